@@ -1,0 +1,109 @@
+// Package config loads, checks and watches the catalogsync config file.
+package config
+
+import (
+	"time"
+
+	"catalogsync/internal/limit"
+)
+
+// Config is a checked config file, with defaults filled in and paths made absolute.
+type Config struct {
+	DataDir          string        `mapstructure:"dataDir"`
+	Retention        time.Duration `mapstructure:"retention"`
+	Listen           Listen        `mapstructure:"listen"`
+	WebhookTokenFile string        `mapstructure:"webhookTokenFile"`
+	Limits           Limits        `mapstructure:"limits"`
+	Sources          []Source      `mapstructure:"sources"`
+	Catalogs         []Catalog     `mapstructure:"catalogs"`
+	Kubernetes       Kubernetes    `mapstructure:"kubernetes"`
+}
+
+// Limits bounds what a registry or an archive can make the daemon read.
+type Limits = limit.Set
+
+// Listen holds the addresses of the two servers.
+type Listen struct {
+	GRPC string `mapstructure:"grpc"`
+	HTTP string `mapstructure:"http"`
+}
+
+// The values of Source.Type.
+const (
+	TypeAppRegistry = "appregistry"
+	TypeOCI         = "oci"
+	TypeDirectory   = "directory"
+)
+
+// Source is a place to poll. It is served as a catalog of the same name.
+type Source struct {
+	Name               string        `mapstructure:"name"`
+	Type               string        `mapstructure:"type"`
+	Endpoint           string        `mapstructure:"endpoint"`
+	RegistryNamespace  string        `mapstructure:"registryNamespace"`
+	Repositories       Names         `mapstructure:"repositories"`
+	Path               string        `mapstructure:"path"`
+	DisplayName        string        `mapstructure:"displayName"`
+	Publisher          string        `mapstructure:"publisher"`
+	RegistryPoll       Poll          `mapstructure:"registryPoll"`
+	RequestTimeout     time.Duration `mapstructure:"requestTimeout"`
+	AuthorizationToken Token         `mapstructure:"authorizationToken"`
+	CAFile             string        `mapstructure:"caFile"`
+	Packages           Names         `mapstructure:"packages"`
+	Exclude            Names         `mapstructure:"exclude"`
+	Pins               Names         `mapstructure:"pins"`
+	Insecure           bool          `mapstructure:"insecure"`
+	Paused             bool          `mapstructure:"paused"`
+	Strict             bool          `mapstructure:"strict"`
+	MaxRemovalPercent  int           `mapstructure:"maxRemovalPercent"`
+	ConvertCRDs        bool          `mapstructure:"convertCRDs"`
+	Publish            Publish       `mapstructure:"publish"`
+}
+
+// DefaultSource returns a source with every optional key at its default.
+func DefaultSource() Source {
+	return Source{Type: TypeAppRegistry, RequestTimeout: 30 * time.Second, MaxRemovalPercent: 50, ConvertCRDs: true}
+}
+
+// Token says where credentials are read from, at each use. At most one field is set.
+type Token struct {
+	File       string `mapstructure:"file"`
+	Env        string `mapstructure:"env"`
+	SecretName string `mapstructure:"secretName"`
+}
+
+// Publish names the OCI repository that a source's catalog is pushed to.
+type Publish struct {
+	Repository         string `mapstructure:"repository"`
+	Insecure           bool   `mapstructure:"insecure"`
+	CAFile             string `mapstructure:"caFile"`
+	AuthorizationToken Token  `mapstructure:"authorizationToken"`
+}
+
+// Catalog is a subset or a merge of sources.
+type Catalog struct {
+	Name            string `mapstructure:"name"`
+	Sources         Names  `mapstructure:"sources"`
+	Packages        Names  `mapstructure:"packages"`
+	TargetNamespace string `mapstructure:"targetNamespace"`
+	DisplayName     string `mapstructure:"displayName"`
+	Publisher       string `mapstructure:"publisher"`
+}
+
+// Kubernetes says how catalogs are announced to a cluster.
+type Kubernetes struct {
+	Enabled          bool   `mapstructure:"enabled"`
+	Namespace        string `mapstructure:"namespace"`
+	CatalogNamespace string `mapstructure:"catalogNamespace"`
+	LegacyAPI        bool   `mapstructure:"legacyAPI"`
+	LeaderElection   bool   `mapstructure:"leaderElection"`
+}
+
+func defaults() Config {
+	return Config{
+		DataDir:   "data",
+		Retention: 720 * time.Hour,
+		Listen:    Listen{GRPC: "127.0.0.1:50051", HTTP: "127.0.0.1:8080"},
+		Limits:    limit.Default(),
+	}
+}

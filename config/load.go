@@ -1,0 +1,95 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/go-viper/mapstructure/v2"
+	"github.com/spf13/viper"
+
+	"catalogsync/internal/limit"
+)
+
+// The file cannot raise its own limit, so a variable does.
+const maxSizeVariable = "CATALOGSYNC_MAXCONFIGSIZE"
+
+// Load reads and checks a config file. The error has a line for each problem, which names the key.
+func Load(path string) (*Config, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	folder, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	cfg.resolvePaths(folder)
+	return cfg, nil
+}
+
+func readFile(path string) ([]byte, error) {
+	maxSize := limit.Bytes(1 << 20)
+	if text := os.Getenv(maxSizeVariable); text != "" {
+		if err := maxSize.UnmarshalText([]byte(text)); err != nil {
+			return nil, fmt.Errorf("%s: %w", maxSizeVariable, err)
+		}
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, int64(maxSize)+1))
+	if len(data) > int(maxSize) {
+		return nil, fmt.Errorf("%s is larger than %s; %s raises that limit", path, maxSize, maxSizeVariable)
+	}
+	return data, err
+}
+
+func parse(data []byte) (*Config, error) {
+	if err := checkKeys(data); err != nil {
+		return nil, err
+	}
+	settings := viper.New()
+	settings.SetConfigType("yaml") // It covers JSON, and unlike JSON it allows a byte-order mark.
+	settings.SetEnvPrefix("CATALOGSYNC")
+	settings.SetEnvKeyReplacer(strings.NewReplacer(".", "_"))
+	for _, key := range scalarKeys(reflect.TypeFor[Config](), "") {
+		settings.MustBindEnv(key)
+	}
+	if err := settings.ReadConfig(bytes.NewReader(data)); err != nil {
+		return nil, err
+	}
+	cfg := defaults()
+	err := settings.UnmarshalExact(&cfg, func(decoder *mapstructure.DecoderConfig) {
+		decoder.WeaklyTypedInput = false
+		decoder.DecodeHook = decodeValue
+	})
+	if err != nil {
+		return nil, errors.Join(decodeProblems(err)...)
+	}
+	return &cfg, cfg.check()
+}
+
+func (c *Config) resolvePaths(folder string) {
+	paths := []*string{&c.DataDir, &c.WebhookTokenFile}
+	for i := range c.Sources {
+		s := &c.Sources[i]
+		paths = append(paths, &s.Path, &s.CAFile, &s.AuthorizationToken.File, &s.Publish.CAFile, &s.Publish.AuthorizationToken.File)
+	}
+	for _, path := range paths {
+		if *path != "" && !filepath.IsAbs(*path) {
+			*path = filepath.Join(folder, *path)
+		}
+	}
+}

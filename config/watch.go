@@ -1,0 +1,55 @@
+package config
+
+import (
+	"context"
+	"crypto/sha256"
+	"os"
+	"time"
+)
+
+const watchPeriod = 500 * time.Millisecond
+
+// Watcher notices changes to a config file. It compares content rather than
+// following file events, so a ConfigMap's symlink swap is like any other edit.
+type Watcher struct {
+	path   string
+	loaded [sha256.Size]byte
+}
+
+// NewWatcher notes the file's content. Call it before Load, so that no edit falls between them.
+func NewWatcher(path string) *Watcher {
+	w := &Watcher{path: path}
+	w.loaded = w.checksum()
+	return w
+}
+
+// Run calls reload with the result of Load after each change and each signal, until ctx ends.
+func (w *Watcher) Run(ctx context.Context, signals <-chan os.Signal, reload func(*Config, error)) {
+	ticker := time.NewTicker(watchPeriod)
+	defer ticker.Stop()
+	seen := w.loaded
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			seen = w.checksum()
+		case <-ticker.C:
+			previous := seen
+			// Half a file can be valid, so wait until two reads agree.
+			if seen = w.checksum(); seen == w.loaded || seen != previous {
+				continue
+			}
+		}
+		w.loaded = seen
+		reload(Load(w.path))
+	}
+}
+
+func (w *Watcher) checksum() [sha256.Size]byte {
+	data, err := readFile(w.path)
+	if err != nil {
+		data = []byte(err.Error())
+	}
+	return sha256.Sum256(data)
+}
