@@ -1,0 +1,200 @@
+package appregistry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"catalogsync/internal/archive"
+	"catalogsync/internal/limit"
+)
+
+// ListCap is where Quay cuts an authenticated list, with no sign and no paging.
+const ListCap = 100
+
+// The transport's retries end once headers arrive, so a broken body is fetched again here.
+const downloadAttempts = 3
+
+var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// Repository is an entry of a namespace's list.
+type Repository struct {
+	Name string
+	// Releases are sorted from the highest version down.
+	Releases []string
+	// MediaTypes holds "helm" for operators, and for Helm charts too.
+	MediaTypes []string
+	// UpdatedAt is opaque, and empty except on Quay, where it shows a forced push.
+	UpdatedAt string
+}
+
+// Release describes the blob of one release.
+type Release struct {
+	Repository string
+	Name       string
+	// Digest is the SHA-256 of the gunzipped tar in bare hex, while Size counts the gzipped bytes.
+	Digest string
+	Size   int64
+}
+
+type listItem struct {
+	Name      string   `json:"name"`
+	Default   string   `json:"default"`
+	Releases  []string `json:"releases"`
+	Manifests []string `json:"manifests"`
+	UpdatedAt string   `json:"updated_at"`
+}
+
+// List returns the repositories that the caller can see. Anything short of a well-formed list is an error.
+func (c *Client) List(ctx context.Context) ([]Repository, error) {
+	items, err := sendJSON[[]listItem](c, c.request(ctx).SetQueryParam("namespace", c.namespace), http.MethodGet, "/packages")
+	if err == nil && items == nil {
+		err = errors.New("the reply is null, not a list")
+	}
+	if err != nil {
+		return nil, c.fail(err, "list %s", c.namespace)
+	}
+	repositories := make([]Repository, 0, len(items))
+	for _, item := range items {
+		namespace, name, _ := strings.Cut(item.Name, "/")
+		if !strings.EqualFold(namespace, c.namespace) || name == "" {
+			return nil, c.fail(fmt.Errorf("the list holds %q, which is not a repository of that namespace", item.Name), "list %s", c.namespace)
+		}
+		if len(item.Releases) == 0 && item.Default != "" {
+			item.Releases = []string{item.Default}
+		}
+		repositories = append(repositories, Repository{name, SortReleases(item.Releases), item.Manifests, item.UpdatedAt})
+	}
+	return repositories, nil
+}
+
+// SortReleases returns the distinct releases from the highest version down; those that are no version come last.
+func SortReleases(releases []string) []string {
+	return slices.Compact(slices.SortedFunc(slices.Values(releases), func(a, b string) int {
+		versionA, errA := semver.ParseTolerant(a)
+		versionB, errB := semver.ParseTolerant(b)
+		switch {
+		case errA == nil && errB != nil:
+			return -1
+		case errA != nil && errB == nil:
+			return 1
+		case errA == nil && versionA.NE(versionB):
+			return versionB.Compare(versionA)
+		}
+		return strings.Compare(b, a)
+	}))
+}
+
+// Release reads one release. The name "default" gives the highest.
+func (c *Client) Release(ctx context.Context, repository, name string) (Release, error) {
+	type reply struct {
+		Release string
+		Content struct {
+			Digest string
+			Size   int64
+		}
+	}
+	var found reply
+	route, err := c.packageRoute(repository, name, "helm")
+	if err == nil {
+		found, err = sendJSON[reply](c, c.request(ctx), http.MethodGet, route)
+	}
+	digest := strings.TrimPrefix(found.Content.Digest, "sha256:")
+	if err == nil && (!hexDigest.MatchString(digest) || found.Release == "") {
+		err = errors.New("the reply names no release with a SHA-256 digest")
+	}
+	if err != nil {
+		return Release{}, c.fail(err, "read %s:%s", repository, name)
+	}
+	return Release{repository, found.Release, digest, found.Content.Size}, nil
+}
+
+// Blob downloads a release's tar.gz and checks its digest.
+func (c *Client) Blob(ctx context.Context, release Release) ([]byte, error) {
+	blob, err := c.download(ctx, release)
+	if err != nil {
+		return nil, c.fail(err, "download %s:%s", release.Repository, release.Name)
+	}
+	return blob, nil
+}
+
+func (c *Client) download(ctx context.Context, release Release) ([]byte, error) {
+	if release.Size > int64(c.limits.BlobSize) {
+		return nil, fmt.Errorf("the blob %w", limit.Exceeded("blobSize", c.limits.BlobSize))
+	}
+	route, err := c.packageRoute(release.Repository, "blobs", "sha256", release.Digest)
+	if err != nil {
+		return nil, err
+	}
+	for attempt := 1; ; attempt++ {
+		// With this header set, net/http will not gunzip a blob that storage labels as an encoding.
+		body, err := c.send(c.request(ctx).SetHeader("Accept-Encoding", "identity"), http.MethodGet, route)
+		if err != nil {
+			return nil, err
+		}
+		blob, err := archive.ReadBlob(body, c.limits)
+		body.Close()
+		if err == nil {
+			err = c.verify(blob, release)
+		}
+		if _, tooLarge := errors.AsType[*limit.Error](err); err == nil || tooLarge || attempt == downloadAttempts {
+			return blob, err
+		}
+	}
+}
+
+func (c *Client) verify(blob []byte, release Release) error {
+	digest, err := archive.Digest(blob, c.limits)
+	if _, tooLarge := errors.AsType[*limit.Error](err); tooLarge {
+		return err
+	}
+	switch {
+	case err == nil && digest == release.Digest:
+		return nil
+	case err == nil:
+		return fmt.Errorf("%w: got %.12s, want %.12s", ErrCorrupt, digest, release.Digest)
+	// At the announced size this is what was pushed, and not a proxy's page or a cut-off body.
+	case errors.Is(err, archive.ErrNotGzip) && int64(len(blob)) == release.Size:
+		return fmt.Errorf("%w: %w", ErrNotArchive, err)
+	}
+	return fmt.Errorf("%w: %w", ErrCorrupt, err)
+}
+
+// CheckLogin tells a revoked token from a working one. No other route does:
+// Quay answers bad credentials as it would an anonymous caller.
+func (c *Client) CheckLogin(ctx context.Context) error {
+	username, password, ok := c.basicAuth()
+	if !ok {
+		return ErrNoLogin
+	}
+	type user struct {
+		Username string `json:"username"`
+		Password string `json:"password"`
+	}
+	type login struct {
+		User user `json:"user"`
+	}
+	request := c.rest.R().SetContext(ctx).SetBody(login{user{username, password}})
+	reply, err := sendJSON[struct{ Token string }](c, request, http.MethodPost, "/users/login")
+	if status, ok := errors.AsType[*statusError](err); ok {
+		switch status.code {
+		case http.StatusUnauthorized, http.StatusForbidden:
+			err = ErrCredentials
+		case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
+			err = ErrNoLogin
+		}
+	}
+	if err == nil && reply.Token == "" {
+		err = errors.New("the reply holds no token")
+	}
+	if err != nil {
+		return c.fail(err, "check the credentials")
+	}
+	return nil
+}

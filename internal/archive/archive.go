@@ -1,0 +1,160 @@
+// Package archive reads and writes the tar.gz form in which every package is stored.
+// Archives are unpacked in memory, so their file names never reach the file system.
+package archive
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+
+	"catalogsync/internal/limit"
+)
+
+// ErrNotGzip means that a blob does not even start as a gzip stream.
+var ErrNotGzip = errors.New("not a gzip archive")
+
+// File is a regular file of an archive.
+type File struct {
+	Path string
+	Data []byte
+}
+
+// Digest is the SHA-256 of the gunzipped tar in bare hex, as CNR computes it.
+func Digest(blob []byte, limits limit.Set) (string, error) {
+	stream, err := gunzip(blob, limits)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.New()
+	if _, err := io.Copy(sum, stream); err != nil {
+		return "", fmt.Errorf("unpack: %w", err)
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+// Unpack returns the regular files of a tar.gz.
+func Unpack(blob []byte, limits limit.Set) ([]File, error) {
+	stream, err := gunzip(blob, limits)
+	if err != nil {
+		return nil, err
+	}
+	return ReadTar(stream, limits, func(string) bool { return true })
+}
+
+func gunzip(blob []byte, limits limit.Set) (io.Reader, error) {
+	stream, err := gzip.NewReader(bytes.NewReader(blob))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotGzip, err)
+	}
+	return limit.Reader(stream, "unpackedSize", limits.UnpackedSize), nil
+}
+
+// ReadTar returns the wanted regular files of a tar, sorted by path.
+// As with tar(1), the last entry of a name wins.
+func ReadTar(stream io.Reader, limits limit.Set, wanted func(path string) bool) ([]File, error) {
+	contents := map[string][]byte{}
+	budget := budget{limits: limits}
+	entries := tar.NewReader(stream)
+	for {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read tar: %w", err)
+		}
+		name := cleanPath(header.Name)
+		keep := header.Typeflag == tar.TypeReg && !Hidden(name) && wanted(name)
+		size := header.Size
+		if !keep {
+			size = 0
+		}
+		if err := budget.spend(name, size); err != nil {
+			return nil, err
+		}
+		if !keep {
+			continue
+		}
+		contents[name] = make([]byte, size)
+		if _, err := io.ReadFull(entries, contents[name]); err != nil {
+			return nil, fmt.Errorf("read %q: %w", name, err)
+		}
+	}
+	files := make([]File, 0, len(contents))
+	for name, data := range contents {
+		files = append(files, File{name, data})
+	}
+	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	return files, nil
+}
+
+func cleanPath(name string) string {
+	return path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))[1:]
+}
+
+// Hidden reports whether a path is litter from an editor, git or macOS.
+func Hidden(name string) bool {
+	for part := range strings.SplitSeq(name, "/") {
+		if strings.HasPrefix(part, ".") || strings.HasSuffix(part, "~") || part == "__MACOSX" {
+			return true
+		}
+	}
+	return false
+}
+
+// budget counts declared sizes, since a sparse entry is far larger than its bytes in the stream.
+type budget struct {
+	limits limit.Set
+	files  int
+	bytes  limit.Bytes
+}
+
+func (b *budget) spend(name string, size int64) error {
+	b.files++
+	b.bytes += limit.Bytes(size)
+	switch {
+	case b.files > b.limits.Files:
+		return fmt.Errorf("the number of files %w", limit.Exceeded("files", b.limits.Files))
+	case limit.Bytes(size) > b.limits.FileSize:
+		return fmt.Errorf("%q %w", name, limit.Exceeded("fileSize", b.limits.FileSize))
+	case b.bytes > b.limits.UnpackedSize:
+		return fmt.Errorf("the content %w", limit.Exceeded("unpackedSize", b.limits.UnpackedSize))
+	}
+	return nil
+}
+
+// Pack writes a tar.gz that depends on the files alone, and returns it with its Digest.
+func Pack(files []File) (blob []byte, digest string, err error) {
+	var out bytes.Buffer
+	sum := sha256.New()
+	zipped := gzip.NewWriter(&out)
+	entries := tar.NewWriter(io.MultiWriter(zipped, sum))
+	for _, file := range files {
+		if err := WriteFile(entries, file); err != nil {
+			return nil, "", err
+		}
+	}
+	if err := errors.Join(entries.Close(), zipped.Close()); err != nil {
+		return nil, "", err
+	}
+	return out.Bytes(), hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+// WriteFile adds a file with no owner or time to a tar.
+func WriteFile(entries *tar.Writer, file File) error {
+	header := tar.Header{Typeflag: tar.TypeReg, Name: file.Path, Mode: 0o644, Size: int64(len(file.Data))}
+	if err := entries.WriteHeader(&header); err != nil {
+		return fmt.Errorf("pack %q: %w", file.Path, err)
+	}
+	_, err := entries.Write(file.Data)
+	return err
+}

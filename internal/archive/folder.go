@@ -1,0 +1,72 @@
+package archive
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"catalogsync/internal/limit"
+)
+
+// Walk visits the regular files of a folder in order. It follows links to files,
+// which is how a ConfigMap volume holds them; pass an os.Root's FS to keep them inside.
+func Walk(folder fs.FS, visit func(name string, info fs.FileInfo) error) error {
+	return fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
+		hidden := name != "." && Hidden(name)
+		switch {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || entry.IsDir():
+			return nil
+		}
+		info, err := fs.Stat(folder, name)
+		if err != nil || !info.Mode().IsRegular() {
+			return err
+		}
+		return visit(name, info)
+	})
+}
+
+// ReadFolder returns a folder's files under the limits that hold for an archive.
+func ReadFolder(folder fs.FS, limits limit.Set) ([]File, error) {
+	var files []File
+	budget := budget{limits: limits}
+	err := Walk(folder, func(name string, info fs.FileInfo) error {
+		if err := budget.spend(name, info.Size()); err != nil {
+			return err
+		}
+		data, err := fs.ReadFile(folder, name)
+		files = append(files, File{name, data})
+		return err
+	})
+	return files, err
+}
+
+// ReadBlob reads a downloaded or stored tar.gz whole.
+func ReadBlob(from io.Reader, limits limit.Set) ([]byte, error) {
+	blob, err := io.ReadAll(limit.Reader(from, "blobSize", limits.BlobSize))
+	if err != nil {
+		return nil, fmt.Errorf("read blob: %w", err)
+	}
+	return blob, nil
+}
+
+// ReadPath returns the files of a folder or a tar.gz on disk.
+func ReadPath(name string, limits limit.Set) ([]File, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return ReadFolder(os.DirFS(name), limits)
+	}
+	blob, err := ReadBlob(file, limits)
+	if err != nil {
+		return nil, err
+	}
+	return Unpack(blob, limits)
+}

@@ -1,0 +1,143 @@
+// Package httpclient builds the one retrying transport that every registry client uses.
+package httpclient
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/hashicorp/go-cleanhttp"
+	"github.com/hashicorp/go-retryablehttp"
+)
+
+// Parallel is how many requests a source keeps in flight.
+const Parallel = 16
+
+const (
+	retries      = 4
+	firstWait    = 100 * time.Millisecond
+	longestWait  = 10 * time.Second
+	maxRedirects = 10
+)
+
+// Options configures a Transport.
+type Options struct {
+	// CAFile adds certificates to the system's. It is read by Refresh.
+	CAFile string
+	// Timeout bounds each wait for the server: for the headers, and for more of the body.
+	Timeout time.Duration
+	// Wrap sees every attempt, retries included.
+	Wrap func(http.RoundTripper) http.RoundTripper
+}
+
+// Transport retries with jitter, slows down when told to, and honours HTTPS_PROXY.
+// It leaves redirects to the client above it.
+type Transport struct {
+	options Options
+	pacer   pacer
+	caPEM   string
+	base    *http.Transport
+	retry   *retryablehttp.RoundTripper
+}
+
+// New returns a transport. Call Refresh before each batch of requests.
+func New(options Options) *Transport { return &Transport{options: options} }
+
+// Refresh picks up a changed CA file. No request may be in flight.
+func (t *Transport) Refresh() error {
+	var pem []byte
+	if t.options.CAFile != "" {
+		var err error
+		if pem, err = os.ReadFile(t.options.CAFile); err != nil {
+			return fmt.Errorf("caFile: %w", err)
+		}
+	}
+	if t.base != nil && string(pem) == t.caPEM {
+		return nil
+	}
+	base := cleanhttp.DefaultPooledTransport()
+	base.MaxIdleConnsPerHost = Parallel
+	if t.options.CAFile != "" {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			return err
+		}
+		if !roots.AppendCertsFromPEM(pem) {
+			return fmt.Errorf("caFile: %s holds no PEM certificate", t.options.CAFile)
+		}
+		base.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	}
+	t.Close()
+	t.base, t.caPEM, t.retry = base, string(pem), t.retrying(base)
+	return nil
+}
+
+func (t *Transport) retrying(base http.RoundTripper) *retryablehttp.RoundTripper {
+	var attempt http.RoundTripper = &stallGuard{base, t.options.Timeout}
+	if t.options.Wrap != nil {
+		attempt = t.options.Wrap(attempt)
+	}
+	return &retryablehttp.RoundTripper{Client: &retryablehttp.Client{
+		HTTPClient: &http.Client{
+			Transport:     t.pacer.wrap(attempt),
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		RetryMax:     retries,
+		RetryWaitMin: firstWait,
+		RetryWaitMax: longestWait,
+		CheckRetry:   shouldRetry,
+		Backoff:      backoff,
+		ErrorHandler: retryablehttp.PassthroughErrorHandler,
+	}}
+}
+
+// RoundTrip implements http.RoundTripper.
+func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.retry.RoundTrip(request)
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		err = fmt.Errorf("%w; set caFile to the certificate of the registry's CA", err)
+	}
+	return response, err
+}
+
+// Close drops idle connections.
+func (t *Transport) Close() {
+	if t.base != nil {
+		t.base.CloseIdleConnections()
+	}
+}
+
+func shouldRetry(ctx context.Context, response *http.Response, err error) (bool, error) {
+	// A server that hangs has already cost a whole timeout; the next poll is its retry.
+	if errors.Is(err, errStalled) {
+		return false, nil
+	}
+	return retryablehttp.DefaultRetryPolicy(ctx, response, err)
+}
+
+// backoff clamps Retry-After, which the default obeys however long or short, and adds jitter.
+func backoff(shortest, longest time.Duration, attempt int, response *http.Response) time.Duration {
+	wait := min(max(retryablehttp.DefaultBackoff(shortest, longest, attempt, response), shortest<<attempt), longest)
+	return wait + rand.N(wait/2)
+}
+
+// CheckRedirect keeps credentials to the origin they were meant for.
+// Go alone would pass them to another port, scheme or subdomain.
+func CheckRedirect(next *http.Request, via []*http.Request) error {
+	if len(via) >= maxRedirects {
+		return fmt.Errorf("stopped after %d redirects", maxRedirects)
+	}
+	if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host {
+		if next.Method != http.MethodGet {
+			return errors.New("refused to send a request body to another origin")
+		}
+		next.Header.Del("Authorization")
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package httpclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+)
+
+var errStalled = errors.New("timeout: the server sent nothing")
+
+// A body that trickles in may take this many timeouts in all.
+const patience = 10
+
+// stallGuard ends a request on which the server falls silent. One fixed timeout
+// would be too long for a hung list or too short for a large blob.
+type stallGuard struct {
+	next    http.RoundTripper
+	timeout time.Duration
+}
+
+func (g *stallGuard) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(request.Context())
+	body := &guardedBody{timeout: g.timeout, deadline: time.Now().Add(patience * g.timeout), cancel: cancel}
+	body.timer = time.AfterFunc(g.timeout, func() {
+		cancel(fmt.Errorf("%w, or too little, within requestTimeout (%s)", errStalled, g.timeout))
+	})
+	response, err := g.next.RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		if cause := context.Cause(ctx); cause != nil {
+			err = cause
+		}
+		body.stop()
+		return nil, err
+	}
+	body.timer.Stop()
+	body.ReadCloser, response.Body = response.Body, body
+	return response, nil
+}
+
+type guardedBody struct {
+	io.ReadCloser
+	timeout  time.Duration
+	deadline time.Time
+	timer    *time.Timer
+	cancel   context.CancelCauseFunc
+}
+
+func (b *guardedBody) Read(p []byte) (int, error) {
+	b.timer.Reset(min(b.timeout, time.Until(b.deadline)))
+	defer b.timer.Stop()
+	return b.ReadCloser.Read(p)
+}
+
+func (b *guardedBody) Close() error {
+	defer b.stop()
+	return b.ReadCloser.Close()
+}
+
+func (b *guardedBody) stop() {
+	b.timer.Stop()
+	b.cancel(nil)
+}
