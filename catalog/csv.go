@@ -1,0 +1,82 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+
+	"catalogsync/catalog/internal/manifest"
+)
+
+// csv is what the catalog needs to know of a ClusterServiceVersion.
+type csv struct {
+	version, replaces, skipRange string
+	skips                        []string
+	displayName, summary         string
+	properties                   string
+	ownedCRDs                    []string
+	ownedServices, requires      []GVK
+	nativeAPIs                   []GVK
+	serviceAccounts              []string
+	allNamespaces                bool
+}
+
+type csvDocument struct {
+	Metadata struct {
+		Annotations map[string]string `json:"annotations"`
+		Labels      map[string]string `json:"labels"`
+	} `json:"metadata"`
+	Spec struct {
+		v1alpha1.ClusterServiceVersionSpec
+		// As written: OLM's type would tidy it or refuse it.
+		Version string `json:"version"`
+	} `json:"spec"`
+}
+
+// readCSV decodes as OLM will, so that what OLM could not install is reported here, with its file.
+func readCSV(data []byte) (*csv, error) {
+	var decoded csvDocument
+	if err := manifest.Decode(data, &decoded); err != nil {
+		return nil, err
+	}
+	spec, annotations := decoded.Spec, decoded.Metadata.Annotations
+	found := &csv{
+		version:     spec.Version,
+		replaces:    spec.Replaces,
+		skips:       slices.DeleteFunc(spec.Skips, func(name string) bool { return name == "" }),
+		skipRange:   annotations["olm.skipRange"],
+		properties:  annotations["olm.properties"],
+		displayName: spec.DisplayName,
+		summary:     annotations["description"],
+	}
+	for _, owned := range spec.CustomResourceDefinitions.Owned {
+		found.ownedCRDs = append(found.ownedCRDs, owned.Name)
+	}
+	for _, required := range spec.CustomResourceDefinitions.Required {
+		_, group, _ := strings.Cut(required.Name, ".")
+		found.requires = append(found.requires, GVK{group, required.Kind, required.Version})
+	}
+	for _, owned := range spec.APIServiceDefinitions.Owned {
+		found.ownedServices = append(found.ownedServices, GVK{owned.Group, owned.Kind, owned.Version})
+	}
+	for _, required := range spec.APIServiceDefinitions.Required {
+		found.requires = append(found.requires, GVK{required.Group, required.Kind, required.Version})
+	}
+	for _, native := range spec.NativeAPIs {
+		found.nativeAPIs = append(found.nativeAPIs, GVK{native.Group, native.Kind, native.Version})
+	}
+	strategy := spec.InstallStrategy.StrategySpec
+	for _, permission := range slices.Concat(strategy.Permissions, strategy.ClusterPermissions) {
+		found.serviceAccounts = append(found.serviceAccounts, permission.ServiceAccountName)
+	}
+	found.allNamespaces = slices.Contains(spec.InstallModes, v1alpha1.InstallMode{Type: v1alpha1.InstallModeTypeAllNamespaces, Supported: true})
+	return found, nil
+}
+
+func sortedAPIs(apis []GVK) []GVK {
+	return slices.Compact(slices.SortedFunc(slices.Values(apis), func(a, b GVK) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Version, b.Version))
+	}))
+}

@@ -1,0 +1,69 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+
+	"catalogsync/internal/redact"
+)
+
+// Severity says whether the content that a finding is about is served.
+type Severity string
+
+// A warning is served. An error rejects a release.
+const (
+	Warning Severity = "warning"
+	Error   Severity = "error"
+)
+
+// Finding is something that a package's author or a catalog's admin should know.
+type Finding struct {
+	Repository string   `json:"repository"`
+	Release    string   `json:"release,omitempty"`
+	Severity   Severity `json:"severity"`
+	Code       string   `json:"code"`
+	Message    string   `json:"message"`
+}
+
+// NewFinding returns a finding whose message is one printable line, whatever the arguments hold.
+func NewFinding(severity Severity, code, format string, args ...any) Finding {
+	return Finding{Severity: severity, Code: code, Message: redact.Line(fmt.Sprintf(format, args...))}
+}
+
+// In returns the finding with its origin set, in the message too, which is often read alone.
+func (f Finding) In(repository, release string) Finding {
+	f.Repository, f.Release = redact.Line(repository), redact.Line(release)
+	origin := f.Repository
+	if release != "" {
+		origin += ":" + f.Release
+	}
+	f.Message = origin + ": " + f.Message
+	return f
+}
+
+// HasError reports whether any of the findings is an error.
+func HasError(findings []Finding) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Error })
+}
+
+// A hostile archive could otherwise fill the status with its findings.
+const maxFindings = 100
+
+type report struct{ findings []Finding }
+
+func (r *report) warn(code, format string, args ...any) {
+	r.add(NewFinding(Warning, code, format, args...))
+}
+
+func (r *report) fail(code, format string, args ...any) {
+	r.add(NewFinding(Error, code, format, args...))
+}
+
+func (r *report) add(finding Finding) {
+	firstError := finding.Severity == Error && !r.failed()
+	if (len(r.findings) < maxFindings || firstError) && !slices.Contains(r.findings, finding) {
+		r.findings = append(r.findings, finding)
+	}
+}
+
+func (r *report) failed() bool { return HasError(r.findings) }

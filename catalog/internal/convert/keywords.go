@@ -1,0 +1,69 @@
+package convert
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// keywords holds what v1 understands, each with the test that its value must pass.
+var keywords = map[string]func(any) bool{
+	"type": func(v any) bool {
+		return slices.Contains([]any{"object", "array", "string", "integer", "number", "boolean"}, v)
+	},
+	"pattern": func(v any) bool {
+		pattern, ok := v.(string)
+		_, err := regexp.Compile(pattern)
+		return ok && err == nil
+	},
+	"additionalProperties": func(v any) bool { return is[bool](v) || is[object](v) },
+	"uniqueItems":          func(v any) bool { return v == false },
+
+	"format": is[string], "enum": is[[]any], "required": listOf[string], "nullable": is[bool],
+	"maximum": isNumber, "minimum": isNumber, "multipleOf": isNumber,
+	"exclusiveMaximum": is[bool], "exclusiveMinimum": is[bool],
+	"maxLength": is[int], "minLength": is[int], "maxItems": is[int], "minItems": is[int],
+	"maxProperties": is[int], "minProperties": is[int],
+	"properties": is[object], "items": is[object], "not": is[object],
+	"allOf": listOf[object], "anyOf": listOf[object], "oneOf": listOf[object],
+	intOrString: is[bool], embedded: is[bool], listType: is[string], listMapKeys: listOf[string], mapType: is[string],
+	"x-kubernetes-validations": listOf[object],
+}
+
+// refused keywords did validate, or were meant to, and v1 has no place for them.
+var refused = []string{"$ref", "additionalItems", "dependencies", "patternProperties"}
+
+func is[T any](value any) bool {
+	_, ok := value.(T)
+	return ok
+}
+
+func isNumber(value any) bool {
+	return is[int](value) || is[int64](value) || is[uint64](value) || is[float64](value)
+}
+
+func listOf[T any](value any) bool {
+	items, ok := value.([]any)
+	return ok && !slices.ContainsFunc(items, func(item any) bool { return !is[T](item) })
+}
+
+// keywords leaves only those that v1 accepts. Unknown ones never had an effect, so they go unreported.
+func (r *repairer) keywords(schema object, path string) {
+	if name, ok := schema["type"].(string); ok {
+		schema["type"] = strings.ToLower(name)
+	}
+	for key, value := range schema {
+		valid, known := keywords[key]
+		switch {
+		case known && valid(value):
+		case known || slices.Contains(refused, key):
+			r.drop(schema, path, key)
+		case (key == "description" || key == "title") && is[string](value):
+		case key == "example", key == "externalDocs" && is[object](value):
+		case key == preserveUnknown && value == true:
+		case key == "default" && !r.keepUnknown: // v1beta1 applied defaults only where it pruned.
+		default:
+			delete(schema, key)
+		}
+	}
+}

@@ -1,0 +1,144 @@
+// Package manifest reads YAML and JSON files the way kubectl does, within limits.
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"catalogsync/internal/limit"
+)
+
+// Object is a manifest, or a part of one, that passes through with all its fields.
+type Object = map[string]any
+
+// Parser reads the files of one archive. They share one allowance for alias growth.
+type Parser struct {
+	Limits   limit.Set
+	expanded limit.Bytes
+}
+
+// Document is one YAML document. An item of a top-level list counts as one.
+type Document struct {
+	Object Object
+	node   *yaml.Node
+}
+
+// Parse returns the documents of a file that are mappings.
+func (p *Parser) Parse(data []byte) ([]Document, error) {
+	if countNodes(data) > p.Limits.YAMLNodes {
+		return nil, fmt.Errorf("the number of values %w", limit.Exceeded("yamlNodes", p.Limits.YAMLNodes))
+	}
+	// YAML refuses two of JSON's escapes: \/ and surrogate pairs.
+	if json.Valid(data) {
+		var err error
+		if data, err = reencode(data); err != nil {
+			return nil, err
+		}
+	}
+	var documents []Document
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var root yaml.Node
+		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		nodes := root.Content
+		if len(nodes) == 1 && nodes[0].Kind == yaml.SequenceNode {
+			nodes = nodes[0].Content
+		}
+		for _, node := range nodes {
+			value, err := walker{parser: p}.value(node)
+			if err != nil {
+				return nil, err
+			}
+			if object, ok := value.(Object); ok {
+				documents = append(documents, Document{object, node})
+			}
+		}
+	}
+}
+
+// DecodeText decodes a document whose scalars are all text as typed, so that 4.10 is not 4.1.
+func (p *Parser) DecodeText(document Document, into any) error {
+	value, err := walker{parser: p, asText: true}.value(document.node)
+	if err != nil {
+		return err
+	}
+	data, err := Encode(value)
+	if err != nil {
+		return err
+	}
+	return Decode(data, into)
+}
+
+// countNodes estimates a file's values from its punctuation. The parser takes some 200 bytes
+// for each, and has no limit of its own.
+func countNodes(data []byte) int {
+	count := 0
+	for _, mark := range []string{",", ":", "[", "{", "?", "- ", "-\t", "-\n", "-\r", "-\x00"} {
+		count += bytes.Count(data, []byte(mark))
+	}
+	return count
+}
+
+func reencode(data []byte) ([]byte, error) {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(&value); err != nil {
+		return nil, err
+	}
+	return Encode(value)
+}
+
+// Encode returns compact JSON with sorted keys, so that equal content gives equal bytes.
+func Encode(value any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
+}
+
+// Decode is json.Unmarshal with an error that speaks of the manifest and not of Go types.
+func Decode(data []byte, into any) error {
+	err := json.Unmarshal(data, into)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		want := map[string]string{"slice": "a list", "struct": "a mapping", "map": "a mapping", "string": "text in quotes", "bool": "true or false"}[wrong.Type.Kind().String()]
+		if want == "" {
+			want = "a number"
+		}
+		return fmt.Errorf("%s has the wrong type: it must be %s, but is of type %s", wrong.Field, want, wrong.Value)
+	}
+	return err
+}
+
+// Field follows keys into an object. It returns the zero value if they lead nowhere or to another type.
+func Field[T any](object Object, keys ...string) T {
+	for _, key := range keys[:len(keys)-1] {
+		object, _ = object[key].(Object)
+	}
+	value, _ := object[keys[len(keys)-1]].(T)
+	return value
+}
+
+// Objects returns the mappings in the list at keys.
+func Objects(object Object, keys ...string) []Object {
+	items := Field[[]any](object, keys...)
+	objects := slices.Grow([]Object(nil), len(items))
+	for _, item := range items {
+		if each, ok := item.(Object); ok {
+			objects = append(objects, each)
+		}
+	}
+	return objects
+}

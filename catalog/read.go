@@ -1,0 +1,210 @@
+package catalog
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/operator-registry/alpha/property"
+
+	"catalogsync/catalog/internal/convert"
+	"catalogsync/catalog/internal/manifest"
+	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/limit"
+)
+
+const (
+	csvKind = "ClusterServiceVersion"
+	crdKind = "CustomResourceDefinition"
+)
+
+// object is a Kubernetes manifest, ready to serve.
+type object struct {
+	file                   string
+	apiVersion, kind, name string
+	json                   []byte
+	sum                    [sha256.Size]byte
+	converted              bool
+	loosened               []string
+	provides               []GVK // Of a CRD.
+	csv                    *csv
+}
+
+type packageFile struct {
+	file           string
+	PackageName    string
+	DefaultChannel string
+	Channels       []struct{ Name, CurrentCSV string }
+}
+
+// metadataFile is one of the files in a bundle's metadata folder.
+type metadataFile struct {
+	file        string
+	annotations map[string]string
+	properties  []property.Property
+}
+
+// contents is what files hold. A document is known by what is in it, never by its file's name.
+type contents struct {
+	objects  []object
+	packages []packageFile
+	metadata []metadataFile
+}
+
+type reader struct {
+	*report
+	parser  manifest.Parser
+	convert bool
+}
+
+func (r *reader) readAll(files []File) contents {
+	var all contents
+	// Most versions of a package repeat the CRDs of the one before.
+	parsed := map[[sha256.Size]byte]contents{}
+	for _, file := range files {
+		sum := sha256.Sum256(file.Data)
+		found, seen := parsed[sum]
+		if !seen {
+			if err := r.read(file.Data, &found); err != nil {
+				r.unreadable(file, err)
+				continue
+			}
+			parsed[sum] = found
+		}
+		for _, o := range found.objects {
+			o.file = file.Path
+			all.objects = append(all.objects, o)
+		}
+		for _, p := range found.packages {
+			p.file = file.Path
+			all.packages = append(all.packages, p)
+		}
+		for _, m := range found.metadata {
+			m.file = file.Path
+			all.metadata = append(all.metadata, m)
+		}
+	}
+	return all
+}
+
+func (r *reader) unreadable(file File, err error) {
+	// READMEs and icons are not YAML, and were never meant to be.
+	meant := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file.Path))) ||
+		(path.Ext(file.Path) == "" && bytes.Contains(file.Data, []byte("apiVersion")))
+	if _, tooLarge := errors.AsType[*limit.Error](err); tooLarge {
+		r.fail("limit-exceeded", "%s: %v", file.Path, err)
+	} else if meant {
+		r.warn("unreadable-file", "%s is left out: %v", file.Path, err)
+	}
+}
+
+func (r *reader) read(data []byte, into *contents) error {
+	documents, err := r.parser.Parse(data)
+	if err != nil {
+		return err
+	}
+	for _, document := range documents {
+		if err := r.classify(document, into); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) classify(document manifest.Document, into *contents) error {
+	fields := document.Object
+	switch {
+	case manifest.Field[string](fields, "data", "clusterServiceVersions") != "":
+		return r.readSingleFile(manifest.Field[manifest.Object](fields, "data"), into)
+	case fields["kind"] == "List":
+		for _, item := range manifest.Objects(fields, "items") {
+			if err := r.readObject(item, into); err != nil {
+				return err
+			}
+		}
+	case hasKey(fields, "packageName"):
+		var found packageFile
+		err := r.parser.DecodeText(document, &found)
+		into.packages = append(into.packages, found)
+		return err
+	case fields["kind"] == "Kustomization":
+	case fields["kind"] != nil:
+		return r.readObject(fields, into)
+	case hasKey(fields, "apiVersion") && hasKey(fields, "metadata"):
+		return errors.New("a manifest has no `kind` (keys are case-sensitive)")
+	case manifest.Field[any](fields, "annotations", bundleformat.Package) != nil:
+		var found struct{ Annotations map[string]string }
+		err := r.parser.DecodeText(document, &found)
+		into.metadata = append(into.metadata, metadataFile{annotations: found.Annotations})
+		return err
+	case fields["dependencies"] != nil || fields["properties"] != nil:
+		properties, err := declaredProperties(fields)
+		into.metadata = append(into.metadata, metadataFile{properties: properties})
+		return err
+	}
+	return nil
+}
+
+// hasKey ignores case, as marketplace's decoder did.
+func hasKey(fields manifest.Object, want string) bool {
+	for key := range fields {
+		if strings.EqualFold(key, want) {
+			return true
+		}
+	}
+	return false
+}
+
+// readSingleFile reads operator-courier's flat bundle.yaml, whose values are YAML lists inside strings.
+func (r *reader) readSingleFile(data manifest.Object, into *contents) error {
+	for _, key := range []string{"packages", "clusterServiceVersions", "customResourceDefinitions"} {
+		if err := r.read([]byte(manifest.Field[string](data, key)), into); err != nil {
+			return fmt.Errorf("data.%s: %w", key, err)
+		}
+	}
+	return nil
+}
+
+func (r *reader) readObject(fields manifest.Object, into *contents) error {
+	o := object{kind: manifest.Field[string](fields, "kind"), name: manifest.Field[string](fields, "metadata", "name")}
+	if o.kind == "" || o.name == "" {
+		return errors.New("a manifest must have text in `kind` and `metadata.name`")
+	}
+	if o.kind == crdKind {
+		o.provides = crdAPIs(fields)
+	}
+	if r.convert {
+		o.converted, o.loosened = convert.Object(fields)
+	}
+	o.apiVersion = manifest.Field[string](fields, "apiVersion")
+	var err error
+	if o.json, err = manifest.Encode(fields); err != nil {
+		return fmt.Errorf("%s %s: %w", o.kind, o.name, err)
+	}
+	o.sum = sha256.Sum256(o.json)
+	if o.kind == csvKind {
+		if o.csv, err = readCSV(o.json); err != nil {
+			return fmt.Errorf("CSV %s: %w", o.name, err)
+		}
+	}
+	into.objects = append(into.objects, o)
+	return nil
+}
+
+func crdAPIs(crd manifest.Object) []GVK {
+	versions := []string{manifest.Field[string](crd, "spec", "version")}
+	for _, version := range manifest.Objects(crd, "spec", "versions") {
+		versions = append(versions, manifest.Field[string](version, "name"))
+	}
+	var apis []GVK
+	for _, version := range versions {
+		if version != "" {
+			apis = append(apis, GVK{manifest.Field[string](crd, "spec", "group"), manifest.Field[string](crd, "spec", "names", "kind"), version})
+		}
+	}
+	return apis
+}
