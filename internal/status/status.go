@@ -1,0 +1,85 @@
+// Package status holds the JSON of the daemon's HTTP API, for the server and its clients.
+package status
+
+import (
+	"time"
+
+	"catalogsync/catalog"
+)
+
+// Phase is the state of a source.
+type Phase string
+
+// The phases of a source.
+const (
+	Pending   Phase = "Pending"
+	Succeeded Phase = "Succeeded"
+	// Degraded means that a release was rejected, a fetch failed, or removals are held.
+	Degraded Phase = "Degraded"
+	// Failed means that the last poll failed.
+	Failed Phase = "Failed"
+)
+
+// Status is the reply of /api/v1/status.
+type Status struct {
+	Sources  []Source  `json:"sources"`
+	Catalogs []Catalog `json:"catalogs"`
+	// ConfigError is why the config file on disk is not the one in use.
+	ConfigError string      `json:"configError,omitempty"`
+	Kubernetes  *Kubernetes `json:"kubernetes,omitempty"`
+}
+
+// Source is the state of one source.
+type Source struct {
+	Name        string    `json:"name"`
+	Type        string    `json:"type"`
+	Origin      string    `json:"origin"`
+	Phase       Phase     `json:"phase"`
+	Message     string    `json:"message"`
+	Paused      bool      `json:"paused"`
+	Polling     bool      `json:"polling"`
+	LastSuccess time.Time `json:"lastSuccess,omitzero"`
+	NextPoll    time.Time `json:"nextPoll,omitzero"`
+	// RefreshDue is when the schedule calls for the success after LastSuccess.
+	RefreshDue   time.Time         `json:"refreshDue,omitzero"`
+	RemovalsHeld int               `json:"removalsHeld"`
+	Findings     []catalog.Finding `json:"findings"`
+	Publish      *Publish          `json:"publish,omitempty"`
+}
+
+// Publish is the state of a source's images.
+type Publish struct {
+	Repository string `json:"repository"`
+	// Image is the last catalog image that was pushed, by digest.
+	Image       string    `json:"image,omitempty"`
+	LastSuccess time.Time `json:"lastSuccess,omitzero"`
+	Error       string    `json:"error,omitempty"`
+}
+
+// Catalog is the state of one catalog.
+type Catalog struct {
+	Name     string `json:"name"`
+	Digest   string `json:"digest"`
+	Packages int    `json:"packages"`
+	Bundles  int    `json:"bundles"`
+	// Missing lists the names in `packages` that match nothing.
+	Missing  []string          `json:"missing"`
+	Findings []catalog.Finding `json:"findings,omitempty"`
+}
+
+// Kubernetes is the state of the daemon's objects in the cluster.
+type Kubernetes struct {
+	Leader   bool     `json:"leader"`
+	Problems []string `json:"problems"`
+}
+
+// Count returns how many of a source's findings have that severity.
+func (s Source) Count(severity catalog.Severity) int {
+	count := 0
+	for _, finding := range s.Findings {
+		if finding.Severity == severity {
+			count++
+		}
+	}
+	return count
+}

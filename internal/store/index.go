@@ -1,0 +1,142 @@
+package store
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"runtime/debug"
+	"strconv"
+	"strings"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// format rises only with a migration, since every store ever released must open.
+const format = 1
+
+var (
+	metaBucket    = []byte("meta")
+	formatKey     = []byte("format")
+	notesBucket   = []byte("notes")
+	sourcesBucket = []byte("sources")
+
+	errDamaged = errors.New("the index is damaged")
+)
+
+// The keys in a source's bucket.
+const (
+	progressKey  = "progress"
+	historyKey   = "history"
+	recordPrefix = "record/"
+)
+
+// guarded turns into errors the panics and memory faults with which bbolt meets damaged pages.
+func guarded(run func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %v", errDamaged, cause)
+		}
+	}()
+	return run()
+}
+
+// put adds a checksum, because bbolt has none for data pages.
+func put(bucket *bolt.Bucket, key string, value []byte) error {
+	return bucket.Put([]byte(key), append(binary.BigEndian.AppendUint32(nil, checksum([]byte(key), value)), value...))
+}
+
+func checksum(key, value []byte) uint32 {
+	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value)
+}
+
+func putJSON[T any](bucket *bolt.Bucket, key string, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return put(bucket, key, data)
+}
+
+func each(bucket *bolt.Bucket, visit func(key string, value []byte) error) error {
+	return bucket.ForEach(func(key, stored []byte) error {
+		if len(stored) < 4 || binary.BigEndian.Uint32(stored) != checksum(key, stored[4:]) {
+			return errors.New("an entry fails its checksum")
+		}
+		return visit(string(key), stored[4:])
+	})
+}
+
+func initialize(tx *bolt.Tx) error {
+	for _, name := range [][]byte{metaBucket, notesBucket, sourcesBucket} {
+		if _, err := tx.CreateBucket(name); err != nil {
+			return err
+		}
+	}
+	return tx.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(format)))
+}
+
+// read loads the whole index, which also proves that every page of it is sound.
+func (s *Store) read(tx *bolt.Tx) (initialized bool, err error) {
+	if first, _ := tx.Cursor().First(); first == nil {
+		return false, nil
+	}
+	version, err := strconv.Atoi(string(tx.Bucket(metaBucket).Get(formatKey)))
+	if err == nil && version > format {
+		return true, fmt.Errorf("the store in %s has format %d, and this catalogsync reads up to %d; run a newer one, or use another dataDir", s.dir, version, format)
+	}
+	sources := tx.Bucket(sourcesBucket)
+	err = errors.Join(err,
+		each(tx.Bucket(notesBucket), func(key string, value []byte) error {
+			s.notes[key] = append([]byte(nil), value...)
+			return nil
+		}),
+		sources.ForEachBucket(func(name []byte) (err error) {
+			s.sources[string(name)], err = readSource(sources.Bucket(name))
+			return err
+		}))
+	if err != nil {
+		return true, fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	return true, nil
+}
+
+func readSource(bucket *bolt.Bucket) (Source, error) {
+	source := Source{Records: map[string]Record{}}
+	err := each(bucket, func(key string, value []byte) error {
+		switch key {
+		case progressKey:
+			return json.Unmarshal(value, &source.Progress)
+		case historyKey:
+			return json.Unmarshal(value, &source.History)
+		}
+		var record Record
+		err := json.Unmarshal(value, &record)
+		source.Records[strings.TrimPrefix(key, recordPrefix)] = record
+		return err
+	})
+	return source, err
+}
+
+// writeSource writes the parts of next that the update touched.
+func writeSource(tx *bolt.Tx, name string, next Source, update Update) error {
+	bucket, err := tx.Bucket(sourcesBucket).CreateBucketIfNotExists([]byte(name))
+	if err != nil {
+		return err
+	}
+	for _, key := range update.Delete {
+		err = errors.Join(err, bucket.Delete([]byte(recordPrefix+key)))
+	}
+	for key, record := range update.Put {
+		err = errors.Join(err, putJSON(bucket, recordPrefix+key, record))
+	}
+	if update.Progress != nil {
+		err = errors.Join(err, putJSON(bucket, progressKey, next.Progress))
+	}
+	if len(update.Changes)+len(update.Delete) > 0 || update.expiry {
+		err = errors.Join(err, putJSON(bucket, historyKey, next.History))
+	}
+	return err
+}

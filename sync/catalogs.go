@@ -1,0 +1,109 @@
+package sync
+
+import (
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/status"
+)
+
+// Catalog is a source's content, or a subset or merge of sources, at one moment.
+type Catalog struct {
+	Name string
+	// Config is a derived catalog's entry, or the same fields of a source.
+	Config config.Catalog
+	*catalog.Snapshot
+	missing  []string
+	findings []catalog.Finding
+	// inputs are the snapshots that it was made from.
+	inputs []*catalog.Snapshot
+}
+
+func sourceCatalog(cfg config.Source, served *content) *Catalog {
+	c := &Catalog{
+		Name:     cfg.Name,
+		Config:   config.Catalog{Name: cfg.Name, Sources: config.Names{cfg.Name}, DisplayName: cfg.DisplayName, Publisher: cfg.Publisher},
+		Snapshot: served.snapshot,
+		inputs:   []*catalog.Snapshot{served.snapshot},
+	}
+	var repositories []string
+	if len(cfg.Packages) > 0 {
+		for key := range served.artifacts {
+			repositories = append(repositories, served.records[key].Repository)
+		}
+	}
+	c.missing = unmatched(cfg.Packages, repositories)
+	return c
+}
+
+// deriveCatalog merges sources. Where two hold a package, the earlier wins.
+func deriveCatalog(cfg config.Catalog, inputs []*catalog.Snapshot) *Catalog {
+	c := &Catalog{Name: cfg.Name, Config: cfg, inputs: inputs}
+	var members []catalog.Member
+	var names []string
+	winners := map[string]string{}
+	for _, snapshot := range inputs {
+		for _, member := range snapshot.Packages() {
+			if len(cfg.Packages) > 0 && !cfg.Packages.Match(member.Repository) && !cfg.Packages.Match(member.Name) {
+				continue
+			}
+			names = append(names, member.Repository, member.Name)
+			if winner, taken := winners[member.Name]; taken {
+				c.findings = append(c.findings, catalog.NewFinding(catalog.Warning, "package-clash",
+					"catalog %s serves package %s from source %s, and not from source %s", cfg.Name, member.Name, winner, member.Source).In(member.Repository, member.Release))
+				continue
+			}
+			winners[member.Name] = member.Source
+			members = append(members, member)
+		}
+	}
+	c.Snapshot, c.missing = catalog.NewSnapshot(members), unmatched(cfg.Packages, names)
+	return c
+}
+
+func unmatched(patterns config.Names, names []string) []string {
+	return slices.DeleteFunc(append([]string{}, patterns...), func(pattern string) bool {
+		return slices.ContainsFunc(names, config.Names{pattern}.Match)
+	})
+}
+
+func (c *Catalog) status() status.Catalog {
+	return status.Catalog{Name: c.Name, Digest: c.Digest(), Packages: len(c.Packages()), Bundles: c.BundleCount(), Missing: c.missing, Findings: c.findings}
+}
+
+// publish rebuilds the catalogs whose inputs changed, and swaps them all in at once.
+func (e *Engine) publish() {
+	e.mu.Lock()
+	old := map[string]*Catalog{}
+	for _, c := range e.Catalogs() {
+		old[c.Name] = c
+	}
+	var catalogs []*Catalog
+	add := func(name string, inputs []*catalog.Snapshot, build func() *Catalog) {
+		if c := old[name]; c != nil && !e.reconfigured && slices.Equal(c.inputs, inputs) {
+			catalogs = append(catalogs, c)
+		} else {
+			catalogs = append(catalogs, build())
+		}
+	}
+	snapshots := map[string]*catalog.Snapshot{}
+	for _, w := range e.workers {
+		served := w.content.Load()
+		snapshots[w.config.Name] = served.snapshot
+		add(w.config.Name, []*catalog.Snapshot{served.snapshot}, func() *Catalog { return sourceCatalog(w.config, served) })
+	}
+	for _, cfg := range e.derived {
+		var inputs []*catalog.Snapshot
+		for _, name := range cfg.Sources {
+			if snapshot := snapshots[name]; snapshot != nil {
+				inputs = append(inputs, snapshot)
+			}
+		}
+		add(cfg.Name, inputs, func() *Catalog { return deriveCatalog(cfg, inputs) })
+	}
+	e.catalogs.Store(&catalogs)
+	e.reconfigured = false
+	e.mu.Unlock()
+	e.options.Observer.Swapped()
+}

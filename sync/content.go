@@ -1,0 +1,52 @@
+package sync
+
+import (
+	"maps"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/store"
+)
+
+// content is what a source serves. It is built whole from the records, and never patched.
+type content struct {
+	records map[string]store.Record
+	// artifacts has the opened form of each record's served release, by the record's key.
+	artifacts map[string]*catalog.Artifact
+	snapshot  *catalog.Snapshot
+	findings  []catalog.Finding
+}
+
+func newContent(cfg config.Source, records map[string]store.Record, artifacts map[string]*catalog.Artifact) *content {
+	c := &content{records: records, artifacts: make(map[string]*catalog.Artifact, len(records))}
+	var parts []catalog.Part
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		record := records[key]
+		if !cfg.Selects(record.Repository) {
+			continue
+		}
+		c.findings = append(c.findings, record.Findings...)
+		for _, passed := range record.Passed {
+			for _, finding := range passed.Findings {
+				c.findings = append(c.findings, finding.In(record.Repository, passed.Name))
+			}
+		}
+		switch artifact := artifacts[key]; {
+		case record.Served == nil:
+		case artifact == nil:
+			c.findings = append(c.findings, catalog.NewFinding(catalog.Error, "store-damaged",
+				"its stored files are damaged, so it is not served until it is downloaded again").In(record.Repository, record.Served.Name))
+		default:
+			c.artifacts[key] = artifact
+			part := catalog.Part{Repository: record.Repository, Release: record.Served.Name, Artifact: artifact}
+			if record.Bundle {
+				part.MaxVersion = cfg.Pin(record.Repository)
+			}
+			parts = append(parts, part)
+		}
+	}
+	members, findings := catalog.Assemble(cfg.Name, parts)
+	c.snapshot, c.findings = catalog.NewSnapshot(members), append(c.findings, findings...)
+	return c
+}

@@ -1,0 +1,106 @@
+package sync
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/robfig/cron/v3"
+)
+
+const (
+	firstRetry   = 2 * time.Second
+	longestRetry = 5 * time.Minute
+	maxJitter    = 30 * time.Second
+)
+
+// start polls at once, then on the schedule, on triggers, and sooner after a failure.
+func (w *worker) start() {
+	ctx, cancel := context.WithCancel(context.Background())
+	clock := cron.New()
+	if !w.config.Paused {
+		// The job only signals: cron would let runs overlap, and dies of a panic.
+		clock.Schedule(jittered{w}, cron.FuncJob(func() { w.trigger(Request{}) }))
+		w.trigger(Request{})
+	}
+	clock.Start()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		w.loop(ctx)
+	}()
+	w.stop = func() {
+		cancel()
+		<-clock.Stop().Done()
+		<-done
+	}
+}
+
+// trigger merges into any request that is still waiting.
+func (w *worker) trigger(request Request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.pending.Recheck = w.pending.Recheck || request.Recheck
+	w.pending.AllowRemovals = w.pending.AllowRemovals || request.AllowRemovals
+	w.polling = true
+	signal(w.wake)
+}
+
+func signal(channel chan struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}
+
+func (w *worker) loop(ctx context.Context) {
+	var retry <-chan time.Time
+	wait := firstRetry
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.repair:
+			if repaired, changes := w.load(ctx, w.content.Load()); ctx.Err() == nil {
+				w.serve(repaired, changes)
+			}
+			continue
+		case <-retry:
+			w.trigger(Request{})
+			continue
+		case <-w.wake:
+		}
+		w.mu.Lock()
+		request := w.pending
+		w.pending, w.retry = Request{}, time.Time{}
+		w.mu.Unlock()
+
+		result := w.poll(ctx, request)
+
+		w.mu.Lock()
+		if result.Err != nil || result.Incomplete {
+			delay := wait + rand.N(wait/4)
+			retry, w.retry, wait = time.After(delay), time.Now().Add(delay), min(2*wait, longestRetry)
+			// A re-check that was asked for is still owed. Leave to remove is not: it was for what the user saw.
+			w.pending.Recheck = w.pending.Recheck || (request.Recheck && result.Err != nil)
+		} else {
+			retry, wait = nil, firstRetry
+		}
+		w.polling = len(w.wake) > 0
+		w.mu.Unlock()
+	}
+}
+
+// jittered delays each poll by up to a tenth of the wait, so that sources and replicas spread out.
+type jittered struct{ *worker }
+
+func (j jittered) Next(now time.Time) time.Time {
+	next := j.schedule.Next(now)
+	if wait := next.Sub(now); wait > 0 {
+		next = next.Add(rand.N(min(wait/10, maxJitter) + 1))
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.scheduled = next
+	return next
+}
