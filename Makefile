@@ -1,0 +1,71 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= dist
+IMAGE ?= catalogsync:latest
+BUILDER ?= $(shell command -v docker || command -v podman || command -v buildah)
+TOOLS ?= $(CURDIR)/bin/tools
+TESTFLAGS ?=
+FUZZTIME ?= 3m
+
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X catalogsync/internal/version.version=$(VERSION)'
+GO_TEST = PATH="$(TOOLS):$$PATH" test/loopback go test
+
+.PHONY: build demo modules test e2e install-corpus soak fuzz bench lint tools dist image clean
+
+build:
+	$(BUILD) -o bin/catalogsync ./cmd/catalogsync
+
+demo: build
+	bin/catalogsync demo
+
+# Tests run with no network, so their modules come first.
+modules:
+	go list -deps -test -tags e2e,long ./... >/dev/null
+
+test: modules
+	$(GO_TEST) -timeout 25m $(TESTFLAGS) ./...
+
+e2e: modules tools
+	$(GO_TEST) -count 1 -timeout 25m -tags e2e $(TESTFLAGS) ./test/e2e/...
+
+install-corpus: modules tools
+	$(GO_TEST) -count 1 -timeout 2h -tags e2e,long -v -run TestInstallCorpus ./test/e2e/...
+
+soak: modules
+	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
+
+fuzz:
+	go test -run '^$$' -fuzz FuzzUnpack -fuzztime $(FUZZTIME) ./internal/archive
+	go test -run '^$$' -fuzz FuzzCompile -fuzztime $(FUZZTIME) ./catalog
+	go test -run '^$$' -fuzz FuzzParseNames -fuzztime $(FUZZTIME) ./config
+	go test -run '^$$' -fuzz FuzzList -fuzztime $(FUZZTIME) ./appregistry
+
+bench: build modules tools
+	CATALOGSYNC_BINARY=$(CURDIR)/bin/catalogsync $(GO_TEST) -timeout 1h -run '^$$' -bench . -benchtime 1x $(TESTFLAGS) ./test/bench
+
+lint:
+	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	go vet -tags e2e,long ./...
+	golangci-lint run
+
+tools: $(TOOLS)/opm
+
+# opm and OLM's two operators, from a module of their own so that ours stays small.
+$(TOOLS)/opm:
+	cd test/tools && CGO_ENABLED=1 go build -tags containers_image_openpgp,json1 -o $(TOOLS)/ tool
+
+dist:
+	mkdir -p $(DIST)
+	set -e; for platform in $(PLATFORMS); do \
+		name=catalogsync-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o $(DIST)/$$name/catalogsync ./cmd/catalogsync; \
+		cp -R README.md docs examples deploy $(DIST)/$$name/; \
+		tar -C $(DIST) -czf $(DIST)/$$name.tar.gz $$name; \
+		rm -r $(DIST)/$$name; \
+	done
+
+image:
+	$(BUILDER) build --build-arg VERSION=$(VERSION) -t $(IMAGE) .
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"catalogsync/internal/demo"
+)
+
+func demoCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "demo",
+		Short: "Run the daemon against an embedded registry of sample operators",
+		Long:  "Run the daemon against an embedded registry of sample operators. It uses loopback only, and keeps nothing.",
+		Args:  cobra.NoArgs,
+	}
+	logs := addLogFlags(command, slog.LevelInfo)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		return demo.Run(command.Context(), os.Stdout, logs.logger())
+	}
+	return command
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"catalogsync/config"
+)
+
+const defaultServer = "http://127.0.0.1:8080"
+
+// choice is a flag that takes one of a few words.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c *choice) Set(value string) error {
+	if !slices.Contains(c.allowed, value) {
+		return fmt.Errorf("use one of: %s", strings.Join(c.allowed, ", "))
+	}
+	c.value = value
+	return nil
+}
+
+type configFlag struct{ path string }
+
+func addConfigFlag(command *cobra.Command) *configFlag {
+	flag := new(configFlag)
+	command.Flags().StringVarP(&flag.path, "config", "c", "", "the config `file`")
+	cobra.CheckErr(command.MarkFlagRequired("config"))
+	return flag
+}
+
+func (f *configFlag) load() (*config.Config, error) {
+	cfg, err := config.Load(f.path)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return cfg, nil
+}
+
+func addOutputFlag(command *cobra.Command) *choice {
+	output := &choice{"text", []string{"text", "json"}}
+	command.Flags().VarP(output, "output", "o", "the form of the report")
+	return output
+}
+
+// printReport writes a report as JSON, or through text.
+func printReport[T any](output *choice, report T, text func(w io.Writer)) error {
+	if output.value == "text" {
+		text(os.Stdout)
+		return nil
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}
+
+type logFlags struct {
+	level  slog.Level
+	format choice
+}
+
+func addLogFlags(command *cobra.Command, level slog.Level) *logFlags {
+	flags := &logFlags{format: choice{"text", []string{"text", "json"}}}
+	command.Flags().TextVar(&flags.level, "log-level", level, "the least severe `level` to log: debug, info, warn or error")
+	command.Flags().Var(&flags.format, "log-format", "the form of log lines")
+	return flags
+}
+
+func (f *logFlags) logger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: f.level}
+	if f.format.value == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/archive"
+	"catalogsync/internal/limit"
+	"catalogsync/internal/redact"
+)
+
+type lintReport struct {
+	Path     string            `json:"path"`
+	Packages []lintedPackage   `json:"packages"`
+	Findings []catalog.Finding `json:"findings"`
+}
+
+type lintedPackage struct {
+	Name           string            `json:"name"`
+	DefaultChannel string            `json:"defaultChannel"`
+	Channels       []catalog.Channel `json:"channels"`
+	Digest         string            `json:"digest"`
+}
+
+func lintCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "lint PATH...",
+		Short: "Show the findings for package folders or archives, before they are pushed",
+		Args:  cobra.MinimumNArgs(1),
+	}
+	output := addOutputFlag(command)
+	options := catalog.Options{Limits: limit.Default()}
+	command.Flags().BoolVar(&options.Strict, "strict", false, "make errors of warnings, as a source's strict does")
+	command.Flags().BoolVar(&options.ConvertCRDs, "convert-crds", true, "check what converting v1beta1 objects would loosen")
+	command.RunE = func(_ *cobra.Command, paths []string) error {
+		var reports []lintReport
+		failed := false
+		for _, path := range paths {
+			if _, err := os.Stat(path); err != nil {
+				return usageError{err}
+			}
+			report := lint(path, options)
+			reports, failed = append(reports, report), failed || catalog.HasError(report.Findings) || (options.Strict && len(report.Findings) > 0)
+		}
+		err := printReport(output, reports, func(w io.Writer) {
+			for _, report := range reports {
+				report.print(w)
+			}
+		})
+		if err == nil && failed {
+			return errReported
+		}
+		return err
+	}
+	return command
+}
+
+func lint(path string, options catalog.Options) lintReport {
+	report := lintReport{path, []lintedPackage{}, []catalog.Finding{}}
+	add := func(findings ...catalog.Finding) lintReport {
+		for _, finding := range findings {
+			report.Findings = append(report.Findings, finding.In(path, ""))
+		}
+		return report
+	}
+	files, err := archive.ReadPath(path, options.Limits)
+	if err != nil {
+		return add(catalog.NewFinding(catalog.Error, "bad-archive", "%v; give a package's folder or its tar.gz", err))
+	}
+	compiled, findings := catalog.Compile(files, options)
+	if compiled == nil {
+		return add(findings...)
+	}
+	artifact, err := catalog.Open(bytes.NewReader(compiled), int64(len(compiled)))
+	if err != nil {
+		return add(catalog.NewFinding(catalog.Error, "internal-error", "%v", err))
+	}
+	members, findings := catalog.Assemble("", []catalog.Part{{Repository: path, Artifact: artifact}})
+	report.Findings = append(report.Findings, findings...)
+	for _, m := range members {
+		report.Packages = append(report.Packages, lintedPackage{m.Name, m.DefaultChannel, m.Channels, m.Digest()})
+	}
+	return report
+}
+
+func (r lintReport) print(w io.Writer) {
+	if len(r.Packages) == 0 {
+		fmt.Fprintf(w, "%s: rejected\n", r.Path)
+	}
+	for _, pkg := range r.Packages {
+		fmt.Fprintf(w, "%s: package %s, default channel %s\n", r.Path, pkg.Name, pkg.DefaultChannel)
+		for _, channel := range pkg.Channels {
+			fmt.Fprintln(w, "  "+redact.Line(fmt.Sprintf("channel %s: head %s, %s", channel.Name, channel.Head().Name, count(len(channel.Entries), "bundle"))))
+		}
+	}
+	printFindings(w, r.Findings)
+}

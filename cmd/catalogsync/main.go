@@ -1,0 +1,68 @@
+// Command catalogsync keeps operator catalogs in step with registries, and serves them to OLM.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"catalogsync/internal/version"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// usageError is a mistake in the arguments or the config.
+type usageError struct{ error }
+
+// errReported fails a command whose output has already said why.
+var errReported = errors.New("failed")
+
+func main() {
+	os.Exit(execute())
+}
+
+func execute() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal kills.
+
+	started := false
+	root := &cobra.Command{
+		Use:           "catalogsync",
+		Short:         "Keep operator catalogs in step with registries, and serve them to OLM",
+		Version:       version.String(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		// Cobra checks required flags only after this hook.
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
+			started = err == nil
+			return err
+		},
+	}
+	root.AddCommand(runCommand(), syncCommand(), exportCommand(), triggerCommand(), statusCommand(),
+		checkCommand(), lintCommand(), demoCommand(), versionCommand())
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, errReported) {
+		fmt.Fprintln(os.Stderr, "catalogsync:", err)
+	}
+	if !started {
+		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
+	}
+	if _, misuse := errors.AsType[usageError](err); misuse || !started {
+		return exitUsage
+	}
+	return exitFailed
+}

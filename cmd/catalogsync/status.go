@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/apiclient"
+	"catalogsync/internal/status"
+)
+
+func statusCommand() *cobra.Command {
+	command := &cobra.Command{Use: "status", Short: "Show a running daemon's sources and catalogs", Args: cobra.NoArgs}
+	server, output := addServerFlag(command), addOutputFlag(command)
+	findings := command.Flags().Bool("findings", false, "list every finding")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		state, err := apiclient.Client{Server: *server}.Status(command.Context())
+		if err != nil {
+			return err
+		}
+		return printReport(output, state, func(w io.Writer) { printStatus(w, state, *findings) })
+	}
+	return command
+}
+
+func printStatus(w io.Writer, state status.Status, findings bool) {
+	when := func(at time.Time) string {
+		if at.IsZero() {
+			return "-"
+		}
+		return humanize.Time(at)
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "SOURCE\tPHASE\tLAST SUCCESS\tNEXT POLL\tERRORS\tWARNINGS\tMESSAGE")
+	for _, s := range state.Sources {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n", s.Name, s.Phase, when(s.LastSuccess), when(s.NextPoll), s.Count(catalog.Error), s.Count(catalog.Warning), s.Message)
+	}
+	fmt.Fprintln(table, "\nCATALOG\tPACKAGES\tBUNDLES\tDIGEST\tMISSING")
+	for _, c := range state.Catalogs {
+		fmt.Fprintf(table, "%s\t%d\t%d\t%.19s\t%s\n", c.Name, c.Packages, c.Bundles, c.Digest, strings.Join(c.Missing, ","))
+	}
+	_ = table.Flush()
+
+	if state.ConfigError != "" {
+		fmt.Fprintln(w, "\nThe config was not reloaded:", state.ConfigError)
+	}
+	if state.Kubernetes != nil {
+		for _, problem := range state.Kubernetes.Problems {
+			fmt.Fprintln(w, "\nKubernetes:", problem)
+		}
+	}
+	for _, s := range state.Sources {
+		if s.Publish != nil && s.Publish.Error != "" {
+			fmt.Fprintf(w, "\nPublishing %s failed: %s\n", s.Name, s.Publish.Error)
+		}
+		if findings && len(s.Findings) > 0 {
+			fmt.Fprintf(w, "\n%s:\n", s.Name)
+			printFindings(w, s.Findings)
+		}
+	}
+	for _, c := range state.Catalogs {
+		if findings && len(c.Findings) > 0 {
+			fmt.Fprintf(w, "\n%s:\n", c.Name)
+			printFindings(w, c.Findings)
+		}
+	}
+}

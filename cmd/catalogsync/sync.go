@@ -1,0 +1,137 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	stdsync "sync"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/daemon"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+	"catalogsync/sync"
+)
+
+type syncReport struct {
+	DryRun   bool             `json:"dryRun"`
+	Sources  []syncedSource   `json:"sources"`
+	Catalogs []status.Catalog `json:"catalogs"`
+}
+
+type syncedSource struct {
+	status.Source
+	Changes []store.Change `json:"changes"`
+}
+
+func syncCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "sync --config FILE",
+		Short: "Poll every source once, and show what changed",
+		Args:  cobra.NoArgs,
+	}
+	file, output, logs := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelError)
+	var request sync.Request
+	dryRun := command.Flags().Bool("dry-run", false, "show what would change, and store nothing")
+	command.Flags().BoolVar(&request.Recheck, "recheck", false, "compare every digest, to find releases that were pushed again")
+	command.Flags().BoolVar(&request.AllowRemovals, "allow-removals", false, "let removals past maxRemovalPercent through")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		cfg, err := file.load()
+		if err != nil {
+			return err
+		}
+		advance, finish := progress()
+		core, err := daemon.Open(cfg, logs.logger(), daemon.OpenOptions{Dry: *dryRun, Progress: advance})
+		if errors.Is(err, store.ErrLocked) {
+			return fmt.Errorf("%w; to have a running daemon poll now, use `catalogsync trigger SOURCE`", err)
+		} else if err != nil {
+			return err
+		}
+		defer core.Close()
+		results := core.PollAll(command.Context(), request)
+		finish()
+		if err := command.Context().Err(); err != nil {
+			return errors.New("interrupted; what was not finished was not stored")
+		}
+
+		state := core.Status()
+		report := syncReport{DryRun: *dryRun, Catalogs: state.Catalogs}
+		failed := false
+		for _, source := range state.Sources {
+			synced := syncedSource{source, []store.Change{}}
+			if i := slices.IndexFunc(results, func(r sync.Result) bool { return r.Source == source.Name }); i >= 0 {
+				synced.Changes = append(synced.Changes, results[i].Changes...)
+				failed = failed || results[i].Err != nil || results[i].Incomplete
+			}
+			report.Sources = append(report.Sources, synced)
+		}
+		if err := printReport(output, report, report.print); err != nil || !failed {
+			return err
+		}
+		return errReported
+	}
+	return command
+}
+
+// progress draws a bar only on a terminal. Its total grows as each source's list comes in.
+func progress() (advance func(found, done int), finish func()) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return nil, func() {}
+	}
+	var mu stdsync.Mutex
+	// The extra step keeps the bar from finishing while another source's list is on its way.
+	bar := progressbar.NewOptions(1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("syncing"), progressbar.OptionClearOnFinish())
+	return func(found, done int) {
+		mu.Lock()
+		defer mu.Unlock()
+		bar.AddMax(found)
+		_ = bar.Add(done)
+	}, func() { _ = bar.Finish() }
+}
+
+func (r syncReport) print(w io.Writer) {
+	for i, source := range r.Sources {
+		counts := map[string]int{}
+		for _, change := range source.Changes {
+			counts[change.Kind]++
+		}
+		fmt.Fprintf(w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
+			counts["added"], counts["updated"], counts["removed"], count(r.Catalogs[i].Packages, "package"))
+		for _, change := range source.Changes {
+			fmt.Fprintln(w, "  "+redact.Line(describeChange(change)))
+		}
+		printFindings(w, source.Findings)
+		if source.Phase == status.Failed || source.Paused {
+			fmt.Fprintln(w, "  "+source.Message)
+		}
+	}
+	if r.DryRun {
+		fmt.Fprintln(w, "Dry run: nothing was stored.")
+	}
+}
+
+func describeChange(change store.Change) string {
+	switch {
+	case change.Kind == "added":
+		return "+ " + change.Package + " " + change.To
+	case change.Kind == "removed":
+		return "- " + change.Package + " " + change.From
+	case change.From == change.To:
+		return "~ " + change.Package + " " + change.To + " (other content)"
+	}
+	return "~ " + change.Package + " " + change.From + " → " + change.To
+}
+
+func printFindings(w io.Writer, findings []catalog.Finding) {
+	for _, finding := range findings {
+		fmt.Fprintf(w, "  %s: %s [%s]\n", finding.Severity, finding.Message, finding.Code)
+	}
+}

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"catalogsync/config"
+	"catalogsync/internal/apiclient"
+	"catalogsync/internal/credentials"
+)
+
+func triggerCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "trigger SOURCE",
+		Short: "Have a running daemon poll a source now, and compare every digest",
+		Args:  cobra.ExactArgs(1),
+	}
+	server := addServerFlag(command)
+	tokenFile := command.Flags().String("token-file", "", "the `file` with the webhook token, if the daemon has one")
+	allowRemovals := command.Flags().Bool("allow-removals", false, "let held removals through, once")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		client, err := newClient(command.Context(), *server, *tokenFile)
+		if err != nil {
+			return usageError{err}
+		}
+		if err := client.Trigger(command.Context(), args[0], *allowRemovals); err != nil {
+			return fmt.Errorf("trigger %s: %w", args[0], err)
+		}
+		fmt.Printf("Polling %s; `catalogsync status` shows the result.\n", args[0])
+		return nil
+	}
+	return command
+}
+
+func addServerFlag(command *cobra.Command) *string {
+	return command.Flags().String("server", defaultServer, "the daemon's `URL`")
+}
+
+func newClient(ctx context.Context, server, tokenFile string) (apiclient.Client, error) {
+	token, err := credentials.Reader{}.Read(ctx, config.Token{File: tokenFile}, "")
+	return apiclient.Client{Server: server, Token: token}, err
+}

@@ -1,0 +1,94 @@
+// Package apiclient is the commands' client of a running daemon.
+package apiclient
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-cleanhttp"
+
+	"catalogsync/internal/redact"
+	"catalogsync/internal/status"
+)
+
+// Client talks to the daemon at Server, which is a URL or a listen address.
+type Client struct {
+	Server string
+	// Token is the webhook token, if the daemon has one.
+	Token string
+}
+
+func (c Client) base() string {
+	if strings.Contains(c.Server, "://") {
+		return strings.TrimRight(c.Server, "/")
+	}
+	if host, port, err := net.SplitHostPort(c.Server); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		return "http://127.0.0.1:" + port
+	}
+	return "http://" + c.Server
+}
+
+func (c Client) do(ctx context.Context, method, route string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base()+route, nil)
+	if err != nil {
+		return nil, redact.Error(err)
+	}
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	transport := cleanhttp.DefaultTransport()
+	transport.ResponseHeaderTimeout = 30 * time.Second
+	response, err := (&http.Client{Transport: transport}).Do(request)
+	if err != nil {
+		return nil, redact.Error(fmt.Errorf("cannot reach the daemon; is it running, and is --server right? %w", err))
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
+		defer response.Body.Close()
+		message, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+		return nil, fmt.Errorf("the daemon answered %s: %s", response.Status, redact.Line(string(message)))
+	}
+	return response.Body, nil
+}
+
+func getJSON[T any](ctx context.Context, c Client, route string) (reply T, err error) {
+	body, err := c.do(ctx, http.MethodGet, route)
+	if err != nil {
+		return reply, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(body).Decode(&reply); err != nil {
+		return reply, fmt.Errorf("the server does not answer as catalogsync does: %w", err)
+	}
+	return reply, nil
+}
+
+// Status returns the daemon's state.
+func (c Client) Status(ctx context.Context) (status.Status, error) {
+	return getJSON[status.Status](ctx, c, "/api/v1/status")
+}
+
+// Trigger has a source polled now.
+func (c Client) Trigger(ctx context.Context, source string, allowRemovals bool) error {
+	body, err := c.do(ctx, http.MethodPost, fmt.Sprintf("/api/v1/sources/%s/sync?allowRemovals=%t", url.PathEscape(source), allowRemovals))
+	if err != nil {
+		return err
+	}
+	return body.Close()
+}
+
+// FBC streams a catalog as JSON lines.
+func (c Client) FBC(ctx context.Context, catalog string) (io.ReadCloser, error) {
+	return c.do(ctx, http.MethodGet, "/catalogs/"+url.PathEscape(catalog)+"/api/v1/all")
+}
+
+// Archives streams a catalog's originals as a tar.
+func (c Client) Archives(ctx context.Context, catalog string, removed bool) (io.ReadCloser, error) {
+	return c.do(ctx, http.MethodGet, fmt.Sprintf("/api/v1/catalogs/%s/archives?removed=%t", url.PathEscape(catalog), removed))
+}

@@ -1,0 +1,83 @@
+package daemon
+
+import (
+	"io"
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"catalogsync/config"
+	"catalogsync/internal/credentials"
+	"catalogsync/internal/export"
+	"catalogsync/internal/store"
+	"catalogsync/sync"
+)
+
+// Core is a store with an engine on it: all that `sync` and `export` need, and the heart of the daemon.
+type Core struct {
+	*sync.Engine
+	store       *store.Store
+	credentials credentials.Reader
+	log         *slog.Logger
+	// instrument, if set, wraps each source's transport.
+	instrument func(source string, next http.RoundTripper) http.RoundTripper
+}
+
+// OpenOptions says how a command uses the store.
+type OpenOptions struct {
+	// Dry leaves the store as it is.
+	Dry      bool
+	Progress func(found, done int)
+}
+
+// Open loads a config's catalogs from its store, and polls nothing.
+func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, error) {
+	core := &Core{log: log}
+	if err := core.open(cfg, options, nobody{}); err != nil {
+		return nil, err
+	}
+	if err := core.Apply(cfg); err != nil {
+		core.Close()
+		return nil, err
+	}
+	return core, nil
+}
+
+func (c *Core) open(cfg *config.Config, options OpenOptions, observer sync.Observer) (err error) {
+	if options.Dry {
+		c.store, err = store.OpenDry(cfg.DataDir)
+	} else {
+		c.store, err = store.Open(cfg.DataDir, c.log)
+	}
+	c.Engine = sync.New(sync.Options{Store: c.store, NewSource: c.newSource, Observer: observer, Log: c.log, Progress: options.Progress})
+	return err
+}
+
+// Close releases the store.
+func (c *Core) Close() {
+	if err := c.store.Close(); err != nil {
+		c.log.Error("cannot close the store", "error", err)
+	}
+}
+
+// History returns a source's revisions, the oldest first.
+func (c *Core) History(source string) []store.Revision { return c.store.Source(source).Revisions }
+
+// Archives writes a catalog's originals as a tar. The name may be that of a source which only the store still has.
+func (c *Core) Archives(w io.Writer, name string, removed bool) error {
+	selection := export.Selection{Catalog: config.Catalog{Name: name, Sources: config.Names{name}}, Removed: removed}
+	if served := c.Catalog(name); served != nil {
+		selection.Catalog, selection.Snapshot = served.Config, served.Snapshot
+	} else if !removed || !slices.Contains(c.store.SourceNames(), name) {
+		return export.ErrUnknownCatalog
+	}
+	return export.Archives(w, c.store, selection)
+}
+
+// nobody observes an engine that a command drives.
+type nobody struct{}
+
+func (nobody) Swapped()                       {}
+func (nobody) Changed(string, []store.Change) {}
+func (nobody) Polled(sync.Result)             {}
+func (nobody) Settled()                       {}

@@ -1,0 +1,186 @@
+// Package daemon connects the engine to its edges: gRPC, HTTP, metrics and the config file.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	stdsync "sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
+
+	"catalogsync/config"
+	"catalogsync/internal/grpcserver"
+	"catalogsync/internal/status"
+	"catalogsync/internal/version"
+	"catalogsync/internal/web"
+	"catalogsync/metrics"
+	"catalogsync/sync"
+)
+
+const shutdownTimeout = 2 * time.Second
+
+// Options says what to run.
+type Options struct {
+	Config *config.Config
+	// Watcher, if set, reloads the config when its file changes and at each signal on Reload.
+	Watcher *config.Watcher
+	Reload  <-chan os.Signal
+	Log     *slog.Logger
+	// Listening, if set, is called with the addresses once both servers answer.
+	Listening func(grpc, http net.Addr)
+}
+
+type daemon struct {
+	Core
+	metrics *metrics.Metrics
+	grpc    atomic.Pointer[grpcserver.Server]
+	// hosts maps host labels to catalogs.
+	hosts    atomic.Pointer[map[string]*sync.Catalog]
+	swapping stdsync.Mutex
+	// wasReady keeps a source that is added later from taking the pod out of its Services.
+	wasReady atomic.Bool
+
+	edges []edge
+	// leader is set on the one replica that writes to the cluster and publishes.
+	leader atomic.Bool
+
+	config      atomic.Pointer[config.Config]
+	configError atomic.Pointer[string]
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, options Options) error {
+	cfg := options.Config
+	d := &daemon{Core: Core{log: options.Log}}
+	d.config.Store(cfg)
+	d.configError.Store(new(""))
+	if err := d.open(cfg, OpenOptions{}, d); err != nil {
+		return err
+	}
+	defer d.Close()
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	d.metrics = metrics.New(registry, d.Status, d.store.Size)
+	d.instrument = d.metrics.Transport
+	d.leader.Store(!cfg.Kubernetes.LeaderElection)
+	d.edges = d.newEdges()
+
+	// Nothing listens until the stored catalogs are loaded, since OLM would cache an empty answer.
+	if err := d.Apply(cfg); err != nil {
+		return err
+	}
+	grpcListener, err := listen(ctx, "listen.grpc", cfg.Listen.GRPC)
+	if err != nil {
+		return err
+	}
+	grpcServer := grpcserver.New(grpcListener, grpcserver.Options{Find: d.find, Called: d.metrics.Called, Damaged: d.Repair, Log: d.log})
+	d.grpc.Store(grpcServer)
+	httpListener, err := listen(ctx, "listen.http", cfg.Listen.HTTP)
+	if err != nil {
+		grpcServer.Close()
+		return err
+	}
+	httpServer := web.NewServer(d, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), d.log)
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var running stdsync.WaitGroup
+	running.Go(grpcServer.Serve)
+	running.Go(func() { fail(httpServer.Serve(netutil.LimitListener(httpListener, web.MaxConnections))) })
+	running.Go(func() { d.Run(ctx) })
+	for _, e := range d.edges {
+		running.Go(func() { e.Run(ctx) })
+	}
+	if options.Watcher != nil {
+		running.Go(func() { options.Watcher.Run(ctx, options.Reload, d.reload) })
+	}
+	d.log.Info("serving", "grpc", grpcListener.Addr(), "http", httpListener.Addr(), "version", version.String())
+	if options.Listening != nil {
+		options.Listening(grpcListener.Addr(), httpListener.Addr())
+	}
+
+	<-ctx.Done()
+	d.log.Info("stopping")
+	running.Go(grpcServer.Close)
+	shutDown(httpServer)
+	running.Wait()
+	if failure, ok := errors.AsType[*net.OpError](context.Cause(ctx)); ok {
+		return failure
+	}
+	return nil
+}
+
+func listen(ctx context.Context, key, address string) (net.Listener, error) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", key, err)
+	}
+	return listener, nil
+}
+
+func shutDown(server *http.Server) {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+	defer cancel()
+	if server.Shutdown(ctx) != nil {
+		server.Close()
+	}
+}
+
+func (d *daemon) reload(next *config.Config, err error) {
+	if current := d.config.Load(); err == nil {
+		if next.DataDir != current.DataDir || next.Listen != current.Listen || next.Kubernetes != current.Kubernetes {
+			d.log.Warn("changes to dataDir, listen and kubernetes take effect at the next start")
+			next.DataDir, next.Listen, next.Kubernetes = current.DataDir, current.Listen, current.Kubernetes
+		}
+		err = d.Apply(next)
+	}
+	if err != nil {
+		d.configError.Store(new(err.Error()))
+		d.log.Error("the config was not reloaded; the previous one stays in use", "error", err)
+		return
+	}
+	d.config.Store(next)
+	d.configError.Store(new(""))
+	d.wakeEdges()
+	d.log.Info("config reloaded")
+}
+
+func (d *daemon) Status() status.Status {
+	s := d.Engine.Status()
+	s.ConfigError = *d.configError.Load()
+	for _, e := range d.edges {
+		e.Describe(&s)
+	}
+	return s
+}
+
+func (d *daemon) Ready() error {
+	if d.wasReady.Load() {
+		return nil
+	}
+	for _, s := range d.Engine.Status().Sources {
+		if c := d.Catalog(s.Name); s.Phase == status.Pending && !s.Paused && c != nil && len(c.Packages()) == 0 {
+			return fmt.Errorf("source %s has no content, and has not ended its first poll", s.Name)
+		}
+	}
+	d.wasReady.Store(true)
+	return nil
+}
+
+func (d *daemon) Trigger(_ context.Context, source string, request sync.Request) error {
+	return d.Engine.Trigger(source, request)
+}
+
+func (d *daemon) WebhookToken(ctx context.Context) (string, error) {
+	return d.credentials.Read(ctx, config.Token{File: d.config.Load().WebhookTokenFile}, "")
+}

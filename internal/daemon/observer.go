@@ -1,0 +1,51 @@
+package daemon
+
+import (
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/hostname"
+	"catalogsync/internal/store"
+	"catalogsync/sync"
+)
+
+// Swapped makes the gRPC port serve the new catalogs, and then has OLM reconnect.
+func (d *daemon) Swapped() {
+	d.swapping.Lock()
+	defer d.swapping.Unlock()
+	hosts := map[string]*sync.Catalog{}
+	var sources, catalogs []string
+	for _, c := range slices.Backward(d.Catalogs()) {
+		// The first catalog is the last one seen here, and so the default.
+		hosts[""], hosts[hostname.Alias(c.Name)], hosts[c.Name] = c, c, c
+		if catalogs = append(catalogs, c.Name); slices.Equal(c.Config.Sources, config.Names{c.Name}) {
+			sources = append(sources, c.Name)
+		}
+	}
+	d.metrics.Track(sources, catalogs)
+	d.hosts.Store(&hosts)
+	if server := d.grpc.Load(); server != nil {
+		server.Refresh()
+	}
+	d.wakeEdges()
+}
+
+func (d *daemon) find(label string) (string, *catalog.Snapshot) {
+	if c := (*d.hosts.Load())[label]; c != nil {
+		return c.Name, c.Snapshot
+	}
+	return "", nil
+}
+
+func (d *daemon) Changed(source string, changes []store.Change) {
+	for _, change := range changes {
+		d.metrics.Changed(source, change.Kind)
+	}
+}
+
+func (d *daemon) Polled(result sync.Result) {
+	d.metrics.Synced(result.Source, result.Outcome(), result.Duration)
+}
+
+func (d *daemon) Settled() { d.wakeEdges() }

@@ -1,0 +1,219 @@
+package grpcserver
+
+import (
+	"context"
+	"iter"
+	"log/slog"
+	"slices"
+
+	"github.com/operator-framework/operator-registry/pkg/api"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"catalogsync/catalog"
+)
+
+// registry answers as `opm serve` does, in a fixed order.
+type registry struct {
+	api.UnimplementedRegistryServer
+	damaged func()
+	log     *slog.Logger
+}
+
+// place is an entry of a package's channel.
+type place struct {
+	pkg     *catalog.Package
+	channel *catalog.Channel
+	catalog.Entry
+}
+
+func snapshotOf(ctx context.Context) *catalog.Snapshot {
+	return ctx.Value(snapshotKey{}).(*catalog.Snapshot)
+}
+
+func places(ctx context.Context) iter.Seq[place] {
+	return func(yield func(place) bool) {
+		for _, member := range snapshotOf(ctx).Packages() {
+			for i, channel := range member.Channels {
+				for _, entry := range channel.Entries {
+					if !yield(place{member.Package, &member.Channels[i], entry}) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+func (p place) isHead() bool { return p.Name == p.channel.Head().Name }
+
+func (p place) channelEntry(replaces string) *api.ChannelEntry {
+	return &api.ChannelEntry{PackageName: p.pkg.Name, ChannelName: p.channel.Name, BundleName: p.Name, Replaces: replaces}
+}
+
+type apiQuery interface {
+	GetGroup() string
+	GetVersion() string
+	GetKind() string
+}
+
+func (p place) provides(query apiQuery) bool {
+	return slices.Contains(p.Bundle.Provides, catalog.GVK{Group: query.GetGroup(), Version: query.GetVersion(), Kind: query.GetKind()})
+}
+
+func noProvider(query apiQuery) error {
+	return status.Errorf(codes.NotFound, "nothing provides %s/%s %s", query.GetGroup(), query.GetVersion(), query.GetKind())
+}
+
+func findPackage(ctx context.Context, name string) (*catalog.Package, error) {
+	member, found := snapshotOf(ctx).Package(name)
+	if !found {
+		return nil, status.Errorf(codes.NotFound, "package %q not found", name)
+	}
+	return member.Package, nil
+}
+
+// unreadable keeps paths and causes in the log. The client may try again, since a repair is on its way.
+func (r registry) unreadable(p place, err error) error {
+	r.log.Error("cannot read a bundle; rebuilding it", "package", p.pkg.Name, "bundle", p.Name, "error", err)
+	r.damaged()
+	return status.Errorf(codes.Unavailable, "bundle %q is being rebuilt", p.Name)
+}
+
+// bundle returns a single bundle, which like opm's has no edges.
+func (r registry) bundle(p place) (*api.Bundle, error) {
+	bundle := new(api.Bundle)
+	data, err := p.Bundle.AppendMessage(make([]byte, 0, p.Bundle.MessageSize(true)), true)
+	if err == nil {
+		err = proto.Unmarshal(data, bundle)
+	}
+	if err != nil {
+		return nil, r.unreadable(p, err)
+	}
+	bundle.PackageName, bundle.ChannelName = p.pkg.Name, p.channel.Name
+	return bundle, nil
+}
+
+// firstIn returns the first bundle of a channel that matches. The head comes first.
+func (r registry) firstIn(ctx context.Context, pkgName, channelName string, match func(catalog.Entry) bool) (*api.Bundle, error) {
+	pkg, err := findPackage(ctx, pkgName)
+	if err != nil {
+		return nil, err
+	}
+	channel := pkg.Channel(channelName)
+	if channel == nil {
+		return nil, status.Errorf(codes.NotFound, "package %q has no channel %q", pkgName, channelName)
+	}
+	if i := slices.IndexFunc(channel.Entries, match); i >= 0 {
+		return r.bundle(place{pkg, channel, channel.Entries[i]})
+	}
+	return nil, status.Errorf(codes.NotFound, "no such bundle in package %q, channel %q", pkgName, channelName)
+}
+
+func (registry) ListPackages(_ *api.ListPackageRequest, stream api.Registry_ListPackagesServer) error {
+	for _, member := range snapshotOf(stream.Context()).Packages() {
+		if err := stream.Send(&api.PackageName{Name: member.Name}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (registry) GetPackage(ctx context.Context, request *api.GetPackageRequest) (*api.Package, error) {
+	pkg, err := findPackage(ctx, request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	reply := &api.Package{Name: pkg.Name, DefaultChannelName: pkg.DefaultChannel}
+	for _, channel := range pkg.Channels {
+		reply.Channels = append(reply.Channels, &api.Channel{Name: channel.Name, CsvName: channel.Head().Name})
+	}
+	return reply, nil
+}
+
+func (r registry) ListBundles(_ *api.ListBundlesRequest, stream api.Registry_ListBundlesServer) error {
+	for p := range places(stream.Context()) {
+		message, err := encodeEntry(p.pkg.Name, p.channel.Name, p.Entry)
+		if err != nil {
+			return r.unreadable(p, err)
+		}
+		if err := stream.SendMsg(message); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r registry) GetBundle(ctx context.Context, request *api.GetBundleRequest) (*api.Bundle, error) {
+	return r.firstIn(ctx, request.GetPkgName(), request.GetChannelName(), func(e catalog.Entry) bool { return e.Name == request.GetCsvName() })
+}
+
+func (r registry) GetBundleForChannel(ctx context.Context, request *api.GetBundleInChannelRequest) (*api.Bundle, error) {
+	return r.firstIn(ctx, request.GetPkgName(), request.GetChannelName(), func(catalog.Entry) bool { return true })
+}
+
+func (r registry) GetBundleThatReplaces(ctx context.Context, request *api.GetReplacementRequest) (*api.Bundle, error) {
+	return r.firstIn(ctx, request.GetPkgName(), request.GetChannelName(), func(e catalog.Entry) bool { return e.Supersedes(request.GetCsvName()) })
+}
+
+func (r registry) GetDefaultBundleThatProvides(ctx context.Context, request *api.GetDefaultProviderRequest) (*api.Bundle, error) {
+	for p := range places(ctx) {
+		if p.channel.Name == p.pkg.DefaultChannel && p.isHead() && p.provides(request) {
+			return r.bundle(p)
+		}
+	}
+	return nil, noProvider(request)
+}
+
+type entryStream interface{ Send(*api.ChannelEntry) error }
+
+// sendEntries sends what match returns for each place, and fails with none if that is nothing.
+func sendEntries(ctx context.Context, stream entryStream, none error, match func(place) []*api.ChannelEntry) error {
+	for p := range places(ctx) {
+		for _, entry := range match(p) {
+			if none = stream.Send(entry); none != nil {
+				return none
+			}
+		}
+	}
+	return none
+}
+
+func (registry) GetChannelEntriesThatReplace(request *api.GetAllReplacementsRequest, stream api.Registry_GetChannelEntriesThatReplaceServer) error {
+	return sendEntries(stream.Context(), stream, status.Errorf(codes.NotFound, "nothing replaces %q", request.GetCsvName()), func(p place) []*api.ChannelEntry {
+		if !p.Supersedes(request.GetCsvName()) {
+			return nil
+		}
+		return []*api.ChannelEntry{p.channelEntry(p.Replaces)}
+	})
+}
+
+func (registry) GetChannelEntriesThatProvide(request *api.GetAllProvidersRequest, stream api.Registry_GetChannelEntriesThatProvideServer) error {
+	return sendEntries(stream.Context(), stream, noProvider(request), func(p place) []*api.ChannelEntry {
+		if !p.provides(request) {
+			return nil
+		}
+		return p.edges(func(string) bool { return true })
+	})
+}
+
+func (registry) GetLatestChannelEntriesThatProvide(request *api.GetLatestProvidersRequest, stream api.Registry_GetLatestChannelEntriesThatProvideServer) error {
+	return sendEntries(stream.Context(), stream, noProvider(request), func(p place) []*api.ChannelEntry {
+		if !p.isHead() || !p.provides(request) {
+			return nil
+		}
+		return p.edges(func(skipped string) bool { return p.channel.Entry(skipped) != nil })
+	})
+}
+
+// edges returns an entry for the replaces edge, and one for each wanted skip.
+func (p place) edges(wanted func(skipped string) bool) []*api.ChannelEntry {
+	entries := []*api.ChannelEntry{p.channelEntry(p.Replaces)}
+	for _, skipped := range p.Skips {
+		if skipped != p.Replaces && wanted(skipped) {
+			entries = append(entries, p.channelEntry(skipped))
+		}
+	}
+	return entries
+}

@@ -1,0 +1,203 @@
+// Package web serves the daemon's HTTP routes.
+package web
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzhttp"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/export"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+	"catalogsync/sync"
+)
+
+const (
+	// A client gets this long to take each piece of a reply, however long the whole is.
+	writeTimeout = 30 * time.Second
+	// MaxConnections caps the HTTP port.
+	MaxConnections = 512
+)
+
+// Daemon is what the routes show and do.
+type Daemon interface {
+	Status() status.Status
+	// Ready returns what the daemon is still waiting for, or nil.
+	Ready() error
+	Catalog(name string) *sync.Catalog
+	// History returns a source's revisions, the oldest first.
+	History(source string) []store.Revision
+	Trigger(ctx context.Context, source string, request sync.Request) error
+	Archives(w io.Writer, catalog string, removed bool) error
+	// WebhookToken returns "" if none is configured.
+	WebhookToken(ctx context.Context) (string, error)
+	Repair()
+}
+
+type routes struct {
+	daemon Daemon
+	log    *slog.Logger
+}
+
+// NewServer returns the HTTP server, with its timeouts and caps set.
+func NewServer(daemon Daemon, metrics http.Handler, log *slog.Logger) *http.Server {
+	r := routes{daemon, log}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", r.ready)
+	mux.Handle("GET /metrics", metrics)
+	mux.Handle("GET /catalogs/{name}/api/v1/all", gzhttp.GzipHandler(http.HandlerFunc(r.fbc)))
+	mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Status()) })
+	mux.Handle("POST /api/v1/sources/{name}/sync", r.privileged(r.trigger))
+	mux.Handle("GET /api/v1/catalogs/{name}/archives", r.privileged(r.archives))
+	return &http.Server{
+		Handler:           http.NewCrossOriginProtection().Handler(withWriteTimeout(mux)),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      writeTimeout,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+}
+
+func withWriteTimeout(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		next.ServeHTTP(patientWriter{w}, request)
+	})
+}
+
+// patientWriter moves the deadline on with each write.
+type patientWriter struct{ http.ResponseWriter }
+
+func (w patientWriter) Write(data []byte) (int, error) {
+	if err := http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout)); err != nil {
+		return 0, err
+	}
+	return w.ResponseWriter.Write(data)
+}
+
+func (w patientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func writeJSON[T any](w http.ResponseWriter, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // Only the client's going away can fail this.
+}
+
+func (r routes) ready(w http.ResponseWriter, _ *http.Request) {
+	if err := r.daemon.Ready(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
+}
+
+// privileged wants the webhook token, or a loopback caller if there is no token.
+func (r routes) privileged(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		want, err := r.daemon.WebhookToken(request.Context())
+		caller, _ := netip.ParseAddrPort(request.RemoteAddr)
+		_, given, isBasic := request.BasicAuth()
+		if scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " "); !isBasic && strings.EqualFold(scheme, "Bearer") {
+			given = token
+		}
+		wantSum, givenSum := sha256.Sum256([]byte(want)), sha256.Sum256([]byte(given))
+		switch {
+		case err != nil:
+			r.log.Error("cannot read webhookTokenFile", "error", err)
+			http.Error(w, "the daemon cannot read its webhookTokenFile", http.StatusInternalServerError)
+		case want == "" && !caller.Addr().IsLoopback():
+			http.Error(w, "set webhookTokenFile to allow callers other than loopback", http.StatusForbidden)
+		case want != "" && subtle.ConstantTimeCompare(wantSum[:], givenSum[:]) != 1:
+			w.Header().Set("WWW-Authenticate", `Basic realm="catalogsync"`)
+			http.Error(w, "this needs the webhook token, as a bearer token or a basic password", http.StatusUnauthorized)
+		default:
+			next(w, request)
+		}
+	}
+}
+
+func queryFlag(w http.ResponseWriter, request *http.Request, name string) (value, ok bool) {
+	if !request.URL.Query().Has(name) {
+		return false, true
+	}
+	value, err := strconv.ParseBool(request.URL.Query().Get(name))
+	if err != nil {
+		http.Error(w, name+" must be true or false", http.StatusBadRequest)
+	}
+	return value, err == nil
+}
+
+func (r routes) trigger(w http.ResponseWriter, request *http.Request) {
+	allowRemovals, ok := queryFlag(w, request, "allowRemovals")
+	if !ok {
+		return
+	}
+	switch err := r.daemon.Trigger(request.Context(), request.PathValue("name"), sync.Request{Recheck: true, AllowRemovals: allowRemovals}); {
+	case errors.Is(err, sync.ErrUnknownSource):
+		http.Error(w, err.Error(), http.StatusNotFound)
+	case err != nil:
+		http.Error(w, err.Error(), http.StatusConflict)
+	default:
+		w.WriteHeader(http.StatusAccepted)
+	}
+}
+
+func (r routes) fbc(w http.ResponseWriter, request *http.Request) {
+	c := r.daemon.Catalog(request.PathValue("name"))
+	if c == nil {
+		http.Error(w, export.ErrUnknownCatalog.Error(), http.StatusNotFound)
+		return
+	}
+	// The tag is weak because it holds with and without gzip.
+	tag := strconv.Quote(c.Digest())
+	w.Header().Set("ETag", "W/"+tag)
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("Content-Type", "application/jsonl")
+	if known := request.Header.Get("If-None-Match"); known == "*" || strings.Contains(known, tag) {
+		w.WriteHeader(http.StatusNotModified)
+	} else if request.Method != http.MethodHead {
+		r.abortOn(export.FBC(w, c.Snapshot), request)
+	}
+}
+
+func (r routes) archives(w http.ResponseWriter, request *http.Request) {
+	removed, ok := queryFlag(w, request, "removed")
+	if !ok {
+		return
+	}
+	w.Header().Set("Content-Type", "application/x-tar")
+	if err := r.daemon.Archives(w, request.PathValue("name"), removed); errors.Is(err, export.ErrUnknownCatalog) {
+		http.Error(w, err.Error(), http.StatusNotFound)
+	} else if err != nil {
+		_ = http.NewResponseController(w).Flush() // The sound archives are still worth having.
+		r.abortOn(err, request)
+	}
+}
+
+// abortOn breaks the connection, since a stream that ended quietly would pass for the whole.
+func (r routes) abortOn(err error, request *http.Request) {
+	if err == nil {
+		return
+	}
+	if errors.Is(err, catalog.ErrDamaged) {
+		r.daemon.Repair()
+	}
+	if request.Context().Err() == nil {
+		r.log.Error("a reply was cut short", "path", request.URL.Path, "error", err)
+	}
+	panic(http.ErrAbortHandler)
+}

@@ -1,0 +1,77 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/status"
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("catalogsync_"+name, help, labels, nil)
+}
+
+var (
+	lastSuccess    = describe("last_success_timestamp_seconds", "When a poll last succeeded; 0 if none has.", "source")
+	nextPoll       = describe("next_poll_timestamp_seconds", "When the next poll starts; absent if the source is paused.", "source")
+	refreshDue     = describe("refresh_due_timestamp_seconds", "When the schedule calls for the success after the last one; absent if the source is paused.", "source")
+	sourceFailing  = describe("source_failing", "1 if the last poll failed.", "source")
+	removalsHeld   = describe("removals_held", "Removals that wait for an admin.", "source")
+	findings       = describe("findings", "Current findings.", "source", "severity")
+	publishFailing = describe("publish_failing", "1 if the last push of images failed; absent if the source does not publish.", "source")
+	packages       = describe("catalog_packages", "Packages served.", "catalog")
+	bundles        = describe("catalog_bundles", "Distinct bundles served.", "catalog")
+	catalogInfo    = describe("catalog_info", "Always 1; the digest is the same on replicas that agree.", "catalog", "digest")
+	reloadOK       = describe("config_last_reload_successful", "1 if the config file on disk is the one in use.")
+	leader         = describe("kubernetes_leader", "1 on the replica that writes to the API server.")
+	kubeProblems   = describe("kubernetes_problems", "Objects that could not be written, or belong to someone else.")
+)
+
+type gauges func() status.Status
+
+// Describe sends nothing, which makes this an unchecked collector: its series come and go with the config.
+func (gauges) Describe(chan<- *prometheus.Desc) {}
+
+func (current gauges) Collect(out chan<- prometheus.Metric) {
+	set := func(desc *prometheus.Desc, value int64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	setTime := func(desc *prometheus.Desc, at time.Time, source string) {
+		if !at.IsZero() {
+			set(desc, at.Unix(), source)
+		}
+	}
+	now := current()
+	set(reloadOK, oneIf(now.ConfigError == ""))
+	for _, s := range now.Sources {
+		set(lastSuccess, max(s.LastSuccess.Unix(), 0), s.Name)
+		setTime(nextPoll, s.NextPoll, s.Name)
+		setTime(refreshDue, s.RefreshDue, s.Name)
+		set(sourceFailing, oneIf(s.Phase == status.Failed), s.Name)
+		set(removalsHeld, int64(s.RemovalsHeld), s.Name)
+		for _, severity := range []catalog.Severity{catalog.Warning, catalog.Error} {
+			set(findings, int64(s.Count(severity)), s.Name, string(severity))
+		}
+		if s.Publish != nil {
+			set(publishFailing, oneIf(s.Publish.Error != ""), s.Name)
+		}
+	}
+	for _, c := range now.Catalogs {
+		set(packages, int64(c.Packages), c.Name)
+		set(bundles, int64(c.Bundles), c.Name)
+		set(catalogInfo, 1, c.Name, c.Digest)
+	}
+	if k := now.Kubernetes; k != nil {
+		set(leader, oneIf(k.Leader))
+		set(kubeProblems, int64(len(k.Problems)))
+	}
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
