@@ -1,0 +1,17 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: catalogsync
+  namespace: catalogsync
+data:
+  config.yaml: |
+    dataDir: /var/lib/catalogsync/data
+    listen: {grpc: ":50051", http: ":8080"}
+    kubernetes:
+      enabled: true
+      catalogNamespace: openshift-marketplace
+    sources:
+      - name: community
+        endpoint: https://quay.example.com/cnr
+        registryNamespace: community-operators
+        displayName: Community Operators
