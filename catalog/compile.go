@@ -113,7 +113,15 @@ func (c *compiler) noPackage(files []File) {
 		}
 		names = append(names, file.Path)
 	}
-	c.fail("no-package-file", "no package file: no readable file has `packageName` and `channels`, or a bundle's annotations, among [%s]", some(names))
+	c.fail("no-package-file", "no package file: no readable file has `packageName` and `channels`, or a bundle's annotations, among [%s]%s", some(names), c.likelyCause())
+}
+
+// likelyCause adds a file that did not parse to an error about something missing, since the error is often read alone.
+func (c *compiler) likelyCause() string {
+	if i := slices.IndexFunc(c.findings, func(f Finding) bool { return f.Code == "unreadable-file" }); i >= 0 {
+		return "; " + c.findings[i].Message
+	}
+	return ""
 }
 
 // checkName refuses what would break the identifiers in OLM's resolver.

@@ -65,7 +65,7 @@ func (c *compiler) graph(file packageFile, csvs map[string]object) *Package {
 	for _, channel := range file.Channels {
 		c.checkName(file.file, "the channel name", channel.Name)
 		if _, present := csvs[channel.CurrentCSV]; !present {
-			c.fail("missing-head", "%s: channel %q has currentCSV %q, but no readable file holds a CSV of that name", file.file, channel.Name, channel.CurrentCSV)
+			c.fail("missing-head", "%s: channel %q has currentCSV %q, but no readable file holds a CSV of that name%s", file.file, channel.Name, channel.CurrentCSV, c.likelyCause())
 		} else if earlier := pkg.Channel(channel.Name); earlier == nil {
 			pkg.Channels = append(pkg.Channels, Channel{channel.Name, c.chain(channel.CurrentCSV, csvs)})
 		} else if earlier.Head().Name != channel.CurrentCSV {

@@ -36,9 +36,12 @@ type object struct {
 
 type packageFile struct {
 	file           string
-	PackageName    string
-	DefaultChannel string
-	Channels       []struct{ Name, CurrentCSV string }
+	PackageName    string `json:"packageName"`
+	DefaultChannel string `json:"defaultChannel"`
+	Channels       []struct {
+		Name       string `json:"name"`
+		CurrentCSV string `json:"currentCSV"`
+	} `json:"channels"`
 }
 
 // metadataFile is one of the files in a bundle's metadata folder.

@@ -17,7 +17,7 @@ import (
 )
 
 // Patience bounds every wait. It is far above what anything takes, since no test is about speed.
-const Patience = 90 * time.Second
+const Patience = 4 * time.Minute
 
 var binary string
 

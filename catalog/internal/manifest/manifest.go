@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -109,6 +110,8 @@ func Encode(value any) ([]byte, error) {
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
 }
 
+var embeddedStruct = regexp.MustCompile(`\b[A-Z]\w*\.`)
+
 // Decode is json.Unmarshal with an error that speaks of the manifest and not of Go types.
 func Decode(data []byte, into any) error {
 	err := json.Unmarshal(data, into)
@@ -117,7 +120,7 @@ func Decode(data []byte, into any) error {
 		if want == "" {
 			want = "a number"
 		}
-		return fmt.Errorf("%s has the wrong type: it must be %s, but is of type %s", wrong.Field, want, wrong.Value)
+		return fmt.Errorf("%s has the wrong type: it must be %s, but is of type %s", embeddedStruct.ReplaceAllString(wrong.Field, ""), want, wrong.Value)
 	}
 	return err
 }
