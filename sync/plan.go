@@ -45,7 +45,7 @@ func makePlan(cfg config.Source, options catalog.Options, records map[string]sto
 	}
 	unlisted := map[string]bool{}
 	for key, record := range records {
-		if !seen[key] && cfg.Selects(record.Repository) {
+		if !seen[key] && cfg.Selects(record.Repository) && listing.Failed[record.Repository] == nil {
 			unlisted[key] = true
 		}
 	}

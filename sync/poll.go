@@ -97,7 +97,11 @@ func (p *poll) describe(listing source.Listing, todo plan) {
 	if listing.Partial != "" {
 		p.findings = append(p.findings, catalog.NewFinding(catalog.Warning, "list-capped", "%s", listing.Partial))
 	}
-	if len(listing.Items)+len(todo.unlisted) == 0 {
+	for _, repository := range slices.Sorted(maps.Keys(listing.Failed)) {
+		p.incomplete = true
+		p.findings = append(p.findings, catalog.NewFinding(catalog.Error, "fetch-failed", "%v", listing.Failed[repository]).In(repository, ""))
+	}
+	if len(listing.Items)+len(listing.Failed)+len(todo.unlisted) == 0 {
 		p.findings = append(p.findings, catalog.NewFinding(catalog.Warning, "empty-source", "%s", listing.EmptyHint))
 	}
 }

@@ -39,6 +39,8 @@ type Listing struct {
 	Items []Item
 	// Partial, if set, says why items may be missing. Keys are then repository names.
 	Partial string
+	// Failed has the repositories that could not be listed. What is stored of them stays.
+	Failed map[string]error
 	// EmptyHint says what to check if there are no items.
 	EmptyHint string
 }
