@@ -134,7 +134,7 @@ func CheckRedirect(next *http.Request, via []*http.Request) error {
 		return fmt.Errorf("stopped after %d redirects", maxRedirects)
 	}
 	if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host {
-		if next.Method != http.MethodGet {
+		if next.Method != http.MethodGet && next.Method != http.MethodHead {
 			return errors.New("refused to send a request body to another origin")
 		}
 		next.Header.Del("Authorization")
