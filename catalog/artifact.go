@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+
+	"catalogsync/internal/bundleformat"
 )
 
 // A compiled file is the manifests, each once; then the index as JSON; then a trailer with
@@ -32,8 +34,8 @@ type placement struct {
 	DefaultChannel string   `json:"defaultChannel,omitempty"`
 	Replaces       string   `json:"replaces,omitempty"`
 	Skips          []string `json:"skips,omitempty"`
-	// EdgelessIn lists the channels in which the bundle has no edges of its own.
-	EdgelessIn []string `json:"edgelessIn,omitempty"`
+	// ChannelEdges stand in for Replaces and Skips in some channels.
+	ChannelEdges map[string]bundleformat.Edges `json:"channelEdges,omitempty"`
 }
 
 type index struct {

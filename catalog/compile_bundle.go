@@ -3,6 +3,7 @@ package catalog
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"path"
 	"slices"
 	"strings"
@@ -73,11 +74,15 @@ func (c *compiler) placement(meta metadataFile, csv object) *placement {
 		Package:        meta.annotations[bundleformat.Package],
 		DefaultChannel: strings.TrimSpace(meta.annotations[bundleformat.DefaultChannel]),
 		Channels:       list(bundleformat.Channels),
-		EdgelessIn:     list(bundleformat.EdgelessIn),
 		Replaces:       csv.csv.replaces,
 		Skips:          csv.csv.skips,
 	}
 	c.checkName(meta.file, "the package name", place.Package)
+	if text := meta.annotations[bundleformat.ChannelEdges]; text != "" {
+		if err := json.Unmarshal([]byte(text), &place.ChannelEdges); err != nil {
+			c.fail("invalid-bundle", "%s: %s must be a JSON object with the replaces and skips of each channel", meta.file, bundleformat.ChannelEdges)
+		}
+	}
 	if len(place.Channels) == 0 {
 		c.fail("invalid-bundle", "%s: %s names no channel", meta.file, bundleformat.Channels)
 	}

@@ -71,11 +71,17 @@ func distinctBundles(candidates []candidate) ([]candidate, []Finding) {
 		first, repeated := kept[c.Name]
 		if !repeated {
 			kept[c.Name] = c
-		} else if first.digest != c.digest {
+		} else if first.digest != c.digest && !sameImage(first.Image, c.Image) {
 			findings = append(findings, c.finding(Error, "duplicate-csv", "%s:%s also holds CSV %s, with different content, and is served instead", first.repository, first.release, c.Name))
 		}
 		return repeated
 	}), findings
+}
+
+// sameImage reports whether two references have one digest, as when an image was copied to another repository.
+func sameImage(a, b string) bool {
+	_, digest, found := strings.Cut(a, "@")
+	return found && strings.HasSuffix(b, "@"+digest)
 }
 
 // tryJoin returns the package, or else the position of the bundle to leave out and the reason.
@@ -86,8 +92,8 @@ func tryJoin(name string, ascending []candidate) (*Package, int, Finding) {
 		pkg.Bundles = append(pkg.Bundles, c.Bundle)
 		for _, channel := range c.Channels {
 			entry := Entry{Name: c.Name, Replaces: c.Replaces, Skips: c.Skips}
-			if slices.Contains(c.EdgelessIn, channel) {
-				entry = Entry{Name: c.Name}
+			if edges, own := c.ChannelEdges[channel]; own {
+				entry.Replaces, entry.Skips = edges.Replaces, edges.Skips
 			}
 			channels[channel] = append(channels[channel], entry)
 		}

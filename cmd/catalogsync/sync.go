@@ -40,7 +40,7 @@ func syncCommand() *cobra.Command {
 	}
 	file, output, logs := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelError)
 	var request sync.Request
-	dryRun := command.Flags().Bool("dry-run", false, "show what would change, and store nothing")
+	dryRun := command.Flags().Bool("dry-run", false, "show what would change, and neither store nor publish")
 	command.Flags().BoolVar(&request.Recheck, "recheck", false, "compare every digest, to find releases that were pushed again")
 	command.Flags().BoolVar(&request.AllowRemovals, "allow-removals", false, "let removals past maxRemovalPercent through")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -63,6 +63,9 @@ func syncCommand() *cobra.Command {
 		}
 
 		state := core.Status()
+		if !*dryRun {
+			core.Publish(command.Context(), cfg, &state)
+		}
 		report := syncReport{DryRun: *dryRun, Catalogs: state.Catalogs}
 		failed := false
 		for _, source := range state.Sources {
@@ -71,6 +74,7 @@ func syncCommand() *cobra.Command {
 				synced.Changes = append(synced.Changes, results[i].Changes...)
 				failed = failed || results[i].Err != nil || results[i].Incomplete
 			}
+			failed = failed || (source.Publish != nil && source.Publish.Error != "")
 			report.Sources = append(report.Sources, synced)
 		}
 		if err := printReport(output, report, report.print); err != nil || !failed {
@@ -111,6 +115,11 @@ func (r syncReport) print(w io.Writer) {
 		printFindings(w, source.Findings)
 		if source.Phase == status.Failed || source.Paused {
 			fmt.Fprintln(w, "  "+source.Message)
+		}
+		if published := source.Publish; published != nil && published.Error != "" {
+			fmt.Fprintf(w, "  not published to %s: %s\n", published.Repository, published.Error)
+		} else if published != nil {
+			fmt.Fprintln(w, "  published "+published.Image)
 		}
 	}
 	if r.DryRun {

@@ -1,6 +1,11 @@
 // Package bundleformat names the annotations of a registry+v1 bundle, which are also its image's labels.
 package bundleformat
 
+import (
+	"slices"
+	"strings"
+)
+
 // The standard annotations.
 const (
 	Package        = "operators.operatorframework.io.bundle.package.v1"
@@ -11,9 +16,25 @@ const (
 	Metadata       = "operators.operatorframework.io.bundle.metadata.v1"
 )
 
-// EdgelessIn lists the channels that reach a bundle only through skips, where its own edges do not count.
+// ChannelEdges is a JSON object of Edges by channel, for the channels in which the CSV's own do not count.
 // A CSV has one set of edges for all channels, so a published bundle needs this to keep its graph.
-const EdgelessIn = "catalogsync/edgeless-in"
+const ChannelEdges = "catalogsync/channel-edges"
+
+// Edges lead from a bundle to those that it upgrades.
+type Edges struct {
+	Replaces string   `json:"replaces,omitempty"`
+	Skips    []string `json:"skips,omitempty"`
+}
+
+// Equal reports whether both have the same edges.
+func (e Edges) Equal(other Edges) bool {
+	return e.Replaces == other.Replaces && slices.Equal(e.Skips, other.Skips)
+}
 
 // AnnotationsFile is where a bundle keeps its annotations.
 const AnnotationsFile = "metadata/annotations.yaml"
+
+// Holds reports whether a path is in one of the two folders that make up a bundle.
+func Holds(path string) bool {
+	return strings.HasPrefix(path, "manifests/") || strings.HasPrefix(path, "metadata/")
+}

@@ -1,0 +1,126 @@
+package publish
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/operator-registry/alpha/property"
+	"go.yaml.in/yaml/v3"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/archive"
+	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/ociclient"
+)
+
+// bundleTag is the version, as far as a tag can spell it. A hash keeps those apart that it must cut short.
+func bundleTag(bundle *catalog.Bundle) string {
+	const longest = 128
+	tag := strings.ReplaceAll(bundle.Version, "+", "_")
+	if len(tag) > longest {
+		return fmt.Sprintf("%.100s-%.8x", tag, sha256.Sum256([]byte(tag)))
+	}
+	return tag
+}
+
+// bundleImage builds a registry+v1 image that carries the bundle's place in the served graph.
+func bundleImage(pkg *catalog.Package, bundle *catalog.Bundle) (ociclient.Image, error) {
+	edges, labels, err := placement(pkg, bundle)
+	if err != nil {
+		return ociclient.Image{}, err
+	}
+	manifests, err := bundle.Manifests()
+	if err != nil {
+		return ociclient.Image{}, err
+	}
+	csv, err := withEdges(manifests[0], edges)
+	if err != nil {
+		return ociclient.Image{}, err
+	}
+	files := []archive.File{{Path: "manifests/clusterserviceversion.json", Data: csv}}
+	for i, manifest := range manifests[1:] {
+		files = append(files, archive.File{Path: fmt.Sprintf("manifests/object-%03d.json", i+1), Data: manifest})
+	}
+	metadata, err := metadataFiles(bundle, labels)
+	if err != nil {
+		return ociclient.Image{}, err
+	}
+	return ociclient.NewImage(append(files, metadata...), labels)
+}
+
+// placement returns the edges for the CSV, which are those of the default channel if it has any there, and the annotations.
+func placement(pkg *catalog.Package, bundle *catalog.Bundle) (bundleformat.Edges, map[string]string, error) {
+	var channels []string
+	var inCSV bundleformat.Edges
+	byChannel := map[string]bundleformat.Edges{}
+	for _, channel := range pkg.Channels {
+		if entry := channel.Entry(bundle.Name); entry != nil {
+			edges := bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}
+			channels, byChannel[channel.Name] = append(channels, channel.Name), edges
+			if none := (bundleformat.Edges{}); inCSV.Equal(none) || (channel.Name == pkg.DefaultChannel && !edges.Equal(none)) {
+				inCSV = edges
+			}
+		}
+	}
+	labels := map[string]string{
+		bundleformat.MediaType: "registry+v1", bundleformat.Manifests: "manifests/", bundleformat.Metadata: "metadata/",
+		bundleformat.Package: pkg.Name, bundleformat.Channels: strings.Join(channels, ","), bundleformat.DefaultChannel: pkg.DefaultChannel,
+	}
+	for _, channel := range channels {
+		if byChannel[channel].Equal(inCSV) {
+			delete(byChannel, channel)
+		}
+	}
+	if len(byChannel) == 0 {
+		return inCSV, labels, nil
+	}
+	others, err := json.Marshal(byChannel)
+	labels[bundleformat.ChannelEdges] = string(others)
+	return inCSV, labels, err
+}
+
+func withEdges(manifest []byte, edges bundleformat.Edges) ([]byte, error) {
+	var csv map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(manifest))
+	decoder.UseNumber()
+	if err := decoder.Decode(&csv); err != nil {
+		return nil, err
+	}
+	if spec, ok := csv["spec"].(map[string]any); ok {
+		delete(spec, "replaces")
+		delete(spec, "skips")
+		if edges.Replaces != "" {
+			spec["replaces"] = edges.Replaces
+		}
+		if len(edges.Skips) > 0 {
+			spec["skips"] = edges.Skips
+		}
+	}
+	return json.Marshal(csv)
+}
+
+func metadataFiles(bundle *catalog.Bundle, labels map[string]string) ([]archive.File, error) {
+	annotations, err := yaml.Marshal(map[string]map[string]string{"annotations": labels})
+	if err != nil {
+		return nil, err
+	}
+	files := []archive.File{{Path: bundleformat.AnnotationsFile, Data: annotations}}
+	properties, err := bundle.Properties()
+	if err != nil {
+		return nil, err
+	}
+	// Every reader works these out from the manifests.
+	properties = slices.DeleteFunc(properties, func(p property.Property) bool {
+		var gvk catalog.GVK
+		return p.Type == property.TypePackage || (p.Type == property.TypeGVK && json.Unmarshal(p.Value, &gvk) == nil && slices.Contains(bundle.Provides, gvk))
+	})
+	if len(properties) == 0 {
+		return files, nil
+	}
+	data, err := json.Marshal(map[string][]property.Property{"properties": properties})
+	return append(files, archive.File{Path: "metadata/properties.yaml", Data: data}), err
+}

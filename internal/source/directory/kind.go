@@ -1,0 +1,124 @@
+package directory
+
+import (
+	"bytes"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"catalogsync/internal/archive"
+	"catalogsync/internal/bundleformat"
+)
+
+// kind is as much of what a file holds as tells where an artifact starts. The compiler has the last word.
+type kind int
+
+const (
+	otherFile kind = iota
+	subfolder
+	packageFile
+	csvFile
+	packageArchive
+	bundleArchive
+	brokenArchive
+)
+
+var csvKind = regexp.MustCompile(`kind"?: *["']?ClusterServiceVersion\b`)
+
+type entry struct {
+	path string
+	info fs.FileInfo
+	kind kind
+	err  error
+}
+
+func (s *scan) list(dir string) ([]entry, error) {
+	children, err := fs.ReadDir(s.folder, dir)
+	if err != nil {
+		return nil, err
+	}
+	var entries []entry
+	for _, child := range children {
+		if archive.Hidden(child.Name()) || child.Name() == "lost+found" {
+			continue
+		}
+		e := entry{path: path.Join(dir, child.Name())}
+		switch e.info, e.err = fs.Stat(s.folder, e.path); {
+		case e.err != nil:
+		// A ConfigMap volume links its top folders. Following deeper links could go round in circles.
+		case e.info.IsDir() && (child.IsDir() || dir == "."):
+			e.kind = subfolder
+		case e.info.Mode().IsRegular():
+			e.kind, e.err = s.kindOf(e.path, e.info)
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
+func (s *scan) kindOf(file string, info fs.FileInfo) (found kind, err error) {
+	stamp := fileStamp(file, info)
+	found, known := s.earlier[stamp]
+	switch {
+	case known:
+	case strings.HasSuffix(file, ".tar.gz") || strings.HasSuffix(file, ".tgz"):
+		found = s.archiveKind(file)
+	case isManifest(file):
+		if found, err = s.manifestKind(file); err != nil {
+			return otherFile, err
+		}
+	}
+	s.kinds[stamp] = found
+	return found, nil
+}
+
+func isManifest(file string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file)))
+}
+
+func (s *scan) manifestKind(name string) (kind, error) {
+	if base := path.Base(name); base == "package.yaml" || strings.HasSuffix(base, ".package.yaml") {
+		return packageFile, nil
+	}
+	file, err := s.folder.Open(name)
+	if err != nil {
+		return otherFile, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, int64(s.limits.FileSize)))
+	switch {
+	case bytes.Contains(data, []byte("packageName")) && bytes.Contains(data, []byte("currentCSV")):
+		return packageFile, err
+	case csvKind.Match(data):
+		return csvFile, err
+	}
+	return otherFile, err
+}
+
+func (s *scan) archiveKind(file string) kind {
+	blob, err := s.readArchive(file)
+	if err != nil {
+		return brokenArchive
+	}
+	files, err := archive.Unpack(blob, s.limits)
+	if err != nil {
+		return brokenArchive
+	}
+	files = slices.DeleteFunc(files, func(f archive.File) bool { return !strings.HasSuffix("/"+f.Path, "/"+bundleformat.AnnotationsFile) })
+	if len(files) == 1 {
+		return bundleArchive
+	}
+	return packageArchive
+}
+
+func (s *scan) readArchive(name string) ([]byte, error) {
+	file, err := s.folder.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return archive.ReadBlob(file, s.limits)
+}
