@@ -3,23 +3,16 @@ package grpcserver
 import (
 	"context"
 	"net"
-	"net/netip"
-	"path"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/reflection"
-	"google.golang.org/grpc/status"
-
-	"catalogsync/catalog"
+	"google.golang.org/grpc/stats"
 )
 
 const (
@@ -40,10 +33,11 @@ type connection struct {
 	grpc   *grpc.Server
 	peer   string
 	opened time.Time
-	// done is closed with the connection.
-	done      chan struct{}
-	closeOnce sync.Once
-	leave     chan struct{}
+	// established is closed after the HTTP/2 handshake, and done with the connection.
+	established chan struct{}
+	done        chan struct{}
+	closeOnce   sync.Once
+	leave       chan struct{}
 
 	// The rest is guarded by server.mu. seen has the digest first served under each host label.
 	seen        map[string]string
@@ -53,10 +47,14 @@ type connection struct {
 }
 
 func newConnection(server *Server, conn net.Conn) *connection {
-	c := &connection{Conn: conn, server: server, opened: time.Now(), done: make(chan struct{}), leave: make(chan struct{}), seen: map[string]string{}}
+	c := &connection{
+		Conn: conn, server: server, opened: time.Now(), seen: map[string]string{},
+		established: make(chan struct{}), done: make(chan struct{}), leave: make(chan struct{}),
+	}
 	c.peer, _, _ = net.SplitHostPort(conn.RemoteAddr().String())
 	c.grpc = grpc.NewServer(
 		grpc.ForceServerCodecV2(newCodec()),
+		grpc.StatsHandler(handshakeWatcher(c.established)),
 		grpc.UnaryInterceptor(c.unary),
 		grpc.StreamInterceptor(c.stream),
 		grpc.MaxConcurrentStreams(maxStreams),
@@ -99,7 +97,14 @@ func (c *connection) serve() {
 		return
 	case <-c.leave:
 	}
-	go c.grpc.GracefulStop()
+	go func() {
+		// During the handshake this would drop the connection, and OLM would see TRANSIENT_FAILURE.
+		select {
+		case <-c.established:
+			c.grpc.GracefulStop()
+		case <-c.done:
+		}
+	}()
 	select {
 	case <-c.done:
 	case <-time.After(drainTimeout):
@@ -128,78 +133,17 @@ func (l *singleListener) Accept() (net.Conn, error) {
 func (l *singleListener) Close() error   { return nil }
 func (l *singleListener) Addr() net.Addr { return l.conn.LocalAddr() }
 
-type snapshotKey struct{}
+// handshakeWatcher is closed when its one connection is established.
+type handshakeWatcher chan struct{}
 
-// call gives a registry call the one snapshot that it reads from start to end.
-func (c *connection) call(ctx context.Context, fullMethod string, handle func(context.Context) error) error {
-	if path.Dir(fullMethod) != "/"+api.Registry_ServiceDesc.ServiceName {
-		return handle(ctx)
+func (w handshakeWatcher) HandleConn(_ context.Context, event stats.ConnStats) {
+	if _, began := event.(*stats.ConnBegin); began {
+		close(w)
 	}
-	label := hostLabel(ctx)
-	listing := fullMethod == api.Registry_ListBundles_FullMethodName
-	name, snapshot := c.begin(label, listing)
-	err := status.Errorf(codes.NotFound, "no catalog is named %q", label)
-	if snapshot != nil {
-		// A send that waits for the client ignores its context, so only closing the connection ends it.
-		timer := time.AfterFunc(callTimeout, func() { c.Close() })
-		err = handle(context.WithValue(ctx, snapshotKey{}, snapshot))
-		timer.Stop()
-	}
-	if listing {
-		c.server.mu.Lock()
-		c.listings, c.lastListing = c.listings-1, time.Now()
-		c.server.mu.Unlock()
-	}
-	c.server.options.Called(name, path.Base(fullMethod), status.Code(err).String())
-	return err
 }
 
-// begin shares a lock with Refresh, so that no call can read an old snapshot unnoticed.
-func (c *connection) begin(label string, listing bool) (string, *catalog.Snapshot) {
-	c.server.mu.Lock()
-	defer c.server.mu.Unlock()
-	name, snapshot := c.server.options.Find(label)
-	if _, known := c.seen[label]; !known && (snapshot != nil || len(c.seen) < maxLabels) {
-		c.seen[label] = digestOf(snapshot)
-	}
-	if listing {
-		c.listings++
-	}
-	return name, snapshot
+func (handshakeWatcher) TagConn(ctx context.Context, _ *stats.ConnTagInfo) context.Context {
+	return ctx
 }
-
-// hostLabel returns the first label of :authority, or "" for an address or localhost.
-func hostLabel(ctx context.Context) string {
-	host := strings.ToLower(strings.Join(metadata.ValueFromIncomingContext(ctx, ":authority"), ""))
-	if withoutPort, _, err := net.SplitHostPort(host); err == nil {
-		host = withoutPort
-	}
-	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
-		return ""
-	}
-	if label, _, _ := strings.Cut(host, "."); label != "localhost" {
-		return label
-	}
-	return ""
-}
-
-func (c *connection) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-	err = c.call(ctx, info.FullMethod, func(ctx context.Context) (err error) {
-		reply, err = handler(ctx, request)
-		return err
-	})
-	return reply, err
-}
-
-func (c *connection) stream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	return c.call(stream.Context(), info.FullMethod, func(ctx context.Context) error {
-		return handler(service, contextStream{stream, ctx})
-	})
-}
-
-type contextStream struct {
-	grpc.ServerStream
-	ctx context.Context
-}
-
-func (s contextStream) Context() context.Context { return s.ctx }
+func (handshakeWatcher) TagRPC(ctx context.Context, _ *stats.RPCTagInfo) context.Context { return ctx }
+func (handshakeWatcher) HandleRPC(context.Context, stats.RPCStats)                       {}
