@@ -10,6 +10,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/daemon"
+	"catalogsync/internal/idle"
 )
 
 func runCommand() *cobra.Command {
@@ -28,7 +29,9 @@ func runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return daemon.Run(command.Context(), daemon.Options{Config: cfg, Watcher: watcher, Reload: hangups, Log: logs.logger()})
+		log := logs.logger()
+		go idle.Sweep(command.Context(), log)
+		return daemon.Run(command.Context(), daemon.Options{Config: cfg, Watcher: watcher, Reload: hangups, Log: log})
 	}
 	return command
 }
