@@ -34,11 +34,12 @@ func Start(t testing.TB, command *exec.Cmd) *Process {
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
+		relevant := !p.Exited() || p.command.ProcessState.ExitCode() >= 0 // Those killed earlier would bury the one that matters.
 		p.Kill()
 		log := p.Log()
 		if _, race, found := strings.Cut(log, "WARNING: DATA RACE"); found {
 			t.Errorf("data race:%.6000s", race)
-		} else if t.Failed() {
+		} else if t.Failed() && relevant {
 			t.Logf("the output of %s ends:\n%s", filepath.Base(command.Path), log[max(0, len(log)-4000):])
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -47,6 +48,8 @@ func (p *Parser) Parse(data []byte) ([]Document, error) {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, nil
+		} else if err != nil && strings.Contains(err.Error(), "exceeded max depth") { // The parser's own limit, far past ours.
+			return nil, fmt.Errorf("nesting %w", limit.Exceeded("yamlDepth", p.Limits.YAMLDepth))
 		} else if err != nil {
 			return nil, err
 		}
