@@ -1,0 +1,138 @@
+// Package bench measures the built binary beside `opm serve` on our own export. Run it with `make bench`.
+package bench
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	"github.com/operator-framework/operator-registry/pkg/api"
+
+	h "catalogsync/test/harness"
+)
+
+const (
+	runs     = 5
+	listings = 20
+	rest     = 5 * time.Second
+)
+
+// measureServing takes the figures that both servers have. launch starts on an empty store or cache the first time.
+func measureServing(b *testing.B, got samples, who string, launch func() *server) {
+	cold := launch()
+	got.add(who+" cold", cold.startup.Seconds())
+	cpu := h.CPUTime(b, cold.PID())
+	for range listings {
+		began := time.Now()
+		_, err := list(b, cold.client)
+		h.Check(b, err)
+		got.add(who+" wall", time.Since(began).Seconds())
+	}
+	got.add(who+" cpu", (h.CPUTime(b, cold.PID())-cpu).Seconds()/listings)
+	time.Sleep(rest)
+	got.add(who+" peak", mebibytes(h.PeakMemory(b, cold.PID())))
+	got.add(who+" rest", mebibytes(h.Memory(b, cold.PID())))
+	cold.stop()
+
+	warm := launch()
+	got.add(who+" restart", warm.startup.Seconds())
+	warm.stop()
+}
+
+// measureUpdates times a push of one package, from the trigger until gRPC returns the new content.
+func measureUpdates(b *testing.B, got samples, name string, registry *h.Registry, o ours, entries int, suffix string) {
+	s := o.start(b, entries)
+	defer s.stop()
+	daemon := o.api(s)
+	repository, original := typical(b)
+	for i := range 11 {
+		mark := fmt.Sprintf("update-%d-done", i)
+		blob, pkgName := altered(b, original, mark, suffix)
+		registry.Push(ns+"/"+repository+suffix, fmt.Sprintf("2.0.%d", i), blob)
+		pkg, err := s.client.GetPackage(b.Context(), &api.GetPackageRequest{Name: pkgName})
+		h.Check(b, err)
+		head := &api.GetBundleRequest{PkgName: pkgName, ChannelName: pkg.Channels[0].Name, CsvName: pkg.Channels[0].CsvName}
+		daemon.Settle(ns)
+
+		began := time.Now()
+		daemon.Do(http.MethodPost, "/api/v1/sources/"+ns+"/sync")
+		for served := false; !served; time.Sleep(time.Millisecond) {
+			bundle, err := s.client.GetBundle(b.Context(), head)
+			if served = strings.Contains(bundle.GetCsvJson(), mark); err != nil || time.Since(began) > h.Patience {
+				b.Fatal("the update is not served: ", err)
+			}
+		}
+		got.add(name, time.Since(began).Seconds())
+		daemon.Settle(ns)
+	}
+}
+
+func BenchmarkAgainstOpm(b *testing.B) {
+	got := samples{}
+	plain, large := h.NewRegistry(b), h.NewRegistry(b)
+	plain.PushCorpus(b, ns, "1.0.0", h.Set2020)
+	pushTenTimes(b, large)
+	fbc, exporter := b.TempDir(), newOurs(b, plain.Source(ns))
+	h.Run(b, 0, "sync", "--config", exporter.config)
+	h.Run(b, 0, "export", "--config", exporter.config, "--catalog", ns, "--dir", fbc)
+
+	var last, lastLarge ours
+	for range runs {
+		cache := b.TempDir()
+		measureServing(b, got, "opm", func() *server {
+			return start(b, fbcEntries, func() (*h.Process, string) { return h.StartOpm(b, fbc, cache) })
+		})
+		last = newOurs(b, plain.Source(ns))
+		measureServing(b, got, "ours", func() *server { return last.start(b, corpusEntries) })
+
+		plain.SetFault(func(w http.ResponseWriter, request *http.Request, next http.Handler) {
+			time.Sleep(100 * time.Millisecond)
+			next.ServeHTTP(w, request)
+		})
+		slow := newOurs(b, plain.Source(ns)).start(b, corpusEntries)
+		got.add("slow cold", slow.startup.Seconds())
+		slow.stop()
+		plain.SetFault(nil)
+
+		lastLarge = newOurs(b, large.Source(ns))
+		big := lastLarge.start(b, 10*corpusEntries)
+		got.add("large cold", big.startup.Seconds())
+		got.add("large peak", mebibytes(h.PeakMemory(b, big.PID())))
+		big.stop()
+	}
+	measureUpdates(b, got, "update", plain, last, corpusEntries, "")
+	measureUpdates(b, got, "large update", large, lastLarge, 10*corpusEntries, "-0")
+	report(got)
+}
+
+func report(got samples) {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nMEDIAN OF\tCATALOGSYNC\tAGAINST\tRATIO\tTARGET\t")
+	verdict := func(met bool) string { return map[bool]string{true: "met", false: "MISSED"}[met] }
+	for _, row := range []struct {
+		title, ours, base, unit string
+		target                  float64
+	}{
+		{"cold start", "ours cold", "opm cold", "s", 0.5},
+		{"restart", "ours restart", "opm restart", "s", 0.25},
+		{"one package updated", "update", "opm cold", "s", 0.02},
+		{"one package updated, ten times the corpus", "large update", "opm cold", "s", 0.04},
+		{"the same, against the plain corpus", "large update", "update", "s", 2},
+		{"ListBundles, server CPU", "ours cpu", "opm cpu", "s", 0.5},
+		{"ListBundles, wall time", "ours wall", "opm wall", "s", 1},
+		{"peak memory", "ours peak", "opm peak", "MiB", 1},
+		{"memory at rest", "ours rest", "opm rest", "MiB", 0.5},
+		{"cold start, ten times the corpus", "large cold", "ours cold", "s", 11},
+		{"peak memory, ten times the corpus", "large peak", "ours peak", "MiB", 2},
+	} {
+		value, base := got.median(row.ours), got.median(row.base)
+		fmt.Fprintf(table, "%s\t%.3g %s\t%.3g %[3]s (%[5]s)\t%.3f\t%g\t%s\n", row.title, value, row.unit, base, row.base, value/base, row.target, verdict(value/base <= row.target))
+	}
+	slow, cold := got.median("slow cold"), got.median("ours cold")
+	fmt.Fprintf(table, "cold start, 100 ms on every reply\t%.3g s\t%.3g s (ours cold)\t%+.2f s\t+3 s\t%s\n", slow, cold, slow-cold, verdict(slow-cold <= 3))
+	_ = table.Flush()
+}
