@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -113,7 +114,7 @@ func (c *compiler) noPackage(files []File) {
 		}
 		names = append(names, file.Path)
 	}
-	c.fail("no-package-file", "no package file: no readable file has `packageName` and `channels`, or a bundle's annotations, among [%s]%s", some(names), c.likelyCause())
+	c.fail("no-package-file", "no package file: no readable file has `packageName`%s", cmp.Or(c.likelyCause(), " among ["+some(names)+"]"))
 }
 
 // likelyCause adds a file that did not parse to an error about something missing, since the error is often read alone.

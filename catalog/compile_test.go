@@ -142,6 +142,8 @@ func TestFindingsNameTheFileAndTheCause(t *testing.T) {
 		{replacing(`name: "4.10"`, "name: a/b"), "error invalid-name package.yaml"},
 		{plus("other.yaml", "packageName: a\nchannels: [{name: x, currentCSV: a.v1.0.0}]"), "error duplicate-package package.yaml and other.yaml"},
 		{replacing("channels:\n", "channels:\n  - {name: '4.10', currentCSV: a.v1.0.0}\n"), "error duplicate-channel"},
+		{replacing(`packageName: "a"`, ""), `error invalid-name package.yaml: packageName ""`},
+		{replacing("    currentCSV", "\tcurrentCSV"), "line 5 is indented with a tab"},
 		{nil, "error no-package-file"},
 	} {
 		_, findings := compileFiles(t, c.files)

@@ -129,7 +129,7 @@ func (r *reader) classify(document manifest.Document, into *contents) error {
 				return err
 			}
 		}
-	case hasKey(fields, "packageName"):
+	case hasKey(fields, "packageName"), fields["kind"] == nil && fields["channels"] != nil && fields["defaultChannel"] != nil:
 		var found packageFile
 		err := r.parser.DecodeText(document, &found)
 		into.packages = append(into.packages, found)

@@ -11,6 +11,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"catalogsync/internal/yamlhint"
 )
 
 // checkKeys holds the file's shape against the schema. Viper cannot: it has no line
@@ -23,7 +25,7 @@ func checkKeys(data []byte) error {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return errors.Join(problems...)
 		} else if err != nil {
-			return fmt.Errorf("%w (the file must be UTF-8 YAML, indented with spaces)", err)
+			return yamlhint.Explain(err, data)
 		}
 		root := document.Content[0]
 		if !first && root.Tag != "!!null" {

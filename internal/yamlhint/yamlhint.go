@@ -1,0 +1,27 @@
+// Package yamlhint names the invisible causes of YAML syntax errors, which the parser's messages do not.
+package yamlhint
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+)
+
+var suspects = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
+	{regexp.MustCompile(`(?m)^ *\t+ *\S`), "is indented with a tab; use spaces"},
+	{regexp.MustCompile(`(?m)(^ *|[:-])\x{A0}`), "has a non-breaking space, as text copied from a web page does; type a plain one"},
+}
+
+// Explain adds to a syntax error the first likely cause that the file shows.
+func Explain(err error, data []byte) error {
+	for _, suspect := range suspects {
+		if at := suspect.pattern.FindIndex(data); at != nil {
+			return fmt.Errorf("%w (line %d %s)", err, 1+bytes.Count(data[:at[0]], []byte("\n")), suspect.cause)
+		}
+	}
+	return err
+}
