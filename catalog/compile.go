@@ -46,6 +46,9 @@ type compiler struct {
 	out     artifactWriter
 	// loosenedCRDs keeps a CRD that every version repeats from being reported for each.
 	loosenedCRDs map[string]bool
+	// Bundles share their folder's objects and channels share CSVs, so a small archive can make a huge package.
+	bundleBytes limit.Bytes
+	entries     int
 }
 
 // Compile checks the files of one blob, folder or bundle image, and returns a compiled file for Open.

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"catalogsync/internal/limit"
 )
 
 // packageManifests compiles the layouts with a package file, by marketplace's rules.
@@ -53,6 +55,14 @@ func (c *compiler) distinctCSVs() map[string]object {
 
 // bundleObjects returns a CSV and all else in its folder, in an order that owes nothing to file names.
 func (c *compiler) bundleObjects(csv object) []object {
+	const objectOverhead = 256
+	if c.bundleBytes > c.options.Limits.UnpackedSize {
+		c.fail("limit-exceeded", "the size of all its bundles %v", limit.Exceeded("unpackedSize", c.options.Limits.UnpackedSize))
+		return []object{csv}
+	}
+	for _, o := range c.folders[path.Dir(csv.file)] {
+		c.bundleBytes += limit.Bytes(len(o.json) + objectOverhead)
+	}
 	others := slices.SortedFunc(slices.Values(c.folders[path.Dir(csv.file)]), func(a, b object) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name), slices.Compare(a.sum[:], b.sum[:]))
 	})
@@ -63,6 +73,10 @@ func (c *compiler) graph(file packageFile, csvs map[string]object) *Package {
 	pkg := &Package{Name: file.PackageName, DefaultChannel: file.DefaultChannel}
 	c.checkName(file.file, "packageName", pkg.Name)
 	for _, channel := range file.Channels {
+		if c.entries > c.options.Limits.Files {
+			c.fail("limit-exceeded", "%s: the number of channel entries %v", file.file, limit.Exceeded("files", c.options.Limits.Files))
+			break
+		}
 		c.checkName(file.file, "the channel name", channel.Name)
 		if _, present := csvs[channel.CurrentCSV]; !present {
 			c.fail("missing-head", "%s: channel %q has currentCSV %q, but no readable file holds a CSV of that name%s", file.file, channel.Name, channel.CurrentCSV, c.likelyCause())
@@ -112,6 +126,7 @@ func (c *compiler) chain(head string, csvs map[string]object) []Entry {
 			}
 		}
 	}
+	c.entries += len(entries)
 	if cycle := findCycle(entries); cycle != nil {
 		c.fail("cycle", "%s: the upgrade graph has a cycle: %s", csvs[cycle[0]].file, strings.Join(cycle, " → "))
 	}

@@ -66,6 +66,7 @@ type reader struct {
 
 func (r *reader) readAll(files []File) contents {
 	var all contents
+	count := 0
 	// Most versions of a package repeat the CRDs of the one before.
 	parsed := map[[sha256.Size]byte]contents{}
 	for _, file := range files {
@@ -77,6 +78,10 @@ func (r *reader) readAll(files []File) contents {
 				continue
 			}
 			parsed[sum] = found
+		}
+		if count += len(found.objects) + len(found.packages) + len(found.metadata); count > r.parser.Limits.Files {
+			r.fail("limit-exceeded", "%s: the number of manifests %v", file.Path, limit.Exceeded("files", r.parser.Limits.Files))
+			break
 		}
 		for _, o := range found.objects {
 			o.file = file.Path

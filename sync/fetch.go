@@ -20,7 +20,9 @@ type outcome struct {
 	gone error
 	// listed is set if the list showed the artifact, and fresh if it had a digest that we had not seen.
 	listed, fresh bool
-	err           error
+	// disputed is set if the list showed a release that could not be found.
+	disputed bool
+	err      error
 }
 
 // fetcher brings artifacts up to date, for one commit.
@@ -89,7 +91,7 @@ func (f *fetcher) item(ctx context.Context, item source.Item) outcome {
 	for i, name := range item.Releases {
 		release, artifact, err := f.release(ctx, item, name)
 		if errors.Is(err, source.ErrGone) {
-			if i == 0 {
+			if result.disputed = true; i == 0 {
 				result.gone = err
 			}
 			continue

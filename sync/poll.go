@@ -163,7 +163,7 @@ func (p *poll) pass(ctx context.Context, items []source.Item, unlisted []string,
 		case o.err != nil:
 			p.incomplete = true
 			p.findings = append(p.findings, catalog.NewFinding(catalog.Error, "fetch-failed", "%v", o.err).In(cmp.Or(o.record.Repository, o.key), ""))
-		case listChanged && o.listed && stored && !o.fresh:
+		case listChanged && o.listed && (o.disputed || (stored && !o.fresh)):
 			p.recheckSoon()
 		}
 		if artifacts[o.key] = o.artifact; !reflect.DeepEqual(o.record, old) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/robfig/cron/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
@@ -70,7 +71,7 @@ func (w *worker) announce(changes []store.Change) {
 
 func (w *worker) poll(ctx context.Context, request Request) Result {
 	started := time.Now()
-	before := w.status()
+	known := sets.New(w.status().Findings...)
 	if w.unsaved {
 		w.serve(w.load(ctx, nil))
 	}
@@ -88,7 +89,7 @@ func (w *worker) poll(ctx context.Context, request Request) Result {
 		return result
 	}
 	for _, finding := range slices.Concat(p.findings, w.content.Load().findings) {
-		if !slices.Contains(before.Findings, finding) {
+		if !known.Has(finding) {
 			result.NewFindings = append(result.NewFindings, finding)
 			w.log.Warn(finding.Message, "severity", finding.Severity, "code", finding.Code)
 		}

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"catalogsync/config"
 	"catalogsync/internal/daemon"
 	"catalogsync/internal/export"
+	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
 
@@ -78,8 +79,30 @@ func exportCommand() *cobra.Command {
 	return command
 }
 
+// checkSynced keeps an export from a new or lost store from wiping the last export, which may be the only backup.
+func (r exportRequest) checkSynced(cfg *config.Config, state status.Status) error {
+	sources := config.Names{r.catalog}
+	if i := slices.IndexFunc(cfg.Catalogs, func(c config.Catalog) bool { return c.Name == r.catalog }); i >= 0 {
+		sources = cfg.Catalogs[i].Sources
+	}
+	for _, source := range state.Sources {
+		empty := slices.ContainsFunc(state.Catalogs, func(c status.Catalog) bool { return c.Name == source.Name && c.Packages == 0 })
+		if slices.Contains(sources, source.Name) && empty && source.LastSuccess.IsZero() {
+			return fmt.Errorf("nothing is stored of source %s, which has never been synced", source.Name)
+		}
+	}
+	return nil
+}
+
 func (r exportRequest) fromDaemon(ctx context.Context, cfg *config.Config) (io.ReadCloser, error) {
 	client, err := newClient(ctx, cmp.Or(r.server, cfg.Listen.HTTP), cfg.WebhookTokenFile)
+	if err != nil {
+		return nil, err
+	}
+	state, err := client.Status(ctx)
+	if err == nil {
+		err = r.checkSynced(cfg, state)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -90,9 +113,8 @@ func (r exportRequest) fromDaemon(ctx context.Context, cfg *config.Config) (io.R
 }
 
 func (r exportRequest) fromStore(core *daemon.Core, cfg *config.Config) (io.ReadCloser, error) {
-	// An empty export would delete the last one.
-	if _, err := os.Stat(cfg.DataDir); err != nil {
-		return nil, fmt.Errorf("nothing is stored; run `catalogsync sync` first: %w", err)
+	if err := r.checkSynced(cfg, core.Status()); err != nil {
+		return nil, err
 	}
 	served := core.Catalog(r.catalog)
 	if served == nil && !r.removed {

@@ -88,6 +88,9 @@ func TestExportLeavesNothingStaleAndDeletesNothingElse(t *testing.T) {
 
 	h.Contains(t, export(2, "--catalog", "nope").Stderr, "no such catalog")
 	h.Contains(t, export(1, "--config", h.WriteConfig(t, configFor(registry))).Stderr, "nothing is stored")
+	registry.Break("/", h.Reply(400, ""))
+	lost := start(t, registry)
+	h.Contains(t, export(1, "--config", lost.Config, "--server", lost.URL, "--archives").Stderr, "never been synced")
 	damage(t, daemon, "archives/*", flipABit)
 	h.Contains(t, export(1, "--archives").Stderr, "a@1.0.0.tar.gz", "damaged")
 	equal(t, "the files after failures", slices.Sorted(maps.Keys(readTree(t, dir))), want)

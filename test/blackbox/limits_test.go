@@ -33,6 +33,14 @@ func manyFiles(count int, content string) (files []archive.File) {
 	return files
 }
 
+func repeated(count int, format string) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, format, i)
+	}
+	return text.String()
+}
+
 func billionLaughs() string {
 	text := "l0: &l0 ha\n"
 	for level := 1; level < 12; level++ {
@@ -57,6 +65,11 @@ func TestTheDefaultLimitsRefuseHostileArchives(t *testing.T) {
 		"deeper":   {"yamlDepth", withFiles(file("x.yaml", strings.Repeat("[", 50_000)))},
 		"ring":     {"yamlDepth", withFiles(file("x.yaml", "a: &a [*a]"))},
 		"wide":     {"yamlNodes", withFiles(file("x.yaml", "["+strings.Repeat("a,", 10<<20)+"]"))},
+		"objects":  {"files", withFiles(file("1.0.0/x.yaml", repeated(20_000, "---\n{kind: Secret, metadata: {name: s%d}}\n")))},
+		"channels": {"files", withFiles(file("package.yaml", "packageName: c\nchannels:\n"+repeated(20_000, "- {name: c%d, currentCSV: c.v1.0.0}\n")))},
+		"product": {"unpackedSize", withFiles(
+			file("package.yaml", "packageName: c\ndefaultChannel: c0\nchannels:\n"+repeated(4000, "- {name: c%d, currentCSV: c%[1]d}\n")),
+			file("x.yaml", repeated(4000, "---\n{kind: Secret, metadata: {name: s%d}}\n---\n{kind: ClusterServiceVersion, metadata: {name: c%[1]d}}\n")))},
 		"laughs":   {"aliasGrowth", withFiles(file("x.yaml", billionLaughs()))},
 		"repeated": {"aliasGrowth", withFiles(file("x.yaml", "a: &a "+strings.Repeat("x", 1<<20)+"\nb: ["+strings.Repeat("*a,", 50_000)+"]"))},
 	} {

@@ -212,3 +212,12 @@ func TestAReadOnlyDisk(t *testing.T) {
 	equal(t, "the bundles", daemon.Dial(ns).Bundles(), before)
 	daemon.Stop()
 }
+
+func TestABackupIsRestoredAsADirectorySource(t *testing.T) {
+	t.Parallel()
+	_, daemon := startAB(t)
+	backup, _ := exportArchives(t, daemon)
+	restored := h.StartDaemon(t, "sources:\n  - {name: ops, type: directory, path: "+backup+"}\n")
+	wantPhase(t, restored.Settle(ns), status.Succeeded)
+	equal(t, "the catalog", restored.Catalog(ns), daemon.Catalog(ns))
+}
