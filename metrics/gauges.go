@@ -20,6 +20,7 @@ var (
 	sourceFailing  = describe("source_failing", "1 if the last poll failed.", "source")
 	removalsHeld   = describe("removals_held", "Removals that wait for an admin.", "source")
 	findings       = describe("findings", "Current findings.", "source", "severity")
+	rejected       = describe("releases_rejected", "Releases that an error finding keeps from being served.", "source")
 	publishFailing = describe("publish_failing", "1 if the last push of images failed; absent if the source does not publish.", "source")
 	packages       = describe("catalog_packages", "Packages served.", "catalog")
 	bundles        = describe("catalog_bundles", "Distinct bundles served.", "catalog")
@@ -54,6 +55,7 @@ func (current gauges) Collect(out chan<- prometheus.Metric) {
 		for _, severity := range []catalog.Severity{catalog.Warning, catalog.Error} {
 			set(findings, int64(s.Count(severity)), s.Name, string(severity))
 		}
+		set(rejected, rejectedReleases(s.Findings), s.Name)
 		if s.Publish != nil {
 			set(publishFailing, oneIf(s.Publish.Error != ""), s.Name)
 		}
@@ -67,6 +69,17 @@ func (current gauges) Collect(out chan<- prometheus.Metric) {
 		set(leader, oneIf(k.Leader))
 		set(kubeProblems, int64(len(k.Problems)))
 	}
+}
+
+// rejectedReleases counts a release once, however many errors it has.
+func rejectedReleases(findings []catalog.Finding) int64 {
+	releases := map[[2]string]bool{}
+	for _, finding := range findings {
+		if finding.Severity == catalog.Error {
+			releases[[2]string{finding.Repository, finding.Release}] = true
+		}
+	}
+	return int64(len(releases))
 }
 
 func oneIf(condition bool) int64 {

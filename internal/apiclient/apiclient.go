@@ -74,6 +74,11 @@ func (c Client) Status(ctx context.Context) (status.Status, error) {
 	return getJSON[status.Status](ctx, c, "/api/v1/status")
 }
 
+// Graphs returns every catalog's upgrade graphs.
+func (c Client) Graphs(ctx context.Context) ([]status.Graphs, error) {
+	return getJSON[[]status.Graphs](ctx, c, "/api/v1/graphs")
+}
+
 // Trigger has a source polled now.
 func (c Client) Trigger(ctx context.Context, source string, allowRemovals bool) error {
 	body, err := c.do(ctx, http.MethodPost, fmt.Sprintf("/api/v1/sources/%s/sync?allowRemovals=%t", url.PathEscape(source), allowRemovals))

@@ -20,7 +20,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/export"
 	"catalogsync/internal/status"
-	"catalogsync/internal/store"
+	"catalogsync/internal/web/pages"
 	"catalogsync/sync"
 )
 
@@ -33,12 +33,10 @@ const (
 
 // Daemon is what the routes show and do.
 type Daemon interface {
-	Status() status.Status
+	pages.Daemon
+	Graphs() []status.Graphs
 	// Ready returns what the daemon is still waiting for, or nil.
 	Ready() error
-	Catalog(name string) *sync.Catalog
-	// History returns a source's revisions, the oldest first.
-	History(source string) []store.Revision
 	Trigger(ctx context.Context, source string, request sync.Request) error
 	Archives(w io.Writer, catalog string, removed bool) error
 	// WebhookToken returns "" if none is configured.
@@ -60,8 +58,10 @@ func NewServer(daemon Daemon, metrics http.Handler, log *slog.Logger) *http.Serv
 	mux.Handle("GET /metrics", metrics)
 	mux.Handle("GET /catalogs/{name}/api/v1/all", gzhttp.GzipHandler(http.HandlerFunc(r.fbc)))
 	mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Status()) })
+	mux.Handle("GET /api/v1/graphs", gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Graphs()) })))
 	mux.Handle("POST /api/v1/sources/{name}/sync", r.privileged(r.trigger))
 	mux.Handle("GET /api/v1/catalogs/{name}/archives", r.privileged(r.archives))
+	pages.Register(mux, daemon, log)
 	return &http.Server{
 		Handler:           http.NewCrossOriginProtection().Handler(withWriteTimeout(mux)),
 		ReadHeaderTimeout: 10 * time.Second,

@@ -1,0 +1,78 @@
+package pages
+
+import (
+	"bytes"
+	"encoding/xml"
+	"fmt"
+	"hash/crc32"
+	"html"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// An SVG runs no script inside <img>. The sandbox sees to it that it runs none when opened by itself either.
+const iconPolicy = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+
+const svgType = "image/svg+xml"
+
+func (s site) icon(w http.ResponseWriter, request *http.Request) {
+	_, member, found := s.member(w, request)
+	if !found {
+		return
+	}
+	tag := strconv.Quote(member.Digest())
+	w.Header().Set("Content-Security-Policy", iconPolicy)
+	// A sandboxed document could still show a stranger's links under our address, so it is saved, not shown.
+	w.Header().Set("Content-Disposition", "attachment")
+	w.Header().Set("Cache-Control", "max-age=300")
+	w.Header().Set("ETag", tag)
+	if request.Header.Get("If-None-Match") == tag {
+		w.WriteHeader(http.StatusNotModified) // Spares the decoding of a CSV.
+		return
+	}
+	data, mediaType := monogram(member.Name), svgType
+	if icon, err := member.Icon(); err != nil {
+		s.log.Warn("cannot read an icon", "package", member.Name, "error", err)
+		w.Header().Del("ETag")
+	} else if icon != nil {
+		if sniffed := imageType(icon.Data); sniffed != "" {
+			data, mediaType = icon.Data, sniffed
+		}
+	}
+	w.Header().Set("Content-Type", mediaType)
+	http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(data))
+}
+
+// imageType goes by the bytes, since the declared type is often wrong and could be text/html. It is empty for no image.
+func imageType(data []byte) string {
+	if sniffed := http.DetectContentType(data); strings.HasPrefix(sniffed, "image/") {
+		return sniffed
+	}
+	decoder := xml.NewDecoder(bytes.NewReader(data))
+	decoder.Strict, decoder.CharsetReader = false, anyCharset
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return ""
+		}
+		if root, ok := token.(xml.StartElement); ok {
+			if root.Name.Local == "svg" && root.Name.Space != "" {
+				return svgType
+			}
+			return ""
+		}
+	}
+}
+
+// anyCharset will do for finding the root element, whose name is ASCII.
+func anyCharset(_ string, input io.Reader) (io.Reader, error) { return input, nil }
+
+// monogram stands in for an icon that is missing or is no image.
+func monogram(name string) []byte {
+	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 48 48"><rect width="48" height="48" rx="10" fill="hsl(%d,30%%,48%%)"/>`+
+		`<text x="24" y="33" font-family="sans-serif" font-size="26" text-anchor="middle" fill="#fff">%s</text></svg>`,
+		crc32.ChecksumIEEE([]byte(name))%360, html.EscapeString(strings.ToUpper(string([]rune(name)[:1]))))
+}

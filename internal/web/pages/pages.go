@@ -1,0 +1,98 @@
+// Package pages renders the read-only status pages. They hold no script, and load nothing from outside.
+package pages
+
+import (
+	"bytes"
+	"embed"
+	"html/template"
+	"log/slog"
+	"net/http"
+	stdsync "sync"
+
+	"github.com/klauspost/compress/gzhttp"
+
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+	"catalogsync/internal/version"
+	"catalogsync/sync"
+)
+
+// The templates escape all text. This is the second line: with it, markup that got through could do nothing.
+const pagePolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+//go:embed templates static
+var files embed.FS
+
+// A daemon whose pages nobody opens never pays for them.
+var templates = stdsync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(functions()).ParseFS(files, "templates/*.html"))
+})
+
+// Daemon is what the pages show.
+type Daemon interface {
+	Status() status.Status
+	Catalog(name string) *sync.Catalog
+	// History returns a source's revisions, the oldest first.
+	History(source string) []store.Revision
+	// CatalogNamespace returns where a catalog's CatalogSource is, or "" if the daemon does not know.
+	CatalogNamespace(c *sync.Catalog) string
+}
+
+type site struct {
+	daemon Daemon
+	log    *slog.Logger
+}
+
+// Register adds the pages to a mux.
+func Register(mux *http.ServeMux, daemon Daemon, log *slog.Logger) {
+	s := site{daemon, log}
+	for pattern, handler := range map[string]http.HandlerFunc{
+		"/{$}":                                   s.overview,
+		"/history":                               s.history,
+		"/search":                                s.search,
+		"/sources/{source}":                      s.source,
+		"/catalogs/{catalog}":                    s.catalog,
+		"/catalogs/{catalog}/packages/{package}": s.packagePage,
+	} {
+		mux.Handle("GET "+pattern, gzhttp.GzipHandler(handler))
+	}
+	mux.HandleFunc("GET /catalogs/{catalog}/packages/{package}/icon", s.icon)
+	mux.Handle("GET /static/{file}", http.FileServerFS(files))
+}
+
+// frame is what every page has around its content.
+type frame struct {
+	Title string
+	// Section is the link of the top bar to mark.
+	Section string
+	// Query fills the top bar's search box.
+	Query string
+}
+
+func (frame) Version() string { return version.String() }
+
+// render buffers the page, so that a failure is an error and not half a page.
+func (s site) render(w http.ResponseWriter, code int, name string, view any) {
+	var page bytes.Buffer
+	if err := templates().ExecuteTemplate(&page, name+".html", view); err != nil {
+		s.log.Error("cannot render a page", "page", name, "error", err)
+		http.Error(w, "cannot render the page; see the daemon's log", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", pagePolicy)
+	w.Header().Set("Referrer-Policy", "no-referrer")
+	w.Header().Set("Cache-Control", "no-cache")
+	w.WriteHeader(code)
+	_, _ = page.WriteTo(w) // Only the client's going away can fail this.
+}
+
+type notFoundView struct {
+	frame
+	Kind, Name string
+	Clues      clues
+}
+
+func (s site) notFound(w http.ResponseWriter, kind, name string, found clues) {
+	s.render(w, http.StatusNotFound, "notfound", notFoundView{frame{Title: "Not found"}, kind, name, found})
+}
