@@ -2,7 +2,6 @@ package pages
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -37,26 +36,6 @@ type packageView struct {
 	NamespaceGuessed bool
 	Findings         []catalog.Finding
 	Revisions        []revision
-}
-
-// about is the part of a CSV's spec that the catalog's index leaves on disk.
-type about struct {
-	Description string `json:"description"`
-	Provider    struct {
-		Name string `json:"name"`
-	} `json:"provider"`
-}
-
-func readAbout(bundle *catalog.Bundle) (about, error) {
-	var csv struct {
-		Spec about `json:"spec"`
-	}
-	data, err := bundle.CSV()
-	if err == nil {
-		err = json.Unmarshal(data, &csv)
-	}
-	csv.Spec.Description = shorten(strings.TrimSpace(csv.Spec.Description), 20_000)
-	return csv.Spec, err
 }
 
 // member answers the request itself if there is no such package.
