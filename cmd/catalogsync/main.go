@@ -49,7 +49,7 @@ func execute() int {
 		},
 	}
 	root.AddCommand(runCommand(), syncCommand(), exportCommand(), triggerCommand(), statusCommand(),
-		checkCommand(), lintCommand(), demoCommand(), versionCommand())
+		checkCommand(), lintCommand(), doctorCommand(), demoCommand(), versionCommand())
 
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"catalogsync/config"
+	"catalogsync/internal/apiclient"
+	"catalogsync/internal/daemon"
+	"catalogsync/internal/doctor"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+)
+
+var errNoCatalogs = errors.New("give --server or --config")
+
+type doctorRequest struct {
+	files                         []string
+	kubeconfig, namespace, server string
+	config                        configFlag
+}
+
+func doctorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "doctor [-f PATH]... [--server URL] [--config FILE]",
+		Short: "Find the risks in a cluster's Subscriptions, or in Subscription files",
+		Long: "Find the risks in a cluster's Subscriptions and InstallPlans, or in files. It changes nothing, and exits 1 if it finds one.\n" +
+			"With --server or --config, it also holds them against the catalogs.",
+		Args: cobra.NoArgs,
+	}
+	output, logs := addOutputFlag(command), addLogFlags(command, slog.LevelWarn)
+	var request doctorRequest
+	command.Flags().StringArrayVarP(&request.files, "filename", "f", nil, "read this `path` instead of a cluster: a file, a folder, or - for stdin")
+	command.Flags().StringVar(&request.kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file` (default: as kubectl, or the pod's account)")
+	command.Flags().StringVarP(&request.namespace, "namespace", "n", "", "look at this `namespace` only (default: all)")
+	command.Flags().StringVar(&request.server, "server", "", "take the catalogs from the daemon at this `URL`")
+	command.Flags().StringVarP(&request.config.path, "config", "c", "", "take the catalogs from this config `file`'s store, or from the daemon that holds it")
+	command.MarkFlagsMutuallyExclusive("filename", "kubeconfig")
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		var cfg *config.Config
+		if request.config.path != "" {
+			if cfg, err = request.config.load(); err != nil {
+				return err
+			}
+		}
+		objects, err := request.objects(command.Context())
+		if err != nil {
+			return err
+		}
+		catalogs, unavailable := request.catalogs(command.Context(), cfg, logs.logger())
+		report := doctor.Examine(objects, catalogs, unavailable)
+		switch err := printReport(output, report, func(w io.Writer) { printRisks(w, report) }); {
+		case err != nil:
+			return err
+		case unavailable != nil && !errors.Is(unavailable, errNoCatalogs):
+			// A pipeline that asked for these checks must not pass without them.
+			return fmt.Errorf("read the catalogs: %w", unavailable)
+		case len(report.Risks) > 0:
+			return errReported
+		}
+		return nil
+	}
+	return command
+}
+
+func (r doctorRequest) objects(ctx context.Context) (*doctor.Objects, error) {
+	if len(r.files) > 0 {
+		objects, err := doctor.ReadFiles(r.files, os.Stdin, r.namespace)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		return objects, nil
+	}
+	client, err := doctor.Connect(r.kubeconfig)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	objects, err := doctor.ReadCluster(ctx, client, r.namespace)
+	return objects, redact.Error(err)
+}
+
+func (r doctorRequest) catalogs(ctx context.Context, cfg *config.Config, log *slog.Logger) ([]status.Graphs, error) {
+	if cfg == nil && r.server == "" {
+		return nil, errNoCatalogs
+	}
+	if cfg == nil {
+		return apiclient.Client{Server: r.server}.Graphs(ctx)
+	}
+	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: true})
+	if errors.Is(err, store.ErrLocked) {
+		return apiclient.Client{Server: cmp.Or(r.server, cfg.Listen.HTTP)}.Graphs(ctx)
+	} else if err != nil {
+		return nil, err
+	}
+	defer core.Close()
+	return core.GraphsUnder(cfg.Kubernetes), nil
+}
+
+func printRisks(w io.Writer, report doctor.Report) {
+	for _, risk := range report.Risks {
+		fmt.Fprintf(w, "%s: %s\n  Problem:      %s\n  Consequence:  %s\n  Fix:          %s\n", risk.Object, risk.Code, risk.Problem, risk.Consequence, risk.Fix)
+		for line := range strings.Lines(risk.Example) {
+			fmt.Fprintf(w, "%18s%s\n", "", strings.TrimSuffix(line, "\n"))
+		}
+		fmt.Fprintln(w)
+	}
+	for _, skipped := range report.Skipped {
+		fmt.Fprintln(w, "Skipped", skipped)
+	}
+	found := "No risks"
+	if len(report.Risks) > 0 {
+		found = count(len(report.Risks), "risk")
+	}
+	fmt.Fprintf(w, "%s found in %s and %s.\n", found, count(report.Subscriptions, "Subscription"), count(report.InstallPlans, "InstallPlan"))
+}

@@ -1,0 +1,118 @@
+// Package doctor finds the risks in Subscriptions that no catalog can remove. It only reads.
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"catalogsync/internal/redact"
+	"catalogsync/internal/status"
+)
+
+// Risk is one thing to mend. All its text is printable.
+type Risk struct {
+	Code        string `json:"code"`
+	Object      string `json:"object"`
+	Problem     string `json:"problem"`
+	Consequence string `json:"consequence"`
+	Fix         string `json:"fix"`
+	// Example is YAML of the right shape.
+	Example string `json:"example,omitempty"`
+}
+
+// Report is the result of an examination.
+type Report struct {
+	Subscriptions int    `json:"subscriptions"`
+	InstallPlans  int    `json:"installPlans"`
+	Risks         []Risk `json:"risks"`
+	// Skipped says what was not checked, and why.
+	Skipped []string `json:"skipped"`
+}
+
+func (r *Report) add(risks ...Risk) {
+	for _, risk := range risks {
+		for _, text := range []*string{&risk.Object, &risk.Problem, &risk.Consequence, &risk.Fix} {
+			*text = redact.Line(*text)
+		}
+		r.Risks = append(r.Risks, risk)
+	}
+}
+
+func (r *Report) skip(format string, args ...any) {
+	if note := redact.Line(fmt.Sprintf(format, args...)); !slices.Contains(r.Skipped, note) {
+		r.Skipped = append(r.Skipped, note)
+	}
+}
+
+// Examine holds the objects against the catalogs. If there are none to be had, unavailable says why.
+func Examine(objects *Objects, catalogs []status.Graphs, unavailable error) Report {
+	report := Report{Subscriptions: len(objects.subscriptions), InstallPlans: len(objects.plans), Risks: []Risk{}, Skipped: []string{}}
+	report.add(objects.unreadable...)
+	for _, note := range objects.skipped {
+		report.skip("%s", note)
+	}
+	if unavailable != nil {
+		report.skip("the checks of packages, channels, startingCSVs, upgrade paths and ServiceAccounts, which need the catalogs: %v", unavailable)
+	}
+
+	namespaces := map[string][]*subscription{}
+	for _, s := range objects.subscriptions {
+		namespaces[s.namespace] = append(namespaces[s.namespace], s)
+	}
+	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
+		neighbours := namespaces[namespace]
+		slices.SortStableFunc(neighbours, func(a, b *subscription) int { return cmp.Compare(a.name, b.name) })
+		claims := accountClaims{}
+		for _, s := range neighbours {
+			report.add(s.shapeRisks()...)
+			if unavailable != nil || s.malformed != nil {
+				continue
+			}
+			if served := report.catalogOf(s, catalogs); served != nil {
+				bundles, risks := s.resolve(served, objects.installedVersion(s))
+				report.add(risks...)
+				claims.add(s, bundles)
+			}
+		}
+		report.add(sharedApproval(namespace, neighbours)...)
+		report.add(claims.risks(namespace)...)
+	}
+	for _, p := range objects.plans {
+		report.add(p.risks()...)
+	}
+	return report
+}
+
+// catalogOf returns nil, and notes why, if none of our catalogs can judge the Subscription.
+func (r *Report) catalogOf(s *subscription, catalogs []status.Graphs) *status.Graphs {
+	i := slices.IndexFunc(catalogs, func(c status.Graphs) bool {
+		return c.Name == s.spec.Source && (c.Namespace == "" || c.Namespace == s.spec.SourceNamespace)
+	})
+	switch {
+	case i < 0:
+		r.skip("the content of Subscriptions to %s/%s, which is not one of our catalogs", s.spec.SourceNamespace, s.spec.Source)
+	case !catalogs[i].Synced:
+		r.skip("the content of Subscriptions to %s, which has a source that has never been synced", s.spec.Source)
+	default:
+		return &catalogs[i]
+	}
+	return nil
+}
+
+// list joins words as a sentence does.
+func list(words []string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
+}
+
+func describeNamespace(name string) string {
+	if name == "" {
+		return "Subscriptions with no namespace"
+	}
+	return "Namespace " + name
+}

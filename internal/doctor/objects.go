@@ -1,0 +1,181 @@
+package doctor
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	kubejson "sigs.k8s.io/json"
+)
+
+// Objects are what was read from a cluster or from files. Each is decoded alone,
+// and only as far as the checks need, so that a malformed one hides no other.
+type Objects struct {
+	subscriptions []*subscription
+	plans         []plan
+	// versions are those of CSVs, by namespace/name.
+	versions   map[string]string
+	unreadable []Risk
+	skipped    []string
+}
+
+// identity names an object, and the file that it came from, if any.
+type identity struct{ kind, namespace, name, file string }
+
+func (id identity) String() string {
+	text := id.kind + " " + strings.TrimPrefix(id.namespace+"/"+id.name, "/")
+	if id.file != "" {
+		text += " (" + id.file + ")"
+	}
+	return text
+}
+
+// fields is a mapping whose values are yet to be checked.
+type fields map[string]json.RawMessage
+
+type subscription struct {
+	identity
+	spec struct {
+		Package         string            `json:"name"`
+		Source          string            `json:"source"`
+		SourceNamespace string            `json:"sourceNamespace"`
+		Channel         string            `json:"channel"`
+		StartingCSV     string            `json:"startingCSV"`
+		Approval        v1alpha1.Approval `json:"installPlanApproval"`
+		Config          json.RawMessage   `json:"config"`
+	}
+	installedCSV    string
+	top, specFields fields
+	// malformed is why the spec, config aside, cannot be trusted.
+	malformed error
+}
+
+type plan struct {
+	identity
+	Spec struct {
+		CSVs     []string `json:"clusterServiceVersionNames"`
+		Approved bool     `json:"approved"`
+	} `json:"spec"`
+	Status struct {
+		Phase v1alpha1.InstallPlanPhase `json:"phase"`
+	} `json:"status"`
+}
+
+type envelope struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Metadata   struct {
+		Name      string `json:"name"`
+		Namespace string `json:"namespace"`
+	} `json:"metadata"`
+	Items []json.RawMessage `json:"items"`
+}
+
+// origin is where a document was found.
+type origin struct {
+	file string
+	// namespace, if set, is given to objects that have none, and leaves out those of any other.
+	namespace string
+	// kind is that of a typed list's items, which need not repeat it.
+	kind string
+}
+
+// add takes one JSON document, and passes over the kinds that doctor does not read.
+func (o *Objects) add(document []byte, from origin) {
+	var head envelope
+	err := decode(document, &head)
+	// Other projects have a kind named Subscription too.
+	if head.APIVersion != "" && head.Kind != "List" && !strings.HasPrefix(head.APIVersion, v1alpha1.GroupName+"/") {
+		return
+	}
+	id := identity{cmp.Or(head.Kind, from.kind), cmp.Or(head.Metadata.Namespace, from.namespace), head.Metadata.Name, from.file}
+	if itemKind, isList := strings.CutSuffix(id.kind, "List"); isList {
+		from.kind = itemKind
+		for _, item := range head.Items {
+			o.add(item, from)
+		}
+		return
+	}
+	if from.namespace != "" && id.namespace != from.namespace {
+		return
+	}
+	switch id.kind {
+	case v1alpha1.SubscriptionKind:
+		o.subscriptions = append(o.subscriptions, decodeSubscription(id, document, err))
+	case v1alpha1.InstallPlanKind:
+		p := plan{identity: id}
+		if err := decode(document, &p); err != nil {
+			o.cannotRead(id.String(), err)
+		} else {
+			o.plans = append(o.plans, p)
+		}
+	case v1alpha1.ClusterServiceVersionKind:
+		var csv struct {
+			Spec struct {
+				Version string `json:"version"`
+			} `json:"spec"`
+		}
+		if decode(document, &csv) == nil {
+			o.setVersion(id.namespace, id.name, csv.Spec.Version)
+		}
+	}
+}
+
+func decodeSubscription(id identity, document []byte, headError error) *subscription {
+	s := &subscription{identity: id}
+	var status struct {
+		InstalledCSV string `json:"installedCSV"`
+	}
+	s.malformed = cmp.Or(headError, decode(document, &s.top), decodeAt("spec", s.top["spec"], &s.specFields),
+		decodeAt("spec", s.top["spec"], &s.spec), decodeAt("status", s.top["status"], &status))
+	s.installedCSV = status.InstalledCSV
+	if s.malformed == nil && (s.spec.Package == "" || s.spec.Source == "" || s.spec.SourceNamespace == "") {
+		s.malformed = errors.New("spec.name, spec.source and spec.sourceNamespace are all required")
+	}
+	return s
+}
+
+func (o *Objects) setVersion(namespace, csv, version string) {
+	if o.versions == nil {
+		o.versions = map[string]string{}
+	}
+	o.versions[path.Join(namespace, csv)] = version
+}
+
+func (o *Objects) installedVersion(s *subscription) string {
+	return o.versions[path.Join(s.namespace, s.installedCSV)]
+}
+
+func (o *Objects) cannotRead(what string, err error) {
+	o.unreadable = append(o.unreadable, Risk{
+		Code: "unreadable", Object: what, Problem: err.Error(),
+		Consequence: "It was not checked.", Fix: "Mend it, and run doctor again.",
+	})
+}
+
+func decode[T any](data []byte, into *T) error { return decodeAt("", data, into) }
+
+// decodeAt minds case, as the API server does, and fills all that it can. A value that is absent is no error.
+func decodeAt[T any](field string, data []byte, into *T) error {
+	if data == nil {
+		return nil
+	}
+	return explain(field, kubejson.UnmarshalCaseSensitivePreserveInts(data, into))
+}
+
+// explain words a type error for someone who is looking at YAML.
+func explain(field string, err error) error {
+	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return err
+	}
+	words := map[string]string{
+		"slice": "a list", "array": "a list", "struct": "a mapping", "map": "a mapping", "object": "a mapping", "string": "text", "bool": "true or false",
+	}
+	return fmt.Errorf("%s is %s, and must be %s", strings.Trim(field+"."+wrong.Field, "."),
+		cmp.Or(words[wrong.Value], "a number"), cmp.Or(words[wrong.Type.Kind().String()], "a number"))
+}

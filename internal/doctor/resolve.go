@@ -1,0 +1,146 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/status"
+)
+
+const blocksNamespace = "OLM cannot resolve it, which stops every install and upgrade in its namespace."
+
+// resolve follows OLM's resolver. It returns the bundles that the Subscription has or will get, on its way to the head.
+func (s *subscription) resolve(served *status.Graphs, installedVersion string) ([]*catalog.Bundle, []Risk) {
+	risk := func(code, problem, consequence, fix string) []Risk {
+		return []Risk{{Code: code, Object: s.String(), Problem: problem, Consequence: consequence, Fix: fix}}
+	}
+	i := slices.IndexFunc(served.Packages, func(p *catalog.Package) bool { return p.Name == s.spec.Package })
+	if i < 0 {
+		return nil, risk("package-gone", fmt.Sprintf("Catalog %s has no package %s.", served.Name, s.spec.Package), blocksNamespace,
+			"Restore the package, name another source, or delete the Subscription, which leaves the operator running. The status pages' search shows if it was removed or rejected.")
+	}
+	pkg := served.Packages[i]
+	channels := candidateChannels(pkg, s.spec.Channel)
+	if len(channels) == 0 {
+		return nil, risk("channel-gone", fmt.Sprintf("Package %s has no channel %s.", pkg.Name, s.spec.Channel), blocksNamespace,
+			"Set spec.channel to one that it has: "+channelNames(pkg.Channels)+".")
+	}
+	head := channels[0].Head().Name
+
+	// OLM heeds startingCSV only until something is installed.
+	if s.installedCSV == "" && s.spec.StartingCSV != "" {
+		channels = slices.DeleteFunc(channels, func(c catalog.Channel) bool { return c.Entry(s.spec.StartingCSV) == nil })
+		if len(channels) == 0 {
+			return nil, risk("starting-csv-gone", fmt.Sprintf("startingCSV %s is not in %s.", s.spec.StartingCSV, s.describeChannel()), blocksNamespace,
+				fmt.Sprintf("Name a CSV that is there, or remove spec.startingCSV to start at the head, %s.", head))
+		}
+	}
+	start := cmp.Or(s.installedCSV, s.spec.StartingCSV, head)
+	for _, channel := range channels {
+		if path, arrives := upgradePath(pkg, channel, start, installedVersion); arrives {
+			return path, nil
+		}
+	}
+	fix := fmt.Sprintf("Publish a version that covers %s in replaces, skips or olm.skipRange, or delete the Subscription and the CSV and subscribe again.", start)
+	if others := slices.DeleteFunc(slices.Clone(pkg.Channels), func(c catalog.Channel) bool {
+		_, arrives := upgradePath(pkg, c, start, installedVersion)
+		return !arrives
+	}); len(others) > 0 {
+		fix = "Set spec.channel to one that leads on from it: " + channelNames(others) + "."
+	}
+	path, _ := upgradePath(pkg, channels[0], start, installedVersion)
+	return path, risk("no-upgrade-path", fmt.Sprintf("In %s, nothing leads from %s to the head, %s.", s.describeChannel(), start, head),
+		"The operator stays where it is and gets no updates, and OLM reports no error.", fix)
+}
+
+func (s *subscription) describeChannel() string {
+	if s.spec.Channel == "" {
+		return "any channel of package " + s.spec.Package
+	}
+	return fmt.Sprintf("channel %s of package %s", s.spec.Channel, s.spec.Package)
+}
+
+// candidateChannels gives a Subscription that names no channel all of them, the default first, as OLM does.
+func candidateChannels(pkg *catalog.Package, name string) []catalog.Channel {
+	var channels []catalog.Channel
+	for _, channel := range pkg.Channels {
+		switch {
+		case name != "" && channel.Name != name:
+		case channel.Name == pkg.DefaultChannel:
+			channels = slices.Insert(channels, 0, channel)
+		default:
+			channels = append(channels, channel)
+		}
+	}
+	return channels
+}
+
+func channelNames(channels []catalog.Channel) string {
+	var names []string
+	for _, channel := range channels {
+		names = append(names, channel.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+func findBundle(pkg *catalog.Package, name string) *catalog.Bundle {
+	if i := slices.IndexFunc(pkg.Bundles, func(b *catalog.Bundle) bool { return b.Name == name }); i >= 0 {
+		return pkg.Bundles[i]
+	}
+	return nil
+}
+
+// upgradePath takes, at each step, the successor that is nearest to the head.
+func upgradePath(pkg *catalog.Package, channel catalog.Channel, csv, version string) (path []*catalog.Bundle, arrives bool) {
+	if start := findBundle(pkg, csv); start != nil {
+		path, version = append(path, start), cmp.Or(version, start.Version)
+	}
+	version = cmp.Or(version, versionInName(csv))
+	for targets := upgradeTargets(channel); csv != channel.Head().Name; {
+		i := slices.IndexFunc(targets, func(e catalog.Entry) bool {
+			bundle := findBundle(pkg, e.Name)
+			return bundle != nil && e.Name != csv && (e.Supersedes(csv) || inRange(version, bundle.SkipRange))
+		})
+		if i < 0 {
+			return path, false
+		}
+		next := findBundle(pkg, targets[i].Name)
+		path, csv, version, targets = append(path, next), next.Name, next.Version, targets[:i]
+	}
+	return path, true
+}
+
+// upgradeTargets is the head's replaces chain without the entries that are skipped, which OLM never upgrades to.
+func upgradeTargets(channel catalog.Channel) []catalog.Entry {
+	skipped := map[string]bool{}
+	for _, entry := range channel.Entries {
+		for _, name := range entry.Skips {
+			skipped[name] = true
+		}
+	}
+	var chain []catalog.Entry
+	for entry := &channel.Entries[0]; entry != nil && len(chain) < len(channel.Entries); entry = channel.Entry(entry.Replaces) {
+		chain = append(chain, *entry)
+	}
+	return slices.DeleteFunc(chain, func(e catalog.Entry) bool { return skipped[e.Name] })
+}
+
+func inRange(version, skipRange string) bool {
+	parsed, err := semver.ParseTolerant(version)
+	if err != nil || skipRange == "" {
+		return false
+	}
+	covers, err := semver.ParseRange(skipRange)
+	return err == nil && covers(parsed)
+}
+
+// versionInName is the last resort, for a CSV that is in neither the catalog nor the input. Most are named NAME.vVERSION.
+func versionInName(csv string) string {
+	_, version, _ := strings.Cut(csv, ".")
+	return version
+}

@@ -1,0 +1,110 @@
+package doctor
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	kubejson "sigs.k8s.io/json"
+)
+
+const configExample = `spec:
+  config:
+    env:
+      - name: LOG_LEVEL
+        value: "debug"`
+
+const (
+	refused = "The API server refuses the object. An older one stores it, and then OLM cannot list any Subscription."
+	dropped = "kubectl refuses the object, or the API server drops the field, and the operator runs without the setting."
+)
+
+// configKeys are the fields of spec.config.
+func configKeys() []string {
+	var keys []string
+	for field := range reflect.TypeFor[v1alpha1.SubscriptionConfig]().Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+// shapeRisks are those that the object shows by itself.
+func (s *subscription) shapeRisks() []Risk {
+	var risks []Risk
+	if s.malformed != nil {
+		risks = append(risks, Risk{
+			Code: "malformed", Object: s.String(), Problem: s.malformed.Error() + ".",
+			Consequence: "The API server refuses the object. It was not held against the catalogs.",
+			Fix:         `Mend the field. Put text that looks like a number in quotes, as in channel: "4.10".`,
+		})
+	}
+	wrongShape := func(problem, consequence, fix string) {
+		risks = append(risks, Risk{"config-shape", s.String(), problem + ".", consequence, fix, configExample})
+	}
+	if s.top["config"] != nil {
+		wrongShape("config is beside spec, and not inside it", dropped, "Indent config under spec.")
+	}
+	for _, key := range configKeys() {
+		if s.specFields[key] != nil {
+			wrongShape(fmt.Sprintf("spec.%s is beside spec.config, and not inside it", key), dropped, fmt.Sprintf("Indent %s under config.", key))
+		}
+	}
+	var given fields
+	if err := decodeAt("spec.config", s.spec.Config, &given); err != nil {
+		wrongShape(err.Error(), refused, "Write config as one mapping, with no dash before its keys. It applies to all the operator's Deployments.")
+		return risks
+	}
+
+	// Decoding stops at the first fault, so each key gets a turn of its own.
+	var config v1alpha1.SubscriptionConfig
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		alone, _ := json.Marshal(fields{key: given[key]}) // It was JSON a moment ago.
+		unknown, err := kubejson.UnmarshalStrict(alone, &config, kubejson.DisallowUnknownFields)
+		if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
+			wrongShape(explain("spec.config", err).Error(), refused, "Write the field as in a pod's spec, with numbers and booleans in quotes where text is wanted.")
+		} else if err != nil {
+			wrongShape(fmt.Sprintf("spec.config.%s: %v", key, err), refused, "Write the field as in a pod's spec.")
+		}
+		for _, field := range unknown {
+			wrongShape("spec.config has an "+field.Error(), dropped, "Check its spelling and indentation. config takes "+list(configKeys())+".")
+		}
+	}
+	return slices.Concat(risks, s.ignoredSelector(config), s.partialProxy(config.Env))
+}
+
+func (s *subscription) ignoredSelector(config v1alpha1.SubscriptionConfig) []Risk {
+	if config.Selector == nil || len(config.Selector.MatchLabels)+len(config.Selector.MatchExpressions) == 0 {
+		return nil
+	}
+	return []Risk{{
+		Code: "ignored-selector", Object: s.String(), Problem: "spec.config.selector is set, and OLM ignores it.",
+		Consequence: "The config applies to every Deployment of the operator, and not only to those that the selector matches.",
+		Fix:         "Remove selector. To choose nodes, use nodeSelector.",
+	}}
+}
+
+func (s *subscription) partialProxy(env []corev1.EnvVar) []Risk {
+	var set, unset []string
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
+		if slices.ContainsFunc(env, func(variable corev1.EnvVar) bool { return variable.Name == name }) {
+			set = append(set, name)
+		} else {
+			unset = append(unset, name)
+		}
+	}
+	if len(set) == 0 || len(unset) == 0 {
+		return nil
+	}
+	return []Risk{{
+		Code: "partial-proxy", Object: s.String(), Problem: fmt.Sprintf("spec.config.env sets %s, but not %s.", list(set), list(unset)),
+		Consequence: "Once one of the three is set, OLM injects none of the cluster's proxy settings, so the operator runs without " + list(unset) + ".",
+		Fix:         "Set all three, with an empty value where that is meant, or set none.",
+	}}
+}
