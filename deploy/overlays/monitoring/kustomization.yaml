@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+# Needs the Prometheus Operator's CRDs. Put another overlay in place of the base to combine the two.
+resources:
+  - ../../base
+  - ../../grafana
+  - servicemonitor.yaml
+  - prometheusrule.yaml

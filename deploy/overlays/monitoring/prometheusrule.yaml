@@ -1,0 +1,72 @@
+# The spec is a plain Prometheus rule file. test/observe runs promtool on it.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: catalogsync
+  namespace: catalogsync
+  labels:
+    app.kubernetes.io/name: catalogsync
+spec:
+  groups:
+    - name: catalogsync
+      rules:
+        # The due time follows each source's own schedule, and a paused source has none.
+        - alert: CatalogsyncSourceStale
+          expr: time() - min by (job, namespace, source) (catalogsync_refresh_due_timestamp_seconds) > 15 * 60
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "Source {{ $labels.source }} has missed its scheduled refresh."
+            runbook_url: docs/runbook.md#catalogsyncsourcestale
+        - alert: CatalogsyncSourceFailing
+          expr: max by (job, namespace, source) (catalogsync_source_failing) == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "Polls of source {{ $labels.source }} keep failing. Its last good content is served."
+            runbook_url: docs/runbook.md#catalogsyncsourcefailing
+        - alert: CatalogsyncRemovalsHeld
+          expr: max by (job, namespace, source) (catalogsync_removals_held) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "Source {{ $labels.source }} holds back {{ $value }} removals until an admin allows them."
+            runbook_url: docs/runbook.md#catalogsyncremovalsheld
+        # The wait lets the retries of a failed download pass.
+        - alert: CatalogsyncReleaseRejected
+          expr: max by (job, namespace, source) (catalogsync_releases_rejected) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "Source {{ $labels.source }} has a release that was rejected or cannot be fetched."
+            runbook_url: docs/runbook.md#catalogsyncreleaserejected
+        - alert: CatalogsyncReloadFailed
+          expr: min by (job, namespace) (catalogsync_config_last_reload_successful) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The config file was refused, and the daemon would not start with it.
+            runbook_url: docs/runbook.md#catalogsyncreloadfailed
+        - alert: CatalogsyncPublishFailing
+          expr: max by (job, namespace, source) (catalogsync_publish_failing) == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "The images of source {{ $labels.source }} cannot be pushed."
+            runbook_url: docs/runbook.md#catalogsyncpublishfailing
+        # On a cron schedule, replicas poll within 30 seconds of each other. On an interval they may be a whole
+        # interval apart, so keep `for` above the longest one.
+        - alert: CatalogsyncReplicasDisagree
+          expr: count by (job, namespace, catalog) (count by (job, namespace, catalog, digest) (catalogsync_catalog_info)) > 1
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: "Replicas serve different content as catalog {{ $labels.catalog }}."
+            runbook_url: docs/runbook.md#catalogsyncreplicasdisagree
+        - alert: CatalogsyncAbsent
+          expr: absent(catalogsync_build_info)
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: No catalogsync answers Prometheus. While a catalog is down, OLM installs nothing in the namespaces that see it.
+            runbook_url: docs/runbook.md#catalogsyncabsent
