@@ -102,7 +102,7 @@ func (r doctorRequest) catalogs(ctx context.Context, cfg *config.Config, log *sl
 		return nil, err
 	}
 	defer core.Close()
-	return core.GraphsUnder(cfg.Kubernetes), nil
+	return core.GraphsUnder(cfg), nil
 }
 
 func printRisks(w io.Writer, report doctor.Report) {

@@ -10,13 +10,13 @@ import (
 	"catalogsync/sync"
 )
 
-// GraphsUnder returns every catalog's upgrade graphs, with the namespaces that these settings give them.
-func (c *Core) GraphsUnder(kubernetes config.Kubernetes) []status.Graphs {
+// GraphsUnder returns every catalog's upgrade graphs, with the namespaces that the config gives them.
+func (c *Core) GraphsUnder(cfg *config.Config) []status.Graphs {
 	unsynced := func(source string) bool { return c.store.Source(source).LastSuccess.IsZero() }
 	all := []status.Graphs{}
 	for _, served := range c.Catalogs() {
 		graphs := status.Graphs{
-			Name: served.Name, Namespace: catalogNamespace(served, kubernetes),
+			Name: served.Name, Namespace: catalogNamespace(served, cfg),
 			Synced: !slices.ContainsFunc(served.Config.Sources, unsynced), Packages: []*catalog.Package{},
 		}
 		for _, member := range served.Packages() {
@@ -27,12 +27,18 @@ func (c *Core) GraphsUnder(kubernetes config.Kubernetes) []status.Graphs {
 	return all
 }
 
-func catalogNamespace(served *sync.Catalog, kubernetes config.Kubernetes) string {
-	return cmp.Or(served.Config.TargetNamespace, kubernetes.CatalogNamespace, kubernetes.Namespace)
+func catalogNamespace(served *sync.Catalog, cfg *config.Config) string {
+	inFile := slices.ContainsFunc(cfg.Sources, func(s config.Source) bool { return s.Name == served.Name }) ||
+		slices.ContainsFunc(cfg.Catalogs, func(c config.Catalog) bool { return c.Name == served.Name })
+	if !inFile {
+		// It is a legacy object's, and an OperatorSource's catalog is beside that object.
+		return cmp.Or(served.Config.TargetNamespace, cfg.Kubernetes.Namespace)
+	}
+	return cmp.Or(served.Config.TargetNamespace, cfg.Kubernetes.CatalogNamespace, cfg.Kubernetes.Namespace)
 }
 
-func (d *daemon) Graphs() []status.Graphs { return d.GraphsUnder(d.config.Load().Kubernetes) }
+func (d *daemon) Graphs() []status.Graphs { return d.GraphsUnder(d.config.Load()) }
 
 func (d *daemon) CatalogNamespace(served *sync.Catalog) string {
-	return catalogNamespace(served, d.config.Load().Kubernetes)
+	return catalogNamespace(served, d.config.Load())
 }
