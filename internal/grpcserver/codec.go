@@ -29,16 +29,15 @@ func (c codec) Marshal(message any) (mem.BufferSlice, error) {
 func encodeEntry(pkg, channel string, entry catalog.Entry) (encoded, error) {
 	place := &api.Bundle{PackageName: pkg, ChannelName: channel, Replaces: entry.Replaces, Skips: entry.Skips}
 	inline := entry.Bundle.Image == ""
-	pool := mem.DefaultBufferPool()
-	buffer := pool.Get(proto.Size(place) + entry.Bundle.MessageSize(inline))
+	buffer := buffers.Get(proto.Size(place) + entry.Bundle.MessageSize(inline))
 	data, err := proto.MarshalOptions{}.MarshalAppend((*buffer)[:0], place)
 	if err == nil {
 		data, err = entry.Bundle.AppendMessage(data, inline)
 	}
 	if err != nil {
-		pool.Put(buffer)
+		buffers.Put(buffer)
 		return encoded{}, err
 	}
 	*buffer = data
-	return encoded{mem.NewBuffer(buffer, pool)}, nil
+	return encoded{mem.NewBuffer(buffer, &buffers)}, nil
 }

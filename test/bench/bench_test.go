@@ -39,6 +39,9 @@ func measureServing(b *testing.B, got samples, who string, launch func() *server
 	cold.stop()
 
 	warm := launch()
+	if strings.Contains(warm.Log(), "building cache") {
+		b.Fatal("opm did not use its cache, so the comparison would flatter us")
+	}
 	got.add(who+" restart", warm.startup.Seconds())
 	warm.stop()
 }
