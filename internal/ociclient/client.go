@@ -127,7 +127,7 @@ func (c *Client) authorized(ctx context.Context, scope string) (http.RoundTrippe
 			}
 			token.Token = cmp.Or(token.Token, token.AccessToken)
 		}
-		return transport.FromToken(c.registry, auth, c.wire, c.challenge, token)
+		return transport.FromToken(c.registry, auth, scopeKeeper{c.wire, scope}, c.challenge, token)
 	}))
 	return once.(func() (http.RoundTripper, error))()
 }
@@ -173,29 +173,4 @@ func (c *Client) do(ctx context.Context, r request, expected ...int) (*http.Resp
 
 func (c *Client) redact(err error) error {
 	return redact.Error(err, c.login.Password, c.login.Auth, c.login.IdentityToken, c.login.RegistryToken)
-}
-
-// schemeGuard sits below go-containerregistry, which would try plain HTTP by itself on loopback and private addresses.
-type schemeGuard struct {
-	next     http.RoundTripper
-	origin   url.URL
-	insecure bool
-}
-
-func (g schemeGuard) RoundTrip(r *http.Request) (*http.Response, error) {
-	switch {
-	case r.URL.Scheme != "https" && !g.insecure:
-		return nil, errors.New("plain HTTP needs insecure: true")
-	case r.URL.Host == g.origin.Host && r.URL.Scheme != g.origin.Scheme && r.Response == nil && r.URL.Path == "/v2/":
-		return nil, fmt.Errorf("not tried, as the config asks for %s", g.origin.Scheme)
-	}
-	r = r.Clone(r.Context())
-	// A request is sent again after its token expired, with a body that was already read.
-	if r.GetBody != nil {
-		var err error
-		if r.Body, err = r.GetBody(); err != nil {
-			return nil, err
-		}
-	}
-	return g.next.RoundTrip(r)
 }

@@ -1,0 +1,188 @@
+package catalog_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/sample"
+)
+
+// looseBundle is a bundle of the package p, as an image or a folder holds it.
+type looseBundle struct {
+	version, replaces, skips string
+	// channels is a comma list, stable if empty. The default is the one marked with a star, if any.
+	channels string
+	tag      string
+	extra    map[string]string
+}
+
+func (b looseBundle) files() []catalog.File {
+	channels, defaultChannel := strings.ReplaceAll(b.channels, "*", ""), ""
+	if channels == "" {
+		channels = "stable"
+	}
+	if _, marked, found := strings.Cut(b.channels, "*"); found {
+		defaultChannel, _, _ = strings.Cut(marked, ",")
+	}
+	files := sample.Operator{Name: "p"}.Bundle(sample.Version{Version: b.version, Replaces: b.replaces, Skips: strings.Fields(b.skips)}, channels)
+	annotations := &files[len(files)-1].Data
+	*annotations = bytes.Replace(*annotations, fmt.Appendf(nil, "default.v1: %q", channels), fmt.Appendf(nil, "default.v1: %q", defaultChannel), 1)
+	for path, text := range b.extra {
+		files = append(files, catalog.File{Path: path, Data: []byte(text)})
+	}
+	return files
+}
+
+// joinLoose returns the package, which may be nil, and a line for each finding.
+func joinLoose(t rapid.TB, bundles ...looseBundle) (*catalog.Package, string) {
+	var parts []catalog.Part
+	var findings []catalog.Finding
+	for _, b := range bundles {
+		compiled, found := catalog.Compile(b.files(), catalog.Options{ConvertCRDs: true})
+		if compiled == nil {
+			findings = append(findings, found...)
+			continue
+		}
+		artifact, err := catalog.Open(bytes.NewReader(compiled), int64(len(compiled)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if b.tag == "" {
+			b.tag = b.version
+		}
+		parts = append(parts, catalog.Part{Repository: "p", Release: b.tag, Artifact: artifact})
+	}
+	members, found := catalog.Assemble("s", parts)
+	var lines string
+	for _, finding := range append(findings, found...) {
+		lines += finding.Code + " " + finding.Message + "\n"
+	}
+	if len(members) == 0 {
+		return nil, lines
+	}
+	return members[0].Package, lines
+}
+
+// drawGraph writes each entry as VERSION>REPLACES[SKIPS], the head first, with a star on the default channel.
+func drawGraph(pkg *catalog.Package) string {
+	var words []string
+	for _, channel := range pkg.Channels {
+		words = append(words, map[bool]string{true: "*"}[channel.Name == pkg.DefaultChannel]+channel.Name+":")
+		for _, entry := range channel.Entries {
+			words = append(words, strings.TrimSuffix(strings.TrimSuffix(fmt.Sprint(entry.Name, ">", entry.Replaces, entry.Skips), "[]"), ">"))
+		}
+	}
+	return strings.NewReplacer("p.v", "", ".0.0", "").Replace(strings.Join(words, " "))
+}
+
+func TestTheGraphRule(t *testing.T) {
+	type b = looseBundle
+	for name, c := range map[string]struct {
+		bundles       []b
+		want, finding string
+	}{
+		"no edges":                     {bundles: []b{{version: "10.0.0"}, {version: "2.0.0"}, {version: "2.0.0-rc.1"}}, want: "*stable: 10>2 2>2-rc.1 2-rc.1"},
+		"written edges win":            {bundles: []b{{version: "1.0.0", replaces: "2.0.0"}, {version: "2.0.0"}}, want: "*stable: 1>2 2"},
+		"skips count as edges":         {bundles: []b{{version: "1.0.0"}, {version: "2.0.0", skips: "1.0.0"}}, want: "*stable: 2>[1] 1"},
+		"a middle version was deleted": {bundles: []b{{version: "1.0.0"}, {version: "3.0.0", replaces: "2.0.0"}, {version: "4.0.0", replaces: "3.0.0"}}, want: "*stable: 4>3 3>1[2] 1"},
+		"a fork":                       {bundles: []b{{version: "1.0.0"}, {version: "2.0.0", replaces: "1.0.0"}, {version: "3.0.0", replaces: "1.0.0"}}, want: "*stable: 3>2 2>1 1"},
+		"the oldest was deleted":       {[]b{{version: "2.0.0", replaces: "1.0.0"}}, "*stable: 2>1", "dangling-replaces"},
+		"the highest default wins": {
+			bundles: []b{{version: "1.0.0", channels: "*a,b"}, {version: "2.0.0", channels: "*b"}, {version: "3.0.0", channels: "a"}}, want: "a: 3>1 1 *b: 2>1 1"},
+		"no default":          {[]b{{version: "1.0.0", channels: "a"}, {version: "2.0.0", channels: "b"}}, "*a: 1", "no-default-channel p:2.0.0"},
+		"a cycle":             {[]b{{version: "1.0.0", replaces: "2.0.0"}, {version: "2.0.0", replaces: "1.0.0"}}, "*stable: 1>2", "cycle p:2.0.0"},
+		"two tags":            {bundles: []b{{version: "1.0.0"}, {version: "1.0.0", tag: "latest"}}, want: "*stable: 1"},
+		"one name, two forms": {[]b{{version: "1.0.0", tag: "dev", skips: "0.1.0"}, {version: "1.0.0", tag: "v1.0.0"}}, "*stable: 1", "duplicate-csv p:dev"},
+		"no version":          {[]b{{version: "1.0.0"}, {version: "2.x"}}, "*stable: 1", "invalid-version"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pkg, findings := joinLoose(t, c.bundles...)
+			if got := drawGraph(pkg); got != c.want || !strings.Contains(findings, c.finding) || (c.finding == "" && findings != "") {
+				t.Errorf("got %q, want %q; findings: %s", got, c.want, findings)
+			}
+		})
+	}
+}
+
+func TestAnyBundlesMakeOneHeadInAnyOrder(t *testing.T) {
+	versions := []string{"1.0.0", "2.0.0", "3.0.0", "4.0.0", "5.0.0", "6.0.0"}
+	edge := rapid.SampledFrom(append([]string{"", "", "", ""}, versions...))
+	rapid.Check(t, func(t *rapid.T) {
+		var bundles []looseBundle
+		for _, version := range rapid.SliceOfNDistinct(rapid.SampledFrom(versions), 1, 6, rapid.ID).Draw(t, "versions") {
+			bundles = append(bundles, looseBundle{version: version, replaces: edge.Draw(t, "replaces"), skips: edge.Draw(t, "skips")})
+		}
+		pkg, findings := joinLoose(t, bundles...)
+		if pkg == nil {
+			return
+		}
+		entries := pkg.Channels[0].Entries
+		if len(entries)+strings.Count("\n"+findings, "\ncycle") != len(bundles) {
+			t.Fatalf("a bundle is missing from %s with no finding", drawGraph(pkg))
+		}
+		// Taking away entries that nothing supersedes must start with the head alone, and leave none.
+		for left := slices.Clone(entries); len(left) > 0; {
+			rest := slices.DeleteFunc(slices.Clone(left), func(e catalog.Entry) bool {
+				return !slices.ContainsFunc(left, func(other catalog.Entry) bool { return other.Supersedes(e.Name) })
+			})
+			if len(rest) == len(left) || (len(left) == len(entries) && (len(rest) != len(left)-1 || (len(rest) > 0 && rest[0].Name == entries[0].Name))) {
+				t.Fatalf("%s has a cycle, or not one head", drawGraph(pkg))
+			}
+			left = rest
+		}
+		if shuffled, _ := joinLoose(t, rapid.Permutation(bundles).Draw(t, "order")...); shuffled.Digest() != pkg.Digest() {
+			t.Fatalf("%s became %s in another order", drawGraph(pkg), drawGraph(shuffled))
+		}
+	})
+}
+
+func TestDeclaredDependenciesAndProperties(t *testing.T) {
+	pkg, findings := joinLoose(t, looseBundle{version: "1.0.0", extra: map[string]string{
+		"metadata/dependencies.yaml": `dependencies: [{type: olm.package, value: {packageName: q, version: ">1.0.0"}},
+  {type: olm.gvk, value: {group: g, version: v1, kind: K}}, {type: olm.label, value: {label: l}}, {type: olm.constraint, value: {cel: {rule: "true"}}}]`,
+		"metadata/properties.yaml": `properties: [{type: olm.maxOpenShiftVersion, value: "4.8"}, {type: olm.package, value: {packageName: other, version: 9.0.0}}]`,
+	}})
+	properties, err := pkg.Bundles[0].Properties()
+	var got []string
+	for _, p := range properties {
+		got = append(got, p.Type+" "+string(p.Value))
+	}
+	want := []string{
+		`olm.constraint {"cel":{"rule":"true"}}`,
+		`olm.gvk {"group":"p.example.com","kind":"Widget","version":"v1"}`,
+		`olm.gvk.required {"group":"g","kind":"K","version":"v1"}`,
+		`olm.label.required {"label":"l"}`,
+		`olm.maxOpenShiftVersion "4.8"`,
+		`olm.package {"packageName":"p","version":"1.0.0"}`,
+		`olm.package.required {"packageName":"q","versionRange":">1.0.0"}`,
+	}
+	if err != nil || findings != "" || !slices.Equal(got, want) {
+		t.Errorf("%v %s\n%s", err, findings, strings.Join(got, "\n"))
+	}
+}
+
+func TestFindingsAboutABundle(t *testing.T) {
+	for name, c := range map[string]struct{ path, text, finding, refusal string }{
+		"nothing amiss": {path: "manifests/role.yaml", text: "{apiVersion: rbac.authorization.k8s.io/v1beta1, kind: Role, metadata: {name: a}}"},
+		"a removed API": {"manifests/budget.yaml", "{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: a}}",
+			"removed-api p:1.0.0: manifests/budget.yaml: PodDisruptionBudget needs policy/v1beta1, which Kubernetes 1.25 removed", "it uses a removed API"},
+		"another kind": {"manifests/job.yaml", "{apiVersion: batch/v1, kind: Job, metadata: {name: a}}", "not-installable", "it holds an unsupported kind"},
+		"a loosened CRD": {path: "manifests/old.yaml", finding: "crd-loosened p:1.0.0: manifests/old.yaml: to serve CRD a as v1, its validation was loosened at .spec (type)",
+			text: "{apiVersion: apiextensions.k8s.io/v1beta1, kind: CustomResourceDefinition, metadata: {name: a}, spec: {version: v1, validation: {openAPIV3Schema: {properties: {spec: {type: map}}}}}}"},
+		"a dependency": {path: "metadata/dependencies.yaml", text: "dependencies: [{type: olm.gvk, value: {group: g, version: v1, kind: K}}]", refusal: "it has dependencies"},
+		"a bad range":  {path: "metadata/dependencies.yaml", text: "dependencies: [{type: olm.package, value: {packageName: q, version: any}}]", finding: "the version range of package"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pkg, findings := joinLoose(t, looseBundle{version: "1.0.0", extra: map[string]string{c.path: c.text}})
+			if refusal := pkg.Bundles[0].RefusedByOLMv1; refusal != c.refusal || !strings.Contains(findings, c.finding) || (c.finding == "" && findings != "") {
+				t.Errorf("OLM v1's refusal is %q; findings: %s", refusal, findings)
+			}
+		})
+	}
+}
