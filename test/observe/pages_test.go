@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -103,13 +102,11 @@ func TestCorpusPagesInEveryLook(t *testing.T) {
 }
 
 func TestThousandPackagesComeInPages(t *testing.T) {
-	b, dir := newBrowser(t), t.TempDir()
-	registry := harness.NewRegistry(t)
-	registry.Standalone = true
+	b, registry := newBrowser(t), harness.NewRegistry(t)
 	for i := range 1000 {
 		registry.PushOperator("large", "1.0.0", sample.New(fmt.Sprintf("operator-%04d", i), "1.0.0"))
 	}
-	d := harness.StartDaemonAt(t, harness.WriteFile(t, filepath.Join(dir, "config.yaml"), "sources:\n"+registry.Source("large")))
+	d := harness.StartDaemon(t, "sources:\n"+registry.Source("large"))
 	d.Settle("large")
 
 	b.open(d.URL)
