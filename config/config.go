@@ -97,6 +97,8 @@ type Kubernetes struct {
 	CatalogNamespace string `mapstructure:"catalogNamespace"`
 	LegacyAPI        bool   `mapstructure:"legacyAPI"`
 	LeaderElection   bool   `mapstructure:"leaderElection"`
+	// LegacyPollInterval is for OperatorSources, which have no such field. Zero means a source's default.
+	LegacyPollInterval time.Duration `mapstructure:"legacyPollInterval"`
 }
 
 func defaults() Config {

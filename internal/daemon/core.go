@@ -9,6 +9,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/credentials"
 	"catalogsync/internal/export"
+	"catalogsync/internal/kube"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
@@ -19,6 +20,9 @@ type Core struct {
 	store       *store.Store
 	credentials credentials.Reader
 	log         *slog.Logger
+	// secrets is nil outside a cluster.
+	secrets *kube.Secrets
+	legacy  kube.Legacy
 	// instrument, if set, wraps each source's transport.
 	instrument func(source string, next http.RoundTripper) http.RoundTripper
 }
@@ -36,7 +40,7 @@ func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, err
 	if err := core.open(cfg, options, nobody{}); err != nil {
 		return nil, err
 	}
-	if err := core.Apply(cfg); err != nil {
+	if err := core.Apply(core.legacy.Extend(cfg)); err != nil {
 		core.Close()
 		return nil, err
 	}
@@ -49,8 +53,12 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer sync.Obser
 	} else {
 		c.store, err = store.Open(cfg.DataDir, c.log)
 	}
+	if err != nil {
+		return err
+	}
+	c.prepareCluster(cfg.Kubernetes)
 	c.Engine = sync.New(sync.Options{Store: c.store, NewSource: c.newSource, Observer: observer, Log: c.log, Progress: options.Progress})
-	return err
+	return nil
 }
 
 // Close releases the store.

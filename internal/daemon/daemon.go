@@ -1,4 +1,4 @@
-// Package daemon connects the engine to its edges: gRPC, HTTP, metrics and the config file.
+// Package daemon connects the engine to its edges: gRPC, HTTP, metrics, the cluster and the config file.
 package daemon
 
 import (
@@ -20,6 +20,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/grpcserver"
+	"catalogsync/internal/kube"
 	"catalogsync/internal/status"
 	"catalogsync/internal/version"
 	"catalogsync/internal/web"
@@ -51,9 +52,13 @@ type daemon struct {
 	wasReady atomic.Bool
 
 	edges []edge
+	// cluster is one of the edges, or nil.
+	cluster *kube.Controller
 	// leader is set on the one replica that writes to the cluster and publishes.
 	leader atomic.Bool
 
+	// configuring orders changes to the config and to the legacy objects.
+	configuring stdsync.Mutex
 	config      atomic.Pointer[config.Config]
 	configError atomic.Pointer[string]
 }
@@ -74,9 +79,12 @@ func Run(ctx context.Context, options Options) error {
 	d.instrument = d.metrics.Transport
 	d.leader.Store(!cfg.Kubernetes.LeaderElection)
 	d.edges = d.newEdges()
+	if err := d.joinCluster(); err != nil {
+		return err
+	}
 
 	// Nothing listens until the stored catalogs are loaded, since OLM would cache an empty answer.
-	if err := d.Apply(cfg); err != nil {
+	if err := d.configure(cfg); err != nil {
 		return err
 	}
 	grpcListener, err := listen(ctx, "listen.grpc", cfg.Listen.GRPC)
@@ -142,14 +150,13 @@ func (d *daemon) reload(next *config.Config, err error) {
 			d.log.Warn("changes to dataDir, listen and kubernetes take effect at the next start")
 			next.DataDir, next.Listen, next.Kubernetes = current.DataDir, current.Listen, current.Kubernetes
 		}
-		err = d.Apply(next)
+		err = d.configure(next)
 	}
 	if err != nil {
 		d.configError.Store(new(err.Error()))
 		d.log.Error("the config was not reloaded; the previous one stays in use", "error", err)
 		return
 	}
-	d.config.Store(next)
 	d.configError.Store(new(""))
 	d.wakeEdges()
 	d.log.Info("config reloaded")
@@ -168,6 +175,12 @@ func (d *daemon) Ready() error {
 	if d.wasReady.Load() {
 		return nil
 	}
+	// This comes first, since the cluster may add sources.
+	if d.cluster != nil {
+		if err := d.cluster.Ready(); err != nil {
+			return err
+		}
+	}
 	for _, s := range d.Engine.Status().Sources {
 		if c := d.Catalog(s.Name); s.Phase == status.Pending && !s.Paused && c != nil && len(c.Packages()) == 0 {
 			return fmt.Errorf("source %s has no content, and has not ended its first poll", s.Name)
@@ -178,7 +191,11 @@ func (d *daemon) Ready() error {
 }
 
 func (d *daemon) Trigger(_ context.Context, source string, request sync.Request) error {
-	return d.Engine.Trigger(source, request)
+	err := d.Engine.Trigger(source, request)
+	if err == nil && d.cluster != nil {
+		d.cluster.Spread(source, request)
+	}
+	return err
 }
 
 func (d *daemon) WebhookToken(ctx context.Context) (string, error) {

@@ -16,12 +16,17 @@ func (d *daemon) Swapped() {
 	defer d.swapping.Unlock()
 	hosts := map[string]*sync.Catalog{}
 	var sources, catalogs []string
-	for _, c := range slices.Backward(d.Catalogs()) {
+	all := d.Catalogs()
+	for _, c := range slices.Backward(all) {
 		// The first catalog is the last one seen here, and so the default.
-		hosts[""], hosts[hostname.Alias(c.Name)], hosts[c.Name] = c, c, c
+		hosts[""], hosts[c.Name] = c, c
 		if catalogs = append(catalogs, c.Name); slices.Equal(c.Config.Sources, config.Names{c.Name}) {
 			sources = append(sources, c.Name)
 		}
+	}
+	// An alias beats a name, since every catalog must be sure of its own.
+	for _, c := range all {
+		hosts[hostname.Alias(c.Name)] = c
 	}
 	d.metrics.Track(sources, catalogs)
 	d.hosts.Store(&hosts)
@@ -42,10 +47,16 @@ func (d *daemon) Changed(source string, changes []store.Change) {
 	for _, change := range changes {
 		d.metrics.Changed(source, change.Kind)
 	}
+	if d.cluster != nil {
+		d.cluster.Changed(source, changes)
+	}
 }
 
 func (d *daemon) Polled(result sync.Result) {
 	d.metrics.Synced(result.Source, result.Outcome(), result.Duration)
+	if d.cluster != nil {
+		d.cluster.Polled(result)
+	}
 }
 
 func (d *daemon) Settled() { d.wakeEdges() }

@@ -1,0 +1,58 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"catalogsync/config"
+)
+
+// Secrets reads the Secrets of the daemon's namespace. It needs no cluster until one is asked for.
+type Secrets struct {
+	client func() (*client, error)
+
+	mu sync.Mutex
+	// last holds the values that were asked for, so that polls go on while the API server is down.
+	last map[secretKey][]byte
+}
+
+type secretKey struct{ name, key string }
+
+// NewSecrets returns a reader.
+func NewSecrets(cfg config.Kubernetes, log *slog.Logger) *Secrets {
+	return &Secrets{client: sync.OnceValues(func() (*client, error) { return connect(cfg, log) }), last: map[secretKey][]byte{}}
+}
+
+// Read returns one key of a Secret as it is now, or as it last was if the API server cannot say.
+func (s *Secrets) Read(ctx context.Context, name, key string) ([]byte, error) {
+	c, err := s.client()
+	if err != nil {
+		return nil, err
+	}
+	secret, err := c.get(ctx, c.own(secretKind, name))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	id := secretKey{name, key}
+	if last, known := s.last[id]; known && err != nil && !apierrors.IsForbidden(err) {
+		return last, nil
+	}
+	delete(s.last, id)
+	if err != nil {
+		return nil, err
+	}
+	if secret == nil {
+		return nil, fmt.Errorf("namespace %s has no such Secret", c.namespace)
+	}
+	data, err := decode[map[string][]byte](secret, "data")
+	value, found := data[key]
+	if err != nil || !found {
+		return nil, errors.New("the Secret has no such key")
+	}
+	s.last[id] = value
+	return value, nil
+}
