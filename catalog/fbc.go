@@ -135,7 +135,7 @@ func (line *fbcBundle) fill(bundle *Bundle) error {
 
 // relatedImages lists what a mirror must copy. opm refuses a reference that does not parse.
 func relatedImages(csv v1alpha1.ClusterServiceVersion, bundleImage string) []v1alpha1.RelatedImage {
-	all := append(csv.Spec.RelatedImages, v1alpha1.RelatedImage{Image: bundleImage})
+	all := append(slices.Clone(csv.Spec.RelatedImages), v1alpha1.RelatedImage{Image: bundleImage})
 	for _, deployment := range csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
 		pod := deployment.Spec.Template.Spec
 		for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {

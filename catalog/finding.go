@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"catalogsync/internal/redact"
 )
@@ -37,7 +38,9 @@ func (f Finding) In(repository, release string) Finding {
 	if release != "" {
 		origin += ":" + f.Release
 	}
-	f.Message = origin + ": " + f.Message
+	if release == "" || !strings.Contains(f.Message, " "+origin+": ") {
+		f.Message = origin + ": " + f.Message
+	}
 	return f
 }
 
