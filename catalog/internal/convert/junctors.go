@@ -1,11 +1,34 @@
 package convert
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"catalogsync/catalog/internal/manifest"
 )
+
+// unwrapOptional turns "null, or else this schema" into a nullable schema, which keeps the types that a branch would lose.
+func unwrapOptional(schema object) {
+	for _, key := range []string{"anyOf", "oneOf"} {
+		branches := manifest.Objects(schema, key)
+		null := slices.IndexFunc(branches, func(branch object) bool {
+			return len(branch) == 1 && (branch["type"] == "null" || branch["type"] == "nullable")
+		})
+		if null < 0 || len(branches) != 2 {
+			continue
+		}
+		other := branches[1-null]
+		// additionalProperties means "other than the properties beside it", so the two cannot change company.
+		mixes := func(a, b object) bool { return a["properties"] != nil && b["additionalProperties"] != nil }
+		clashes := slices.ContainsFunc(slices.Collect(maps.Keys(other)), func(key string) bool { return schema[key] != nil && key != "description" })
+		if !clashes && !mixes(schema, other) && !mixes(other, schema) {
+			delete(schema, key)
+			maps.Copy(schema, other)
+			schema["nullable"] = true
+		}
+	}
+}
 
 // junctors repairs allOf, anyOf, oneOf and not, whose branches may check values in v1 but not structure.
 func (r *repairer) junctors(schema object, path string) {

@@ -33,6 +33,11 @@ var keywords = map[string]func(any) bool{
 // refused keywords did validate, or were meant to, and v1 has no place for them.
 var refused = []string{"$ref", "additionalItems", "dependencies", "patternProperties"}
 
+// misspelledTypes matched no value, so the type that was meant is the smallest step that lets one in.
+var misspelledTypes = map[string]string{
+	"bool": "boolean", "int": "integer", "int32": "integer", "int64": "integer", "float": "number", "double": "number", "list": "array",
+}
+
 func is[T any](value any) bool {
 	_, ok := value.(T)
 	return ok
@@ -51,6 +56,10 @@ func listOf[T any](value any) bool {
 func (r *repairer) keywords(schema object, path string) {
 	if name, ok := schema["type"].(string); ok {
 		schema["type"] = strings.ToLower(name)
+		if meant, misspelled := misspelledTypes[strings.ToLower(name)]; misspelled {
+			schema["type"] = meant
+			r.loosen(path, "type "+name+" read as "+meant)
+		}
 	}
 	for key, value := range schema {
 		valid, known := keywords[key]

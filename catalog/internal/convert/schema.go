@@ -94,6 +94,9 @@ func restricts(value any) bool {
 }
 
 func (r *repairer) schema(schema object, path string) {
+	if path != "" {
+		unwrapOptional(schema)
+	}
 	r.keywords(schema, path)
 	r.junctors(schema, path)
 	if path == "" || schema[embedded] == true {
