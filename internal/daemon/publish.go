@@ -22,15 +22,19 @@ const (
 )
 
 // publishable returns what a source should publish, or nil while an image of it would wipe out a good one.
-func (c *Core) publishable(name string) *catalog.Snapshot {
+func (c *Core) publishable(name string) *publish.Content {
 	// The status is read first, so that the snapshot is at least as new as what it says.
 	sources := c.Engine.Status().Sources
 	i := slices.IndexFunc(sources, func(s status.Source) bool { return s.Name == name })
 	served := c.Catalog(name)
-	if i < 0 || served == nil || sources[i].LastSuccess.IsZero() || (len(served.Packages()) == 0 && sources[i].Phase != status.Succeeded) {
+	// A source is Pending until the findings of its first poll are known.
+	if i < 0 || served == nil || sources[i].LastSuccess.IsZero() || sources[i].Phase == status.Pending {
 		return nil
 	}
-	return served.Snapshot
+	if len(served.Packages()) == 0 && sources[i].Phase != status.Succeeded {
+		return nil
+	}
+	return &publish.Content{Snapshot: served.Snapshot, Findings: sources[i].Findings}
 }
 
 // describePublishing adds the state of a source's images to the status.
@@ -49,8 +53,8 @@ func (c *Core) Publish(ctx context.Context, cfg *config.Config, s *status.Status
 			continue
 		}
 		image, err := "", errors.New("the source has nothing to publish until it has synced")
-		if snapshot := c.publishable(source.Name); snapshot != nil {
-			image, err = publish.New(source, c.credentials).Publish(ctx, snapshot)
+		if content := c.publishable(source.Name); content != nil {
+			image, err = publish.New(source, c.credentials).Publish(ctx, *content)
 		}
 		c.describePublishing(s, source.Name, afterPush(status.Publish{Repository: source.Publish.Repository}, image, err))
 	}
@@ -151,9 +155,9 @@ func (p *publishing) keepPublished(ctx context.Context, job *publishJob) {
 	tried, wait := "", firstPublishRetry
 	var retry <-chan time.Time
 	for {
-		if snapshot := p.daemon.publishable(job.source.Name); snapshot != nil && snapshot.Digest() != tried {
-			tried = snapshot.Digest()
-			image, err := publisher.Publish(ctx, snapshot)
+		if content := p.daemon.publishable(job.source.Name); content != nil && content.Digest() != tried {
+			tried = content.Digest()
+			image, err := publisher.Publish(ctx, *content)
 			if ctx.Err() != nil {
 				return
 			}

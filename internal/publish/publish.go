@@ -53,7 +53,7 @@ func New(cfg config.Source, reader credentials.Reader) *Publisher {
 func (p *Publisher) Forget() { p.pushed, p.last = nil, "" }
 
 // Publish returns the catalog's image by digest. Its tag moves only once the registry has all that it refers to.
-func (p *Publisher) Publish(ctx context.Context, snapshot *catalog.Snapshot) (string, error) {
+func (p *Publisher) Publish(ctx context.Context, content Content) (string, error) {
 	defer p.options.Transport.Close()
 	client, err := ociclient.Connect(ctx, p.options)
 	if err != nil {
@@ -66,8 +66,11 @@ func (p *Publisher) Publish(ctx context.Context, snapshot *catalog.Snapshot) (st
 			p.Forget() // Whatever took the tag may have taken bundles too.
 		}
 	}
+	if err := p.checkNothingIsLost(ctx, client, content); err != nil {
+		return "", err
+	}
 
-	members := snapshot.Packages()
+	members := content.Packages()
 	images, files := make([]map[string]string, len(members)), make([]archive.File, len(members))
 	// Should this push fail, it may still have moved the tags of the packages that changed.
 	maps.DeleteFunc(p.pushed, func(digest string, _ map[string]string) bool {
@@ -85,7 +88,7 @@ func (p *Publisher) Publish(ctx context.Context, snapshot *catalog.Snapshot) (st
 			}
 			var fbc bytes.Buffer
 			err = member.WriteFBC(&fbc, images[i])
-			files[i] = archive.File{Path: "configs/" + member.Name + "/catalog.json", Data: fbc.Bytes()}
+			files[i] = archive.File{Path: fbcPath(member.Name), Data: fbc.Bytes()}
 			return err
 		})
 	}
@@ -131,6 +134,8 @@ func (p *Publisher) pushBundles(ctx context.Context, client *ociclient.Client, p
 	}
 	return images, nil
 }
+
+func fbcPath(pkg string) string { return "configs/" + pkg + "/catalog.json" }
 
 func catalogImage(packages []archive.File) (ociclient.Image, error) {
 	// This keeps the folder there when the catalog is empty.

@@ -188,3 +188,21 @@ func TestPublishingWithATokenThatExpires(t *testing.T) {
 	harness.Contains(t, publishedFBC(r), `"image":"`+image+`"`, `"image":"`+r.Host+"/out/all-bundles/beta@sha256:")
 	harness.Contains(t, sync(1), "UNAUTHORIZED", "check the credentials")
 }
+
+func TestAFailedDownloadOnANewStoreUnpublishesNothing(t *testing.T) {
+	cnr, r := harness.NewRegistry(t), ocitest.New(t)
+	cnr.PushOperator("ops", "1.0.0", sample.New("alpha", "1.0.0"))
+	cnr.PushOperator("ops", "1.0.0", sample.New("beta", "1.0.0"))
+	sync := func(code int) string {
+		return harness.Run(t, code, "sync", "--config", harness.WriteConfig(t, "sources:\n"+cnr.Source("ops", r.Publish("out/all")))).Stdout
+	}
+	breakBeta := func() { cnr.Break("/beta/", harness.Reply(http.StatusBadRequest, "")) }
+	// With nothing to lose, one bad package holds up no other.
+	breakBeta()
+	harness.Contains(t, sync(1), "published "+r.Host)
+	cnr.SetFault(nil)
+	sync(0)
+	breakBeta()
+	harness.Contains(t, sync(1), "package beta would leave the catalog")
+	harness.Contains(t, publishedFBC(r), "beta.v1.0.0")
+}
