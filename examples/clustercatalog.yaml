@@ -1,0 +1,11 @@
+# For OLM v1: the catalog that publish.yaml pushes. Apply it with kubectl.
+apiVersion: olm.operatorframework.io/v1
+kind: ClusterCatalog
+metadata:
+  name: community
+spec:
+  source:
+    type: Image
+    image:
+      ref: registry.example.com/catalogs/community:latest
+      pollIntervalMinutes: 5
