@@ -117,7 +117,7 @@ func (c *Controller) ensure(ctx context.Context, want desired, cached *object, m
 		}
 	}
 	if err = errors.Join(err, c.client.apply(ctx, want.ref, want.body)); err == nil {
-		c.log.Info("applied", "object", want.ref.String(), "adopted", live != nil && !c.client.owns(live))
+		c.log.Info("applied", "object", want.String(), "adopted", live != nil && !c.client.owns(live))
 	}
 	return err
 }

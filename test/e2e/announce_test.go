@@ -17,6 +17,7 @@ import (
 	"catalogsync/internal/status"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
+	"catalogsync/test/ocitest"
 )
 
 // This test is not parallel, since every namespace sees its catalogs.
@@ -253,4 +254,23 @@ func TestSecretsRotateAndOutagesStopNothing(t *testing.T) {
 		bare := token[strings.LastIndex(token, " ")+1:]
 		expectEqual(t, "a token is shown", strings.Contains(seen, bare) || strings.Contains(seen, base64.StdEncoding.EncodeToString([]byte(token))), false)
 	}
+}
+
+func TestAnOCISourcesSecretGoesIntoItsCatalogSources(t *testing.T) {
+	p := deployApart(t, ".")
+	images, operator := ocitest.New(t), sample.New("imaged", "1.0.0")
+	images.Push("bundles/imaged:v1.0.0", ocitest.Bundle(t, operator.Bundle(operator.Versions[0], "stable")))
+	p.Kubectl(t, "create", "secret", "docker-registry", "pull", "-n", p.namespace, "--docker-server", images.Host, "--docker-username=robot", "--docker-password=password")
+	config := func(settings ...string) string {
+		return "sources:\n" + images.Source("images", "bundles", settings...) + "catalogs: [{name: subset, sources: [images]}]\n"
+	}
+	awaitSecrets := func(want string) {
+		for _, name := range []string{"images", "subset"} {
+			p.Await(t, cluster.CatalogSources, p.catalogs, name, "has the secrets "+want, func(o *cluster.Object) bool { return o.Exists() && o.Field("spec", "secrets") == want })
+		}
+	}
+	d := p.start(config("authorizationToken: {secretName: pull}"))
+	awaitSecrets("[pull]")
+	d.Reload(p.config + config())
+	awaitSecrets("")
 }
