@@ -3,11 +3,13 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"catalogsync/internal/sample"
 	"catalogsync/internal/status"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"
@@ -104,4 +106,28 @@ func TestPublishedCorpusReadsBack(t *testing.T) {
 		t.Error("etcd's head has no AllNamespaces mode, and no finding says so")
 	}
 	t.Logf("%d bundles were read back; %d packages have bundles that OLM v1 would refuse", back.Bundles, len(refused))
+}
+
+func TestARealRegistrysPagesAndDeletions(t *testing.T) {
+	registry, process := ocitest.StartDistribution(t)
+	push := func(name, version string) string {
+		return registry.Push("ops/"+name+":"+version, ocitest.Bundle(t, sample.Operator{Name: name}.Bundle(sample.Version{Version: version}, "stable")))
+	}
+	// Its catalog has 100 repositories to a page, and these come first.
+	for i := range 100 {
+		registry.Push(fmt.Sprintf("earlier/r%d:1", i), ocitest.Image(t, nil))
+	}
+	push("a", "1.0.0")
+	head, only := push("a", "2.0.0"), push("b", "1.0.0")
+	d := harness.StartDaemon(t, "sources:\n"+registry.Source("ops", "ops"))
+	settleCleanly(t, d, "ops")
+	harness.Contains(t, process.Log(), "_catalog?last=")
+	expectEqual(t, "bundles", d.Catalog("ops").Bundles, 3)
+
+	registry.Delete(head)
+	registry.Delete(only)
+	d.Sync("ops")
+	settleCleanly(t, d, "ops")
+	expectEqual(t, "bundles after the deletions", d.Catalog("ops").Bundles, 1)
+	expectEqual(t, "head", d.Head("ops", "a"), "a.v1.0.0")
 }

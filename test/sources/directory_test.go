@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/limit"
 	"catalogsync/internal/sample"
 	"catalogsync/internal/status"
 	"catalogsync/test/harness"
@@ -153,4 +154,22 @@ func TestExportedArchivesServeTheSameCatalog(t *testing.T) {
 	}
 	ocitest.SameGraph(t, ocitest.ServedGraph(t, harness.StartDaemonAt(t, config), "all"),
 		ocitest.ServedGraph(t, start(t, folderSource(dir, "packages: [alpha-repo, beta]")), "ops"))
+}
+
+func TestTheCorpusIsOneCatalogFromARegistryArchivesOrFolders(t *testing.T) {
+	cnr, unpacked := harness.NewRegistry(t), t.TempDir()
+	cnr.PushCorpus(t, "ops", "1.0.0", harness.Set2019)
+	for name, blob := range harness.CorpusBlobs(t, harness.Set2019) {
+		files, err := archive.Unpack(blob, limit.Default())
+		harness.Check(t, err)
+		harness.WriteFiles(t, filepath.Join(unpacked, name), files)
+	}
+	d := start(t, cnr.Source("ops"), ocitest.Entry("archives", "type: directory", "path: "+harness.Corpus(t, harness.Set2019)),
+		ocitest.Entry("folders", "type: directory", "path: "+unpacked))
+	for _, name := range []string{"archives", "folders"} {
+		d.Settle(name)
+		if got := d.Catalog(name); got.Packages != 61 || got.Digest != d.Catalog("ops").Digest {
+			t.Errorf("%s gives another catalog, of %d packages", name, got.Packages)
+		}
+	}
 }

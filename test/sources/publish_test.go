@@ -206,3 +206,17 @@ func TestAFailedDownloadOnANewStoreUnpublishesNothing(t *testing.T) {
 	harness.Contains(t, sync(1), "package beta would leave the catalog")
 	harness.Contains(t, publishedFBC(r), "beta.v1.0.0")
 }
+
+func TestImagesThatTheRegistryLostArePushedAgain(t *testing.T) {
+	cnr, r := harness.NewRegistry(t), ocitest.New(t)
+	cnr.PushOperator("ops", "1.0.0", sample.New("alpha", "1.0.0"))
+	d := start(t, cnr.Source("ops", r.Publish("out/all")))
+	image := awaitImage(t, d, "")
+	r.Delete("out/all:latest")
+	r.Delete("out/all-bundles/alpha:1.0.0")
+	cnr.PushOperator("ops", "1.0.0", sample.New("beta", "1.0.0"))
+	d.Sync("ops")
+	awaitImage(t, d, image)
+	files, _ := r.Pull("out/all-bundles/alpha:1.0.0")
+	harness.Contains(t, files["manifests/clusterserviceversion.json"], "alpha.v1.0.0")
+}
