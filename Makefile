@@ -5,7 +5,7 @@ IMAGE ?= catalogsync:latest
 BUILDER ?= $(shell command -v docker || command -v podman || command -v buildah)
 TOOLS ?= $(CURDIR)/bin/tools
 TESTFLAGS ?=
-FUZZTIME ?= 3m
+FUZZFLAGS ?= -fuzztime 3m -fuzzminimizetime 100x
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X catalogsync/internal/version.version=$(VERSION)'
 GO_TEST = PATH="$(TOOLS):$$PATH" test/loopback go test
@@ -35,10 +35,10 @@ soak: modules
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
 
 fuzz:
-	go test -run '^$$' -fuzz FuzzUnpack -fuzztime $(FUZZTIME) ./internal/archive
-	go test -run '^$$' -fuzz FuzzCompile -fuzztime $(FUZZTIME) ./catalog
-	go test -run '^$$' -fuzz FuzzParseNames -fuzztime $(FUZZTIME) ./config
-	go test -run '^$$' -fuzz FuzzList -fuzztime $(FUZZTIME) ./appregistry
+	go test -run '^$$' -fuzz FuzzUnpack $(FUZZFLAGS) ./internal/archive
+	go test -run '^$$' -fuzz FuzzCompile $(FUZZFLAGS) ./catalog
+	go test -run '^$$' -fuzz FuzzParseNames $(FUZZFLAGS) ./config
+	go test -run '^$$' -fuzz FuzzList $(FUZZFLAGS) ./appregistry
 
 bench: build modules tools
 	CATALOGSYNC_BINARY=$(CURDIR)/bin/catalogsync $(GO_TEST) -timeout 1h -run '^$$' -bench . -benchtime 1x $(TESTFLAGS) ./test/bench

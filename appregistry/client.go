@@ -67,6 +67,11 @@ func (c *Client) send(request *resty.Request, method, route string) (io.ReadClos
 		return nil, err
 	}
 	body := response.RawBody()
+	// Storage needs no token. Any other reply would be an anonymous caller's, with the private packages missing.
+	if last := response.RawResponse.Request; last.Response != nil && c.token != "" && last.Header.Get("Authorization") == "" && !strings.Contains(route, "/blobs/sha256/") {
+		body.Close()
+		return nil, fmt.Errorf("the registry redirects to %s://%s, where the credentials are not sent; use that in endpoint", last.URL.Scheme, last.URL.Host)
+	}
 	if response.StatusCode() == http.StatusOK {
 		return body, nil
 	}

@@ -32,19 +32,20 @@ type statusError struct {
 }
 
 func newStatusError(method string, response *http.Response, body []byte) error {
-	type detail struct{ Message string }
+	type detail struct{ Code, Message string }
 	var reply struct {
 		detail
 		Error json.RawMessage // Quay wraps the detail; the standalone server does not.
 	}
-	fromCNR := json.Unmarshal(body, &reply) == nil
 	var wrapped detail
-	_ = json.Unmarshal(reply.Error, &wrapped) // Some errors have only a string here.
+	// What is not in these shapes is still an error, known by its status alone.
+	_ = json.Unmarshal(body, &reply)
+	_ = json.Unmarshal(reply.Error, &wrapped)
 	return &statusError{
 		request: method + " " + response.Request.URL.Redacted(),
 		code:    response.StatusCode,
 		message: cmp.Or(wrapped.Message, reply.Message),
-		fromCNR: fromCNR,
+		fromCNR: cmp.Or(wrapped.Code, reply.Code) != "",
 	}
 }
 

@@ -70,6 +70,22 @@ func singleFile(t testing.TB) []catalog.File {
 	return []catalog.File{{Path: "bundle.yaml", Data: data}}
 }
 
+func asJSON(t *testing.T, data []byte) []byte {
+	compact, err := yaml.YAMLToJSON(data)
+	h.Check(t, err)
+	var indented bytes.Buffer
+	h.Check(t, json.Indent(&indented, compact, "", "\t"))
+	return []byte(strings.NewReplacer("🚀", `\ud83d\ude80`, "/", `\/`).Replace(indented.String()))
+}
+
+func TestMojibakeInJSONPassesThrough(t *testing.T) {
+	members, findings := compileFiles(t, plus("1.0.0/x.json", `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "x"}, "data": {"a": "\u0080\u0085\u0099"}}`))
+	manifests, err := members[0].Bundles[0].Manifests()
+	if h.Check(t, err); len(findings) > 0 || !bytes.Contains(manifests[1], []byte("\u0080\u0085\u0099")) {
+		t.Errorf("got %q, %+v", manifests[1], findings)
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	clean := tidyOperator().Files()
 	want, _ := compileFiles(t, clean)
@@ -93,24 +109,22 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"no extension": eachFile(func(f *catalog.File) { f.Path = strings.TrimSuffix(f.Path, ".yaml") }),
 		"./":           eachFile(func(f *catalog.File) { f.Path = "./more/./" + f.Path }),
 		"JSON": eachFile(func(f *catalog.File) {
-			compact, err := yaml.YAMLToJSON(f.Data)
-			h.Check(t, err)
-			var indented bytes.Buffer
-			h.Check(t, json.Indent(&indented, compact, "", "\t"))
-			f.Path, f.Data = f.Path+".json", []byte(strings.NewReplacer("🚀", `\ud83d\ude80`, "/", `\/`).Replace(indented.String()))
+			f.Path, f.Data = f.Path+".json", asJSON(t, f.Data)
 		}),
-		"an unquoted channel":    replacing(`"4.10"`, "4.10"),
-		"letter case":            replacing("packageName", "PackageName", "currentCSV", "currentCsv"),
-		"no default channel":     replacing(`defaultChannel: "4.10"`, ""),
-		"YAML 1.1 booleans":      replacing("served: true", "served: yes"),
-		"anchors":                replacing("matchLabels: {", "matchLabels: &labels {", `labels: {app: "a"}`, "labels: {<<: *labels}"),
-		"several documents":      {clean[0], together("1/all.yaml", clean[1:3]...), together("2/all.yaml", clean[4], clean[3])},
-		"the flat layout":        {clean[0], together("a.yaml", clean[1]), together("b.yaml", clean[2]), together("c.yaml", clean[3])},
-		"the single-file layout": singleFile(t),
-		"macOS litter":           plus("1.0.0/._csv.yaml", "\x00\x05\x16\x07"),
-		"a README":               plus("1.0.0/README.md", "# Title\n\n* a: b\n\t{{ not yaml"),
-		"a kustomization":        plus("1.0.0/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"),
-		"a copied folder":        append(plus("copy/csv.yaml", string(clean[1].Data)), catalog.File{Path: "copy/crd.yaml", Data: clean[2].Data}),
+		"joined files":             {clean[0], clean[3], clean[4], {Path: "1.0.0/all.yaml", Data: slices.Concat([]byte("\uFEFF"), clean[1].Data, []byte("---\n\uFEFF"), clean[2].Data)}},
+		"a JSON stream with a BOM": {clean[0], clean[3], clean[4], {Path: "1.0.0/all.json", Data: slices.Concat([]byte("\uFEFF"), asJSON(t, clean[1].Data), asJSON(t, clean[2].Data))}},
+		"an unquoted channel":      replacing(`"4.10"`, "4.10"),
+		"letter case":              replacing("packageName", "PackageName", "currentCSV", "currentCsv"),
+		"no default channel":       replacing(`defaultChannel: "4.10"`, ""),
+		"YAML 1.1 booleans":        replacing("served: true", "served: yes"),
+		"anchors":                  replacing("matchLabels: {", "matchLabels: &labels {", `labels: {app: "a"}`, "labels: {<<: *labels}"),
+		"several documents":        {clean[0], together("1/all.yaml", clean[1:3]...), together("2/all.yaml", clean[4], clean[3])},
+		"the flat layout":          {clean[0], together("a.yaml", clean[1]), together("b.yaml", clean[2]), together("c.yaml", clean[3])},
+		"the single-file layout":   singleFile(t),
+		"macOS litter":             plus("1.0.0/._csv.yaml", "\x00\x05\x16\x07"),
+		"a README":                 plus("1.0.0/README.md", "# Title\n\n* a: b\n\t{{ not yaml"),
+		"a kustomization":          plus("1.0.0/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"),
+		"a copied folder":          append(plus("copy/csv.yaml", string(clean[1].Data)), catalog.File{Path: "copy/crd.yaml", Data: clean[2].Data}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			unpacked, err := archive.Unpack(sample.Pack("top", files), limit.Default())

@@ -25,6 +25,10 @@ func (w *worker) current(release store.Release) bool {
 // compile makes a release's outcome from its stored archive, with no network.
 // A rejected release comes back with findings, no artifact and no error.
 func (w *worker) compile(ctx context.Context, batch *store.Batch, release store.Release) (store.Release, *catalog.Artifact, error) {
+	return w.compileWith(ctx, batch, release, w.compileOptions(release.Image))
+}
+
+func (w *worker) compileWith(ctx context.Context, batch *store.Batch, release store.Release, options catalog.Options) (store.Release, *catalog.Artifact, error) {
 	// Compiling is what takes memory and processor, so all sources share these slots.
 	if err := w.engine.compileSlots.Acquire(ctx, 1); err != nil {
 		return release, nil, err
@@ -34,7 +38,6 @@ func (w *worker) compile(ctx context.Context, batch *store.Batch, release store.
 	if err != nil {
 		return release, nil, fmt.Errorf("%w: %w", errArchiveUnreadable, err)
 	}
-	options := w.compileOptions(release.Image)
 	compiled, findings := compileBlob(blob, options)
 	release.Options, release.Compiled, release.Findings = options.Key(), "", nil
 	if compiled == nil {

@@ -3,6 +3,7 @@ package sync
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
@@ -16,6 +17,8 @@ type content struct {
 	artifacts map[string]*catalog.Artifact
 	snapshot  *catalog.Snapshot
 	findings  []catalog.Finding
+	// incomplete is set while something that the source holds has never arrived, or was lost.
+	incomplete bool
 }
 
 func newContent(cfg config.Source, records map[string]store.Record, artifacts map[string]*catalog.Artifact) *content {
@@ -32,6 +35,7 @@ func newContent(cfg config.Source, records map[string]store.Record, artifacts ma
 				c.findings = append(c.findings, finding.In(record.Repository, passed.Name))
 			}
 		}
+		c.incomplete = c.incomplete || (artifacts[key] == nil && (record.Stamp == "" || record.Served != nil) && record.Findings == nil)
 		switch artifact := artifacts[key]; {
 		case record.Served == nil:
 		case artifact == nil:
@@ -46,7 +50,23 @@ func newContent(cfg config.Source, records map[string]store.Record, artifacts ma
 			parts = append(parts, part)
 		}
 	}
+	if len(parts) > 0 {
+		c.findings = append(c.findings, unmetPins(cfg, parts)...)
+	}
 	members, findings := catalog.Assemble(cfg.Name, parts)
 	c.snapshot, c.findings = catalog.NewSnapshot(members), append(c.findings, findings...)
 	return c
+}
+
+func unmetPins(cfg config.Source, parts []catalog.Part) []catalog.Finding {
+	var findings []catalog.Finding
+	for _, pin := range cfg.Pins {
+		repository, release, _ := strings.Cut(pin, ":")
+		if !slices.ContainsFunc(parts, func(p catalog.Part) bool {
+			return p.Repository == repository && (p.Release == release || p.MaxVersion != "")
+		}) {
+			findings = append(findings, catalog.NewFinding(catalog.Warning, "pin-unmet", "this pinned release is not being served").In(repository, release))
+		}
+	}
+	return findings
 }

@@ -123,7 +123,8 @@ func (e *Engine) Apply(cfg *config.Config) error {
 			w = &worker{
 				engine: e, config: s, limits: cfg.Limits, schedule: schedule, created: time.Now(),
 				source: e.options.NewSource(s, cfg.Limits), log: e.options.Log.With("source", s.Name),
-				wake: make(chan struct{}, 1), repair: make(chan struct{}, 1), stop: func() {},
+				wake: make(chan struct{}, 1), suspect: make(chan struct{}, 1), repair: make(chan struct{}, 1),
+				stop: func() {}, interrupt: func() {},
 			}
 			created = append(created, w)
 		}
@@ -135,13 +136,12 @@ func (e *Engine) Apply(cfg *config.Config) error {
 			old.source.Close()
 		}
 	}
-	changes := make([][]store.Change, len(created))
-	for i, w := range created {
+	for _, w := range created {
 		var served *content
 		if old := e.worker(w.config.Name); old != nil {
 			served = old.content.Load()
 		}
-		served, changes[i] = w.load(context.Background(), served)
+		served, w.loadChanges = w.load(context.Background(), served)
 		w.content.Store(served)
 	}
 
@@ -150,8 +150,8 @@ func (e *Engine) Apply(cfg *config.Config) error {
 	e.mu.Unlock()
 	e.publish()
 	e.retireOthers()
-	for i, w := range created {
-		if w.announce(changes[i]); e.running {
+	for _, w := range created {
+		if w.announce(w.loadChanges); e.running {
 			w.start()
 		}
 	}
@@ -211,7 +211,9 @@ func (e *Engine) PollAll(ctx context.Context, request Request) []Result {
 	defer e.collect()
 	return inParallel(-1, workers, func(w *worker) Result {
 		defer w.source.Close()
-		return w.poll(ctx, request)
+		result := w.poll(ctx, request)
+		result.Changes, w.loadChanges = slices.Concat(w.loadChanges, result.Changes), nil
+		return result
 	})
 }
 
@@ -231,7 +233,7 @@ func (e *Engine) Trigger(name string, request Request) error {
 // Repair has every compiled file checked, after a reader met catalog.ErrDamaged.
 func (e *Engine) Repair() {
 	for _, w := range e.allWorkers() {
-		signal(w.repair)
+		signal(w.suspect)
 	}
 }
 

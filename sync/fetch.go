@@ -69,12 +69,14 @@ func (f *fetcher) unlistedKey(ctx context.Context, key string) outcome {
 		kept.err = err
 		return kept
 	}
-	if item = stamped(f.config, stampSalt(f.config, f.compileOptions("")), item); item.Stamp == kept.record.Stamp && !f.damaged(kept.record) {
+	// A direct read shows the highest release, which says nothing of a pinned one.
+	pinned := f.config.Pin(item.Repository) != ""
+	if item = stamped(f.config, stampSalt(f.config, f.compileOptions("")), item); item.Stamp == kept.record.Stamp && !pinned && !f.damaged(kept.record) {
 		return kept
 	}
 	result := f.item(ctx, item)
 	// The repository is there, so whatever is missing, it is no removal.
-	if missing := result.gone; missing != nil && f.config.Pin(item.Repository) != "" {
+	if missing := result.gone; missing != nil && pinned {
 		result.record.Findings = []catalog.Finding{catalog.NewFinding(catalog.Error, "pin-not-found", "the pinned release cannot be read: %v", missing).In(item.Repository, item.Releases[0])}
 	} else if missing != nil {
 		result.record.Stamp, result.err = "", missing
@@ -87,7 +89,7 @@ func (f *fetcher) unlistedKey(ctx context.Context, key string) outcome {
 func (f *fetcher) item(ctx context.Context, item source.Item) outcome {
 	old := f.old.records[item.Key]
 	result := outcome{key: item.Key, artifact: f.old.artifacts[item.Key]}
-	result.record = store.Record{Repository: item.Repository, Bundle: item.Bundle, Stamp: item.Stamp, Served: old.Served}
+	result.record = store.Record{Repository: item.Repository, Origin: origin(f.config), Bundle: item.Bundle, Stamp: item.Stamp, Served: old.Served}
 	for i, name := range item.Releases {
 		release, artifact, err := f.release(ctx, item, name)
 		if errors.Is(err, source.ErrGone) {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"catalogsync/catalog"
+	"catalogsync/config"
 	"catalogsync/internal/store"
 )
 
@@ -51,6 +52,9 @@ func (w *worker) load(ctx context.Context, previous *content) (*content, []store
 		}
 	}
 	loaded := newContent(w.config, stored.Apply(update, time.Now()).Records, artifacts)
+	if previous == nil && len(update.Put) > 0 {
+		previous = w.lastServed(stored, update, artifacts)
+	}
 	if previous != nil {
 		update.Changes = diff(previous.snapshot, loaded.snapshot)
 	}
@@ -62,6 +66,19 @@ func (w *worker) load(ctx context.Context, previous *content) (*content, []store
 	}
 	w.unsaved = failure != nil
 	return loaded, update.Changes
+}
+
+// lastServed returns what the process before this one served, under whatever config it had.
+func (w *worker) lastServed(stored store.Source, update store.Update, revived map[string]*catalog.Artifact) *content {
+	artifacts := maps.Clone(revived)
+	for key := range update.Put {
+		if record := stored.Records[key]; record.Served == nil || !record.Retired.IsZero() {
+			delete(artifacts, key)
+		} else if artifact, err := w.engine.options.Store.OpenCompiled(record.Served.Compiled); err == nil {
+			artifacts[key] = artifact
+		}
+	}
+	return newContent(config.Source{Name: w.config.Name, Pins: w.config.Pins}, stored.Records, artifacts)
 }
 
 func (w *worker) revive(ctx context.Context, batch *store.Batch, record store.Record) outcome {
@@ -105,6 +122,13 @@ func (w *worker) revive(ctx context.Context, batch *store.Batch, record store.Re
 		record.Stamp, err = "", nil
 	case err == nil && !knownBad:
 		record.Passed = append(record.Passed, release)
+	}
+	// It was served from before `strict`, so losing its compiled file must not lose it.
+	if lenient := w.compileOptions(served.Image); previous == nil && err == nil && lenient.Strict {
+		lenient.Strict = false
+		if release, previous, err = w.compileWith(ctx, batch, served, lenient); previous != nil {
+			record.Served = &release
+		}
 	}
 	return outcome{record: record, artifact: previous, err: err}
 }

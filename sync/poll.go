@@ -33,6 +33,7 @@ type poll struct {
 	// findings last only until the next poll.
 	findings   []catalog.Finding
 	incomplete bool
+	listed     int
 	// held has the keys whose removal is confirmed and held back.
 	held map[string]error
 	// denied is why the credentials cannot be trusted, and so why nothing is removed.
@@ -54,13 +55,11 @@ func (p *poll) run(ctx context.Context) error {
 		p.held = p.worker.held
 		return err
 	}
-	if recheck {
-		p.progress.NextRecheck = now.Add(recheckEvery)
-	}
 	if p.damagedArchives == nil {
 		p.findDamagedArchives()
 	}
 	todo := makePlan(p.config, p.compileOptions(""), p.content.Load().records, listing)
+	p.listed = len(listing.Items)
 	p.describe(listing, todo)
 	p.leaveHeldAlone(&todo)
 	if recheck || p.progress.LastSuccess.IsZero() || p.wasDenied || (len(todo.unlisted) > 0 && listing.Partial == "") {
@@ -89,11 +88,19 @@ func (p *poll) run(ctx context.Context) error {
 	if p.wasDenied = p.denied != nil; p.wasDenied {
 		return p.denied
 	}
+	if recheck {
+		if p.progress.NextRecheck = now.Add(recheckEvery); p.progress.CachedUntil.After(now) {
+			p.progress.NextRecheck = p.progress.CachedUntil
+		}
+	}
 	p.progress.LastSuccess = time.Now().UTC()
 	return p.engine.options.Store.Commit(p.config.Name, store.Update{Progress: &p.progress})
 }
 
 func (p *poll) describe(listing source.Listing, todo plan) {
+	if listing.TokenDoubt != "" {
+		p.findings = append(p.findings, catalog.NewFinding(catalog.Warning, "token-unusual", "%s", listing.TokenDoubt))
+	}
 	if listing.Partial != "" {
 		p.findings = append(p.findings, catalog.NewFinding(catalog.Warning, "list-capped", "%s", listing.Partial))
 	}
@@ -149,7 +156,7 @@ func (p *poll) pass(ctx context.Context, items []source.Item, unlisted []string,
 		return ctx.Err()
 	}
 
-	update := store.Update{Put: map[string]store.Record{}}
+	update := store.Update{Put: map[string]store.Record{}, Progress: &p.progress}
 	artifacts := maps.Clone(f.old.artifacts)
 	var gone []outcome
 	for _, o := range outcomes {
@@ -186,8 +193,8 @@ func (p *poll) pass(ctx context.Context, items []source.Item, unlisted []string,
 }
 
 func (p *poll) recheckSoon() {
-	if soon := time.Now().UTC().Add(cacheLifetime); soon.Before(p.progress.NextRecheck) {
-		p.progress.NextRecheck = soon
+	if p.progress.CachedUntil = time.Now().UTC().Add(cacheLifetime); p.progress.CachedUntil.Before(p.progress.NextRecheck) {
+		p.progress.NextRecheck = p.progress.CachedUntil
 	}
 }
 

@@ -78,6 +78,7 @@ func TestDigestsAreCheckedAgainWhenDue(t *testing.T) {
 
 		repository.stamp = "changed" // The list shows a push, while the release is still cached.
 		after(time.Minute, "2.0.0")
+		engine.PollAll(t.Context(), Request{Recheck: true}) // Too early to settle it.
 		repository.version = "3.0.0"
 		after(59*time.Minute, "2.0.0")
 		after(2*time.Minute, "3.0.0")

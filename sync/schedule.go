@@ -2,7 +2,9 @@ package sync
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
+	stdsync "sync"
 	"time"
 
 	"github.com/robfig/cron/v3"
@@ -24,15 +26,13 @@ func (w *worker) start() {
 		w.trigger(Request{})
 	}
 	clock.Start()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		w.loop(ctx)
-	}()
+	var running stdsync.WaitGroup
+	running.Go(func() { w.loop(ctx) })
+	running.Go(func() { w.watchForDamage(ctx) })
 	w.stop = func() {
 		cancel()
 		<-clock.Stop().Done()
-		<-done
+		running.Wait()
 	}
 }
 
@@ -72,10 +72,18 @@ func (w *worker) loop(ctx context.Context) {
 		}
 		w.mu.Lock()
 		request := w.pending
-		w.pending, w.retry = Request{}, time.Time{}
+		pollCtx, interrupt := context.WithCancel(ctx)
+		w.pending, w.retry, w.interrupt = Request{}, time.Time{}, interrupt
 		w.mu.Unlock()
 
-		result := w.poll(ctx, request)
+		if len(w.repair) > 0 {
+			interrupt()
+		}
+		result := w.poll(pollCtx, request)
+		if interrupt(); errors.Is(result.Err, context.Canceled) {
+			w.trigger(request)
+			continue
+		}
 
 		w.mu.Lock()
 		if result.Err != nil || result.Incomplete {
@@ -88,6 +96,27 @@ func (w *worker) loop(ctx context.Context) {
 		}
 		w.polling = len(w.wake) > 0
 		w.mu.Unlock()
+	}
+}
+
+// watchForDamage puts a repair ahead of a running poll: till it is done, OLM cannot list the catalog.
+func (w *worker) watchForDamage(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.suspect:
+		}
+		served := w.content.Load()
+		for key := range served.artifacts {
+			if _, err := w.engine.options.Store.OpenCompiled(served.records[key].Served.Compiled); err != nil {
+				signal(w.repair)
+				w.mu.Lock()
+				w.interrupt()
+				w.mu.Unlock()
+				break
+			}
+		}
 	}
 }
 

@@ -35,14 +35,17 @@ type worker struct {
 	// These belong to the goroutine that polls.
 	held      map[string]error
 	wasDenied bool
+	// loadChanges are what the config changed, before any poll.
+	loadChanges []store.Change
 	// damagedArchives is nil when they are due for a check.
 	damagedArchives map[string]bool
 	// unsaved is set while the content is ahead of the store, and dirty while there may be files to collect.
 	unsaved, dirty bool
 
-	wake   chan struct{}
-	repair chan struct{}
-	stop   func()
+	wake chan struct{}
+	// suspect asks for a check of the compiled files, and repair for their rebuilding.
+	suspect, repair chan struct{}
+	stop            func()
 
 	mu        stdsync.Mutex
 	pending   Request
@@ -50,6 +53,8 @@ type worker struct {
 	polling   bool
 	scheduled time.Time
 	retry     time.Time
+	// interrupt ends the running poll, if there is one.
+	interrupt func()
 }
 
 func (w *worker) stored() store.Source { return w.engine.options.Store.Source(w.config.Name) }
@@ -73,7 +78,7 @@ func (w *worker) poll(ctx context.Context, request Request) Result {
 	started := time.Now()
 	known := sets.New(w.status().Findings...)
 	if w.unsaved {
-		w.serve(w.load(ctx, nil))
+		w.serve(w.load(ctx, w.content.Load()))
 	}
 	p := poll{worker: w, request: request, held: map[string]error{}}
 	err := p.run(ctx)
@@ -130,7 +135,8 @@ func (w *worker) status() status.Source {
 	if last != nil {
 		s.Findings, s.RemovalsHeld = append(s.Findings, last.findings...), last.held
 	}
-	s.Findings = append(s.Findings, w.content.Load().findings...)
+	served := w.content.Load()
+	s.Findings, s.Incomplete = append(s.Findings, served.findings...), served.incomplete || len(served.records)+len(w.stored().Revisions) == 0
 
 	first := func(wanted func(catalog.Finding) bool) string {
 		if i := slices.IndexFunc(s.Findings, wanted); i >= 0 {

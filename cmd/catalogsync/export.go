@@ -19,8 +19,9 @@ import (
 )
 
 type exportRequest struct {
-	catalog, dir, server string
-	archives, removed    bool
+	catalog, server   string
+	folder            export.Folder
+	archives, removed bool
 }
 
 type exportReport struct {
@@ -39,7 +40,7 @@ func exportCommand() *cobra.Command {
 	file, output, logs := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelWarn)
 	var request exportRequest
 	command.Flags().StringVar(&request.catalog, "catalog", "", "the `name` of a source or a derived catalog")
-	command.Flags().StringVar(&request.dir, "dir", "", "the `folder` to write to")
+	command.Flags().StringVar(&request.folder.Path, "dir", "", "the `folder` to write to")
 	command.Flags().BoolVar(&request.archives, "archives", false, "write the original archives")
 	command.Flags().BoolVar(&request.removed, "removed", false, "with --archives, include removed packages that retention still keeps")
 	command.Flags().StringVar(&request.server, "server", "", "the `URL` of the daemon that holds the store (default: listen.http)")
@@ -64,44 +65,47 @@ func exportCommand() *cobra.Command {
 			return fmt.Errorf("export %s: %w", request.catalog, err)
 		}
 		defer stream.Close()
-		save, noun := export.SaveFBC, "package"
+		save, noun := request.folder.SaveFBC, "package"
 		if request.archives {
-			save, noun = export.SaveArchives, "archive"
+			save, noun = request.folder.SaveArchives, "archive"
 		}
-		files, err := save(request.dir, stream)
+		files, err := save(stream)
 		if err != nil {
 			return fmt.Errorf("export %s: %w", request.catalog, err)
 		}
-		return printReport(output, exportReport{request.catalog, request.dir, files}, func(w io.Writer) {
-			fmt.Fprintf(w, "Wrote %s to %s.\n", count(files, noun), request.dir)
+		return printReport(output, exportReport{request.catalog, request.folder.Path, files}, func(w io.Writer) {
+			fmt.Fprintf(w, "Wrote %s to %s.\n", count(files, noun), request.folder.Path)
 		})
 	}
 	return command
 }
 
-// checkSynced keeps an export from a new or lost store from wiping the last export, which may be the only backup.
-func (r exportRequest) checkSynced(cfg *config.Config, state status.Status) error {
+// checkSources keeps an export from a new or lost store from wiping the last export, which may be the only backup.
+func (r *exportRequest) checkSources(cfg *config.Config, state status.Status) error {
 	sources := config.Names{r.catalog}
 	if i := slices.IndexFunc(cfg.Catalogs, func(c config.Catalog) bool { return c.Name == r.catalog }); i >= 0 {
 		sources = cfg.Catalogs[i].Sources
 	}
 	for _, source := range state.Sources {
-		empty := slices.ContainsFunc(state.Catalogs, func(c status.Catalog) bool { return c.Name == source.Name && c.Packages == 0 })
-		if slices.Contains(sources, source.Name) && empty && source.LastSuccess.IsZero() {
+		if !slices.Contains(sources, source.Name) || !source.Incomplete {
+			continue
+		}
+		if source.LastSuccess.IsZero() {
 			return fmt.Errorf("nothing is stored of source %s, which has never been synced", source.Name)
 		}
+		r.folder.Incomplete = fmt.Errorf("source %s has never held a package, or lacks one that it could not download", source.Name)
 	}
 	return nil
 }
 
-func (r exportRequest) fromDaemon(ctx context.Context, cfg *config.Config) (io.ReadCloser, error) {
+func (r *exportRequest) fromDaemon(ctx context.Context, cfg *config.Config) (io.ReadCloser, error) {
 	client, err := newClient(ctx, cmp.Or(r.server, cfg.Listen.HTTP), cfg.WebhookTokenFile)
 	if err != nil {
 		return nil, err
 	}
 	state, err := client.Status(ctx)
 	if err == nil {
-		err = r.checkSynced(cfg, state)
+		err = r.checkSources(cfg, state)
 	}
 	if err != nil {
 		return nil, err
@@ -112,8 +116,8 @@ func (r exportRequest) fromDaemon(ctx context.Context, cfg *config.Config) (io.R
 	return client.FBC(ctx, r.catalog)
 }
 
-func (r exportRequest) fromStore(core *daemon.Core, cfg *config.Config) (io.ReadCloser, error) {
-	if err := r.checkSynced(cfg, core.Status()); err != nil {
+func (r *exportRequest) fromStore(core *daemon.Core, cfg *config.Config) (io.ReadCloser, error) {
+	if err := r.checkSources(cfg, core.Status()); err != nil {
 		return nil, err
 	}
 	served := core.Catalog(r.catalog)

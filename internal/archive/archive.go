@@ -62,6 +62,7 @@ func gunzip(blob []byte, limits limit.Set) (io.Reader, error) {
 // As with tar(1), the last entry of a name wins.
 func ReadTar(stream io.Reader, limits limit.Set, wanted func(path string) bool) ([]File, error) {
 	contents := map[string][]byte{}
+	var links []link
 	budget := budget{limits: limits}
 	entries := tar.NewReader(stream)
 	for {
@@ -81,6 +82,9 @@ func ReadTar(stream io.Reader, limits limit.Set, wanted func(path string) bool) 
 		if err := budget.spend(name, size); err != nil {
 			return nil, err
 		}
+		if found, isLink := linkOf(name, header); isLink && !Hidden(name) && wanted(name) {
+			links = append(links, found)
+		}
 		if !keep {
 			continue
 		}
@@ -89,12 +93,30 @@ func ReadTar(stream io.Reader, limits limit.Set, wanted func(path string) bool) 
 			return nil, fmt.Errorf("read %q: %w", name, err)
 		}
 	}
+	for _, link := range links {
+		if data, inside := contents[link.target]; inside {
+			if err := budget.spend(link.name, int64(len(data))); err != nil {
+				return nil, err
+			}
+			contents[link.name] = data
+		}
+	}
 	files := make([]File, 0, len(contents))
 	for name, data := range contents {
 		files = append(files, File{name, data})
 	}
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	return files, nil
+}
+
+// link is read as a copy of its target, if that is a file of the same archive.
+type link struct{ name, target string }
+
+func linkOf(name string, header *tar.Header) (link, bool) {
+	if header.Typeflag == tar.TypeSymlink {
+		return link{name, path.Join(path.Dir(name), header.Linkname)}, !path.IsAbs(header.Linkname)
+	}
+	return link{name, cleanPath(header.Linkname)}, header.Typeflag == tar.TypeLink
 }
 
 func cleanPath(name string) string {

@@ -1,9 +1,11 @@
 package archive
 
 import (
+	tarfile "archive/tar"
 	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -45,6 +47,24 @@ func TestUnpackTidiesPaths(t *testing.T) {
 	got, err := Unpack(blob, limit.Default())
 	want := []File{{"etc/c", []byte("../../etc/c")}, {"top/a", []byte(`top\a`)}, {"top/b", []byte("top/b")}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
+func TestLinksInsideTheArchiveAreCopies(t *testing.T) {
+	var stream bytes.Buffer
+	entries := tarfile.NewWriter(&stream)
+	err := errors.Join(
+		entries.WriteHeader(&tarfile.Header{Typeflag: tarfile.TypeSymlink, Name: "top/2/crd", Linkname: "../1/crd"}),
+		WriteFile(entries, File{"top/1/crd", []byte("x")}),
+		entries.WriteHeader(&tarfile.Header{Typeflag: tarfile.TypeLink, Name: "top/3/crd", Linkname: "./top/1/crd"}),
+		entries.WriteHeader(&tarfile.Header{Typeflag: tarfile.TypeSymlink, Name: "top/outside", Linkname: "/1/crd"}),
+		entries.Close())
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := ReadTar(&stream, limit.Default(), func(string) bool { return true })
+	if diff := cmp.Diff([]File{{"top/1/crd", []byte("x")}, {"top/2/crd", []byte("x")}, {"top/3/crd", []byte("x")}}, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 }

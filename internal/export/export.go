@@ -88,9 +88,8 @@ func (s Selection) archives(from *store.Store) []store.Archive {
 	if !s.Removed {
 		return live
 	}
-	return append(live, slices.DeleteFunc(removed, func(a store.Archive) bool {
-		return len(s.Catalog.Packages) > 0 && !s.Catalog.Packages.Match(a.Repository)
-	})...)
+	// A derived catalog gets all that its sources removed, since their package names are no longer known.
+	return append(live, removed...)
 }
 
 func (s Selection) serves(source, repository string) bool {

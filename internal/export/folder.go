@@ -24,6 +24,13 @@ const (
 	archiveLedger = ".catalogsync-archives"
 )
 
+// Folder is where an export goes.
+type Folder struct {
+	Path string
+	// Incomplete, if set, says why the stream may lack something. Nothing is then deleted.
+	Incomplete error
+}
+
 func openFolder(dir string) (*os.Root, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
@@ -47,8 +54,8 @@ func replace(root *os.Root, name string, data []byte) error {
 
 // SaveFBC writes a file for each package in the stream. Only when the
 // stream has ended well does it delete what an earlier export left.
-func SaveFBC(dir string, stream io.Reader) (packages int, err error) {
-	root, err := openFolder(dir)
+func (f Folder) SaveFBC(stream io.Reader) (packages int, err error) {
+	root, err := openFolder(f.Path)
 	if err != nil {
 		return 0, err
 	}
@@ -89,13 +96,16 @@ func SaveFBC(dir string, stream io.Reader) (packages int, err error) {
 		return 0, err
 	}
 	earlier, err := fs.Glob(root.FS(), path.Join("*", fbcFile))
-	return len(written), errors.Join(err, removeStale(root, earlier, written))
+	return len(written), errors.Join(err, f.removeStale(root, earlier, written))
 }
 
-func removeStale(root *os.Root, earlier, written []string) error {
+func (f Folder) removeStale(root *os.Root, earlier, written []string) error {
 	for _, name := range earlier {
 		if slices.Contains(written, name) {
 			continue
+		}
+		if f.Incomplete != nil {
+			return fmt.Errorf("%s is kept from an earlier export, and may be the last copy: %w", name, f.Incomplete)
 		}
 		if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -108,8 +118,8 @@ func removeStale(root *os.Root, earlier, written []string) error {
 }
 
 // SaveArchives writes the files of a stream from Archives, and then deletes those of an earlier export that it lacks.
-func SaveArchives(dir string, stream io.Reader) (archives int, err error) {
-	root, err := openFolder(dir)
+func (f Folder) SaveArchives(stream io.Reader) (archives int, err error) {
+	root, err := openFolder(f.Path)
 	if err != nil {
 		return 0, err
 	}
@@ -122,9 +132,12 @@ func SaveArchives(dir string, stream io.Reader) (archives int, err error) {
 	written, err := extract(root, stream)
 	kept := slices.Concat(earlier, written)
 	if err == nil {
-		kept, err = written, removeStale(root, earlier, written)
+		err = f.removeStale(root, earlier, written)
 	}
-	return len(written), errors.Join(err, replace(root, archiveLedger, []byte(strings.Join(kept, "\n")+"\n")))
+	if slices.Sort(kept); err == nil {
+		kept = written
+	}
+	return len(written), errors.Join(err, replace(root, archiveLedger, []byte(strings.Join(slices.Compact(kept), "\n")+"\n")))
 }
 
 func extract(root *os.Root, stream io.Reader) (written []string, err error) {

@@ -2,6 +2,7 @@ package grpcserver
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"path"
@@ -33,6 +34,14 @@ func (c *connection) call(ctx context.Context, fullMethod string, handle func(co
 		timer := time.AfterFunc(callTimeout, func() { c.Close() })
 		err = handle(context.WithValue(ctx, snapshotKey{}, snapshot))
 		timer.Stop()
+	}
+	if unreadable, ok := errors.AsType[unreadableError](err); ok {
+		c.server.options.Log.Error("cannot read a bundle; rebuilding it", "catalog", name, "bundle", unreadable.bundle, "error", unreadable.error)
+		// packageserver drops a catalog on an error and does not retry, so the repair must bring it a GOAWAY.
+		c.server.mu.Lock()
+		c.seen[label] = "damaged"
+		c.server.mu.Unlock()
+		c.server.options.Damaged()
 	}
 	if listing {
 		c.server.mu.Lock()

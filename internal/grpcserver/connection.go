@@ -65,7 +65,7 @@ func newConnection(server *Server, conn net.Conn) *connection {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	)
-	api.RegisterRegistryServer(c.grpc, registry{damaged: server.options.Damaged, log: server.options.Log})
+	api.RegisterRegistryServer(c.grpc, registry{})
 	checks := health.NewServer()
 	checks.SetServingStatus(api.Registry_ServiceDesc.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	checks.SetServingStatus("Registry", grpc_health_v1.HealthCheckResponse_SERVING) // The name that OLM's client library asks for.

@@ -3,7 +3,6 @@ package grpcserver
 import (
 	"context"
 	"iter"
-	"log/slog"
 	"slices"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
@@ -17,8 +16,6 @@ import (
 // registry answers as `opm serve` does, in a fixed order.
 type registry struct {
 	api.UnimplementedRegistryServer
-	damaged func()
-	log     *slog.Logger
 }
 
 // place is an entry of a package's channel.
@@ -74,29 +71,32 @@ func findPackage(ctx context.Context, name string) (*catalog.Package, error) {
 	return member.Package, nil
 }
 
-// unreadable keeps paths and causes in the log. The client may try again, since a repair is on its way.
-func (r registry) unreadable(p place, err error) error {
-	r.log.Error("cannot read a bundle; rebuilding it", "package", p.pkg.Name, "bundle", p.Name, "error", err)
-	r.damaged()
-	return status.Errorf(codes.Unavailable, "bundle %q is being rebuilt", p.Name)
+// unreadableError keeps paths and causes from the client, which may try again, since a repair is on its way.
+type unreadableError struct {
+	bundle string
+	error
+}
+
+func (e unreadableError) GRPCStatus() *status.Status {
+	return status.Newf(codes.Unavailable, "bundle %q is being rebuilt", e.bundle)
 }
 
 // bundle returns a single bundle, which like opm's has no edges.
-func (r registry) bundle(p place) (*api.Bundle, error) {
+func (p place) bundle() (*api.Bundle, error) {
 	bundle := new(api.Bundle)
 	data, err := p.Bundle.AppendMessage(make([]byte, 0, p.Bundle.MessageSize(true)), true)
 	if err == nil {
 		err = proto.Unmarshal(data, bundle)
 	}
 	if err != nil {
-		return nil, r.unreadable(p, err)
+		return nil, unreadableError{p.Name, err}
 	}
 	bundle.PackageName, bundle.ChannelName = p.pkg.Name, p.channel.Name
 	return bundle, nil
 }
 
 // firstIn returns the first bundle of a channel that matches. The head comes first.
-func (r registry) firstIn(ctx context.Context, pkgName, channelName string, match func(catalog.Entry) bool) (*api.Bundle, error) {
+func firstIn(ctx context.Context, pkgName, channelName string, match func(catalog.Entry) bool) (*api.Bundle, error) {
 	pkg, err := findPackage(ctx, pkgName)
 	if err != nil {
 		return nil, err
@@ -106,7 +106,7 @@ func (r registry) firstIn(ctx context.Context, pkgName, channelName string, matc
 		return nil, status.Errorf(codes.NotFound, "package %q has no channel %q", pkgName, channelName)
 	}
 	if i := slices.IndexFunc(channel.Entries, match); i >= 0 {
-		return r.bundle(place{pkg, channel, channel.Entries[i]})
+		return place{pkg, channel, channel.Entries[i]}.bundle()
 	}
 	return nil, status.Errorf(codes.NotFound, "no such bundle in package %q, channel %q", pkgName, channelName)
 }
@@ -132,11 +132,11 @@ func (registry) GetPackage(ctx context.Context, request *api.GetPackageRequest) 
 	return reply, nil
 }
 
-func (r registry) ListBundles(_ *api.ListBundlesRequest, stream api.Registry_ListBundlesServer) error {
+func (registry) ListBundles(_ *api.ListBundlesRequest, stream api.Registry_ListBundlesServer) error {
 	for p := range places(stream.Context()) {
 		message, err := encodeEntry(p.pkg.Name, p.channel.Name, p.Entry)
 		if err != nil {
-			return r.unreadable(p, err)
+			return unreadableError{p.Name, err}
 		}
 		if err := stream.SendMsg(message); err != nil {
 			return err
@@ -145,22 +145,22 @@ func (r registry) ListBundles(_ *api.ListBundlesRequest, stream api.Registry_Lis
 	return nil
 }
 
-func (r registry) GetBundle(ctx context.Context, request *api.GetBundleRequest) (*api.Bundle, error) {
-	return r.firstIn(ctx, request.GetPkgName(), request.GetChannelName(), func(e catalog.Entry) bool { return e.Name == request.GetCsvName() })
+func (registry) GetBundle(ctx context.Context, request *api.GetBundleRequest) (*api.Bundle, error) {
+	return firstIn(ctx, request.GetPkgName(), request.GetChannelName(), func(e catalog.Entry) bool { return e.Name == request.GetCsvName() })
 }
 
-func (r registry) GetBundleForChannel(ctx context.Context, request *api.GetBundleInChannelRequest) (*api.Bundle, error) {
-	return r.firstIn(ctx, request.GetPkgName(), request.GetChannelName(), func(catalog.Entry) bool { return true })
+func (registry) GetBundleForChannel(ctx context.Context, request *api.GetBundleInChannelRequest) (*api.Bundle, error) {
+	return firstIn(ctx, request.GetPkgName(), request.GetChannelName(), func(catalog.Entry) bool { return true })
 }
 
-func (r registry) GetBundleThatReplaces(ctx context.Context, request *api.GetReplacementRequest) (*api.Bundle, error) {
-	return r.firstIn(ctx, request.GetPkgName(), request.GetChannelName(), func(e catalog.Entry) bool { return e.Supersedes(request.GetCsvName()) })
+func (registry) GetBundleThatReplaces(ctx context.Context, request *api.GetReplacementRequest) (*api.Bundle, error) {
+	return firstIn(ctx, request.GetPkgName(), request.GetChannelName(), func(e catalog.Entry) bool { return e.Supersedes(request.GetCsvName()) })
 }
 
-func (r registry) GetDefaultBundleThatProvides(ctx context.Context, request *api.GetDefaultProviderRequest) (*api.Bundle, error) {
+func (registry) GetDefaultBundleThatProvides(ctx context.Context, request *api.GetDefaultProviderRequest) (*api.Bundle, error) {
 	for p := range places(ctx) {
 		if p.channel.Name == p.pkg.DefaultChannel && p.isHead() && p.provides(request) {
-			return r.bundle(p)
+			return p.bundle()
 		}
 	}
 	return nil, noProvider(request)

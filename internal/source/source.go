@@ -41,6 +41,8 @@ type Listing struct {
 	Partial string
 	// Failed has the repositories that could not be listed. What is stored of them stays.
 	Failed map[string]error
+	// TokenDoubt, if set, says why the credentials may be having no effect.
+	TokenDoubt string
 	// EmptyHint says what to check if there are no items.
 	EmptyHint string
 }

@@ -41,7 +41,9 @@ type Source struct {
 	LastSuccess time.Time `json:"lastSuccess,omitzero"`
 	NextPoll    time.Time `json:"nextPoll,omitzero"`
 	// RefreshDue is when the schedule calls for the success after LastSuccess.
-	RefreshDue   time.Time         `json:"refreshDue,omitzero"`
+	RefreshDue time.Time `json:"refreshDue,omitzero"`
+	// Incomplete means that the store lacks something which the source may hold, as after the loss of a volume.
+	Incomplete   bool              `json:"incomplete"`
 	RemovalsHeld int               `json:"removalsHeld"`
 	Findings     []catalog.Finding `json:"findings"`
 	Publish      *Publish          `json:"publish,omitempty"`

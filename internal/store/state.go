@@ -22,6 +22,8 @@ type Source struct {
 type Progress struct {
 	LastSuccess time.Time `json:"lastSuccess,omitzero"`
 	NextRecheck time.Time `json:"nextRecheck,omitzero"`
+	// CachedUntil is how long the registry's caches may hide a change. A re-check before then does not settle it.
+	CachedUntil time.Time `json:"cachedUntil,omitzero"`
 }
 
 // History is what a source held before.
@@ -34,6 +36,8 @@ type History struct {
 // Record is one artifact of a source: a CNR repository, an image tag or a folder.
 type Record struct {
 	Repository string `json:"repository"`
+	// Origin is where the source pointed when the record was last read.
+	Origin string `json:"origin,omitempty"`
 	// Bundle marks a single bundle, as opposed to a whole package.
 	Bundle bool `json:"bundle,omitempty"`
 	// Stamp sums up the listing that this record answers. It is empty if the record needs another look.
@@ -43,6 +47,8 @@ type Record struct {
 	Passed []Release `json:"passed,omitempty"`
 	// Findings are about the repository rather than any release.
 	Findings []catalog.Finding `json:"findings,omitempty"`
+	// HeldAmong is the size of the source when the record's removal was first held, so that later additions do not dilute the share.
+	HeldAmong int `json:"heldAmong,omitempty"`
 	// Retired is when the config stopped selecting the record. It returns if the config does.
 	Retired time.Time `json:"retired,omitzero"`
 }

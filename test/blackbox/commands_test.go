@@ -45,6 +45,11 @@ func TestSync(t *testing.T) {
 	h.Check(t, json.Unmarshal([]byte(h.Run(t, 0, "sync", "--config", config, "-o", "json").Stdout), &report))
 	equal(t, "the changes", report.Sources[0].Changes, []struct{ Package, Change string }{{"a", "updated"}, {"b", "removed"}, {"c", "added"}})
 
+	h.WriteFile(t, config, configFor(registry, "packages: a"))
+	h.Contains(t, h.Run(t, 0, "sync", "--config", config).Stdout, "1 removed", "- c 3.0.0")
+	h.WriteFile(t, config, configFor(registry))
+	h.Contains(t, h.Run(t, 0, "sync", "--config", config).Stdout, "1 added", "+ c 3.0.0")
+
 	registry.PushOperator(ns, "3.0.0", sample.New("a", "3.0.0"))
 	registry.Break("/blobs/", h.Reply(200, "corrupt"))
 	h.Contains(t, h.Run(t, 1, "sync", "--config", config).Stdout, "a:3.0.0", "digest", "serving 2 packages")
@@ -91,6 +96,10 @@ func TestExportLeavesNothingStaleAndDeletesNothingElse(t *testing.T) {
 	registry.Break("/", h.Reply(400, ""))
 	lost := start(t, registry)
 	h.Contains(t, export(1, "--config", lost.Config, "--server", lost.URL, "--archives").Stderr, "never been synced")
+	for route, reply := range map[string]string{"?namespace=": "[]", "/blobs/": "corrupt"} {
+		registry.Break(route, h.Reply(200, reply))
+		h.Contains(t, export(1, "--config", lost.Config, "--server", start(t, registry).URL, "--archives").Stderr, "a@1.0.0.tar.gz is kept")
+	}
 	damage(t, daemon, "archives/*", flipABit)
 	h.Contains(t, export(1, "--archives").Stderr, "a@1.0.0.tar.gz", "damaged")
 	equal(t, "the files after failures", slices.Sorted(maps.Keys(readTree(t, dir))), want)

@@ -71,6 +71,11 @@ func TestAForbiddenPackageIsHeldIfTheTokenCannotBeChecked(t *testing.T) {
 	registry := registryWithAB(t)
 	daemon := h.StartDaemon(t, configFor(registry, "authorizationToken: {env: QUAY_TOKEN}"), "QUAY_TOKEN=Bearer opaque")
 	wantPhase(t, daemon.Settle(ns), status.Succeeded)
+	wantFinding(t, daemon.Source(ns).Findings, catalog.Warning, "token-unusual", "basic")
+	registry.Break("/ops/b/", h.Reply(403, `{"error": {"code": "forbidden"}}`))
+	equal(t, "held while it is listed", daemon.Sync(ns).RemovalsHeld, 1)
+	daemon = daemon.Restart()
+	equal(t, "held after a restart", daemon.Settle(ns).RemovalsHeld, 1)
 	registry.Delete(ns + "/b")
 	wantPhase(t, daemon.Sync(ns), status.Degraded, "cannot be checked", "--allow-removals")
 	wantPackages(t, daemon, "a", "b")
@@ -108,6 +113,12 @@ func TestAListCutAt100(t *testing.T) {
 	}
 	wantPackages(t, daemon, want...)
 	wantHead(t, daemon, "p100", "2.0.0")
+
+	daemon.Reload(configFor(registry, setting, "pins: p100:1.0.0"))
+	daemon.Settle(ns)
+	registry.PushOperator(ns, "1.0.0", sample.New("p100", "1.0.1"))
+	daemon.Sync(ns)
+	wantHead(t, daemon, "p100", "1.0.1")
 
 	registry.Delete(ns + "/p100")
 	daemon.Sync(ns)
@@ -161,6 +172,17 @@ func TestARedirectToStorageCarriesNoToken(t *testing.T) {
 	setting, _ := withToken(t, registry)
 	wantPackages(t, start(t, registry, setting), "a", "b")
 	equal(t, "downloads, and those with a token", []int64{downloads.Load(), withHeader.Load()}, []int64{2, 0})
+}
+
+func TestARedirectThatDropsTheTokenFailsThePoll(t *testing.T) {
+	t.Parallel()
+	registry, moved := registryWithAB(t), registryWithAB(t)
+	registry.Break("/", func(w http.ResponseWriter, request *http.Request) {
+		http.Redirect(w, request, moved.Server.URL+request.URL.RequestURI(), http.StatusMovedPermanently)
+	})
+	setting, _ := withToken(t, registry)
+	wantPhase(t, start(t, registry, setting).Source(ns), status.Failed, "redirects to "+moved.Server.URL)
+	wantPackages(t, start(t, registry), "a", "b")
 }
 
 func TestTheWebhookToken(t *testing.T) {

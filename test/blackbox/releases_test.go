@@ -212,8 +212,9 @@ func TestPins(t *testing.T) {
 	wantHead(t, daemon, "a", "1.0.0")
 	wantHead(t, daemon, "b", "1.0.0")
 
-	daemon.Reload(configFor(registry))
+	daemon.Reload(configFor(registry, "pins: typo:1.0.0"))
 	wantPhase(t, daemon.Settle(ns), status.Succeeded)
+	wantFinding(t, daemon.Source(ns).Findings, catalog.Warning, "pin-unmet", "typo:1.0.0")
 	wantHead(t, daemon, "a", "2.0.0")
 }
 
@@ -231,8 +232,10 @@ func TestChangedOptionsNeedNoNetwork(t *testing.T) {
 	daemon.Reload(configFor(registry, "paused: true"))
 	wantPackages(t, daemon, "a", "b", "c")
 
-	// It no longer compiles, so its previous form stays, across a restart too.
+	// It no longer compiles, so its previous form stays, even if its compiled file is lost.
 	daemon.Reload(configFor(registry, "paused: true", "strict: true"))
+	daemon.Stop()
+	damage(t, daemon, "compiled/*", damages["deleted"])
 	daemon = daemon.Restart()
 	wantPackages(t, daemon, "a", "b", "c")
 	wantPhase(t, daemon.Source(ns), status.Degraded, "c.v0.9.0")

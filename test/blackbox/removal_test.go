@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"catalogsync/catalog"
@@ -57,10 +58,12 @@ func TestAMissingListEntryIsNoRemovalByItself(t *testing.T) {
 
 	registry.SetFault(nil)
 	registry.Delete(ns + "/b")
-	for _, code := range []int{500, 404, 403} {
-		registry.Break("/b/default/", h.Reply(code, "<html>a proxy's page</html>"))
-		wantPhase(t, daemon.Sync(ns), status.Degraded, fmt.Sprint(code))
-		wantPackages(t, daemon, "a", "b")
+	for _, code := range []int{400, 404, 403} {
+		for _, page := range []string{"<html>a proxy's page</html>", `{"message": "a gateway's"}`, "{}"} {
+			registry.Break("/b/default/", h.Reply(code, page))
+			wantPhase(t, daemon.Sync(ns), status.Degraded, fmt.Sprint(code))
+			wantPackages(t, daemon, "a", "b")
+		}
 	}
 	// An image repository has taken the name.
 	registry.Break("/b/default/", h.Reply(405, ""))
@@ -83,9 +86,12 @@ func TestDeletedRepositoriesThatAreStillListed(t *testing.T) {
 	wantPackages(t, daemon, "a", "c")
 
 	daemon.Stop()
-	registry.TakeRequests()
-	h.Run(t, 0, "sync", "--config", daemon.Config)
-	equal(t, "requests of the next poll", len(registry.TakeRequests()), 1)
+	requestsOfAPoll := func() int {
+		registry.TakeRequests()
+		h.Run(t, 0, "sync", "--config", daemon.Config)
+		return len(registry.TakeRequests())
+	}
+	equal(t, "requests of the poll that looks again, and of the next", []int{requestsOfAPoll(), requestsOfAPoll()}, []int{3, 1})
 }
 
 func TestALostRightToReadIsARemovalThatRetentionSoftens(t *testing.T) {
@@ -152,6 +158,44 @@ func TestMassRemovalsAreHeld(t *testing.T) {
 	push(1)
 	wantPhase(t, daemon.Sync(ns), status.Succeeded)
 	wantPackages(t, daemon, "a", "b", "p0")
+}
+
+func pushDozen(registry *h.Registry, namespace, prefix string) {
+	for i := range 12 {
+		registry.PushOperator(namespace, "1.0.0", sample.New(fmt.Sprint(prefix, i), "1.0.0"))
+	}
+}
+
+func TestAdditionsDoNotLetHeldRemovalsThrough(t *testing.T) {
+	t.Parallel()
+	registry := h.NewRegistry(t)
+	pushDozen(registry, ns, "old")
+	daemon := start(t, registry)
+	for i := range 12 {
+		registry.Delete(fmt.Sprint(ns, "/old", i))
+	}
+	pushDozen(registry, ns, "new")
+	equal(t, "held at each poll", []int{daemon.Sync(ns).RemovalsHeld, daemon.Sync(ns).RemovalsHeld}, []int{12, 12})
+	daemon = daemon.Restart()
+	equal(t, "held after a restart", daemon.Settle(ns).RemovalsHeld, 12)
+	daemon.Reload(configFor(registry, "maxRemovalPercent: 100"))
+	wantPhase(t, daemon.Settle(ns), status.Succeeded)
+	equal(t, "packages", daemon.Catalog(ns).Packages, 12)
+}
+
+func TestPointingASourceElsewhereDropsWhatWasThere(t *testing.T) {
+	t.Parallel()
+	registry := h.NewRegistry(t)
+	pushDozen(registry, ns, "old")
+	registry.PushOperator("moved", "1.0.0", sample.New("a", "1.0.0"))
+	daemon := start(t, registry)
+	point := func(namespace string) status.Source {
+		daemon.Reload(strings.Replace(configFor(registry), "registryNamespace: ops", "registryNamespace: "+namespace, 1))
+		return daemon.Settle(ns)
+	}
+	equal(t, "held after a typing slip", point("mvoed").RemovalsHeld, 12)
+	wantPhase(t, point("moved"), status.Succeeded)
+	wantPackages(t, daemon, "a")
 }
 
 // oc-mirror 930

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -102,17 +103,16 @@ func TestDamagedFilesAreMadeAgain(t *testing.T) {
 
 func TestDamageUnderARunningDaemonIsNeverServed(t *testing.T) {
 	t.Parallel()
-	registry, daemon := startAB(t)
-	client := daemon.Dial(ns)
+	registry, daemon := startAB(t, "requestTimeout: 1h")
+	client, w := daemon.Dial(ns), watch(t, daemon, ns)
 	before := client.Bundles()
-	registry.Server.Close()
+	// The repair must not wait for this poll.
+	registry.Break("/", hang)
+	daemon.Do(http.MethodPost, "/api/v1/sources/ops/sync")
 	damage(t, daemon, "compiled/*", flipABit)
-	_, err := h.Drain(client.ListBundles(t.Context(), &api.ListBundlesRequest{}))
+	_, err := h.Drain(w.ListBundles(t.Context(), &api.ListBundlesRequest{}))
 	equal(t, "the code", grpcstatus.Code(err), codes.Unavailable)
-	h.Eventually(t, "the files are rebuilt", func() bool {
-		_, err := h.Drain(client.ListBundles(t.Context(), &api.ListBundlesRequest{}))
-		return err == nil
-	})
+	w.awaitReconnect(t, 2)
 	equal(t, "the bundles", client.Bundles(), before)
 }
 

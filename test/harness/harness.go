@@ -8,8 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -48,9 +48,16 @@ func Binary() string { return binary }
 
 // Root returns the checkout's top folder.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	return root()
 }
+
+var root = sync.OnceValue(func() string {
+	modFile, err := exec.CommandContext(context.Background(), "go", "env", "GOMOD").Output()
+	if err != nil {
+		panic(err)
+	}
+	return filepath.Dir(strings.TrimSpace(string(modFile)))
+})
 
 // Missing skips a test that lacks something, except in CI, where it fails.
 func Missing(t testing.TB, format string, args ...any) {

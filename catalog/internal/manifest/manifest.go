@@ -37,12 +37,11 @@ func (p *Parser) Parse(data []byte) ([]Document, error) {
 	if countNodes(data) > p.Limits.YAMLNodes {
 		return nil, fmt.Errorf("the number of values %w", limit.Exceeded("yamlNodes", p.Limits.YAMLNodes))
 	}
-	// YAML refuses two of JSON's escapes: \/ and surrogate pairs.
-	if json.Valid(data) {
-		var err error
-		if data, err = reencode(data); err != nil {
-			return nil, err
-		}
+	if bytes.Contains(data, bom) { // Files that were joined have one each.
+		data = bytes.ReplaceAll(bytes.TrimPrefix(data, bom), append([]byte("\n"), bom...), []byte("\n"))
+	}
+	if converted, err := fromJSON(data); err == nil {
+		data = converted
 	}
 	var documents []Document
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -93,14 +92,34 @@ func countNodes(data []byte) int {
 	return count
 }
 
-func reencode(data []byte) ([]byte, error) {
-	var value any
+var (
+	bom         = []byte("\uFEFF")
+	unprintable = regexp.MustCompile(`[\x{7F}-\x{9F}\x{FFFE}\x{FFFF}]`)
+)
+
+// fromJSON rewrites a stream of JSON values as YAML documents. YAML is only nearly a superset:
+// it refuses \/, surrogate pairs, some raw characters, and values with no --- between them.
+func fromJSON(data []byte) ([]byte, error) {
+	var documents []byte
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	if err := decoder.Decode(&value); err != nil {
-		return nil, err
+	for {
+		var value any
+		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+			return unprintable.ReplaceAllFunc(documents, func(raw []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(raw)[0]) }), nil
+		} else if err != nil {
+			return nil, err
+		}
+		// Bare numbers would get past the count of values.
+		if _, isObject := value.(Object); !isObject && documents != nil {
+			return nil, errors.New("not a stream of objects")
+		}
+		encoded, err := Encode(value)
+		if err != nil {
+			return nil, err
+		}
+		documents = fmt.Appendf(documents, "--- %s\n", encoded)
 	}
-	return Encode(value)
 }
 
 // Encode returns compact JSON with sorted keys, so that equal content gives equal bytes.

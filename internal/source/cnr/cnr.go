@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"unicode"
 
 	"catalogsync/appregistry"
@@ -25,8 +26,8 @@ type Source struct {
 	anonymous   *appregistry.Client
 	// client has this poll's token.
 	client *appregistry.Client
-	// unverifiable is set while there is a token that the login route cannot vouch for.
-	unverifiable atomic.Bool
+	// unverifiable reports, asking once in a poll, whether there is a token that the login route cannot vouch for.
+	unverifiable func() bool
 }
 
 // New returns a source that owns the transport.
@@ -45,11 +46,15 @@ func (s *Source) List(ctx context.Context) (source.Listing, error) {
 		return source.Listing{}, err
 	}
 	s.client = s.anonymous.WithToken(token)
+	s.unverifiable = sync.OnceValue(func() bool { return token != "" && errors.Is(s.client.CheckLogin(ctx), appregistry.ErrNoLogin) })
 	repositories, err := s.client.List(ctx)
 	if err != nil {
 		return source.Listing{}, err
 	}
 	listing := source.Listing{EmptyHint: "the namespace shows no operator; check its spelling, and note that private repositories need authorizationToken"}
+	if _, _, basic := (&http.Request{Header: http.Header{"Authorization": {token}}}).BasicAuth(); token != "" && !basic {
+		listing.TokenDoubt = "the token is not the word basic, a space and USER:PASSWORD in base64, with no quotes; Quay takes any other for none, and hides private packages"
+	}
 	if token != "" && len(repositories) == appregistry.ListCap {
 		listing.Partial = fmt.Sprintf("Quay cuts an authenticated list at its limit of %d repositories; name any further private ones under `packages`", appregistry.ListCap)
 		// The anonymous list has no cap. A registry that forbids it has no public repositories to add.
@@ -93,7 +98,7 @@ func (s *Source) Fetch(ctx context.Context, item source.Item, ref source.Ref) ([
 
 func (s *Source) classify(err error) error {
 	switch {
-	case errors.Is(err, appregistry.ErrForbidden) && s.unverifiable.Load():
+	case errors.Is(err, appregistry.ErrForbidden) && s.unverifiable():
 		return source.Mark(err, source.ErrGone, source.ErrDoubtful)
 	case errors.Is(err, appregistry.ErrForbidden), errors.Is(err, appregistry.ErrNotFound):
 		return source.Mark(err, source.ErrGone)
@@ -103,14 +108,10 @@ func (s *Source) classify(err error) error {
 
 // CheckAccess logs in, if there is a token.
 func (s *Source) CheckAccess(ctx context.Context) error {
-	if s.config.AuthorizationToken == (config.Token{}) {
-		return nil
+	if err := s.client.CheckLogin(ctx); !errors.Is(err, appregistry.ErrNoLogin) {
+		return err
 	}
-	err := s.client.CheckLogin(ctx)
-	if s.unverifiable.Store(errors.Is(err, appregistry.ErrNoLogin)); s.unverifiable.Load() {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // Close drops idle connections.
