@@ -21,6 +21,7 @@ import (
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
+	"catalogsync/internal/wake"
 )
 
 // Trigger's errors.
@@ -233,7 +234,7 @@ func (e *Engine) Trigger(name string, request Request) error {
 // Repair has every compiled file checked, after a reader met catalog.ErrDamaged.
 func (e *Engine) Repair() {
 	for _, w := range e.allWorkers() {
-		signal(w.suspect)
+		wake.Signal(w.suspect)
 	}
 }
 

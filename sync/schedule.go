@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/robfig/cron/v3"
+
+	"catalogsync/internal/wake"
 )
 
 const (
@@ -43,14 +45,7 @@ func (w *worker) trigger(request Request) {
 	w.pending.Recheck = w.pending.Recheck || request.Recheck
 	w.pending.AllowRemovals = w.pending.AllowRemovals || request.AllowRemovals
 	w.polling = true
-	signal(w.wake)
-}
-
-func signal(channel chan struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
-	}
+	wake.Signal(w.wake)
 }
 
 func (w *worker) loop(ctx context.Context) {
@@ -110,7 +105,7 @@ func (w *worker) watchForDamage(ctx context.Context) {
 		served := w.content.Load()
 		for key := range served.artifacts {
 			if _, err := w.engine.options.Store.OpenCompiled(served.records[key].Served.Compiled); err != nil {
-				signal(w.repair)
+				wake.Signal(w.repair)
 				w.mu.Lock()
 				w.interrupt()
 				w.mu.Unlock()

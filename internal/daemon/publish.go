@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/publish"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
+	"catalogsync/internal/wake"
 )
 
 const (
@@ -89,14 +90,7 @@ func (d *daemon) newPublishing() edge {
 	return &publishing{daemon: d, wake: make(chan struct{}, 1)}
 }
 
-func (p *publishing) Wake() { nudge(p.wake) }
-
-func nudge(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
+func (p *publishing) Wake() { wake.Signal(p.wake) }
 
 func (p *publishing) Run(ctx context.Context) {
 	defer p.follow(ctx, nil)
@@ -120,7 +114,7 @@ func (p *publishing) follow(ctx context.Context, sources []config.Source) {
 	for name, job := range p.jobs {
 		if slices.ContainsFunc(sources, func(s config.Source) bool { return s.Name == name && s.Publish == job.source.Publish }) {
 			jobs[name] = job
-			nudge(job.wake)
+			wake.Signal(job.wake)
 		} else {
 			job.stop()
 		}

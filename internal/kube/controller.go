@@ -16,6 +16,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
+	"catalogsync/internal/wake"
 	"catalogsync/sync"
 )
 
@@ -89,7 +90,7 @@ func New(daemon Daemon, secrets *Secrets, legacy Legacy, log *slog.Logger) (*Con
 }
 
 // Wake asks for a pass.
-func (c *Controller) Wake() { signal(c.wake) }
+func (c *Controller) Wake() { wake.Signal(c.wake) }
 
 // Spread passes a trigger on to the other replicas.
 func (c *Controller) Spread(source string, request sync.Request) {

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"catalogsync/internal/wake"
 	"catalogsync/sync"
 )
 
@@ -60,12 +61,12 @@ func (p *peers) spread(source string, request sync.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.unsent[key] = time.Now().UTC().Format(time.RFC3339Nano) + " " + p.identity
-	signal(p.wake)
+	wake.Signal(p.wake)
 }
 
 func (p *peers) run(ctx context.Context) {
 	r := p.client.own(leaseKind, peersLease)
-	leases := p.client.watch(ctx, r, func() { signal(p.wake) })
+	leases := p.client.watch(ctx, r, func() { wake.Signal(p.wake) })
 	var renewed time.Time
 	for {
 		lease := leases.get(r.name)
@@ -142,11 +143,4 @@ func (p *peers) send(ctx context.Context, r ref, renew bool) error {
 		maps.DeleteFunc(p.unsent, func(key, value string) bool { return triggers[key] == value })
 	}
 	return err
-}
-
-func signal(channel chan struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
-	}
 }
