@@ -44,7 +44,7 @@ bench: build modules tools
 	CATALOGSYNC_BINARY=$(CURDIR)/bin/catalogsync $(GO_TEST) -timeout 1h -run '^$$' -bench . -benchtime 1x $(TESTFLAGS) ./test/bench
 
 lint:
-	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	! gofmt -l . | grep .
 	go vet -tags e2e,long ./...
 	golangci-lint run
 
