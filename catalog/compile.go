@@ -128,6 +128,14 @@ func (c *compiler) likelyCause() string {
 	return ""
 }
 
+// countEntries reports whether there is room for that many more channel entries.
+func (c *compiler) countEntries(file string, more int) bool {
+	if c.entries += more; c.entries > c.options.Limits.Files {
+		c.fail("limit-exceeded", "%s: the number of channel entries %v", file, limit.Exceeded("files", c.options.Limits.Files))
+	}
+	return c.entries <= c.options.Limits.Files
+}
+
 // checkName refuses what would break the identifiers in OLM's resolver.
 func (c *compiler) checkName(file, what, name string) {
 	if name == "" || len(name) > 253 || strings.ContainsFunc(name, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {

@@ -60,20 +60,17 @@ func (c *compiler) bundleFolders() {
 }
 
 func (c *compiler) placement(meta metadataFile, csv object) *placement {
-	list := func(key string) []string {
-		var names []string
-		for name := range strings.SplitSeq(meta.annotations[key], ",") {
-			if name = strings.TrimSpace(name); name != "" && !slices.Contains(names, name) {
-				c.checkName(meta.file, "the channel name", name)
-				names = append(names, name)
-			}
+	var channels []string
+	for name := range strings.SplitSeq(meta.annotations[bundleformat.Channels], ",") {
+		if name = strings.TrimSpace(name); name != "" && c.countEntries(meta.file, 1) && !slices.Contains(channels, name) {
+			c.checkName(meta.file, "the channel name", name)
+			channels = append(channels, name)
 		}
-		return names
 	}
 	place := &placement{
 		Package:        meta.annotations[bundleformat.Package],
 		DefaultChannel: strings.TrimSpace(meta.annotations[bundleformat.DefaultChannel]),
-		Channels:       list(bundleformat.Channels),
+		Channels:       channels,
 		Replaces:       csv.csv.replaces,
 		Skips:          csv.csv.skips,
 	}

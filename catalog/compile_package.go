@@ -73,15 +73,15 @@ func (c *compiler) graph(file packageFile, csvs map[string]object) *Package {
 	pkg := &Package{Name: file.PackageName, DefaultChannel: file.DefaultChannel}
 	c.checkName(file.file, "packageName", pkg.Name)
 	for _, channel := range file.Channels {
-		if c.entries > c.options.Limits.Files {
-			c.fail("limit-exceeded", "%s: the number of channel entries %v", file.file, limit.Exceeded("files", c.options.Limits.Files))
-			break
-		}
 		c.checkName(file.file, "the channel name", channel.Name)
 		if _, present := csvs[channel.CurrentCSV]; !present {
 			c.fail("missing-head", "%s: channel %q has currentCSV %q, but no readable file holds a CSV of that name%s", file.file, channel.Name, channel.CurrentCSV, c.likelyCause())
 		} else if earlier := pkg.Channel(channel.Name); earlier == nil {
-			pkg.Channels = append(pkg.Channels, Channel{channel.Name, c.chain(channel.CurrentCSV, csvs)})
+			entries := c.chain(channel.CurrentCSV, csvs)
+			if !c.countEntries(file.file, len(entries)) {
+				break
+			}
+			pkg.Channels = append(pkg.Channels, Channel{channel.Name, entries})
 		} else if earlier.Head().Name != channel.CurrentCSV {
 			c.fail("duplicate-channel", "%s: channel %q is listed twice, with different heads", file.file, channel.Name)
 		}
@@ -126,7 +126,6 @@ func (c *compiler) chain(head string, csvs map[string]object) []Entry {
 			}
 		}
 	}
-	c.entries += len(entries)
 	if cycle := findCycle(entries); cycle != nil {
 		c.fail("cycle", "%s: the upgrade graph has a cycle: %s", csvs[cycle[0]].file, strings.Join(cycle, " → "))
 	}

@@ -31,6 +31,9 @@ func newContent(cfg config.Source, records map[string]store.Record, artifacts ma
 		}
 		c.findings = append(c.findings, record.Findings...)
 		for _, passed := range record.Passed {
+			if passed.Findings == nil && record.Served != nil {
+				passed.Findings = []catalog.Finding{catalog.NewFinding(catalog.Error, "invalid-bundle", "the tag now holds an image that is no bundle, so its last bundle stays; delete the tag to remove that")}
+			}
 			for _, finding := range passed.Findings {
 				c.findings = append(c.findings, finding.In(record.Repository, passed.Name))
 			}

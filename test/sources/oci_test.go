@@ -54,6 +54,10 @@ func TestPushesAndDeletionsAreFollowed(t *testing.T) {
 	if b := served(t, d, "alpha.v1.2.0"); b.Replaces != "alpha.v1.0.0" || b.BundlePath != again {
 		t.Errorf("the head replaces %q, and is %s", b.Replaces, b.BundlePath)
 	}
+
+	r.Push("ops/alpha:1.2.0", ocitest.Image(t, map[string]string{"name": "operator"}))
+	harness.Contains(t, d.Sync("ops").Message, "alpha:1.2.0", "no bundle")
+	expect(t, d, status.Degraded, "alpha.v1.0.0", "alpha.v1.2.0")
 }
 
 func TestAMovingTagIsReadWhenItsRepositoryChanges(t *testing.T) {
