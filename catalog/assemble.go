@@ -29,7 +29,7 @@ type Member struct {
 // Assemble returns the packages that a source's parts make up, sorted by name.
 // The result does not depend on the order of the parts, so replicas agree.
 func Assemble(source string, parts []Part) ([]Member, []Finding) {
-	var members []Member
+	members := make([]Member, 0, len(parts))
 	var findings []Finding
 	loose := map[string][]candidate{}
 	for _, part := range parts {
@@ -39,8 +39,8 @@ func Assemble(source string, parts []Part) ([]Member, []Finding) {
 		for _, pkg := range part.Artifact.packages {
 			members = append(members, Member{pkg, source, part.Repository, part.Release})
 		}
-		ceiling, unpinned := semver.ParseTolerant(part.MaxVersion)
 		for _, bundle := range part.Artifact.loose {
+			ceiling, unpinned := semver.ParseTolerant(part.MaxVersion)
 			version, _ := semver.ParseTolerant(bundle.Version) // Compile refuses one that does not parse.
 			if unpinned != nil || version.LTE(ceiling) {
 				loose[bundle.Package] = append(loose[bundle.Package], candidate{bundle, version, part.Repository, part.Release})
@@ -65,7 +65,7 @@ func Assemble(source string, parts []Part) ([]Member, []Finding) {
 	slices.SortFunc(members, func(a, b Member) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(rank(a), rank(b)), strings.Compare(a.digest, b.digest))
 	})
-	var winners []Member
+	winners := make([]Member, 0, len(members))
 	for _, member := range members {
 		if len(winners) == 0 || winners[len(winners)-1].Name != member.Name {
 			winners = append(winners, member)

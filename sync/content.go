@@ -23,7 +23,7 @@ type content struct {
 
 func newContent(cfg config.Source, records map[string]store.Record, artifacts map[string]*catalog.Artifact) *content {
 	c := &content{records: records, artifacts: make(map[string]*catalog.Artifact, len(records))}
-	var parts []catalog.Part
+	parts := make([]catalog.Part, 0, len(records))
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		record := records[key]
 		if !cfg.Selects(record.Repository) {

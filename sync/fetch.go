@@ -30,19 +30,30 @@ type fetcher struct {
 	*worker
 	batch *store.Batch
 	old   *content
-	// known maps a source's digest to what came of it before, under any tag or repository.
-	known     map[string]store.Release
+	// known maps a source's digest to the key of a record that has met it, which may be another tag's or repository's.
+	known     map[string]string
 	downloads stdsync.Map // Of digest to func() (string, error).
 }
 
 func (w *worker) newFetcher() *fetcher {
-	f := &fetcher{worker: w, batch: w.engine.options.Store.NewBatch(), old: w.content.Load(), known: map[string]store.Release{}}
-	for _, record := range f.old.records {
-		for _, release := range record.Releases() {
-			f.known[release.Digest] = release
+	f := &fetcher{worker: w, batch: w.engine.options.Store.NewBatch(), old: w.content.Load()}
+	f.known = make(map[string]string, len(f.old.records))
+	for key, record := range f.old.records {
+		for release := range record.Releases() {
+			f.known[release.Digest] = key
 		}
 	}
 	return f
+}
+
+// before returns what came of a digest when it was last met.
+func (f *fetcher) before(digest string) (store.Release, bool) {
+	for release := range f.old.records[f.known[digest]].Releases() {
+		if release.Digest == digest {
+			return release, true
+		}
+	}
+	return store.Release{}, false
 }
 
 // listedItem updates an artifact of the list. The list may be stale, so one with no readable release is looked up.
@@ -132,7 +143,7 @@ func (f *fetcher) release(ctx context.Context, item source.Item, name string) (s
 		return verdict(release, err)
 	}
 	old := f.old.records[item.Key]
-	known, seen := f.known[ref.Digest]
+	known, seen := f.before(ref.Digest)
 	if served := old.Served; served != nil && served.Digest == ref.Digest && served.Options == release.Options && !f.damaged(old) && f.old.artifacts[item.Key] != nil {
 		release.Archive, release.Compiled = served.Archive, served.Compiled
 		return release, f.old.artifacts[item.Key], nil

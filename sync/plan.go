@@ -3,7 +3,6 @@ package sync
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -29,8 +28,8 @@ type plan struct {
 }
 
 func makePlan(cfg config.Source, options catalog.Options, records map[string]store.Record, listing source.Listing) plan {
-	var p plan
-	seen := map[string]bool{}
+	p := plan{unchanged: make([]source.Item, 0, len(listing.Items))}
+	seen := make(map[string]bool, len(listing.Items))
 	salt := stampSalt(cfg, options)
 	for _, item := range listing.Items {
 		if seen[item.Key] || !cfg.Selects(item.Repository) {
@@ -68,7 +67,7 @@ func stampSalt(cfg config.Source, options catalog.Options) string {
 // stamped returns an item with the releases worth trying, and a stamp over all that decides what is served.
 func stamped(cfg config.Source, salt string, item source.Item) source.Item {
 	pin := cfg.Pin(item.Repository)
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", salt, pin, item.Stamp, item.Releases))
+	sum := sha256.Sum256([]byte(salt + "\x00" + pin + "\x00" + item.Stamp + "\x00" + strings.Join(item.Releases, "\x00")))
 	item.Stamp = hex.EncodeToString(sum[:12])
 	if item.Releases = item.Releases[:min(len(item.Releases), 1+releasesBack)]; pin != "" && !item.Bundle {
 		item.Releases = []string{pin}

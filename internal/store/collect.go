@@ -63,7 +63,7 @@ func (s *Store) sweep() error {
 	used := maps.Clone(s.held)
 	for _, source := range s.sources {
 		for _, record := range source.Records {
-			for _, release := range record.Releases() {
+			for release := range record.Releases() {
 				used[archivePath(release.Archive)], used[compiledPath(release.Compiled)] = 1, 1
 			}
 		}

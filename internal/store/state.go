@@ -1,6 +1,7 @@
 package store
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -127,10 +128,16 @@ func (s Source) Apply(update Update, now time.Time) Source {
 	return s
 }
 
-// Releases returns every release that the record refers to.
-func (r Record) Releases() []Release {
-	if r.Served == nil {
-		return r.Passed
+// Releases yields every release that the record refers to.
+func (r Record) Releases() iter.Seq[Release] {
+	return func(yield func(Release) bool) {
+		for _, passed := range r.Passed {
+			if !yield(passed) {
+				return
+			}
+		}
+		if r.Served != nil {
+			yield(*r.Served)
+		}
 	}
-	return append(slices.Clip(r.Passed), *r.Served)
 }
