@@ -8,7 +8,7 @@ import (
 	"hash/crc32"
 	"io"
 
-	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/compile/bundleformat"
 )
 
 // A compiled file is the manifests, each once; then the index as JSON; then a trailer with

@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 )
 
 // looseBundle is a bundle of the package p, as an image or a folder holds it.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"catalogsync/catalog/internal/manifest"
 	"catalogsync/internal/archive"
+	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/limit"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/operator-framework/operator-registry/pkg/api"
 	"google.golang.org/protobuf/proto"
 
-	"catalogsync/catalog/internal/convert"
-	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/compile/convert"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/redact"
 )

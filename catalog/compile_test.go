@@ -14,8 +14,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
-	"catalogsync/internal/sample"
 	h "catalogsync/test/harness"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
-	"catalogsync/catalog/internal/manifest"
+	"catalogsync/internal/compile/manifest"
 )
 
 // csv is what the catalog needs to know of a ClusterServiceVersion.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/operator-framework/operator-registry/alpha/property"
 
-	"catalogsync/catalog/internal/convert"
-	"catalogsync/catalog/internal/manifest"
-	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/compile/convert"
+	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/limit"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
-	"catalogsync/internal/yamlhint"
+	"catalogsync/internal/compile/manifest"
 )
 
 // checkKeys holds the file's shape against the schema. Viper cannot: it has no line
@@ -25,7 +25,7 @@ func checkKeys(data []byte) error {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return errors.Join(problems...)
 		} else if err != nil {
-			return yamlhint.Explain(err, data)
+			return manifest.ExplainSyntax(err, data)
 		}
 		root := document.Content[0]
 		if !first && root.Tag != "!!null" {

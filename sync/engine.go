@@ -18,10 +18,10 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/loop"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
-	"catalogsync/internal/wake"
 )
 
 // Trigger's errors.
@@ -234,7 +234,7 @@ func (e *Engine) Trigger(name string, request Request) error {
 // Repair has every compiled file checked, after a reader met catalog.ErrDamaged.
 func (e *Engine) Repair() {
 	for _, w := range e.allWorkers() {
-		wake.Signal(w.suspect)
+		loop.Wake(w.suspect)
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
-	"catalogsync/internal/sample"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"catalogsync/internal/wake"
+	"catalogsync/internal/loop"
 )
 
 const (
@@ -29,7 +29,7 @@ func (w *worker) start() {
 	}
 	clock.Start()
 	var running stdsync.WaitGroup
-	running.Go(func() { w.loop(ctx) })
+	running.Go(func() { w.pollForever(ctx) })
 	running.Go(func() { w.watchForDamage(ctx) })
 	w.stop = func() {
 		cancel()
@@ -45,12 +45,12 @@ func (w *worker) trigger(request Request) {
 	w.pending.Recheck = w.pending.Recheck || request.Recheck
 	w.pending.AllowRemovals = w.pending.AllowRemovals || request.AllowRemovals
 	w.polling = true
-	wake.Signal(w.wake)
+	loop.Wake(w.wake)
 }
 
-func (w *worker) loop(ctx context.Context) {
+func (w *worker) pollForever(ctx context.Context) {
 	var retry <-chan time.Time
-	wait := firstRetry
+	backoff := loop.Backoff{First: firstRetry, Longest: longestRetry}
 	for {
 		select {
 		case <-ctx.Done():
@@ -82,12 +82,13 @@ func (w *worker) loop(ctx context.Context) {
 
 		w.mu.Lock()
 		if result.Err != nil || result.Incomplete {
-			delay := wait + rand.N(wait/4)
-			retry, w.retry, wait = time.After(delay), time.Now().Add(delay), min(2*wait, longestRetry)
+			delay := backoff.Next()
+			retry, w.retry = time.After(delay), time.Now().Add(delay)
 			// A re-check that was asked for is still owed. Leave to remove is not: it was for what the user saw.
 			w.pending.Recheck = w.pending.Recheck || (request.Recheck && result.Err != nil)
 		} else {
-			retry, wait = nil, firstRetry
+			retry = nil
+			backoff.Reset()
 		}
 		w.polling = len(w.wake) > 0
 		w.mu.Unlock()
@@ -105,7 +106,7 @@ func (w *worker) watchForDamage(ctx context.Context) {
 		served := w.content.Load()
 		for key := range served.artifacts {
 			if _, err := w.engine.options.Store.OpenCompiled(served.records[key].Served.Compiled); err != nil {
-				wake.Signal(w.repair)
+				loop.Wake(w.repair)
 				w.mu.Lock()
 				w.interrupt()
 				w.mu.Unlock()

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/config"
-	"catalogsync/internal/apiclient"
 	"catalogsync/internal/daemon"
 	"catalogsync/internal/doctor"
 	"catalogsync/internal/redact"
@@ -93,11 +92,11 @@ func (r doctorRequest) catalogs(ctx context.Context, cfg *config.Config, log *sl
 		return nil, errNoCatalogs
 	}
 	if cfg == nil {
-		return apiclient.Client{Server: r.server}.Graphs(ctx)
+		return daemonClient{Server: r.server}.Graphs(ctx)
 	}
 	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: true})
 	if errors.Is(err, store.ErrLocked) {
-		return apiclient.Client{Server: cmp.Or(r.server, cfg.Listen.HTTP)}.Graphs(ctx)
+		return daemonClient{Server: cmp.Or(r.server, cfg.Listen.HTTP)}.Graphs(ctx)
 	} else if err != nil {
 		return nil, err
 	}

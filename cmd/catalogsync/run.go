@@ -10,7 +10,6 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/daemon"
-	"catalogsync/internal/idle"
 )
 
 func runCommand() *cobra.Command {
@@ -29,9 +28,7 @@ func runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		log := logs.logger()
-		go idle.Sweep(command.Context(), log)
-		return daemon.Run(command.Context(), daemon.Options{Config: cfg, Watcher: watcher, Reload: hangups, Log: log})
+		return daemon.Run(command.Context(), daemon.Options{Config: cfg, Watcher: watcher, Reload: hangups, Log: logs.logger()})
 	}
 	return command
 }

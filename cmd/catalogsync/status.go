@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/apiclient"
 	"catalogsync/internal/status"
 )
 
@@ -20,7 +19,7 @@ func statusCommand() *cobra.Command {
 	server, output := addServerFlag(command), addOutputFlag(command)
 	findings := command.Flags().Bool("findings", false, "list every finding")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		state, err := apiclient.Client{Server: *server}.Status(command.Context())
+		state, err := daemonClient{Server: *server}.Status(command.Context())
 		if err != nil {
 			return err
 		}

@@ -7,8 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/config"
-	"catalogsync/internal/apiclient"
-	"catalogsync/internal/credentials"
+	"catalogsync/internal/source/credentials"
 )
 
 func triggerCommand() *cobra.Command {
@@ -38,7 +37,7 @@ func addServerFlag(command *cobra.Command) *string {
 	return command.Flags().String("server", defaultServer, "the daemon's `URL`")
 }
 
-func newClient(ctx context.Context, server, tokenFile string) (apiclient.Client, error) {
+func newClient(ctx context.Context, server, tokenFile string) (daemonClient, error) {
 	token, err := credentials.Reader{}.Read(ctx, config.Token{File: tokenFile}, "")
-	return apiclient.Client{Server: server, Token: token}, err
+	return daemonClient{Server: server, Token: token}, err
 }

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"catalogsync/config"
-	"catalogsync/internal/credentials"
 	"catalogsync/internal/export"
 	"catalogsync/internal/kube"
+	"catalogsync/internal/source/credentials"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
 )

@@ -19,11 +19,11 @@ import (
 	"golang.org/x/net/netutil"
 
 	"catalogsync/config"
-	"catalogsync/internal/grpcserver"
 	"catalogsync/internal/kube"
+	"catalogsync/internal/serve/grpcserver"
+	"catalogsync/internal/serve/httpserver"
 	"catalogsync/internal/status"
 	"catalogsync/internal/version"
-	"catalogsync/internal/web"
 	"catalogsync/metrics"
 	"catalogsync/sync"
 )
@@ -98,14 +98,15 @@ func Run(ctx context.Context, options Options) error {
 		grpcServer.Close()
 		return err
 	}
-	httpServer := web.NewServer(d, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), d.log)
+	httpServer := httpserver.NewServer(d, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), d.log)
 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var running stdsync.WaitGroup
 	running.Go(grpcServer.Serve)
-	running.Go(func() { fail(httpServer.Serve(netutil.LimitListener(httpListener, web.MaxConnections))) })
+	running.Go(func() { fail(httpServer.Serve(netutil.LimitListener(httpListener, httpserver.MaxConnections))) })
 	running.Go(func() { d.Run(ctx) })
+	running.Go(func() { returnMemoryWhenIdle(ctx, d.log) })
 	for _, e := range d.edges {
 		running.Go(func() { e.Run(ctx) })
 	}

@@ -5,7 +5,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
-	"catalogsync/internal/hostname"
+	"catalogsync/internal/serve/grpcserver"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
@@ -26,7 +26,7 @@ func (d *daemon) Swapped() {
 	}
 	// An alias beats a name, since every catalog must be sure of its own.
 	for _, c := range all {
-		hosts[hostname.Alias(c.Name)] = c
+		hosts[grpcserver.Alias(c.Name)] = c
 	}
 	d.metrics.Track(sources, catalogs)
 	d.hosts.Store(&hosts)

@@ -9,10 +9,10 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/loop"
 	"catalogsync/internal/publish"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
-	"catalogsync/internal/wake"
 )
 
 const (
@@ -90,7 +90,7 @@ func (d *daemon) newPublishing() edge {
 	return &publishing{daemon: d, wake: make(chan struct{}, 1)}
 }
 
-func (p *publishing) Wake() { wake.Signal(p.wake) }
+func (p *publishing) Wake() { loop.Wake(p.wake) }
 
 func (p *publishing) Run(ctx context.Context) {
 	defer p.follow(ctx, nil)
@@ -114,7 +114,7 @@ func (p *publishing) follow(ctx context.Context, sources []config.Source) {
 	for name, job := range p.jobs {
 		if slices.ContainsFunc(sources, func(s config.Source) bool { return s.Name == name && s.Publish == job.source.Publish }) {
 			jobs[name] = job
-			wake.Signal(job.wake)
+			loop.Wake(job.wake)
 		} else {
 			job.stop()
 		}
@@ -146,7 +146,8 @@ func (p *publishing) keepPublished(ctx context.Context, job *publishJob) {
 	verify := time.NewTicker(verifyImagesEvery)
 	defer verify.Stop()
 	// tried is the digest of the last catalog that was pushed, or that waits for its retry.
-	tried, wait := "", firstPublishRetry
+	tried := ""
+	backoff := loop.Backoff{First: firstPublishRetry, Longest: longestPublishRetry}
 	var retry <-chan time.Time
 	for {
 		if content := p.daemon.publishable(job.source.Name); content != nil && content.Digest() != tried {
@@ -162,11 +163,13 @@ func (p *publishing) keepPublished(ctx context.Context, job *publishJob) {
 				p.daemon.Repair()
 			}
 			if err != nil {
+				wait := backoff.Next()
 				log.Error("cannot publish; serving is not affected", "error", redact.Error(err), "retryIn", wait)
-				retry, wait = time.After(wait), min(2*wait, longestPublishRetry)
+				retry = time.After(wait)
 			} else {
 				log.Info("published", "image", image)
-				retry, wait = nil, firstPublishRetry
+				retry = nil
+				backoff.Reset()
 			}
 		}
 		select {

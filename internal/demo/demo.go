@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"catalogsync/config"
-	"catalogsync/internal/cnrserver"
 	"catalogsync/internal/daemon"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/cnrserver"
+	"catalogsync/internal/demo/sample"
 )
 
 const configText = `listen: {grpc: %q, http: %q}

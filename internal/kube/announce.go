@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"catalogsync/internal/hostname"
+	"catalogsync/internal/serve/grpcserver"
 )
 
 // foreignError is about an object that has a name we want. Its removal brings a new pass, so it is not retried.
@@ -75,9 +75,9 @@ func (c *Controller) lookUp(ctx context.Context, v *view, name string) (*object,
 
 // chooseService returns the catalog's own name if that is free to be a Service's, and else its alias.
 func (c *Controller) chooseService(ctx context.Context, p *pass, t *target) (name string, notice, err error) {
-	alias := hostname.Alias(t.Name)
+	alias := grpcserver.Alias(t.Name)
 	reserved := t.Name == appName || t.Name == "localhost" ||
-		slices.ContainsFunc(p.targets, func(other *target) bool { return hostname.Alias(other.Name) == t.Name })
+		slices.ContainsFunc(p.targets, func(other *target) bool { return grpcserver.Alias(other.Name) == t.Name })
 	if reserved || len(validation.IsDNS1035Label(t.Name)) > 0 {
 		return alias, nil, nil
 	}

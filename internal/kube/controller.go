@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/loop"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
-	"catalogsync/internal/wake"
 	"catalogsync/sync"
 )
 
@@ -90,7 +90,7 @@ func New(daemon Daemon, secrets *Secrets, legacy Legacy, log *slog.Logger) (*Con
 }
 
 // Wake asks for a pass.
-func (c *Controller) Wake() { wake.Signal(c.wake) }
+func (c *Controller) Wake() { loop.Wake(c.wake) }
 
 // Spread passes a trigger on to the other replicas.
 func (c *Controller) Spread(source string, request sync.Request) {
@@ -135,16 +135,17 @@ func (c *Controller) Run(ctx context.Context) {
 			c.legacyViews = append(c.legacyViews, c.client.watch(ctx, c.client.own(k, ""), c.Wake))
 		}
 	}
-	for wait := firstRetry; ; {
+	backoff := loop.Backoff{First: firstRetry, Longest: longestRetry}
+	for {
 		var retry <-chan time.Time
 		standing, failure := c.reconcile(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		if c.report(errors.Join(standing, failure)); failure != nil {
-			retry, wait = time.After(wait), min(2*wait, longestRetry)
+			retry = time.After(backoff.Next())
 		} else {
-			wait = firstRetry
+			backoff.Reset()
 		}
 		select {
 		case <-ctx.Done():

@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"catalogsync/internal/wake"
+	"catalogsync/internal/loop"
 	"catalogsync/sync"
 )
 
@@ -61,12 +61,12 @@ func (p *peers) spread(source string, request sync.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.unsent[key] = time.Now().UTC().Format(time.RFC3339Nano) + " " + p.identity
-	wake.Signal(p.wake)
+	loop.Wake(p.wake)
 }
 
 func (p *peers) run(ctx context.Context) {
 	r := p.client.own(leaseKind, peersLease)
-	leases := p.client.watch(ctx, r, func() { wake.Signal(p.wake) })
+	leases := p.client.watch(ctx, r, func() { loop.Wake(p.wake) })
 	var renewed time.Time
 	for {
 		lease := leases.get(r.name)

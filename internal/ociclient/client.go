@@ -20,9 +20,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"catalogsync/config"
-	"catalogsync/internal/credentials"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/source/credentials"
 )
 
 // Options says which registry to use, and how.

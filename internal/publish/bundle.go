@@ -13,7 +13,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
-	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/ociclient"
 )
 

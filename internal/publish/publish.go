@@ -16,10 +16,10 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/archive"
-	"catalogsync/internal/credentials"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
+	"catalogsync/internal/source/credentials"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )

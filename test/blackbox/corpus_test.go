@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
 
-	"catalogsync/internal/cnrserver"
+	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )

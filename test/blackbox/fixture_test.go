@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	h "catalogsync/test/harness"
 )
 

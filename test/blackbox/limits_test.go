@@ -14,7 +14,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )

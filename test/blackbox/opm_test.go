@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	h "catalogsync/test/harness"
 )
 

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/cnrserver"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/cnrserver"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )

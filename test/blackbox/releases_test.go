@@ -11,8 +11,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
-	"catalogsync/internal/cnrserver"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/cnrserver"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )

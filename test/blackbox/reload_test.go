@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )

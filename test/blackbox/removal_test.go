@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )

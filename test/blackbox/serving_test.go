@@ -22,7 +22,7 @@ import (
 	grpcstatus "google.golang.org/grpc/status"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	h "catalogsync/test/harness"
 )
 

@@ -21,8 +21,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
-	"catalogsync/internal/sample"
 	"catalogsync/test/harness"
 )
 

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"catalogsync/internal/cnrserver"
-	"catalogsync/internal/hostname"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/cnrserver"
+	"catalogsync/internal/demo/sample"
+	"catalogsync/internal/serve/grpcserver"
 	"catalogsync/internal/status"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
@@ -74,7 +74,7 @@ func TestObjectsAreRepairedAndRemoved(t *testing.T) {
 	d := p.start(p.sources("main", "3scale", "catalogsync") + derived)
 	for _, name := range []string{"3scale", "catalogsync"} {
 		address := p.AwaitConnected(t, p.catalogs, name).Field("spec", "address")
-		expectEqual(t, "address", address, hostname.Alias(name)+"."+p.namespace+".svc:50051")
+		expectEqual(t, "address", address, grpcserver.Alias(name)+"."+p.namespace+".svc:50051")
 		expectEqual(t, "packages", fmt.Sprint(harness.Dial(t, d.GRPC, address).Packages()), "[in-"+name+"]")
 	}
 	p.awaitProblem(d, "forbidden")
@@ -107,7 +107,7 @@ func TestObjectsAreRepairedAndRemoved(t *testing.T) {
 
 	d.Reload(p.config + p.sources("main", "catalogsync") + derived)
 	p.awaitGone(cluster.CatalogSources, p.catalogs, "3scale")
-	p.awaitGone(cluster.Services, p.namespace, hostname.Alias("3scale"))
+	p.awaitGone(cluster.Services, p.namespace, grpcserver.Alias("3scale"))
 
 	// The next daemon has a new store, and no mention of the team's namespace.
 	d.Stop()
@@ -115,7 +115,7 @@ func TestObjectsAreRepairedAndRemoved(t *testing.T) {
 	p.awaitGone(cluster.CatalogSources, team, "subset")
 	p.awaitGone(cluster.CatalogSources, p.catalogs, "catalogsync")
 	p.awaitGone(cluster.Services, p.namespace, "subset")
-	p.awaitGone(cluster.Services, p.namespace, hostname.Alias("catalogsync"))
+	p.awaitGone(cluster.Services, p.namespace, grpcserver.Alias("catalogsync"))
 	expectEqual(t, "deploy/'s Service exists", p.Get(t, cluster.Services, p.namespace, "catalogsync").Exists(), true)
 	expectEqual(t, "the remaining catalog exists", p.Get(t, cluster.CatalogSources, p.catalogs, "main").Exists(), true)
 }
@@ -141,10 +141,10 @@ spec: {ports: [{port: 80}]}`, p.catalogs, p.namespace))
 		p.awaitProblem(d, object+" is not ours")
 		p.awaitEvent(p.catalogs, "NameConflict", object)
 	}
-	harness.Contains(t, p.AwaitConnected(t, p.catalogs, "shadowed").Field("spec", "address"), hostname.Alias("shadowed"))
+	harness.Contains(t, p.AwaitConnected(t, p.catalogs, "shadowed").Field("spec", "address"), grpcserver.Alias("shadowed"))
 
 	d.Reload(p.config + p.sources("taken"))
-	p.awaitGone(cluster.Services, p.namespace, hostname.Alias("shadowed"))
+	p.awaitGone(cluster.Services, p.namespace, grpcserver.Alias("shadowed"))
 	expectEqual(t, "their Service's version", p.Get(t, cluster.Services, p.namespace, "shadowed").GetResourceVersion(), service.GetResourceVersion())
 	theirs := p.Get(t, cluster.CatalogSources, p.catalogs, "taken")
 	expectEqual(t, "their CatalogSource", fmt.Sprint(theirs.GetGeneration(), theirs.GetLabels()), "1 map[]")

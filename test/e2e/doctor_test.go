@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/doctor"
-	"catalogsync/internal/sample"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"catalogsync/internal/cnrserver"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/cnrserver"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
 )

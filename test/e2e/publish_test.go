@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
 )

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
 )

@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/test/harness"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
-	"catalogsync/internal/cnrserver"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/cnrserver"
+	"catalogsync/internal/demo/sample"
 )
 
 // Fault may answer a request itself, or pass it on to the registry.

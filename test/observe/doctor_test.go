@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/doctor"
-	"catalogsync/internal/sample"
 	"catalogsync/test/harness"
 )
 

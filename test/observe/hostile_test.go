@@ -10,7 +10,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"sigs.k8s.io/yaml"
 
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	"catalogsync/test/harness"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/test/harness"
 )
 

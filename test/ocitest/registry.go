@@ -26,7 +26,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/limit"
 	"catalogsync/test/harness"
 )

@@ -19,10 +19,10 @@ import (
 	"pgregory.net/rapid"
 
 	"catalogsync/config"
-	"catalogsync/internal/cnrserver"
 	"catalogsync/internal/daemon"
+	"catalogsync/internal/demo/cnrserver"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/export"
-	"catalogsync/internal/sample"
 	"catalogsync/sync"
 	h "catalogsync/test/harness"
 )

@@ -19,7 +19,7 @@ import (
 
 	"github.com/operator-framework/operator-registry/pkg/api"
 
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
-	"catalogsync/internal/sample"
 	"catalogsync/internal/status"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"

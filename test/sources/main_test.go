@@ -10,7 +10,7 @@ import (
 	"github.com/operator-framework/operator-registry/pkg/api"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"

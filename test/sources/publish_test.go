@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/bundleformat"
-	"catalogsync/internal/sample"
+	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"

@@ -13,9 +13,9 @@ import (
 
 	"catalogsync/appregistry"
 	"catalogsync/config"
-	"catalogsync/internal/credentials"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/source"
+	"catalogsync/internal/source/credentials"
 )
 
 // Source implements source.Source.

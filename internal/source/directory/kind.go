@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/compile/bundleformat"
 )
 
 // kind is as much of what a file holds as tells where an artifact starts. The compiler has the last word.

@@ -12,7 +12,7 @@ import (
 	"catalogsync/appregistry"
 	"catalogsync/config"
 	"catalogsync/internal/archive"
-	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/source"
 )
 

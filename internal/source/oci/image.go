@@ -9,7 +9,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 )

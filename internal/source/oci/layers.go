@@ -15,7 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/limit"
 )
 

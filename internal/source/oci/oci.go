@@ -14,10 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"catalogsync/config"
-	"catalogsync/internal/credentials"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/source"
+	"catalogsync/internal/source/credentials"
 )
 
 // attachment matches the tags under which signatures, attestations and referrers are kept.

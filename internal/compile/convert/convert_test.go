@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"catalogsync/catalog/internal/manifest"
+	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/limit"
 )
 

@@ -1,5 +1,4 @@
-// Package apiclient is the commands' client of a running daemon.
-package apiclient
+package main
 
 import (
 	"context"
@@ -18,14 +17,14 @@ import (
 	"catalogsync/internal/status"
 )
 
-// Client talks to the daemon at Server, which is a URL or a listen address.
-type Client struct {
+// daemonClient talks to the daemon at Server, which is a URL or a listen address.
+type daemonClient struct {
 	Server string
 	// Token is the webhook token, if the daemon has one.
 	Token string
 }
 
-func (c Client) base() string {
+func (c daemonClient) base() string {
 	if strings.Contains(c.Server, "://") {
 		return strings.TrimRight(c.Server, "/")
 	}
@@ -35,7 +34,7 @@ func (c Client) base() string {
 	return "http://" + c.Server
 }
 
-func (c Client) do(ctx context.Context, method, route string) (io.ReadCloser, error) {
+func (c daemonClient) do(ctx context.Context, method, route string) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.base()+route, nil)
 	if err != nil {
 		return nil, redact.Error(err)
@@ -57,7 +56,7 @@ func (c Client) do(ctx context.Context, method, route string) (io.ReadCloser, er
 	return response.Body, nil
 }
 
-func getJSON[T any](ctx context.Context, c Client, route string) (reply T, err error) {
+func getJSON[T any](ctx context.Context, c daemonClient, route string) (reply T, err error) {
 	body, err := c.do(ctx, http.MethodGet, route)
 	if err != nil {
 		return reply, err
@@ -70,17 +69,17 @@ func getJSON[T any](ctx context.Context, c Client, route string) (reply T, err e
 }
 
 // Status returns the daemon's state.
-func (c Client) Status(ctx context.Context) (status.Status, error) {
+func (c daemonClient) Status(ctx context.Context) (status.Status, error) {
 	return getJSON[status.Status](ctx, c, "/api/v1/status")
 }
 
 // Graphs returns every catalog's upgrade graphs.
-func (c Client) Graphs(ctx context.Context) ([]status.Graphs, error) {
+func (c daemonClient) Graphs(ctx context.Context) ([]status.Graphs, error) {
 	return getJSON[[]status.Graphs](ctx, c, "/api/v1/graphs")
 }
 
 // Trigger has a source polled now.
-func (c Client) Trigger(ctx context.Context, source string, allowRemovals bool) error {
+func (c daemonClient) Trigger(ctx context.Context, source string, allowRemovals bool) error {
 	body, err := c.do(ctx, http.MethodPost, fmt.Sprintf("/api/v1/sources/%s/sync?allowRemovals=%t", url.PathEscape(source), allowRemovals))
 	if err != nil {
 		return err
@@ -89,11 +88,11 @@ func (c Client) Trigger(ctx context.Context, source string, allowRemovals bool) 
 }
 
 // FBC streams a catalog as JSON lines.
-func (c Client) FBC(ctx context.Context, catalog string) (io.ReadCloser, error) {
+func (c daemonClient) FBC(ctx context.Context, catalog string) (io.ReadCloser, error) {
 	return c.do(ctx, http.MethodGet, "/catalogs/"+url.PathEscape(catalog)+"/api/v1/all")
 }
 
 // Archives streams a catalog's originals as a tar.
-func (c Client) Archives(ctx context.Context, catalog string, removed bool) (io.ReadCloser, error) {
+func (c daemonClient) Archives(ctx context.Context, catalog string, removed bool) (io.ReadCloser, error) {
 	return c.do(ctx, http.MethodGet, fmt.Sprintf("/api/v1/catalogs/%s/archives?removed=%t", url.PathEscape(catalog), removed))
 }

@@ -14,7 +14,7 @@ import (
 	"text/template"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/compile/bundleformat"
 )
 
 //go:embed *.tmpl

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"catalogsync/catalog/internal/manifest"
+	"catalogsync/internal/compile/manifest"
 )
 
 type object = manifest.Object

@@ -1,5 +1,5 @@
-// Package web serves the daemon's HTTP routes.
-package web
+// Package httpserver serves the daemon's HTTP routes.
+package httpserver
 
 import (
 	"context"
@@ -19,8 +19,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/export"
+	"catalogsync/internal/serve/pages"
 	"catalogsync/internal/status"
-	"catalogsync/internal/web/pages"
 	"catalogsync/sync"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"catalogsync/catalog/internal/manifest"
+	"catalogsync/internal/compile/manifest"
 )
 
 // unwrapOptional turns "null, or else this schema" into a nullable schema, which keeps the types that a branch would lose.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"catalogsync/catalog/internal/manifest"
+	"catalogsync/internal/compile/manifest"
 )
 
 const (

@@ -1,5 +1,4 @@
-// Package yamlhint names the invisible causes of YAML syntax errors, which the parser's messages do not.
-package yamlhint
+package manifest
 
 import (
 	"bytes"
@@ -16,8 +15,9 @@ var suspects = []struct {
 	{regexp.MustCompile(`(?m)(^ *|[:-])\x{A0}`), "has a non-breaking space, as text copied from a web page does; type a plain one"},
 }
 
-// Explain adds to a syntax error the first likely cause that the file shows.
-func Explain(err error, data []byte) error {
+// ExplainSyntax adds to a syntax error its likely cause, if the file shows one.
+// These causes are invisible in an editor, and the parser does not name them.
+func ExplainSyntax(err error, data []byte) error {
 	for _, suspect := range suspects {
 		if at := suspect.pattern.FindIndex(data); at != nil {
 			return fmt.Errorf("%w (line %d %s)", err, 1+bytes.Count(data[:at[0]], []byte("\n")), suspect.cause)

@@ -14,7 +14,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"catalogsync/internal/limit"
-	"catalogsync/internal/yamlhint"
 )
 
 // Object is a manifest, or a part of one, that passes through with all its fields.
@@ -51,7 +50,7 @@ func (p *Parser) Parse(data []byte) ([]Document, error) {
 		} else if err != nil && strings.Contains(err.Error(), "exceeded max depth") { // The parser's own limit, far past ours.
 			return nil, fmt.Errorf("nesting %w", limit.Exceeded("yamlDepth", p.Limits.YAMLDepth))
 		} else if err != nil {
-			return nil, yamlhint.Explain(err, data)
+			return nil, ExplainSyntax(err, data)
 		}
 		nodes := root.Content
 		if len(nodes) == 1 && nodes[0].Kind == yaml.SequenceNode {

@@ -1,0 +1,32 @@
+// Package loop holds what the daemon's background loops share: being woken, and waiting before a retry.
+package loop
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+// Wake tells a loop that there is work, and never blocks. The channel must have
+// room for one value, so that wake-ups which arrive while the loop is busy merge into one.
+func Wake(channel chan<- struct{}) {
+	select {
+	case channel <- struct{}{}:
+	default:
+	}
+}
+
+// Backoff gives the waits between retries. They double from First up to Longest.
+type Backoff struct {
+	First, Longest time.Duration
+
+	last time.Duration
+}
+
+// Next returns the wait after one more failure. It adds up to a quarter at random, so that replicas do not retry in step.
+func (b *Backoff) Next() time.Duration {
+	b.last = min(max(2*b.last, b.First), b.Longest)
+	return b.last + rand.N(b.last/4+1)
+}
+
+// Reset follows a success, and makes the next wait the first again.
+func (b *Backoff) Reset() { b.last = 0 }
