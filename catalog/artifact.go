@@ -1,135 +1,78 @@
 package catalog
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/json"
-	"fmt"
-	"hash/crc32"
-	"io"
+	"cmp"
 
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/finding"
 )
 
-// A compiled file is the manifests, each once; then the index as JSON; then a trailer with
-// the index's length and a CRC of all before it. Files of earlier releases must keep opening.
-const trailerSize = 8
+// ErrDamaged means that a compiled file no longer holds what was written to it.
+var ErrDamaged = artifact.ErrDamaged
 
-// Artifact is an opened compiled file: what one blob, folder or image holds.
+// Artifact is what one blob, folder or image holds, once it is compiled.
 type Artifact struct {
 	packages []*Package
-	loose    []looseBundle
+	singles  []singleBundle
 	findings []Finding
 }
 
-// looseBundle is in the bundle format, where the graph comes from all the bundles of a package together.
-type looseBundle struct {
-	placement
+// singleBundle came without a package file. Its package's graph is made from all such bundles together.
+type singleBundle struct {
 	*Bundle
+	placement *artifact.Placement
 }
 
-type placement struct {
-	Package        string   `json:"package"`
-	Channels       []string `json:"channels"`
-	DefaultChannel string   `json:"defaultChannel,omitempty"`
-	Replaces       string   `json:"replaces,omitempty"`
-	Skips          []string `json:"skips,omitempty"`
-	// ChannelEdges stand in for Replaces and Skips in some channels.
-	ChannelEdges map[string]bundleformat.Edges `json:"channelEdges,omitempty"`
-}
-
-type index struct {
-	Bundles  []storedBundle  `json:"bundles"`
-	Packages []storedPackage `json:"packages,omitempty"`
-	Findings []Finding       `json:"findings,omitempty"`
-}
-
-type storedBundle struct {
-	*Bundle
-	Sum       string     `json:"digest"`
-	Header    span       `json:"header"`
-	Objects   []span     `json:"objects"`
-	Placement *placement `json:"placement,omitempty"`
-}
-
-type storedPackage struct {
-	Name           string    `json:"name"`
-	DefaultChannel string    `json:"defaultChannel"`
-	Channels       []Channel `json:"channels"`
-	// Bundles are positions in index.Bundles.
-	Bundles []int `json:"bundles"`
-}
-
-// Open checks a whole compiled file and reads its index. The artifact keeps reading from file.
-func Open(file io.ReaderAt, size int64) (*Artifact, error) {
-	var trailer [trailerSize]byte
-	if _, err := file.ReadAt(trailer[:], size-trailerSize); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-	sum := crc32.New(castagnoli)
-	if _, err := io.Copy(sum, io.NewSectionReader(file, 0, size-4)); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-	if sum.Sum32() != binary.BigEndian.Uint32(trailer[4:]) {
-		return nil, ErrDamaged
-	}
-	length := int64(binary.BigEndian.Uint32(trailer[:4]))
-	var stored index
-	if err := json.NewDecoder(io.NewSectionReader(file, size-trailerSize-length, length)).Decode(&stored); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-
-	artifact := &Artifact{findings: stored.Findings}
-	for _, b := range stored.Bundles {
-		b.digest, b.file, b.header, b.objects = b.Sum, file, b.Header, b.Objects
-		if b.Placement != nil {
-			artifact.loose = append(artifact.loose, looseBundle{*b.Placement, b.Bundle})
+// Load makes an artifact from its stored index. Its bundles go on reading their manifests from pieces.
+func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
+	loaded := new(Artifact)
+	bundles := make([]*Bundle, len(index.Bundles))
+	for i, stored := range index.Bundles {
+		if bundles[i] = loadBundle(stored, pieces); stored.Placement != nil {
+			loaded.singles = append(loaded.singles, singleBundle{bundles[i], stored.Placement})
 		}
 	}
-	for _, p := range stored.Packages {
-		pkg := &Package{Name: p.Name, DefaultChannel: p.DefaultChannel, Channels: p.Channels}
-		for _, i := range p.Bundles {
-			pkg.Bundles = append(pkg.Bundles, stored.Bundles[i].Bundle)
+	warnings := finding.Report{Notes: index.Warnings}
+	for _, stored := range index.Packages {
+		pkg, err := loadPackage(stored, bundles)
+		if err != nil {
+			return nil, err
 		}
-		pkg.seal()
-		artifact.packages = append(artifact.packages, pkg)
+		pkg.fbcSubset(&warnings)
+		loaded.packages = append(loaded.packages, pkg)
 	}
-	return artifact, nil
+	loaded.findings = findingsOf(warnings.Notes)
+	return loaded, nil
 }
 
 // Findings returns the warnings from compiling.
 func (a *Artifact) Findings() []Finding { return a.findings }
 
-// artifactWriter lays out a compiled file.
-type artifactWriter struct {
-	index
-	pieces  [][]byte
-	size    int64
-	written map[[sha256.Size]byte]span
+func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
+	bundle := &Bundle{
+		Name: stored.Name, Version: stored.Version, Release: stored.Release, DisplayName: stored.DisplayName, Summary: stored.Summary,
+		SkipRange: stored.SkipRange, Image: stored.Image, ServiceAccounts: stored.ServiceAccounts, RefusedByOLMv1: stored.RefusedByOLMv1,
+		digest: stored.Digest, message: stored.Message, pieces: pieces,
+	}
+	for _, gvk := range stored.Provides {
+		bundle.Provides = append(bundle.Provides, GVK(gvk))
+	}
+	return bundle
 }
 
-func (w *artifactWriter) put(data []byte, sum [sha256.Size]byte) span {
-	if known, ok := w.written[sum]; ok {
-		return known
+func loadPackage(stored artifact.Package, bundles []*Bundle) (*Package, error) {
+	draft := Package{Name: stored.Name, DefaultChannel: stored.DefaultChannel}
+	skipRanges := map[string]string{}
+	for _, position := range stored.Bundles {
+		bundle := bundles[position]
+		draft.Bundles, skipRanges[bundle.Name] = append(draft.Bundles, bundle), bundle.SkipRange
 	}
-	if w.written == nil {
-		w.written = map[[sha256.Size]byte]span{}
+	for _, channel := range stored.Channels {
+		entries := make([]Entry, len(channel.Entries))
+		for i, e := range channel.Entries {
+			entries[i] = Entry{Name: e.Name, Replaces: e.Replaces, Skips: e.Skips, SkipRange: cmp.Or(e.SkipRange, skipRanges[e.Name])}
+		}
+		draft.Channels = append(draft.Channels, Channel{channel.Name, entries})
 	}
-	w.written[sum] = span{w.size, len(data), crc32.Checksum(data, castagnoli)}
-	w.pieces = append(w.pieces, data)
-	w.size += int64(len(data))
-	return w.written[sum]
-}
-
-func (w *artifactWriter) bytes() ([]byte, error) {
-	encoded, err := json.Marshal(w.index)
-	if err != nil {
-		return nil, err
-	}
-	out := make([]byte, 0, int(w.size)+len(encoded)+trailerSize)
-	for _, piece := range w.pieces {
-		out = append(out, piece...)
-	}
-	out = binary.BigEndian.AppendUint32(append(out, encoded...), uint32(len(encoded)))
-	return binary.BigEndian.AppendUint32(out, crc32.Checksum(out, castagnoli)), nil
+	return NewPackage(draft)
 }

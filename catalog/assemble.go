@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+
+	"catalogsync/internal/finding"
 )
 
 // Part is an artifact with the place that it came from.
@@ -29,33 +31,60 @@ type Member struct {
 // Assemble returns the packages that a source's parts make up, sorted by name.
 // The result does not depend on the order of the parts, so replicas agree.
 func Assemble(source string, parts []Part) ([]Member, []Finding) {
+	return new(Assembler).Assemble(source, parts)
+}
+
+// Assembler assembles one source again and again, and joins single bundles only for the packages whose parts have changed.
+// The zero value is ready to use. Its calls must not overlap.
+type Assembler struct {
+	// previous has the last call's results, by package.
+	previous map[string]joinResult
+}
+
+// Assemble gives the same result as the function of that name.
+func (a *Assembler) Assemble(source string, parts []Part) ([]Member, []Finding) {
 	members := make([]Member, 0, len(parts))
 	var findings []Finding
-	loose := map[string][]candidate{}
+	candidates := map[string][]candidate{}
 	for _, part := range parts {
-		for _, finding := range part.Artifact.findings {
-			findings = append(findings, finding.In(part.Repository, part.Release))
+		for _, found := range part.Artifact.findings {
+			findings = append(findings, found.In(part.Repository, part.Release))
 		}
 		for _, pkg := range part.Artifact.packages {
 			members = append(members, Member{pkg, source, part.Repository, part.Release})
 		}
-		for _, bundle := range part.Artifact.loose {
-			ceiling, unpinned := semver.ParseTolerant(part.MaxVersion)
-			version, _ := semver.ParseTolerant(bundle.Version) // Compile refuses one that does not parse.
-			if unpinned != nil || version.LTE(ceiling) {
-				loose[bundle.Package] = append(loose[bundle.Package], candidate{bundle, version, part.Repository, part.Release})
+		for _, bundle := range part.Artifact.singles {
+			if name := bundle.placement.Package; part.allows(bundle.Version) {
+				candidates[name] = append(candidates[name], candidate{bundle, part.Repository, part.Release})
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(loose)) {
-		member, found := joinBundles(name, loose[name])
-		findings = append(findings, found...)
-		if member.Source = source; member.Package != nil {
-			members = append(members, member)
+	results := make(map[string]joinResult, len(candidates))
+	for _, name := range slices.Sorted(maps.Keys(candidates)) {
+		result := a.previous[name]
+		if !slices.Equal(result.candidates, candidates[name]) {
+			result = join(name, candidates[name])
+		}
+		results[name], findings = result, append(findings, result.findings...)
+		if result.member.Source = source; result.member.Package != nil {
+			members = append(members, result.member)
 		}
 	}
+	a.previous = results
+	members, clashes := settleClashes(members)
+	return members, append(findings, clashes...)
+}
 
-	// Of two claims to a name, the repository of that name wins, and then the first in the alphabet.
+func (p Part) allows(version string) bool {
+	if p.MaxVersion == "" {
+		return true
+	}
+	ceiling, err := semver.ParseTolerant(p.MaxVersion)
+	return err != nil || parseVersion(version).LTE(ceiling)
+}
+
+// settleClashes keeps one package of each name: that of the repository with this name, or else of the first in the alphabet.
+func settleClashes(members []Member) (winners []Member, findings []Finding) {
 	rank := func(m Member) string {
 		if m.Repository == m.Name {
 			return ""
@@ -65,13 +94,13 @@ func Assemble(source string, parts []Part) ([]Member, []Finding) {
 	slices.SortFunc(members, func(a, b Member) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(rank(a), rank(b)), strings.Compare(a.digest, b.digest))
 	})
-	winners := make([]Member, 0, len(members))
+	winners = make([]Member, 0, len(members))
 	for _, member := range members {
 		if len(winners) == 0 || winners[len(winners)-1].Name != member.Name {
 			winners = append(winners, member)
 			continue
 		}
-		findings = append(findings, NewFinding(Warning, "package-clash", "package %s is served from repository %s, which also holds it; remove or exclude one",
+		findings = append(findings, Findingf(finding.PackageClash, "package %s is served from repository %s, which also holds it; remove or exclude one",
 			member.Name, winners[len(winners)-1].Repository).In(member.Repository, member.Release))
 	}
 	return winners, findings

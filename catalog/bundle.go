@@ -2,36 +2,25 @@ package catalog
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
-	"hash/crc32"
-	"io"
-	"slices"
 
 	"github.com/operator-framework/operator-registry/alpha/property"
 	"github.com/operator-framework/operator-registry/pkg/api"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/graph"
 )
-
-// ErrDamaged means that a compiled file no longer holds what was written to it.
-var ErrDamaged = errors.New("the compiled file is damaged")
-
-// Field numbers of api.Bundle.
-const (
-	csvJSONField protowire.Number = 4
-	objectField  protowire.Number = 5
-)
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Bundle is one version of an operator. Its manifests are read from disk on demand.
 type Bundle struct {
-	Name        string `json:"name"`
-	Version     string `json:"version"`
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Release orders the builds of one version. It is the CSV's spec.release, and not the release of a source's repository.
+	Release     string `json:"release,omitempty"`
 	DisplayName string `json:"displayName,omitempty"`
 	Summary     string `json:"summary,omitempty"`
-	SkipRange   string `json:"skipRange,omitempty"`
+	// SkipRange is what the CSV declares. OLM is given Entry.SkipRange.
+	SkipRange string `json:"skipRange,omitempty"`
 	// Image is what OLM pulls. If it is empty, the manifests are served inline.
 	Image           string   `json:"image,omitempty"`
 	Provides        []GVK    `json:"provides,omitempty"`
@@ -39,45 +28,39 @@ type Bundle struct {
 	// RefusedByOLMv1 says why OLM v1 would not install the bundle, if it would not.
 	RefusedByOLMv1 string `json:"refusedByOLMv1,omitempty"`
 
-	digest string
-	file   io.ReaderAt
-	// header is the encoded api.Bundle without its manifests, channel and edges.
-	header span
-	// objects are JSON, the CSV first.
-	objects []span
+	digest  string
+	message artifact.Message
+	pieces  artifact.Reader
 }
 
-// span is a checksummed range of a compiled file.
-type span struct {
-	Offset int64  `json:"o"`
-	Size   int    `json:"n"`
-	CRC    uint32 `json:"c"`
-}
-
-func (s span) appendTo(dst []byte, file io.ReaderAt) ([]byte, error) {
-	dst = slices.Grow(dst, s.Size)
-	data := dst[len(dst) : len(dst)+s.Size]
-	if _, err := file.ReadAt(data, s.Offset); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-	if crc32.Checksum(data, castagnoli) != s.CRC {
-		return nil, ErrDamaged
-	}
-	return dst[:len(dst)+s.Size], nil
+// GVK names an API.
+type GVK struct {
+	Group   string `json:"group"`
+	Kind    string `json:"kind"`
+	Version string `json:"version"`
 }
 
 // Digest depends on the bundle's served content alone.
 func (b *Bundle) Digest() string { return b.digest }
 
-// CSV returns the ClusterServiceVersion as JSON.
-func (b *Bundle) CSV() ([]byte, error) { return b.objects[0].appendTo(nil, b.file) }
+func (b *Bundle) node() graph.Node {
+	return graph.Node{Name: b.Name, Version: b.Version, Release: b.Release}
+}
 
-// Manifests returns the objects as JSON, the CSV first. A bundle with an Image has only its CSV.
+// CSV returns the ClusterServiceVersion as JSON, or nil if the bundle has no manifests.
+func (b *Bundle) CSV() ([]byte, error) {
+	if len(b.message.Manifests) == 0 {
+		return nil, nil
+	}
+	return b.pieces.Append(nil, b.message.Manifests[0])
+}
+
+// Manifests returns the objects as JSON, the CSV first. A bundle with an Image has at most its CSV.
 func (b *Bundle) Manifests() ([][]byte, error) {
-	manifests := make([][]byte, len(b.objects))
-	for i, object := range b.objects {
+	manifests := make([][]byte, len(b.message.Manifests))
+	for i, piece := range b.message.Manifests {
 		var err error
-		if manifests[i], err = object.appendTo(nil, b.file); err != nil {
+		if manifests[i], err = b.pieces.Append(nil, piece); err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +69,7 @@ func (b *Bundle) Manifests() ([][]byte, error) {
 
 // Properties returns what OLM's resolver knows of the bundle.
 func (b *Bundle) Properties() ([]property.Property, error) {
-	data, err := b.header.appendTo(nil, b.file)
+	data, err := b.pieces.Append(nil, b.message.Header)
 	if err != nil {
 		return nil, err
 	}
@@ -104,31 +87,8 @@ func (b *Bundle) Properties() ([]property.Property, error) {
 // AppendMessage appends an encoded api.Bundle that lacks only the package, channel and edges.
 // Protobuf messages merge when joined, so a server adds those and never decodes a manifest.
 func (b *Bundle) AppendMessage(dst []byte, withManifests bool) ([]byte, error) {
-	dst, err := b.header.appendTo(dst, b.file)
-	if err != nil || !withManifests {
-		return dst, err
-	}
-	for i, object := range b.objects {
-		dst = protowire.AppendVarint(protowire.AppendTag(dst, objectField, protowire.BytesType), uint64(object.Size))
-		if dst, err = object.appendTo(dst, b.file); err != nil {
-			return nil, err
-		}
-		if i == 0 {
-			csv := dst[len(dst)-object.Size:]
-			dst = protowire.AppendBytes(protowire.AppendTag(dst, csvJSONField, protowire.BytesType), csv)
-		}
-	}
-	return dst, nil
+	return b.message.Append(dst, b.pieces, withManifests)
 }
 
 // MessageSize is the number of bytes that AppendMessage appends.
-func (b *Bundle) MessageSize(withManifests bool) int {
-	size := b.header.Size
-	if withManifests {
-		size += protowire.SizeTag(csvJSONField) + protowire.SizeBytes(b.objects[0].Size)
-		for _, object := range b.objects {
-			size += protowire.SizeTag(objectField) + protowire.SizeBytes(object.Size)
-		}
-	}
-	return size
-}
+func (b *Bundle) MessageSize(withManifests bool) int { return b.message.Size(withManifests) }

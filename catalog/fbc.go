@@ -11,6 +11,8 @@ import (
 	"github.com/distribution/reference"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
+
+	"catalogsync/internal/compile/manifest"
 )
 
 // These mirror opm's declcfg types, whose package would link a container runtime's libraries into the daemon.
@@ -29,8 +31,10 @@ type (
 		Entries []fbcEntry `json:"entries"`
 	}
 	fbcEntry struct {
-		Entry
-		SkipRange string `json:"skipRange,omitempty"`
+		Name      string   `json:"name"`
+		Replaces  string   `json:"replaces,omitempty"`
+		Skips     []string `json:"skips,omitempty"`
+		SkipRange string   `json:"skipRange,omitempty"`
 	}
 	fbcBundle struct {
 		Schema        string                  `json:"schema"`
@@ -61,10 +65,11 @@ func (p *Package) Icon() (*Icon, error) {
 	return nil, nil
 }
 
+// decodeCSV returns an empty CSV for a bundle that has no manifests.
 func (b *Bundle) decodeCSV() (v1alpha1.ClusterServiceVersion, error) {
-	var decoded csvDocument
+	var decoded manifest.CSV
 	data, err := b.CSV()
-	if err == nil {
+	if data != nil {
 		err = json.Unmarshal(data, &decoded)
 	}
 	csv := v1alpha1.ClusterServiceVersion{Spec: decoded.Spec.ClusterServiceVersionSpec}
@@ -92,7 +97,7 @@ func (p *Package) WriteFBC(w io.Writer, images map[string]string) error {
 	for _, channel := range subset.Channels {
 		line := fbcChannel{Schema: "olm.channel", Name: channel.Name, Package: p.Name}
 		for _, entry := range channel.Entries {
-			line.Entries = append(line.Entries, fbcEntry{entry, validSkipRange(entry.Bundle)})
+			line.Entries = append(line.Entries, fbcEntry{entry.Name, entry.Replaces, entry.Skips, validSkipRange(entry)})
 		}
 		if err := lines.Encode(line); err != nil {
 			return err
@@ -123,12 +128,14 @@ func (line *fbcBundle) fill(bundle *Bundle) error {
 	}
 	line.RelatedImages = relatedImages(csv, line.Image)
 	if line.Image != "" {
-		line.Properties = append(line.Properties, property.MustBuildCSVMetadata(csv))
+		if len(bundle.message.Manifests) > 0 {
+			line.Properties = append(line.Properties, property.MustBuildCSVMetadata(csv))
+		}
 		return nil
 	}
 	manifests, err := bundle.Manifests()
-	for _, manifest := range manifests {
-		line.Properties = append(line.Properties, property.MustBuildBundleObject(manifest))
+	for _, object := range manifests {
+		line.Properties = append(line.Properties, property.MustBuildBundleObject(object))
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"catalogsync/internal/finding"
 	"catalogsync/internal/redact"
 )
 
@@ -31,6 +32,17 @@ func NewFinding(severity Severity, code, format string, args ...any) Finding {
 	return Finding{Severity: severity, Code: code, Message: redact.Line(fmt.Sprintf(format, args...))}
 }
 
+// Findingf is NewFinding for a typed code, which decides the severity.
+func Findingf(code finding.Code, format string, args ...any) Finding {
+	if code.IsError() {
+		return NewFinding(Error, string(code), format, args...)
+	}
+	return NewFinding(Warning, string(code), format, args...)
+}
+
+// Has reports whether the finding has that code.
+func (f Finding) Has(code finding.Code) bool { return finding.Code(f.Code) == code }
+
 // In returns the finding with its origin set, in the message too, which is often read alone.
 func (f Finding) In(repository, release string) Finding {
 	f.Repository, f.Release = redact.Line(repository), redact.Line(release)
@@ -49,24 +61,10 @@ func HasError(findings []Finding) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Error })
 }
 
-// A hostile archive could otherwise fill the status with its findings.
-const maxFindings = 100
-
-type report struct{ findings []Finding }
-
-func (r *report) warn(code, format string, args ...any) {
-	r.add(NewFinding(Warning, code, format, args...))
-}
-
-func (r *report) fail(code, format string, args ...any) {
-	r.add(NewFinding(Error, code, format, args...))
-}
-
-func (r *report) add(finding Finding) {
-	firstError := finding.Severity == Error && !r.failed()
-	if (len(r.findings) < maxFindings || firstError) && !slices.Contains(r.findings, finding) {
-		r.findings = append(r.findings, finding)
+func findingsOf(notes []finding.Note) []Finding {
+	var findings []Finding
+	for _, note := range notes {
+		findings = append(findings, Findingf(note.Code, "%s", note.Message))
 	}
+	return findings
 }
-
-func (r *report) failed() bool { return HasError(r.findings) }

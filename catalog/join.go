@@ -7,53 +7,70 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+
+	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
 )
 
-// candidate is a bundle-format bundle that may join its package.
+// candidate is a single bundle that may join its package, with the place that it came from.
 type candidate struct {
-	looseBundle
-	version             semver.Version
+	singleBundle
 	repository, release string
 }
 
-func (c candidate) finding(severity Severity, code, format string, args ...any) Finding {
-	return NewFinding(severity, code, format, args...).In(c.repository, c.release)
+func (c candidate) findingf(code finding.Code, format string, args ...any) Finding {
+	return Findingf(code, format, args...).In(c.repository, c.release)
 }
 
-// joinBundles builds a package from single bundles. A bundle that would break the
+// joinResult is what some candidates make. The member has no package if all of them were left out.
+type joinResult struct {
+	candidates []candidate
+	member     Member
+	findings   []Finding
+}
+
+// join builds a package from single bundles. A bundle that would break the
 // package is left out with an error, so that a bad push harms only itself.
-func joinBundles(name string, candidates []candidate) (Member, []Finding) {
-	candidates, findings := distinctBundles(candidates)
-	for len(candidates) > 0 {
-		pkg, culprit, problem := tryJoin(name, candidates)
+func join(name string, candidates []candidate) joinResult {
+	result := joinResult{candidates: candidates}
+	kept, findings := distinctBundles(candidates)
+	for result.findings = findings; len(kept) > 0; {
+		pkg, culprit, problem := tryJoin(name, kept)
 		if pkg == nil {
-			findings = append(findings, problem)
-			candidates = slices.Delete(candidates, culprit, culprit+1)
+			result.findings = append(result.findings, problem)
+			kept = slices.Delete(kept, culprit, culprit+1)
 			continue
 		}
-		pkg.seal()
-		var found report
-		pkg.expressible(&found)
-		held := func(name string) bool {
-			return slices.ContainsFunc(pkg.Bundles, func(b *Bundle) bool { return b.Name == name })
+		highest := kept[len(kept)-1]
+		for _, warning := range joinWarnings(pkg) {
+			result.findings = append(result.findings, warning.In(highest.repository, ""))
 		}
-		for _, channel := range pkg.Channels {
-			for _, entry := range channel.Entries {
-				if entry.Replaces != "" && !held(entry.Replaces) {
-					found.warn("dangling-replaces", "%s replaces %s, which the source does not hold; the upgrade chain ends there", entry.Name, entry.Replaces)
-				}
-			}
-		}
-		highest := candidates[len(candidates)-1]
-		for _, finding := range found.findings {
-			findings = append(findings, finding.In(highest.repository, ""))
-		}
-		return Member{Package: pkg, Repository: highest.repository, Release: highest.release}, findings
+		result.member = Member{Package: pkg, Repository: highest.repository, Release: highest.release}
+		break
 	}
-	return Member{}, findings
+	return result
 }
 
-// distinctBundles sorts by version, and keeps one bundle of each name: by choice the one tagged with its version.
+func joinWarnings(pkg *Package) []Finding {
+	var warnings finding.Report
+	pkg.fbcSubset(&warnings)
+	for _, channel := range pkg.Channels {
+		for _, entry := range channel.Entries {
+			if entry.Replaces != "" && pkg.bundle(entry.Replaces) == nil {
+				warnings.Add(finding.DanglingReplaces, "%s replaces %s, which the source does not hold; the upgrade chain ends there", entry.Name, entry.Replaces)
+			}
+		}
+	}
+	return findingsOf(warnings.Notes)
+}
+
+// parseVersion is for single bundles, which the compiler refuses if their version does not parse.
+func parseVersion(text string) semver.Version {
+	version, _ := semver.ParseTolerant(text)
+	return version
+}
+
+// distinctBundles sorts by version, and keeps one bundle of each name. It prefers the one that is tagged with its version.
 func distinctBundles(candidates []candidate) ([]candidate, []Finding) {
 	rank := func(c candidate) string {
 		if strings.ReplaceAll(strings.TrimPrefix(c.release, "v"), "_", "+") == c.Version {
@@ -61,21 +78,22 @@ func distinctBundles(candidates []candidate) ([]candidate, []Finding) {
 		}
 		return c.release
 	}
-	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(a.version.Compare(b.version), strings.Compare(a.Name, b.Name),
+	ascending := slices.SortedFunc(slices.Values(candidates), func(a, b candidate) int {
+		return cmp.Or(parseVersion(a.Version).Compare(parseVersion(b.Version)), strings.Compare(a.Name, b.Name),
 			strings.Compare(rank(a), rank(b)), strings.Compare(a.repository, b.repository), strings.Compare(a.digest, b.digest))
 	})
 	var findings []Finding
 	kept := map[string]candidate{}
-	return slices.DeleteFunc(candidates, func(c candidate) bool {
+	ascending = slices.DeleteFunc(ascending, func(c candidate) bool {
 		first, repeated := kept[c.Name]
 		if !repeated {
 			kept[c.Name] = c
 		} else if first.digest != c.digest && !sameImage(first.Image, c.Image) {
-			findings = append(findings, c.finding(Error, "duplicate-csv", "%s:%s also holds CSV %s, with different content, and is served instead", first.repository, first.release, c.Name))
+			findings = append(findings, c.findingf(finding.DuplicateCSV, "%s:%s also holds CSV %s, with different content, and is served instead", first.repository, first.release, c.Name))
 		}
 		return repeated
-	}), findings
+	})
+	return ascending, findings
 }
 
 // sameImage reports whether two references have one digest, as when an image was copied to another repository.
@@ -86,75 +104,46 @@ func sameImage(a, b string) bool {
 
 // tryJoin returns the package, or else the position of the bundle to leave out and the reason.
 func tryJoin(name string, ascending []candidate) (*Package, int, Finding) {
-	pkg := &Package{Name: name}
-	channels := map[string][]Entry{}
+	draft := Package{Name: name}
+	channels := map[string][]graph.Entry{}
 	for _, c := range ascending {
-		pkg.Bundles = append(pkg.Bundles, c.Bundle)
-		for _, channel := range c.Channels {
-			entry := Entry{Name: c.Name, Replaces: c.Replaces, Skips: c.Skips}
-			if edges, own := c.ChannelEdges[channel]; own {
-				entry.Replaces, entry.Skips = edges.Replaces, edges.Skips
+		draft.Bundles = append(draft.Bundles, c.Bundle)
+		for _, channel := range c.placement.Channels {
+			edges, own := c.placement.ChannelEdges[channel]
+			if !own {
+				edges = c.placement.Edges
 			}
-			channels[channel] = append(channels[channel], entry)
+			channels[channel] = append(channels[channel], graph.Entry{Node: c.node(), Replaces: edges.Replaces, Skips: edges.Skips, SkipRange: c.SkipRange})
 		}
 	}
 	for _, channel := range slices.Sorted(maps.Keys(channels)) {
-		if cycle := findCycle(channels[channel]); cycle != nil {
-			for i, c := range slices.Backward(ascending) {
-				if slices.Contains(cycle, c.Name) {
-					return nil, i, c.finding(Error, "cycle", "the upgrade graph has a cycle: %s", strings.Join(cycle, " → "))
-				}
+		cycle := graph.New(channels[channel]).Cycle()
+		for i, c := range slices.Backward(ascending) {
+			if slices.Contains(cycle, c.Name) {
+				return nil, i, c.findingf(finding.Cycle, "the upgrade graph has a cycle: %s", cycle)
 			}
 		}
-		pkg.Channels = append(pkg.Channels, Channel{channel, joinHeads(channels[channel])})
+		joined := Channel{Name: channel}
+		for _, e := range graph.Join(channels[channel]) {
+			joined.Entries = append(joined.Entries, Entry{Name: e.Name, Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange, Inferred: e.Inferred})
+		}
+		draft.Channels = append(draft.Channels, joined)
 	}
 	for _, c := range ascending {
-		if channels[c.DefaultChannel] != nil {
-			pkg.DefaultChannel = c.DefaultChannel
+		if channels[c.placement.DefaultChannel] != nil {
+			draft.DefaultChannel = c.placement.DefaultChannel
 		}
 	}
-	if len(pkg.Channels) == 1 {
-		pkg.DefaultChannel = pkg.Channels[0].Name
+	if len(draft.Channels) == 1 {
+		draft.DefaultChannel = draft.Channels[0].Name
 	}
-	if last := len(ascending) - 1; pkg.DefaultChannel == "" {
-		return nil, last, ascending[last].finding(Error, "no-default-channel", "package %s has several channels, and no bundle names one of them as the default", name)
+	last := len(ascending) - 1
+	if draft.DefaultChannel == "" {
+		return nil, last, ascending[last].findingf(finding.NoDefaultChannel, "package %s has several channels, and no bundle names one of them as the default", name)
 	}
-	slices.SortFunc(pkg.Bundles, func(a, b *Bundle) int { return strings.Compare(a.Name, b.Name) })
+	pkg, err := NewPackage(draft)
+	if err != nil {
+		return nil, last, ascending[last].findingf(finding.InvalidPackage, "%v", err)
+	}
 	return pkg, 0, Finding{}
-}
-
-// joinHeads leaves an acyclic channel with one head: the oldest entry of each chain replaces
-// the next lower head. It takes the entries from the lowest version up, and returns the head first.
-func joinHeads(entries []Entry) []Entry {
-	byName := map[string]*Entry{}
-	replaced, skipped := map[string]bool{}, map[string]bool{}
-	for i, entry := range entries {
-		byName[entry.Name], replaced[entry.Replaces] = &entries[i], true
-		for _, name := range entry.Skips {
-			skipped[name] = true
-		}
-	}
-	lowerHead := ""
-	claimed := map[string]bool{}
-	for i, head := range entries {
-		if replaced[head.Name] || skipped[head.Name] {
-			continue
-		}
-		// A chain ends where it forks from a lower one, and at a skipped entry, which nothing upgrades to.
-		oldest := &entries[i]
-		claimed[oldest.Name] = true
-		for next := byName[oldest.Replaces]; next != nil && !claimed[next.Name] && !skipped[next.Name]; next = byName[oldest.Replaces] {
-			oldest, claimed[next.Name] = next, true
-		}
-		if lowerHead != "" {
-			if old := oldest.Replaces; old != "" && !claimed[old] && !slices.Contains(oldest.Skips, old) {
-				oldest.Skips = append(slices.Clone(oldest.Skips), old)
-			}
-			oldest.Replaces = lowerHead
-		}
-		lowerHead = head.Name
-	}
-	head := *byName[lowerHead]
-	slices.Reverse(entries)
-	return append([]Entry{head}, slices.DeleteFunc(entries, func(e Entry) bool { return e.Name == head.Name })...)
 }

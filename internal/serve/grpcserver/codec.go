@@ -5,10 +5,13 @@ import (
 	"google.golang.org/grpc/encoding"
 	grpcproto "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"catalogsync/catalog"
 )
+
+var skipRangeField = new(api.Bundle).ProtoReflect().Descriptor().Fields().ByName("skipRange").Number()
 
 // encoded is a message that is already in wire form.
 type encoded struct{ mem.Buffer }
@@ -29,7 +32,12 @@ func (c codec) Marshal(message any) (mem.BufferSlice, error) {
 func encodeEntry(pkg, channel string, entry catalog.Entry) (encoded, error) {
 	place := &api.Bundle{PackageName: pkg, ChannelName: channel, Replaces: entry.Replaces, Skips: entry.Skips}
 	inline := entry.Bundle.Image == ""
-	buffer := buffers.Get(proto.Size(place) + entry.Bundle.MessageSize(inline))
+	// The stored message has the bundle's own skipRange. The entry's goes last, since the last value of a field wins.
+	var skipRange []byte
+	if entry.SkipRange != entry.Bundle.SkipRange {
+		skipRange = protowire.AppendString(protowire.AppendTag(nil, skipRangeField, protowire.BytesType), entry.SkipRange)
+	}
+	buffer := buffers.Get(proto.Size(place) + entry.Bundle.MessageSize(inline) + len(skipRange))
 	data, err := proto.MarshalOptions{}.MarshalAppend((*buffer)[:0], place)
 	if err == nil {
 		data, err = entry.Bundle.AppendMessage(data, inline)
@@ -38,6 +46,6 @@ func encodeEntry(pkg, channel string, entry catalog.Entry) (encoded, error) {
 		buffers.Put(buffer)
 		return encoded{}, err
 	}
-	*buffer = data
+	*buffer = append(data, skipRange...)
 	return encoded{mem.NewBuffer(buffer, &buffers)}, nil
 }

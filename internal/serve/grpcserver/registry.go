@@ -81,7 +81,7 @@ func (e unreadableError) GRPCStatus() *status.Status {
 	return status.Newf(codes.Unavailable, "bundle %q is being rebuilt", e.bundle)
 }
 
-// bundle returns a single bundle, which like opm's has no edges.
+// bundle returns a single bundle, which like opm's has no replaces or skips.
 func (p place) bundle() (*api.Bundle, error) {
 	bundle := new(api.Bundle)
 	data, err := p.Bundle.AppendMessage(make([]byte, 0, p.Bundle.MessageSize(true)), true)
@@ -91,7 +91,7 @@ func (p place) bundle() (*api.Bundle, error) {
 	if err != nil {
 		return nil, unreadableError{p.Name, err}
 	}
-	bundle.PackageName, bundle.ChannelName = p.pkg.Name, p.channel.Name
+	bundle.PackageName, bundle.ChannelName, bundle.SkipRange = p.pkg.Name, p.channel.Name, p.SkipRange
 	return bundle, nil
 }
 

@@ -1,4 +1,4 @@
-package catalog
+package compile
 
 import (
 	"bytes"
@@ -11,9 +11,11 @@ import (
 
 	"github.com/operator-framework/operator-registry/alpha/property"
 
+	"catalogsync/internal/archive"
 	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/compile/convert"
 	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
 )
 
@@ -30,7 +32,7 @@ type object struct {
 	sum                    [sha256.Size]byte
 	converted              bool
 	loosened               []string
-	provides               []GVK // Of a CRD.
+	provides               []property.GVK // Of a CRD.
 	csv                    *csv
 }
 
@@ -59,12 +61,12 @@ type contents struct {
 }
 
 type reader struct {
-	*report
+	*finding.Report
 	parser  manifest.Parser
 	convert bool
 }
 
-func (r *reader) readAll(files []File) contents {
+func (r *reader) readAll(files []archive.File) contents {
 	var all contents
 	count := 0
 	// Most versions of a package repeat the CRDs of the one before.
@@ -80,7 +82,7 @@ func (r *reader) readAll(files []File) contents {
 			parsed[sum] = found
 		}
 		if count += len(found.objects) + len(found.packages) + len(found.metadata); count > r.parser.Limits.Files {
-			r.fail("limit-exceeded", "%s: the number of manifests %v", file.Path, limit.Exceeded("files", r.parser.Limits.Files))
+			r.Add(finding.LimitExceeded, "%s: the number of manifests %v", file.Path, limit.Exceeded("files", r.parser.Limits.Files))
 			break
 		}
 		for _, o := range found.objects {
@@ -99,14 +101,14 @@ func (r *reader) readAll(files []File) contents {
 	return all
 }
 
-func (r *reader) unreadable(file File, err error) {
+func (r *reader) unreadable(file archive.File, err error) {
 	// READMEs and icons are not YAML, and were never meant to be.
-	meant := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file.Path))) ||
+	isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file.Path))) ||
 		(path.Ext(file.Path) == "" && bytes.Contains(file.Data, []byte("apiVersion")))
 	if _, tooLarge := errors.AsType[*limit.Error](err); tooLarge {
-		r.fail("limit-exceeded", "%s: %v", file.Path, err)
-	} else if meant {
-		r.warn("unreadable-file", "%s is left out: %v", file.Path, err)
+		r.Add(finding.LimitExceeded, "%s: %v", file.Path, err)
+	} else if isManifest {
+		r.Add(finding.UnreadableFile, "%s is left out: %v", file.Path, err)
 	}
 }
 
@@ -203,15 +205,15 @@ func (r *reader) readObject(fields manifest.Object, into *contents) error {
 	return nil
 }
 
-func crdAPIs(crd manifest.Object) []GVK {
+func crdAPIs(crd manifest.Object) []property.GVK {
 	versions := []string{manifest.Field[string](crd, "spec", "version")}
 	for _, version := range manifest.Objects(crd, "spec", "versions") {
 		versions = append(versions, manifest.Field[string](version, "name"))
 	}
-	var apis []GVK
+	var apis []property.GVK
 	for _, version := range versions {
 		if version != "" {
-			apis = append(apis, GVK{manifest.Field[string](crd, "spec", "group"), manifest.Field[string](crd, "spec", "names", "kind"), version})
+			apis = append(apis, property.GVK{Group: manifest.Field[string](crd, "spec", "group"), Kind: manifest.Field[string](crd, "spec", "names", "kind"), Version: version})
 		}
 	}
 	return apis

@@ -1,4 +1,4 @@
-package catalog
+package compile
 
 import (
 	"cmp"
@@ -6,44 +6,35 @@ import (
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"github.com/operator-framework/operator-registry/alpha/property"
 
 	"catalogsync/internal/compile/manifest"
 )
 
 // csv is what the catalog needs to know of a ClusterServiceVersion.
 type csv struct {
-	version, replaces, skipRange string
-	skips                        []string
-	displayName, summary         string
-	properties                   string
-	ownedCRDs                    []string
-	ownedServices, requires      []GVK
-	nativeAPIs                   []GVK
-	serviceAccounts              []string
-	allNamespaces                bool
-}
-
-type csvDocument struct {
-	Metadata struct {
-		Annotations map[string]string `json:"annotations"`
-		Labels      map[string]string `json:"labels"`
-	} `json:"metadata"`
-	Spec struct {
-		v1alpha1.ClusterServiceVersionSpec
-		// As written: OLM's type would tidy it or refuse it.
-		Version string `json:"version"`
-	} `json:"spec"`
+	version, release        string
+	replaces, skipRange     string
+	skips                   []string
+	displayName, summary    string
+	properties              string
+	ownedCRDs               []string
+	ownedServices, requires []property.GVK
+	nativeAPIs              []property.GVK
+	serviceAccounts         []string
+	allNamespaces           bool
 }
 
 // readCSV decodes as OLM will, so that what OLM could not install is reported here, with its file.
 func readCSV(data []byte) (*csv, error) {
-	var decoded csvDocument
+	var decoded manifest.CSV
 	if err := manifest.Decode(data, &decoded); err != nil {
 		return nil, err
 	}
 	spec, annotations := decoded.Spec, decoded.Metadata.Annotations
 	found := &csv{
 		version:     spec.Version,
+		release:     spec.Release.String(),
 		replaces:    spec.Replaces,
 		skips:       slices.DeleteFunc(spec.Skips, func(name string) bool { return name == "" }),
 		skipRange:   annotations["olm.skipRange"],
@@ -56,16 +47,16 @@ func readCSV(data []byte) (*csv, error) {
 	}
 	for _, required := range spec.CustomResourceDefinitions.Required {
 		_, group, _ := strings.Cut(required.Name, ".")
-		found.requires = append(found.requires, GVK{group, required.Kind, required.Version})
+		found.requires = append(found.requires, property.GVK{Group: group, Kind: required.Kind, Version: required.Version})
 	}
 	for _, owned := range spec.APIServiceDefinitions.Owned {
-		found.ownedServices = append(found.ownedServices, GVK{owned.Group, owned.Kind, owned.Version})
+		found.ownedServices = append(found.ownedServices, property.GVK{Group: owned.Group, Kind: owned.Kind, Version: owned.Version})
 	}
 	for _, required := range spec.APIServiceDefinitions.Required {
-		found.requires = append(found.requires, GVK{required.Group, required.Kind, required.Version})
+		found.requires = append(found.requires, property.GVK{Group: required.Group, Kind: required.Kind, Version: required.Version})
 	}
 	for _, native := range spec.NativeAPIs {
-		found.nativeAPIs = append(found.nativeAPIs, GVK{native.Group, native.Kind, native.Version})
+		found.nativeAPIs = append(found.nativeAPIs, property.GVK{Group: native.Group, Kind: native.Kind, Version: native.Version})
 	}
 	strategy := spec.InstallStrategy.StrategySpec
 	for _, permission := range slices.Concat(strategy.Permissions, strategy.ClusterPermissions) {
@@ -75,8 +66,8 @@ func readCSV(data []byte) (*csv, error) {
 	return found, nil
 }
 
-func sortedAPIs(apis []GVK) []GVK {
-	return slices.Compact(slices.SortedFunc(slices.Values(apis), func(a, b GVK) int {
+func sortedAPIs(apis []property.GVK) []property.GVK {
+	return slices.Compact(slices.SortedFunc(slices.Values(apis), func(a, b property.GVK) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Version, b.Version))
 	}))
 }

@@ -1,4 +1,4 @@
-package catalog
+package compile
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"github.com/operator-framework/operator-registry/alpha/property"
 	"github.com/operator-framework/operator-registry/pkg/api"
 
+	"catalogsync/internal/artifact"
 	"catalogsync/internal/compile/manifest"
 )
 
@@ -73,7 +74,7 @@ func parseProperties(data []byte) ([]property.Property, error) {
 }
 
 // bundleHeader returns the fields of an api.Bundle that hold in every channel, filled as opm fills them.
-func bundleHeader(pkg string, bundle *Bundle, requires []GVK, declared []property.Property) (*api.Bundle, error) {
+func bundleHeader(pkg string, bundle artifact.Bundle, requires []property.GVK, declared []property.Property) (*api.Bundle, error) {
 	properties := append(slices.Clone(declared), property.MustBuildPackage(pkg, bundle.Version))
 	for _, gvk := range bundle.Provides {
 		properties = append(properties, property.MustBuildGVK(gvk.Group, gvk.Version, gvk.Kind))

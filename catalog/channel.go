@@ -1,0 +1,68 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+
+	"catalogsync/internal/graph"
+)
+
+// Channel is an upgrade graph. Its entries start with the head.
+type Channel struct {
+	Name    string  `json:"name"`
+	Entries []Entry `json:"entries"`
+}
+
+// Entry is a bundle with the edges that it has in one channel.
+type Entry struct {
+	Name     string   `json:"name"`
+	Replaces string   `json:"replaces,omitempty"`
+	Skips    []string `json:"skips,omitempty"`
+	Bundle   *Bundle  `json:"-"`
+	// SkipRange has the versions that may upgrade straight to this entry.
+	SkipRange string `json:"skipRange,omitempty"`
+	// Inferred has the names in Replaces and Skips that no author declared.
+	Inferred []string `json:"inferred,omitempty"`
+}
+
+// Head is the entry that a new Subscription installs.
+func (c *Channel) Head() Entry { return c.Entries[0] }
+
+// Entry returns the entry of that name, or nil.
+func (c *Channel) Entry(name string) *Entry {
+	if i := slices.IndexFunc(c.Entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
+		return &c.Entries[i]
+	}
+	return nil
+}
+
+// Graph returns the channel in the form that answers where each version upgrades to.
+func (c *Channel) Graph() *graph.Channel {
+	entries := make([]graph.Entry, len(c.Entries))
+	for i, e := range c.Entries {
+		entries[i] = graph.Entry{Node: e.Bundle.node(), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange, Inferred: e.Inferred}
+	}
+	return graph.New(entries)
+}
+
+// Supersedes reports whether the entry replaces or skips the named CSV.
+func (e Entry) Supersedes(name string) bool {
+	return graph.Entry{Replaces: e.Replaces, Skips: e.Skips}.Supersedes(name)
+}
+
+// link gives the channel its own copy of its entries, with their bundles from the package and the head first.
+func (c *Channel) link(pkg *Package) error {
+	c.Entries = slices.Clone(c.Entries)
+	for i, entry := range c.Entries {
+		if c.Entries[i].Bundle = pkg.bundle(entry.Name); c.Entries[i].Bundle == nil {
+			return fmt.Errorf("it lists %q, which is none of the package's bundles", entry.Name)
+		}
+	}
+	upgrades := c.Graph()
+	if err := upgrades.Check(); err != nil {
+		return err
+	}
+	head := *c.Entry(upgrades.Heads()[0].Name)
+	c.Entries = slices.Insert(slices.DeleteFunc(c.Entries, func(e Entry) bool { return e.Name == head.Name }), 0, head)
+	return nil
+}

@@ -1,0 +1,118 @@
+// Package artifact defines the compiled form of one release: a small index that stays in memory, and the pieces
+// that it refers to, which are read on demand. The compiler writes it, the store keeps it, and package catalog loads it.
+//
+// The JSON of these types is stored, and what earlier releases stored must stay readable.
+package artifact
+
+import (
+	"crypto/sha256"
+	"errors"
+
+	"github.com/operator-framework/operator-registry/alpha/property"
+
+	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/finding"
+)
+
+// ErrDamaged means that an artifact's files no longer hold what was written to them.
+var ErrDamaged = errors.New("the compiled file is damaged")
+
+// Index describes what a release holds.
+type Index struct {
+	Bundles []Bundle `json:"bundles"`
+	// Packages come from package files. Single bundles have a Placement instead.
+	Packages []Package      `json:"packages,omitempty"`
+	Warnings []finding.Note `json:"findings,omitempty"`
+}
+
+// Bundle is the stored form of catalog.Bundle.
+type Bundle struct {
+	Name            string         `json:"name"`
+	Version         string         `json:"version"`
+	Release         string         `json:"release,omitempty"`
+	DisplayName     string         `json:"displayName,omitempty"`
+	Summary         string         `json:"summary,omitempty"`
+	SkipRange       string         `json:"skipRange,omitempty"`
+	Image           string         `json:"image,omitempty"`
+	Provides        []property.GVK `json:"provides,omitempty"`
+	ServiceAccounts []string       `json:"serviceAccounts,omitempty"`
+	RefusedByOLMv1  string         `json:"refusedByOLMv1,omitempty"`
+	Digest          string         `json:"digest"`
+	Message
+	Placement *Placement `json:"placement,omitempty"`
+}
+
+// Placement is where a single bundle asks to be in its package.
+type Placement struct {
+	Package        string   `json:"package"`
+	Channels       []string `json:"channels"`
+	DefaultChannel string   `json:"defaultChannel,omitempty"`
+	bundleformat.Edges
+	// ChannelEdges take the place of Edges in the channels that they name.
+	ChannelEdges map[string]bundleformat.Edges `json:"channelEdges,omitempty"`
+}
+
+// Package is the stored form of catalog.Package.
+type Package struct {
+	Name           string    `json:"name"`
+	DefaultChannel string    `json:"defaultChannel"`
+	Channels       []Channel `json:"channels"`
+	// Bundles are positions in Index.Bundles.
+	Bundles []int `json:"bundles"`
+}
+
+// Channel is the stored form of catalog.Channel.
+type Channel struct {
+	Name    string  `json:"name"`
+	Entries []Entry `json:"entries"`
+}
+
+// Entry is the stored form of catalog.Entry.
+type Entry struct {
+	Name string `json:"name"`
+	bundleformat.Edges
+	// SkipRange, if set, takes the place of the bundle's.
+	SkipRange string `json:"skipRange,omitempty"`
+}
+
+// Piece tells a Reader where to find a header or a manifest.
+type Piece struct {
+	// At is a position in Draft.Contents or, in a self-contained file, an offset.
+	At   int64 `json:"o"`
+	Size int   `json:"n"`
+	// CRC is set only in a self-contained file. The store has checksums of its own.
+	CRC uint32 `json:"c,omitempty"`
+}
+
+// Reader reads the pieces of one artifact. It is safe for concurrent use.
+type Reader interface {
+	// Append appends a piece to dst. It fails with ErrDamaged rather than return other bytes than were written.
+	Append(dst []byte, piece Piece) ([]byte, error)
+}
+
+// Draft is an artifact in memory, as the compiler makes it.
+type Draft struct {
+	Index
+	Contents []Content
+
+	positions map[[sha256.Size]byte]int
+}
+
+// Content is the bytes of a piece.
+type Content struct {
+	Data []byte
+	Sum  [sha256.Size]byte
+}
+
+// Add returns the piece for some content, which is kept once however often it is added.
+func (d *Draft) Add(content Content) Piece {
+	position, known := d.positions[content.Sum]
+	if !known {
+		if d.positions == nil {
+			d.positions = map[[sha256.Size]byte]int{}
+		}
+		position = len(d.Contents)
+		d.positions[content.Sum], d.Contents = position, append(d.Contents, content)
+	}
+	return Piece{At: int64(position), Size: len(content.Data)}
+}

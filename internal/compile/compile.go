@@ -1,0 +1,140 @@
+// Package compile checks the files of one release, and turns them into the form that is served.
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"catalogsync/internal/archive"
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/limit"
+)
+
+// compilerVersion must rise whenever the same files would compile to something else.
+// Stored releases are then compiled again from their originals.
+const compilerVersion = 2
+
+// Options are all that an artifact depends on, beside the files themselves.
+type Options struct {
+	// ConvertCRDs serves v1beta1 CRDs and RBAC objects as v1.
+	ConvertCRDs bool
+	// Image is where a bundle was pulled from. OLM is sent there, unless the bundle had to be converted.
+	Image  string
+	Limits limit.Set
+}
+
+// Key changes when compiling the same files might give another result.
+func (o Options) Key() string {
+	// These two bound downloads, which are over by the time that files are compiled.
+	o.Limits.ListSize, o.Limits.BlobSize = 0, 0
+	return fmt.Sprintf("%d %t %s %d", compilerVersion, o.ConvertCRDs, o.Image, o.Limits)
+}
+
+type compiler struct {
+	finding.Report
+	options Options
+	contents
+	// folders holds the objects other than CSVs, by the folder that they are in.
+	folders map[string][]object
+	draft   artifact.Draft
+	// loosenedCRDs keeps a CRD that every version repeats from being reported for each.
+	loosenedCRDs map[string]bool
+	// Bundles share their folder's objects, and channels share CSVs, so a small archive
+	// can make a huge package. These two count what it makes, to hold that against the limits.
+	bundleBytes limit.Bytes
+	entries     int
+}
+
+// Compile checks the files of one blob, folder or bundle image. If any note is an error, there is no draft.
+func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.Note) {
+	c := compiler{options: options, folders: map[string][]object{}, loosenedCRDs: map[string]bool{}}
+	files = withoutTopFolder(files)
+	c.contents = (&reader{&c.Report, manifest.Parser{Limits: options.Limits}, options.ConvertCRDs}).readAll(files)
+	for _, o := range c.objects {
+		if o.csv == nil {
+			c.folders[path.Dir(o.file)] = append(c.folders[path.Dir(o.file)], o)
+		}
+	}
+	switch {
+	case c.Failed():
+	case len(c.packages) > 0:
+		c.compilePackageFiles()
+	case slices.ContainsFunc(c.metadata, func(m metadataFile) bool { return m.annotations != nil }):
+		c.compileSingleBundles()
+	default:
+		c.reportNoPackage(files)
+	}
+	if c.Failed() {
+		return nil, c.Notes
+	}
+	c.draft.Warnings = c.Notes
+	return new(c.draft), c.Notes
+}
+
+// withoutTopFolder drops the folder that operator-courier names at random, so that findings name stable paths.
+func withoutTopFolder(files []archive.File) []archive.File {
+	if len(files) == 0 {
+		return nil
+	}
+	top, _, _ := strings.Cut(files[0].Path, "/")
+	trimmed := make([]archive.File, len(files))
+	for i, file := range files {
+		rest, inside := strings.CutPrefix(file.Path, top+"/")
+		if !inside {
+			return files
+		}
+		trimmed[i] = archive.File{Path: rest, Data: file.Data}
+	}
+	return trimmed
+}
+
+func (c *compiler) reportNoPackage(files []archive.File) {
+	var names []string
+	for _, file := range files {
+		if path.Base(file.Path) == "Chart.yaml" {
+			c.Notes = nil // Its templates are not YAML, which is beside the point.
+			c.Add(finding.NoPackageFile, "%s makes this a Helm chart, not an operator package; list the repository under `exclude`", file.Path)
+			return
+		}
+		names = append(names, file.Path)
+	}
+	c.Add(finding.NoPackageFile, "no package file: no readable file has `packageName`%s", cmp.Or(c.likelyCause(), " among ["+firstFew(names)+"]"))
+}
+
+// likelyCause adds a file that did not parse to an error about something missing, since the error is often read alone.
+func (c *compiler) likelyCause() string {
+	if i := slices.IndexFunc(c.Notes, func(n finding.Note) bool { return n.Code == finding.UnreadableFile }); i >= 0 {
+		return "; " + c.Notes[i].Message
+	}
+	return ""
+}
+
+// countEntries reports whether there is room for that many more channel entries.
+func (c *compiler) countEntries(file string, more int) bool {
+	if c.entries += more; c.entries > c.options.Limits.Files {
+		c.Add(finding.LimitExceeded, "%s: the number of channel entries %v", file, limit.Exceeded("files", c.options.Limits.Files))
+	}
+	return c.entries <= c.options.Limits.Files
+}
+
+// checkName refuses what would break the identifiers in OLM's resolver.
+func (c *compiler) checkName(file, what, name string) {
+	if name == "" || len(name) > 253 || strings.ContainsFunc(name, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {
+		c.Add(finding.InvalidName, "%s: %s %q must be 1 to 253 printable characters, with no slash", file, what, name)
+	}
+}
+
+// firstFew joins the first few items, and counts the rest.
+func firstFew(items []string) string {
+	const shown = 5
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+	}
+	return strings.Join(items, ", ")
+}

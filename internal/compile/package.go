@@ -1,0 +1,149 @@
+package compile
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
+	"catalogsync/internal/limit"
+)
+
+// compilePackageFiles compiles the layouts with a package file, by marketplace's rules.
+func (c *compiler) compilePackageFiles() {
+	csvs := c.distinctCSVs()
+	reached := map[string]bool{}
+	seen := map[string]packageFile{}
+	for _, file := range c.packages {
+		if first, repeated := seen[file.PackageName]; repeated {
+			if first.DefaultChannel != file.DefaultChannel || !slices.Equal(first.Channels, file.Channels) {
+				c.Add(finding.DuplicatePackage, "%s and %s describe package %q differently; keep one", first.file, file.file, file.PackageName)
+			}
+			continue
+		}
+		seen[file.PackageName] = file
+		pkg := c.channels(file, csvs)
+		if c.Failed() {
+			return
+		}
+		c.addPackage(pkg, csvs, reached)
+	}
+	for _, name := range slices.Sorted(maps.Keys(csvs)) {
+		if !reached[name] {
+			c.Add(finding.UnreachableCSV, "%s: no channel reaches %s, so it is not served", csvs[name].file, name)
+		}
+	}
+}
+
+func (c *compiler) distinctCSVs() map[string]object {
+	csvs := map[string]object{}
+	sameSum := func(a, b object) bool { return a.sum == b.sum }
+	for _, o := range c.objects {
+		if o.csv == nil {
+			continue
+		}
+		first, repeated := csvs[o.name]
+		if !repeated {
+			csvs[o.name] = o
+		} else if !slices.EqualFunc(c.bundleObjects(first), c.bundleObjects(o), sameSum) {
+			c.Add(finding.DuplicateCSV, "%s and %s both hold CSV %s, with different content", first.file, o.file, o.name)
+		}
+	}
+	return csvs
+}
+
+// bundleObjects returns a CSV and all else in its folder, in an order that owes nothing to file names.
+func (c *compiler) bundleObjects(csv object) []object {
+	const objectOverhead = 256
+	if c.bundleBytes > c.options.Limits.UnpackedSize {
+		c.Add(finding.LimitExceeded, "the size of all its bundles %v", limit.Exceeded("unpackedSize", c.options.Limits.UnpackedSize))
+		return []object{csv}
+	}
+	for _, o := range c.folders[path.Dir(csv.file)] {
+		c.bundleBytes += limit.Bytes(len(o.json) + objectOverhead)
+	}
+	others := slices.SortedFunc(slices.Values(c.folders[path.Dir(csv.file)]), func(a, b object) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name), slices.Compare(a.sum[:], b.sum[:]))
+	})
+	return append([]object{csv}, others...)
+}
+
+// channels returns the package that a package file describes, without its bundles.
+func (c *compiler) channels(file packageFile, csvs map[string]object) artifact.Package {
+	heads := map[string]string{}
+	pkg := artifact.Package{Name: file.PackageName, DefaultChannel: file.DefaultChannel}
+	c.checkName(file.file, "packageName", pkg.Name)
+	for _, channel := range file.Channels {
+		c.checkName(file.file, "the channel name", channel.Name)
+		if _, present := csvs[channel.CurrentCSV]; !present {
+			c.Add(finding.MissingHead, "%s: channel %q has currentCSV %q, but no readable file holds a CSV of that name%s", file.file, channel.Name, channel.CurrentCSV, c.likelyCause())
+		} else if earlierHead, repeated := heads[channel.Name]; !repeated {
+			entries := c.channelEntries(channel.CurrentCSV, csvs)
+			if !c.countEntries(file.file, len(entries)) {
+				break
+			}
+			heads[channel.Name] = channel.CurrentCSV
+			pkg.Channels = append(pkg.Channels, artifact.Channel{Name: channel.Name, Entries: entries})
+		} else if earlierHead != channel.CurrentCSV {
+			c.Add(finding.DuplicateChannel, "%s: channel %q is listed twice, with different heads", file.file, channel.Name)
+		}
+	}
+	slices.SortFunc(pkg.Channels, func(a, b artifact.Channel) int { return strings.Compare(a.Name, b.Name) })
+
+	switch {
+	case c.Failed():
+	case len(pkg.Channels) == 0:
+		c.Add(finding.NoDefaultChannel, "%s lists no channels", file.file)
+	case heads[pkg.DefaultChannel] != "":
+	case len(pkg.Channels) > 1:
+		c.Add(finding.NoDefaultChannel, "%s: defaultChannel is %q; set it to one of the channels", file.file, pkg.DefaultChannel)
+	default:
+		if pkg.DefaultChannel != "" {
+			c.Add(finding.WrongDefaultChannel, "%s: defaultChannel %q does not exist, so the only channel is the default", file.file, pkg.DefaultChannel)
+		}
+		pkg.DefaultChannel = pkg.Channels[0].Name
+	}
+	return pkg
+}
+
+func (c *compiler) channelEntries(head string, csvs map[string]object) []artifact.Entry {
+	chain, skipped := graph.FromHead(head, func(name string) (graph.Entry, bool) {
+		o, present := csvs[name]
+		if !present {
+			return graph.Entry{}, false
+		}
+		return graph.Entry{Node: graph.Node{Name: name}, Replaces: o.csv.replaces, Skips: o.csv.skips}, true
+	})
+	if oldest := chain[len(chain)-1]; oldest.Replaces != "" && csvs[oldest.Replaces].csv == nil {
+		c.Add(finding.DanglingReplaces, "%s: %s replaces %s, which the package does not hold; the upgrade chain ends there", csvs[oldest.Name].file, oldest.Name, oldest.Replaces)
+	}
+	all := slices.Concat(chain, skipped)
+	if cycle := graph.New(all).Cycle(); cycle != nil {
+		c.Add(finding.Cycle, "%s: the upgrade graph has a cycle: %s", csvs[cycle[0]].file, cycle)
+	}
+	entries := make([]artifact.Entry, len(all))
+	for i, entry := range all {
+		entries[i] = artifact.Entry{Name: entry.Name, Edges: bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}}
+	}
+	return entries
+}
+
+// addPackage adds a package to the draft with the bundles in its channels, and marks their CSVs as reached.
+func (c *compiler) addPackage(pkg artifact.Package, csvs map[string]object, reached map[string]bool) {
+	names := map[string]bool{}
+	for _, channel := range pkg.Channels {
+		for _, entry := range channel.Entries {
+			names[entry.Name], reached[entry.Name] = true, true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		pkg.Bundles = append(pkg.Bundles, len(c.draft.Bundles))
+		c.addBundle(pkg.Name, csvs[name], nil, nil)
+	}
+	c.draft.Packages = append(c.draft.Packages, pkg)
+}

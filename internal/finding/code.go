@@ -1,0 +1,69 @@
+// Package finding names the kinds of finding, and collects findings while a package is checked.
+package finding
+
+// Code names a kind of finding. Users match on these words, so they never change. docs/findings.md explains each.
+type Code string
+
+// Errors that reject a release.
+const (
+	BadArchive       Code = "bad-archive"
+	LimitExceeded    Code = "limit-exceeded"
+	NoPackageFile    Code = "no-package-file"
+	MissingHead      Code = "missing-head"
+	NoDefaultChannel Code = "no-default-channel"
+	Cycle            Code = "cycle"
+	DuplicateCSV     Code = "duplicate-csv"
+	DuplicatePackage Code = "duplicate-package"
+	DuplicateChannel Code = "duplicate-channel"
+	InvalidName      Code = "invalid-name"
+	BundleTooLarge   Code = "bundle-too-large"
+	InvalidBundle    Code = "invalid-bundle"
+	InvalidVersion   Code = "invalid-version"
+	InvalidPackage   Code = "invalid-package"
+	InternalError    Code = "internal-error"
+)
+
+// Errors about a source.
+const (
+	FetchFailed  Code = "fetch-failed"
+	PinNotFound  Code = "pin-not-found"
+	StoreDamaged Code = "store-damaged"
+)
+
+// Warnings about a release.
+const (
+	DanglingReplaces        Code = "dangling-replaces"
+	UnreachableCSV          Code = "unreachable-csv"
+	UnreadableFile          Code = "unreadable-file"
+	MissingCRD              Code = "missing-crd"
+	WrongDefaultChannel     Code = "wrong-default-channel"
+	LargeBundle             Code = "large-bundle"
+	NotInstallable          Code = "not-installable"
+	DuplicateServiceAccount Code = "duplicate-service-account"
+	InvalidProperties       Code = "invalid-properties"
+	NotInFBC                Code = "not-in-fbc"
+	CRDLoosened             Code = "crd-loosened"
+	RemovedAPI              Code = "removed-api"
+)
+
+// Warnings about a source.
+const (
+	PackageClash     Code = "package-clash"
+	RemovalsHeld     Code = "removals-held"
+	ListCapped       Code = "list-capped"
+	ListedButMissing Code = "listed-but-missing"
+	RefusedByOLMv1   Code = "refused-by-olmv1"
+	TokenUnusual     Code = "token-unusual"
+	PinUnmet         Code = "pin-unmet"
+	EmptySource      Code = "empty-source"
+)
+
+// IsError reports whether the code is an error's. Any other is a warning's, unless a source's `strict` makes it an error.
+func (c Code) IsError() bool {
+	switch c {
+	case BadArchive, LimitExceeded, NoPackageFile, MissingHead, NoDefaultChannel, Cycle, DuplicateCSV, DuplicatePackage, DuplicateChannel,
+		InvalidName, BundleTooLarge, InvalidBundle, InvalidVersion, InvalidPackage, InternalError, FetchFailed, PinNotFound, StoreDamaged:
+		return true
+	}
+	return false
+}

@@ -1,0 +1,85 @@
+// Package graph answers every question about a channel's upgrade graph: which entry is the head,
+// where OLM takes an installed version next, and how loose bundles are joined. It is pure.
+package graph
+
+import (
+	"slices"
+
+	"github.com/blang/semver/v4"
+)
+
+// Node is a bundle as the graph knows it. One that a cluster has installed need not be in the channel.
+type Node struct {
+	Name, Version, Release string
+}
+
+// Entry is a node with the edges that lead to it in one channel.
+type Entry struct {
+	Node
+	Replaces  string
+	Skips     []string
+	SkipRange string
+	// Inferred has the names in Replaces and Skips that no author declared.
+	Inferred []string
+}
+
+// Predecessors returns the names that the entry skips, and then the one that it replaces.
+func (e Entry) Predecessors() []string {
+	return slices.DeleteFunc(append(slices.Clone(e.Skips), e.Replaces), func(name string) bool { return name == "" })
+}
+
+// Supersedes reports whether the entry replaces or skips the named bundle.
+func (e Entry) Supersedes(name string) bool {
+	return name != "" && (e.Replaces == name || slices.Contains(e.Skips, name))
+}
+
+// Channel is a set of entries with distinct names. It never changes.
+type Channel struct {
+	entries  []Entry
+	position map[string]int
+	// replaced and skipped hold every name that some entry replaces or skips, whether or not the channel has it.
+	replaced, skipped map[string]bool
+	// ranges has each entry's skipRange. It is nil where there is none, or where it does not parse, since OLM ignores such a range.
+	ranges []semver.Range
+}
+
+// New returns the channel of these entries, which the caller must not change afterwards.
+func New(entries []Entry) *Channel {
+	c := &Channel{
+		entries: entries, position: make(map[string]int, len(entries)),
+		replaced: map[string]bool{}, skipped: map[string]bool{}, ranges: make([]semver.Range, len(entries)),
+	}
+	for i, entry := range entries {
+		c.position[entry.Name], c.replaced[entry.Replaces] = i, true
+		for _, name := range entry.Skips {
+			c.skipped[name] = true
+		}
+		if entry.SkipRange != "" {
+			c.ranges[i], _ = semver.ParseRange(entry.SkipRange)
+		}
+	}
+	return c
+}
+
+// Entry returns the entry of that name, if the channel has it.
+func (c *Channel) Entry(name string) (Entry, bool) {
+	if i, present := c.position[name]; present {
+		return c.entries[i], true
+	}
+	return Entry{}, false
+}
+
+// Skipped reports whether some entry skips the named bundle. OLM v0 never upgrades to such a bundle.
+func (c *Channel) Skipped(name string) bool { return c.skipped[name] }
+
+// Heads returns the entries that none replaces or skips, in the order given. A skipRange does not count.
+func (c *Channel) Heads() []Entry {
+	return slices.DeleteFunc(slices.Clone(c.entries), func(e Entry) bool { return c.replaced[e.Name] || c.skipped[e.Name] })
+}
+
+// Chain returns the head, the entry that it replaces, and so on for as long as the channel has them.
+// It is empty if OLM would refuse the channel, which Check explains.
+func (c *Channel) Chain() []Entry {
+	chain, _ := c.chain()
+	return chain
+}
