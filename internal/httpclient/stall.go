@@ -9,7 +9,16 @@ import (
 	"time"
 )
 
+// ErrCutOff matches every failure to read a response's body, such as a reset or a stall.
+// The transport retries only until the headers arrive, so the caller has to download again.
+var ErrCutOff = errors.New("the download was cut off")
+
 var errStalled = errors.New("timeout: the server sent nothing")
+
+// cutOffError makes an error match ErrCutOff, and leaves its message as it is.
+type cutOffError struct{ error }
+
+func (e cutOffError) Unwrap() []error { return []error{e.error, ErrCutOff} }
 
 // A body that trickles in may take this many timeouts in all.
 const patience = 10
@@ -51,7 +60,11 @@ type guardedBody struct {
 func (b *guardedBody) Read(p []byte) (int, error) {
 	b.timer.Reset(min(b.timeout, time.Until(b.deadline)))
 	defer b.timer.Stop()
-	return b.ReadCloser.Read(p)
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = cutOffError{err}
+	}
+	return n, err
 }
 
 func (b *guardedBody) Close() error {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"net/http"
 	"strings"
@@ -12,7 +14,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"catalogsync/internal/archive"
+	"catalogsync/internal/limit"
 )
 
 // Registries take no manifest larger than this.
@@ -98,14 +100,44 @@ func (c *Client) Manifest(ctx context.Context, repository, digest string) (Manif
 
 // Blob downloads a config or a layer, and checks it.
 func (c *Client) Blob(ctx context.Context, repository string, digest v1.Hash) ([]byte, error) {
+	blob, err := c.OpenBlob(ctx, repository, digest)
+	if err != nil {
+		return nil, err
+	}
+	defer blob.Close()
+	data, err := io.ReadAll(blob)
+	if err != nil && !errors.Is(err, ErrCorrupt) {
+		err = fmt.Errorf("read blob: %w", err)
+	}
+	return data, err
+}
+
+// OpenBlob streams a config or a layer. Reading fails with a *limit.Error past limits.blobSize.
+// The digest is checked at the end, so only a caller that reads that far learns of ErrCorrupt.
+func (c *Client) OpenBlob(ctx context.Context, repository string, digest v1.Hash) (io.ReadCloser, error) {
 	response, err := c.do(ctx, request{method: http.MethodGet, target: "/v2/" + repository + "/blobs/" + digest.String(), scope: c.scope(repository)}, http.StatusOK)
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close()
-	data, err := archive.ReadBlob(response.Body, c.options.Limits)
-	if err == nil && digestOf(data) != digest.String() {
-		err = corrupt("blob", digest.String())
+	return &blobReader{response.Body, limit.Reader(response.Body, "blobSize", c.options.Limits.BlobSize), sha256.New(), digest, c}, nil
+}
+
+type blobReader struct {
+	io.Closer
+	body   io.Reader
+	sum    hash.Hash
+	digest v1.Hash
+	client *Client
+}
+
+func (b *blobReader) Read(p []byte) (int, error) {
+	n, err := b.body.Read(p)
+	b.sum.Write(p[:n])
+	if !errors.Is(err, io.EOF) {
+		return n, b.client.redact(err)
 	}
-	return data, c.redact(err)
+	if fmt.Sprintf("sha256:%x", b.sum.Sum(nil)) != b.digest.String() {
+		return n, corrupt("blob", b.digest.String())
+	}
+	return n, io.EOF
 }
