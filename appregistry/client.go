@@ -103,12 +103,8 @@ func sendJSON[T any](c *Client, request *resty.Request, method, route string) (r
 // fail names the operation and hides the credentials, which a server may echo.
 func (c *Client) fail(err error, format string, args ...any) error {
 	_, encoded, _ := strings.Cut(c.token, " ")
-	_, password, _ := c.basicAuth()
+	_, password, _ := httpclient.ParseBasicAuth(c.token)
 	return redact.Error(fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err), c.token, encoded, password)
-}
-
-func (c *Client) basicAuth() (username, password string, ok bool) {
-	return (&http.Request{Header: http.Header{"Authorization": {c.token}}}).BasicAuth()
 }
 
 // packageRoute escapes each segment, and refuses those that escaping leaves able to climb the path.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"catalogsync/internal/archive"
 )
 
 var (
@@ -18,9 +20,9 @@ var (
 	// ErrNoLogin means that the token cannot be checked: it is not a basic one, or the server has no login route.
 	ErrNoLogin = errors.New("the credentials cannot be checked")
 	// ErrCorrupt means that a download does not match its digest. Another try may succeed.
-	ErrCorrupt = errors.New("the blob does not match its digest")
+	ErrCorrupt = archive.ErrMismatch
 	// ErrNotArchive means that the blob arrived whole and is no gzip archive.
-	ErrNotArchive = errors.New("the pushed blob is damaged")
+	ErrNotArchive = archive.ErrPushedDamaged
 )
 
 type statusError struct {

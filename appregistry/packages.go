@@ -12,14 +12,12 @@ import (
 	"github.com/blang/semver/v4"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
 )
 
 // ListCap is where Quay cuts an authenticated list, with no sign and no paging.
 const ListCap = 100
-
-// The transport's retries end once headers arrive, so a broken body is fetched again here.
-const downloadAttempts = 3
 
 var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
@@ -117,6 +115,22 @@ func (c *Client) Release(ctx context.Context, repository, name string) (Release,
 
 // Blob downloads a release's tar.gz and checks its digest.
 func (c *Client) Blob(ctx context.Context, release Release) ([]byte, error) {
+	for attempt := 1; ; attempt++ {
+		blob, err := c.download(ctx, release)
+		if err == nil {
+			err = archive.Expected{Digest: release.Digest, Size: release.Size}.Check(blob, c.limits)
+		}
+		if err == nil {
+			return blob, nil
+		}
+		if attempt == httpclient.DownloadAttempts || (!errors.Is(err, ErrCorrupt) && !errors.Is(err, httpclient.ErrCutOff)) {
+			return nil, c.fail(err, "download %s:%s", release.Repository, release.Name)
+		}
+	}
+}
+
+// Download is one attempt of Blob, without the check. It is for a caller that checks the digest as it unpacks the blob.
+func (c *Client) Download(ctx context.Context, release Release) ([]byte, error) {
 	blob, err := c.download(ctx, release)
 	if err != nil {
 		return nil, c.fail(err, "download %s:%s", release.Repository, release.Name)
@@ -132,44 +146,23 @@ func (c *Client) download(ctx context.Context, release Release) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	for attempt := 1; ; attempt++ {
-		// With this header set, net/http will not gunzip a blob that storage labels as an encoding.
-		body, err := c.send(c.request(ctx).SetHeader("Accept-Encoding", "identity"), http.MethodGet, route)
-		if err != nil {
-			return nil, err
-		}
-		blob, err := archive.ReadBlob(body, c.limits)
-		body.Close()
-		if err == nil {
-			err = c.verify(blob, release)
-		}
-		if _, tooLarge := errors.AsType[*limit.Error](err); err == nil || tooLarge || attempt == downloadAttempts {
-			return blob, err
-		}
+	// With this header set, net/http will not gunzip a blob that storage labels as an encoding.
+	body, err := c.send(c.request(ctx).SetHeader("Accept-Encoding", "identity"), http.MethodGet, route)
+	if err != nil {
+		return nil, err
 	}
-}
-
-func (c *Client) verify(blob []byte, release Release) error {
-	digest, err := archive.Digest(blob, c.limits)
-	if _, tooLarge := errors.AsType[*limit.Error](err); tooLarge {
-		return err
+	defer body.Close()
+	blob, err := archive.ReadBlob(body, c.limits)
+	if err != nil && !limit.IsExceeded(err) {
+		err = fmt.Errorf("%w: %w", httpclient.ErrCutOff, err)
 	}
-	switch {
-	case err == nil && digest == release.Digest:
-		return nil
-	case err == nil:
-		return fmt.Errorf("%w: got %.12s, want %.12s", ErrCorrupt, digest, release.Digest)
-	// At the announced size this is what was pushed, and not a proxy's page or a cut-off body.
-	case errors.Is(err, archive.ErrNotGzip) && int64(len(blob)) == release.Size:
-		return fmt.Errorf("%w: %w", ErrNotArchive, err)
-	}
-	return fmt.Errorf("%w: %w", ErrCorrupt, err)
+	return blob, err
 }
 
 // CheckLogin tells a revoked token from a working one. No other route does:
 // Quay answers bad credentials as it would an anonymous caller.
 func (c *Client) CheckLogin(ctx context.Context) error {
-	username, password, ok := c.basicAuth()
+	username, password, ok := httpclient.ParseBasicAuth(c.token)
 	if !ok {
 		return ErrNoLogin
 	}

@@ -48,6 +48,18 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 // Findings returns the warnings from compiling.
 func (a *Artifact) Findings() []Finding { return a.findings }
 
+// PackageNames returns the packages that the artifact holds, or holds a bundle of.
+func (a *Artifact) PackageNames() []string {
+	var names []string
+	for _, pkg := range a.packages {
+		names = append(names, pkg.Name)
+	}
+	for _, bundle := range a.singles {
+		names = append(names, bundle.placement.Package)
+	}
+	return names
+}
+
 func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 	bundle := &Bundle{
 		Name: stored.Name, Version: stored.Version, Release: stored.Release, DisplayName: stored.DisplayName, Summary: stored.Summary,

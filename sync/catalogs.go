@@ -5,6 +5,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/finding"
 	"catalogsync/internal/status"
 )
 
@@ -29,8 +30,10 @@ func sourceCatalog(cfg config.Source, served *content) *Catalog {
 	}
 	var repositories []string
 	if len(cfg.Packages) > 0 {
-		for key := range served.artifacts {
-			repositories = append(repositories, served.records[key].Repository)
+		for _, record := range served.records {
+			if served.artifactOf(record) != nil && cfg.Selects(record.Repository) {
+				repositories = append(repositories, record.Repository)
+			}
 		}
 	}
 	c.missing = unmatched(cfg.Packages, repositories)
@@ -50,7 +53,7 @@ func deriveCatalog(cfg config.Catalog, inputs []*catalog.Snapshot) *Catalog {
 			}
 			names = append(names, member.Repository, member.Name)
 			if winner, taken := winners[member.Name]; taken {
-				c.findings = append(c.findings, catalog.NewFinding(catalog.Warning, "package-clash",
+				c.findings = append(c.findings, catalog.Findingf(finding.PackageClash,
 					"catalog %s serves package %s from source %s, and not from source %s", cfg.Name, member.Name, winner, member.Source).In(member.Repository, member.Release))
 				continue
 			}
@@ -72,8 +75,8 @@ func (c *Catalog) status() status.Catalog {
 	return status.Catalog{Name: c.Name, Digest: c.Digest(), Packages: len(c.Packages()), Bundles: c.BundleCount(), Missing: c.missing, Findings: c.findings}
 }
 
-// publish rebuilds the catalogs whose inputs changed, and swaps them all in at once.
-func (e *Engine) publish() {
+// swap rebuilds the catalogs whose inputs changed, and swaps them all in at once.
+func (e *Engine) swap() {
 	e.mu.Lock()
 	old := map[string]*Catalog{}
 	for _, c := range e.Catalogs() {
@@ -88,10 +91,10 @@ func (e *Engine) publish() {
 		}
 	}
 	snapshots := map[string]*catalog.Snapshot{}
-	for _, w := range e.workers {
-		served := w.content.Load()
-		snapshots[w.config.Name] = served.snapshot
-		add(w.config.Name, []*catalog.Snapshot{served.snapshot}, func() *Catalog { return sourceCatalog(w.config, served) })
+	for _, f := range e.followers {
+		served := f.keeper.content.Load()
+		snapshots[f.name()] = served.snapshot
+		add(f.name(), []*catalog.Snapshot{served.snapshot}, func() *Catalog { return sourceCatalog(f.keeper.Config, served) })
 	}
 	for _, cfg := range e.derived {
 		var inputs []*catalog.Snapshot

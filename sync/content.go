@@ -7,21 +7,26 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
 
 // content is what a source serves. It is built whole from the records, and never patched.
 type content struct {
 	records map[string]store.Record
-	// artifacts has the opened form of each record's served release, by the record's key.
+	// artifacts has the opened artifact of each release that is served, by its name in the store.
 	artifacts map[string]*catalog.Artifact
-	snapshot  *catalog.Snapshot
-	findings  []catalog.Finding
-	// incomplete is set while something that the source holds has never arrived, or was lost.
-	incomplete bool
+	// servedItems counts the records that have such an artifact.
+	servedItems int
+	snapshot    *catalog.Snapshot
+	findings    []catalog.Finding
+	// itemDoubts are the doubts that follow from the records.
+	itemDoubts status.Doubts
 }
 
-func newContent(cfg config.Source, records map[string]store.Record, artifacts map[string]*catalog.Artifact) *content {
+// newContent assembles the records that the config selects. available may hold more artifacts than they name.
+func newContent(cfg config.Source, assembler *catalog.Assembler, records map[string]store.Record, available map[string]*catalog.Artifact) *content {
 	c := &content{records: records, artifacts: make(map[string]*catalog.Artifact, len(records))}
 	parts := make([]catalog.Part, 0, len(records))
 	for _, key := range slices.Sorted(maps.Keys(records)) {
@@ -29,36 +34,56 @@ func newContent(cfg config.Source, records map[string]store.Record, artifacts ma
 		if !cfg.Selects(record.Repository) {
 			continue
 		}
-		c.findings = append(c.findings, record.Findings...)
-		for _, passed := range record.Passed {
-			if passed.Findings == nil && record.Served != nil {
-				passed.Findings = []catalog.Finding{catalog.NewFinding(catalog.Error, "invalid-bundle", "the tag now holds an image that is no bundle, so its last bundle stays; delete the tag to remove that")}
-			}
-			for _, finding := range passed.Findings {
-				c.findings = append(c.findings, finding.In(record.Repository, passed.Name))
-			}
+		c.findings = append(append(c.findings, record.Findings...), rejections(cfg, record)...)
+		var artifact *catalog.Artifact
+		if record.Served != nil {
+			artifact = available[record.Served.Artifact]
 		}
-		c.incomplete = c.incomplete || (artifacts[key] == nil && (record.Stamp == "" || record.Served != nil) && record.Findings == nil)
-		switch artifact := artifacts[key]; {
-		case record.Served == nil:
-		case artifact == nil:
-			c.findings = append(c.findings, catalog.NewFinding(catalog.Error, "store-damaged",
-				"its stored files are damaged, so it is not served until it is downloaded again").In(record.Repository, record.Served.Name))
-		default:
-			c.artifacts[key] = artifact
+		if doubt, inDoubt := doubtAbout(record, artifact != nil); inDoubt {
+			c.itemDoubts = append(c.itemDoubts, doubt)
+		}
+		if artifact != nil {
 			part := catalog.Part{Repository: record.Repository, Release: record.Served.Name, Artifact: artifact}
-			if record.Bundle {
+			if record.SingleBundle {
 				part.MaxVersion = cfg.Pin(record.Repository)
 			}
-			parts = append(parts, part)
+			c.artifacts[record.Served.Artifact], parts = artifact, append(parts, part)
+		} else if record.Served != nil {
+			c.findings = append(c.findings, catalog.Findingf(finding.StoreDamaged,
+				"its stored files are damaged, so it is not served until it is downloaded again").In(record.Repository, record.Served.Name))
 		}
 	}
-	if len(parts) > 0 {
+	if c.servedItems = len(parts); len(parts) > 0 {
 		c.findings = append(c.findings, unmetPins(cfg, parts)...)
 	}
-	members, findings := catalog.Assemble(cfg.Name, parts)
+	members, findings := assembler.Assemble(cfg.Name, parts)
 	c.snapshot, c.findings = catalog.NewSnapshot(members), append(c.findings, findings...)
+	c.itemDoubts = mergeDoubts(c.itemDoubts)
 	return c
+}
+
+// artifactOf returns what is served of a record, or nil.
+func (c *content) artifactOf(record store.Record) *catalog.Artifact {
+	if record.Served == nil {
+		return nil
+	}
+	return c.artifacts[record.Served.Artifact]
+}
+
+func rejections(cfg config.Source, record store.Record) []catalog.Finding {
+	var findings []catalog.Finding
+	for _, rejected := range record.Rejected {
+		if rejected.Findings == nil && record.Served != nil {
+			rejected.Findings = []catalog.Finding{catalog.Findingf(finding.InvalidBundle, "the tag now holds an image that is no bundle, so its last bundle stays; delete the tag to remove that")}
+		}
+		for _, reason := range rejected.Findings {
+			if cfg.Strict {
+				reason.Severity = catalog.Error
+			}
+			findings = append(findings, reason.In(record.Repository, rejected.Name))
+		}
+	}
+	return findings
 }
 
 func unmetPins(cfg config.Source, parts []catalog.Part) []catalog.Finding {
@@ -68,7 +93,7 @@ func unmetPins(cfg config.Source, parts []catalog.Part) []catalog.Finding {
 		if !slices.ContainsFunc(parts, func(p catalog.Part) bool {
 			return p.Repository == repository && (p.Release == release || p.MaxVersion != "")
 		}) {
-			findings = append(findings, catalog.NewFinding(catalog.Warning, "pin-unmet", "this pinned release is not being served").In(repository, release))
+			findings = append(findings, catalog.Findingf(finding.PinUnmet, "this pinned release is not being served").In(repository, release))
 		}
 	}
 	return findings

@@ -1,23 +1,20 @@
-// Package sync keeps catalogs equal to their sources: it lists, diffs against the store,
-// fetches and compiles what changed, commits once, and swaps in new snapshots.
+// Package sync keeps catalogs equal to their sources. The engine has a follower for each source, made of four parts:
+// the scheduler says when to poll, the poller plans a poll and applies the removal rule, the keeper commits the
+// result and builds the snapshot, and the reporter tells of it. The engine then swaps in the new catalogs.
 package sync
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"reflect"
-	"runtime"
 	"slices"
 	stdsync "sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
-	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/ingest"
 	"catalogsync/internal/loop"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
@@ -36,66 +33,22 @@ type Options struct {
 	NewSource func(config.Source, config.Limits) source.Source
 	Observer  Observer
 	Log       *slog.Logger
-	// Progress is told of artifacts to fetch as they are found, and of each one done.
+	// Progress is told of items to fetch as they are found, and of each one done.
 	Progress func(found, done int)
 }
 
-// Observer hears from the engine's goroutines, and must not keep them waiting.
-type Observer interface {
-	// Swapped follows each replacement of the catalogs, whether or not their content differs.
-	Swapped()
-	// Changed follows a swap that changed a source's packages.
-	Changed(source string, changes []store.Change)
-	// Polled comes at the end of a poll, and Settled once the status shows that poll.
-	Polled(Result)
-	Settled()
-}
-
-// Request says what a poll does beyond following the list.
-type Request struct {
-	// Recheck compares every digest, which finds a release that was pushed again.
-	Recheck bool
-	// AllowRemovals lets held removals through.
-	AllowRemovals bool
-}
-
-// Result is how a poll went.
-type Result struct {
-	Source      string
-	Changes     []store.Change
-	NewFindings []catalog.Finding
-	Duration    time.Duration
-	Err         error
-	// Incomplete means that some fetch failed, and will be tried again.
-	Incomplete bool
-
-	findings []catalog.Finding
-	held     int
-}
-
-// Outcome is updated, unchanged or failed.
-func (r Result) Outcome() string {
-	switch {
-	case r.Err != nil:
-		return "failed"
-	case len(r.Changes) > 0:
-		return "updated"
-	}
-	return "unchanged"
-}
-
-// Engine runs a worker for each source.
+// Engine follows the sources of a config, and holds the catalogs that they make.
 type Engine struct {
-	options      Options
-	compileSlots *semaphore.Weighted
-	catalogs     atomic.Pointer[[]*Catalog]
+	options  Options
+	slots    *ingest.Slots
+	catalogs atomic.Pointer[[]*Catalog]
 
-	// applying is held while workers are replaced.
+	// applying is held while followers are started, stopped or replaced.
 	applying stdsync.Mutex
 	running  bool
 
 	mu           stdsync.Mutex
-	workers      []*worker
+	followers    []*follower
 	derived      []config.Catalog
 	retention    time.Duration
 	reconfigured bool
@@ -103,57 +56,47 @@ type Engine struct {
 
 // New returns an engine with no sources.
 func New(options Options) *Engine {
-	e := &Engine{options: options, compileSlots: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+	e := &Engine{options: options, slots: ingest.NewSlots()}
 	e.catalogs.Store(new([]*Catalog))
 	return e
 }
 
 // Apply makes the engine follow a config, and returns once the stored content is served under it.
 // A source whose settings are the same is not touched.
-func (e *Engine) Apply(cfg *config.Config) error {
+func (e *Engine) Apply(cfg *config.Config) (err error) {
 	e.applying.Lock()
 	defer e.applying.Unlock()
-	var workers, created []*worker
+	var followers, created []*follower
 	for _, s := range cfg.Sources {
-		w := e.worker(s.Name)
-		if w == nil || w.limits != cfg.Limits || !reflect.DeepEqual(w.config, s) {
-			schedule, err := s.RegistryPoll.Parse()
-			if err != nil {
-				return fmt.Errorf("source %s: registryPoll.%w", s.Name, err)
+		f := e.follower(s.Name)
+		if f == nil || f.keeper.Limits != cfg.Limits || !reflect.DeepEqual(f.keeper.Config, s) {
+			if f, err = e.newFollower(s, cfg.Limits); err != nil {
+				return err
 			}
-			w = &worker{
-				engine: e, config: s, limits: cfg.Limits, schedule: schedule, created: time.Now(),
-				source: e.options.NewSource(s, cfg.Limits), log: e.options.Log.With("source", s.Name),
-				wake: make(chan struct{}, 1), suspect: make(chan struct{}, 1), repair: make(chan struct{}, 1),
-				stop: func() {}, interrupt: func() {},
-			}
-			created = append(created, w)
+			created = append(created, f)
 		}
-		workers = append(workers, w)
+		followers = append(followers, f)
 	}
-	for _, old := range e.allWorkers() {
-		if !slices.Contains(workers, old) {
+	replaced := map[string]*follower{}
+	for _, old := range e.allFollowers() {
+		if !slices.Contains(followers, old) {
 			old.stop()
-			old.source.Close()
+			replaced[old.name()] = old
 		}
 	}
-	for _, w := range created {
-		var served *content
-		if old := e.worker(w.config.Name); old != nil {
-			served = old.content.Load()
-		}
-		served, w.loadChanges = w.load(context.Background(), served)
-		w.content.Store(served)
+	for _, f := range created {
+		f.load(replaced[f.name()])
 	}
 
 	e.mu.Lock()
-	e.workers, e.derived, e.retention, e.reconfigured = workers, cfg.Catalogs, cfg.Retention, true
+	e.followers, e.derived, e.retention, e.reconfigured = followers, cfg.Catalogs, cfg.Retention, true
 	e.mu.Unlock()
-	e.publish()
-	e.retireOthers()
-	for _, w := range created {
-		if w.announce(w.loadChanges); e.running {
-			w.start()
+	e.swap()
+	e.retireRemovedSources()
+	for _, f := range created {
+		f.inheritTrigger(replaced[f.name()])
+		if f.reporter.changed(f.configChanges); e.running {
+			f.scheduler.start()
 		}
 	}
 	if e.running {
@@ -162,28 +105,10 @@ func (e *Engine) Apply(cfg *config.Config) error {
 	return nil
 }
 
-// retireOthers starts the retention of sources that the config no longer has.
-func (e *Engine) retireOthers() {
-	for _, name := range e.options.Store.SourceNames() {
-		update := store.Update{Put: map[string]store.Record{}}
-		for key, record := range e.options.Store.Source(name).Records {
-			if record.Retired.IsZero() {
-				update.Put[key] = retired(record)
-			}
-		}
-		if e.worker(name) != nil || len(update.Put) == 0 {
-			continue
-		}
-		if err := e.options.Store.Commit(name, update); err != nil {
-			e.options.Log.Error("a removed source is no longer served, but its retention has not started", "source", name, "error", err)
-		}
-	}
-}
-
-// Run polls every source on its schedule until ctx ends, and then waits for the workers.
+// Run polls every source on its schedule until ctx ends, and then waits for the polls to stop.
 func (e *Engine) Run(ctx context.Context) {
-	e.setRunning(true, (*worker).start)
-	defer e.setRunning(false, func(w *worker) { w.stop(); w.source.Close() })
+	e.setRunning(true, func(f *follower) { f.scheduler.start() })
+	defer e.setRunning(false, (*follower).stop)
 	for {
 		e.collect()
 		e.mu.Lock()
@@ -197,44 +122,47 @@ func (e *Engine) Run(ctx context.Context) {
 	}
 }
 
-func (e *Engine) setRunning(running bool, change func(*worker)) {
+func (e *Engine) setRunning(running bool, change func(*follower)) {
 	e.applying.Lock()
 	defer e.applying.Unlock()
 	e.running = running
-	for _, w := range e.allWorkers() {
-		change(w)
+	for _, f := range e.allFollowers() {
+		change(f)
 	}
 }
 
 // PollAll polls each source that is not paused, once. It is for use instead of Run.
 func (e *Engine) PollAll(ctx context.Context, request Request) []Result {
-	workers := slices.DeleteFunc(slices.Clone(e.allWorkers()), func(w *worker) bool { return w.config.Paused })
+	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool { return f.keeper.Config.Paused })
 	defer e.collect()
-	return inParallel(-1, workers, func(w *worker) Result {
-		defer w.source.Close()
-		result := w.poll(ctx, request)
-		result.Changes, w.loadChanges = slices.Concat(w.loadChanges, result.Changes), nil
+	return inParallel(-1, followers, func(f *follower) Result {
+		defer f.poller.source.Close()
+		result := f.poll(ctx, request)
+		result.Changes, f.configChanges = slices.Concat(f.configChanges, result.Changes), nil
 		return result
 	})
 }
 
 // Trigger has a source polled as soon as its current poll, if any, ends.
 func (e *Engine) Trigger(name string, request Request) error {
-	switch w := e.worker(name); {
-	case w == nil:
+	// The lock keeps the trigger from reaching a follower after a reload has passed its requests on.
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch f := findFollower(e.followers, name); {
+	case f == nil:
 		return ErrUnknownSource
-	case w.config.Paused:
+	case f.keeper.Config.Paused:
 		return ErrPaused
 	default:
-		w.trigger(request)
+		f.scheduler.trigger(request)
 		return nil
 	}
 }
 
 // Repair has every compiled file checked, after a reader met catalog.ErrDamaged.
 func (e *Engine) Repair() {
-	for _, w := range e.allWorkers() {
-		loop.Wake(w.suspect)
+	for _, f := range e.allFollowers() {
+		loop.Wake(f.scheduler.damageCheckDue)
 	}
 }
 
@@ -254,8 +182,8 @@ func (e *Engine) Catalog(name string) *Catalog {
 // Status returns the state of every source and catalog.
 func (e *Engine) Status() status.Status {
 	s := status.Status{Sources: []status.Source{}, Catalogs: []status.Catalog{}}
-	for _, w := range e.allWorkers() {
-		s.Sources = append(s.Sources, w.status())
+	for _, f := range e.allFollowers() {
+		s.Sources = append(s.Sources, f.reporter.status())
 	}
 	for _, c := range e.Catalogs() {
 		s.Catalogs = append(s.Catalogs, c.status())
@@ -263,39 +191,26 @@ func (e *Engine) Status() status.Status {
 	return s
 }
 
-func (e *Engine) allWorkers() []*worker {
+func (e *Engine) allFollowers() []*follower {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.workers
+	return e.followers
 }
 
-func (e *Engine) worker(name string) *worker {
-	for _, w := range e.allWorkers() {
-		if w.config.Name == name {
-			return w
-		}
+func (e *Engine) follower(name string) *follower { return findFollower(e.allFollowers(), name) }
+
+func findFollower(followers []*follower, name string) *follower {
+	if i := slices.IndexFunc(followers, func(f *follower) bool { return f.name() == name }); i >= 0 {
+		return followers[i]
 	}
 	return nil
 }
 
-func (e *Engine) collect() {
-	e.mu.Lock()
-	cutoff := time.Now().Add(-e.retention)
-	var active []string
-	for _, w := range e.workers {
-		active = append(active, w.config.Name)
-	}
-	e.mu.Unlock()
-	if err := e.options.Store.Collect(cutoff, active); err != nil {
-		e.options.Log.Error("cannot delete unused files", "error", err)
-	}
-}
-
-// progress announces artifacts to fetch, and returns what to call as each is done.
-func (e *Engine) progress(found int) func() {
+// expectItems announces items to read, and returns what to call as each is done.
+func (e *Engine) expectItems(count int) (done func()) {
 	if e.options.Progress == nil {
 		return func() {}
 	}
-	e.options.Progress(found, 0)
+	e.options.Progress(count, 0)
 	return func() { e.options.Progress(0, 1) }
 }

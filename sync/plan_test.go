@@ -1,13 +1,14 @@
 package sync
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
-	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/source"
+	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
 
@@ -16,12 +17,15 @@ func TestPlan(t *testing.T) {
 		return source.Item{Key: name, Repository: name, Releases: releases}
 	}
 	cfg := config.Source{Packages: config.Names{"*", "named"}, Exclude: config.Names{"excluded*"}, Pins: config.Names{"pinned:1", "far:2"}}
+	settings := "first"
+	fingerprint := func(item source.Item) string { return fmt.Sprint(settings, item.Releases) }
 	records := map[string]store.Record{}
-	for _, name := range []string{"same", "updated", "removed", "excluded-stored"} {
-		records[name] = store.Record{Repository: name, Stamp: stamped(cfg, stampSalt(cfg, catalog.Options{}), item(name, "1")).Stamp}
+	for _, name := range []string{"same", "updated", "removed", "unlistable", "excluded-stored"} {
+		records[name] = store.Record{Repository: name, Fingerprint: fingerprint(item(name, "1"))}
 	}
+	doubts := status.Doubts{{Reason: status.ListingFailed, Repository: "unlistable"}}
 	listing := source.Listing{Items: []source.Item{
-		item("same", "1"), item("same", "1"), item("updated", "2", "1"), item("added", "8", "7", "6", "5", "4", "3", "2"), item("pinned", "2", "1"), item("excluded", "1"),
+		item("same", "1"), item("same", "1"), item("updated", "2", "1"), item("added", "8"), item("pinned", "1"), item("excluded", "1"),
 	}}
 	describe := func(p plan) map[string][]string {
 		got := map[string][]string{"unlisted": p.unlisted}
@@ -35,16 +39,16 @@ func TestPlan(t *testing.T) {
 	}
 	want := map[string][]string{
 		"unchanged": {"same"}, "unlisted": {"removed"},
-		"fetch updated": {"2", "1"}, "fetch added": {"8", "7", "6", "5", "4", "3"}, "fetch pinned": {"1"},
+		"fetch updated": {"2", "1"}, "fetch added": {"8"}, "fetch pinned": {"1"},
 	}
-	if diff := cmp.Diff(want, describe(makePlan(cfg, catalog.Options{}, records, listing))); diff != "" {
+	if diff := cmp.Diff(want, describe(makePlan(cfg, listing, records, doubts, fingerprint))); diff != "" {
 		t.Error(diff)
 	}
 
-	listing.Partial = "capped"
+	listing.Partial, settings = "capped", "second"
 	want["unlisted"], want["fetch same"] = []string{"far", "named", "removed"}, []string{"1"}
 	delete(want, "unchanged")
-	if diff := cmp.Diff(want, describe(makePlan(cfg, catalog.Options{Strict: true}, records, listing))); diff != "" {
+	if diff := cmp.Diff(want, describe(makePlan(cfg, listing, records, doubts, fingerprint))); diff != "" {
 		t.Errorf("with a partial list and other options: %s", diff)
 	}
 }

@@ -16,26 +16,35 @@ import (
 
 // oneRepository is a source in memory, since a socket would stop synctest's clock.
 type oneRepository struct {
-	source.Source
-	stamp, version string
-	lists          chan time.Time
-	down           bool
+	fingerprint, version string
+	lists                chan time.Time
+	down                 bool
 }
 
-func (r *oneRepository) List(context.Context) (source.Listing, error) {
+func (r *oneRepository) View(context.Context) (source.View, error) {
 	if r.lists <- time.Now(); r.down {
-		return source.Listing{}, context.DeadlineExceeded
+		return nil, context.DeadlineExceeded
 	}
-	return source.Listing{Items: []source.Item{{Key: "a", Repository: "a", Releases: []string{"1.0.0"}, Stamp: r.stamp}}}, nil
+	return r, nil
+}
+
+func (r *oneRepository) Listing() source.Listing {
+	return source.Listing{Items: []source.Item{{Key: "a", Repository: "a", Releases: []string{"1.0.0"}, Fingerprint: r.fingerprint}}}
+}
+
+func (r *oneRepository) Lookup(context.Context, string) (source.Item, error) {
+	return source.Item{}, source.ErrGone
 }
 
 func (r *oneRepository) Resolve(context.Context, source.Item, string) (source.Ref, error) {
 	return source.Ref{Digest: r.version}, nil
 }
 
-func (r *oneRepository) Fetch(context.Context, source.Item, source.Ref) ([]byte, error) {
-	return sample.New("a", r.version).Blob(), nil
+func (r *oneRepository) Fetch(_ context.Context, _ source.Item, _ source.Ref, into source.Receiver) error {
+	into.Archive(sample.New("a", r.version).Blob(), nil)
+	return nil
 }
+func (*oneRepository) Origin() string                    { return "memory" }
 func (*oneRepository) CheckAccess(context.Context) error { return nil }
 func (*oneRepository) Close()                            {}
 
@@ -76,7 +85,7 @@ func TestDigestsAreCheckedAgainWhenDue(t *testing.T) {
 		after(23*time.Hour, "1.0.0")
 		after(61*time.Minute, "2.0.0")
 
-		repository.stamp = "changed" // The list shows a push, while the release is still cached.
+		repository.fingerprint = "changed" // The list shows a push, while the release is still cached.
 		after(time.Minute, "2.0.0")
 		engine.PollAll(t.Context(), Request{Recheck: true}) // Too early to settle it.
 		repository.version = "3.0.0"

@@ -3,58 +3,146 @@ package sync
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/ingest"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
 
-// remove applies the removal rule to artifacts that a direct read found gone: the
-// credentials must still work, and the removals must not be suspiciously many.
-func (p *poll) remove(ctx context.Context, gone []outcome, old *content, update *store.Update) {
-	var suspect []string
-	for _, o := range gone {
-		if p.suspect(old.records[o.key]) {
-			suspect = append(suspect, o.key)
-		}
+// A poll may always remove this many items, whatever share of the source they are.
+const freeRemovals = 10
+
+// holdReason is why a removal waits for an admin, in the words of its finding.
+type holdReason string
+
+const (
+	tooMany      holdReason = "more than maxRemovalPercent allows"
+	unverifiable holdReason = "the registry forbids reading them, and the token cannot be checked"
+)
+
+// heldRemovals has the keys of the items that are gone from the source and are still served.
+type heldRemovals map[string]holdReason
+
+func (h heldRemovals) finding(source string) catalog.Finding {
+	keys := slices.Sorted(maps.Keys(h))
+	return catalog.Findingf(finding.RemovalsHeld, "%d removals are held (%s); if they are meant, run `catalogsync trigger %s --allow-removals`: %s",
+		len(keys), h[keys[0]], source, strings.Join(keys, ", "))
+}
+
+// removalRule decides, for one poll, which of the items that a direct read found gone are removed:
+// the credentials must still work, and the removals must not be so many that they look like an accident.
+type removalRule struct {
+	view       source.View
+	origin     string
+	maxPercent int
+	// allowAll is the admin's leave to let held removals through.
+	allowAll     bool
+	listingEmpty bool
+
+	held heldRemovals
+	// denied is why the credentials cannot be trusted, and so why nothing is removed.
+	denied error
+	// accessUnverifiable is set if there is no way to tell whether they can be.
+	accessUnverifiable bool
+}
+
+func newRemovalRule(settings ingest.Settings, view source.View, allowAll bool) *removalRule {
+	return &removalRule{
+		view: view, origin: settings.Origin, maxPercent: settings.Config.MaxRemovalPercent, allowAll: allowAll,
+		listingEmpty: len(view.Listing().Items) == 0, held: heldRemovals{},
 	}
-	// This comes after the reads, since a token revoked halfway would make all the rest look deleted.
-	if len(suspect) > 0 {
-		p.checkAccess(ctx)
-	}
-	if p.denied != nil {
+}
+
+func (r *removalRule) checkAccess(ctx context.Context) {
+	if r.denied != nil || r.accessUnverifiable {
 		return
 	}
-	size := old.sizeBefore(suspect)
-	tooMany := tooManyRemovals(len(suspect)+len(p.held), size, p.config.MaxRemovalPercent)
-	for _, o := range gone {
-		record, stored := old.records[o.key]
-		if p.suspect(record) && !p.request.AllowRemovals && (tooMany || errors.Is(o.gone, source.ErrDoubtful)) {
-			// With no stamp, the next poll looks at it again whether or not it is listed.
-			record.Stamp, record.HeldAmong = "", size
-			p.held[o.key], update.Put[o.key] = o.gone, record
-			continue
-		}
-		if stored && (record.Served != nil || !o.listed) {
-			update.Delete = append(update.Delete, o.key)
-		}
-		if o.listed {
-			p.recheckSoon()
-			update.Put[o.key] = listedButMissing(o, record)
-		}
+	if err := r.view.CheckAccess(ctx); errors.Is(err, source.ErrUnverifiable) {
+		r.accessUnverifiable = true
+	} else {
+		r.denied = err
 	}
 }
 
-// suspect reports whether losing a record could be an accident. It is none if the
-// user has pointed the source elsewhere, unless nothing is there, as after a typing slip.
-func (p *poll) suspect(record store.Record) bool {
-	return record.Served != nil && (record.Origin == origin(p.config) || p.listed == 0)
+// apply adds the removals to a revision, or holds them. It reports whether the listing showed any of the items that it removed.
+func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *content, next *revision) (listedButGone bool) {
+	var risky []string
+	for _, o := range gone {
+		if r.couldBeAccident(served.records[o.Key]) {
+			risky = append(risky, o.Key)
+		}
+	}
+	// This comes after the reads, since a token that was revoked halfway would make all the rest look deleted.
+	if len(risky) > 0 {
+		r.checkAccess(ctx)
+	}
+	if r.denied != nil {
+		return false
+	}
+	size := served.sizeBefore(risky)
+	pastBound := tooManyRemovals(len(risky)+len(r.held), size, r.maxPercent)
+	for _, o := range gone {
+		record, wasStored := served.records[o.Key]
+		if reason := r.reasonToHold(o, pastBound); reason != "" && r.couldBeAccident(record) {
+			// With no fingerprint, the next poll looks at the item again whether or not it is listed.
+			record.Fingerprint, record.HeldAmong, record.ReadFailed = "", size, false
+			r.held[o.Key] = reason
+			next.putRecord(o.Key, record)
+			continue
+		}
+		if wasStored && (record.Served != nil || !o.Listed) {
+			next.update.Delete = append(next.update.Delete, o.Key)
+		}
+		if o.Listed {
+			listedButGone, next.update.Put[o.Key] = true, listedButMissing(o, record)
+		}
+	}
+	return listedButGone
 }
 
-// sizeBefore is the number of artifacts that were served before any of these removals was held.
+func (r *removalRule) reasonToHold(gone ingest.Outcome, pastBound bool) holdReason {
+	switch {
+	case r.allowAll:
+	case r.accessUnverifiable && errors.Is(gone.Gone, source.ErrForbidden):
+		return unverifiable
+	case pastBound:
+		return tooMany
+	}
+	return ""
+}
+
+// couldBeAccident reports whether losing a record is something to guard against. It is not if the admin
+// has pointed the source elsewhere, unless nothing is there, as after a slip in typing the new place.
+func (r *removalRule) couldBeAccident(record store.Record) bool {
+	return record.Served != nil && (record.Origin == r.origin || r.listingEmpty)
+}
+
+// carryOver keeps the last poll's held removals held without reading each of them again, for as long as they are too many
+// to let through anyway. It returns the unlisted keys that still need a read.
+func (r *removalRule) carryOver(earlier heldRemovals, unlisted []string, served *content) []string {
+	stillUnlisted := slices.DeleteFunc(slices.Clone(unlisted), func(key string) bool { return earlier[key] == "" })
+	if r.allowAll || !tooManyRemovals(len(stillUnlisted), served.sizeBefore(stillUnlisted), r.maxPercent) || !r.couldBeAccident(served.records[stillUnlisted[0]]) {
+		return unlisted
+	}
+	for _, key := range stillUnlisted {
+		r.held[key] = earlier[key]
+	}
+	return slices.DeleteFunc(unlisted, func(key string) bool { return r.held[key] != "" })
+}
+
+// tooManyRemovals reports whether removals look more like an accident than a clean-up.
+func tooManyRemovals(removals, served, maxPercent int) bool {
+	return removals > freeRemovals && removals*100 > served*maxPercent
+}
+
+// sizeBefore is the number of items that were served before any of these removals was held.
 func (c *content) sizeBefore(keys []string) int {
-	size := len(c.artifacts)
+	size := c.servedItems
 	for _, key := range keys {
 		if among := c.records[key].HeldAmong; among > 0 {
 			size = min(size, among)
@@ -63,25 +151,12 @@ func (c *content) sizeBefore(keys []string) int {
 	return size
 }
 
-func listedButMissing(o outcome, old store.Record) store.Record {
-	finding := catalog.NewFinding(catalog.Warning, "listed-but-missing", "the registry lists it, but it cannot be read: %v", o.gone)
-	record := store.Record{Repository: o.record.Repository, Bundle: o.record.Bundle, Findings: []catalog.Finding{finding.In(o.record.Repository, "")}}
-	// What was served a moment ago gets a second look at the next poll, before it is left until a re-check.
+func listedButMissing(gone ingest.Outcome, old store.Record) store.Record {
+	warning := catalog.Findingf(finding.ListedButMissing, "the registry lists it, but it cannot be read: %v", gone.Gone)
+	record := store.Record{Repository: gone.Record.Repository, SingleBundle: gone.Record.SingleBundle, Findings: []catalog.Finding{warning.In(gone.Record.Repository, "")}}
+	// An item that was served a moment ago gets a second look at the next poll. After that it waits for a re-check.
 	if old.Served == nil {
-		record.Stamp = o.record.Stamp
+		record.Fingerprint = gone.Record.Fingerprint
 	}
 	return record
-}
-
-// leaveHeldAlone spares the registry a read of every held removal at every poll, for as long as they would stay held.
-func (p *poll) leaveHeldAlone(todo *plan) {
-	held := slices.DeleteFunc(slices.Clone(todo.unlisted), func(key string) bool { return p.worker.held[key] == nil })
-	served := p.content.Load()
-	if p.request.AllowRemovals || !tooManyRemovals(len(held), served.sizeBefore(held), p.config.MaxRemovalPercent) || !p.suspect(served.records[held[0]]) {
-		return
-	}
-	for _, key := range held {
-		p.held[key] = p.worker.held[key]
-	}
-	todo.unlisted = slices.DeleteFunc(todo.unlisted, func(key string) bool { return p.held[key] != nil })
 }

@@ -87,13 +87,18 @@ func (r *exportRequest) checkSources(cfg *config.Config, state status.Status) er
 		sources = cfg.Catalogs[i].Sources
 	}
 	for _, source := range state.Sources {
+		// A daemon of an earlier release gives no doubts, but says whether the source is incomplete.
 		if !slices.Contains(sources, source.Name) || !source.Incomplete {
 			continue
 		}
-		if source.LastSuccess.IsZero() {
+		servesNothing := slices.ContainsFunc(state.Catalogs, func(c status.Catalog) bool { return c.Name == source.Name && c.Packages == 0 })
+		if source.LastSuccess.IsZero() && servesNothing {
 			return fmt.Errorf("nothing is stored of source %s, which has never been synced", source.Name)
 		}
-		r.folder.Incomplete = fmt.Errorf("source %s has never held a package, or lacks one that it could not download", source.Name)
+		r.folder.Incomplete = fmt.Errorf("source %s is incomplete", source.Name)
+		if doubt, missing := source.Doubts.Missing(); missing {
+			r.folder.Incomplete = fmt.Errorf("%w: %s", r.folder.Incomplete, doubt)
+		}
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
+	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/redact"
 )
@@ -63,14 +64,14 @@ func lintCommand() *cobra.Command {
 func lint(path string, options catalog.Options) lintReport {
 	report := lintReport{path, []lintedPackage{}, []catalog.Finding{}}
 	add := func(findings ...catalog.Finding) lintReport {
-		for _, finding := range findings {
-			report.Findings = append(report.Findings, finding.In(path, ""))
+		for _, found := range findings {
+			report.Findings = append(report.Findings, found.In(path, ""))
 		}
 		return report
 	}
 	files, err := archive.ReadPath(path, options.Limits)
 	if err != nil {
-		return add(catalog.NewFinding(catalog.Error, "bad-archive", "%v; give a package's folder or its tar.gz", err))
+		return add(catalog.Findingf(finding.BadArchive, "%v; give a package's folder or its tar.gz", err))
 	}
 	compiled, findings := catalog.Compile(files, options)
 	if compiled == nil {
@@ -78,7 +79,7 @@ func lint(path string, options catalog.Options) lintReport {
 	}
 	artifact, err := catalog.Open(bytes.NewReader(compiled), int64(len(compiled)))
 	if err != nil {
-		return add(catalog.NewFinding(catalog.Error, "internal-error", "%v", err))
+		return add(catalog.Findingf(finding.InternalError, "%v", err))
 	}
 	members, findings := catalog.Assemble("", []catalog.Part{{Repository: path, Artifact: artifact}})
 	report.Findings = append(report.Findings, findings...)

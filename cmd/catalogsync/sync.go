@@ -108,7 +108,7 @@ func (r syncReport) print(w io.Writer) {
 			counts[change.Kind]++
 		}
 		fmt.Fprintf(w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
-			counts["added"], counts["updated"], counts["removed"], count(r.Catalogs[i].Packages, "package"))
+			counts[store.Added], counts[store.Updated], counts[store.Removed], count(r.Catalogs[i].Packages, "package"))
 		for _, change := range source.Changes {
 			fmt.Fprintln(w, "  "+redact.Line(describeChange(change)))
 		}
@@ -129,9 +129,9 @@ func (r syncReport) print(w io.Writer) {
 
 func describeChange(change store.Change) string {
 	switch {
-	case change.Kind == "added":
+	case change.Kind == store.Added:
 		return "+ " + change.Package + " " + change.To
-	case change.Kind == "removed":
+	case change.Kind == store.Removed:
 		return "- " + change.Package + " " + change.From
 	case change.From == change.To:
 		return "~ " + change.Package + " " + change.To + " (other content)"

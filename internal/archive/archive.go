@@ -1,4 +1,4 @@
-// Package archive reads and writes the tar.gz form in which every package is stored.
+// Package archive reads packages from tar.gz archives and folders, within limits, and writes archives.
 // Archives are unpacked in memory, so their file names never reach the file system.
 package archive
 
@@ -28,19 +28,6 @@ type File struct {
 	Data []byte
 }
 
-// Digest is the SHA-256 of the gunzipped tar in bare hex, as CNR computes it.
-func Digest(blob []byte, limits limit.Set) (string, error) {
-	stream, err := gunzip(blob, limits)
-	if err != nil {
-		return "", err
-	}
-	sum := sha256.New()
-	if _, err := io.Copy(sum, stream); err != nil {
-		return "", fmt.Errorf("unpack: %w", err)
-	}
-	return hex.EncodeToString(sum.Sum(nil)), nil
-}
-
 // Unpack returns the regular files of a tar.gz.
 func Unpack(blob []byte, limits limit.Set) ([]File, error) {
 	stream, err := gunzip(blob, limits)
@@ -63,7 +50,7 @@ func gunzip(blob []byte, limits limit.Set) (io.Reader, error) {
 func ReadTar(stream io.Reader, limits limit.Set, wanted func(path string) bool) ([]File, error) {
 	contents := map[string][]byte{}
 	var links []link
-	budget := budget{limits: limits}
+	budget := Budget{Limits: limits}
 	entries := tar.NewReader(stream)
 	for {
 		header, err := entries.Next()
@@ -79,7 +66,7 @@ func ReadTar(stream io.Reader, limits limit.Set, wanted func(path string) bool) 
 		if !keep {
 			size = 0
 		}
-		if err := budget.spend(name, size); err != nil {
+		if err := budget.Spend(name, size); err != nil {
 			return nil, err
 		}
 		if found, isLink := linkOf(name, header); isLink && !Hidden(name) && wanted(name) {
@@ -95,7 +82,7 @@ func ReadTar(stream io.Reader, limits limit.Set, wanted func(path string) bool) 
 	}
 	for _, link := range links {
 		if data, inside := contents[link.target]; inside {
-			if err := budget.spend(link.name, int64(len(data))); err != nil {
+			if err := budget.Spend(link.name, int64(len(data))); err != nil {
 				return nil, err
 			}
 			contents[link.name] = data
@@ -133,23 +120,25 @@ func Hidden(name string) bool {
 	return false
 }
 
-// budget counts declared sizes, since a sparse entry is far larger than its bytes in the stream.
-type budget struct {
-	limits limit.Set
+// Budget holds the files of one release against the limits.
+// It counts declared sizes, since a sparse entry is far larger than its bytes in the stream.
+type Budget struct {
+	Limits limit.Set
 	files  int
 	bytes  limit.Bytes
 }
 
-func (b *budget) spend(name string, size int64) error {
+// Spend counts a file, and fails if that passes a limit.
+func (b *Budget) Spend(name string, size int64) error {
 	b.files++
 	b.bytes += limit.Bytes(size)
 	switch {
-	case b.files > b.limits.Files:
-		return fmt.Errorf("the number of files %w", limit.Exceeded("files", b.limits.Files))
-	case limit.Bytes(size) > b.limits.FileSize:
-		return fmt.Errorf("%q %w", name, limit.Exceeded("fileSize", b.limits.FileSize))
-	case b.bytes > b.limits.UnpackedSize:
-		return fmt.Errorf("the content %w", limit.Exceeded("unpackedSize", b.limits.UnpackedSize))
+	case b.files > b.Limits.Files:
+		return fmt.Errorf("the number of files %w", limit.Exceeded("files", b.Limits.Files))
+	case limit.Bytes(size) > b.Limits.FileSize:
+		return fmt.Errorf("%q %w", name, limit.Exceeded("fileSize", b.Limits.FileSize))
+	case b.bytes > b.Limits.UnpackedSize:
+		return fmt.Errorf("the content %w", limit.Exceeded("unpackedSize", b.Limits.UnpackedSize))
 	}
 	return nil
 }

@@ -33,9 +33,9 @@ func Walk(folder fs.FS, visit func(name string, info fs.FileInfo) error) error {
 // ReadFolder returns a folder's files under the limits that hold for an archive.
 func ReadFolder(folder fs.FS, limits limit.Set) ([]File, error) {
 	var files []File
-	budget := budget{limits: limits}
+	budget := Budget{Limits: limits}
 	err := Walk(folder, func(name string, info fs.FileInfo) error {
-		if err := budget.spend(name, info.Size()); err != nil {
+		if err := budget.Spend(name, info.Size()); err != nil {
 			return err
 		}
 		data, err := fs.ReadFile(folder, name)

@@ -11,16 +11,17 @@ import (
 	"catalogsync/internal/source/oci"
 )
 
+// sourceTypes has a line for each value of a source's `type`.
+var sourceTypes = map[string]func(source.Settings) source.Source{
+	config.TypeAppRegistry: cnr.New,
+	config.TypeOCI:         oci.New,
+	config.TypeDirectory:   directory.New,
+}
+
 func (c *Core) newSource(cfg config.Source, limits config.Limits) source.Source {
-	if cfg.Type == config.TypeDirectory {
-		return directory.New(cfg, limits)
-	}
 	options := httpclient.Options{CAFile: cfg.CAFile, Timeout: cfg.RequestTimeout}
 	if c.instrument != nil {
 		options.Wrap = func(next http.RoundTripper) http.RoundTripper { return c.instrument(cfg.Name, next) }
 	}
-	if cfg.Type == config.TypeOCI {
-		return oci.New(cfg, limits, c.credentials, httpclient.New(options))
-	}
-	return cnr.New(cfg, limits, c.credentials, httpclient.New(options))
+	return sourceTypes[cfg.Type](source.Settings{Config: cfg, Limits: limits, Credentials: c.credentials, Transport: httpclient.New(options)})
 }

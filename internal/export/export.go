@@ -48,16 +48,16 @@ func Archives(w io.Writer, from *store.Store, selection Selection) error {
 	entries := tar.NewWriter(w)
 	written := map[string]string{}
 	var damaged error
-	for _, a := range selection.archives(from) {
+	for _, a := range selection.originals(from) {
 		name := fileName(a.Repository, a.Release)
-		if file, taken := written[name]; taken && file != a.File {
-			name = fileName(a.Repository, fmt.Sprintf("%s+%.12s", a.Release, a.File))
+		if file, taken := written[name]; taken && file != a.ID() {
+			name = fileName(a.Repository, fmt.Sprintf("%s+%.12s", a.Release, a.ID()))
 		}
 		if _, taken := written[name]; taken {
 			continue
 		}
-		written[name] = a.File
-		data, err := from.ReadArchive(a.File)
+		written[name] = a.ID()
+		data, err := from.Archive(a.Original)
 		if err != nil {
 			damaged = errors.Join(damaged, fmt.Errorf("%s: %w", name, err))
 		} else if err := archive.WriteFile(entries, archive.File{Path: name, Data: data}); err != nil {
@@ -67,8 +67,14 @@ func Archives(w io.Writer, from *store.Store, selection Selection) error {
 	return errors.Join(entries.Close(), damaged)
 }
 
-func (s Selection) archives(from *store.Store) []store.Archive {
-	var live, removed []store.Archive
+// original is a stored original, with the names that it is exported under.
+type original struct {
+	Repository, Release string
+	store.Original
+}
+
+func (s Selection) originals(from *store.Store) []original {
+	var live, removed []original
 	for _, name := range s.Catalog.Sources {
 		source := from.Source(name)
 		for _, key := range slices.Sorted(maps.Keys(source.Records)) {
@@ -76,14 +82,16 @@ func (s Selection) archives(from *store.Store) []store.Archive {
 			if record.Served == nil {
 				continue
 			}
-			a := store.Archive{Repository: record.Repository, Release: record.Served.Name, File: record.Served.Archive}
+			a := original{record.Repository, record.Served.Name, record.Served.Original}
 			if !record.Retired.IsZero() {
 				removed = append(removed, a)
 			} else if name == s.Catalog.Name || s.serves(name, record.Repository) {
 				live = append(live, a)
 			}
 		}
-		removed = append(removed, source.Removed...)
+		for _, r := range source.Removed {
+			removed = append(removed, original{r.Repository, r.Release, r.Original()})
+		}
 	}
 	if !s.Removed {
 		return live

@@ -19,6 +19,10 @@ import (
 // Parallel is how many requests a source keeps in flight.
 const Parallel = 16
 
+// DownloadAttempts is how often a download is tried if its body is cut off or corrupt.
+// The transport cannot do that, since its retries end once the headers arrive.
+const DownloadAttempts = 3
+
 const (
 	retries      = 4
 	firstWait    = 100 * time.Millisecond

@@ -2,6 +2,7 @@
 package limit
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
@@ -79,4 +80,10 @@ func (r *reader) Read(p []byte) (int, error) {
 		return n - 1, r.exceeded
 	}
 	return n, err
+}
+
+// IsExceeded reports whether an error is about input past a limit.
+func IsExceeded(err error) bool {
+	_, exceeded := errors.AsType[*Error](err)
+	return exceeded
 }

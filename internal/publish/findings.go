@@ -2,10 +2,11 @@ package publish
 
 import (
 	"catalogsync/catalog"
+	"catalogsync/internal/finding"
 )
 
-// Findings has one warning for each package with bundles that OLM v1 would not install.
-func Findings(snapshot *catalog.Snapshot) []catalog.Finding {
+// olmV1Findings has one warning for each package with bundles that OLM v1 would not install.
+func olmV1Findings(snapshot *catalog.Snapshot) []catalog.Finding {
 	var findings []catalog.Finding
 	for _, member := range snapshot.Packages() {
 		// The head is what gets installed, so it is the example if it can be.
@@ -19,7 +20,7 @@ func Findings(snapshot *catalog.Snapshot) []catalog.Finding {
 			}
 		}
 		if refused > 0 {
-			findings = append(findings, catalog.NewFinding(catalog.Warning, "refused-by-olmv1", "OLM v1 would refuse %d of the %d bundles of package %s, such as %s: %s",
+			findings = append(findings, catalog.Findingf(finding.RefusedByOLMv1, "OLM v1 would refuse %d of the %d bundles of package %s, such as %s: %s",
 				refused, len(member.Bundles), member.Name, example.Name, example.RefusedByOLMv1).In(member.Repository, member.Release))
 		}
 	}

@@ -5,35 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/ociclient"
+	"catalogsync/internal/status"
 )
 
-// Content is what a source serves.
-type Content struct {
+// content is what a source serves.
+type content struct {
 	*catalog.Snapshot
-	// Findings are the source's. They tell whether it lacks something only because of a failure.
-	Findings []catalog.Finding
-}
-
-// unfetched returns a repository of which nothing is served because it could not be read, or "".
-func (c Content) unfetched() string {
-	for _, finding := range c.Findings {
-		if (finding.Code == "fetch-failed" || finding.Code == "store-damaged") &&
-			!slices.ContainsFunc(c.Packages(), func(m catalog.Member) bool { return m.Repository == finding.Repository }) {
-			return finding.Repository
-		}
-	}
-	return ""
+	// Doubts say whether the source lacks something only because of a failure.
+	Doubts status.Doubts
 }
 
 // checkNothingIsLost keeps a failed download on a new store, as in a CI job, from becoming a removal in the published catalog.
-func (p *Publisher) checkNothingIsLost(ctx context.Context, client *ociclient.Client, content Content) error {
-	unfetched := content.unfetched()
-	if unfetched == "" || p.last != "" {
+func (p *publisher) checkNothingIsLost(ctx context.Context, client *ociclient.Client, content content) error {
+	doubt, missing := content.Doubts.Missing()
+	if !missing || p.last != "" {
 		return nil
 	}
 	published, err := p.publishedPackages(ctx, client)
@@ -42,13 +31,13 @@ func (p *Publisher) checkNothingIsLost(ctx context.Context, client *ociclient.Cl
 	}
 	for _, name := range published {
 		if _, served := content.Package(name); !served {
-			return fmt.Errorf("package %s would leave the catalog while repository %s cannot be read; mend that, or list it under `exclude`", name, unfetched)
+			return fmt.Errorf("package %s would leave the catalog while the source is incomplete: %s; mend that, or list the repository under `exclude`", name, doubt)
 		}
 	}
 	return nil
 }
 
-func (p *Publisher) publishedPackages(ctx context.Context, client *ociclient.Client) ([]string, error) {
+func (p *publisher) publishedPackages(ctx context.Context, client *ociclient.Client) ([]string, error) {
 	digest, err := client.Digest(ctx, p.repository, catalogTag)
 	if errors.Is(err, ociclient.ErrNotFound) || errors.Is(err, ociclient.ErrDenied) {
 		return nil, nil

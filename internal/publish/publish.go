@@ -30,8 +30,8 @@ const (
 	minTimeout = 2 * time.Minute
 )
 
-// Publisher pushes to one repository. Its calls must not overlap.
-type Publisher struct {
+// publisher pushes to one repository. Its calls must not overlap.
+type publisher struct {
 	options    ociclient.Options
 	repository string
 	// pushed has the images of each package's bundles, by the package's digest, as of the catalog image last.
@@ -39,10 +39,10 @@ type Publisher struct {
 	last   string
 }
 
-// New returns a publisher for a source that has a `publish` section.
-func New(cfg config.Source, reader credentials.Reader) *Publisher {
+// newPublisher returns a publisher for a source that has a `publish` section.
+func newPublisher(cfg config.Source, reader credentials.Reader) *publisher {
 	host, repository, _ := strings.Cut(cfg.Publish.Repository, "/")
-	return &Publisher{repository: repository, options: ociclient.Options{
+	return &publisher{repository: repository, options: ociclient.Options{
 		Endpoint: host, Namespace: repository, Insecure: cfg.Publish.Insecure, Push: true,
 		Token: cfg.Publish.AuthorizationToken, Credentials: reader, Limits: limit.Default(),
 		Transport: httpclient.New(httpclient.Options{CAFile: cfg.Publish.CAFile, Timeout: max(cfg.RequestTimeout, minTimeout)}),
@@ -50,10 +50,10 @@ func New(cfg config.Source, reader credentials.Reader) *Publisher {
 }
 
 // Forget makes the next Publish ask the registry about every bundle.
-func (p *Publisher) Forget() { p.pushed, p.last = nil, "" }
+func (p *publisher) Forget() { p.pushed, p.last = nil, "" }
 
 // Publish returns the catalog's image by digest. Its tag moves only once the registry has all that it refers to.
-func (p *Publisher) Publish(ctx context.Context, content Content) (string, error) {
+func (p *publisher) Publish(ctx context.Context, content content) (string, error) {
 	defer p.options.Transport.Close()
 	client, err := ociclient.Connect(ctx, p.options)
 	if err != nil {
@@ -110,7 +110,7 @@ func (p *Publisher) Publish(ctx context.Context, content Content) (string, error
 }
 
 // pushBundles returns the images of a package's inline bundles, by name. The package is nil if FBC cannot express it.
-func (p *Publisher) pushBundles(ctx context.Context, client *ociclient.Client, pkg *catalog.Package) (map[string]string, error) {
+func (p *publisher) pushBundles(ctx context.Context, client *ociclient.Client, pkg *catalog.Package) (map[string]string, error) {
 	images := map[string]string{}
 	if pkg == nil {
 		return images, nil

@@ -1,37 +1,56 @@
 // Package source is the contract between the sync engine and the places that it polls.
+// A new kind of source is a package that implements it, and a line in internal/daemon/sources.go.
 package source
 
 import (
 	"context"
-	"errors"
+	"io"
+
+	"catalogsync/config"
+	"catalogsync/internal/archive"
+	"catalogsync/internal/httpclient"
+	"catalogsync/internal/source/credentials"
 )
 
-var (
-	// ErrGone means that the source itself says an artifact is not there.
-	ErrGone = errors.New("it is gone")
-	// ErrDoubtful comes with ErrGone when revoked credentials would give the same answer, and cannot be ruled out.
-	ErrDoubtful = errors.New("the credentials cannot be checked")
-	// ErrSkip means that the content is no operator, and is not worth a finding.
-	ErrSkip = errors.New("not an operator")
-	// ErrInvalid means that the content arrived as it was pushed, and cannot be read.
-	ErrInvalid = errors.New("invalid content")
-	// ErrCorrupt means that the content did not match its digest.
-	ErrCorrupt = errors.New("corrupt download")
-)
+// Settings are all that a source is made from.
+type Settings struct {
+	Config      config.Source
+	Limits      config.Limits
+	Credentials credentials.Reader
+	// Transport retries, paces and counts requests. It belongs to the source.
+	Transport *httpclient.Transport
+}
 
-// Source is a registry namespace or a folder. A poll calls List first, and then the rest concurrently.
+// Source is a registry namespace or a folder. It outlives a poll, so it keeps only what saves work and cannot go stale.
 type Source interface {
-	// List fails unless it has the whole list, or knows that it is Partial.
-	List(ctx context.Context) (Listing, error)
-	// Lookup reads an artifact that the list does not show.
+	// Origin says where the source points, for the status. A change of origin is the admin's own decision, and holds no removals.
+	Origin() string
+	// View lists the source for one poll. It fails unless it has the whole list, or knows what the list lacks.
+	View(ctx context.Context) (View, error)
+	// Close drops idle connections.
+	Close()
+}
+
+// View is a source as one poll sees it: one listing, one set of credentials, one checkout. It is safe for concurrent use.
+type View interface {
+	Listing() Listing
+	// Lookup reads an item that the listing does not show.
 	Lookup(ctx context.Context, key string) (Item, error)
 	// Resolve says what content a release has now.
 	Resolve(ctx context.Context, item Item, release string) (Ref, error)
-	// Fetch returns the content as a tar.gz.
-	Fetch(ctx context.Context, item Item, ref Ref) ([]byte, error)
-	// CheckAccess fails if the credentials have stopped working.
+	// Fetch streams that content to the receiver. It tries once, and if it fails, what the receiver got is discarded.
+	Fetch(ctx context.Context, item Item, ref Ref, into Receiver) error
+	// CheckAccess fails if the credentials have stopped working, or with ErrUnverifiable if it cannot tell.
 	CheckAccess(ctx context.Context) error
 	Close()
+}
+
+// Receiver takes a release's content, either file by file or as one archive.
+type Receiver interface {
+	// File reads size bytes from content. Of two files with one path, the later counts.
+	File(path string, size int64, content io.Reader) error
+	// Archive takes a tar.gz that is to be kept as it is. It is held against expected, unless that is nil.
+	Archive(blob []byte, expected *archive.Expected)
 }
 
 // Listing is what a source holds.
@@ -41,39 +60,30 @@ type Listing struct {
 	Partial string
 	// Failed has the repositories that could not be listed. What is stored of them stays.
 	Failed map[string]error
-	// TokenDoubt, if set, says why the credentials may be having no effect.
-	TokenDoubt string
+	// TokenWarning, if set, says why the credentials may be having no effect.
+	TokenWarning string
 	// EmptyHint says what to check if there are no items.
 	EmptyHint string
 }
 
-// Item is an artifact: the unit that is added, updated and removed.
+// Item is the unit that is added, updated and removed: a CNR repository, an image tag or a folder.
 type Item struct {
 	Key        string
 	Repository string
-	// Bundle marks a single bundle, as opposed to a whole package.
-	Bundle bool
+	// SingleBundle marks one bundle, as opposed to a whole package.
+	SingleBundle bool
 	// Releases are the candidates to serve, the best first.
 	Releases []string
-	// Stamp changes when the list shows that the content may have.
-	Stamp string
+	// Fingerprint changes whenever the listing shows that the content may have changed.
+	Fingerprint string
 }
 
 // Ref is the content of a release.
 type Ref struct {
 	Release string
-	Digest  string
+	// Digest is equal only for equal content.
+	Digest string
 	// Image is where OLM can pull a bundle from.
 	Image string
 	Size  int64
 }
-
-// Mark makes err match kinds under errors.Is, and leaves its message alone.
-func Mark(err error, kinds ...error) error { return &marked{err, kinds} }
-
-type marked struct {
-	error
-	kinds []error
-}
-
-func (m *marked) Unwrap() []error { return append([]error{m.error}, m.kinds...) }

@@ -7,19 +7,23 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"catalogsync/internal/store/pack"
 )
 
 // ownFile spares a user's files, should dataDir be a folder that had others in it.
 var ownFile = regexp.MustCompile(`^[0-9a-f]{64}(\.tar\.gz)?$`)
 
-// Collect forgets what was removed or retired before the cutoff, and deletes the files that nothing uses.
+// Collect forgets what was removed or retired before the cutoff, and deletes the content that nothing uses.
 // It drops a source that is left with nothing, unless that source is among the active ones.
 func (s *Store) Collect(cutoff time.Time, active []string) error {
-	if s.scratch != nil || s.unwritable != nil {
+	if !s.writable() {
 		return nil
 	}
 	s.writing.Lock()
@@ -27,6 +31,15 @@ func (s *Store) Collect(cutoff time.Time, active []string) error {
 	var err error
 	for _, name := range s.SourceNames() {
 		err = errors.Join(err, s.expire(name, cutoff, slices.Contains(active, name)))
+	}
+	s.mu.Lock()
+	withJournal := slices.Collect(maps.Keys(s.journals))
+	s.mu.Unlock()
+	for _, name := range withJournal {
+		if !slices.Contains(active, name) {
+			_, trimErr := s.TrimJournal(name, func(JournalEntry) bool { return false })
+			err = errors.Join(err, trimErr)
+		}
 	}
 	return errors.Join(err, s.sweep())
 }
@@ -40,7 +53,7 @@ func (s *Store) expire(name string, cutoff time.Time, active bool) error {
 		}
 	}
 	next := old.Apply(update, cutoff)
-	next.Removed = slices.DeleteFunc(slices.Clone(old.Removed), func(a Archive) bool { return a.Removed.Before(cutoff) })
+	next.Removed = slices.DeleteFunc(slices.Clone(old.Removed), func(r RemovedRelease) bool { return r.Removed.Before(cutoff) })
 	if active || len(next.Records)+len(next.Removed) > 0 {
 		if len(update.Delete) == 0 && len(next.Removed) == len(old.Removed) {
 			return nil
@@ -56,28 +69,78 @@ func (s *Store) expire(name string, cutoff time.Time, active bool) error {
 	return nil
 }
 
-// sweep holds the lock throughout, so that no batch can take up a file as it goes.
 func (s *Store) sweep() error {
+	// Only a collection of Go's heap can tell whether the snapshots that were replaced are still being read.
+	if s.hasReplacedReaders() {
+		runtime.GC()
+	}
+	// The packs are read before the lock is taken, since the status must not wait for that.
+	if err := errors.Join(s.originals.Scan(), s.compiled.Scan()); err != nil {
+		return err
+	}
+	return errors.Join(s.dropUnused(), s.originals.Compact(), s.compiled.Compact())
+}
+
+func (s *Store) hasReplacedReaders() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	used := maps.Clone(s.held)
+	named := s.named()
+	for id, reader := range s.readers {
+		if !named[id] && reader.Value() != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// named returns the originals and artifacts that records, removals and journals name. It needs mu.
+func (s *Store) named() map[pack.ID]bool {
+	named := map[pack.ID]bool{}
+	add := func(release Release) {
+		named[pack.ParseID(release.Original.ID())], named[pack.ParseID(release.Artifact)] = true, true
+	}
 	for _, source := range s.sources {
 		for _, record := range source.Records {
 			for release := range record.Releases() {
-				used[archivePath(release.Archive)], used[compiledPath(release.Compiled)] = 1, 1
+				add(release)
 			}
 		}
 		for _, removed := range source.Removed {
-			used[archivePath(removed.File)] = 1
+			add(Release{Original: removed.Original()})
 		}
 	}
-	var failures error
+	for _, journal := range s.journals {
+		for _, entry := range journal {
+			add(entry.Release)
+		}
+	}
+	return named
+}
+
+// dropUnused holds the lock throughout, so that no batch can take up content as it goes.
+func (s *Store) dropUnused() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	used := s.named()
+	for batch := range s.batches {
+		maps.Copy(used, batch.held)
+	}
+	for id, reader := range s.readers {
+		if reader.Value() == nil {
+			delete(s.readers, id)
+		} else {
+			used[id] = true
+		}
+	}
+	failures := errors.Join(s.originals.KeepOnly(used), s.compiled.KeepOnly(used))
 	for _, folder := range []string{archivesDir, compiledDir} {
-		entries, err := os.ReadDir(filepath.Join(s.dir, folder))
+		files, err := os.ReadDir(filepath.Join(s.dir, folder))
 		failures = errors.Join(failures, err)
-		for _, entry := range entries {
-			if path := filepath.Join(folder, entry.Name()); used[path] == 0 && ownFile.MatchString(entry.Name()) {
-				failures = errors.Join(failures, os.Remove(filepath.Join(s.dir, path)))
+		for _, file := range files {
+			if ownFile.MatchString(file.Name()) && !used[pack.ParseID(strings.TrimSuffix(file.Name(), archiveSuffix))] {
+				path := filepath.Join(s.dir, folder, file.Name())
+				s.handles.Close(path)
+				failures = errors.Join(failures, os.Remove(path))
 			}
 		}
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // format rises only with a migration, since every store ever released must open.
-const format = 1
+const format = 2
 
 var (
 	metaBucket    = []byte("meta")
@@ -22,14 +22,17 @@ var (
 	notesBucket   = []byte("notes")
 	sourcesBucket = []byte("sources")
 
-	errDamaged = errors.New("the index is damaged")
+	errIndexDamaged = errors.New("the index is damaged")
 )
 
 // The keys in a source's bucket.
 const (
-	progressKey  = "progress"
-	historyKey   = "history"
-	recordPrefix = "record/"
+	progressKey   = "progress"
+	historyKey    = "history"
+	recordPrefix  = "record/"
+	packagePrefix = "package/"
+	// packagesUnknownKey has no value. It is there while Source.PackagesUnknown is set.
+	packagesUnknownKey = "packagesUnknown"
 )
 
 // guarded turns into errors the panics and memory faults with which bbolt meets damaged pages.
@@ -37,7 +40,7 @@ func guarded(run func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", errDamaged, cause)
+			err = fmt.Errorf("%w: %v", errIndexDamaged, cause)
 		}
 	}()
 	return run()
@@ -79,13 +82,14 @@ func initialize(tx *bolt.Tx) error {
 }
 
 // read loads the whole index, which also proves that every page of it is sound.
-func (s *Store) read(tx *bolt.Tx) (initialized bool, err error) {
+// It returns the format, which is 0 for an index that has never been written.
+func (s *Store) read(tx *bolt.Tx) (version int, err error) {
 	if first, _ := tx.Cursor().First(); first == nil {
-		return false, nil
+		return 0, nil
 	}
-	version, err := strconv.Atoi(string(tx.Bucket(metaBucket).Get(formatKey)))
+	version, err = strconv.Atoi(string(tx.Bucket(metaBucket).Get(formatKey)))
 	if err == nil && version > format {
-		return true, fmt.Errorf("the store in %s has format %d, and this catalogsync reads up to %d; run a newer one, or use another dataDir", s.dir, version, format)
+		return version, fmt.Errorf("the store in %s has format %d, and this catalogsync reads up to %d; run a newer one, or use another dataDir", s.dir, version, format)
 	}
 	sources := tx.Bucket(sourcesBucket)
 	err = errors.Join(err,
@@ -93,24 +97,37 @@ func (s *Store) read(tx *bolt.Tx) (initialized bool, err error) {
 			s.notes[key] = append([]byte(nil), value...)
 			return nil
 		}),
-		sources.ForEachBucket(func(name []byte) (err error) {
-			s.sources[string(name)], err = readSource(sources.Bucket(name))
+		sources.ForEachBucket(func(name []byte) error {
+			source, err := readSource(sources.Bucket(name))
+			if version == 1 {
+				source = upgradeFromFormat1(source)
+			}
+			s.sources[string(name)] = source
 			return err
 		}))
 	if err != nil {
-		return true, fmt.Errorf("%w: %w", errDamaged, err)
+		return version, fmt.Errorf("%w: %w", errIndexDamaged, err)
 	}
-	return true, nil
+	return version, nil
 }
 
 func readSource(bucket *bolt.Bucket) (Source, error) {
-	source := Source{Records: map[string]Record{}}
+	source := Source{Records: map[string]Record{}, Packages: map[string]PackageSummary{}}
 	err := each(bucket, func(key string, value []byte) error {
 		switch key {
 		case progressKey:
 			return json.Unmarshal(value, &source.Progress)
 		case historyKey:
 			return json.Unmarshal(value, &source.History)
+		case packagesUnknownKey:
+			source.PackagesUnknown = true
+			return nil
+		}
+		if name, isPackage := strings.CutPrefix(key, packagePrefix); isPackage {
+			var summary PackageSummary
+			err := json.Unmarshal(value, &summary)
+			source.Packages[name] = summary
+			return err
 		}
 		var record Record
 		err := json.Unmarshal(value, &record)
@@ -137,6 +154,28 @@ func writeSource(tx *bolt.Tx, name string, next Source, update Update) error {
 	}
 	if len(update.Changes)+len(update.Delete) > 0 || update.expiry {
 		err = errors.Join(err, putJSON(bucket, historyKey, next.History))
+	}
+	if next.PackagesUnknown {
+		return errors.Join(err, put(bucket, packagesUnknownKey, nil))
+	}
+	return errors.Join(err, bucket.Delete([]byte(packagesUnknownKey)))
+}
+
+// writePackages writes the summaries that differ. It follows writeSource, which makes the bucket.
+func writePackages(tx *bolt.Tx, source string, before, after map[string]PackageSummary) (err error) {
+	bucket := tx.Bucket(sourcesBucket).Bucket([]byte(source))
+	if bucket == nil || after == nil {
+		return nil
+	}
+	for name, summary := range after {
+		if before[name] != summary {
+			err = errors.Join(err, putJSON(bucket, packagePrefix+name, summary))
+		}
+	}
+	for name := range before {
+		if _, kept := after[name]; !kept {
+			err = errors.Join(err, bucket.Delete([]byte(packagePrefix+name)))
+		}
 	}
 	return err
 }

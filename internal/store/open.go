@@ -9,14 +9,28 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+	"weak"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"catalogsync/internal/store/pack"
 )
 
 const (
-	indexFile = "index.db"
-	// bbolt would wait for the lock for ever.
+	indexFile   = "index.db"
+	archivesDir = "archives"
+	compiledDir = "compiled"
+	journalDir  = "journal"
+	stagingDir  = ".catalogsync-staging"
+
+	// The group may write, because OpenShift gives each pod a new user in the same group.
+	dirMode  = 0o770
+	fileMode = 0o660
+
+	// maxOpenFiles bounds the files that are kept open for reading, however large the store is.
+	maxOpenFiles = 64
+	// Without this, bbolt would wait for the lock for ever.
 	lockTimeout = 300 * time.Millisecond
 )
 
@@ -24,15 +38,21 @@ const (
 var ErrLocked = errors.New("another catalogsync process is using the store")
 
 func newStore(dir string) *Store {
-	return &Store{dir: dir, sources: map[string]Source{}, notes: map[string][]byte{}, held: map[string]int{}}
+	handles := pack.NewHandles(maxOpenFiles)
+	return &Store{
+		dir: dir, handles: handles,
+		originals: pack.New(filepath.Join(dir, archivesDir), handles), compiled: pack.New(filepath.Join(dir, compiledDir), handles),
+		sources: map[string]Source{}, notes: map[string][]byte{}, journals: map[string][]JournalEntry{}, dryArchives: map[string][]byte{},
+		batches: map[*Batch]bool{}, readers: map[pack.ID]weak.Pointer[artifactReader]{},
+	}
 }
 
 // OpenDry opens a store for reading. Writes succeed, and last only as long as the process.
 func OpenDry(dir string) (*Store, error) {
 	s := newStore(dir)
-	s.scratch = map[string][]byte{}
+	s.dry = true
 	_, err := s.load(true)
-	if errors.Is(err, errDamaged) {
+	if errors.Is(err, errIndexDamaged) {
 		err = fmt.Errorf("%s: %w; `run` or `sync` sets it aside", dir, err)
 	}
 	return s, err
@@ -42,11 +62,12 @@ func OpenDry(dir string) (*Store, error) {
 func Open(dir string, log *slog.Logger) (*Store, error) {
 	// Looking read-only first leaves a store of a newer format untouched.
 	s := newStore(dir)
-	initialized, err := s.load(true)
+	version, err := s.load(true)
+	initialized := version > 0
 	if archives, _ := os.ReadDir(filepath.Join(dir, archivesDir)); err == nil && !initialized && len(archives) > 0 {
-		err = fmt.Errorf("%w: it is missing or empty", errDamaged)
+		err = fmt.Errorf("%w: it is missing or empty", errIndexDamaged)
 	}
-	if closeErr := s.Close(); errors.Is(err, errDamaged) {
+	if closeErr := s.Close(); errors.Is(err, errIndexDamaged) {
 		initialized, err = false, setAside(dir, err, log)
 	} else if err == nil {
 		err = closeErr
@@ -76,25 +97,28 @@ func (s *Store) openWritable() error {
 	if err := os.MkdirAll(s.dir, dirMode); err != nil {
 		return err
 	}
-	initialized, err := s.load(false)
-	if err == nil && !initialized {
+	version, err := s.load(false)
+	if err == nil && version == 0 {
 		err = s.db.Update(initialize)
+	} else if err == nil && version < format {
+		err = s.db.Update(s.migrate)
 	}
 	if err != nil {
 		return err
 	}
 	// Only now that the lock is ours are these known to be a dead process's leftovers.
 	err = os.RemoveAll(filepath.Join(s.dir, stagingDir))
-	for _, folder := range []string{archivesDir, compiledDir, stagingDir} {
+	for _, folder := range []string{archivesDir, compiledDir, journalDir, stagingDir} {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(s.dir, folder), dirMode))
 	}
-	return errors.Join(err, syncDir(s.dir))
+	return errors.Join(err, pack.SyncPath(s.dir))
 }
 
-func (s *Store) load(readOnly bool) (initialized bool, err error) {
+// load reads the index and the journals, and returns the index's format, or 0 if there is no index yet.
+func (s *Store) load(readOnly bool) (version int, err error) {
 	path := filepath.Join(s.dir, indexFile)
 	if info, err := os.Stat(path); readOnly && (errors.Is(err, fs.ErrNotExist) || (err == nil && info.Size() == 0)) {
-		return false, nil
+		return 0, nil
 	}
 	err = guarded(func() error {
 		db, err := bolt.Open(path, fileMode, &bolt.Options{Timeout: lockTimeout, ReadOnly: readOnly, PreLoadFreelist: true})
@@ -103,32 +127,18 @@ func (s *Store) load(readOnly bool) (initialized bool, err error) {
 		} else if fromSystem {
 			return err
 		} else if err != nil {
-			return fmt.Errorf("%w: %w", errDamaged, err)
+			return fmt.Errorf("%w: %w", errIndexDamaged, err)
 		}
 		s.db = db
 		return db.View(func(tx *bolt.Tx) (err error) {
-			initialized, err = s.read(tx)
+			version, err = s.read(tx)
 			return err
 		})
 	})
 	if err != nil {
 		_ = s.Close()
+		return version, err
 	}
-	return initialized, err
-}
-
-// setAside moves the archives along with the index. Left in place they would be collected, and they may be the last copies.
-func setAside(dir string, cause error, log *slog.Logger) error {
-	aside, err := os.MkdirTemp(dir, "damaged-"+time.Now().UTC().Format("20060102T150405-"))
-	if err != nil {
-		return fmt.Errorf("%s: %w, and cannot be set aside: %w", dir, cause, err)
-	}
-	for _, name := range []string{archivesDir, indexFile} {
-		if err := os.Rename(filepath.Join(dir, name), filepath.Join(aside, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s: %w, and cannot be set aside: %w", dir, cause, err)
-		}
-	}
-	log.Error("the store's index is damaged; it was set aside with its archives, and the sources will be synced afresh",
-		"error", cause, "folder", aside)
-	return nil
+	s.readJournals()
+	return version, nil
 }

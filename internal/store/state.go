@@ -14,8 +14,12 @@ const keptRevisions = 50
 // Source is all that is stored of one source.
 type Source struct {
 	Progress
-	// Records are keyed as the source keys its artifacts.
+	// Records are keyed as the source keys its items.
 	Records map[string]Record
+	// Packages sums up what was served at the last commit, by package name. The next change is measured against it.
+	Packages map[string]PackageSummary
+	// PackagesUnknown is set from the migration of format 1, which kept no summaries, until the first are stored.
+	PackagesUnknown bool
 	History
 }
 
@@ -25,32 +29,37 @@ type Progress struct {
 	NextRecheck time.Time `json:"nextRecheck,omitzero"`
 	// CachedUntil is how long the registry's caches may hide a change. A re-check before then does not settle it.
 	CachedUntil time.Time `json:"cachedUntil,omitzero"`
+	// FailedListings has the repositories that the last listing could not list.
+	FailedListings []string `json:"failedListings,omitempty"`
 }
 
 // History is what a source held before.
 type History struct {
 	// Revisions run from the oldest to the newest.
-	Revisions []Revision `json:"revisions,omitempty"`
-	Removed   []Archive  `json:"removed,omitempty"`
+	Revisions []Revision       `json:"revisions,omitempty"`
+	Removed   []RemovedRelease `json:"removed,omitempty"`
 }
 
-// Record is one artifact of a source: a CNR repository, an image tag or a folder.
+// Record is what is stored of one item of a source: a CNR repository, an image tag or a folder.
 type Record struct {
 	Repository string `json:"repository"`
-	// Origin is where the source pointed when the record was last read.
+	// Origin is where the source pointed when the item was last read.
 	Origin string `json:"origin,omitempty"`
-	// Bundle marks a single bundle, as opposed to a whole package.
-	Bundle bool `json:"bundle,omitempty"`
-	// Stamp sums up the listing that this record answers. It is empty if the record needs another look.
-	Stamp  string   `json:"stamp,omitempty"`
-	Served *Release `json:"served,omitempty"`
-	// Passed holds the releases above Served that were rejected or skipped, highest first.
-	Passed []Release `json:"passed,omitempty"`
+	// SingleBundle marks one bundle, as opposed to a whole package.
+	SingleBundle bool `json:"bundle,omitempty"`
+	// Fingerprint sums up the listing and the settings that this record answers. If it is empty, the next poll reads the item.
+	Fingerprint string   `json:"stamp,omitempty"`
+	Served      *Release `json:"served,omitempty"`
+	// Rejected has the releases that were tried before Served, the best first.
+	Rejected []Release `json:"passed,omitempty"`
 	// Findings are about the repository rather than any release.
 	Findings []catalog.Finding `json:"findings,omitempty"`
-	// HeldAmong is the size of the source when the record's removal was first held, so that later additions do not dilute the share.
+	// ReadFailed is set while the last attempt to read the item has failed.
+	ReadFailed bool `json:"readFailed,omitempty"`
+	// HeldAmong is set while the item's removal is held. It is how many items the source
+	// served when the hold began, so that later additions do not make the share look small.
 	HeldAmong int `json:"heldAmong,omitempty"`
-	// Retired is when the config stopped selecting the record. It returns if the config does.
+	// Retired is when the config stopped selecting the item. It is served again if the config selects it again.
 	Retired time.Time `json:"retired,omitzero"`
 }
 
@@ -60,21 +69,32 @@ type Release struct {
 	// Digest is the source's name for the content.
 	Digest string `json:"digest,omitempty"`
 	Image  string `json:"image,omitempty"`
-	// Archive and Compiled name files of the store.
-	Archive  string `json:"archive,omitempty"`
-	Compiled string `json:"compiled,omitempty"`
-	// Options is the key of the options that gave Compiled or Findings.
+	Original
+	// Artifact names the compiled form.
+	Artifact string `json:"compiled,omitempty"`
+	// Options is the key of the options that gave Artifact or Findings.
 	Options string `json:"options,omitempty"`
-	// Findings say why the release was rejected. One that was passed over with none is no operator.
+	// Findings say why the release was rejected. One that was rejected with none is no operator.
 	Findings []catalog.Finding `json:"findings,omitempty"`
 }
 
-// Archive is a stored original.
-type Archive struct {
+// RemovedRelease is what a removed item served. Its original is kept until retention ends.
+type RemovedRelease struct {
 	Repository string    `json:"repository"`
 	Release    string    `json:"release,omitempty"`
-	File       string    `json:"file"`
+	Archive    string    `json:"file,omitempty"`
+	Tree       string    `json:"tree,omitempty"`
 	Removed    time.Time `json:"removed,omitzero"`
+}
+
+// Original returns the release's original.
+func (r RemovedRelease) Original() Original { return Original{r.Archive, r.Tree} }
+
+// PackageSummary is enough of a package to tell later how it changed.
+type PackageSummary struct {
+	Digest string `json:"digest"`
+	// Version is that of the default channel's head.
+	Version string `json:"version"`
 }
 
 // Revision is one change to what a source serves.
@@ -82,6 +102,13 @@ type Revision struct {
 	Time    time.Time `json:"time"`
 	Changes []Change  `json:"changes"`
 }
+
+// The values of Change.Kind.
+const (
+	Added   = "added"
+	Updated = "updated"
+	Removed = "removed"
+)
 
 // Change is one package's part in a revision.
 type Change struct {
@@ -98,6 +125,8 @@ type Update struct {
 	// Delete drops records. What they served stays exportable until retention ends.
 	Delete   []string
 	Progress *Progress
+	// Packages, unless it is nil, replaces the source's summaries.
+	Packages map[string]PackageSummary
 	Changes  []Change
 
 	// expiry marks the collector's updates, which trim the history.
@@ -111,7 +140,7 @@ func (s Source) Apply(update Update, now time.Time) Source {
 		maps.Copy(records, s.Records)
 		for _, key := range update.Delete {
 			if old := records[key]; old.Served != nil {
-				s.Removed = append(slices.Clip(s.Removed), Archive{old.Repository, old.Served.Name, old.Served.Archive, now})
+				s.Removed = append(slices.Clip(s.Removed), RemovedRelease{old.Repository, old.Served.Name, old.Served.Archive, old.Served.Tree, now})
 			}
 			delete(records, key)
 		}
@@ -121,6 +150,9 @@ func (s Source) Apply(update Update, now time.Time) Source {
 	if update.Progress != nil {
 		s.Progress = *update.Progress
 	}
+	if update.Packages != nil {
+		s.Packages, s.PackagesUnknown = update.Packages, false
+	}
 	if len(update.Changes) > 0 {
 		kept := s.Revisions[max(0, len(s.Revisions)-keptRevisions+1):]
 		s.Revisions = append(slices.Clip(kept), Revision{now, update.Changes})
@@ -128,11 +160,11 @@ func (s Source) Apply(update Update, now time.Time) Source {
 	return s
 }
 
-// Releases yields every release that the record refers to.
+// Releases yields every release that the record refers to, the best first.
 func (r Record) Releases() iter.Seq[Release] {
 	return func(yield func(Release) bool) {
-		for _, passed := range r.Passed {
-			if !yield(passed) {
+		for _, rejected := range r.Rejected {
+			if !yield(rejected) {
 				return
 			}
 		}
@@ -140,4 +172,12 @@ func (r Record) Releases() iter.Seq[Release] {
 			yield(*r.Served)
 		}
 	}
+}
+
+// Retire returns the record as one that the config no longer selects. Its retention starts now, unless it has already.
+func (r Record) Retire() Record {
+	if r.Retired.IsZero() {
+		r.Retired = time.Now().UTC()
+	}
+	return r
 }

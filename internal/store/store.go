@@ -1,5 +1,5 @@
-// Package store keeps what was synced: a small transactional index, and content-addressed files beside it.
-// Files are written before the commit that names them, so a crash leaves only files that nothing uses.
+// Package store keeps what was synced: a small transactional index, and the content that it names.
+// Content is written before the commit that names it, so a crash leaves only content that nothing uses.
 package store
 
 import (
@@ -9,26 +9,42 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"weak"
 
 	bolt "go.etcd.io/bbolt"
+
+	"catalogsync/internal/store/pack"
 )
+
+// ErrDamaged means that an original or an artifact is missing or fails its checksum.
+var ErrDamaged = pack.ErrDamaged
 
 // Store is safe for concurrent use. The index is read once, at Open, and kept in memory.
 type Store struct {
 	dir string
 	db  *bolt.DB
+	// originals has the files of trees, and compiled has the pieces of artifacts.
+	originals, compiled *pack.Folder
+	handles             *pack.Handles
 	// unwritable says why commits must fail. Reading still works.
 	unwritable error
-	// scratch, in a dry run, takes the files that would be written.
-	scratch map[string][]byte
+	// dry is set if writes are to succeed without touching the disk.
+	dry bool
 
 	// writing orders commits, so that readers need not wait for the disk.
 	writing sync.Mutex
-	mu      sync.Mutex
-	sources map[string]Source
-	notes   map[string][]byte
-	held    map[string]int
+
+	mu          sync.Mutex
+	sources     map[string]Source
+	notes       map[string][]byte
+	journals    map[string][]JournalEntry
+	dryArchives map[string][]byte
+	// batches and readers keep content from Collect that no record may name.
+	batches map[*Batch]bool
+	readers map[pack.ID]weak.Pointer[artifactReader]
 }
+
+func (s *Store) writable() bool { return !s.dry && s.unwritable == nil }
 
 // Source returns what is stored of a source. The caller must not change it.
 func (s *Store) Source(name string) Source {
@@ -53,7 +69,9 @@ func (s *Store) Commit(name string, update Update) error {
 }
 
 func (s *Store) save(name string, next Source, update Update) error {
-	if err := s.update(func(tx *bolt.Tx) error { return writeSource(tx, name, next, update) }); err != nil {
+	if err := s.update(func(tx *bolt.Tx) error {
+		return errors.Join(writeSource(tx, name, next, update), writePackages(tx, name, s.Source(name).Packages, update.Packages))
+	}); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -63,7 +81,7 @@ func (s *Store) save(name string, next Source, update Update) error {
 }
 
 func (s *Store) update(change func(*bolt.Tx) error) (err error) {
-	if s.scratch != nil {
+	if s.dry {
 		return nil
 	}
 	if err = s.unwritable; err == nil {
@@ -105,10 +123,12 @@ func (s *Store) SetNote(key string, value []byte) error {
 	return nil
 }
 
-// Close releases the store's lock. Files that are open stay readable.
+// Close releases the store's lock and its files.
 func (s *Store) Close() error {
-	if s.db == nil {
-		return nil
+	s.handles.CloseAll()
+	err := errors.Join(s.originals.Close(), s.compiled.Close())
+	if s.db != nil {
+		err = errors.Join(err, s.db.Close())
 	}
-	return s.db.Close()
+	return err
 }

@@ -39,6 +39,8 @@ func stateOf(source status.Source, now time.Time) sourceState {
 		state.Label, state.Tone = "Stale", bad
 	case source.Phase == status.Degraded:
 		state.Tone = warning
+	case source.Phase == status.Succeeded && !source.Doubts.Whole():
+		state.Label, state.Tone = "Incomplete", warning
 	case source.Paused:
 		state.Label = "Paused"
 	case source.Phase == status.Succeeded:

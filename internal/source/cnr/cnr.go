@@ -1,118 +1,121 @@
-// Package cnr polls a namespace of Quay's app registry.
+// Package cnr polls a namespace of Quay's app registry. Each repository is an item, with its name as the key.
 package cnr
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"catalogsync/appregistry"
-	"catalogsync/config"
+	"catalogsync/internal/archive"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/source"
-	"catalogsync/internal/source/credentials"
 )
 
-// Source implements source.Source.
-type Source struct {
-	config      config.Source
-	credentials credentials.Reader
-	transport   *httpclient.Transport
-	anonymous   *appregistry.Client
-	// client has this poll's token.
-	client *appregistry.Client
-	// unverifiable reports, asking once in a poll, whether there is a token that the login route cannot vouch for.
-	unverifiable func() bool
+type namespace struct {
+	source.Settings
+	anonymous *appregistry.Client
 }
 
-// New returns a source that owns the transport.
-func New(cfg config.Source, limits config.Limits, reader credentials.Reader, transport *httpclient.Transport) *Source {
-	client := appregistry.New(cfg.Endpoint, cfg.RegistryNamespace, transport).WithLimits(limits)
-	return &Source{config: cfg, credentials: reader, transport: transport, anonymous: client}
+// New returns a source of type appregistry.
+func New(settings source.Settings) source.Source {
+	client := appregistry.New(settings.Config.Endpoint, settings.Config.RegistryNamespace, settings.Transport)
+	return &namespace{settings, client.WithLimits(settings.Limits)}
 }
 
-// List reads the token again, so that a new one needs no restart.
-func (s *Source) List(ctx context.Context) (source.Listing, error) {
-	token, err := s.credentials.Read(ctx, s.config.AuthorizationToken, "token")
+func (n *namespace) Origin() string {
+	return strings.TrimRight(n.Config.Endpoint, "/") + "/" + n.Config.RegistryNamespace
+}
+
+func (n *namespace) Close() { n.Transport.Close() }
+
+// View reads the token again, so that a new one needs no restart.
+func (n *namespace) View(ctx context.Context) (source.View, error) {
+	token, err := n.Credentials.Read(ctx, n.Config.AuthorizationToken, "token")
 	if strings.ContainsFunc(token, unicode.IsControl) {
 		err = errors.New("the credentials span several lines; base64 wraps long text unless given -w0")
 	}
-	if err = errors.Join(err, s.transport.Refresh()); err != nil {
-		return source.Listing{}, err
+	if err = errors.Join(err, n.Transport.Refresh()); err != nil {
+		return nil, err
 	}
-	s.client = s.anonymous.WithToken(token)
-	s.unverifiable = sync.OnceValue(func() bool { return token != "" && errors.Is(s.client.CheckLogin(ctx), appregistry.ErrNoLogin) })
-	repositories, err := s.client.List(ctx)
+	v := &view{client: n.anonymous.WithToken(token), hasToken: token != ""}
+	repositories, err := v.client.List(ctx)
 	if err != nil {
-		return source.Listing{}, err
+		return nil, err
 	}
-	listing := source.Listing{EmptyHint: "the namespace shows no operator; check its spelling, and note that private repositories need authorizationToken"}
-	if _, _, basic := (&http.Request{Header: http.Header{"Authorization": {token}}}).BasicAuth(); token != "" && !basic {
-		listing.TokenDoubt = "the token is not the word basic, a space and USER:PASSWORD in base64, with no quotes; Quay takes any other for none, and hides private packages"
+	v.listing.EmptyHint = "the namespace shows no operator; check its spelling, and note that private repositories need authorizationToken"
+	if _, _, basic := httpclient.ParseBasicAuth(token); v.hasToken && !basic {
+		v.listing.TokenWarning = "the token is not the word basic, a space and USER:PASSWORD in base64, with no quotes; Quay takes any other for none, and hides private packages"
 	}
-	if token != "" && len(repositories) == appregistry.ListCap {
-		listing.Partial = fmt.Sprintf("Quay cuts an authenticated list at its limit of %d repositories; name any further private ones under `packages`", appregistry.ListCap)
+	if v.hasToken && len(repositories) == appregistry.ListCap {
+		v.listing.Partial = fmt.Sprintf("Quay cuts an authenticated list at its limit of %d repositories; name any further private ones under `packages`", appregistry.ListCap)
 		// The anonymous list has no cap. A registry that forbids it has no public repositories to add.
-		public, err := s.anonymous.List(ctx)
+		public, err := n.anonymous.List(ctx)
 		if err != nil {
-			listing.Partial += "; the public ones could not be listed: " + err.Error()
+			v.listing.Partial += "; the public ones could not be listed: " + err.Error()
 		}
 		repositories = append(repositories, public...)
 	}
-	for _, repository := range repositories {
-		if len(repository.Releases) > 0 && (len(repository.MediaTypes) == 0 || slices.Contains(repository.MediaTypes, "helm")) {
-			listing.Items = append(listing.Items, source.Item{Key: repository.Name, Repository: repository.Name, Releases: repository.Releases, Stamp: repository.UpdatedAt})
+	for _, r := range repositories {
+		if len(r.Releases) > 0 && (len(r.MediaTypes) == 0 || slices.Contains(r.MediaTypes, "helm")) {
+			v.listing.Items = append(v.listing.Items, source.Item{Key: r.Name, Repository: r.Name, Releases: r.Releases, Fingerprint: r.UpdatedAt})
 		}
 	}
-	return listing, nil
+	return v, nil
 }
+
+type view struct {
+	client   *appregistry.Client
+	hasToken bool
+	listing  source.Listing
+}
+
+func (v *view) Listing() source.Listing { return v.listing }
+
+func (v *view) Close() {}
 
 // Lookup reads a repository's highest release.
-func (s *Source) Lookup(ctx context.Context, key string) (source.Item, error) {
-	release, err := s.client.Release(ctx, key, "default")
-	return source.Item{Key: key, Repository: key, Releases: []string{release.Name}, Stamp: release.Digest}, s.classify(err)
+func (v *view) Lookup(ctx context.Context, key string) (source.Item, error) {
+	release, err := v.client.Release(ctx, key, "default")
+	return source.Item{Key: key, Repository: key, Releases: []string{release.Name}, Fingerprint: release.Digest}, markGone(err)
 }
 
-// Resolve reads a release's digest.
-func (s *Source) Resolve(ctx context.Context, item source.Item, name string) (source.Ref, error) {
-	release, err := s.client.Release(ctx, item.Repository, name)
-	return source.Ref{Release: name, Digest: release.Digest, Size: release.Size}, s.classify(err)
+func (v *view) Resolve(ctx context.Context, item source.Item, name string) (source.Ref, error) {
+	release, err := v.client.Release(ctx, item.Repository, name)
+	return source.Ref{Release: name, Digest: release.Digest, Size: release.Size}, markGone(err)
 }
 
-// Fetch downloads a release's blob.
-func (s *Source) Fetch(ctx context.Context, item source.Item, ref source.Ref) ([]byte, error) {
-	blob, err := s.client.Blob(ctx, appregistry.Release{Repository: item.Repository, Name: ref.Release, Digest: ref.Digest, Size: ref.Size})
-	switch {
-	case errors.Is(err, appregistry.ErrNotArchive):
-		err = source.Mark(err, source.ErrInvalid)
-	case errors.Is(err, appregistry.ErrCorrupt):
-		err = source.Mark(err, source.ErrCorrupt)
-	}
-	return blob, err
-}
-
-func (s *Source) classify(err error) error {
-	switch {
-	case errors.Is(err, appregistry.ErrForbidden) && s.unverifiable():
-		return source.Mark(err, source.ErrGone, source.ErrDoubtful)
-	case errors.Is(err, appregistry.ErrForbidden), errors.Is(err, appregistry.ErrNotFound):
-		return source.Mark(err, source.ErrGone)
+// Fetch leaves checking the digest to the receiver, which has to gunzip the blob anyway.
+func (v *view) Fetch(ctx context.Context, item source.Item, ref source.Ref, into source.Receiver) error {
+	blob, err := v.client.Download(ctx, appregistry.Release{Repository: item.Repository, Name: ref.Release, Digest: ref.Digest, Size: ref.Size})
+	if err == nil {
+		into.Archive(blob, &archive.Expected{Digest: ref.Digest, Size: ref.Size})
 	}
 	return err
 }
 
 // CheckAccess logs in, if there is a token.
-func (s *Source) CheckAccess(ctx context.Context) error {
-	if err := s.client.CheckLogin(ctx); !errors.Is(err, appregistry.ErrNoLogin) {
-		return err
+func (v *view) CheckAccess(ctx context.Context) error {
+	if !v.hasToken {
+		return nil
 	}
-	return nil
+	err := v.client.CheckLogin(ctx)
+	if errors.Is(err, appregistry.ErrNoLogin) {
+		return source.ErrUnverifiable
+	}
+	return err
 }
 
-// Close drops idle connections.
-func (s *Source) Close() { s.transport.Close() }
+// markGone counts a 403 as gone, because that is how Quay answers for a deleted repository.
+func markGone(err error) error {
+	switch {
+	case errors.Is(err, appregistry.ErrForbidden):
+		return source.Mark(err, source.ErrGone, source.ErrForbidden)
+	case errors.Is(err, appregistry.ErrNotFound):
+		return source.Mark(err, source.ErrGone)
+	}
+	return err
+}

@@ -1,9 +1,9 @@
-// Package directory polls a folder of package folders, bundle folders and archives.
+// Package directory polls a folder of package folders, bundle folders and archives. An item's key is its path inside the folder.
 package directory
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,51 +13,62 @@ import (
 	"slices"
 	"strings"
 
-	"catalogsync/config"
-	"catalogsync/internal/archive"
 	"catalogsync/internal/source"
 )
 
 var errChanged = errors.New("it changed while it was being read, and will be read again")
 
-// Source implements source.Source. An item's key is its path inside the folder.
-type Source struct {
-	config config.Source
-	limits config.Limits
-	// root keeps a poll on one checkout when the link at the top is swapped, and keeps other links inside.
+type folder struct {
+	source.Settings
+	// kinds is what the last poll found in each file, by the file's fingerprint. It spares reading the files that have not changed.
+	kinds map[string]kind
+}
+
+// New returns a source of type directory.
+func New(settings source.Settings) source.Source { return &folder{Settings: settings} }
+
+func (f *folder) Origin() string { return f.Config.Path }
+
+func (f *folder) Close() {}
+
+// View walks the folder.
+func (f *folder) View(ctx context.Context) (source.View, error) {
+	root, err := os.OpenRoot(f.Config.Path)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{path: f.Config.Path, root: root, scan: &scan{
+		folder: root.FS(), name: filepath.Base(f.Config.Path), limits: f.Limits,
+		items: map[string]*item{}, kinds: map[string]kind{}, earlier: f.kinds,
+	}}
+	if _, err := v.scan.walk(ctx, "."); err != nil || ctx.Err() != nil {
+		root.Close()
+		return nil, fmt.Errorf("read %s: %w", f.Config.Path, cmp.Or(err, ctx.Err()))
+	}
+	f.kinds = v.scan.kinds
+	return v, nil
+}
+
+type view struct {
+	path string
+	// root keeps the poll on one checkout when the link at the top is swapped, and keeps other links from leading outside.
 	root *os.Root
 	scan *scan
 }
 
-// New returns a source that has read nothing yet.
-func New(cfg config.Source, limits config.Limits) *Source {
-	return &Source{config: cfg, limits: limits, scan: &scan{}}
+func (v *view) Listing() source.Listing {
+	listing := source.Listing{EmptyHint: "the folder holds no package folder, bundle folder or .tar.gz"}
+	for _, key := range slices.Sorted(maps.Keys(v.scan.items)) {
+		listing.Items = append(listing.Items, v.scan.items[key].Item)
+	}
+	return listing
 }
 
-// List walks the folder. It reads only files that it has not seen with that size and time.
-func (s *Source) List(ctx context.Context) (source.Listing, error) {
-	s.Close()
-	var err error
-	if s.root, err = os.OpenRoot(s.config.Path); err != nil {
-		return source.Listing{}, err
-	}
-	s.scan = &scan{
-		folder: s.root.FS(), name: filepath.Base(s.config.Path), limits: s.limits,
-		artifacts: map[string]*artifact{}, kinds: map[string]kind{}, earlier: s.scan.kinds,
-	}
-	if _, err := s.scan.walk(ctx, "."); err != nil {
-		return source.Listing{}, fmt.Errorf("read %s: %w", s.config.Path, err)
-	}
-	listing := source.Listing{EmptyHint: "the folder holds no package folder, bundle folder or .tar.gz"}
-	for _, key := range slices.Sorted(maps.Keys(s.scan.artifacts)) {
-		listing.Items = append(listing.Items, s.scan.artifacts[key].Item)
-	}
-	return listing, ctx.Err()
-}
+func (v *view) Close() { v.root.Close() }
 
 // Lookup reads a path directly.
-func (s *Source) Lookup(_ context.Context, key string) (source.Item, error) {
-	found, err := s.find(key)
+func (v *view) Lookup(_ context.Context, key string) (source.Item, error) {
+	found, err := v.find(key)
 	if err != nil {
 		return source.Item{}, err
 	}
@@ -65,30 +76,30 @@ func (s *Source) Lookup(_ context.Context, key string) (source.Item, error) {
 }
 
 // find also returns what is still there but no longer looks like an operator: that is damage, and not a removal.
-func (s *Source) find(key string) (*artifact, error) {
-	if found := s.scan.artifacts[key]; found != nil {
+func (v *view) find(key string) (*item, error) {
+	if found := v.scan.items[key]; found != nil {
 		return found, nil
 	}
 	gone := source.Mark(fmt.Errorf("%s is no longer in the folder", key), source.ErrGone)
-	for other, found := range s.scan.artifacts {
+	for other, found := range v.scan.items {
 		if inside(key, other) && found.err != nil {
 			return nil, found.err
 		} else if inside(key, other) || inside(other, key) {
 			return nil, gone
 		}
 	}
-	info, err := fs.Stat(s.scan.folder, key)
+	info, err := fs.Stat(v.scan.folder, key)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrInvalid):
 		return nil, gone
 	case err != nil:
 		return nil, err
-	case !info.IsDir() && s.scan.kinds[fileStamp(key, info)] == brokenArchive:
+	case !info.IsDir() && v.scan.kinds[fileFingerprint(key, info)] == brokenArchive:
 		return bundleArchiveAt(key, info), nil
 	case !info.IsDir():
 		return nil, gone
 	}
-	found := s.scan.folderAt(key, s.scan.isFolder(key, "manifests") || s.scan.isFolder(key, "metadata"))
+	found := v.scan.folderAt(key, v.scan.isFolder(key, "manifests") || v.scan.isFolder(key, "metadata"))
 	if found.err == nil && !found.hasManifests {
 		return nil, gone
 	}
@@ -97,81 +108,17 @@ func (s *Source) find(key string) (*artifact, error) {
 
 func inside(name, folder string) bool { return folder == "." || strings.HasPrefix(name, folder+"/") }
 
-// Resolve hashes the content, so that a new checkout of the same files compiles nothing.
-func (s *Source) Resolve(_ context.Context, item source.Item, release string) (source.Ref, error) {
-	files, _, err := s.read(item.Key, release)
-	return source.Ref{Release: release, Digest: digest(files)}, err
-}
-
-// Fetch returns an archive as it is, and packs a folder.
-func (s *Source) Fetch(_ context.Context, item source.Item, ref source.Ref) ([]byte, error) {
-	files, packed, err := s.read(item.Key, ref.Release)
-	switch {
-	case err != nil:
-		return nil, err
-	case digest(files) != ref.Digest:
-		return nil, errChanged
-	case packed:
-		return files[0].Data, nil
-	}
-	blob, _, err := archive.Pack(files)
-	return blob, err
-}
-
-// read returns a folder's files, or an archive as one file.
-func (s *Source) read(key, release string) (files []archive.File, packed bool, err error) {
-	found, err := s.find(key)
-	switch {
-	case err != nil:
-		return nil, false, err
-	case found.err != nil:
-		return nil, false, found.err
-	case !slices.Contains(found.Releases, release):
-		return nil, false, source.Mark(fmt.Errorf("the folder has no %s@%s.tar.gz", found.Repository, release), source.ErrGone)
-	case found.archives != nil:
-		blob, err := s.scan.readArchive(found.archives[release])
-		return []archive.File{{Data: blob}}, true, err
-	}
-	if files, err = archive.ReadFolder(s.scan.view(key, found.Bundle), s.limits); err != nil {
-		return nil, false, err
-	}
-	// git-sync deletes a checkout once it has swapped the link, and half a package must not be served.
-	if s.scan.folderAt(key, found.Bundle).Stamp != found.Stamp {
-		return nil, false, errChanged
-	}
-	return files, false, s.checkTop()
-}
-
-func digest(files []archive.File) string {
-	if files == nil {
-		return ""
-	}
-	sum := sha256.New()
-	for _, file := range files {
-		fmt.Fprintf(sum, "%q %d\n", file.Path, len(file.Data))
-		sum.Write(file.Data)
-	}
-	return fmt.Sprintf("%x", sum.Sum(nil))
-}
-
 // CheckAccess fails if the path no longer leads to the folder that was listed, whose files may then be on their way out.
-func (s *Source) CheckAccess(context.Context) error { return s.checkTop() }
+func (v *view) CheckAccess(context.Context) error { return v.checkTop() }
 
-func (s *Source) checkTop() error {
-	now, err := os.Stat(s.config.Path)
+func (v *view) checkTop() error {
+	now, err := os.Stat(v.path)
 	if err != nil {
 		return err
 	}
-	listed, err := s.root.Stat(".")
+	listed, err := v.root.Stat(".")
 	if err == nil && !os.SameFile(now, listed) {
-		return fmt.Errorf("%s: %w", s.config.Path, errChanged)
+		return fmt.Errorf("%s: %w", v.path, errChanged)
 	}
 	return err
-}
-
-// Close releases the folder.
-func (s *Source) Close() {
-	if s.root != nil {
-		s.root.Close()
-	}
 }

@@ -13,7 +13,7 @@ import (
 	"catalogsync/internal/compile/bundleformat"
 )
 
-// kind is as much of what a file holds as tells where an artifact starts. The compiler has the last word.
+// kind is as much of what a file holds as tells where an item starts. The compiler has the last word.
 type kind int
 
 const (
@@ -60,8 +60,8 @@ func (s *scan) list(dir string) ([]entry, error) {
 }
 
 func (s *scan) kindOf(file string, info fs.FileInfo) (found kind, err error) {
-	stamp := fileStamp(file, info)
-	found, known := s.earlier[stamp]
+	fingerprint := fileFingerprint(file, info)
+	found, known := s.earlier[fingerprint]
 	switch {
 	case known:
 	case strings.HasSuffix(file, ".tar.gz") || strings.HasSuffix(file, ".tgz"):
@@ -71,7 +71,7 @@ func (s *scan) kindOf(file string, info fs.FileInfo) (found kind, err error) {
 			return otherFile, err
 		}
 	}
-	s.kinds[stamp] = found
+	s.kinds[fingerprint] = found
 	return found, nil
 }
 

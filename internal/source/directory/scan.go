@@ -16,13 +16,13 @@ import (
 	"catalogsync/internal/source"
 )
 
-// artifact is a package folder, a bundle folder, a bundle's archive, or the archives of one repository.
-type artifact struct {
+// item is a package folder, a bundle folder, a bundle's archive, or the archives of one repository.
+type item struct {
 	source.Item
 	// archives has the file of each release. It is nil for a folder.
 	archives     map[string]string
 	hasManifests bool
-	// err is why it cannot be read, which harms no other artifact.
+	// err is why it cannot be read, which harms no other item.
 	err error
 }
 
@@ -30,14 +30,14 @@ type artifact struct {
 type scan struct {
 	folder fs.FS
 	// name is the repository if the folder is itself a package or bundle.
-	name      string
-	limits    config.Limits
-	artifacts map[string]*artifact
-	// kinds and earlier say what files hold, by their stamps, in this walk and the one before.
+	name   string
+	limits config.Limits
+	items  map[string]*item
+	// kinds and earlier say what files hold, by their fingerprints, in this walk and the one before.
 	kinds, earlier map[string]kind
 }
 
-// walk finds the artifacts at and under a folder, and reports whether it holds a CSV that belongs to none.
+// walk finds the items at and under a folder, and reports whether it holds a CSV that belongs to none.
 func (s *scan) walk(ctx context.Context, dir string) (strayCSV bool, err error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
@@ -57,7 +57,7 @@ func (s *scan) walk(ctx context.Context, dir string) (strayCSV bool, err error) 
 		s.add(s.folderAt(dir, false))
 		return false, nil
 	}
-	before, strayBelow := len(s.artifacts), false
+	before, strayBelow := len(s.items), false
 	for _, e := range entries {
 		switch e.kind {
 		case subfolder:
@@ -71,18 +71,18 @@ func (s *scan) walk(ctx context.Context, dir string) (strayCSV bool, err error) 
 		}
 		if e.err != nil {
 			repository, _ := splitArchiveName(e.path)
-			s.add(&artifact{Item: source.Item{Key: e.path, Repository: repository, Releases: []string{""}, Stamp: e.err.Error()}, err: e.err})
+			s.add(&item{Item: source.Item{Key: e.path, Repository: repository, Releases: []string{""}, Fingerprint: e.err.Error()}, err: e.err})
 		}
 	}
 	// CSVs with no package file or annotations are worth a finding, which compiling them gives.
-	if len(s.artifacts) == before && dir != "." && (strayBelow || (holds(csvFile) && path.Dir(dir) == ".")) {
+	if len(s.items) == before && dir != "." && (strayBelow || (holds(csvFile) && path.Dir(dir) == ".")) {
 		s.add(s.folderAt(dir, s.isFolder(dir, "manifests")))
 		return false, nil
 	}
 	return holds(csvFile), nil
 }
 
-func (s *scan) add(found *artifact) { s.artifacts[found.Key] = found }
+func (s *scan) add(found *item) { s.items[found.Key] = found }
 
 func (s *scan) isFolder(dir, name string) bool {
 	info, err := fs.Stat(s.folder, path.Join(dir, name))
@@ -90,27 +90,27 @@ func (s *scan) isFolder(dir, name string) bool {
 }
 
 // folderAt describes a folder. A package is named by it; a bundle's folder is a release of the folder above.
-func (s *scan) folderAt(dir string, bundle bool) *artifact {
-	found := &artifact{Item: source.Item{Key: dir, Repository: path.Base(dir), Bundle: bundle, Releases: []string{""}}}
+func (s *scan) folderAt(dir string, bundle bool) *item {
+	found := &item{Item: source.Item{Key: dir, Repository: path.Base(dir), SingleBundle: bundle, Releases: []string{""}}}
 	if dir == "." {
 		found.Repository = s.name
 	} else if parent := path.Dir(dir); bundle && parent != "." {
 		found.Repository, found.Releases[0] = path.Base(parent), path.Base(dir)
 	}
 	sum := sha256.New()
-	found.err = archive.Walk(s.view(dir, bundle), func(name string, info fs.FileInfo) error {
+	found.err = archive.Walk(s.itemFolder(dir, bundle), func(name string, info fs.FileInfo) error {
 		found.hasManifests = found.hasManifests || isManifest(name)
-		_, err := fmt.Fprintln(sum, fileStamp(name, info))
+		_, err := fmt.Fprintln(sum, fileFingerprint(name, info))
 		return err
 	})
-	found.Stamp = fmt.Sprintf("%x %v", sum.Sum(nil), found.err)
+	found.Fingerprint = fmt.Sprintf("%x %v", sum.Sum(nil), found.err)
 	return found
 }
 
-func bundleArchiveAt(file string, info fs.FileInfo) *artifact {
+func bundleArchiveAt(file string, info fs.FileInfo) *item {
 	repository, release := splitArchiveName(file)
-	return &artifact{
-		Item:     source.Item{Key: file, Repository: repository, Bundle: true, Releases: []string{release}, Stamp: fileStamp(file, info)},
+	return &item{
+		Item:     source.Item{Key: file, Repository: repository, SingleBundle: true, Releases: []string{release}, Fingerprint: fileFingerprint(file, info)},
 		archives: map[string]string{release: file},
 	}
 }
@@ -119,13 +119,13 @@ func bundleArchiveAt(file string, info fs.FileInfo) *artifact {
 func (s *scan) addRelease(file string, info fs.FileInfo) {
 	repository, release := splitArchiveName(file)
 	key := path.Join(path.Dir(file), repository+"@*")
-	if s.artifacts[key] == nil {
-		s.add(&artifact{Item: source.Item{Key: key, Repository: repository}, archives: map[string]string{}})
+	if s.items[key] == nil {
+		s.add(&item{Item: source.Item{Key: key, Repository: repository}, archives: map[string]string{}})
 	}
-	found := s.artifacts[key]
+	found := s.items[key]
 	found.archives[release] = file
 	found.Releases = appregistry.SortReleases(append(found.Releases, release))
-	found.Stamp += fileStamp(file, info)
+	found.Fingerprint += fileFingerprint(file, info)
 }
 
 // splitArchiveName reads REPOSITORY@RELEASE.tar.gz, where the release is optional.
@@ -134,25 +134,27 @@ func splitArchiveName(file string) (repository, release string) {
 	return repository, release
 }
 
-func fileStamp(name string, info fs.FileInfo) string {
+func fileFingerprint(name string, info fs.FileInfo) string {
 	return fmt.Sprintf("%q %d %d %d", name, info.Size(), info.ModTime().UnixNano(), info.Mode())
 }
 
-// view shows one artifact's folder. Of a bundle's it shows what an image would hold, and not its tests or Dockerfile.
-func (s *scan) view(dir string, bundle bool) fs.FS { return view{s.folder, dir, bundle} }
+// itemFolder shows one item's folder. Of a bundle's it shows what an image would hold, and not its tests or Dockerfile.
+func (s *scan) itemFolder(dir string, bundle bool) fs.FS { return subfolderFS{s.folder, dir, bundle} }
 
-type view struct {
+type subfolderFS struct {
 	top    fs.FS
 	dir    string
 	bundle bool
 }
 
-func (v view) Open(name string) (fs.File, error) { return v.top.Open(path.Join(v.dir, name)) }
+func (v subfolderFS) Open(name string) (fs.File, error) { return v.top.Open(path.Join(v.dir, name)) }
 
 // Stat spares the walk from opening files, which would hang on a pipe.
-func (v view) Stat(name string) (fs.FileInfo, error) { return fs.Stat(v.top, path.Join(v.dir, name)) }
+func (v subfolderFS) Stat(name string) (fs.FileInfo, error) {
+	return fs.Stat(v.top, path.Join(v.dir, name))
+}
 
-func (v view) ReadDir(name string) ([]fs.DirEntry, error) {
+func (v subfolderFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	entries, err := fs.ReadDir(v.top, path.Join(v.dir, name))
 	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
 		return v.bundle && name == "." && !bundleformat.Holds(e.Name()+"/")

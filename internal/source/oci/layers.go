@@ -2,13 +2,13 @@ package oci
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -17,98 +17,114 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/source"
 )
 
 const (
-	whiteout = ".wh."
-	// opaque hides all that lower layers have in its folder.
-	opaque = ".wh..wh..opq"
+	// whiteoutPrefix hides the file or folder of that name in lower layers.
+	whiteoutPrefix = ".wh."
+	// opaqueMarker hides all that lower layers have in its folder.
+	opaqueMarker = ".wh..wh..opq"
 )
 
-// tree is a bundle's files, as the layers so far leave them. The limits hold for all layers together.
-type tree struct {
-	limits   limit.Set
-	files    map[string][]byte
+// flattener passes on the files of a bundle's layers. It takes the layers from
+// the top down, so that it knows whether a file is hidden before it reads that file.
+type flattener struct {
+	limits limit.Set
+	into   source.Receiver
+	// hidden has the files, and with a slash at their end the folders, that the layers so far replace or delete.
+	hidden map[string]bool
+	// The limits hold for all layers together.
 	entries  int
 	unpacked limit.Bytes
 }
 
-func newTree(limits limit.Set) *tree { return &tree{limits: limits, files: map[string][]byte{}} }
-
-func (t *tree) apply(layer []byte) error {
-	stream, err := decompress(layer, t.limits)
+// readLayer marks what is wrong with the layer as source.ErrInvalid, and returns the receiver's own errors as they are.
+func (f *flattener) readLayer(layer io.Reader) error {
+	stream, err := decompress(layer, f.limits)
 	if err != nil {
-		return err
+		return invalid(err)
 	}
 	defer stream.Close()
-	// A whiteout affects lower layers only, wherever it stands in its own.
-	added := map[string][]byte{}
-	for entries := tar.NewReader(limit.Reader(stream, "unpackedSize", t.limits.UnpackedSize)); ; {
+	// An entry hides only what is in lower layers, wherever it stands in its own.
+	hides := map[string]bool{}
+	for entries := tar.NewReader(limit.Reader(stream, "unpackedSize", f.limits.UnpackedSize)); ; {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
-			maps.Copy(t.files, added)
+			maps.Copy(f.hidden, hides)
 			return nil
 		} else if err != nil {
-			return err
+			return invalid(err)
 		}
-		if err := t.count(header); err != nil {
-			return err
+		if err := f.count(header); err != nil {
+			return invalid(err)
 		}
 		name := path.Clean("/" + header.Name)[1:]
 		switch folder, base := path.Split(name); {
-		case base == opaque:
-			t.removeUnder(folder)
-		case strings.HasPrefix(base, whiteout):
-			delete(t.files, folder+base[len(whiteout):])
-			t.removeUnder(folder + base[len(whiteout):] + "/")
-		case !bundleformat.Holds(name) || archive.Hidden(name):
+		case base == opaqueMarker:
+			hides[folder] = true
+		case strings.HasPrefix(base, whiteoutPrefix):
+			deleted := folder + base[len(whiteoutPrefix):]
+			hides[deleted], hides[deleted+"/"] = true, true
+		case !bundleformat.Holds(name) || archive.Hidden(name) || f.isHidden(name):
 		case header.Typeflag != tar.TypeReg:
-			delete(t.files, name)
-		case limit.Bytes(header.Size) > t.limits.FileSize:
-			return fmt.Errorf("%q %w", name, limit.Exceeded("fileSize", t.limits.FileSize))
+			hides[name] = true
+		case limit.Bytes(header.Size) > f.limits.FileSize:
+			return invalid(fmt.Errorf("%q %w", name, limit.Exceeded("fileSize", f.limits.FileSize)))
 		default:
-			added[name] = make([]byte, header.Size)
-			if _, err := io.ReadFull(entries, added[name]); err != nil {
+			hides[name] = true
+			if err := f.into.File(name, header.Size, invalidOnError{entries}); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (t *tree) count(header *tar.Header) error {
-	if t.entries++; t.entries > t.limits.Files {
-		return fmt.Errorf("the number of files %w", limit.Exceeded("files", t.limits.Files))
+func (f *flattener) isHidden(name string) bool {
+	for i := range len(name) {
+		if name[i] == '/' && f.hidden[name[:i+1]] {
+			return true
+		}
 	}
-	if limit.Bytes(header.Size) > t.limits.UnpackedSize-t.unpacked {
-		return fmt.Errorf("the content %w", limit.Exceeded("unpackedSize", t.limits.UnpackedSize))
+	return f.hidden[""] || f.hidden[name]
+}
+
+func (f *flattener) count(header *tar.Header) error {
+	if f.entries++; f.entries > f.limits.Files {
+		return fmt.Errorf("the number of files %w", limit.Exceeded("files", f.limits.Files))
 	}
-	t.unpacked += limit.Bytes(max(header.Size, 0))
+	if limit.Bytes(header.Size) > f.limits.UnpackedSize-f.unpacked {
+		return fmt.Errorf("the content %w", limit.Exceeded("unpackedSize", f.limits.UnpackedSize))
+	}
+	f.unpacked += limit.Bytes(max(header.Size, 0))
 	return nil
 }
 
-func (t *tree) removeUnder(folder string) {
-	maps.DeleteFunc(t.files, func(name string, _ []byte) bool { return strings.HasPrefix(name, folder) })
-}
+func invalid(err error) error { return source.Mark(err, source.ErrInvalid) }
 
-func (t *tree) sorted() []archive.File {
-	var files []archive.File
-	for _, name := range slices.Sorted(maps.Keys(t.files)) {
-		files = append(files, archive.File{Path: name, Data: t.files[name]})
+type invalidOnError struct{ io.Reader }
+
+func (r invalidOnError) Read(data []byte) (int, error) {
+	n, err := r.Reader.Read(data)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = invalid(err)
 	}
-	return files
+	return n, err
 }
 
-// decompress goes by the content, as runtimes do, since builders mislabel layers.
-func decompress(layer []byte, limits limit.Set) (io.ReadCloser, error) {
-	switch {
-	case bytes.HasPrefix(layer, []byte{0x1f, 0x8b}):
-		return gzip.NewReader(bytes.NewReader(layer))
-	case bytes.HasPrefix(layer, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		decoder, err := zstd.NewReader(bytes.NewReader(layer), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(limits.UnpackedSize)))
+// decompress goes by the content, as container runtimes do, since builders mislabel layers.
+func decompress(layer io.Reader, limits limit.Set) (io.ReadCloser, error) {
+	buffered := bufio.NewReader(layer)
+	// A layer that is too short for this is no compressed one, and reading it will say what is wrong.
+	switch start, _ := buffered.Peek(4); {
+	case bytes.HasPrefix(start, []byte{0x1f, 0x8b}):
+		return gzip.NewReader(buffered)
+	case bytes.HasPrefix(start, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(uint64(limits.UnpackedSize)))
 		if err != nil {
 			return nil, err
 		}
 		return decoder.IOReadCloser(), nil
 	}
-	return io.NopCloser(bytes.NewReader(layer)), nil
+	return io.NopCloser(buffered), nil
 }

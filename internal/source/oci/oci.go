@@ -1,4 +1,4 @@
-// Package oci polls the bundle images under a namespace of an OCI registry.
+// Package oci polls the bundle images under a namespace of an OCI registry. Each tag is an item, with the key REPOSITORY:TAG.
 package oci
 
 import (
@@ -17,47 +17,67 @@ import (
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/source"
-	"catalogsync/internal/source/credentials"
 )
 
 // attachment matches the tags under which signatures, attestations and referrers are kept.
 var attachment = regexp.MustCompile(`^sha256-[0-9a-f]{64}(\.[a-z]+)?$`)
 
-// Source implements source.Source. Each tag is an item, with the key REPOSITORY:TAG.
-type Source struct {
-	config  config.Source
-	options ociclient.Options
-	// client and repositories are this poll's.
-	client       *ociclient.Client
-	repositories []string
+type namespace struct{ source.Settings }
+
+// New returns a source of type oci.
+func New(settings source.Settings) source.Source { return namespace{settings} }
+
+func (n namespace) Origin() string {
+	return strings.TrimRight(n.Config.Endpoint, "/") + "/" + n.Config.RegistryNamespace
 }
 
-// New returns a source that owns the transport.
-func New(cfg config.Source, limits config.Limits, reader credentials.Reader, transport *httpclient.Transport) *Source {
-	return &Source{config: cfg, options: ociclient.Options{
-		Endpoint: cfg.Endpoint, Namespace: cfg.RegistryNamespace, Insecure: cfg.Insecure,
-		Token: cfg.AuthorizationToken, Credentials: reader, Transport: transport, Limits: limits,
-	}}
-}
+func (n namespace) Close() { n.Transport.Close() }
 
-// List finds the repositories, and lists the tags of those that the config selects.
-func (s *Source) List(ctx context.Context) (listing source.Listing, err error) {
-	if s.client, err = ociclient.Connect(ctx, s.options); err != nil {
-		return listing, err
+// View finds the repositories, and lists the tags of those that the config selects.
+func (n namespace) View(ctx context.Context) (source.View, error) {
+	client, err := ociclient.Connect(ctx, ociclient.Options{
+		Endpoint: n.Config.Endpoint, Namespace: n.Config.RegistryNamespace, Insecure: n.Config.Insecure,
+		Token: n.Config.AuthorizationToken, Credentials: n.Credentials, Transport: n.Transport, Limits: n.Limits,
+	})
+	if err != nil {
+		return nil, err
 	}
-	if s.repositories = slices.Clone(s.config.Repositories); len(s.repositories) == 0 {
-		if s.repositories, err = s.client.Repositories(ctx, s.config.RegistryNamespace); err != nil {
-			return listing, err
+	repositories := slices.Clone(n.Config.Repositories)
+	if len(repositories) == 0 {
+		if repositories, err = client.Repositories(ctx, n.Config.RegistryNamespace); err != nil {
+			return nil, err
 		}
 	}
-	s.repositories = slices.DeleteFunc(s.repositories, func(name string) bool { return !s.config.Selects(name) })
+	v := &view{
+		client: client, namespace: n.Config.RegistryNamespace, limits: n.Limits,
+		repositories: slices.DeleteFunc(repositories, func(name string) bool { return !n.Config.Selects(name) }),
+	}
+	if v.listing, err = v.list(ctx); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
 
-	items, failures := make([][]source.Item, len(s.repositories)), make([]error, len(s.repositories))
+type view struct {
+	client       *ociclient.Client
+	namespace    string
+	limits       config.Limits
+	repositories []string
+	listing      source.Listing
+}
+
+func (v *view) Listing() source.Listing { return v.listing }
+
+func (v *view) Close() {}
+
+// list fails only if every repository does.
+func (v *view) list(ctx context.Context) (listing source.Listing, err error) {
+	items, failures := make([][]source.Item, len(v.repositories)), make([]error, len(v.repositories))
 	var group errgroup.Group
 	group.SetLimit(httpclient.Parallel)
-	for i, repository := range s.repositories {
+	for i, repository := range v.repositories {
 		group.Go(func() error {
-			items[i], failures[i] = s.tags(ctx, repository)
+			items[i], failures[i] = v.tags(ctx, repository)
 			return failures[i]
 		})
 	}
@@ -70,19 +90,19 @@ func (s *Source) List(ctx context.Context) (listing source.Listing, err error) {
 	}
 	for i, err := range failures {
 		if err != nil {
-			listing.Failed[s.repositories[i]] = err
+			listing.Failed[v.repositories[i]] = err
 		}
 	}
 	return listing, nil
 }
 
-func (s *Source) tags(ctx context.Context, repository string) ([]source.Item, error) {
+func (v *view) tags(ctx context.Context, repository string) ([]source.Item, error) {
 	// Names from a registry go into URLs, and into what OLM is told to pull.
-	named, err := reference.WithName("registry.example.com/" + s.path(repository))
+	named, err := reference.WithName("registry.example.com/" + v.path(repository))
 	if err != nil {
-		return nil, fmt.Errorf("%q is not a repository's name", s.path(repository))
+		return nil, fmt.Errorf("%q is not a repository's name", v.path(repository))
 	}
-	tags, err := s.client.Tags(ctx, s.path(repository))
+	tags, err := v.client.Tags(ctx, v.path(repository))
 	if err != nil {
 		return nil, fmt.Errorf("list the tags: %w", err)
 	}
@@ -91,59 +111,60 @@ func (s *Source) tags(ctx context.Context, repository string) ([]source.Item, er
 		return err != nil || attachment.MatchString(tag)
 	})
 	// A list shows no digests. Tags such as latest move when another is pushed, so then all are read again.
-	stamp := fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(tags, " "))))
+	fingerprint := fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(tags, " "))))
 	items := make([]source.Item, len(tags))
 	for i, tag := range tags {
-		items[i] = newItem(repository, tag, stamp)
+		items[i] = newItem(repository, tag, fingerprint)
 	}
 	return items, nil
 }
 
-func newItem(repository, tag, stamp string) source.Item {
-	return source.Item{Key: repository + ":" + tag, Repository: repository, Bundle: true, Releases: []string{tag}, Stamp: stamp}
+func newItem(repository, tag, fingerprint string) source.Item {
+	return source.Item{Key: repository + ":" + tag, Repository: repository, SingleBundle: true, Releases: []string{tag}, Fingerprint: fingerprint}
 }
 
-func (s *Source) path(repository string) string { return s.config.RegistryNamespace + "/" + repository }
+func (v *view) path(repository string) string { return v.namespace + "/" + repository }
 
 // Lookup reads a tag directly.
-func (s *Source) Lookup(ctx context.Context, key string) (source.Item, error) {
+func (v *view) Lookup(ctx context.Context, key string) (source.Item, error) {
 	repository, tag, isTag := strings.Cut(key, ":")
 	if !isTag {
 		return source.Item{}, source.Mark(fmt.Errorf("%s was stored by a source of another type", key), source.ErrGone)
 	}
-	ref, err := s.Resolve(ctx, source.Item{Repository: repository}, tag)
+	ref, err := v.Resolve(ctx, source.Item{Repository: repository}, tag)
 	// Quay does not say whether a repository is deleted or private, so its absence from the list decides.
-	if errors.Is(err, ociclient.ErrDenied) && !slices.Contains(s.repositories, repository) {
-		if err = source.Mark(err, source.ErrGone); s.client.LoginUnverifiable() {
-			err = source.Mark(err, source.ErrDoubtful)
-		}
+	if errors.Is(err, ociclient.ErrDenied) && !slices.Contains(v.repositories, repository) {
+		err = source.Mark(err, source.ErrGone, source.ErrForbidden)
 	}
 	return newItem(repository, tag, ref.Digest), err
 }
 
 // Resolve reads a tag's digest.
-func (s *Source) Resolve(ctx context.Context, item source.Item, tag string) (source.Ref, error) {
-	digest, err := s.client.Digest(ctx, s.path(item.Repository), tag)
+func (v *view) Resolve(ctx context.Context, item source.Item, tag string) (source.Ref, error) {
+	digest, err := v.client.Digest(ctx, v.path(item.Repository), tag)
 	if errors.Is(err, ociclient.ErrNotFound) {
 		err = source.Mark(err, source.ErrGone)
 	}
 	if err != nil {
 		return source.Ref{}, err
 	}
-	return source.Ref{Release: tag, Digest: digest, Image: s.client.Reference(s.path(item.Repository), digest)}, nil
+	return source.Ref{Release: tag, Digest: digest, Image: v.client.Reference(v.path(item.Repository), digest)}, nil
 }
 
-// Fetch returns a bundle image's manifests and metadata.
-func (s *Source) Fetch(ctx context.Context, item source.Item, ref source.Ref) ([]byte, error) {
-	blob, err := s.pullBundle(ctx, s.path(item.Repository), ref.Digest)
+// Fetch streams a bundle image's manifests and metadata.
+func (v *view) Fetch(ctx context.Context, item source.Item, ref source.Ref, into source.Receiver) error {
+	err := v.pullBundle(ctx, v.path(item.Repository), ref.Digest, into)
 	if errors.Is(err, ociclient.ErrCorrupt) {
 		err = source.Mark(err, source.ErrCorrupt)
 	}
-	return blob, err
+	return err
 }
 
 // CheckAccess logs in, if there are credentials.
-func (s *Source) CheckAccess(ctx context.Context) error { return s.client.CheckLogin(ctx) }
-
-// Close drops idle connections.
-func (s *Source) Close() { s.options.Transport.Close() }
+func (v *view) CheckAccess(ctx context.Context) error {
+	err := v.client.CheckLogin(ctx)
+	if err == nil && v.client.LoginUnverifiable() {
+		return source.ErrUnverifiable
+	}
+	return err
+}

@@ -1,0 +1,103 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/source"
+	"catalogsync/internal/store"
+)
+
+// offer is a release that might be served.
+type offer struct {
+	item source.Item
+	name string
+	// stored is set if the release comes from a record, and the source is not to be asked.
+	stored *store.Release
+}
+
+func storedOffer(key, repository string, release store.Release) offer {
+	return offer{item: source.Item{Key: key, Repository: repository}, name: release.Name, stored: &release}
+}
+
+// choose serves the first offer that is accepted, and notes the ones before it as rejected.
+// If none is accepted, or one cannot be had, the item's last good release stays.
+func (b *Batch) choose(ctx context.Context, key string, record store.Record, offers []offer) Outcome {
+	old := b.records[key]
+	record.Served, record.Rejected = nil, nil
+	outcome := Outcome{Key: key, Record: record}
+	// undecided is set if some offer could not be judged, in which case the earlier judgements of it still hold.
+	undecided := false
+	for i, offered := range offers {
+		got, err := b.obtain(ctx, offered)
+		if errors.Is(err, source.ErrGone) {
+			if outcome.ReleaseMissing = true; i == 0 {
+				outcome.Gone = err
+			}
+			continue
+		}
+		outcome.Gone, outcome.NewContent = nil, outcome.NewContent || got.isNew
+		if errors.Is(err, errNeedsDownload) {
+			undecided, outcome.Record.Fingerprint = true, ""
+			continue
+		}
+		if err != nil {
+			undecided, outcome.Err = true, err
+			// With nothing to keep, an older release is better than none for as long as this one stays corrupt.
+			if errors.Is(err, source.ErrCorrupt) && (old.Served == nil || b.opened[old.Served.Artifact] == nil) {
+				continue
+			}
+			break
+		}
+		if got.artifact != nil && b.Config.Strict {
+			got.release.Findings = got.artifact.Findings()
+		}
+		if got.artifact != nil && len(got.release.Findings) == 0 {
+			outcome.Record.Served, outcome.Artifact = &got.release, got.artifact
+			break
+		}
+		outcome.Record.Rejected = append(outcome.Record.Rejected, got.release)
+	}
+	if undecided {
+		outcome.keepRejections(old)
+	}
+	if outcome.Artifact == nil && old.Served != nil {
+		release, artifact, err := b.lastGood(ctx, key, *old.Served)
+		if outcome.Record.Served, outcome.Artifact, outcome.Err = &release, artifact, cmp.Or(outcome.Err, err); artifact == nil {
+			outcome.Record.Fingerprint = ""
+		}
+	}
+	return outcome
+}
+
+// keepRejections carries over the old record's rejections of the releases that were not judged again.
+func (o *Outcome) keepRejections(old store.Record) {
+	judged := slices.Collect(o.Record.Releases())
+	for _, rejected := range old.Rejected {
+		if !slices.ContainsFunc(judged, func(r store.Release) bool {
+			return r.Name == rejected.Name && (r.Digest == rejected.Digest || len(r.Findings) > 0)
+		}) {
+			o.Record.Rejected = append(o.Record.Rejected, rejected)
+		}
+	}
+}
+
+// lastGood returns a release that was served, compiled under today's settings if it can be, and else as it was compiled before.
+// `strict` does not apply, since it must not take away what is served. With both stored forms damaged, there is no artifact.
+func (b *Batch) lastGood(ctx context.Context, key string, served store.Release) (store.Release, *catalog.Artifact, error) {
+	got, err := b.obtain(ctx, storedOffer(key, b.records[key].Repository, served))
+	if got.artifact != nil {
+		return got.release, got.artifact, nil
+	}
+	if errors.Is(err, errNeedsDownload) {
+		err = nil
+	}
+	previous, openErr := b.open(served.Artifact)
+	if errors.Is(openErr, store.ErrDamaged) {
+		openErr = nil
+	}
+	return served, previous, cmp.Or(err, openErr)
+}

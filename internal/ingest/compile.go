@@ -1,0 +1,123 @@
+package ingest
+
+import (
+	"context"
+	"runtime"
+
+	"golang.org/x/sync/semaphore"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/archive"
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/compile"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/limit"
+	"catalogsync/internal/store"
+)
+
+// A release of up to this many bytes takes one slot, and a larger one takes more.
+const bytesPerSlot = 32 << 20
+
+// Slots bounds the compiling that goes on at once. That is what takes processor and memory, so all sources share one Slots.
+type Slots struct {
+	count int64
+	free  *semaphore.Weighted
+}
+
+// NewSlots returns a slot for each processor.
+func NewSlots() *Slots {
+	count := int64(runtime.GOMAXPROCS(0))
+	return &Slots{count, semaphore.NewWeighted(count)}
+}
+
+// acquire waits for room for a release of that many bytes, and returns the function that frees it.
+func (s *Slots) acquire(ctx context.Context, size int64) (free func(), err error) {
+	slots := min(1+size/bytesPerSlot, s.count)
+	return func() { s.free.Release(slots) }, s.free.Acquire(ctx, slots)
+}
+
+// compileOriginal compiles a release from the store. It fails with store.ErrDamaged if the original is not whole.
+func (b *Batch) compileOriginal(ctx context.Context, release store.Release) (obtained, error) {
+	if release.Tree != "" {
+		return b.compileTree(ctx, release)
+	}
+	free, err := b.Slots.acquire(ctx, 0)
+	if err != nil {
+		return obtained{}, err
+	}
+	defer free()
+	blob, err := b.Store.Archive(release.Original)
+	if err != nil {
+		return obtained{}, err
+	}
+	files, err := archive.Unpack(blob, b.Limits)
+	return b.compile(release, archive.Unpacked{Files: files, Err: err})
+}
+
+func (b *Batch) compileTree(ctx context.Context, release store.Release) (obtained, error) {
+	tree, err := b.Store.Tree(release.Tree)
+	if err != nil {
+		return obtained{}, err
+	}
+	// The limits may have been lowered since the tree was stored.
+	budget, size := archive.Budget{Limits: b.Limits}, int64(0)
+	for _, file := range tree {
+		if size += file.Size; err == nil {
+			err = budget.Spend(file.Path, file.Size)
+		}
+	}
+	if err != nil {
+		return b.compile(release, archive.Unpacked{Err: err})
+	}
+	free, err := b.Slots.acquire(ctx, size)
+	if err != nil {
+		return obtained{}, err
+	}
+	defer free()
+	files, err := b.Store.ReadFiles(tree)
+	if err != nil {
+		return obtained{}, err
+	}
+	return b.compile(release, archive.Unpacked{Files: files})
+}
+
+// compile stores and opens the release's artifact. A release that is rejected comes back with findings and no error.
+func (b *Batch) compile(release store.Release, unpacked archive.Unpacked) (obtained, error) {
+	release.Options = b.optionsKey(release)
+	if unpacked.Err != nil {
+		release.Findings = unreadable(unpacked.Err)
+		return obtained{release: release}, nil
+	}
+	draft, notes := compileSafely(unpacked.Files, b.compileOptions(release.Image))
+	if draft == nil {
+		for _, note := range notes {
+			release.Findings = append(release.Findings, catalog.Findingf(note.Code, "%s", note.Message))
+		}
+		return obtained{release: release}, nil
+	}
+	var err error
+	if release.Artifact, err = b.writes.PutArtifact(draft); err != nil {
+		return obtained{}, err
+	}
+	opened, err := b.Store.OpenArtifact(release.Artifact)
+	return obtained{release: release, artifact: opened}, err
+}
+
+// compileSafely turns a crash into a rejection. Otherwise a stranger's archive that crashed the compiler would do so at every start.
+func compileSafely(files []archive.File, options compile.Options) (draft *artifact.Draft, notes []finding.Note) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			var report finding.Report
+			report.Add(finding.InternalError, "the compiler failed, which is a bug: %v", cause)
+			draft, notes = nil, report.Notes
+		}
+	}()
+	return compile.Compile(files, options)
+}
+
+func unreadable(err error) []catalog.Finding {
+	if limit.IsExceeded(err) {
+		return []catalog.Finding{catalog.Findingf(finding.LimitExceeded, "%v", err)}
+	}
+	return []catalog.Finding{catalog.Findingf(finding.BadArchive, "%v", err)}
+}

@@ -1,0 +1,142 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/source"
+	"catalogsync/internal/store"
+)
+
+// errNeedsDownload means that the store alone cannot say what becomes of a release.
+var errNeedsDownload = errors.New("the release must be downloaded again")
+
+// obtained is a release with its artifact, or with none if it was rejected.
+type obtained struct {
+	release  store.Release
+	artifact *catalog.Artifact
+	// isNew is set if no record knew the release's digest.
+	isNew bool
+}
+
+// knownDigest is what earlier downloads of one digest came to, under any tag or repository of the source.
+type knownDigest struct {
+	// The lock is held while the digest is obtained, so that tags which share it share one download.
+	sync.Mutex
+	// releases has the most recent last.
+	releases []store.Release
+	inRecord bool
+}
+
+func (b *Batch) known(digest string) *knownDigest {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	entry := func(digest string) *knownDigest {
+		if b.digests[digest] == nil {
+			b.digests[digest] = new(knownDigest)
+		}
+		return b.digests[digest]
+	}
+	if b.digests == nil {
+		b.digests = make(map[string]*knownDigest, len(b.records))
+		for _, record := range b.records {
+			for release := range record.Releases() {
+				known := entry(release.Digest)
+				known.releases, known.inRecord = append(known.releases, release), true
+			}
+		}
+		for _, noted := range b.Store.Journal(b.Config.Name) {
+			known := entry(noted.Digest)
+			known.releases = append(known.releases, noted.Release)
+		}
+	}
+	return entry(digest)
+}
+
+// obtain finds out what an offered release comes to, by the cheapest way that is open:
+// an earlier result under the same options, else compiling a stored original, else a download.
+func (b *Batch) obtain(ctx context.Context, offered offer) (obtained, error) {
+	ref, err := b.resolve(ctx, offered)
+	release := store.Release{Name: offered.name, Digest: ref.Digest, Image: ref.Image}
+	if err != nil {
+		return b.rejectIfPermanent(release, err)
+	}
+	// A release that was refused before its digest was known has nothing in common with others like it.
+	known := new(knownDigest)
+	if ref.Digest != "" {
+		known = b.known(ref.Digest)
+	} else if offered.stored != nil {
+		known.releases = []store.Release{*offered.stored}
+	}
+	known.Lock()
+	defer known.Unlock()
+
+	got, found, err := b.reuse(release, known.releases, offered.stored == nil)
+	if !found && err == nil {
+		got, err = b.compileStored(ctx, release, known.releases)
+		if errors.Is(err, errNeedsDownload) && offered.stored == nil {
+			got, err = b.download(ctx, offered.item, ref, release)
+		}
+		if err == nil {
+			known.releases = append(known.releases, got.release)
+			b.Store.AddToJournal(b.Config.Name, store.JournalEntry{Key: offered.item.Key, Repository: offered.item.Repository, Release: got.release})
+		}
+	}
+	got.isNew = err == nil && !known.inRecord
+	return got, err
+}
+
+func (b *Batch) resolve(ctx context.Context, offered offer) (source.Ref, error) {
+	if offered.stored != nil {
+		return source.Ref{Release: offered.name, Digest: offered.stored.Digest, Image: offered.stored.Image}, nil
+	}
+	return b.view.Resolve(ctx, offered.item, offered.name)
+}
+
+// reuse looks for an earlier result that still holds. While the source is at hand, it passes over one
+// whose original is damaged, so that the original is downloaded again before the source loses its copy.
+func (b *Batch) reuse(release store.Release, earlier []store.Release, sourceAtHand bool) (got obtained, found bool, err error) {
+	for _, result := range slices.Backward(earlier) {
+		result.Name, result.Image = release.Name, release.Image
+		notOperator := result.Original == (store.Original{}) && result.Findings == nil
+		switch {
+		case !notOperator && result.Options != b.optionsKey(result):
+			continue
+		case result.Artifact == "":
+			return obtained{release: result}, true, nil
+		}
+		artifact, err := b.open(result.Artifact)
+		if err == nil && sourceAtHand {
+			err = b.Store.CheckOriginal(result.Original)
+		}
+		if !errors.Is(err, store.ErrDamaged) {
+			result.Findings = nil // They were `strict`'s, which judges the artifact afresh.
+			return obtained{release: result, artifact: artifact}, true, err
+		}
+		b.Log.Warn("stored content is damaged, and will be made or downloaded again", "release", release.Name, "digest", release.Digest, "error", err)
+	}
+	return obtained{}, false, nil
+}
+
+func (b *Batch) open(name string) (*catalog.Artifact, error) {
+	if artifact := b.opened[name]; artifact != nil {
+		return artifact, nil
+	}
+	return b.Store.OpenArtifact(name)
+}
+
+// compileStored compiles the first of the earlier originals that is sound.
+func (b *Batch) compileStored(ctx context.Context, release store.Release, earlier []store.Release) (obtained, error) {
+	for _, result := range slices.Backward(earlier) {
+		if release.Original = result.Original; release.Original == (store.Original{}) {
+			continue
+		}
+		if got, err := b.compileOriginal(ctx, release); !errors.Is(err, store.ErrDamaged) {
+			return got, err
+		}
+	}
+	return obtained{}, errNeedsDownload
+}

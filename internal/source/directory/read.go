@@ -1,0 +1,95 @@
+package directory
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"catalogsync/internal/archive"
+	"catalogsync/internal/source"
+)
+
+// Resolve hashes the content, so that a new checkout of the same files compiles nothing.
+func (v *view) Resolve(_ context.Context, item source.Item, release string) (source.Ref, error) {
+	digest, err := v.read(item.Key, release, discard{})
+	return source.Ref{Release: release, Digest: digest}, err
+}
+
+func (v *view) Fetch(_ context.Context, item source.Item, ref source.Ref, into source.Receiver) error {
+	digest, err := v.read(item.Key, ref.Release, into)
+	if err == nil && digest != ref.Digest {
+		return errChanged
+	}
+	return err
+}
+
+// read passes a release's archive or files to the receiver, and returns their digest.
+func (v *view) read(key, release string, into source.Receiver) (string, error) {
+	found, err := v.find(key)
+	switch {
+	case err != nil:
+		return "", err
+	case found.err != nil:
+		return "", found.err
+	case !slices.Contains(found.Releases, release):
+		return "", source.Mark(fmt.Errorf("the folder has no %s@%s.tar.gz", found.Repository, release), source.ErrGone)
+	}
+	sum := sha256.New()
+	if found.archives != nil {
+		err = v.readArchive(found.archives[release], into, sum)
+	} else {
+		err = v.readFolder(found, into, sum)
+	}
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)), nil
+}
+
+func (v *view) readArchive(file string, into source.Receiver, sum io.Writer) error {
+	blob, err := v.scan.readArchive(file)
+	if err != nil {
+		return err
+	}
+	into.Archive(blob, nil)
+	fmt.Fprintf(sum, "%q %d\n", "", len(blob))
+	_, err = sum.Write(blob)
+	return err
+}
+
+func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) error {
+	files, budget := v.scan.itemFolder(found.Key, found.SingleBundle), archive.Budget{Limits: v.scan.limits}
+	err := archive.Walk(files, func(name string, info fs.FileInfo) error {
+		if err := budget.Spend(name, info.Size()); err != nil {
+			return err
+		}
+		file, err := files.Open(name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		fmt.Fprintf(sum, "%q %d\n", name, info.Size())
+		return into.File(name, info.Size(), io.TeeReader(file, sum))
+	})
+	if err != nil {
+		return err
+	}
+	// git-sync deletes a checkout once it has swapped the link, and half a package must not be served.
+	if v.scan.folderAt(found.Key, found.SingleBundle).Fingerprint != found.Fingerprint {
+		return errChanged
+	}
+	return v.checkTop()
+}
+
+// discard is a receiver for when only the digest is wanted.
+type discard struct{}
+
+func (discard) File(_ string, size int64, content io.Reader) error {
+	_, err := io.CopyN(io.Discard, content, size)
+	return err
+}
+
+func (discard) Archive([]byte, *archive.Expected) {}

@@ -1,0 +1,28 @@
+package source
+
+import "errors"
+
+var (
+	// ErrGone means that the source itself says an item or a release is not there.
+	ErrGone = errors.New("it is gone")
+	// ErrForbidden comes with ErrGone when revoked credentials would get the same answer.
+	ErrForbidden = errors.New("it may not be read")
+	// ErrUnverifiable means that there are credentials, and no way to tell whether they still work.
+	ErrUnverifiable = errors.New("the credentials cannot be checked")
+	// ErrNotOperator means that the content is something else, and is not worth a finding.
+	ErrNotOperator = errors.New("not an operator")
+	// ErrInvalid means that the content arrived as it was pushed, and cannot be read.
+	ErrInvalid = errors.New("invalid content")
+	// ErrCorrupt means that the content did not match its digest.
+	ErrCorrupt = errors.New("corrupt download")
+)
+
+// Mark makes err match kinds under errors.Is, and leaves its message alone.
+func Mark(err error, kinds ...error) error { return &marked{err, kinds} }
+
+type marked struct {
+	error
+	kinds []error
+}
+
+func (m *marked) Unwrap() []error { return append([]error{m.error}, m.kinds...) }

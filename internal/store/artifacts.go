@@ -1,0 +1,107 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"weak"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/store/pack"
+)
+
+// PutArtifact stores a draft and returns its name. If the disk cannot take it, it stays readable in memory and Commit fails.
+func (b *Batch) PutArtifact(draft *artifact.Draft) (string, error) {
+	index, err := json.Marshal(draft.Index)
+	if err != nil {
+		return "", err
+	}
+	var children []pack.ID
+	for _, content := range draft.Contents {
+		if err := b.putInCompiled(pack.Object{ID: content.Sum, Data: content.Data}); err != nil {
+			return "", err
+		}
+		children = append(children, content.Sum)
+	}
+	id := pack.ParentID(index, children)
+	return id.String(), b.putInCompiled(pack.Object{ID: id, Data: index, Children: children})
+}
+
+func (b *Batch) putInCompiled(object pack.Object) error {
+	s := b.store
+	if b.hold(object.ID); s.writable() && s.compiled.Put(object) == nil {
+		return nil
+	}
+	return s.compiled.PutInMemory(object)
+}
+
+// OpenArtifact loads an artifact. Collect spares its content for as long as any of its bundles is in use, so an old snapshot stays whole.
+func (s *Store) OpenArtifact(name string) (*catalog.Artifact, error) {
+	reader := s.readerOf(name)
+	var index artifact.Index
+	children, err := readParent(s.compiled, reader.id, &index)
+	if err == nil {
+		return catalog.Load(index, packedPieces{reader, children})
+	}
+	// Format 1 kept each artifact in a file of its own. Such a file is served until its release compiles again.
+	info, statErr := os.Stat(reader.path())
+	if statErr != nil {
+		return nil, err
+	}
+	s.handles.Close(reader.path())
+	opened, err := catalog.Open(reader, info.Size())
+	if errors.Is(err, catalog.ErrDamaged) {
+		err = fmt.Errorf("%s: %w", reader.path(), ErrDamaged)
+	}
+	return opened, err
+}
+
+// CheckArtifact reads an artifact from the disk, and fails with ErrDamaged if it is no longer whole.
+func (s *Store) CheckArtifact(name string) error {
+	if err := s.compiled.Check(pack.ParseID(name)); !errors.Is(err, ErrDamaged) {
+		return err
+	}
+	_, err := s.OpenArtifact(name)
+	return err
+}
+
+// artifactReader is what an artifact's bundles hold on to. The store knows that they are in use by its being reachable.
+type artifactReader struct {
+	store *Store
+	id    pack.ID
+}
+
+func (s *Store) readerOf(name string) *artifactReader {
+	id := pack.ParseID(name)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	reader := s.readers[id].Value()
+	if reader == nil {
+		reader = &artifactReader{s, id}
+		s.readers[id] = weak.Make(reader)
+	}
+	return reader
+}
+
+func (r *artifactReader) path() string { return filepath.Join(r.store.dir, compiledDir, r.id.String()) }
+
+// ReadAt reads the artifact's file of format 1.
+func (r *artifactReader) ReadAt(data []byte, offset int64) (int, error) {
+	return r.store.handles.ReadAt(r.path(), data, offset)
+}
+
+type packedPieces struct {
+	reader   *artifactReader
+	children []pack.ID
+}
+
+func (p packedPieces) Append(dst []byte, piece artifact.Piece) ([]byte, error) {
+	dst, err := p.reader.store.compiled.Append(dst, p.children[piece.At])
+	if err != nil {
+		return nil, artifact.ReadError(err)
+	}
+	return dst, nil
+}

@@ -1,0 +1,211 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"catalogsync/internal/archive"
+	"catalogsync/internal/store/pack"
+)
+
+// Original names a release as its source gave it. At most one field is set.
+type Original struct {
+	// Archive is the SHA-256 of a tar.gz that is kept as it came.
+	Archive string `json:"archive,omitempty"`
+	// Tree names the list of an image's or a folder's files, each of which is kept once for all releases.
+	Tree string `json:"tree,omitempty"`
+}
+
+// ID differs between any two originals, and is empty if there is none.
+func (o Original) ID() string { return o.Archive + o.Tree }
+
+// TreeFile is a stored file, with its place in a tree.
+type TreeFile struct {
+	Path string
+	Size int64
+	id   pack.ID
+}
+
+// treeEntry is the stored form of a TreeFile, whose ID is the tree's child at the same position.
+type treeEntry struct {
+	// Path is bytes, since JSON text would change a name that is not UTF-8.
+	Path []byte `json:"path"`
+	Size int64  `json:"size"`
+}
+
+const archiveSuffix = ".tar.gz"
+
+func (s *Store) archivePath(name string) string {
+	return filepath.Join(s.dir, archivesDir, name+archiveSuffix)
+}
+
+func archiveName(blob []byte) string {
+	sum := sha256.Sum256(blob)
+	return hex.EncodeToString(sum[:])
+}
+
+// PutArchive stores a tar.gz as it is.
+func (b *Batch) PutArchive(blob []byte) (Original, error) {
+	s, name := b.store, archiveName(blob)
+	b.hold(pack.ParseID(name))
+	if s.dry {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.dryArchives[name] = blob
+		return Original{Archive: name}, nil
+	}
+	err := s.unwritable
+	if err == nil {
+		err = s.writeDurably(s.archivePath(name), blob)
+	}
+	return Original{Archive: name}, s.writeError(err)
+}
+
+// writeDurably never leaves half a file under the name.
+func (s *Store) writeDurably(path string, data []byte) error {
+	file, err := os.CreateTemp(filepath.Join(s.dir, stagingDir), "")
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = errors.Join(file.Chmod(fileMode), file.Sync())
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+	}
+	return err
+}
+
+// PutFile stores one file for a tree.
+func (b *Batch) PutFile(path string, data []byte) (TreeFile, error) {
+	file := TreeFile{path, int64(len(data)), sha256.Sum256(data)}
+	return file, b.putInOriginals(pack.Object{ID: file.id, Data: data})
+}
+
+// PutTree stores the list of files that make up a release.
+func (b *Batch) PutTree(files []TreeFile) (Original, error) {
+	var tree pack.Object
+	var entries []treeEntry
+	for _, file := range slices.SortedFunc(slices.Values(files), func(a, b TreeFile) int { return strings.Compare(a.Path, b.Path) }) {
+		entries, tree.Children = append(entries, treeEntry{[]byte(file.Path), file.Size}), append(tree.Children, file.id)
+	}
+	var err error
+	if tree.Data, err = json.Marshal(entries); err != nil {
+		return Original{}, err
+	}
+	tree.ID = pack.ParentID(tree.Data, tree.Children)
+	return Original{Tree: tree.ID.String()}, b.putInOriginals(tree)
+}
+
+func (b *Batch) putInOriginals(object pack.Object) error {
+	b.hold(object.ID)
+	switch s := b.store; {
+	case s.dry:
+		return s.originals.PutInMemory(object)
+	case s.unwritable != nil:
+		return s.writeError(s.unwritable)
+	default:
+		return s.writeError(s.originals.Put(object))
+	}
+}
+
+// Tree lists a tree's files by path.
+func (s *Store) Tree(name string) ([]TreeFile, error) {
+	return listTree(s.originals, pack.ParseID(name))
+}
+
+func listTree(packs *pack.Folder, id pack.ID) ([]TreeFile, error) {
+	var entries []treeEntry
+	children, err := readParent(packs, id, &entries)
+	files := make([]TreeFile, len(entries))
+	for i, entry := range entries {
+		files[i] = TreeFile{string(entry.Path), entry.Size, children[i]}
+	}
+	return files, err
+}
+
+// readParent decodes an object that holds JSON, and returns its children.
+func readParent[T any](packs *pack.Folder, id pack.ID, into *T) ([]pack.ID, error) {
+	children, err := packs.Children(id)
+	if err != nil {
+		return nil, err
+	}
+	data, err := packs.Append(nil, id)
+	if err != nil {
+		return nil, err
+	}
+	return children, json.Unmarshal(data, into)
+}
+
+// ReadFiles returns the content of a tree's files.
+func (s *Store) ReadFiles(files []TreeFile) ([]archive.File, error) {
+	return readFiles(s.originals, files)
+}
+
+func readFiles(packs *pack.Folder, files []TreeFile) ([]archive.File, error) {
+	contents := make([]archive.File, len(files))
+	for i, file := range files {
+		data, err := packs.Append(nil, file.id)
+		if err != nil {
+			return nil, err
+		}
+		contents[i] = archive.File{Path: file.Path, Data: data}
+	}
+	return contents, nil
+}
+
+// Archive returns an original as a tar.gz: the very one that was downloaded, or else a new one of the tree's files.
+func (s *Store) Archive(original Original) ([]byte, error) {
+	if original.Tree != "" {
+		return packTree(s.originals, pack.ParseID(original.Tree))
+	}
+	s.mu.Lock()
+	blob, found := s.dryArchives[original.Archive]
+	s.mu.Unlock()
+	if found {
+		return blob, nil
+	}
+	path := s.archivePath(original.Archive)
+	blob, err := os.ReadFile(path)
+	switch {
+	case pack.OutOfResources(err):
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	case archiveName(blob) != original.Archive:
+		return nil, fmt.Errorf("%s: %w", path, ErrDamaged)
+	}
+	return blob, nil
+}
+
+func packTree(packs *pack.Folder, id pack.ID) ([]byte, error) {
+	listed, err := listTree(packs, id)
+	if err != nil {
+		return nil, err
+	}
+	files, err := readFiles(packs, listed)
+	if err != nil {
+		return nil, err
+	}
+	blob, _, err := archive.Pack(files)
+	return blob, err
+}
+
+// CheckOriginal reads an original from the disk, and fails with ErrDamaged if it is no longer whole.
+func (s *Store) CheckOriginal(original Original) error {
+	if original.Tree != "" {
+		return s.originals.Check(pack.ParseID(original.Tree))
+	}
+	_, err := s.Archive(original)
+	return err
+}

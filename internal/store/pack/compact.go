@@ -1,0 +1,124 @@
+package pack
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+)
+
+// A pack is rewritten once more than one part in this many is unused. Till then, unused objects stay on the disk.
+const wasteShare = 8
+
+// KeepOnly forgets every object but the roots and their children. It touches no file; Compact frees the space.
+func (f *Folder) KeepOnly(roots map[ID]bool) error {
+	if err := f.Scan(); err != nil {
+		return err
+	}
+	// That pack may hold the only parent of objects in other packs.
+	if f.unreadable != nil {
+		return fmt.Errorf("nothing is deleted while a pack cannot be read; mend or remove it, and restart: %w", f.unreadable)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	used := make(map[ID]bool, len(f.locations))
+	for root := range roots {
+		used[root] = true
+		for _, child := range f.children[root] {
+			used[child] = true
+		}
+	}
+	maps.DeleteFunc(f.locations, func(id ID, _ location) bool { return !used[id] })
+	maps.DeleteFunc(f.children, func(id ID, _ []ID) bool { return !used[id] })
+	maps.DeleteFunc(f.inMemory, func(id ID, _ entry) bool { return !used[id] })
+	return nil
+}
+
+// Compact deletes the packs that are largely unused, once their other objects are durable in a new one.
+func (f *Folder) Compact() error {
+	if err := f.Scan(); err != nil {
+		return err
+	}
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	wasteful := f.wastefulPacks()
+	for pack := range wasteful {
+		f.packs[pack].sealed = true
+	}
+	// Those with nothing to move go first, since on a full disk they make room for the rest.
+	for _, pack := range slices.SortedFunc(maps.Keys(wasteful), func(a, b uint32) int { return cmp.Or(len(wasteful[a])-len(wasteful[b]), cmp.Compare(a, b)) }) {
+		if err := f.move(wasteful[pack]); err != nil {
+			return err
+		}
+		if err := f.remove(pack); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type placed struct {
+	id ID
+	location
+}
+
+// wastefulPacks returns the packs to delete, each with the objects that are still in use.
+func (f *Folder) wastefulPacks() map[uint32][]placed {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	usedBytes := make(map[uint32]int64, len(f.packs))
+	for _, at := range f.locations {
+		usedBytes[at.pack] += int64(at.length)
+	}
+	wasteful := map[uint32][]placed{}
+	for number, pack := range f.packs {
+		if used := usedBytes[number]; used == 0 || (pack.size-used)*wasteShare > pack.size {
+			wasteful[number] = nil
+		}
+	}
+	for id, at := range f.locations {
+		if objects, found := wasteful[at.pack]; found {
+			wasteful[at.pack] = append(objects, placed{id, at})
+		}
+	}
+	return wasteful
+}
+
+func (f *Folder) move(objects []placed) error {
+	if len(objects) == 0 {
+		return nil
+	}
+	// Keeping their order keeps a package's objects side by side.
+	slices.SortFunc(objects, func(a, b placed) int { return cmp.Compare(a.offset, b.offset) })
+	var buffer []byte
+	for _, object := range objects {
+		e, err := f.readAt(object.id, object.location, &buffer)
+		if errors.Is(err, ErrDamaged) {
+			f.forgetDamaged(object.id, object.location)
+			continue
+		}
+		if err == nil {
+			err = f.write(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return f.sync()
+}
+
+func (f *Folder) remove(pack uint32) error {
+	if pack == f.writer.pack {
+		_ = f.closeWriter() // Nothing in this file is needed any more.
+	}
+	if err := os.Remove(f.path(pack)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	f.handles.Close(f.path(pack))
+	delete(f.packs, pack)
+	delete(f.writer.unsynced, pack)
+	return nil
+}

@@ -1,0 +1,146 @@
+// Package pack keeps many small objects in few files, each object once and compressed.
+//
+// Objects are appended to a pack until it is full. A pack describes itself, so there is no index on disk to keep
+// in step, and a process that is killed leaves every object that it had written readable. An object may name
+// others as its children, which are kept for as long as it is.
+package pack
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+const suffix = ".pack"
+
+// ErrDamaged means that an object is missing or fails its checksum. Putting it again mends it.
+var ErrDamaged = errors.New("stored content is missing or damaged")
+
+// Folder is the packs in one folder. It is safe for concurrent use.
+type Folder struct {
+	dir     string
+	handles *Handles
+	scanned atomic.Bool
+
+	// writing is held for all that changes files, so that readers need not wait for the disk.
+	writing sync.Mutex
+	writer  writer
+	// packs has what is known of each file, by its number.
+	packs map[uint32]*packFile
+	// unreadable is why some pack could not be scanned, if one could not.
+	unreadable error
+
+	mu        sync.RWMutex
+	locations map[ID]location
+	children  map[ID][]ID
+	// inMemory has the objects that were not written, because the disk failed or must not be touched.
+	inMemory map[ID]entry
+}
+
+type packFile struct {
+	size int64
+	// sealed is set once nothing more may be appended.
+	sealed bool
+}
+
+type location struct {
+	pack, length uint32
+	offset       int64
+}
+
+// New returns the packs in dir, and reads them only when they are first needed.
+func New(dir string, handles *Handles) *Folder {
+	return &Folder{
+		dir: dir, handles: handles, packs: map[uint32]*packFile{},
+		locations: map[ID]location{}, children: map[ID][]ID{}, inMemory: map[ID]entry{},
+	}
+}
+
+func (f *Folder) path(pack uint32) string {
+	return filepath.Join(f.dir, fmt.Sprintf("%08d%s", pack, suffix))
+}
+
+// Scan finds the sound objects of every pack. It does so once, unless it fails. The other methods call it if need be.
+func (f *Folder) Scan() error {
+	if f.scanned.Load() {
+		return nil
+	}
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	if f.scanned.Load() {
+		return nil
+	}
+	files, err := os.ReadDir(f.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, file := range files {
+		number, err := strconv.ParseUint(strings.TrimSuffix(file.Name(), suffix), 10, 31)
+		if pack := uint32(number); err == nil && filepath.Base(f.path(pack)) == file.Name() {
+			f.writer.pack = max(f.writer.pack, pack)
+			if err := f.scanPack(pack); OutOfResources(err) {
+				return err
+			} else if err != nil {
+				f.unreadable = err
+			}
+		}
+	}
+	f.scanned.Store(true)
+	return nil
+}
+
+func (f *Folder) scanPack(pack uint32) error {
+	data, err := os.ReadFile(f.path(pack))
+	if err != nil {
+		return err
+	}
+	offset := 0
+	for e := firstEntry(data); e != nil; e = firstEntry(data[offset:]) {
+		if e.intact() {
+			f.remember(e, location{pack, uint32(len(e)), int64(offset)})
+		}
+		offset += len(e)
+	}
+	// An object that was appended after a torn one could never be found.
+	f.packs[pack] = &packFile{size: int64(len(data)), sealed: offset < len(data)}
+	return nil
+}
+
+func (f *Folder) remember(e entry, at location) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.locations[e.id()] = at
+	delete(f.inMemory, e.id())
+	f.rememberChildren(e)
+}
+
+// rememberChildren needs mu.
+func (f *Folder) rememberChildren(e entry) {
+	if children := e.children(); len(children) > 0 && f.children[e.id()] == nil {
+		f.children[e.id()] = children
+	}
+}
+
+// has needs mu.
+func (f *Folder) has(id ID) bool {
+	_, onDisk := f.locations[id]
+	return onDisk || f.inMemory[id] != nil
+}
+
+// Parents returns every object that has children, in no order.
+func (f *Folder) Parents() ([]ID, error) {
+	err := f.Scan()
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	var parents []ID
+	for id := range f.children {
+		parents = append(parents, id)
+	}
+	return parents, err
+}

@@ -1,0 +1,99 @@
+package sync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/ingest"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/store"
+)
+
+// follower connects the four parts that follow one source, under one version of its settings.
+type follower struct {
+	engine    *Engine
+	scheduler *scheduler
+	poller    *poller
+	keeper    *keeper
+	reporter  *reporter
+	// configChanges are what the settings changed, before any poll.
+	configChanges []store.Change
+}
+
+func (e *Engine) newFollower(cfg config.Source, limits config.Limits) (*follower, error) {
+	schedule, err := cfg.RegistryPoll.Parse()
+	if err != nil {
+		return nil, fmt.Errorf("source %s: registryPoll.%w", cfg.Name, err)
+	}
+	from := e.options.NewSource(cfg, limits)
+	f := &follower{engine: e, keeper: &keeper{Ingester: ingest.New(ingest.Settings{
+		Config: cfg, Limits: limits, Origin: from.Origin(), Store: e.options.Store, Slots: e.slots, Log: e.options.Log.With("source", cfg.Name),
+	})}}
+	f.scheduler = newScheduler(schedule, cfg.Paused, f)
+	f.poller = &poller{source: from, keeper: f.keeper, serve: f.serve, expect: e.expectItems}
+	f.reporter = &reporter{keeper: f.keeper, scheduler: f.scheduler, observer: e.options.Observer, created: time.Now()}
+	return f, nil
+}
+
+func (f *follower) name() string { return f.keeper.Config.Name }
+
+// load builds the content from the store. It takes over the open artifacts of the follower that it replaces, which may be nil.
+func (f *follower) load(replaced *follower) {
+	var opened map[string]*catalog.Artifact
+	if replaced != nil {
+		opened = replaced.keeper.content.Load().artifacts
+	}
+	f.configChanges, _ = f.keeper.restore(context.Background(), opened) // Only the end of its context can fail a restore.
+}
+
+// inheritTrigger takes over a re-check that the replaced follower, which may be nil, had accepted and not done.
+// Leave to remove is not passed on, since it was given under other settings.
+func (f *follower) inheritTrigger(replaced *follower) {
+	if replaced != nil && replaced.scheduler.waiting().Recheck && !f.keeper.Config.Paused {
+		f.scheduler.trigger(Request{Recheck: true})
+	}
+}
+
+func (f *follower) stop() {
+	f.scheduler.stop()
+	f.poller.source.Close()
+}
+
+// serve swaps in the keeper's content.
+func (f *follower) serve(changes []store.Change) {
+	f.engine.swap()
+	f.reporter.changed(changes)
+}
+
+func (f *follower) poll(ctx context.Context, request Request) Result {
+	started, findingsBefore := time.Now(), f.reporter.findings(f.reporter.lastPoll.Load())
+	if f.keeper.unsaved {
+		f.repair(ctx)
+	}
+	result := f.poller.poll(ctx, request)
+	result.Source, result.Err, result.Duration = f.name(), redact.Error(result.Err), time.Since(started)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		result.Err = ctx.Err()
+		return result
+	}
+	if result.leftUnused {
+		f.engine.collect()
+	}
+	return f.reporter.polled(result, findingsBefore)
+}
+
+func (f *follower) isDamaged() bool {
+	_, damage := f.keeper.soundArtifacts()
+	return damage
+}
+
+func (f *follower) repair(ctx context.Context) {
+	sound, _ := f.keeper.soundArtifacts()
+	if changes, err := f.keeper.restore(ctx, sound); err == nil {
+		f.serve(changes)
+	}
+}

@@ -1,0 +1,131 @@
+package sync
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/ingest"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+)
+
+// keeper holds what one source serves, and keeps the store equal to it. Any goroutine may read
+// the content, but only one at a time may restore or commit.
+type keeper struct {
+	*ingest.Ingester
+	assembler catalog.Assembler
+	content   atomic.Pointer[content]
+	// unsaved is set while the last restore has not reached the store, or could not read all of it.
+	unsaved bool
+}
+
+func (k *keeper) stored() store.Source { return k.Store.Source(k.Config.Name) }
+
+func (k *keeper) doubts() status.Doubts { return k.content.Load().doubts(k.Config, k.stored()) }
+
+// restore builds the content from the store alone, under today's config, and returns what that changed. It compiles again whatever
+// is not among the sound artifacts and is damaged or out of date. The result is kept even if the disk cannot take it.
+// It fails only if ctx ends, and then leaves the content as it was.
+func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact) ([]store.Change, error) {
+	stored := k.stored()
+	batch := k.NewBatch(nil, stored.Records, sound)
+	defer batch.Close()
+	outcomes := inParallel(runtime.GOMAXPROCS(0), slices.Sorted(maps.Keys(stored.Records)), func(key string) ingest.Outcome { return batch.FromStore(ctx, key) })
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	next := newRevision(stored.Records, nil)
+	var failure error
+	for _, outcome := range outcomes {
+		next.put(outcome)
+		failure = cmp.Or(failure, outcome.Err)
+	}
+	restored := k.assemble(next)
+	if stored.PackagesUnknown {
+		next.update.Changes = nil // There is nothing to measure against, and a migration changes no package.
+	}
+	if failure == nil && (len(next.update.Put)+len(next.update.Changes) > 0 || stored.PackagesUnknown) {
+		failure = batch.Commit(next.update)
+	}
+	if failure != nil {
+		k.Log.Error("the catalog was rebuilt, but only in memory", "error", failure)
+	}
+	// The changes stay ahead of the store until a commit succeeds, and are news only the first time.
+	news := next.update.Changes
+	if k.unsaved {
+		news = diff.Packages(diff.Summarize(k.content.Load().snapshot), next.update.Packages)
+	}
+	k.unsaved = failure != nil
+	k.content.Store(restored)
+	return news, nil
+}
+
+// commit stores a revision, and only then makes it the content. It returns what changed.
+func (k *keeper) commit(batch *ingest.Batch, next *revision) ([]store.Change, error) {
+	committed := k.assemble(next)
+	if err := batch.Commit(next.update); err != nil {
+		return nil, err
+	}
+	k.content.Store(committed)
+	return next.update.Changes, nil
+}
+
+// assemble returns a revision's content, and adds its packages and their changes to its update.
+func (k *keeper) assemble(next *revision) *content {
+	records := store.Source{Records: next.base}.Apply(next.update, time.Now()).Records
+	assembled := newContent(k.Config, &k.assembler, records, next.artifacts)
+	next.update.Packages = diff.Summarize(assembled.snapshot)
+	next.update.Changes = diff.Packages(k.stored().Packages, next.update.Packages)
+	return assembled
+}
+
+// soundArtifacts reads every served artifact from the disk. It returns those that are whole, and whether any is not.
+func (k *keeper) soundArtifacts() (sound map[string]*catalog.Artifact, damage bool) {
+	served := k.content.Load().artifacts
+	sound = maps.Clone(served)
+	maps.DeleteFunc(sound, func(name string, _ *catalog.Artifact) bool {
+		return errors.Is(k.Store.CheckArtifact(name), store.ErrDamaged)
+	})
+	return sound, len(sound) < len(served)
+}
+
+// revision gathers the changes of one commit.
+type revision struct {
+	base      map[string]store.Record
+	artifacts map[string]*catalog.Artifact
+	update    store.Update
+	// newArtifacts is set once there is an artifact that the revision did not start with.
+	newArtifacts bool
+}
+
+func newRevision(base map[string]store.Record, artifacts map[string]*catalog.Artifact) *revision {
+	r := &revision{base: base, artifacts: make(map[string]*catalog.Artifact, len(base)), update: store.Update{Put: map[string]store.Record{}}}
+	maps.Copy(r.artifacts, artifacts)
+	return r
+}
+
+func (r *revision) put(outcome ingest.Outcome) {
+	if served := outcome.Record.Served; outcome.Artifact != nil && r.artifacts[served.Artifact] == nil {
+		r.artifacts[served.Artifact], r.newArtifacts = outcome.Artifact, true
+	}
+	r.putRecord(outcome.Key, outcome.Record)
+}
+
+func (r *revision) putRecord(key string, record store.Record) {
+	if !reflect.DeepEqual(record, r.base[key]) {
+		r.update.Put[key] = record
+	}
+}
+
+func (r *revision) empty() bool {
+	return len(r.update.Put)+len(r.update.Delete) == 0 && !r.newArtifacts
+}

@@ -1,0 +1,113 @@
+package sync
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+)
+
+// reporter tells the log, the observer and the status what has happened to one source.
+type reporter struct {
+	keeper    *keeper
+	scheduler *scheduler
+	observer  Observer
+	created   time.Time
+	// lastPoll is nil until a poll has ended.
+	lastPoll atomic.Pointer[Result]
+}
+
+func (r *reporter) changed(changes []store.Change) {
+	for _, change := range changes {
+		r.keeper.Log.Info("package "+change.Kind, "package", change.Package, "from", change.From, "to", change.To)
+	}
+	if len(changes) > 0 {
+		r.observer.Changed(r.keeper.Config.Name, changes)
+	}
+}
+
+// findings returns those of a poll, which may be nil, and then those of the content.
+func (r *reporter) findings(poll *Result) []catalog.Finding {
+	findings := []catalog.Finding{}
+	if poll != nil {
+		findings = append(findings, poll.findings...)
+	}
+	return append(findings, r.keeper.content.Load().findings...)
+}
+
+// polled reports the end of a poll, and returns its result with the findings that were not among those before it.
+func (r *reporter) polled(result Result, before []catalog.Finding) Result {
+	known := sets.New(before...)
+	for _, found := range r.findings(&result) {
+		if !known.Has(found) {
+			result.NewFindings = append(result.NewFindings, found)
+			r.keeper.Log.Warn(found.Message, "severity", found.Severity, "code", found.Code)
+		}
+	}
+	if result.Err != nil {
+		r.keeper.Log.Error("the poll failed; what was served stays served", "error", result.Err)
+	}
+	// The observer goes first, so that whoever sees the new status also sees its metrics.
+	r.observer.Polled(result)
+	r.lastPoll.Store(new(result))
+	r.observer.Settled()
+	return result
+}
+
+func (r *reporter) status() status.Source {
+	// The scheduler is read first, so that a poll which it shows as ended is in all the rest.
+	polling, next := r.scheduler.state()
+	cfg, last := r.keeper.Config, r.lastPoll.Load()
+	s := status.Source{
+		Name: cfg.Name, Type: cfg.Type, Origin: r.keeper.Origin, Paused: cfg.Paused, Polling: polling,
+		LastSuccess: r.keeper.stored().LastSuccess.Truncate(time.Second), NextPoll: next.UTC().Truncate(time.Second),
+		Findings: r.findings(last), Doubts: r.keeper.doubts(),
+	}
+	s.Incomplete = !s.Doubts.Whole()
+	if since := s.LastSuccess; !s.Paused {
+		if since.IsZero() {
+			since = r.created
+		}
+		s.RefreshDue = r.scheduler.schedule.Next(since.Local()).UTC()
+	}
+	if last != nil {
+		s.RemovalsHeld = last.held
+	}
+	s.Phase, s.Message = phaseOf(s, last)
+	return s
+}
+
+func phaseOf(s status.Source, last *Result) (phase status.Phase, message string) {
+	first := func(wanted func(catalog.Finding) bool) string {
+		if i := slices.IndexFunc(s.Findings, wanted); i >= 0 {
+			return s.Findings[i].Message
+		}
+		return ""
+	}
+	switch errorCount := s.Count(catalog.Error); {
+	case s.Paused && s.LastSuccess.IsZero():
+		return status.Pending, "paused before the first poll"
+	case !s.Paused && last == nil:
+		return status.Pending, ""
+	case last != nil && last.Err != nil:
+		return status.Failed, last.Err.Error()
+	case s.RemovalsHeld > 0:
+		return status.Degraded, first(func(f catalog.Finding) bool { return f.Has(finding.RemovalsHeld) })
+	case errorCount > 0:
+		message = first(func(f catalog.Finding) bool { return f.Severity == catalog.Error })
+		if errorCount > 1 {
+			message += fmt.Sprintf(" (and %d more)", errorCount-1)
+		}
+		return status.Degraded, message
+	case s.Paused:
+		return status.Succeeded, "paused; serving what is stored"
+	}
+	return status.Succeeded, first(func(f catalog.Finding) bool { return f.Repository == "" })
+}

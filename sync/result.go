@@ -1,0 +1,54 @@
+package sync
+
+import (
+	"time"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/store"
+)
+
+// Observer hears from the engine's goroutines, and must not keep them waiting.
+type Observer interface {
+	// Swapped follows each replacement of the catalogs, whether or not their content differs.
+	Swapped()
+	// Changed follows a swap that changed a source's packages.
+	Changed(source string, changes []store.Change)
+	// Polled comes at the end of a poll, and Settled once the status shows that poll.
+	Polled(Result)
+	Settled()
+}
+
+// Request says what a poll does beyond following the list.
+type Request struct {
+	// Recheck compares every digest, which finds a release that was pushed again.
+	Recheck bool
+	// AllowRemovals lets held removals through.
+	AllowRemovals bool
+}
+
+// Result is how a poll went.
+type Result struct {
+	Source      string
+	Changes     []store.Change
+	NewFindings []catalog.Finding
+	Duration    time.Duration
+	Err         error
+	// Incomplete means that some fetch failed, and will be tried again.
+	Incomplete bool
+
+	findings []catalog.Finding
+	held     int
+	// leftUnused is set if the poll may have left content in the store that nothing uses.
+	leftUnused bool
+}
+
+// Outcome is updated, unchanged or failed.
+func (r Result) Outcome() string {
+	switch {
+	case r.Err != nil:
+		return "failed"
+	case len(r.Changes) > 0:
+		return "updated"
+	}
+	return "unchanged"
+}
