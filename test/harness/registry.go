@@ -5,24 +5,17 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
 	"testing"
 
 	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
 )
 
-// Fault may answer a request itself, or pass it on to the registry.
-type Fault func(w http.ResponseWriter, request *http.Request, registry http.Handler)
-
-// Registry is the embedded CNR registry on loopback, with a record of requests and a place for faults.
+// Registry is the embedded CNR registry on loopback, behind an Interceptor.
 type Registry struct {
 	*cnrserver.Registry
+	Interceptor
 	Server *httptest.Server
-
-	mu       sync.Mutex
-	fault    Fault
-	requests []string
 }
 
 // NewRegistry starts a registry that answers as Quay does.
@@ -33,18 +26,7 @@ func NewRegistry(t testing.TB) *Registry {
 // StartRegistry serves a registry through httptest.NewServer or httptest.NewTLSServer.
 func StartRegistry(t testing.TB, registry *cnrserver.Registry, serve func(http.Handler) *httptest.Server) *Registry {
 	r := &Registry{Registry: registry}
-	handler := registry.Handler()
-	r.Server = serve(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		r.mu.Lock()
-		fault := r.fault
-		r.requests = append(r.requests, request.Method+" "+request.URL.RequestURI())
-		r.mu.Unlock()
-		if fault == nil {
-			handler.ServeHTTP(w, request)
-		} else {
-			fault(w, request, handler)
-		}
-	}))
+	r.Server = serve(r.Intercept(registry.Handler()))
 	t.Cleanup(func() {
 		r.Server.CloseClientConnections()
 		r.Server.Close()
@@ -77,39 +59,4 @@ func (r *Registry) PushCorpus(t testing.TB, namespace, release, set string) {
 	for name, blob := range CorpusBlobs(t, set) {
 		r.Push(namespace+"/"+name, release, blob)
 	}
-}
-
-// SetFault sets the fault, or with nil clears it.
-func (r *Registry) SetFault(fault Fault) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.fault = fault
-}
-
-// Break has handler answer the requests whose URI holds the text.
-func (r *Registry) Break(text string, handler http.HandlerFunc) {
-	r.SetFault(func(w http.ResponseWriter, request *http.Request, registry http.Handler) {
-		if strings.Contains(request.URL.RequestURI(), text) {
-			handler(w, request)
-		} else {
-			registry.ServeHTTP(w, request)
-		}
-	})
-}
-
-// Reply returns a handler with a fixed answer.
-func Reply(code int, body string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		w.WriteHeader(code)
-		_, _ = w.Write([]byte(body))
-	}
-}
-
-// TakeRequests returns the requests since the last call, as "GET /path?query".
-func (r *Registry) TakeRequests() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	requests := r.requests
-	r.requests = nil
-	return requests
 }

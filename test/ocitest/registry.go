@@ -1,4 +1,5 @@
-// Package ocitest has OCI registries on loopback, and builds and reads images with go-containerregistry and not with our code.
+// Package ocitest runs OCI registries on loopback. It builds and reads images without
+// our own client, so that a test does not compare that client with itself.
 package ocitest
 
 import (
@@ -13,7 +14,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -33,16 +33,14 @@ import (
 
 // Registry is a registry on loopback.
 type Registry struct {
-	// Host is where the daemon goes. For a registry in memory, requests there are recorded and meet the fault.
+	// Interceptor sees the requests to Host, if the registry is one in memory.
+	harness.Interceptor
+	// Host is the address for the daemon to use.
 	Host   string
 	Server *httptest.Server
-	// backdoor is where the test goes.
-	backdoor string
-	t        testing.TB
-
-	mu       sync.Mutex
-	fault    harness.Fault
-	requests []string
+	// directHost is the address that Push, Pull and Delete use, so that they are neither recorded nor broken.
+	directHost string
+	t          testing.TB
 }
 
 // New starts a registry in memory, with plain HTTP.
@@ -52,21 +50,11 @@ func New(t testing.TB) *Registry { return Start(t, httptest.NewServer) }
 func Start(t testing.TB, serve func(http.Handler) *httptest.Server) *Registry {
 	r := &Registry{t: t}
 	handler := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
-	r.Server = serve(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		r.mu.Lock()
-		fault := r.fault
-		r.requests = append(r.requests, request.Method+" "+request.URL.RequestURI())
-		r.mu.Unlock()
-		if fault == nil {
-			handler.ServeHTTP(w, request)
-		} else {
-			fault(w, request, handler)
-		}
-	}))
-	backdoor := httptest.NewServer(handler)
+	r.Server = serve(r.Intercept(handler))
+	direct := httptest.NewServer(handler)
 	t.Cleanup(r.Server.Close)
-	t.Cleanup(backdoor.Close)
-	r.Host, r.backdoor = r.Server.Listener.Addr().String(), backdoor.Listener.Addr().String()
+	t.Cleanup(direct.Close)
+	r.Host, r.directHost = r.Server.Listener.Addr().String(), direct.Listener.Addr().String()
 	return r
 }
 
@@ -83,7 +71,7 @@ func StartDistribution(t testing.TB) (*Registry, *harness.Process) {
 		response, err := http.DefaultClient.Do(request)
 		return err == nil && response.Body.Close() == nil
 	})
-	return &Registry{Host: host, backdoor: host, t: t}, process
+	return &Registry{Host: host, directHost: host, t: t}, process
 }
 
 // Source returns an entry of `sources` for a namespace, polled hourly unless the settings say otherwise.
@@ -104,33 +92,6 @@ func (r *Registry) Publish(repository string, settings ...string) string {
 	return fmt.Sprintf("publish: {repository: %s/%s, insecure: true, %s}", r.Host, repository, strings.Join(settings, ", "))
 }
 
-// SetFault sets the fault, or with nil clears it.
-func (r *Registry) SetFault(fault harness.Fault) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.fault = fault
-}
-
-// Break has handler answer the requests whose method and URI hold the text.
-func (r *Registry) Break(text string, handler http.HandlerFunc) {
-	r.SetFault(func(w http.ResponseWriter, request *http.Request, registry http.Handler) {
-		if strings.Contains(request.Method+" "+request.URL.RequestURI(), text) {
-			handler(w, request)
-		} else {
-			registry.ServeHTTP(w, request)
-		}
-	})
-}
-
-// TakeRequests returns the requests since the last call, as "GET /path?query".
-func (r *Registry) TakeRequests() []string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	requests := r.requests
-	r.requests = nil
-	return requests
-}
-
 // Matching returns the requests that hold all the parts.
 func Matching(requests []string, parts ...string) []string {
 	return slices.DeleteFunc(slices.Clone(requests), func(request string) bool {
@@ -139,7 +100,7 @@ func Matching(requests []string, parts ...string) []string {
 }
 
 func (r *Registry) reference(image string) name.Reference {
-	reference, err := name.ParseReference(r.backdoor+"/"+strings.TrimPrefix(image, r.Host+"/"), name.Insecure)
+	reference, err := name.ParseReference(r.directHost+"/"+strings.TrimPrefix(image, r.Host+"/"), name.Insecure)
 	harness.Check(r.t, err)
 	return reference
 }
