@@ -36,7 +36,7 @@ type Options struct {
 	CAFile string
 	// Timeout bounds each wait for the server: for the headers, and for more of the body.
 	Timeout time.Duration
-	// Wrap sees every attempt, retries included.
+	// Wrap, if set, wraps the transport below the retries, so that it sees every attempt.
 	Wrap func(http.RoundTripper) http.RoundTripper
 }
 
@@ -118,14 +118,15 @@ func (t *Transport) Close() {
 }
 
 func shouldRetry(ctx context.Context, response *http.Response, err error) (bool, error) {
-	// A server that hangs has already cost a whole timeout; the next poll is its retry.
+	// A server that hangs has already cost a whole timeout, so it is left until the next poll.
 	if errors.Is(err, errStalled) {
 		return false, nil
 	}
 	return retryablehttp.DefaultRetryPolicy(ctx, response, err)
 }
 
-// backoff clamps Retry-After, which the default obeys however long or short, and adds jitter.
+// backoff keeps the wait within bounds and adds jitter. The library's default
+// obeys Retry-After however long or short it is.
 func backoff(shortest, longest time.Duration, attempt int, response *http.Response) time.Duration {
 	wait := min(max(retryablehttp.DefaultBackoff(shortest, longest, attempt, response), shortest<<attempt), longest)
 	return wait + rand.N(wait/2)

@@ -9,20 +9,21 @@ import (
 )
 
 const (
-	// Quay allows 30 a second and sends no Retry-After, so the first step lands just below that.
+	// Rates are in requests a second. Quay allows 30 and sends no Retry-After, so pacing starts just below that.
 	firstRate   = 25
 	slowestRate = 2
-	// Refusals this close together are the same burst, and slow us only once.
+	// Replies of 429 that come this close together count as one burst, and lower the rate only once.
 	burstWindow = 500 * time.Millisecond
+	// Pacing ends when the rate has not been lowered for this long.
 	forgetAfter = time.Minute
 )
 
 // pacer sends at full speed until the server answers 429. Then it spaces requests out,
-// halves the rate at each further burst of refusals, and speeds up while they succeed.
+// halves the rate at each further burst of 429s, and speeds up again while requests succeed.
 type pacer struct {
-	mu      sync.Mutex
-	limiter *rate.Limiter
-	slowed  time.Time
+	mu         sync.Mutex
+	limiter    *rate.Limiter
+	lastSlowed time.Time
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)
@@ -47,23 +48,23 @@ func (p *pacer) wrap(next http.RoundTripper) http.RoundTripper {
 func (p *pacer) current() *rate.Limiter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if time.Since(p.slowed) > forgetAfter {
+	if time.Since(p.lastSlowed) > forgetAfter {
 		p.limiter = nil
 	}
 	return p.limiter
 }
 
-func (p *pacer) adjust(refused bool) {
+func (p *pacer) adjust(throttled bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
-	case p.limiter == nil && refused:
-		p.limiter, p.slowed = rate.NewLimiter(firstRate, 1), time.Now()
+	case p.limiter == nil && throttled:
+		p.limiter, p.lastSlowed = rate.NewLimiter(firstRate, 1), time.Now()
 	case p.limiter == nil:
-	case !refused:
+	case !throttled:
 		p.limiter.SetLimit(min(p.limiter.Limit()+0.2, firstRate))
-	case time.Since(p.slowed) > burstWindow:
+	case time.Since(p.lastSlowed) > burstWindow:
 		p.limiter.SetLimit(max(p.limiter.Limit()/2, slowestRate))
-		p.slowed = time.Now()
+		p.lastSlowed = time.Now()
 	}
 }

@@ -20,8 +20,8 @@ type cutOffError struct{ error }
 
 func (e cutOffError) Unwrap() []error { return []error{e.error, ErrCutOff} }
 
-// A body that trickles in may take this many timeouts in all.
-const patience = 10
+// A request whose body trickles in is ended after this many times the timeout.
+const timeoutsPerRequest = 10
 
 // stallGuard ends a request on which the server falls silent. One fixed timeout
 // would be too long for a hung list or too short for a large blob.
@@ -32,7 +32,7 @@ type stallGuard struct {
 
 func (g *stallGuard) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	body := &guardedBody{timeout: g.timeout, deadline: time.Now().Add(patience * g.timeout), cancel: cancel}
+	body := &guardedBody{timeout: g.timeout, deadline: time.Now().Add(timeoutsPerRequest * g.timeout), cancel: cancel}
 	body.timer = time.AfterFunc(g.timeout, func() {
 		cancel(fmt.Errorf("%w, or too little, within requestTimeout (%s)", errStalled, g.timeout))
 	})
