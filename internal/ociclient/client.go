@@ -1,15 +1,12 @@
-// Package ociclient speaks the OCI distribution API, for oci sources and for publishing.
+// Package ociclient reads from and writes to OCI registries, for oci sources and for publishing.
 //
-// go-containerregistry does the logging in. Its remote package is left out: it retries
-// on top of our transport, falls back to plain HTTP, and reads past our limits.
+// go-containerregistry's remote package moves the manifests and blobs. It runs on a transport
+// of ours, which remote.go sets up. Lists are read without it, for the reasons given in list.go.
 package ociclient
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -18,6 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"golang.org/x/sync/singleflight"
 
 	"catalogsync/config"
 	"catalogsync/internal/httpclient"
@@ -29,10 +27,11 @@ import (
 type Options struct {
 	// Endpoint is host[:port], with or without a scheme.
 	Endpoint string
-	// Namespace picks among a Docker config's entries for the host.
+	// Namespace selects the login when a Docker config has several for the host.
 	Namespace string
 	// Insecure allows plain HTTP, and chooses it if Endpoint has no scheme.
-	Insecure    bool
+	Insecure bool
+	// Push asks for tokens that allow writing as well as reading.
 	Push        bool
 	Token       config.Token
 	Credentials credentials.Reader
@@ -40,15 +39,20 @@ type Options struct {
 	Limits      config.Limits
 }
 
-// Client lasts for one poll or one push, so that a revoked login is noticed at the next.
+// Client lasts for one poll or one push, so that the next one notices a revoked login.
+// It is safe for concurrent use, and its errors hold no secrets.
 type Client struct {
-	options   Options
-	origin    url.URL
-	registry  name.Registry
-	login     authn.AuthConfig
-	wire      http.RoundTripper
+	options  Options
+	origin   url.URL
+	registry name.Registry
+	login    authn.AuthConfig
+	// base sends a request as it is, and adds no credentials.
+	base http.RoundTripper
+	// challenge is how the registry wants clients to log in.
 	challenge *transport.Challenge
-	scopes    sync.Map // Of scope to func() (http.RoundTripper, error).
+	// sessions holds an *http.Client for each scope for which logging in has succeeded.
+	sessions       sync.Map
+	loginsInFlight singleflight.Group
 }
 
 // Connect reads the credentials and the CA file afresh, and asks the registry how to log in.
@@ -68,7 +72,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{options: options, registry: registry, origin: url.URL{Scheme: strings.ToLower(scheme), Host: registry.RegistryStr()}}
-	c.wire = transport.NewUserAgent(schemeGuard{options.Transport, c.origin, options.Insecure}, "catalogsync")
+	c.base = transport.NewUserAgent(schemeGuard{bodyRewinder{options.Transport}, c.origin, options.Insecure}, "catalogsync")
 	dockerConfig, err := options.Credentials.Read(ctx, options.Token, ".dockerconfigjson")
 	if dockerConfig != "" {
 		c.login, err = findLogin(dockerConfig, c.origin.Host, options.Namespace)
@@ -76,7 +80,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	if err = errors.Join(err, options.Transport.Refresh()); err != nil {
 		return nil, err
 	}
-	if c.challenge, err = transport.Ping(ctx, registry, c.wire); err != nil {
+	if c.challenge, err = transport.Ping(ctx, registry, c.base); err != nil {
 		return nil, c.redact(err)
 	}
 	return c, nil
@@ -87,86 +91,19 @@ func (c *Client) Reference(repository, digest string) string {
 	return c.origin.Host + "/" + repository + "@" + digest
 }
 
-// CheckLogin logs in again, and fails if the registry no longer takes the credentials.
-func (c *Client) CheckLogin(ctx context.Context) error {
-	if c.anonymous() {
-		return nil
-	}
-	c.scopes.Delete("")
-	response, err := c.do(ctx, request{method: http.MethodGet, target: "/v2/"}, http.StatusOK)
-	if err != nil {
-		return fmt.Errorf("check the credentials: %w", err)
-	}
-	return response.Body.Close()
-}
-
-// LoginUnverifiable reports whether CheckLogin would pass with any credentials, as the registry asks for none.
-func (c *Client) LoginUnverifiable() bool { return !c.anonymous() && c.challenge.Scheme == "" }
-
-func (c *Client) anonymous() bool { return c.login == authn.AuthConfig{} }
-
-func (c *Client) scope(repository string) string {
-	if c.options.Push {
-		return "repository:" + repository + ":" + transport.PushScope
-	}
-	return "repository:" + repository + ":" + transport.PullScope
-}
-
-// authorized returns a transport that adds credentials for the registry's own host, and no other.
-func (c *Client) authorized(ctx context.Context, scope string) (http.RoundTripper, error) {
-	once, _ := c.scopes.LoadOrStore(scope, sync.OnceValues(func() (http.RoundTripper, error) {
-		auth := authn.Anonymous
-		if !c.anonymous() {
-			auth = authn.FromConfig(c.login)
-		}
-		token := &transport.Token{Token: c.login.RegistryToken}
-		if strings.EqualFold(c.challenge.Scheme, "bearer") && token.Token == "" {
-			var err error
-			if token, err = transport.Exchange(ctx, c.registry, auth, c.wire, strings.Fields(scope), c.challenge); err != nil {
-				return nil, fmt.Errorf("log in: %w", err)
-			}
-			token.Token = cmp.Or(token.Token, token.AccessToken)
-		}
-		return transport.FromToken(c.registry, auth, scopeKeeper{c.wire, scope}, c.challenge, token)
-	}))
-	return once.(func() (http.RoundTripper, error))()
-}
-
-type request struct {
-	method string
-	// target is a path with its query, or a URL that the registry gave.
-	target string
-	scope  string
-	// public requests carry no credentials.
-	public bool
-	header http.Header
-	body   []byte
-}
-
-// do returns a response with one of the expected codes, or else an error that is safe to show.
-func (c *Client) do(ctx context.Context, r request, expected ...int) (*http.Response, error) {
-	client := http.Client{Transport: c.wire, CheckRedirect: httpclient.CheckRedirect}
-	target, err := c.origin.Parse(r.target)
-	if err == nil && !r.public {
-		client.Transport, err = c.authorized(ctx, r.scope)
-	}
+// get requests a path on the registry. Any status other than 200 is an error.
+func (c *Client) get(ctx context.Context, session *http.Client, pathAndQuery string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.origin.String()+pathAndQuery, nil)
 	if err != nil {
 		return nil, c.redact(err)
 	}
-	outgoing, err := http.NewRequestWithContext(ctx, r.method, target.String(), bytes.NewReader(r.body))
+	response, err := session.Do(request)
 	if err != nil {
 		return nil, c.redact(err)
 	}
-	if r.header != nil {
-		outgoing.Header = r.header
-	}
-	response, err := client.Do(outgoing)
-	if err != nil {
-		return nil, c.redact(err)
-	}
-	if err := transport.CheckError(response, expected...); err != nil {
+	if err := transport.CheckError(response, http.StatusOK); err != nil {
 		response.Body.Close()
-		return nil, c.redact(explain(err))
+		return nil, c.redact(asRegistryError(err))
 	}
 	return response, nil
 }

@@ -17,7 +17,7 @@ import (
 // with paths or wildcards in its keys works here as it does on a node. It runs no credential helper.
 func findLogin(dockerConfig, host, namespace string) (authn.AuthConfig, error) {
 	var file struct{ Auths map[string]authn.AuthConfig }
-	// The decoder's message would quote the file.
+	// The decoder's error is left out, because it could quote a password.
 	if json.Unmarshal([]byte(dockerConfig), &file) != nil {
 		return authn.AuthConfig{}, errors.New(`the credentials are not a Docker config, such as {"auths": {"registry.example.com": {"auth": "BASE64 OF USER:PASSWORD"}}}`)
 	}
@@ -29,13 +29,14 @@ func findLogin(dockerConfig, host, namespace string) (authn.AuthConfig, error) {
 		}
 	}
 	if best < 0 {
-		// Going on without would hide the private repositories, which would look deleted.
+		// Without a login the private repositories would be hidden, and would look deleted.
 		return login, fmt.Errorf("the Docker config has no login for %s under `auths`; credential helpers are not run", host)
 	}
 	return login, nil
 }
 
-// specificity is negative for a key that does not apply.
+// specificity ranks a key of a Docker config: a longer path wins, and then an exact host wins
+// over a wildcard. It is negative for a key that does not apply.
 func specificity(key, host, namespace string) int {
 	key = strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://")
 	pattern, prefix, _ := strings.Cut(strings.TrimRight(key, "/"), "/")

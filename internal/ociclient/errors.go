@@ -18,53 +18,58 @@ var (
 	ErrCorrupt = errors.New("the download does not match its digest")
 )
 
-// answer is an error reply to an API request, as opposed to a failure to log in.
-type answer struct{ reply *transport.Error }
+// registryError is an error reply to an API request. A failure to log in is never one,
+// so that a wrong password cannot match ErrDenied and pass for a deleted repository.
+type registryError struct{ reply *transport.Error }
 
-func explain(err error) error {
+func asRegistryError(err error) error {
 	if reply, ok := errors.AsType[*transport.Error](err); ok {
-		return answer{reply}
+		return registryError{reply}
 	}
 	return err
 }
 
-func (a answer) Error() string {
-	if a.reply.StatusCode == http.StatusUnauthorized {
-		return a.reply.Error() + " (check the credentials in authorizationToken)"
+func (e registryError) Error() string {
+	if e.reply.StatusCode == http.StatusUnauthorized {
+		return e.reply.Error() + " (check the credentials in authorizationToken)"
 	}
-	return a.reply.Error()
+	return e.reply.Error()
 }
 
-func (a answer) Unwrap() error { return a.reply }
+func (e registryError) Unwrap() error { return e.reply }
 
-// Is goes by the codes in the body. A proxy's error page has none, and says nothing about an image.
-func (a answer) Is(target error) bool {
-	says := func(codes ...transport.ErrorCode) bool {
-		return slices.ContainsFunc(a.reply.Errors, func(d transport.Diagnostic) bool { return slices.Contains(codes, d.Code) })
+// Is looks at the error codes in the body as well as the status. A proxy's error page
+// has no such codes, and tells us nothing about an image.
+func (e registryError) Is(target error) bool {
+	hasCode := func(codes ...transport.ErrorCode) bool {
+		return slices.ContainsFunc(e.reply.Errors, func(d transport.Diagnostic) bool { return slices.Contains(codes, d.Code) })
 	}
-	switch a.reply.StatusCode {
+	switch e.reply.StatusCode {
 	case http.StatusNotFound:
-		return target == ErrNotFound && says(transport.ManifestUnknownErrorCode, transport.NameUnknownErrorCode, "NOT_FOUND")
+		return target == ErrNotFound && hasCode(transport.ManifestUnknownErrorCode, transport.NameUnknownErrorCode, "NOT_FOUND")
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return target == ErrDenied && says(transport.UnauthorizedErrorCode, transport.DeniedErrorCode)
+		return target == ErrDenied && hasCode(transport.UnauthorizedErrorCode, transport.DeniedErrorCode)
 	}
 	return false
 }
 
-// statusOf returns the HTTP status behind an error, or 0.
-func statusOf(err error) int {
-	if reply, ok := errors.AsType[*transport.Error](err); ok {
-		return reply.StatusCode
-	}
-	return 0
+// isRefusal reports whether the server turned a request down, as opposed to failing to handle it.
+func isRefusal(err error) bool {
+	reply, ok := errors.AsType[*transport.Error](err)
+	return ok && isRefusalStatus(reply.StatusCode)
 }
 
-// refused tells a server that will not answer such a request from one that failed to.
-func refused(err error) bool {
-	code := statusOf(err)
+func isRefusalStatus(code int) bool {
 	return code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests
 }
 
-var errNoList = errors.New("the reply is not a list")
+// manifestSizeError wraps a *limit.Error. It has its own message, because no setting raises this limit.
+type manifestSizeError struct{ error }
+
+func (e manifestSizeError) Error() string {
+	return fmt.Sprintf("the manifest is larger than %s", maxManifestSize)
+}
+
+func (e manifestSizeError) Unwrap() error { return e.error }
 
 func corrupt(what, digest string) error { return fmt.Errorf("%s %s: %w", what, digest, ErrCorrupt) }

@@ -15,34 +15,34 @@ import (
 	"catalogsync/internal/limit"
 )
 
-const (
-	catalogScope = "registry:catalog:*"
-	// Empty pages cost next to nothing of limits.listSize, so that alone would not end an endless list.
-	maxPages = 10_000
+// Empty pages use up almost none of limits.listSize, so that limit alone would not end an endless list.
+const maxPages = 10_000
+
+var (
+	nextLink   = regexp.MustCompile(`<([^>]*)>[^<]*rel="?next\b`)
+	errNotList = errors.New("the reply is not a list")
 )
 
-var nextLink = regexp.MustCompile(`<([^>]*)>[^<]*rel="?next\b`)
-
-// Repositories returns the sorted names under a namespace, without it.
+// Repositories returns the sorted names of the repositories in a namespace, with the namespace cut off.
 func (c *Client) Repositories(ctx context.Context, namespace string) ([]string, error) {
-	all, pages, err := c.catalog(ctx)
-	if err != nil && (pages > 0 || !refused(err)) {
+	all, pagesRead, err := c.catalog(ctx)
+	if err != nil && (pagesRead > 0 || !isRefusal(err)) {
 		return nil, err
 	}
-	names := under(namespace, all)
-	// Quay's catalog has only what a user was granted, and its own API only what is public.
+	names := namesUnder(namespace, all)
+	// Quay's catalog lists only the repositories that a user was granted. The public ones come from its own API.
 	if quay := strings.HasSuffix(c.challenge.Parameters["realm"], "/v2/auth"); quay || len(names) == 0 {
-		// A refused login must show as such, and not as a namespace that has only public repositories.
+		// If the catalog was refused because of a bad login, going on would make the private repositories look deleted.
 		if err != nil {
 			if err := c.CheckLogin(ctx); err != nil {
 				return nil, err
 			}
 		}
-		public, pages, quayErr := c.quayRepositories(ctx, namespace)
+		public, pagesRead, quayErr := c.quayRepositories(ctx, namespace)
 		switch {
 		case quayErr == nil:
-			names, err = append(names, under(namespace, public)...), nil
-		case pages > 0 || (!refused(quayErr) && !errors.Is(quayErr, errNoList)):
+			names, err = append(names, namesUnder(namespace, public)...), nil
+		case pagesRead > 0 || (!isRefusal(quayErr) && !errors.Is(quayErr, errNotList)):
 			return nil, quayErr
 		}
 	}
@@ -53,7 +53,7 @@ func (c *Client) Repositories(ctx context.Context, namespace string) ([]string, 
 	return slices.Compact(names), nil
 }
 
-func under(namespace string, repositories []string) []string {
+func namesUnder(namespace string, repositories []string) []string {
 	var names []string
 	for _, repository := range repositories {
 		if name, inside := strings.CutPrefix(repository, namespace+"/"); inside {
@@ -64,57 +64,70 @@ func under(namespace string, repositories []string) []string {
 }
 
 func (c *Client) catalog(ctx context.Context) ([]string, int, error) {
-	first := request{target: "/v2/_catalog", scope: catalogScope}
-	// Quay knows no such scope, and takes a token that has none.
-	if _, err := c.authorized(ctx, catalogScope); refused(err) {
-		first.scope = ""
+	session, err := c.session(ctx, catalogScope)
+	if isRefusal(err) {
+		// Quay does not know this scope, and accepts a token that has none.
+		session, err = c.session(ctx, noScope)
 	}
-	return list[string](ctx, c, first, "repositories")
+	if err != nil {
+		return nil, 0, err
+	}
+	return readList[string](ctx, c, session, "/v2/_catalog", "repositories")
 }
 
+// quayRepositories lists the public repositories of a namespace's organization. It sends no credentials.
 func (c *Client) quayRepositories(ctx context.Context, namespace string) ([]string, int, error) {
 	organization, _, _ := strings.Cut(namespace, "/")
 	query := url.Values{"namespace": {organization}, "public": {"true"}}
-	found, pages, err := list[struct{ Name string }](ctx, c, request{target: "/api/v1/repository?" + query.Encode(), public: true}, "repositories")
+	found, pagesRead, err := readList[struct{ Name string }](ctx, c, newHTTPClient(c.base), "/api/v1/repository?"+query.Encode(), "repositories")
 	var names []string
 	for _, repository := range found {
 		names = append(names, organization+"/"+repository.Name)
 	}
-	return names, pages, err
+	return names, pagesRead, err
 }
 
-// Tags returns a repository's tags, sorted.
+// Tags returns a repository's tags, sorted. A repository that does not exist has none.
 func (c *Client) Tags(ctx context.Context, repository string) ([]string, error) {
-	tags, pages, err := list[string](ctx, c, request{target: "/v2/" + repository + "/tags/list", scope: c.scope(repository)}, "tags")
-	if pages == 0 && errors.Is(err, ErrNotFound) {
+	session, err := c.session(ctx, c.repositoryScope(repository))
+	if err != nil {
+		return nil, err
+	}
+	tags, pagesRead, err := readList[string](ctx, c, session, "/v2/"+repository+"/tags/list", "tags")
+	if pagesRead == 0 && errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}
 	slices.Sort(tags)
 	return slices.Compact(tags), err
 }
 
-// list joins the items under a key from every page, and says how many pages it read.
-func list[T any](ctx context.Context, c *Client, r request, key string) ([]T, int, error) {
+// readList joins the items under a key from every page of a list, and says how many pages it read.
+//
+// remote.List and remote.Catalog cannot do this safely. They bound neither the size nor the number
+// of pages, take any JSON object for an empty list, and follow a "next" field in the body to any host.
+// They also fail on a link that names another host, as a registry behind a proxy may send,
+// and they cannot read Quay's own list.
+func readList[T any](ctx context.Context, c *Client, session *http.Client, firstPage, key string) ([]T, int, error) {
 	var all []T
 	seen := map[string]bool{}
-	left := c.options.Limits.ListSize
-	for r.method = http.MethodGet; r.target != ""; {
-		if seen[r.target] || len(seen) == maxPages {
+	bytesLeft := c.options.Limits.ListSize
+	for target := firstPage; target != ""; {
+		if seen[target] || len(seen) == maxPages {
 			return nil, len(seen), fmt.Errorf("the registry's pages of %s do not end", key)
 		}
-		response, err := c.do(ctx, r, http.StatusOK)
+		response, err := c.get(ctx, session, target)
 		if err != nil {
 			return nil, len(seen), err
 		}
-		body, err := io.ReadAll(io.LimitReader(response.Body, int64(left)+1))
+		body, err := io.ReadAll(io.LimitReader(response.Body, int64(bytesLeft)+1))
 		response.Body.Close()
-		if left -= limit.Bytes(len(body)); left < 0 {
+		if bytesLeft -= limit.Bytes(len(body)); bytesLeft < 0 {
 			err = limit.Exceeded("listSize", c.options.Limits.ListSize)
 		}
 		var page map[string]json.RawMessage
 		var items []T
 		if err == nil && (json.Unmarshal(body, &page) != nil || json.Unmarshal(page[key], &items) != nil) {
-			err = errNoList
+			err = errNotList
 		}
 		var next string
 		if err == nil {
@@ -123,12 +136,13 @@ func list[T any](ctx context.Context, c *Client, r request, key string) ([]T, in
 		if err != nil {
 			return nil, len(seen), c.redact(fmt.Errorf("GET %s: %w", response.Request.URL, err))
 		}
-		all, seen[r.target], r.target = append(all, items...), true, next
+		all, seen[target], target = append(all, items...), true, next
 	}
 	return all, len(seen), nil
 }
 
-// nextPage follows a Link header or Quay's token. Only a link's path and query count, so paging never leaves the registry.
+// nextPage returns the path and query of the next page, from a Link header or Quay's token, or "" after the last.
+// A link's host is ignored, so that paging never leaves the registry.
 func nextPage(current url.URL, header http.Header, quayToken json.RawMessage) (string, error) {
 	if link := nextLink.FindStringSubmatch(strings.Join(header.Values("Link"), ",")); link != nil {
 		next, err := current.Parse(link[1])
@@ -139,7 +153,7 @@ func nextPage(current url.URL, header http.Header, quayToken json.RawMessage) (s
 	}
 	var token string
 	if quayToken != nil && json.Unmarshal(quayToken, &token) != nil {
-		return "", errNoList
+		return "", errNotList
 	}
 	if token == "" {
 		return "", nil

@@ -6,25 +6,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
-	"net/http"
-	"strings"
+	"net/url"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
 )
 
-// Registries take no manifest larger than this.
-const maxManifest = 4 << 20
-
-// A registry answers 404 for a manifest of a type that is not accepted, so all are.
-var manifestTypes = strings.Join([]string{
-	string(types.OCIManifestSchema1), string(types.OCIImageIndex), string(types.DockerManifestSchema2),
-	string(types.DockerManifestList), string(types.DockerManifestSchema1Signed), "*/*",
-}, ", ")
+// Registries commonly accept no manifest larger than this. The remote package would read 100 MiB.
+const maxManifestSize limit.Bytes = 4 << 20
 
 // Manifest is an image's manifest, or an index of several.
 type Manifest struct {
@@ -34,17 +28,13 @@ type Manifest struct {
 
 func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
-func (c *Client) manifestRequest(method, repository, reference string) request {
-	return request{method: method, target: "/v2/" + repository + "/manifests/" + reference, scope: c.scope(repository), header: http.Header{"Accept": {manifestTypes}}}
-}
-
-// Digest returns what a tag points to.
+// Digest returns the digest of the manifest that a tag points to.
 func (c *Client) Digest(ctx context.Context, repository, tag string) (string, error) {
 	digest, err := c.headManifest(ctx, repository, tag)
-	if digest != "" || (err != nil && !refused(err)) {
+	if digest != "" || (err != nil && !isRefusal(err)) {
 		return digest, err
 	}
-	// Only the body of a GET tells the registry's own answer from a proxy's.
+	// A reply to HEAD has no body, and only the body tells the registry's own refusal from a proxy's.
 	data, err := c.getManifest(ctx, repository, tag)
 	if err != nil {
 		return "", err
@@ -56,43 +46,57 @@ func (c *Client) Digest(ctx context.Context, repository, tag string) (string, er
 	return digestOf(data), nil
 }
 
-// headManifest returns "" if the registry does not give the digest.
-func (c *Client) headManifest(ctx context.Context, repository, reference string) (string, error) {
-	response, err := c.do(ctx, c.manifestRequest(http.MethodHead, repository, reference), http.StatusOK)
+// headManifest returns a tag's digest, or "" if the reply's headers do not describe the manifest.
+func (c *Client) headManifest(ctx context.Context, repository, tag string) (string, error) {
+	options, err := c.remoteOptions(ctx, repository)
 	if err != nil {
 		return "", err
 	}
-	defer response.Body.Close()
-	if digest, err := v1.NewHash(response.Header.Get("Docker-Content-Digest")); err == nil && digest.Algorithm == "sha256" {
-		return digest.String(), nil
+	descriptor, err := remote.Head(c.registry.Repo(repository).Tag(tag), options...)
+	if err == nil {
+		return descriptor.Digest.String(), nil
+	}
+	_, noReply := errors.AsType[*url.Error](err)
+	_, errorReply := errors.AsType[*transport.Error](err)
+	if noReply || errorReply {
+		return "", c.remoteError(err)
 	}
 	return "", nil
 }
 
-func (c *Client) getManifest(ctx context.Context, repository, reference string) ([]byte, error) {
-	response, err := c.do(ctx, c.manifestRequest(http.MethodGet, repository, reference), http.StatusOK)
+// getManifest downloads a manifest, and leaves it to the caller to check its digest.
+func (c *Client) getManifest(ctx context.Context, repository, tagOrDigest string) ([]byte, error) {
+	options, err := c.remoteOptions(ctx, repository)
 	if err != nil {
 		return nil, err
 	}
-	defer response.Body.Close()
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxManifest))
-	return data, c.redact(err)
+	// A digest is passed as a tag, which gives the same URL. Otherwise remote would check it,
+	// and report a mismatch with an error that cannot be told from other failures.
+	descriptor, err := remote.Get(c.registry.Repo(repository).Tag(tagOrDigest), options...)
+	if _, tooLarge := errors.AsType[*limit.Error](err); tooLarge {
+		return nil, manifestSizeError{err}
+	} else if err != nil {
+		return nil, c.remoteError(err)
+	}
+	return descriptor.Manifest, nil
 }
 
-// Manifest reads a manifest by its digest. It is empty if it is of no form that a bundle can have.
+// Manifest reads a manifest by its digest. The result is empty if the manifest has a format that no
+// bundle uses. The error for an oversized manifest matches *limit.Error.
 func (c *Client) Manifest(ctx context.Context, repository, digest string) (Manifest, error) {
 	data, err := c.getManifest(ctx, repository, digest)
 	if err != nil {
 		return Manifest{}, err
 	}
 	var manifest Manifest
-	known := json.Unmarshal(data, &manifest) == nil
+	parsed := json.Unmarshal(data, &manifest) == nil
 	switch {
-	case known && manifest.SchemaVersion == 1: // Its digest leaves out its signatures.
+	case parsed && manifest.SchemaVersion == 1:
+		// The digest of this old format leaves out the signatures, so it would never match.
 		return Manifest{}, nil
 	case digestOf(data) != digest:
 		return Manifest{}, corrupt("manifest", digest)
-	case !known:
+	case !parsed:
 		return Manifest{}, nil
 	}
 	return manifest, nil
@@ -115,29 +119,37 @@ func (c *Client) Blob(ctx context.Context, repository string, digest v1.Hash) ([
 // OpenBlob streams a config or a layer. Reading fails with a *limit.Error past limits.blobSize.
 // The digest is checked at the end, so only a caller that reads that far learns of ErrCorrupt.
 func (c *Client) OpenBlob(ctx context.Context, repository string, digest v1.Hash) (io.ReadCloser, error) {
-	response, err := c.do(ctx, request{method: http.MethodGet, target: "/v2/" + repository + "/blobs/" + digest.String(), scope: c.scope(repository)}, http.StatusOK)
+	options, err := c.remoteOptions(ctx, repository)
 	if err != nil {
 		return nil, err
 	}
-	return &blobReader{response.Body, limit.Reader(response.Body, "blobSize", c.options.Limits.BlobSize), sha256.New(), digest, c}, nil
+	// Unlike the layers of a remote.Image, this one never follows the URLs that a manifest may give for it.
+	layer, err := remote.Layer(c.registry.Repo(repository).Digest(digest.String()), options...)
+	if err != nil {
+		return nil, c.remoteError(err)
+	}
+	body, err := layer.Compressed()
+	if err != nil {
+		return nil, c.remoteError(err)
+	}
+	return readCloser{limit.Reader(blobReader{body, digest, c}, "blobSize", c.options.Limits.BlobSize), body}, nil
 }
 
+// blobReader turns the errors of a blob that the remote package reads and verifies into ours.
 type blobReader struct {
-	io.Closer
 	body   io.Reader
-	sum    hash.Hash
 	digest v1.Hash
 	client *Client
 }
 
-func (b *blobReader) Read(p []byte) (int, error) {
+func (b blobReader) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
-	b.sum.Write(p[:n])
-	if !errors.Is(err, io.EOF) {
-		return n, b.client.redact(err)
+	switch {
+	case errors.Is(err, httpclient.ErrCutOff):
+		err = b.client.redact(err)
+	case err != nil && !errors.Is(err, io.EOF):
+		// remote does not export its error for a wrong digest, but every other failure matches ErrCutOff.
+		err = corrupt("blob", b.digest.String())
 	}
-	if fmt.Sprintf("sha256:%x", b.sum.Sum(nil)) != b.digest.String() {
-		return n, corrupt("blob", b.digest.String())
-	}
-	return n, io.EOF
+	return n, err
 }

@@ -3,17 +3,17 @@ package ociclient
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"net/http"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"catalogsync/internal/archive"
 )
 
-// Image has one layer and no dates, so its digest follows from its files and labels.
+// Image has one layer and no dates, so the same files and labels always give the same digest.
 type Image struct{ manifest, config, layer []byte }
 
 // NewImage builds an image in memory.
@@ -52,8 +52,8 @@ func (c *Client) Has(ctx context.Context, repository, tag, digest string) (bool,
 	if err == nil && current == "" {
 		current, err = c.Digest(ctx, repository, tag)
 	}
-	// Some registries forbid reading a repository that does not exist yet. A push will say more.
-	if refused(err) {
+	// Some registries forbid reading a repository that does not exist yet. If a push is forbidden too, it will say why.
+	if isRefusal(err) {
 		return false, nil
 	}
 	return current == digest, err
@@ -64,41 +64,22 @@ func (c *Client) Push(ctx context.Context, repository, tag string, image Image) 
 	if has, err := c.Has(ctx, repository, tag, image.Digest()); has || err != nil {
 		return err
 	}
-	for _, blob := range [][]byte{image.layer, image.config} {
-		if err := c.pushBlob(ctx, repository, blob); err != nil {
-			return err
+	options, err := c.remoteOptions(ctx, repository)
+	if err != nil {
+		return err
+	}
+	// remote.Push would look the tag up again, and would fail on replies that Has copes with.
+	target := c.registry.Repo(repository)
+	for _, blob := range []v1.Layer{static.NewLayer(image.layer, types.OCILayer), static.NewLayer(image.config, types.OCIConfigJSON)} {
+		if err := remote.WriteLayer(target, blob, options...); err != nil {
+			return c.remoteError(err)
 		}
 	}
-	put := c.manifestRequest(http.MethodPut, repository, tag)
-	put.header, put.body = http.Header{"Content-Type": {string(types.OCIManifestSchema1)}}, image.manifest
-	return c.send(ctx, put, http.StatusCreated, http.StatusOK, http.StatusAccepted)
+	return c.remoteError(remote.Put(target.Tag(tag), ociManifest(image.manifest), options...))
 }
 
-func (c *Client) pushBlob(ctx context.Context, repository string, blob []byte) error {
-	blobs, scope, digest := "/v2/"+repository+"/blobs/", c.scope(repository), digestOf(blob)
-	if err := c.send(ctx, request{method: http.MethodHead, target: blobs + digest, scope: scope}, http.StatusOK); !refused(err) {
-		return err
-	}
-	response, err := c.do(ctx, request{method: http.MethodPost, target: blobs + "uploads/", scope: scope}, http.StatusAccepted)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	upload, err := response.Location()
-	if err != nil {
-		return c.redact(fmt.Errorf("start an upload to %s: %w", repository, err))
-	}
-	query := upload.Query()
-	query.Set("digest", digest)
-	upload.RawQuery = query.Encode()
-	header := http.Header{"Content-Type": {"application/octet-stream"}}
-	return c.send(ctx, request{method: http.MethodPut, target: upload.String(), scope: scope, header: header, body: blob}, http.StatusCreated)
-}
+// ociManifest implements remote.Taggable.
+type ociManifest []byte
 
-func (c *Client) send(ctx context.Context, r request, expected ...int) error {
-	response, err := c.do(ctx, r, expected...)
-	if err != nil {
-		return err
-	}
-	return response.Body.Close()
-}
+func (m ociManifest) RawManifest() ([]byte, error)        { return m, nil }
+func (m ociManifest) MediaType() (types.MediaType, error) { return types.OCIManifestSchema1, nil }

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// schemeGuard sits below go-containerregistry, which would try plain HTTP by itself on loopback and private addresses.
+// schemeGuard refuses plain HTTP unless the config allows it, wherever a redirect or a login leads.
+// It also keeps transport.Ping, which tries both schemes on loopback and private addresses, to the configured one.
 type schemeGuard struct {
 	next     http.RoundTripper
 	origin   url.URL
@@ -22,18 +23,26 @@ func (g schemeGuard) RoundTrip(r *http.Request) (*http.Response, error) {
 	case r.URL.Host == g.origin.Host && r.URL.Scheme != g.origin.Scheme && r.Response == nil && r.URL.Path == "/v2/":
 		return nil, fmt.Errorf("not tried, as the config asks for %s", g.origin.Scheme)
 	}
-	r = r.Clone(r.Context())
-	// A request is sent again after its token expired, with a body that was already read.
+	return g.next.RoundTrip(r)
+}
+
+// bodyRewinder gives each request a fresh body. After renewing an expired token,
+// go-containerregistry sends the request again with the body that it has already read.
+type bodyRewinder struct{ next http.RoundTripper }
+
+func (b bodyRewinder) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.GetBody != nil {
+		r = r.Clone(r.Context())
 		var err error
 		if r.Body, err = r.GetBody(); err != nil {
 			return nil, err
 		}
 	}
-	return g.next.RoundTrip(r)
+	return b.next.RoundTrip(r)
 }
 
-// scopeKeeper adds the scope to a challenge that has none, since FromToken would renew the token without.
+// scopeKeeper adds the session's scope to a challenge that names none. A transport from transport.FromToken
+// learns scopes only from challenges, so it would otherwise renew an expired token with no access at all.
 type scopeKeeper struct {
 	next  http.RoundTripper
 	scope string
@@ -41,7 +50,7 @@ type scopeKeeper struct {
 
 func (k scopeKeeper) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := k.next.RoundTrip(r)
-	if err != nil || k.scope == "" {
+	if err != nil || k.scope == noScope {
 		return response, err
 	}
 	if challenge := response.Header.Get("WWW-Authenticate"); challenge != "" && !strings.Contains(challenge, "scope=") {

@@ -61,7 +61,7 @@ func (q *quay) route(w http.ResponseWriter, request *http.Request, registry http
 		data, _ := json.Marshal(value)
 		return harness.Reply(http.StatusOK, string(data))
 	}
-	if q.expireOnUpload && request.Method == http.MethodPut {
+	if q.expireOnUpload && request.ContentLength > 0 {
 		_, _ = io.Copy(io.Discard, request.Body)
 		q.epoch, q.expireOnUpload = q.epoch+1, false
 	}
