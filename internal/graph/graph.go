@@ -4,13 +4,22 @@ package graph
 
 import (
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/blang/semver/v4"
 )
 
-// Node is a bundle as the graph knows it. One that a cluster has installed need not be in the channel.
+// Node is a bundle as the graph knows it. One that a cluster has installed need not be in the channel,
+// and then an empty version means that it is unknown.
 type Node struct {
 	Name, Version, Release string
+}
+
+// NodeFromName is the last resort for a bundle of which only the name is known. Most are named NAME.vVERSION.
+func NodeFromName(name string) Node {
+	_, version, _ := strings.Cut(name, ".")
+	return Node{Name: name, Version: version}
 }
 
 // Entry is a node with the edges that lead to it in one channel.
@@ -41,6 +50,8 @@ type Channel struct {
 	replaced, skipped map[string]bool
 	// ranges has each entry's skipRange. It is nil where there is none, or where it does not parse, since OLM ignores such a range.
 	ranges []semver.Range
+	// choices gives, for each OLM, the positions of the entries that it may upgrade to, from the one that it prefers most.
+	choices [2]func() []int
 }
 
 // New returns the channel of these entries, which the caller must not change afterwards.
@@ -58,6 +69,7 @@ func New(entries []Entry) *Channel {
 			c.ranges[i], _ = semver.ParseRange(entry.SkipRange)
 		}
 	}
+	c.choices[V0], c.choices[V1] = sync.OnceValue(c.choicesOfV0), sync.OnceValue(c.choicesOfV1)
 	return c
 }
 

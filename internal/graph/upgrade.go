@@ -14,7 +14,8 @@ type OLM int
 const (
 	// V0 takes the candidate nearest to the head, among the entries of the head's replaces chain that are not skipped.
 	V0 OLM = iota
-	// V1 takes the highest candidate of the whole channel, and never one that is lower than what is installed.
+	// V1 takes the highest candidate of the whole channel. An entry with the installed version is a candidate too,
+	// so it steps down only from a version that the channel does not have.
 	V1
 )
 
@@ -28,21 +29,35 @@ func (o OLM) String() string {
 // Next returns the entry to which OLM upgrades an installed bundle, if there is one.
 // A candidate is an entry that replaces the bundle, skips it, or has its version in its skipRange.
 func (c *Channel) Next(olm OLM, installed Node) (Entry, bool) {
-	return c.next(olm, c.choices(olm), installed)
+	version, hasVersion := c.versionOf(installed)
+	for _, i := range c.choices[olm]() {
+		entry, inRange := c.entries[i], c.ranges[i]
+		isCandidate := entry.Supersedes(installed.Name) || (hasVersion && inRange != nil && inRange(version))
+		if !isCandidate && (olm != V1 || !hasVersion || Compare(entry.Node, installed) != 0) {
+			continue
+		}
+		// Neither OLM looks further when what it likes best is installed already.
+		if entry.Name == installed.Name {
+			break
+		}
+		return entry, true
+	}
+	return Entry{}, false
 }
 
 // Path returns the upgrades that follow one another from an installed bundle, and whether they end at the head.
 // The head itself arrives with no steps.
 func (c *Channel) Path(olm OLM, installed Node) (steps []Entry, arrives bool) {
-	chain := c.Chain()
-	if len(chain) == 0 {
+	// The head is OLM v0's first choice in every valid channel.
+	nearestFirst := c.choices[V0]()
+	if len(nearestFirst) == 0 {
 		return nil, false
 	}
-	choices := c.choices(olm)
+	head := c.entries[nearestFirst[0]]
 	// A skipRange can cover a higher version, so OLM v0 can go round in circles.
-	for visited := map[string]bool{}; installed.Name != chain[0].Name; {
+	for visited := map[string]bool{}; installed.Name != head.Name; {
 		visited[installed.Name] = true
-		step, found := c.next(olm, choices, installed)
+		step, found := c.Next(olm, installed)
 		if !found || visited[step.Name] {
 			return steps, false
 		}
@@ -51,25 +66,33 @@ func (c *Channel) Path(olm OLM, installed Node) (steps []Entry, arrives bool) {
 	return steps, true
 }
 
-// choices returns the entries that an OLM may upgrade to, from the one that it prefers most.
-func (c *Channel) choices(olm OLM) []Entry {
-	if olm == V0 {
-		return slices.DeleteFunc(c.Chain(), func(e Entry) bool { return c.skipped[e.Name] })
+// versionOf returns the version that OLM holds against each skipRange.
+func (c *Channel) versionOf(installed Node) (version semver.Version, known bool) {
+	// OLM reads a CSV that has no version as 0.0.0.
+	if entry, present := c.Entry(installed.Name); present && entry.Version == "" && installed.Version == "" {
+		return semver.Version{}, true
 	}
-	return slices.SortedStableFunc(slices.Values(c.entries), func(a, b Entry) int { return Compare(b.Node, a.Node) })
+	version, err := semver.ParseTolerant(installed.Version)
+	return version, err == nil
 }
 
-func (c *Channel) next(olm OLM, choices []Entry, installed Node) (Entry, bool) {
-	version, err := semver.ParseTolerant(installed.Version)
-	hasVersion := err == nil
-	i := slices.IndexFunc(choices, func(e Entry) bool {
-		inRange := c.ranges[c.position[e.Name]]
-		return e.Supersedes(installed.Name) || (hasVersion && inRange != nil && inRange(version))
-	})
-	if i < 0 || choices[i].Name == installed.Name || (olm == V1 && Compare(choices[i].Node, installed) <= 0) {
-		return Entry{}, false
+func (c *Channel) choicesOfV0() []int {
+	var positions []int
+	for _, entry := range c.Chain() {
+		if !c.skipped[entry.Name] {
+			positions = append(positions, c.position[entry.Name])
+		}
 	}
-	return choices[i], true
+	return positions
+}
+
+func (c *Channel) choicesOfV1() []int {
+	positions := make([]int, len(c.entries))
+	for i := range positions {
+		positions[i] = i
+	}
+	slices.SortStableFunc(positions, func(a, b int) int { return Compare(c.entries[b].Node, c.entries[a].Node) })
+	return positions
 }
 
 // Compare orders bundles as OLM v1 does: by version, and then by release. A version that does not parse is the lowest.
