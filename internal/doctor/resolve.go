@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/blang/semver/v4"
-
 	"catalogsync/catalog"
+	"catalogsync/internal/graph"
 	"catalogsync/internal/status"
 )
 
@@ -95,52 +94,17 @@ func findBundle(pkg *catalog.Package, name string) *catalog.Bundle {
 	return nil
 }
 
-// upgradePath takes, at each step, the successor that is nearest to the head.
+// upgradePath returns the bundles that OLM v0 goes through from a CSV, and whether they end at the head.
+// The version is the one in the cluster, or empty if the input does not have that CSV.
 func upgradePath(pkg *catalog.Package, channel catalog.Channel, csv, version string) (path []*catalog.Bundle, arrives bool) {
-	if start := findBundle(pkg, csv); start != nil {
-		path, version = append(path, start), cmp.Or(version, start.Version)
+	installed := graph.NodeFromName(csv)
+	if bundle := findBundle(pkg, csv); bundle != nil {
+		path, installed.Version = append(path, bundle), bundle.Version
 	}
-	version = cmp.Or(version, versionInName(csv))
-	for targets := upgradeTargets(channel); csv != channel.Head().Name; {
-		i := slices.IndexFunc(targets, func(e catalog.Entry) bool {
-			bundle := findBundle(pkg, e.Name)
-			return bundle != nil && e.Name != csv && (e.Supersedes(csv) || inRange(version, bundle.SkipRange))
-		})
-		if i < 0 {
-			return path, false
-		}
-		next := findBundle(pkg, targets[i].Name)
-		path, csv, version, targets = append(path, next), next.Name, next.Version, targets[:i]
+	installed.Version = cmp.Or(version, installed.Version)
+	steps, arrives := channel.Graph().Path(graph.V0, installed)
+	for _, step := range steps {
+		path = append(path, findBundle(pkg, step.Name))
 	}
-	return path, true
-}
-
-// upgradeTargets is the head's replaces chain without the entries that are skipped, which OLM never upgrades to.
-func upgradeTargets(channel catalog.Channel) []catalog.Entry {
-	skipped := map[string]bool{}
-	for _, entry := range channel.Entries {
-		for _, name := range entry.Skips {
-			skipped[name] = true
-		}
-	}
-	var chain []catalog.Entry
-	for entry := &channel.Entries[0]; entry != nil && len(chain) < len(channel.Entries); entry = channel.Entry(entry.Replaces) {
-		chain = append(chain, *entry)
-	}
-	return slices.DeleteFunc(chain, func(e catalog.Entry) bool { return skipped[e.Name] })
-}
-
-func inRange(version, skipRange string) bool {
-	parsed, err := semver.ParseTolerant(version)
-	if err != nil || skipRange == "" {
-		return false
-	}
-	covers, err := semver.ParseRange(skipRange)
-	return err == nil && covers(parsed)
-}
-
-// versionInName is the last resort, for a CSV that is in neither the catalog nor the input. Most are named NAME.vVERSION.
-func versionInName(csv string) string {
-	_, version, _ := strings.Cut(csv, ".")
-	return version
+	return path, arrives
 }

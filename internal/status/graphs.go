@@ -1,6 +1,13 @@
 package status
 
-import "catalogsync/catalog"
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/redact"
+)
 
 // Graphs is one catalog in the reply of /api/v1/graphs: its packages' channels and bundles, with no manifests.
 type Graphs struct {
@@ -10,4 +17,61 @@ type Graphs struct {
 	// Synced is false until each of its sources has had a successful poll. Till then, what it lacks proves nothing.
 	Synced   bool               `json:"synced"`
 	Packages []*catalog.Package `json:"packages"`
+}
+
+// graphsFields is Graphs without its methods, which would otherwise call themselves.
+type graphsFields Graphs
+
+type graphsJSON struct {
+	graphsFields
+	// SkipRangesOnEntries is absent in the reply of an older daemon, whose entries all take their bundle's skipRange.
+	// Nothing else tells such a reply from one whose entries really have none.
+	SkipRangesOnEntries bool `json:"skipRangesOnEntries"`
+}
+
+// MarshalJSON says, beside the fields, that each entry has its own skipRange.
+func (g Graphs) MarshalJSON() ([]byte, error) {
+	return json.Marshal(graphsJSON{graphsFields(g), true})
+}
+
+// UnmarshalJSON checks and links each package, so that its channels can be asked for their graphs.
+// The reply has no manifests, so the bundles cannot be read, and the digests are not the daemon's.
+func (g *Graphs) UnmarshalJSON(data []byte) error {
+	var reply graphsJSON
+	if err := json.Unmarshal(data, &reply); err != nil {
+		return err
+	}
+	for i, draft := range reply.Packages {
+		var err error
+		if reply.Packages[i], err = rebuild(draft, reply.SkipRangesOnEntries); err != nil {
+			// The names come from the server, and this text goes to a terminal.
+			return errors.New(redact.Line(fmt.Sprintf("catalog %s: %v", reply.Name, err)))
+		}
+	}
+	*g = Graphs(reply.graphsFields)
+	return nil
+}
+
+func rebuild(draft *catalog.Package, skipRangesOnEntries bool) (*catalog.Package, error) {
+	if draft == nil {
+		return nil, errors.New("a package is null")
+	}
+	if !skipRangesOnEntries {
+		copySkipRangesToEntries(draft)
+	}
+	return catalog.NewPackage(*draft)
+}
+
+func copySkipRangesToEntries(draft *catalog.Package) {
+	skipRanges := map[string]string{}
+	for _, bundle := range draft.Bundles {
+		if bundle != nil {
+			skipRanges[bundle.Name] = bundle.SkipRange
+		}
+	}
+	for _, channel := range draft.Channels {
+		for i, entry := range channel.Entries {
+			channel.Entries[i].SkipRange = skipRanges[entry.Name]
+		}
+	}
 }

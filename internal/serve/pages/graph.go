@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/graph"
 )
 
 // A graph is a column with the head on top, which fits a phone however long the channel is.
@@ -18,13 +19,15 @@ const (
 	topMargin  = 20
 	rowHeight  = 52
 	lineHeight = 15
+	// detailY is how far the second line of a node is below its centre.
+	detailY = 20
 	// gap keeps an edge clear of a node's centre.
 	gap = 10
 
 	maxNodes = 200
 )
 
-type graph struct {
+type drawing struct {
 	Width, Height, LabelLeft int
 	Nodes                    []node
 	Edges                    []edge
@@ -37,6 +40,8 @@ type node struct {
 	// Kind is head, bundle, skipped or absent.
 	Kind                           string
 	Name, Label, Detail, SkipRange string
+	// StuckY is where the warning goes, below Y, that OLM v0 does not reach the head from this version. It is 0 if OLM does.
+	StuckY int
 }
 
 type edge struct {
@@ -45,17 +50,14 @@ type edge struct {
 	Title, Path string
 }
 
-func targets(entry *catalog.Entry) []string {
-	names := append(slices.Clone(entry.Skips), entry.Replaces)
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
-}
-
 // rows orders a channel's entries, and the absent CSVs that they name, each below all that supersede it.
-func rows(channel catalog.Channel, entries map[string]*catalog.Entry) []string {
-	waiting := map[string]int{}
-	for _, entry := range entries {
-		for _, name := range targets(entry) {
-			waiting[name]++
+func rows(channel catalog.Channel, upgrades *graph.Channel) []string {
+	predecessors, waiting := map[string][]string{}, map[string]int{}
+	for _, listed := range channel.Entries {
+		entry, _ := upgrades.Entry(listed.Name)
+		predecessors[entry.Name] = entry.Predecessors()
+		for _, older := range predecessors[entry.Name] {
+			waiting[older]++
 		}
 	}
 	var order []string
@@ -66,11 +68,9 @@ func rows(channel catalog.Channel, entries map[string]*catalog.Entry) []string {
 			return
 		}
 		order, placed[name] = append(order, name), true
-		if entry := entries[name]; entry != nil {
-			for _, older := range targets(entry) {
-				if waiting[older]--; waiting[older] == 0 {
-					place(older)
-				}
+		for _, older := range predecessors[name] {
+			if waiting[older]--; waiting[older] == 0 {
+				place(older)
 			}
 		}
 	}
@@ -80,46 +80,45 @@ func rows(channel catalog.Channel, entries map[string]*catalog.Entry) []string {
 	return order
 }
 
-func drawGraph(channel catalog.Channel) graph {
-	entries, skipped := map[string]*catalog.Entry{}, map[string]bool{}
-	for i, entry := range channel.Entries {
-		entries[entry.Name] = &channel.Entries[i]
-		for _, name := range entry.Skips {
-			skipped[name] = true
-		}
-	}
+// drawGraph takes the package's bundles for the versions of those that the channel names and does not hold.
+func drawGraph(channel catalog.Channel, bundles []*catalog.Bundle) drawing {
+	upgrades := channel.Graph()
 	onChain := map[string]bool{}
-	for name := channel.Head().Name; name != "" && !onChain[name]; name = entries[name].Replaces {
-		if onChain[name] = true; entries[name] == nil {
-			break
-		}
+	for _, entry := range upgrades.Chain() {
+		onChain[entry.Name], onChain[entry.Replaces] = true, true
 	}
 
-	names := first(maxNodes, rows(channel, entries))
-	g := graph{Width: graphWidth, LabelLeft: labelLeft, More: names.More}
+	names := first(maxNodes, rows(channel, upgrades))
+	g := drawing{Width: graphWidth, LabelLeft: labelLeft, More: names.More}
 	row := map[string]int{}
 	y := topMargin
 	for i, name := range names.Items {
-		n := describeNode(name, entries[name], i == 0, skipped[name])
+		n := describeNode(upgrades, name, name == channel.Head().Name)
 		if n.X, n.Y = sideLane, y; onChain[name] {
 			n.X = chainLane
 		}
-		if y += rowHeight; n.SkipRange != "" {
-			y += lineHeight
+		extraHeight := 0
+		if n.SkipRange != "" {
+			extraHeight += lineHeight
 		}
+		if _, arrives := upgrades.Path(graph.V0, installedAs(name, bundles)); !arrives {
+			extraHeight += lineHeight
+			n.StuckY = detailY + extraHeight
+		}
+		y += rowHeight + extraHeight
 		g.Nodes, row[name] = append(g.Nodes, n), i
 	}
 	g.Height = y - topMargin
 
 	for i, newer := range g.Nodes {
-		entry := entries[newer.Name]
-		if entry == nil {
+		entry, present := upgrades.Entry(newer.Name)
+		if !present {
 			continue
 		}
 		connect := func(verb, name string) {
 			if j, drawn := row[name]; drawn && len(g.Edges) < 5*maxNodes {
 				e := edge{verb, fmt.Sprintf("%s %s %s", newer.Name, verb, name), g.route(j, i, verb == "replaces")}
-				if entries[name] == nil && verb == "replaces" {
+				if g.Nodes[j].Kind == "absent" && verb == "replaces" {
 					e.Kind = "dangling"
 				}
 				g.Edges = append(g.Edges, e)
@@ -133,24 +132,32 @@ func drawGraph(channel catalog.Channel) graph {
 	return g
 }
 
-func describeNode(name string, entry *catalog.Entry, head, skipped bool) node {
-	if entry == nil {
+func installedAs(name string, bundles []*catalog.Bundle) graph.Node {
+	if i := slices.IndexFunc(bundles, func(b *catalog.Bundle) bool { return b.Name == name }); i >= 0 {
+		return graph.Node{Name: name, Version: bundles[i].Version}
+	}
+	return graph.NodeFromName(name)
+}
+
+func describeNode(upgrades *graph.Channel, name string, head bool) node {
+	entry, present := upgrades.Entry(name)
+	if !present {
 		return node{Kind: "absent", Name: name, Label: shorten(name, 30), Detail: "not in this channel"}
 	}
 	n := node{
-		Kind: "bundle", Name: name, Label: shorten(cmp.Or(entry.Bundle.Version, name), 20),
-		Detail: shorten(name, 36), SkipRange: shorten(entry.Bundle.SkipRange, 26),
+		Kind: "bundle", Name: name, Label: shorten(cmp.Or(entry.Version, name), 20),
+		Detail: shorten(name, 36), SkipRange: shorten(entry.SkipRange, 26),
 	}
 	if head {
 		n.Kind = "head"
-	} else if skipped {
+	} else if upgrades.Skipped(name) {
 		n.Kind = "skipped"
 	}
 	return n
 }
 
 // route returns the SVG path from one row to another, in the direction of the upgrade.
-func (g graph) route(fromRow, toRow int, replaces bool) string {
+func (g drawing) route(fromRow, toRow int, replaces bool) string {
 	from, to := g.Nodes[fromRow], g.Nodes[toRow]
 	free := fromRow > toRow && !slices.ContainsFunc(g.Nodes[toRow+1:fromRow], func(n node) bool { return n.X == from.X })
 	switch {

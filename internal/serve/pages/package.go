@@ -19,7 +19,7 @@ type channelView struct {
 	Name    string
 	Default bool
 	Bundles int
-	Graph   graph
+	Graph   drawing
 }
 
 type packageView struct {
@@ -78,7 +78,7 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	channels := first(channelsShown, slices.Insert(others, 0, *member.Channel(member.DefaultChannel)))
 	view.Channels.More = channels.More
 	for _, channel := range channels.Items {
-		view.Channels.Items = append(view.Channels.Items, channelView{channel.Name, channel.Name == member.DefaultChannel, len(channel.Entries), drawGraph(channel)})
+		view.Channels.Items = append(view.Channels.Items, channelView{channel.Name, channel.Name == member.DefaultChannel, len(channel.Entries), drawGraph(channel, member.Bundles)})
 	}
 	for _, source := range s.daemon.Status().Sources {
 		if source.Name == member.Source {

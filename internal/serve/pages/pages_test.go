@@ -35,7 +35,7 @@ func TestVerdictFollowsEachSourcesSchedule(t *testing.T) {
 
 func channelOf(entries ...catalog.Entry) catalog.Channel {
 	for i := range entries {
-		entries[i].Bundle = new(catalog.Bundle)
+		entries[i].Bundle = &catalog.Bundle{Name: entries[i].Name}
 	}
 	return catalog.Channel{Entries: entries}
 }
@@ -46,7 +46,7 @@ func TestGraphPutsEachVersionBelowAllThatSupersedeIt(t *testing.T) {
 		catalog.Entry{Name: "3", Replaces: "2", Skips: []string{"2.1"}},
 		catalog.Entry{Name: "2", Replaces: "1"},
 		catalog.Entry{Name: "2.1"},
-	))
+	), nil)
 	var nodes, edges []string
 	for _, n := range g.Nodes {
 		nodes = append(nodes, n.Kind+" "+n.Name)
@@ -63,12 +63,20 @@ func TestGraphPutsEachVersionBelowAllThatSupersedeIt(t *testing.T) {
 	}
 }
 
+func TestGraphShowsTheEntrysSkipRange(t *testing.T) {
+	channel := channelOf(catalog.Entry{Name: "2", SkipRange: "<2.0.0"})
+	channel.Entries[0].Bundle.SkipRange = "<1.0.0"
+	if got := drawGraph(channel, nil).Nodes[0].SkipRange; got != "<2.0.0" {
+		t.Errorf("the skipRange is shown as %q", got)
+	}
+}
+
 func TestGraphIsBounded(t *testing.T) {
 	head := catalog.Entry{Name: "head"}
 	for i := range 10_000 {
 		head.Skips = append(head.Skips, fmt.Sprint(i))
 	}
-	if g := drawGraph(channelOf(head)); len(g.Nodes) != maxNodes || g.More != 10_001-maxNodes || len(g.Edges) != maxNodes-1 {
+	if g := drawGraph(channelOf(head), nil); len(g.Nodes) != maxNodes || g.More != 10_001-maxNodes || len(g.Edges) != maxNodes-1 {
 		t.Errorf("%d nodes, %d more, %d edges", len(g.Nodes), g.More, len(g.Edges))
 	}
 }
