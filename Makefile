@@ -8,6 +8,8 @@ TESTFLAGS ?=
 FUZZFLAGS ?= -fuzztime 3m -fuzzminimizetime 100x
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X catalogsync/internal/version.version=$(VERSION)'
+# -trimpath is fixed because changing it through GOFLAGS would compile all of OLM again.
+BUILD_TOOL = cd test/tools && CGO_ENABLED=1 go build -trimpath=false -tags containers_image_openpgp,json1 -o $(TOOLS)/
 GO_TEST = PATH="$(TOOLS):$$PATH" test/loopback go test
 
 .PHONY: build demo modules test e2e install-corpus soak fuzz bench lint tools dist image clean
@@ -48,11 +50,15 @@ lint:
 	go vet -tags e2e,long ./...
 	golangci-lint run
 
-tools: $(TOOLS)/opm
+tools: $(TOOLS)/opm $(TOOLS)/olm-resolve
 
 # opm and OLM's two operators, from a module of their own so that ours stays small.
 $(TOOLS)/opm:
-	cd test/tools && CGO_ENABLED=1 go build -tags containers_image_openpgp,json1 -o $(TOOLS)/ tool
+	$(BUILD_TOOL) tool
+
+# OLM's resolver as a program, against which test/resolver holds internal/graph.
+$(TOOLS)/olm-resolve: test/tools/go.mod $(wildcard test/tools/olm-resolve/*.go)
+	$(BUILD_TOOL) ./olm-resolve
 
 dist:
 	mkdir -p $(DIST)
