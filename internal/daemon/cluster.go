@@ -2,23 +2,27 @@ package daemon
 
 import (
 	"encoding/json"
+	stdsync "sync"
 
 	"catalogsync/config"
 	"catalogsync/internal/kube"
+	"catalogsync/internal/kube/legacy"
+	"catalogsync/internal/kube/reconcile"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
 )
 
 const legacyNote = "kubernetes/legacy"
 
-// prepareCluster lets sources read Secrets, and recalls the legacy objects that were last seen.
-// Every command needs those, since a source that is not configured starts its retention.
+// prepareCluster lets sources read Secrets, and loads the legacy objects that were last seen.
+// Every command needs those objects. Without them their sources would look removed, and their retention period would start.
 func (c *Core) prepareCluster(cfg config.Kubernetes) {
 	if !cfg.Enabled {
 		return
 	}
-	c.secrets = kube.NewSecrets(cfg, c.log)
-	c.credentials.Secret = c.secrets.Read
+	// The client is made at its first use, so that a command which reads no Secret needs no kubeconfig.
+	c.kubeClient = stdsync.OnceValues(func() (*kube.Client, error) { return kube.NewClient(cfg, c.log) })
+	c.credentials.Secret = kube.NewSecrets(c.kubeClient).Read
 	if note := c.store.Note(legacyNote); cfg.LegacyAPI && note != nil {
 		if err := json.Unmarshal(note, &c.legacy); err != nil {
 			c.legacy = nil
@@ -28,14 +32,17 @@ func (c *Core) prepareCluster(cfg config.Kubernetes) {
 }
 
 // joinCluster adds the edge that talks to the API server.
-func (d *daemon) joinCluster() (err error) {
-	if d.secrets == nil {
+func (d *daemon) joinCluster() error {
+	if d.kubeClient == nil {
 		return nil
 	}
-	if d.cluster, err = kube.New(clusterHost{d}, d.secrets, d.legacy, d.log); err == nil {
-		d.edges = append(d.edges, d.cluster)
+	client, err := d.kubeClient()
+	if err != nil {
+		return err
 	}
-	return err
+	d.cluster = reconcile.New(clusterHost{d}, client, d.legacy, d.log)
+	d.edges = append(d.edges, d.cluster)
+	return nil
 }
 
 // configure makes the engine follow a config file, together with the legacy objects.
@@ -49,7 +56,7 @@ func (d *daemon) configure(cfg *config.Config) error {
 	return nil
 }
 
-// clusterHost is the daemon as the controller sees it.
+// clusterHost is the daemon as the reconcile loop sees it.
 type clusterHost struct{ *daemon }
 
 func (h clusterHost) Config() *config.Config { return h.config.Load() }
@@ -67,19 +74,19 @@ func (h clusterHost) SetLeader(leading bool) {
 	h.wakeEdges()
 }
 
-func (h clusterHost) SetLegacy(legacy kube.Legacy) error {
+func (h clusterHost) SetLegacy(specs legacy.Specs) error {
 	h.configuring.Lock()
 	defer h.configuring.Unlock()
-	note, err := json.Marshal(legacy)
+	note, err := json.Marshal(specs)
 	if err == nil {
 		err = h.store.SetNote(legacyNote, note)
 	}
 	if err != nil {
 		h.log.Error("the legacy objects are served, but after a restart they will need the API server", "error", err)
 	}
-	if err := h.Apply(legacy.Extend(h.config.Load())); err != nil {
+	if err := h.Apply(specs.Extend(h.config.Load())); err != nil {
 		return err
 	}
-	h.legacy = legacy
+	h.legacy = specs
 	return nil
 }

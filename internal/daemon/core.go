@@ -9,6 +9,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/export"
 	"catalogsync/internal/kube"
+	"catalogsync/internal/kube/legacy"
 	"catalogsync/internal/source/credentials"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
@@ -20,9 +21,9 @@ type Core struct {
 	store       *store.Store
 	credentials credentials.Reader
 	log         *slog.Logger
-	// secrets is nil outside a cluster.
-	secrets *kube.Secrets
-	legacy  kube.Legacy
+	// kubeClient is nil outside a cluster.
+	kubeClient func() (*kube.Client, error)
+	legacy     legacy.Specs
 	// instrument, if set, wraps each source's transport.
 	instrument func(source string, next http.RoundTripper) http.RoundTripper
 }

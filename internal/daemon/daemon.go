@@ -19,7 +19,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"catalogsync/config"
-	"catalogsync/internal/kube"
+	"catalogsync/internal/kube/reconcile"
 	"catalogsync/internal/serve/grpcserver"
 	"catalogsync/internal/serve/httpserver"
 	"catalogsync/internal/status"
@@ -53,7 +53,7 @@ type daemon struct {
 
 	edges []edge
 	// cluster is one of the edges, or nil.
-	cluster *kube.Controller
+	cluster *reconcile.Loop
 	// leader is set on the one replica that writes to the cluster and publishes.
 	leader atomic.Bool
 
@@ -194,7 +194,7 @@ func (d *daemon) Ready() error {
 func (d *daemon) Trigger(_ context.Context, source string, request sync.Request) error {
 	err := d.Engine.Trigger(source, request)
 	if err == nil && d.cluster != nil {
-		d.cluster.Spread(source, request)
+		d.cluster.ShareTrigger(source, request)
 	}
 	return err
 }

@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
-	"catalogsync/config"
 )
 
 // Secrets reads the Secrets of the daemon's namespace. It needs no cluster until one is asked for.
 type Secrets struct {
-	client func() (*client, error)
+	client func() (*Client, error)
 
 	mu sync.Mutex
 	// last holds the values that were asked for, so that polls go on while the API server is down.
@@ -23,18 +20,18 @@ type Secrets struct {
 
 type secretKey struct{ name, key string }
 
-// NewSecrets returns a reader.
-func NewSecrets(cfg config.Kubernetes, log *slog.Logger) *Secrets {
-	return &Secrets{client: sync.OnceValues(func() (*client, error) { return connect(cfg, log) }), last: map[secretKey][]byte{}}
+// NewSecrets returns a reader that calls client at each read.
+func NewSecrets(client func() (*Client, error)) *Secrets {
+	return &Secrets{client: client, last: map[secretKey][]byte{}}
 }
 
-// Read returns one key of a Secret as it is now, or as it last was if the API server cannot say.
+// Read returns one key of a Secret as it is now. If the API server cannot answer, it returns the last value read.
 func (s *Secrets) Read(ctx context.Context, name, key string) ([]byte, error) {
 	c, err := s.client()
 	if err != nil {
 		return nil, err
 	}
-	secret, err := c.get(ctx, c.own(secretKind, name))
+	secret, err := c.Get(ctx, c.Local(Secret, name))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	id := secretKey{name, key}
@@ -48,7 +45,7 @@ func (s *Secrets) Read(ctx context.Context, name, key string) ([]byte, error) {
 	if secret == nil {
 		return nil, fmt.Errorf("namespace %s has no such Secret", c.namespace)
 	}
-	data, err := decode[map[string][]byte](secret, "data")
+	data, err := Decode[map[string][]byte](secret, "data")
 	value, found := data[key]
 	if err != nil || !found {
 		return nil, errors.New("the Secret has no such key")

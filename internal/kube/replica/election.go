@@ -1,4 +1,4 @@
-package kube
+package replica
 
 import (
 	"context"
@@ -8,48 +8,27 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"catalogsync/internal/kube"
 )
 
 const (
-	leaderLease   = "catalogsync"
-	leaseDuration = 15 * time.Second
+	leaderLease = "catalogsync"
 	// A leader that cannot renew stops writing this long after it last did, well before another may start.
 	renewDeadline  = 10 * time.Second
 	leasePeriod    = 2 * time.Second
 	releaseTimeout = time.Second
 )
 
-type leaseSpec struct {
-	HolderIdentity       string           `json:"holderIdentity"`
-	LeaseDurationSeconds int              `json:"leaseDurationSeconds,omitempty"`
-	AcquireTime          metav1.MicroTime `json:"acquireTime,omitzero"`
-	RenewTime            metav1.MicroTime `json:"renewTime,omitzero"`
-	LeaseTransitions     int              `json:"leaseTransitions,omitempty"`
-}
-
-// pulse times a Lease by when we saw it change, so that clocks need not agree.
-type pulse struct {
-	last leaseSpec
-	seen time.Time
-}
-
-// alive takes the Lease's latest spec, and reports whether its holder is still renewing it.
-func (p *pulse) alive(spec leaseSpec) bool {
-	if spec.HolderIdentity != p.last.HolderIdentity || !spec.RenewTime.Equal(&p.last.RenewTime) {
-		p.last, p.seen = spec, time.Now()
-	}
-	return spec.HolderIdentity != "" && time.Since(p.seen) < leaseDuration
-}
-
-// election picks the replica that writes. It keeps the protocol of client-go's leaderelection,
+// Election picks the replica that writes. It keeps the protocol of client-go's leaderelection,
 // which would bring in the typed clients, and which does not stop the work of a deposed leader.
-type election struct {
-	client   *client
+type Election struct {
+	client   *kube.Client
 	identity string
 	log      *slog.Logger
 	// changed follows each gain and loss of the Lease.
 	changed func(leading bool)
-	pulse   pulse
+	renewal lastRenewal
 
 	mu sync.Mutex
 	// term ends when this replica must stop writing. It is nil until the first.
@@ -61,17 +40,31 @@ type election struct {
 	failure   error
 }
 
-// state returns the current term, or nil on a replica that does not lead.
-func (e *election) state() (term context.Context, following bool, failure error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.term != nil && e.term.Err() == nil {
-		term = e.term
-	}
-	return term, e.following, e.failure
+// ElectionState is this replica's part in the election.
+type ElectionState struct {
+	Term         context.Context
+	AnotherLeads bool
+	Problem      error
 }
 
-func (e *election) run(ctx context.Context) {
+// NewElection returns an Election that calls changed after each gain and loss of the Lease.
+func NewElection(client *kube.Client, identity string, changed func(leading bool), log *slog.Logger) *Election {
+	return &Election{client: client, identity: identity, changed: changed, log: log}
+}
+
+// State returns what is known now.
+func (e *Election) State() ElectionState {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	state := ElectionState{AnotherLeads: e.following, Problem: e.failure}
+	if e.term != nil && e.term.Err() == nil {
+		state.Term = e.term
+	}
+	return state
+}
+
+// Run campaigns until ctx ends.
+func (e *Election) Run(ctx context.Context) {
 	for {
 		started := time.Now()
 		won, err := e.campaign(ctx)
@@ -85,47 +78,47 @@ func (e *election) run(ctx context.Context) {
 	}
 }
 
-func (e *election) campaign(ctx context.Context) (won bool, err error) {
+func (e *Election) campaign(ctx context.Context) (won bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, renewDeadline/2)
 	defer cancel()
-	r := e.client.own(leaseKind, leaderLease)
-	lease, err := e.client.get(ctx, r)
+	r := e.client.Local(kube.Lease, leaderLease)
+	lease, err := e.client.Get(ctx, r)
 	if err != nil {
 		return false, err
 	}
-	spec, err := decode[leaseSpec](lease, "spec")
+	spec, err := kube.Decode[leaseSpec](lease, "spec")
 	if err != nil {
 		return false, err
 	}
-	if lease == nil && e.pulse.last.HolderIdentity != e.identity {
+	if lease == nil && e.renewal.spec.HolderIdentity != e.identity {
 		// The holder of a deleted Lease does not know yet, and will make it again.
-		spec = e.pulse.last
+		spec = e.renewal.spec
 	}
-	if alive := e.pulse.alive(spec); spec.HolderIdentity != e.identity {
-		if alive {
+	if e.renewal.observe(spec); spec.HolderIdentity != e.identity {
+		if e.renewal.held() {
 			return false, nil
 		}
 		spec.HolderIdentity, spec.AcquireTime = e.identity, metav1.NowMicro()
 		spec.LeaseTransitions++
 	}
 	spec.RenewTime, spec.LeaseDurationSeconds = metav1.NowMicro(), int(leaseDuration.Seconds())
-	next := manifest[leaseSpec]{leaseKind.typeMeta(), metav1.ObjectMeta{Name: r.name}, spec}
+	next := kube.Manifest[leaseSpec]{TypeMeta: kube.Lease.TypeMeta(), Metadata: metav1.ObjectMeta{Name: r.Name}, Spec: spec}
 	if lease == nil {
-		err = e.client.create(ctx, r, encode(next))
+		_, err = e.client.Create(ctx, r, kube.Encode(next))
 	} else {
 		next.Metadata.ResourceVersion = lease.GetResourceVersion()
-		err = e.client.merge(ctx, r, encode(next))
+		_, err = e.client.Merge(ctx, r, kube.Encode(next))
 	}
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return false, nil
 	}
 	if err == nil {
-		e.pulse.alive(spec)
+		e.renewal.observe(spec)
 	}
 	return err == nil, err
 }
 
-func (e *election) record(ctx context.Context, started time.Time, won bool, err error) {
+func (e *Election) record(ctx context.Context, started time.Time, won bool, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.following, e.failure = !won && err == nil, err
@@ -150,18 +143,18 @@ func (e *election) record(ctx context.Context, started time.Time, won bool, err 
 	}
 }
 
-func (e *election) announce(leading bool) {
+func (e *Election) announce(leading bool) {
 	e.log.Info("leadership changed", "leader", leading, "identity", e.identity)
 	e.changed(leading)
 }
 
 // release spares the next leader the wait. If it fails, the Lease runs out.
-func (e *election) release(ctx context.Context) {
+func (e *Election) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
-	r := e.client.own(leaseKind, leaderLease)
-	lease, _ := e.client.get(ctx, r)
-	if spec, _ := decode[leaseSpec](lease, "spec"); spec.HolderIdentity == e.identity {
-		_ = e.client.merge(ctx, r, encode(manifest[*leaseSpec]{Metadata: metav1.ObjectMeta{ResourceVersion: lease.GetResourceVersion()}, Spec: &leaseSpec{}}))
+	r := e.client.Local(kube.Lease, leaderLease)
+	lease, _ := e.client.Get(ctx, r)
+	if spec, _ := kube.Decode[leaseSpec](lease, "spec"); spec.HolderIdentity == e.identity {
+		_, _ = e.client.Merge(ctx, r, kube.Encode(kube.Manifest[*leaseSpec]{Metadata: metav1.ObjectMeta{ResourceVersion: lease.GetResourceVersion()}, Spec: &leaseSpec{}}))
 	}
 }

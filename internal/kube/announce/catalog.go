@@ -1,0 +1,69 @@
+package announce
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"catalogsync/internal/kube"
+	"catalogsync/internal/status"
+	"catalogsync/sync"
+)
+
+// Catalog is a served catalog, with everything that its objects in the cluster are made from. It lasts for one round of reconciling.
+type Catalog struct {
+	*sync.Catalog
+	CatalogSource kube.Ref
+	// Owner is nil for a catalog from the config file.
+	Owner *Owner
+	// Sources holds the status of those of its sources that exist.
+	Sources []status.Source
+	// MissingPackages are asked for by name, but no source has them.
+	MissingPackages []string
+	PullSecrets     []string
+
+	// Announce sets the fields below.
+
+	// Failure is why the catalog could not be announced.
+	Failure error
+	// Conflict is about someone else's object that has a name we want. It is also the Failure, unless another name would do.
+	Conflict error
+	// service is the name of the catalog's Service.
+	service string
+}
+
+// Owner is the OperatorSource or CatalogSourceConfig that asked for a catalog.
+type Owner struct {
+	Ref                 kube.Ref
+	UID                 types.UID
+	CatalogSourceLabels map[string]string
+}
+
+// Catalogs is every catalog that the daemon serves.
+type Catalogs []*Catalog
+
+// Find returns the catalog of that name, or nil.
+func (catalogs Catalogs) Find(name string) *Catalog {
+	if i := slices.IndexFunc(catalogs, func(c *Catalog) bool { return c.Name == name }); i >= 0 {
+		return catalogs[i]
+	}
+	return nil
+}
+
+// Empty reports whether the catalog has no packages.
+func (c *Catalog) Empty() bool { return len(c.Packages()) == 0 }
+
+// InFirstPoll reports whether one of its sources has not finished a poll since it was configured.
+func (c *Catalog) InFirstPoll() bool {
+	return slices.ContainsFunc(c.Sources, func(s status.Source) bool { return s.Phase == status.Pending && !s.Paused })
+}
+
+// allSourcesRead reports whether each of its sources has been read at some time. Only then is a package that it lacks really gone.
+func (c *Catalog) allSourcesRead() bool {
+	return len(c.Sources) == len(c.Config.Sources) && !slices.ContainsFunc(c.Sources, func(s status.Source) bool { return s.LastSuccess.IsZero() })
+}
+
+// canReplaceMarketplace reports whether we have the content that existing Subscriptions may rely on.
+func (c *Catalog) canReplaceMarketplace() bool {
+	return !c.Empty() && (len(c.MissingPackages) == 0 || c.allSourcesRead())
+}

@@ -1,0 +1,134 @@
+// Package reconcile runs packages legacy, announce and replica in the order that they need.
+// One goroutine does that, in rounds. Each round looks at everything, so it does not matter what woke it.
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	stdsync "sync"
+	"time"
+
+	"catalogsync/config"
+	"catalogsync/internal/kube"
+	"catalogsync/internal/kube/announce"
+	"catalogsync/internal/kube/legacy"
+	"catalogsync/internal/kube/replica"
+	"catalogsync/internal/loop"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+	"catalogsync/sync"
+)
+
+const (
+	firstRetry   = time.Second
+	longestRetry = 30 * time.Second
+)
+
+// Daemon is what the loop reads and drives.
+type Daemon interface {
+	replica.Daemon
+	// Config returns the config file's content, without the legacy objects.
+	Config() *config.Config
+	Catalogs() []*sync.Catalog
+	EngineStatus() status.Status
+	// SetLegacy returns once the objects' catalogs are served.
+	SetLegacy(legacy.Specs) error
+	SetLeader(bool)
+}
+
+// Loop keeps the cluster in step with the catalogs.
+type Loop struct {
+	client *kube.Client
+	daemon Daemon
+	log    *slog.Logger
+	wake   chan struct{}
+	events announce.EventQueue
+	// These two are nil without leader election.
+	election *replica.Election
+	peers    *replica.Peers
+
+	// These belong to Run's goroutine.
+	started   time.Time
+	legacy    *legacy.Controller
+	announcer *announce.Announcer
+	catchUp   *replica.CatchUp
+
+	// Only Run's goroutine writes these, so it may read them without the lock.
+	mu       stdsync.Mutex
+	problems []string
+	unready  error
+}
+
+// New returns a loop that starts from the legacy objects which the daemon already serves.
+func New(daemon Daemon, client *kube.Client, specs legacy.Specs, log *slog.Logger) *Loop {
+	l := &Loop{client: client, daemon: daemon, log: log, wake: make(chan struct{}, 1)}
+	l.legacy = legacy.NewController(client, specs, daemon.SetLegacy)
+	l.announcer = announce.NewAnnouncer(client, l.legacy, l.Wake, log)
+	l.catchUp = replica.NewCatchUp(l.announcer, daemon)
+	cfg := daemon.Config().Kubernetes
+	if cfg.LegacyAPI || cfg.LeaderElection {
+		l.unready = errStarting
+	}
+	if cfg.LeaderElection {
+		identity := replica.NewIdentity()
+		l.election = replica.NewElection(client, identity, daemon.SetLeader, log)
+		l.peers = replica.NewPeers(client, identity, daemon, l.Wake)
+	}
+	return l
+}
+
+// Wake asks for a round.
+func (l *Loop) Wake() { loop.Wake(l.wake) }
+
+// Changed queues Events for a source's changes.
+func (l *Loop) Changed(source string, changes []store.Change) {
+	l.events.AddChanges(source, changes)
+	l.Wake()
+}
+
+// Polled queues an Event for the releases that a poll rejected.
+func (l *Loop) Polled(result sync.Result) { l.events.AddRejections(result) }
+
+// ShareTrigger makes the other replicas poll a source too.
+func (l *Loop) ShareTrigger(source string, request sync.Request) {
+	if l.peers != nil {
+		l.peers.ShareTrigger(source, request)
+	}
+}
+
+// Run reconciles until ctx ends.
+func (l *Loop) Run(ctx context.Context) {
+	l.started = time.Now()
+	defer time.AfterFunc(startupTimeout, l.Wake).Stop()
+	var running stdsync.WaitGroup
+	defer running.Wait()
+	if l.election != nil {
+		running.Go(func() { l.election.Run(ctx) })
+		running.Go(func() { l.peers.Run(ctx) })
+	}
+	l.announcer.WatchServices(ctx)
+	if l.daemon.Config().Kubernetes.LegacyAPI {
+		l.legacy.Watch(ctx, l.Wake)
+	}
+	backoff := loop.Backoff{First: firstRetry, Longest: longestRetry}
+	for {
+		problem, failure := l.round(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		l.setProblems(errors.Join(problem, failure))
+		var retry <-chan time.Time
+		if failure != nil {
+			retry = time.After(backoff.Next())
+		} else {
+			backoff.Reset()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.wake:
+		case <-retry:
+		}
+	}
+}

@@ -1,0 +1,44 @@
+package reconcile
+
+import (
+	"errors"
+	"time"
+
+	"catalogsync/internal/kube/announce"
+)
+
+// An API server that neither answers nor refuses keeps a new pod unready for this long at most.
+const startupTimeout = 15 * time.Second
+
+var errStarting = errors.New("the cluster's objects have not been read yet")
+
+// Ready returns why this replica should get no traffic yet, or nil.
+func (l *Loop) Ready() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.unready
+}
+
+func (l *Loop) setUnready(reason error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unready = reason
+}
+
+// whyUnready keeps OLM away from a replica that would answer with nothing, but only briefly or while OLM can go to another.
+func (l *Loop) whyUnready(catalogs announce.Catalogs, legacyLoading bool) error {
+	starting := time.Since(l.started) < startupTimeout
+	if starting && legacyLoading {
+		return errStarting
+	}
+	if l.peers == nil {
+		return nil
+	}
+	switch peers := l.peers.State(); {
+	case starting && (peers.Loading || l.announcer.Loading()):
+		return errStarting
+	case peers.AnotherIsReady:
+		return l.catchUp.WhyUnready(catalogs)
+	}
+	return nil
+}

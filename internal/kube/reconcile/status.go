@@ -1,0 +1,48 @@
+package reconcile
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"catalogsync/internal/redact"
+	"catalogsync/internal/status"
+)
+
+// Describe adds the leadership and the problems in the cluster to the status.
+func (l *Loop) Describe(s *status.Status) {
+	l.mu.Lock()
+	s.Kubernetes = &status.Kubernetes{Leader: true, Problems: append([]string{}, l.problems...)}
+	l.mu.Unlock()
+	if l.election != nil {
+		election := l.election.State()
+		s.Kubernetes.Leader = election.Term != nil
+		s.Kubernetes.Problems = append(s.Kubernetes.Problems, problemLines(errors.Join(election.Problem, l.peers.State().Problem))...)
+	}
+}
+
+// setProblems replaces the problems of the previous round, and logs those that are new.
+func (l *Loop) setProblems(err error) {
+	problems := problemLines(err)
+	for _, problem := range problems {
+		if !slices.Contains(l.problems, problem) {
+			l.log.Warn("a problem in the cluster; polling and serving go on", "problem", problem)
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.problems = problems
+}
+
+// problemLines splits joined errors into sorted, distinct lines that are safe to show.
+func problemLines(err error) []string {
+	if err == nil {
+		return nil
+	}
+	var lines []string
+	for line := range strings.Lines(err.Error()) {
+		lines = append(lines, redact.Line(line))
+	}
+	slices.Sort(lines)
+	return slices.Compact(lines)
+}
