@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"catalogsync/internal/demo/sample"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
@@ -76,6 +78,7 @@ func TestReplicasAgreeAndHandOverTheLease(t *testing.T) {
 	// A leader that is cut off steps down by itself, and serves on.
 	p.account.Cut()
 	harness.Eventually(t, "the leader steps down", func() bool { return !b.Status().Kubernetes.Leader })
+	p.awaitProblem(b, "cannot read Lease "+p.namespace+"/catalogsync:")
 	expectEqual(t, "head in the outage", b.Head("main", "twin"), head)
 	p.account.Restore()
 	harness.Eventually(t, "one replica leads", func() bool { return a.Status().Kubernetes.Leader != b.Status().Kubernetes.Leader })
@@ -106,7 +109,7 @@ func TestAnEmptyReplicaIsUnreadyOnlyWhileAnotherIsReady(t *testing.T) {
 	expectEqual(t, "the digest under an empty leader", p.Get(t, cluster.CatalogSources, p.catalogs, "main").GetAnnotations()["catalogsync/digest"], digest)
 }
 
-func TestLeaveToRemoveReachesEveryReplica(t *testing.T) {
+func TestAllowRemovalsReachesEveryReplica(t *testing.T) {
 	p := deployApart(t, "overlays/ha")
 	for i := range 12 {
 		p.registry.PushOperator("main", "1.0.0", sample.New(fmt.Sprint("p", i), "1.0.0"))
@@ -123,4 +126,40 @@ func TestLeaveToRemoveReachesEveryReplica(t *testing.T) {
 	awaitAll("both hold the removals", func(d *harness.Daemon) bool { return d.Source("main").RemovalsHeld == 11 })
 	harness.Run(t, 0, "trigger", "main", "--allow-removals", "--server", replicas[1].URL)
 	awaitAll("both have removed them", func(d *harness.Daemon) bool { return d.Catalog("main").Packages == 1 })
+}
+
+// In a rolling upgrade, replicas of two releases share the Lease. This pins its name and the fields that they rely on.
+func TestTheLeaseIsSharedWithOtherReleases(t *testing.T) {
+	p := deployApart(t, "overlays/ha")
+	p.registry.PushOperator("main", "1.0.0", sample.New("a", "1.0.0"))
+	p.Create(t, cluster.Leases, fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: catalogsync, namespace: %s}}`, p.namespace))
+	// The other replica's clock is years behind, which must not make its Lease look expired.
+	clock := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+	renew := func() {
+		clock = clock.Add(time.Second)
+		p.Patch(t, cluster.Leases, p.namespace, "catalogsync", fmt.Sprintf(
+			`{"spec": {"holderIdentity": "other", "leaseDurationSeconds": 15, "leaseTransitions": 1, "renewTime": %q}}`, clock.Format(metav1.RFC3339Micro)))
+	}
+	renew()
+	d := p.start(p.sources("main"))
+	for range 20 {
+		renew()
+		time.Sleep(time.Second)
+		expectEqual(t, "leads beside another holder", d.Status().Kubernetes.Leader, false)
+	}
+	expectEqual(t, "a follower has announced", p.Get(t, cluster.CatalogSources, p.catalogs, "main").Exists(), false)
+
+	p.Patch(t, cluster.Leases, p.namespace, "catalogsync", `{"spec": {"holderIdentity": ""}}`)
+	awaitLeader(t, d)
+	p.awaitAnnounced(d, p.catalogs, "main")
+	won := p.Get(t, cluster.Leases, p.namespace, "catalogsync")
+	expectEqual(t, "duration", won.Field("spec", "leaseDurationSeconds"), "15")
+	expectEqual(t, "transitions", won.Field("spec", "leaseTransitions"), "2")
+	p.Await(t, cluster.Leases, p.namespace, "catalogsync", "is renewed", func(o *cluster.Object) bool {
+		return o.Field("spec", "renewTime") != won.Field("spec", "renewTime")
+	})
+
+	p.Delete(t, cluster.Leases, p.namespace, "catalogsync")
+	again := p.Await(t, cluster.Leases, p.namespace, "catalogsync", "is created again", (*cluster.Object).Exists)
+	expectEqual(t, "holder", again.Field("spec", "holderIdentity"), won.Field("spec", "holderIdentity"))
 }

@@ -6,155 +6,137 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/klog/v2"
 
 	"catalogsync/internal/kube"
 )
 
 const (
 	leaderLease = "catalogsync"
-	// A leader that cannot renew stops writing this long after it last did, well before another may start.
-	renewDeadline  = 10 * time.Second
-	leasePeriod    = 2 * time.Second
-	releaseTimeout = time.Second
+	// A leader that cannot renew the Lease stops this long after its last renewal, well before the Lease expires.
+	renewDeadline = 10 * time.Second
+	// The leader renews this often. For the other replicas' tries, client-go stretches it at random, by up to 2.2 times.
+	retryPeriod = 2 * time.Second
 )
-
-// Election picks the replica that writes. It keeps the protocol of client-go's leaderelection,
-// which would bring in the typed clients, and which does not stop the work of a deposed leader.
-type Election struct {
-	client   *kube.Client
-	identity string
-	log      *slog.Logger
-	// changed follows each gain and loss of the Lease.
-	changed func(leading bool)
-	renewal lastRenewal
-
-	mu sync.Mutex
-	// term ends when this replica must stop writing. It is nil until the first.
-	term     context.Context
-	endTerm  context.CancelFunc
-	deadline *time.Timer
-	// following is set while another replica is known to lead.
-	following bool
-	failure   error
-}
 
 // ElectionState is this replica's part in the election.
 type ElectionState struct {
-	Term         context.Context
+	// Term is nil unless this replica leads. The leader's work must run under it, because it ends before another replica may lead.
+	Term context.Context
+	// AnotherLeads is set only while that is known, so it is false during an outage.
 	AnotherLeads bool
-	Problem      error
+	// Problem is why the Lease cannot be read or written.
+	Problem error
+}
+
+// Election picks the one replica that writes to the cluster and publishes. client-go decides who holds the Lease,
+// and Election adds what it leaves to its caller: stopping a deposed leader's work in time, and campaigning again.
+type Election struct {
+	lock    *leaseLock
+	changed func(leading bool)
+	log     *slog.Logger
+
+	mu    sync.Mutex
+	state ElectionState
+	// endCampaign stops the current campaign, and with it the term.
+	endCampaign context.CancelFunc
+	// deadline calls endCampaign when a renewal is overdue. It is nil until the campaign has won the Lease.
+	deadline *time.Timer
 }
 
 // NewElection returns an Election that calls changed after each gain and loss of the Lease.
-func NewElection(client *kube.Client, identity string, changed func(leading bool), log *slog.Logger) *Election {
-	return &Election{client: client, identity: identity, changed: changed, log: log}
+func NewElection(client LeaseClient, identity string, changed func(leading bool), log *slog.Logger) *Election {
+	e := &Election{changed: changed, log: log}
+	e.lock = &leaseLock{client: client, lease: client.Local(kube.Lease, leaderLease), identity: identity, observer: e}
+	return e
 }
 
 // State returns what is known now.
 func (e *Election) State() ElectionState {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	state := ElectionState{AnotherLeads: e.following, Problem: e.failure}
-	if e.term != nil && e.term.Err() == nil {
-		state.Term = e.term
+	state := e.state
+	if state.Term != nil && state.Term.Err() != nil {
+		state.Term = nil
 	}
 	return state
 }
 
-// Run campaigns until ctx ends.
+// Run campaigns until ctx ends, and then releases the Lease.
 func (e *Election) Run(ctx context.Context) {
-	for {
-		started := time.Now()
-		won, err := e.campaign(ctx)
-		e.record(ctx, started, won, err)
-		select {
-		case <-ctx.Done():
-			e.release(context.WithoutCancel(ctx))
-			return
-		case <-time.After(leasePeriod):
-		}
+	for ctx.Err() == nil {
+		e.campaign(ctx)
 	}
+	// client-go's ReleaseOnCancel is not used. After a failed renewal it releases the Lease
+	// before it stops the leader's work, and it can hold up a shutdown for the whole renewDeadline.
+	e.lock.release(context.WithoutCancel(ctx))
 }
 
-func (e *Election) campaign(ctx context.Context) (won bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, renewDeadline/2)
-	defer cancel()
-	r := e.client.Local(kube.Lease, leaderLease)
-	lease, err := e.client.Get(ctx, r)
-	if err != nil {
-		return false, err
-	}
-	spec, err := kube.Decode[leaseSpec](lease, "spec")
-	if err != nil {
-		return false, err
-	}
-	if lease == nil && e.renewal.spec.HolderIdentity != e.identity {
-		// The holder of a deleted Lease does not know yet, and will make it again.
-		spec = e.renewal.spec
-	}
-	if e.renewal.observe(spec); spec.HolderIdentity != e.identity {
-		if e.renewal.held() {
-			return false, nil
-		}
-		spec.HolderIdentity, spec.AcquireTime = e.identity, metav1.NowMicro()
-		spec.LeaseTransitions++
-	}
-	spec.RenewTime, spec.LeaseDurationSeconds = metav1.NowMicro(), int(leaseDuration.Seconds())
-	next := kube.Manifest[leaseSpec]{TypeMeta: kube.Lease.TypeMeta(), Metadata: metav1.ObjectMeta{Name: r.Name}, Spec: spec}
-	if lease == nil {
-		_, err = e.client.Create(ctx, r, kube.Encode(next))
-	} else {
-		next.Metadata.ResourceVersion = lease.GetResourceVersion()
-		_, err = e.client.Merge(ctx, r, kube.Encode(next))
-	}
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		return false, nil
-	}
-	if err == nil {
-		e.renewal.observe(spec)
-	}
-	return err == nil, err
-}
-
-func (e *Election) record(ctx context.Context, started time.Time, won bool, err error) {
+// campaign waits for the Lease, and leads until it is lost or ctx ends.
+func (e *Election) campaign(ctx context.Context) {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
 	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.following, e.failure = !won && err == nil, err
-	left := renewDeadline - time.Since(started)
-	switch leading := e.term != nil && e.term.Err() == nil; {
-	case won && leading:
-		e.deadline.Reset(left)
-	case won && left > 0:
-		e.term, e.endTerm = context.WithCancel(ctx)
-		e.deadline = time.AfterFunc(left, e.endTerm)
-		e.announce(true)
-		context.AfterFunc(e.term, func() {
-			e.mu.Lock()
-			defer e.mu.Unlock()
-			// The next term may have begun already.
-			if e.term.Err() != nil {
-				e.announce(false)
-			}
+	e.endCampaign, e.deadline = end, nil
+	e.mu.Unlock()
+
+	won := make(chan struct{})
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() {
+		// client-go would log every failed try. The status reports those, so it gets a logger that discards.
+		leaderelection.RunOrDie(klog.NewContext(ctx, klog.Logger{}), leaderelection.LeaderElectionConfig{
+			Lock: e.lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+			Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) { close(won) }, OnStoppedLeading: end},
 		})
-	case leading && e.following:
-		e.endTerm()
+	})
+	select {
+	case <-won:
+		e.lead(ctx)
+	case <-ctx.Done():
 	}
 }
 
-func (e *Election) announce(leading bool) {
-	e.log.Info("leadership changed", "leader", leading, "identity", e.identity)
+// lead returns when the term ends.
+func (e *Election) lead(term context.Context) {
+	e.mu.Lock()
+	e.state.Term = term
+	e.mu.Unlock()
+	e.reportChange(true)
+	<-term.Done()
+	e.reportChange(false)
+}
+
+func (e *Election) reportChange(leading bool) {
+	e.log.Info("leadership changed", "leader", leading, "identity", e.lock.identity)
 	e.changed(leading)
 }
 
-// release spares the next leader the wait. If it fails, the Lease runs out.
-func (e *Election) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
-	defer cancel()
-	r := e.client.Local(kube.Lease, leaderLease)
-	lease, _ := e.client.Get(ctx, r)
-	if spec, _ := kube.Decode[leaseSpec](lease, "spec"); spec.HolderIdentity == e.identity {
-		_, _ = e.client.Merge(ctx, r, kube.Encode(kube.Manifest[*leaseSpec]{Metadata: metav1.ObjectMeta{ResourceVersion: lease.GetResourceVersion()}, Spec: &leaseSpec{}}))
+// renewed moves the end of the term. client-go has a deadline too, but counts it
+// from the start of the next try, so a slow reply or a paused process could outlast the Lease.
+func (e *Election) renewed(requestSent time.Time) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.state.AnotherLeads, e.state.Problem = false, nil
+	if e.deadline != nil {
+		e.deadline.Stop()
 	}
+	e.deadline = time.AfterFunc(renewDeadline-time.Since(requestSent), e.endCampaign)
+}
+
+// sawAnotherLeader ends our term at once, if we have one. client-go would lead on until its deadline.
+func (e *Election) sawAnotherLeader() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.state.AnotherLeads, e.state.Problem = true, nil
+	if e.deadline != nil {
+		e.endCampaign()
+	}
+}
+
+func (e *Election) failed(err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.state.AnotherLeads, e.state.Problem = false, err
 }
