@@ -186,3 +186,21 @@ func TestFindingsAboutABundle(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyAChangedPackageIsJoinedAgain(t *testing.T) {
+	part := func(name, version string) catalog.Part {
+		compiled, _ := catalog.Compile(sample.Operator{Name: name}.Bundle(sample.Version{Version: version}, "stable"), catalog.Options{})
+		artifact, err := catalog.Open(bytes.NewReader(compiled), int64(len(compiled)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return catalog.Part{Repository: name, Release: version, Artifact: artifact}
+	}
+	var assembler catalog.Assembler
+	parts := []catalog.Part{part("a", "1.0.0"), part("b", "1.0.0")}
+	before, _ := assembler.Assemble("s", parts)
+	after, _ := assembler.Assemble("s", append(parts, part("b", "2.0.0")))
+	if head := after[1].Channels[0].Head(); after[0].Package != before[0].Package || head.Name != "b.v2.0.0" || !slices.Equal(head.Inferred, []string{"b.v1.0.0"}) {
+		t.Errorf("a was joined again, or b was not: its head is %+v", head)
+	}
+}

@@ -97,7 +97,7 @@ func (r *exportRequest) checkSources(cfg *config.Config, state status.Status) er
 		}
 		r.folder.Incomplete = fmt.Errorf("source %s is incomplete", source.Name)
 		if doubt, missing := source.Doubts.Missing(); missing {
-			r.folder.Incomplete = fmt.Errorf("%w: %s", r.folder.Incomplete, doubt)
+			r.folder.Incomplete = fmt.Errorf("%w, since %s", r.folder.Incomplete, doubt)
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -33,6 +34,12 @@ type Unpacked struct {
 // Unpack checks a download and unpacks it, in one pass. It fails if it cannot show that the blob is the expected one.
 func (e Expected) Unpack(blob []byte, limits limit.Set) (Unpacked, error) {
 	var unpacked Unpacked
+	// A gzip ends with its unpacked size. If that is past the limit the check is bound to fail, so no memory is spent on files.
+	if len(blob) >= 4 && limit.Bytes(binary.LittleEndian.Uint32(blob[len(blob)-4:])) > limits.UnpackedSize {
+		if err := e.Check(blob, limits); err != nil {
+			return unpacked, err
+		}
+	}
 	digest, err := digestWhile(blob, limits, func(tar io.Reader) {
 		unpacked.Files, unpacked.Err = ReadTar(tar, limits, func(string) bool { return true })
 	})

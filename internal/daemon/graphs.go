@@ -12,13 +12,22 @@ import (
 
 // GraphsUnder returns every catalog's upgrade graphs, with the namespaces that the config gives them.
 func (c *Core) GraphsUnder(cfg *config.Config) []status.Graphs {
-	unsynced := func(source string) bool { return c.store.Source(source).LastSuccess.IsZero() }
+	sources := c.Engine.Status().Sources
 	all := []status.Graphs{}
 	for _, served := range c.Catalogs() {
 		graphs := status.Graphs{
 			Name: served.Name, Namespace: catalogNamespace(served, cfg),
-			Synced: !slices.ContainsFunc(served.Config.Sources, unsynced), Packages: []*catalog.Package{},
+			Packages: []*catalog.Package{},
 		}
+		for _, name := range served.Config.Sources {
+			// With the legacy API, a catalog can name a source that does not exist yet.
+			doubts := status.Doubts{{Reason: status.NeverSynced, Missing: true}}
+			if i := slices.IndexFunc(sources, func(s status.Source) bool { return s.Name == name }); i >= 0 {
+				doubts = sources[i].Doubts
+			}
+			graphs.Doubts = append(graphs.Doubts, doubts...)
+		}
+		graphs.Synced = !graphs.Doubts.Has(status.NeverSynced, "")
 		for _, member := range served.Packages() {
 			graphs.Packages = append(graphs.Packages, member.Package)
 		}

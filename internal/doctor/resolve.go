@@ -20,8 +20,11 @@ func (s *subscription) resolve(served *status.Graphs, installedVersion string) (
 	}
 	i := slices.IndexFunc(served.Packages, func(p *catalog.Package) bool { return p.Name == s.spec.Package })
 	if i < 0 {
-		return nil, risk("package-gone", fmt.Sprintf("Catalog %s has no package %s.", served.Name, s.spec.Package), blocksNamespace,
-			"Restore the package, name another source, or delete the Subscription, which leaves the operator running. The status pages' search shows if it was removed or rejected.")
+		fix := "Restore the package, name another source, or delete the Subscription, which leaves the operator running. The status pages' search shows if it was removed or rejected."
+		if doubt, missing := served.Doubts.Missing(); missing {
+			fix = fmt.Sprintf("Mend the catalog's source first, since the package may only have failed to arrive: %s.", doubt)
+		}
+		return nil, risk("package-gone", fmt.Sprintf("Catalog %s has no package %s.", served.Name, s.spec.Package), blocksNamespace, fix)
 	}
 	pkg := served.Packages[i]
 	channels := candidateChannels(pkg, s.spec.Channel)

@@ -31,7 +31,7 @@ func (p *publisher) checkNothingIsLost(ctx context.Context, client *ociclient.Cl
 	}
 	for _, name := range published {
 		if _, served := content.Package(name); !served {
-			return fmt.Errorf("package %s would leave the catalog while the source is incomplete: %s; mend that, or list the repository under `exclude`", name, doubt)
+			return fmt.Errorf("package %s would leave the catalog while %s; mend that, or list the repository under `exclude`", name, doubt)
 		}
 	}
 	return nil

@@ -37,9 +37,9 @@ type Doubt struct {
 func (d Doubt) String() string {
 	switch d.Reason {
 	case NeverSynced:
-		return "it has never been synced"
+		return "the source has never been synced"
 	case NeverFilled:
-		return "it has never held a package"
+		return "the source has never held a package"
 	case Damaged:
 		return fmt.Sprintf("the stored files of repository %s are damaged", d.Repository)
 	case RemovalHeld:

@@ -15,7 +15,9 @@ type Graphs struct {
 	// Namespace is where its CatalogSource is, if that is known.
 	Namespace string `json:"namespace,omitempty"`
 	// Synced is false until each of its sources has had a successful poll. Till then, what it lacks proves nothing.
-	Synced   bool               `json:"synced"`
+	Synced bool `json:"synced"`
+	// Doubts are those of all its sources.
+	Doubts   Doubts             `json:"doubts,omitempty"`
 	Packages []*catalog.Package `json:"packages"`
 }
 

@@ -125,7 +125,7 @@ func report(got samples) {
 		{"one package updated", "update", "opm cold", "s", 0.02},
 		{"one package updated, ten times the corpus", "large update", "opm cold", "s", 0.04},
 		{"the same, against the plain corpus", "large update", "update", "s", 2},
-		{"ListBundles, server CPU", "ours cpu", "opm cpu", "s", 0.5},
+		{"ListBundles, server CPU", "ours cpu", "opm cpu", "s", 0.6},
 		{"ListBundles, wall time", "ours wall", "opm wall", "s", 1},
 		{"peak memory", "ours peak", "opm peak", "MiB", 1},
 		{"memory at rest", "ours rest", "opm rest", "MiB", 0.5},

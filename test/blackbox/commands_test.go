@@ -100,7 +100,7 @@ func TestExportLeavesNothingStaleAndDeletesNothingElse(t *testing.T) {
 		registry.Break(route, h.Reply(200, reply))
 		h.Contains(t, export(1, "--config", lost.Config, "--server", start(t, registry).URL, "--archives").Stderr, "a@1.0.0.tar.gz is kept")
 	}
-	damage(t, daemon, "archives/*", flipABit)
+	damage(t, daemon, "archives/*", flipBits)
 	h.Contains(t, export(1, "--archives").Stderr, "a@1.0.0.tar.gz", "damaged")
 	equal(t, "the files after failures", slices.Sorted(maps.Keys(readTree(t, dir))), want)
 }

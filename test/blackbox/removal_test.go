@@ -114,7 +114,7 @@ func TestALostRightToReadIsARemovalThatRetentionSoftens(t *testing.T) {
 	daemon.Reload("retention: 1ms\n" + configFor(registry, setting))
 	_, names = exportArchives(t, daemon, "--removed")
 	equal(t, "the archives after retention", names, []string{"a@1.0.0.tar.gz"})
-	equal(t, "stored files", len(fileNames(t, daemon.DataDir(), "[ac]*", "*")), 2)
+	equal(t, "stored archives and artifacts", []int{len(fileNames(t, daemon.DataDir(), "archives", "*")), storedArtifacts(t, daemon)}, []int{1, 1})
 }
 
 func TestMassRemovalsAreHeld(t *testing.T) {

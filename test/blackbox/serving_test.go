@@ -108,7 +108,7 @@ func TestAChangeCyclesItsCatalogsConnectionsOnly(t *testing.T) {
 	for _, w := range []*watched{idle, streaming, onlyB} {
 		w.awaitReconnect(t, 2)
 	}
-	equal(t, "compiled files while the stream is stalled", len(fileNames(t, daemon.DataDir(), "compiled", "*")), 9)
+	equal(t, "artifacts while the stream is stalled, the one that it has yet to send among them", storedArtifacts(t, daemon), 10)
 
 	rest, err := h.Drain(stream, nil)
 	h.Check(t, err)
@@ -168,7 +168,16 @@ func TestAClientThatStopsReadingBlocksNothing(t *testing.T) {
 	}
 	daemon.Sync(ns)
 	wantPackages(t, daemon, "a", "b")
-	equal(t, "compiled files", len(fileNames(t, daemon.DataDir(), "compiled", "*")), 2)
+
+	// The stalled clients keep what their snapshot has, and nothing else.
+	pushDozen(registry, ns, "later")
+	daemon.Sync(ns)
+	equal(t, "artifacts", storedArtifacts(t, daemon), 22)
+	for i := range 10 {
+		registry.Delete(fmt.Sprint(ns, "/later", i))
+	}
+	daemon.Sync(ns)
+	equal(t, "artifacts after a removal", storedArtifacts(t, daemon), 12)
 	daemon.Stop()
 }
 

@@ -19,6 +19,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
+	"catalogsync/internal/store/pack"
 	h "catalogsync/test/harness"
 )
 
@@ -40,16 +41,19 @@ func damage(t *testing.T, daemon *h.Daemon, pattern string, change func([]byte) 
 	}
 }
 
-func flipABit(data []byte) []byte {
-	data[len(data)/2] ^= 1
+// flipBits harms every package in a file, since a pack holds several.
+func flipBits(data []byte) []byte {
+	for i := 100; i < len(data); i += 200 {
+		data[i] ^= 1
+	}
 	return data
 }
 
 var damages = map[string]func([]byte) []byte{
-	"a flipped bit": flipABit,
-	"cut short":     func(data []byte) []byte { return data[:len(data)/3] },
-	"emptied":       func([]byte) []byte { return []byte{} },
-	"deleted":       func([]byte) []byte { return nil },
+	"flipped bits": flipBits,
+	"cut short":    func(data []byte) []byte { return data[:min(len(data)/3, 300)] },
+	"emptied":      func([]byte) []byte { return []byte{} },
+	"deleted":      func([]byte) []byte { return nil },
 }
 
 func readTree(t *testing.T, dir string) map[string]string {
@@ -64,6 +68,14 @@ func readTree(t *testing.T, dir string) map[string]string {
 		return err
 	}))
 	return files
+}
+
+// storedArtifacts counts the compiled releases that are on the disk.
+func storedArtifacts(t *testing.T, daemon *h.Daemon) int {
+	t.Helper()
+	artifacts, err := pack.New(filepath.Join(daemon.DataDir(), "compiled"), pack.NewHandles(1)).Parents()
+	h.Check(t, err)
+	return len(artifacts)
 }
 
 func TestDamagedFilesAreMadeAgain(t *testing.T) {
@@ -109,7 +121,7 @@ func TestDamageUnderARunningDaemonIsNeverServed(t *testing.T) {
 	// The repair must not wait for this poll.
 	registry.Break("/", hang)
 	daemon.Do(http.MethodPost, "/api/v1/sources/ops/sync")
-	damage(t, daemon, "compiled/*", flipABit)
+	damage(t, daemon, "compiled/*", flipBits)
 	_, err := h.Drain(w.ListBundles(t.Context(), &api.ListBundlesRequest{}))
 	equal(t, "the code", grpcstatus.Code(err), codes.Unavailable)
 	w.awaitReconnect(t, 2)
@@ -205,7 +217,7 @@ func TestAReadOnlyDisk(t *testing.T) {
 	registry, daemon := startAB(t)
 	before := daemon.Dial(ns).Bundles()
 	daemon.Stop()
-	damage(t, daemon, "compiled/*", flipABit)
+	damage(t, daemon, "compiled/*", flipBits)
 	registry.PushOperator(ns, "2.0.0", sample.New("a", "2.0.0"))
 	daemon = onOwnDisk(t, daemon, `mount -o remount,ro "$1"`)
 	wantPhase(t, daemon.Settle(ns), status.Failed, "cannot write to the store", syscall.EROFS.Error())

@@ -7,6 +7,7 @@ import (
 	stdsync "sync"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/finding"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
@@ -19,9 +20,9 @@ type eventKind struct{ eventType, reason, prefix string }
 
 var (
 	changeEvents = map[string]eventKind{
-		"added":   {"Normal", "PackagesAdded", "Added"},
-		"updated": {"Normal", "PackagesUpdated", "Updated"},
-		"removed": {"Normal", "PackagesRemoved", "Removed"},
+		store.Added:   {"Normal", "PackagesAdded", "Added"},
+		store.Updated: {"Normal", "PackagesUpdated", "Updated"},
+		store.Removed: {"Normal", "PackagesRemoved", "Removed"},
 	}
 	rejectedEvent = eventKind{"Warning", "PackagesRejected", "Rejected"}
 	conflictEvent = eventKind{"Warning", "NameConflict", "Conflict"}
@@ -62,10 +63,10 @@ func (q *EventQueue) AddChanges(source string, changes []store.Change) {
 func (q *EventQueue) AddRejections(result sync.Result) {
 	var rejected []string
 	seen := map[string]bool{}
-	for _, finding := range result.NewFindings {
+	for _, found := range result.NewFindings {
 		// A failed download says nothing about the release, and is tried again.
-		if release := finding.Repository + ":" + finding.Release; finding.Severity == catalog.Error && finding.Code != "fetch-failed" && !seen[release] {
-			seen[release], rejected = true, append(rejected, fmt.Sprintf("%.200s", finding.Message))
+		if release := found.Repository + ":" + found.Release; found.Severity == catalog.Error && !found.Has(finding.FetchFailed) && !seen[release] {
+			seen[release], rejected = true, append(rejected, fmt.Sprintf("%.200s", found.Message))
 		}
 	}
 	if len(rejected) > 0 {

@@ -1,0 +1,46 @@
+package soak
+
+import (
+	"errors"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/operator-framework/operator-registry/pkg/api"
+
+	"catalogsync/internal/status"
+	h "catalogsync/test/harness"
+)
+
+func TestThe2026SetWithFewFileHandles(t *testing.T) {
+	if !full {
+		t.Skip("`make soak` runs this; its short form is TestMoreBundlesAndPacksThanFileHandles in test/sources")
+	}
+	dir := t.TempDir()
+	h.Exec(t, h.Tool(t, "tar", "it needs zstd too"), "--zstd", "-xf", h.Corpus(t, "operators-2026-08.tar.zst"), "-C", dir).Expect(t, 0)
+	config := h.WriteConfig(t, "sources:\n  - {name: ops, type: directory, path: "+filepath.Join(dir, "operators")+"}\n")
+	var digests []string
+	for range 2 {
+		daemon := h.StartDaemonWith(t, exec.CommandContext(t.Context(), "sh", "-c", `ulimit -n 512; exec "$0" run --config "$1"`, h.Binary(), config), config)
+		source, served := daemon.Settle(ns), daemon.Catalog(ns)
+		listed := map[string]bool{}
+		stream, err := daemon.Dial(ns).ListBundles(t.Context(), &api.ListBundlesRequest{})
+		for err == nil {
+			var bundle *api.Bundle
+			if bundle, err = stream.Recv(); err == nil {
+				listed[bundle.PackageName+"/"+bundle.CsvName] = true
+			}
+		}
+		if !errors.Is(err, io.EOF) || source.Phase == status.Failed || source.Incomplete || served.Packages != 333 || len(listed) != served.Bundles || len(listed) < 7000 {
+			t.Fatalf("%d of %d bundles in %d packages are listed (%v): %s", len(listed), served.Bundles, served.Packages, err, source.Message)
+		}
+		t.Logf("%d bundles; %v open files; a store of %d MiB; %d MiB of memory at the peak", len(listed), daemon.Metric("process_open_fds"),
+			diskUse(t, daemon.DataDir())>>20, h.PeakMemory(t, daemon.PID())>>20)
+		digests = append(digests, served.Digest)
+		daemon.Stop()
+	}
+	if digests[0] != digests[1] {
+		t.Error("the restart serves another catalog")
+	}
+}
