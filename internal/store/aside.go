@@ -35,7 +35,7 @@ func setAside(dir string, cause error, log *slog.Logger) error {
 func writeTreesAsArchives(dir string) error {
 	handles := pack.NewHandles(maxOpenFiles)
 	defer handles.CloseAll()
-	packs := pack.New(dir, handles)
+	packs := pack.New(dir, handles, pack.Small)
 	trees, failure := packs.Parents()
 	for _, tree := range trees {
 		blob, err := packTree(packs, tree)

@@ -73,7 +73,7 @@ func readTree(t *testing.T, dir string) map[string]string {
 // storedArtifacts counts the compiled releases that are on the disk.
 func storedArtifacts(t *testing.T, daemon *h.Daemon) int {
 	t.Helper()
-	artifacts, err := pack.New(filepath.Join(daemon.DataDir(), "compiled"), pack.NewHandles(1)).Parents()
+	artifacts, err := pack.New(filepath.Join(daemon.DataDir(), "compiled"), pack.NewHandles(1), pack.Fast).Parents()
 	h.Check(t, err)
 	return len(artifacts)
 }

@@ -8,9 +8,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
-	"sync"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 // ID names an object by its content. That of an object with no children is the SHA-256 of its data.
@@ -39,71 +36,69 @@ func appendIDs(dst []byte, ids []ID) []byte {
 	return dst
 }
 
-// An entry is an object as a pack holds it: a header, the children's IDs, and the data as one zstd frame.
-// The header has the ID and then four numbers: the count of children, the frame's length, a CRC of what
-// follows the header, and a CRC of the header itself. So damage to one object's data does not hide the next object.
+// An entry is an object as a pack holds it: a header, the children's IDs, and the compressed data. The header has
+// the ID and then the numbers below. It has a CRC of its own, so that damage to one object's data does not hide the next object.
 type entry []byte
 
+// headerField is a position among the header's numbers, which are 32 bits each.
+type headerField int
+
 const (
+	childCount headerField = iota
+	compressionUsed
+	compressedSize
+	// bodyCRC covers all that follows the header.
+	bodyCRC
+	headerCRC
+
 	idSize     = len(ID{})
-	headerSize = idSize + 4*4
+	headerSize = idSize + 4*int(headerCRC+1)
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// The coders are pooled, so that their tables are freed while the daemon is idle. Their options are valid, so making one cannot fail.
-var (
-	encoders = sync.Pool{New: func() any {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
-		return encoder
-	}}
-	decoders = sync.Pool{New: func() any {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
-		return decoder
-	}}
-)
-
-func newEntry(id ID, data []byte, children []ID) entry {
-	encoder := encoders.Get().(*zstd.Encoder)
-	defer encoders.Put(encoder)
-	e := encoder.EncodeAll(data, appendIDs(make([]byte, headerSize, headerSize+len(children)*idSize+len(data)/4), children))
-	header := append(e[:0], id[:]...)
-	header = binary.BigEndian.AppendUint32(header, uint32(len(children)))
-	header = binary.BigEndian.AppendUint32(header, uint32(len(e)-headerSize-len(children)*idSize))
-	header = binary.BigEndian.AppendUint32(header, crc32.Checksum(e[headerSize:], castagnoli))
-	binary.BigEndian.PutUint32(e[len(header):], crc32.Checksum(header, castagnoli))
+func newEntry(object Object, compression Compression) entry {
+	e := entry(compression.compress(appendIDs(make([]byte, headerSize), object.Children), object.Data))
+	copy(e, object.ID[:])
+	e.set(childCount, uint32(len(object.Children)))
+	e.set(compressionUsed, uint32(compression))
+	e.set(compressedSize, uint32(len(e)-e.dataOffset()))
+	e.set(bodyCRC, crc32.Checksum(e[headerSize:], castagnoli))
+	e.set(headerCRC, crc32.Checksum(e[:headerSize-4], castagnoli))
 	return e
 }
 
 // firstEntry returns the entry that data starts with, or nil if its header is damaged or it is cut short.
 func firstEntry(data []byte) entry {
 	e := entry(data)
-	if len(e) < headerSize || e.number(3) != crc32.Checksum(e[:headerSize-4], castagnoli) {
+	if len(e) < headerSize || e.get(headerCRC) != crc32.Checksum(e[:headerSize-4], castagnoli) {
 		return nil
 	}
-	if length := e.frameOffset() + int(e.number(1)); length <= len(e) {
+	if length := e.dataOffset() + int(e.get(compressedSize)); length <= len(e) {
 		return e[:length]
 	}
 	return nil
 }
 
-func (e entry) number(position int) uint32 { return binary.BigEndian.Uint32(e[idSize+4*position:]) }
-func (e entry) id() ID                     { return ID(e[:idSize]) }
-func (e entry) frameOffset() int           { return headerSize + int(e.number(0))*idSize }
-func (e entry) intact() bool               { return e.number(2) == crc32.Checksum(e[headerSize:], castagnoli) }
+func (e entry) get(field headerField) uint32 { return binary.BigEndian.Uint32(e[idSize+4*int(field):]) }
+func (e entry) set(field headerField, value uint32) {
+	binary.BigEndian.PutUint32(e[idSize+4*int(field):], value)
+}
+
+func (e entry) id() ID          { return ID(e[:idSize]) }
+func (e entry) dataOffset() int { return headerSize + int(e.get(childCount))*idSize }
+func (e entry) intact() bool    { return e.get(bodyCRC) == crc32.Checksum(e[headerSize:], castagnoli) }
 
 func (e entry) children() []ID {
-	children := make([]ID, 0, e.number(0))
-	for id := range slices.Chunk(e[headerSize:e.frameOffset()], idSize) {
+	children := make([]ID, 0, e.get(childCount))
+	for id := range slices.Chunk(e[headerSize:e.dataOffset()], idSize) {
 		children = append(children, ID(id))
 	}
 	return children
 }
 
 func (e entry) appendData(dst []byte) ([]byte, error) {
-	decoder := decoders.Get().(*zstd.Decoder)
-	defer decoders.Put(decoder)
-	dst, err := decoder.DecodeAll(e[e.frameOffset():], dst)
+	dst, err := Compression(e.get(compressionUsed)).decompress(dst, e[e.dataOffset():])
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}

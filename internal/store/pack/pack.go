@@ -24,9 +24,10 @@ var ErrDamaged = errors.New("stored content is missing or damaged")
 
 // Folder is the packs in one folder. It is safe for concurrent use.
 type Folder struct {
-	dir     string
-	handles *Handles
-	scanned atomic.Bool
+	dir         string
+	handles     *Handles
+	compression Compression
+	scanned     atomic.Bool
 
 	// writing is held for all that changes files, so that readers need not wait for the disk.
 	writing sync.Mutex
@@ -54,10 +55,10 @@ type location struct {
 	offset       int64
 }
 
-// New returns the packs in dir, and reads them only when they are first needed.
-func New(dir string, handles *Handles) *Folder {
+// New returns the packs in dir, and reads them only when they are first needed. The compression is for the objects that are added.
+func New(dir string, handles *Handles, compression Compression) *Folder {
 	return &Folder{
-		dir: dir, handles: handles, packs: map[uint32]*packFile{},
+		dir: dir, handles: handles, compression: compression, packs: map[uint32]*packFile{},
 		locations: map[ID]location{}, children: map[ID][]ID{}, inMemory: map[ID]entry{},
 	}
 }

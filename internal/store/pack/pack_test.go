@@ -38,7 +38,7 @@ func parentOf(children ...Object) Object {
 
 func open(t testing.TB, dir string, objects ...Object) *Folder {
 	handles := NewHandles(2)
-	folder := New(dir, handles)
+	folder := New(dir, handles, Fast)
 	t.Cleanup(func() { folder.Close(); handles.CloseAll() })
 	for _, object := range objects {
 		must(t, folder.Put(object))
@@ -68,12 +68,16 @@ func diskUse(t testing.TB, dir string) (size int) {
 }
 
 func TestContentIsKeptOnceAndCompressed(t *testing.T) {
-	dir, data := t.TempDir(), bytes.Repeat([]byte("description: text\n"), 10_000)
+	data := bytes.Repeat([]byte("description: text\n"), 10_000)
 	object := Object{ID: sha256.Sum256(data), Data: data}
-	open(t, dir, object, object)
-	once := diskUse(t, dir)
-	if !has(t, open(t, dir, object), object) || diskUse(t, dir) != once || once > len(data)/100 {
-		t.Errorf("%d bytes take %d, and then %d", len(data), once, diskUse(t, dir))
+	for _, compression := range []Compression{Small, Fast} {
+		dir := t.TempDir()
+		folder := New(dir, NewHandles(1), compression)
+		must(t, errors.Join(folder.Put(object), folder.Put(object), folder.Close()))
+		once := diskUse(t, dir)
+		if !has(t, open(t, dir, object), object) || diskUse(t, dir) != once || once > len(data)/100 {
+			t.Errorf("%d bytes take %d, and then %d", len(data), once, diskUse(t, dir))
+		}
 	}
 }
 

@@ -75,7 +75,7 @@ func (f *Folder) encodeIfNew(object Object) (entry, error) {
 	if err := f.Scan(); err != nil || f.stored(object.ID) {
 		return nil, err
 	}
-	return newEntry(object.ID, object.Data, object.Children), nil
+	return newEntry(object, f.compression), nil
 }
 
 // WritePending writes the objects that are only in memory.

@@ -1,0 +1,57 @@
+package pack
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+)
+
+// Compression is how an object's data is compressed. Each entry records its own, so these values never change.
+type Compression uint32
+
+const (
+	// Small is zstd, for what is seldom read.
+	Small Compression = iota
+	// Fast is S2, for what is read at every listing. On manifests it takes a third more room, and a third of the time to read.
+	Fast
+)
+
+// The zstd coders are pooled, so that their tables are freed while the daemon is idle. Their options are valid, so making one cannot fail.
+var (
+	encoders = sync.Pool{New: func() any {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
+		return encoder
+	}}
+	decoders = sync.Pool{New: func() any {
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+		return decoder
+	}}
+)
+
+// compress appends the compressed data to dst.
+func (c Compression) compress(dst, data []byte) []byte {
+	if c == Fast {
+		return append(dst, s2.EncodeBetter(nil, data)...)
+	}
+	encoder := encoders.Get().(*zstd.Encoder)
+	defer encoders.Put(encoder)
+	return encoder.EncodeAll(data, dst)
+}
+
+// decompress appends the data to dst.
+func (c Compression) decompress(dst, compressed []byte) ([]byte, error) {
+	if c == Fast {
+		size, err := s2.DecodedLen(compressed)
+		if err != nil {
+			return nil, err
+		}
+		dst = slices.Grow(dst, size)[:len(dst)+size]
+		_, err = s2.Decode(dst[len(dst)-size:], compressed)
+		return dst, err
+	}
+	decoder := decoders.Get().(*zstd.Decoder)
+	defer decoders.Put(decoder)
+	return decoder.DecodeAll(compressed, dst)
+}
