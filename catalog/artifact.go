@@ -15,6 +15,8 @@ type Artifact struct {
 	packages []*Package
 	singles  []singleBundle
 	findings []Finding
+	// graphFindings are about the way forward in its packages. They never reject it, so they are kept apart.
+	graphFindings []Finding
 }
 
 // singleBundle came without a package file. Its package's graph is made from all such bundles together.
@@ -40,6 +42,9 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 		}
 		pkg.fbcSubset(&warnings)
 		loaded.packages = append(loaded.packages, pkg)
+		for _, problem := range pkg.checkWayForward() {
+			loaded.graphFindings = append(loaded.graphFindings, problem.Finding)
+		}
 	}
 	loaded.findings = findingsOf(warnings.Notes)
 	return loaded, nil
@@ -58,6 +63,15 @@ func (a *Artifact) PackageNames() []string {
 		names = append(names, bundle.placement.Package)
 	}
 	return names
+}
+
+// SingleVersions returns the versions of the bundles that came without a package file.
+func (a *Artifact) SingleVersions() []string {
+	var versions []string
+	for _, bundle := range a.singles {
+		versions = append(versions, bundle.Version)
+	}
+	return versions
 }
 
 func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {

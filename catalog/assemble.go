@@ -9,6 +9,7 @@ import (
 	"github.com/blang/semver/v4"
 
 	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
 )
 
 // Part is an artifact with the place that it came from.
@@ -18,6 +19,8 @@ type Part struct {
 	// MaxVersion leaves out bundle-format versions above it.
 	MaxVersion string
 	Artifact   *Artifact
+	// Inference says what to do where the declared edges of single bundles leave a channel with several heads.
+	Inference graph.Inference
 }
 
 // Member is a package with the place that it came from.
@@ -47,7 +50,7 @@ func (a *Assembler) Assemble(source string, parts []Part) ([]Member, []Finding) 
 	var findings []Finding
 	candidates := map[string][]candidate{}
 	for _, part := range parts {
-		for _, found := range part.Artifact.findings {
+		for _, found := range slices.Concat(part.Artifact.findings, part.Artifact.graphFindings) {
 			findings = append(findings, found.In(part.Repository, part.Release))
 		}
 		for _, pkg := range part.Artifact.packages {
@@ -55,7 +58,7 @@ func (a *Assembler) Assemble(source string, parts []Part) ([]Member, []Finding) 
 		}
 		for _, bundle := range part.Artifact.singles {
 			if name := bundle.placement.Package; part.allows(bundle.Version) {
-				candidates[name] = append(candidates[name], candidate{bundle, part.Repository, part.Release})
+				candidates[name] = append(candidates[name], candidate{bundle, part.Repository, part.Release, part.Inference})
 			}
 		}
 	}
@@ -80,7 +83,8 @@ func (p Part) allows(version string) bool {
 		return true
 	}
 	ceiling, err := semver.ParseTolerant(p.MaxVersion)
-	return err != nil || parseVersion(version).LTE(ceiling)
+	parsed, _ := semver.ParseTolerant(version) // The compiler refuses a single bundle whose version does not parse.
+	return err != nil || parsed.LTE(ceiling)
 }
 
 // settleClashes keeps one package of each name: that of the repository with this name, or else of the first in the alphabet.

@@ -15,7 +15,7 @@ import (
 
 // looseBundle is a bundle of the package p, as an image or a folder holds it.
 type looseBundle struct {
-	version, replaces, skips string
+	version, replaces, skips, skipRange string
 	// channels is a comma list, stable if empty. The default is the one marked with a star, if any.
 	channels string
 	tag      string
@@ -30,7 +30,7 @@ func (b looseBundle) files() []catalog.File {
 	if _, marked, found := strings.Cut(b.channels, "*"); found {
 		defaultChannel, _, _ = strings.Cut(marked, ",")
 	}
-	files := sample.Operator{Name: "p"}.Bundle(sample.Version{Version: b.version, Replaces: b.replaces, Skips: strings.Fields(b.skips)}, channels)
+	files := sample.Operator{Name: "p"}.Bundle(sample.Version{Version: b.version, Replaces: b.replaces, Skips: strings.Fields(b.skips), SkipRange: b.skipRange}, channels)
 	annotations := &files[len(files)-1].Data
 	*annotations = bytes.Replace(*annotations, fmt.Appendf(nil, "default.v1: %q", channels), fmt.Appendf(nil, "default.v1: %q", defaultChannel), 1)
 	for path, text := range b.extra {
@@ -87,16 +87,21 @@ func TestTheGraphRule(t *testing.T) {
 		bundles       []b
 		want, finding string
 	}{
-		"no edges":                     {bundles: []b{{version: "10.0.0"}, {version: "2.0.0"}, {version: "2.0.0-rc.1"}}, want: "*stable: 10>2 2>2-rc.1 2-rc.1"},
-		"written edges win":            {bundles: []b{{version: "1.0.0", replaces: "2.0.0"}, {version: "2.0.0"}}, want: "*stable: 1>2 2"},
+		"no edges":                     {[]b{{version: "10.0.0"}, {version: "2.0.0"}, {version: "2.0.0-rc.1"}}, "*stable: 10>2 2>2-rc.1 2-rc.1", "inferred-edge"},
+		"builds of one version":        {[]b{{version: "1.0.0+10"}, {version: "1.0.0+9"}}, "*stable: 1+10>1+9 1+9", "p.v1.0.0+9 to p.v1.0.0+10"},
+		"written edges win":            {[]b{{version: "1.0.0", replaces: "2.0.0"}, {version: "2.0.0"}}, "*stable: 1>2 2", "dead-end-channel"},
 		"skips count as edges":         {bundles: []b{{version: "1.0.0"}, {version: "2.0.0", skips: "1.0.0"}}, want: "*stable: 2>[1] 1"},
-		"a middle version was deleted": {bundles: []b{{version: "1.0.0"}, {version: "3.0.0", replaces: "2.0.0"}, {version: "4.0.0", replaces: "3.0.0"}}, want: "*stable: 4>3 3>1[2] 1"},
-		"a fork":                       {bundles: []b{{version: "1.0.0"}, {version: "2.0.0", replaces: "1.0.0"}, {version: "3.0.0", replaces: "1.0.0"}}, want: "*stable: 3>2 2>1 1"},
-		"the oldest was deleted":       {[]b{{version: "2.0.0", replaces: "1.0.0"}}, "*stable: 2>1", "dangling-replaces"},
+		"a skipRange declares an edge": {bundles: []b{{version: "1.0.0"}, {version: "2.0.0", skipRange: "<2.0.0"}}, want: "*stable: 2>1 1"},
+		"a middle version was deleted": {[]b{{version: "1.0.0"}, {version: "3.0.0", replaces: "2.0.0"}, {version: "4.0.0", replaces: "3.0.0"}}, "*stable: 4>3 3>1[2] 1", ": p.v1.0.0 to p.v3.0.0;"},
+		"a fork":                       {[]b{{version: "1.0.0"}, {version: "2.0.0", replaces: "1.0.0"}, {version: "3.0.0", replaces: "1.0.0"}}, "*stable: 3>2 2>1 1", ": p.v2.0.0 to p.v3.0.0;"},
+		"a version inside a chain":     {[]b{{version: "1.0.0"}, {version: "2.0.0"}, {version: "3.0.0", replaces: "1.0.0"}}, "*stable: 3>1[2] 2 1", ": p.v2.0.0 to p.v3.0.0;"},
+		"a chain inside one edge": {
+			[]b{{version: "1.0.0"}, {version: "2.0.0"}, {version: "3.0.0", replaces: "2.0.0"}, {version: "4.0.0", replaces: "1.0.0"}}, "*stable: 4>3[1] 3>2 2 1", ": p.v3.0.0 to p.v4.0.0;"},
+		"the oldest was deleted": {[]b{{version: "2.0.0", replaces: "1.0.0"}}, "*stable: 2>1", "dangling-replaces"},
 		"the highest default wins": {
-			bundles: []b{{version: "1.0.0", channels: "*a,b"}, {version: "2.0.0", channels: "*b"}, {version: "3.0.0", channels: "a"}}, want: "a: 3>1 1 *b: 2>1 1"},
-		"no default":          {[]b{{version: "1.0.0", channels: "a"}, {version: "2.0.0", channels: "b"}}, "*a: 1", "no-default-channel p:2.0.0"},
-		"a cycle":             {[]b{{version: "1.0.0", replaces: "2.0.0"}, {version: "2.0.0", replaces: "1.0.0"}}, "*stable: 1>2", "cycle p:2.0.0"},
+			[]b{{version: "1.0.0", channels: "*a,b"}, {version: "2.0.0", channels: "*b"}, {version: "3.0.0", channels: "a"}}, "a: 3>1 1 *b: 2>1 1", "inferred-edge"},
+		"no default":          {[]b{{version: "1.0.0", channels: "b"}, {version: "2.0.0", channels: "c"}, {version: "1.5.0", channels: "a"}}, "a: 1.5.0 b: 1 *c: 2", "wrong-default-channel p:2.0.0"},
+		"a cycle":             {[]b{{version: "1.0.0", replaces: "2.0.0"}, {version: "2.0.0", replaces: "1.0.0"}}, "*stable: 2>1", "cycle p:1.0.0"},
 		"two tags":            {bundles: []b{{version: "1.0.0"}, {version: "1.0.0", tag: "latest"}}, want: "*stable: 1"},
 		"one name, two forms": {[]b{{version: "1.0.0", tag: "dev", skips: "0.1.0"}, {version: "1.0.0", tag: "v1.0.0"}}, "*stable: 1", "duplicate-csv p:dev"},
 		"no version":          {[]b{{version: "1.0.0"}, {version: "2.x"}}, "*stable: 1", "invalid-version"},

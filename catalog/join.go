@@ -1,26 +1,14 @@
 package catalog
 
 import (
-	"cmp"
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
-
-	"github.com/blang/semver/v4"
 
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/redact"
 )
-
-// candidate is a single bundle that may join its package, with the place that it came from.
-type candidate struct {
-	singleBundle
-	repository, release string
-}
-
-func (c candidate) findingf(code finding.Code, format string, args ...any) Finding {
-	return Findingf(code, format, args...).In(c.repository, c.release)
-}
 
 // joinResult is what some candidates make. The member has no package if all of them were left out.
 type joinResult struct {
@@ -29,121 +17,198 @@ type joinResult struct {
 	findings   []Finding
 }
 
-// join builds a package from single bundles. A bundle that would break the
-// package is left out with an error, so that a bad push harms only itself.
+// joiner builds one package from single bundles. A bundle that would break the package is left out with a finding, so that a bad push harms only itself.
+type joiner struct {
+	name  string
+	owner candidate
+	// kept has the bundles that are still in, from the lowest version up.
+	kept     []candidate
+	findings []Finding
+}
+
 func join(name string, candidates []candidate) joinResult {
+	j := joiner{name: name, owner: ownerOf(name, candidates)}
+	j.kept, j.findings = distinctBundles(candidates, j.owner)
 	result := joinResult{candidates: candidates}
-	kept, findings := distinctBundles(candidates)
-	for result.findings = findings; len(kept) > 0; {
-		pkg, culprit, problem := tryJoin(name, kept)
-		if pkg == nil {
-			result.findings = append(result.findings, problem)
-			kept = slices.Delete(kept, culprit, culprit+1)
-			continue
-		}
-		highest := kept[len(kept)-1]
-		for _, warning := range joinWarnings(pkg) {
-			result.findings = append(result.findings, warning.In(highest.repository, ""))
-		}
-		result.member = Member{Package: pkg, Repository: highest.repository, Release: highest.release}
-		break
+	// Each try that fails leaves out at least one bundle.
+	for result.member.Package == nil && len(j.kept) > 0 {
+		result.member = j.try()
 	}
+	result.findings = j.findings
 	return result
 }
 
-func joinWarnings(pkg *Package) []Finding {
-	var warnings finding.Report
-	pkg.fbcSubset(&warnings)
+func (j *joiner) try() Member {
+	if unconnected := strangers(j.kept, j.owner); len(unconnected) > 0 {
+		for _, c := range unconnected {
+			j.leaveOutStranger(c)
+		}
+		return Member{}
+	}
+	draft, heads := Package{Name: j.name}, map[string]graph.Node{}
+	var warnings []Finding
+	declared := j.declaredChannels()
+	for _, name := range slices.Sorted(maps.Keys(declared)) {
+		entries, leftOut, ok := j.joinChannel(declared[name])
+		if !ok {
+			return Member{}
+		}
+		channel := Channel{Name: name}
+		for _, e := range entries {
+			channel.Entries = append(channel.Entries, Entry{Name: e.Name, Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange, Inferred: e.Inferred})
+		}
+		draft.Channels, heads[name] = append(draft.Channels, channel), entries[0].Node
+		warnings = append(warnings, j.reportInference(channel, leftOut)...)
+	}
+	served := j.inSomeChannel(draft.Channels)
+	for _, c := range served {
+		draft.Bundles = append(draft.Bundles, c.Bundle)
+	}
+	defaultChannel, aboutDefault := chooseDefault(draft, served, heads)
+	draft.DefaultChannel = defaultChannel
+	pkg, err := NewPackage(draft)
+	if err != nil {
+		j.leaveOut(served[len(served)-1], finding.InvalidPackage, "%v", err)
+		return Member{}
+	}
+	j.findings = slices.Concat(j.findings, aboutDefault, warnings, j.check(pkg))
+	origin := j.highestOfOwner()
+	return Member{Package: pkg, Repository: origin.repository, Release: origin.release}
+}
+
+func (j *joiner) declaredChannels() map[string][]graph.Entry {
+	channels, forUnplaced := map[string][]graph.Entry{}, []string{channelForTheUnplaced(j.kept)}
+	for _, c := range j.kept {
+		names := c.placement.Channels
+		if len(names) == 0 {
+			names = forUnplaced
+		}
+		for _, name := range names {
+			channels[name] = append(channels[name], c.edgesIn(name))
+		}
+	}
+	return channels
+}
+
+// joinChannel gives a channel one head. If a bundle stands in the way, it leaves that out of the package and is not ok.
+func (j *joiner) joinChannel(declared []graph.Entry) (entries []graph.Entry, leftOut []string, ok bool) {
+	if cycle := graph.New(declared).Cycle(); cycle != nil {
+		j.leaveOut(j.culpritOf(cycle), finding.Cycle, "the upgrade graph has a cycle: %s", cycle)
+		return nil, nil, false
+	}
+	if j.highestOfOwner().inference == graph.InferNothing {
+		entries, leftOut = graph.JoinDeclared(declared)
+	} else {
+		entries = graph.Join(declared)
+	}
+	// Another repository's bundle must neither take an inferred edge, nor cost the owner a bundle.
+	involved := slices.Clone(leftOut)
+	if len(leftOut) > 0 {
+		involved = append(involved, entries[0].Name)
+	}
+	for _, entry := range entries {
+		if len(entry.Inferred) > 0 {
+			involved = append(append(involved, entry.Name), entry.Inferred...)
+		}
+	}
+	for _, c := range slices.Backward(j.kept) {
+		if !c.besides(j.owner) && slices.Contains(involved, c.Name) {
+			j.leaveOutStranger(c)
+			return nil, nil, false
+		}
+	}
+	return entries, leftOut, true
+}
+
+// culpritOf returns another repository's bundle, if one is on the cycle, and else one whose edge points up, as one of them must.
+func (j *joiner) culpritOf(cycle graph.Cycle) candidate {
+	var culprit candidate
+	for i, name := range cycle[:len(cycle)-1] {
+		c := j.find(name)
+		if !c.besides(j.owner) {
+			return c
+		}
+		if culprit.Bundle == nil && graph.Compare(c.node(), j.find(cycle[i+1]).node()) <= 0 {
+			culprit = c
+		}
+	}
+	return culprit
+}
+
+func (j *joiner) find(name string) candidate {
+	return j.kept[slices.IndexFunc(j.kept, func(c candidate) bool { return c.Name == name })]
+}
+
+func (j *joiner) highestOfOwner() candidate {
+	for _, c := range slices.Backward(j.kept) {
+		if c.besides(j.owner) {
+			return c
+		}
+	}
+	return j.owner
+}
+
+func (j *joiner) inSomeChannel(channels []Channel) []candidate {
+	listed := map[string]bool{}
+	for _, channel := range channels {
+		for _, entry := range channel.Entries {
+			listed[entry.Name] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(j.kept), func(c candidate) bool { return !listed[c.Name] })
+}
+
+func (j *joiner) leaveOut(c candidate, code finding.Code, format string, args ...any) {
+	j.findings = append(j.findings, c.findingf(code, format, args...))
+	j.kept = slices.DeleteFunc(j.kept, func(other candidate) bool { return other.Name == c.Name })
+}
+
+func (j *joiner) leaveOutStranger(c candidate) {
+	j.leaveOut(c, finding.PackageClash, "%s is left out: package %s belongs to repository %s, and a bundle from elsewhere joins it only through its own replaces and skips",
+		c.Name, j.name, j.owner.repository)
+}
+
+// reportInference has one finding for a channel's inferred edges, or for the bundles that were left out for want of one.
+func (j *joiner) reportInference(channel Channel, leftOut []string) []Finding {
+	origin := j.highestOfOwner()
+	if len(leftOut) > 0 {
+		return []Finding{Findingf(finding.NotJoined, "channel %q leaves out %s: no declared edge leads from there to its head, %s, and inferEdges is false",
+			channel.Name, redact.FirstFew(leftOut), channel.Head().Name).In(origin.repository, "")}
+	}
+	var edges []string
+	for _, entry := range channel.Entries {
+		for _, older := range entry.Inferred {
+			edges = append(edges, fmt.Sprintf("%s to %s", older, entry.Name))
+		}
+	}
+	if len(edges) == 0 || origin.inference == graph.InferAsAsked {
+		return nil
+	}
+	advice := "declare them in replaces, skips or olm.skipRange, or set inferEdges: false"
+	if origin.inference == graph.InferForLackOfFBC {
+		advice = "ci.yaml says that the real graph is in a file-based catalog, so follow that with type: fbc"
+	}
+	return []Finding{Findingf(finding.InferredEdge, "channel %q offers upgrades that no bundle declares: %s; %s", channel.Name, redact.FirstFew(edges), advice).In(origin.repository, "")}
+}
+
+// check returns the warnings about a finished package.
+func (j *joiner) check(pkg *Package) []Finding {
+	var report finding.Report
+	pkg.fbcSubset(&report)
 	for _, channel := range pkg.Channels {
 		for _, entry := range channel.Entries {
 			if entry.Replaces != "" && pkg.bundle(entry.Replaces) == nil {
-				warnings.Add(finding.DanglingReplaces, "%s replaces %s, which the source does not hold; the upgrade chain ends there", entry.Name, entry.Replaces)
+				report.Add(finding.DanglingReplaces, "%s replaces %s, which the source does not hold; the upgrade chain ends there", entry.Name, entry.Replaces)
 			}
 		}
 	}
-	return findingsOf(warnings.Notes)
-}
-
-// parseVersion is for single bundles, which the compiler refuses if their version does not parse.
-func parseVersion(text string) semver.Version {
-	version, _ := semver.ParseTolerant(text)
-	return version
-}
-
-// distinctBundles sorts by version, and keeps one bundle of each name. It prefers the one that is tagged with its version.
-func distinctBundles(candidates []candidate) ([]candidate, []Finding) {
-	rank := func(c candidate) string {
-		if strings.ReplaceAll(strings.TrimPrefix(c.release, "v"), "_", "+") == c.Version {
-			return ""
-		}
-		return c.release
-	}
-	ascending := slices.SortedFunc(slices.Values(candidates), func(a, b candidate) int {
-		return cmp.Or(parseVersion(a.Version).Compare(parseVersion(b.Version)), strings.Compare(a.Name, b.Name),
-			strings.Compare(rank(a), rank(b)), strings.Compare(a.repository, b.repository), strings.Compare(a.digest, b.digest))
-	})
 	var findings []Finding
-	kept := map[string]candidate{}
-	ascending = slices.DeleteFunc(ascending, func(c candidate) bool {
-		first, repeated := kept[c.Name]
-		if !repeated {
-			kept[c.Name] = c
-		} else if first.digest != c.digest && !sameImage(first.Image, c.Image) {
-			findings = append(findings, c.findingf(finding.DuplicateCSV, "%s:%s also holds CSV %s, with different content, and is served instead", first.repository, first.release, c.Name))
-		}
-		return repeated
-	})
-	return ascending, findings
-}
-
-// sameImage reports whether two references have one digest, as when an image was copied to another repository.
-func sameImage(a, b string) bool {
-	_, digest, found := strings.Cut(a, "@")
-	return found && strings.HasSuffix(b, "@"+digest)
-}
-
-// tryJoin returns the package, or else the position of the bundle to leave out and the reason.
-func tryJoin(name string, ascending []candidate) (*Package, int, Finding) {
-	draft := Package{Name: name}
-	channels := map[string][]graph.Entry{}
-	for _, c := range ascending {
-		draft.Bundles = append(draft.Bundles, c.Bundle)
-		for _, channel := range c.placement.Channels {
-			edges, own := c.placement.ChannelEdges[channel]
-			if !own {
-				edges = c.placement.Edges
-			}
-			channels[channel] = append(channels[channel], graph.Entry{Node: c.node(), Replaces: edges.Replaces, Skips: edges.Skips, SkipRange: c.SkipRange})
-		}
+	for _, warning := range findingsOf(report.Notes) {
+		findings = append(findings, warning.In(j.highestOfOwner().repository, ""))
 	}
-	for _, channel := range slices.Sorted(maps.Keys(channels)) {
-		cycle := graph.New(channels[channel]).Cycle()
-		for i, c := range slices.Backward(ascending) {
-			if slices.Contains(cycle, c.Name) {
-				return nil, i, c.findingf(finding.Cycle, "the upgrade graph has a cycle: %s", cycle)
-			}
-		}
-		joined := Channel{Name: channel}
-		for _, e := range graph.Join(channels[channel]) {
-			joined.Entries = append(joined.Entries, Entry{Name: e.Name, Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange, Inferred: e.Inferred})
-		}
-		draft.Channels = append(draft.Channels, joined)
+	for _, problem := range pkg.checkWayForward() {
+		c := j.find(problem.bundle)
+		findings = append(findings, problem.In(c.repository, c.release))
 	}
-	for _, c := range ascending {
-		if channels[c.placement.DefaultChannel] != nil {
-			draft.DefaultChannel = c.placement.DefaultChannel
-		}
-	}
-	if len(draft.Channels) == 1 {
-		draft.DefaultChannel = draft.Channels[0].Name
-	}
-	last := len(ascending) - 1
-	if draft.DefaultChannel == "" {
-		return nil, last, ascending[last].findingf(finding.NoDefaultChannel, "package %s has several channels, and no bundle names one of them as the default", name)
-	}
-	pkg, err := NewPackage(draft)
-	if err != nil {
-		return nil, last, ascending[last].findingf(finding.InvalidPackage, "%v", err)
-	}
-	return pkg, 0, Finding{}
+	return findings
 }

@@ -127,6 +127,7 @@ func (p *problems) source(s Source) {
 		p.require(false, "type", "%q is unknown; use appregistry, oci or directory", s.Type)
 	}
 	p.require(len(s.Repositories) == 0 || s.Type == TypeOCI, "repositories", "is for type: oci; use packages to filter")
+	p.require(s.InferEdges == nil || s.Type != TypeAppRegistry, "inferEdges", "is for types oci and directory; an app registry's packages declare their heads")
 	for _, repository := range s.Repositories {
 		p.require(registryNamespace.MatchString(repository), "repositories", "%q is not a repository's name under registryNamespace", repository)
 	}

@@ -58,6 +58,8 @@ type Source struct {
 	MaxRemovalPercent  int           `mapstructure:"maxRemovalPercent"`
 	ConvertCRDs        bool          `mapstructure:"convertCRDs"`
 	Publish            Publish       `mapstructure:"publish"`
+	// InferEdges is true if it is nil.
+	InferEdges *bool `mapstructure:"inferEdges"`
 }
 
 // DefaultSource returns a source with every optional key at its default.

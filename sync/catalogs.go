@@ -6,6 +6,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/limit"
 	"catalogsync/internal/status"
 )
 
@@ -36,7 +37,7 @@ func sourceCatalog(cfg config.Source, served *content) *Catalog {
 			}
 		}
 	}
-	c.missing = unmatched(cfg.Packages, repositories)
+	c.missing, c.findings = unmatched(cfg.Packages, repositories), checkListingSize(c)
 	return c
 }
 
@@ -62,7 +63,32 @@ func deriveCatalog(cfg config.Catalog, inputs []*catalog.Snapshot) *Catalog {
 		}
 	}
 	c.Snapshot, c.missing = catalog.NewSnapshot(members), unmatched(cfg.Packages, names)
+	// With nothing to choose from, the sources' own state says why.
+	if slices.ContainsFunc(inputs, func(s *catalog.Snapshot) bool { return len(s.Packages()) > 0 }) {
+		for _, entry := range c.missing {
+			c.findings = append(c.findings, catalog.Findingf(finding.FilterUnmet, "`packages` of catalog %s has %q, which matches no package of its sources", cfg.Name, entry))
+		}
+	}
+	c.findings = append(c.findings, checkListingSize(c)...)
 	return c
+}
+
+// checkListingSize warns of a catalog that OLM would need too much memory for, since it keeps the whole of ListBundles.
+func checkListingSize(c *Catalog) []catalog.Finding {
+	const largeListing limit.Bytes = 256 << 20
+	var size limit.Bytes
+	for _, member := range c.Packages() {
+		for _, channel := range member.Channels {
+			for _, entry := range channel.Entries {
+				size += limit.Bytes(entry.Bundle.MessageSize(entry.Bundle.Image == ""))
+			}
+		}
+	}
+	if size <= largeListing {
+		return nil
+	}
+	return []catalog.Finding{catalog.Findingf(finding.LargeCatalog,
+		"ListBundles of catalog %s is %s, past %s, and OLM keeps all of it in memory; choose fewer with `packages`, or publish the bundles and serve them by image from an oci source", c.Name, size, largeListing)}
 }
 
 func unmatched(patterns config.Names, names []string) []string {

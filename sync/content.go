@@ -3,11 +3,11 @@ package sync
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
@@ -29,6 +29,7 @@ type content struct {
 func newContent(cfg config.Source, assembler *catalog.Assembler, records map[string]store.Record, available map[string]*catalog.Artifact) *content {
 	c := &content{records: records, artifacts: make(map[string]*catalog.Artifact, len(records))}
 	parts := make([]catalog.Part, 0, len(records))
+	awaiting := map[*catalog.Artifact]bool{}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		record := records[key]
 		if !cfg.Selects(record.Repository) {
@@ -43,9 +44,12 @@ func newContent(cfg config.Source, assembler *catalog.Assembler, records map[str
 			c.itemDoubts = append(c.itemDoubts, doubt)
 		}
 		if artifact != nil {
-			part := catalog.Part{Repository: record.Repository, Release: record.Served.Name, Artifact: artifact}
+			part := catalog.Part{Repository: record.Repository, Release: record.Served.Name, Artifact: artifact, Inference: inferenceFor(cfg, record)}
 			if record.SingleBundle {
 				part.MaxVersion = cfg.Pin(record.Repository)
+			}
+			if record.AwaitsReplacement {
+				awaiting[artifact] = true
 			}
 			c.artifacts[record.Served.Artifact], parts = artifact, append(parts, part)
 		} else if record.Served != nil {
@@ -56,7 +60,7 @@ func newContent(cfg config.Source, assembler *catalog.Assembler, records map[str
 	if c.servedItems = len(parts); len(parts) > 0 {
 		c.findings = append(c.findings, unmetPins(cfg, parts)...)
 	}
-	members, findings := assembler.Assemble(cfg.Name, parts)
+	members, findings := assembler.Assemble(cfg.Name, withoutEarlyReplacements(parts, awaiting))
 	c.snapshot, c.findings = catalog.NewSnapshot(members), append(c.findings, findings...)
 	c.itemDoubts = mergeDoubts(c.itemDoubts)
 	return c
@@ -86,15 +90,15 @@ func rejections(cfg config.Source, record store.Record) []catalog.Finding {
 	return findings
 }
 
-func unmetPins(cfg config.Source, parts []catalog.Part) []catalog.Finding {
-	var findings []catalog.Finding
-	for _, pin := range cfg.Pins {
-		repository, release, _ := strings.Cut(pin, ":")
-		if !slices.ContainsFunc(parts, func(p catalog.Part) bool {
-			return p.Repository == repository && (p.Release == release || p.MaxVersion != "")
-		}) {
-			findings = append(findings, catalog.Findingf(finding.PinUnmet, "this pinned release is not being served").In(repository, release))
-		}
+// inferenceFor says what to do about the edges that a record's package does not declare.
+func inferenceFor(cfg config.Source, record store.Record) graph.Inference {
+	switch {
+	case cfg.InferEdges != nil && !*cfg.InferEdges:
+		return graph.InferNothing
+	case record.GraphHint.FBCEnabled:
+		return graph.InferForLackOfFBC
+	case record.GraphHint.SemverMode:
+		return graph.InferAsAsked
 	}
-	return findings
+	return graph.InferAndReport
 }

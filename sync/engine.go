@@ -132,12 +132,16 @@ func (e *Engine) setRunning(running bool, change func(*follower)) {
 }
 
 // PollAll polls each source that is not paused, once. It is for use instead of Run.
+// A paused source has a result only if the config has changed its packages.
 func (e *Engine) PollAll(ctx context.Context, request Request) []Result {
-	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool { return f.keeper.Config.Paused })
+	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool { return f.keeper.Config.Paused && len(f.configChanges) == 0 })
 	defer e.collect()
 	return inParallel(-1, followers, func(f *follower) Result {
 		defer f.poller.source.Close()
-		result := f.poll(ctx, request)
+		result := Result{Source: f.name()}
+		if !f.keeper.Config.Paused {
+			result = f.poll(ctx, request)
+		}
 		result.Changes, f.configChanges = slices.Concat(f.configChanges, result.Changes), nil
 		return result
 	})

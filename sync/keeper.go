@@ -81,8 +81,7 @@ func (k *keeper) commit(batch *ingest.Batch, next *revision) ([]store.Change, er
 
 // assemble returns a revision's content, and adds its packages and their changes to its update.
 func (k *keeper) assemble(next *revision) *content {
-	records := store.Source{Records: next.base}.Apply(next.update, time.Now()).Records
-	assembled := newContent(k.Config, &k.assembler, records, next.artifacts)
+	assembled := newContent(k.Config, &k.assembler, next.records(), next.artifacts)
 	next.update.Packages = diff.Summarize(assembled.snapshot)
 	next.update.Changes = diff.Packages(k.stored().Packages, next.update.Packages)
 	return assembled
@@ -124,6 +123,11 @@ func (r *revision) putRecord(key string, record store.Record) {
 	if !reflect.DeepEqual(record, r.base[key]) {
 		r.update.Put[key] = record
 	}
+}
+
+// records returns the records as the revision leaves them.
+func (r *revision) records() map[string]store.Record {
+	return store.Source{Records: r.base}.Apply(r.update, time.Now()).Records
 }
 
 func (r *revision) empty() bool {

@@ -103,6 +103,7 @@ func (p *poll) run(ctx context.Context) error {
 	}
 	p.originalsChecked = true
 	p.trimJournal(listing)
+	p.result.findings = append(p.result.findings, unmetFilters(p.keeper.Config, listing, p.keeper.content.Load().records)...)
 
 	if p.wasDenied = p.removals.denied != nil; p.wasDenied {
 		return p.removals.denied
@@ -216,7 +217,7 @@ func (p *poll) reportListing(listing source.Listing, todo plan) {
 	for _, repository := range p.progress.FailedListings {
 		p.reportFailure(repository, listing.Failed[repository])
 	}
-	if len(listing.Items)+len(listing.Failed)+len(todo.unlisted) == 0 {
+	if len(listing.Items)+len(listing.Failed)+len(listing.Unselected)+len(todo.unlisted) == 0 {
 		warn(finding.EmptySource, listing.EmptyHint)
 	}
 }

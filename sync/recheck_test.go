@@ -131,3 +131,17 @@ func TestTheSchedule(t *testing.T) {
 		})
 	}
 }
+
+func TestARepairThatIsCancelledChangesNothing(t *testing.T) {
+	engine := newEngine(t, &oneRepository{version: "1.0.0", lists: make(chan time.Time, 100)})
+	engine.PollAll(t.Context(), Request{})
+	// With another option nothing can be reused, and compiling stops when the context ends.
+	keeper := engine.follower("ops").keeper
+	keeper.Config.ConvertCRDs = true
+	before := keeper.content.Load()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if engine.follower("ops").repair(ctx); keeper.content.Load() != before || len(engine.Catalog("ops").Packages()) != 1 {
+		t.Error("half a repair is served")
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	stdsync "sync"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
@@ -23,6 +24,7 @@ type holdReason string
 const (
 	tooMany      holdReason = "more than maxRemovalPercent allows"
 	unverifiable holdReason = "the registry forbids reading them, and the token cannot be checked"
+	notReplaced  holdReason = "the source points elsewhere, and what replaces them has not all arrived"
 )
 
 // heldRemovals has the keys of the items that are gone from the source and are still served.
@@ -86,11 +88,20 @@ func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *
 	}
 	size := served.sizeBefore(risky)
 	pastBound := tooManyRemovals(len(risky)+len(r.held), size, r.maxPercent)
+	replacements := stdsync.OnceValue(func() replacements {
+		return findReplacements(r.origin, next.records(), next.artifacts, r.view.Listing().Failed)
+	})
 	for _, o := range gone {
 		record, wasStored := served.records[o.Key]
-		if reason := r.reasonToHold(o, pastBound); reason != "" && r.couldBeAccident(record) {
+		var reason holdReason
+		if r.couldBeAccident(record) {
+			reason = r.reasonToHold(o, pastBound)
+		} else if record.Served != nil && !r.allowAll && replacements().awaitedFor(record, served.artifactOf(record)) {
+			reason = notReplaced
+		}
+		if reason != "" {
 			// With no fingerprint, the next poll looks at the item again whether or not it is listed.
-			record.Fingerprint, record.HeldAmong, record.ReadFailed = "", size, false
+			record.Fingerprint, record.HeldAmong, record.ReadFailed, record.AwaitsReplacement = "", size, false, reason == notReplaced
 			r.held[o.Key] = reason
 			next.putRecord(o.Key, record)
 			continue

@@ -63,6 +63,8 @@ func doctorCommand() *cobra.Command {
 		case unavailable != nil && !errors.Is(unavailable, errNoCatalogs):
 			// A pipeline that asked for these checks must not pass without them.
 			return fmt.Errorf("read the catalogs: %w", unavailable)
+		case len(report.Unsynced) > 0:
+			return fmt.Errorf("the Subscriptions to %s were not checked, since a source has never been synced; run `catalogsync sync` first", strings.Join(report.Unsynced, ", "))
 		case len(report.Risks) > 0:
 			return errReported
 		}

@@ -122,6 +122,12 @@ func (r syncReport) print(w io.Writer) {
 			fmt.Fprintln(w, "  published "+published.Image)
 		}
 	}
+	for _, c := range r.Catalogs {
+		if len(c.Findings) > 0 {
+			fmt.Fprintf(w, "catalog %s:\n", c.Name)
+			printFindings(w, c.Findings)
+		}
+	}
 	if r.DryRun {
 		fmt.Fprintln(w, "Dry run: nothing was stored.")
 	}

@@ -30,6 +30,8 @@ type Report struct {
 	Risks         []Risk `json:"risks"`
 	// Skipped says what was not checked, and why.
 	Skipped []string `json:"skipped"`
+	// Unsynced has those of our catalogs that a Subscription uses, and that could not judge it because they have never been synced.
+	Unsynced []string `json:"unsynced,omitempty"`
 }
 
 func (r *Report) add(risks ...Risk) {
@@ -96,6 +98,9 @@ func (r *Report) catalogOf(s *subscription, catalogs []status.Graphs) *status.Gr
 		r.skip("the content of Subscriptions to %s/%s, which is not one of our catalogs", s.spec.SourceNamespace, s.spec.Source)
 	case !catalogs[i].Synced:
 		r.skip("the content of Subscriptions to %s, which has a source that has never been synced", s.spec.Source)
+		if !slices.Contains(r.Unsynced, s.spec.Source) {
+			r.Unsynced = append(r.Unsynced, s.spec.Source)
+		}
 	default:
 		return &catalogs[i]
 	}

@@ -46,6 +46,14 @@ const (
 	RemovedAPI              Code = "removed-api"
 )
 
+// Warnings about a package's graph.
+const (
+	InferredEdge   Code = "inferred-edge"
+	NotJoined      Code = "not-joined"
+	StuckVersion   Code = "stuck-version"
+	DeadEndChannel Code = "dead-end-channel"
+)
+
 // Warnings about a source.
 const (
 	PackageClash     Code = "package-clash"
@@ -56,6 +64,8 @@ const (
 	TokenUnusual     Code = "token-unusual"
 	PinUnmet         Code = "pin-unmet"
 	EmptySource      Code = "empty-source"
+	FilterUnmet      Code = "filter-unmet"
+	LargeCatalog     Code = "large-catalog"
 )
 
 // IsError reports whether the code is an error's. Any other is a warning's, unless a source's `strict` makes it an error.

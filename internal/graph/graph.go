@@ -52,6 +52,8 @@ type Channel struct {
 	ranges []semver.Range
 	// choices gives, for each OLM, the positions of the entries that it may upgrade to, from the one that it prefers most.
 	choices [2]func() []int
+	// ranks gives each entry's parsed version.
+	ranks func() []rank
 }
 
 // New returns the channel of these entries, which the caller must not change afterwards.
@@ -70,6 +72,7 @@ func New(entries []Entry) *Channel {
 		}
 	}
 	c.choices[V0], c.choices[V1] = sync.OnceValue(c.choicesOfV0), sync.OnceValue(c.choicesOfV1)
+	c.ranks = sync.OnceValue(c.rankEntries)
 	return c
 }
 

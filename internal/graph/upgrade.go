@@ -1,9 +1,7 @@
 package graph
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/blang/semver/v4"
 )
@@ -30,10 +28,11 @@ func (o OLM) String() string {
 // A candidate is an entry that replaces the bundle, skips it, or has its version in its skipRange.
 func (c *Channel) Next(olm OLM, installed Node) (Entry, bool) {
 	version, hasVersion := c.versionOf(installed)
+	installedRank := rankOf(installed)
 	for _, i := range c.choices[olm]() {
 		entry, inRange := c.entries[i], c.ranges[i]
 		isCandidate := entry.Supersedes(installed.Name) || (hasVersion && inRange != nil && inRange(version))
-		if !isCandidate && (olm != V1 || !hasVersion || Compare(entry.Node, installed) != 0) {
+		if !isCandidate && (olm != V1 || !hasVersion || c.ranks()[i].compare(installedRank) != 0) {
 			continue
 		}
 		// Neither OLM looks further when what it likes best is installed already.
@@ -66,6 +65,25 @@ func (c *Channel) Path(olm OLM, installed Node) (steps []Entry, arrives bool) {
 	return steps, true
 }
 
+// Stuck returns the entries from which an OLM never gets to the head, in the order given.
+func (c *Channel) Stuck(olm OLM) []Entry {
+	arrives := map[string]bool{}
+	for _, head := range c.Heads() {
+		arrives[head.Name] = true
+	}
+	var reaches func(entry Entry) bool
+	reaches = func(entry Entry) bool {
+		if known, visited := arrives[entry.Name]; visited {
+			return known
+		}
+		arrives[entry.Name] = false // A path that comes back here goes round in a circle.
+		step, found := c.Next(olm, entry.Node)
+		arrives[entry.Name] = found && reaches(step)
+		return arrives[entry.Name]
+	}
+	return slices.DeleteFunc(slices.Clone(c.entries), reaches)
+}
+
 // versionOf returns the version that OLM holds against each skipRange.
 func (c *Channel) versionOf(installed Node) (version semver.Version, known bool) {
 	// OLM reads a CSV that has no version as 0.0.0.
@@ -91,34 +109,6 @@ func (c *Channel) choicesOfV1() []int {
 	for i := range positions {
 		positions[i] = i
 	}
-	slices.SortStableFunc(positions, func(a, b int) int { return Compare(c.entries[b].Node, c.entries[a].Node) })
+	slices.SortStableFunc(positions, func(a, b int) int { return c.ranks()[b].compare(c.ranks()[a]) })
 	return positions
-}
-
-// Compare orders bundles as OLM v1 does: by version, and then by release. A version that does not parse is the lowest.
-func Compare(a, b Node) int {
-	versionA, errA := semver.ParseTolerant(a.Version)
-	versionB, errB := semver.ParseTolerant(b.Version)
-	switch {
-	case errA != nil && errB != nil:
-		return 0
-	case errA != nil:
-		return -1
-	case errB != nil:
-		return 1
-	}
-	return cmp.Or(versionA.Compare(versionB), slices.CompareFunc(releaseOf(a, versionA), releaseOf(b, versionB), semver.PRVersion.Compare))
-}
-
-// releaseOf falls back on the version's build metadata, where bundles kept their release before they had a field for it.
-func releaseOf(node Node, version semver.Version) []semver.PRVersion {
-	var release []semver.PRVersion
-	for text := range strings.SplitSeq(cmp.Or(node.Release, strings.Join(version.Build, ".")), ".") {
-		part, err := semver.NewPRVersion(text)
-		if err != nil {
-			return nil
-		}
-		release = append(release, part)
-	}
-	return release
 }

@@ -2,6 +2,7 @@
 package redact
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
@@ -48,3 +49,12 @@ type redacted struct {
 
 func (e *redacted) Error() string { return e.text }
 func (e *redacted) Unwrap() error { return e.cause }
+
+// FirstFew joins the first few items, and counts the rest.
+func FirstFew(items []string) string {
+	const shown = 5
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+	}
+	return strings.Join(items, ", ")
+}

@@ -60,6 +60,8 @@ type Listing struct {
 	Partial string
 	// Failed has the repositories that could not be listed. What is stored of them stays.
 	Failed map[string]error
+	// Unselected has the repositories that were not listed because the config leaves them out.
+	Unselected []string
 	// TokenWarning, if set, says why the credentials may be having no effect.
 	TokenWarning string
 	// EmptyHint says what to check if there are no items.

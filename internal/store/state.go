@@ -62,6 +62,8 @@ type Record struct {
 	// HeldAmong is set while the item's removal is held. It is how many items the source
 	// served when the hold began, so that later additions do not make the share look small.
 	HeldAmong int `json:"heldAmong,omitempty"`
+	// AwaitsReplacement is set while the removal is held because the source points elsewhere, and not all has arrived from there.
+	AwaitsReplacement bool `json:"awaitsReplacement,omitempty"`
 	// Retired is when the config stopped selecting the item. It is served again if the config selects it again.
 	Retired time.Time `json:"retired,omitzero"`
 }

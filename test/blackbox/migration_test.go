@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
+	"catalogsync/internal/finding"
 	"catalogsync/internal/store"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"
@@ -32,6 +34,9 @@ sources:
   - {name: images, type: oci, endpoint: '127.0.0.1:1', registryNamespace: images, paused: true}
   - {name: folder, type: directory, path: absent, paused: true}
 `
+
+// laterWarnings are those that the release of format 1 did not have.
+var laterWarnings = []finding.Code{finding.InferredEdge}
 
 var sourceNames = []string{"apps", "images", "folder"}
 
@@ -57,7 +62,9 @@ func observe(t *testing.T, daemon *h.Daemon) map[string]served {
 			s.Entries = append(s.Entries, fmt.Sprintf("%s/%s %s replaces %q skips %q range %q %.8x", b.PackageName, b.ChannelName, b.CsvName, b.Replaces, b.Skips, b.SkipRange, sha256.Sum256(message)))
 		}
 		for _, found := range daemon.Source(name).Findings {
-			s.Findings = append(s.Findings, fmt.Sprint(found.Severity, " ", found.Code, " ", found.Message))
+			if !slices.Contains(laterWarnings, finding.Code(found.Code)) {
+				s.Findings = append(s.Findings, fmt.Sprint(found.Severity, " ", found.Code, " ", found.Message))
+			}
 		}
 		_, s.Archives = exportArchives(t, daemon, "--catalog", name, "--removed")
 		all[name] = s

@@ -160,10 +160,18 @@ func TestDoctorJudgesOnlyByCatalogsThatItHas(t *testing.T) {
 	for source, says := range map[string]string{
 		"source: other\n  sourceNamespace: olm": "olm/other, which is not one of our catalogs",
 		"source: main\n  sourceNamespace: else": "else/main, which is not one of our catalogs",
-		"source: idle\n  sourceNamespace: olm":  "never been synced",
 	} {
 		report := examine(t, nil, "--server", d.URL, "-f", writeManifest(t, strings.Replace(gone, "source: main\n  sourceNamespace: olm", source, 1)))
 		harness.Contains(t, strings.Join(report.Skipped, "\n"), says)
+	}
+
+	// A catalog of ours that has never been synced can judge nothing, and a pipeline must not pass on that.
+	unsynced := writeManifest(t, strings.Replace(gone, "source: main", "source: idle", 1))
+	emptyStore := harness.WriteConfig(t, "sources:\n  - {name: idle, type: directory, path: absent}\n")
+	for _, from := range [][]string{{"--server", d.URL}, {"--config", emptyStore}} {
+		output := harness.Run(t, 1, append([]string{"doctor", "-f", unsynced}, from...)...)
+		harness.Contains(t, output.Stdout, "never been synced")
+		harness.Contains(t, output.Stderr, "Subscriptions to idle were not checked")
 	}
 
 	file := writeManifest(t, gone)

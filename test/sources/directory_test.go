@@ -30,7 +30,7 @@ func TestADirectoryOfEveryLayout(t *testing.T) {
 	writeArchive(t, dir, "gamma.tar.gz", sample.New("gamma", "1.0.0").Blob())
 	writeArchive(t, dir, "drop/delta@1.9.0.tar.gz", sample.New("delta", "1.0.0").Blob())
 	writeArchive(t, dir, "drop/delta@1.10.0.tar.gz", sample.New("delta", "2.0.0").Blob())
-	harness.WriteFiles(t, dir, []archive.File{file("README.md", "# Operators"), file("docs/site.yaml", "title: x"), file("operators/beta/ci.yaml", "a: b"), file(".git/package.yaml", "{")})
+	harness.WriteFiles(t, dir, []archive.File{file("README.md", "# Operators"), file("docs/site.yaml", "title: x"), file("operators/beta/ci.yaml", "updateGraph: semver-mode"), file(".git/package.yaml", "{")})
 	d := start(t, folderSource(dir))
 	expect(t, d, status.Succeeded, "alpha.v1.0.0", "beta.v1.0.0", "beta.v2.0.0", "delta.v2.0.0", "gamma.v1.0.0")
 	if b := served(t, d, "beta.v2.0.0"); b.Replaces != "beta.v1.0.0" || len(b.Object) != 2 || findings(d) != "" {

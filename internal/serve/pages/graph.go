@@ -42,10 +42,12 @@ type node struct {
 	Name, Label, Detail, SkipRange string
 	// StuckY is where the warning goes, below Y, that OLM v0 does not reach the head from this version. It is 0 if OLM does.
 	StuckY int
+	// Inferred is set if an edge that leads to it was not declared.
+	Inferred bool
 }
 
 type edge struct {
-	// Kind is replaces, skips or dangling.
+	// Kind is replaces, skips, dangling or inferred.
 	Kind        string
 	Title, Path string
 }
@@ -120,6 +122,10 @@ func drawGraph(channel catalog.Channel, bundles []*catalog.Bundle) drawing {
 				e := edge{verb, fmt.Sprintf("%s %s %s", newer.Name, verb, name), g.route(j, i, verb == "replaces")}
 				if g.Nodes[j].Kind == "absent" && verb == "replaces" {
 					e.Kind = "dangling"
+				}
+				if slices.Contains(entry.Inferred, name) {
+					e.Kind, e.Title = "inferred", e.Title+", which no bundle declares"
+					g.Nodes[i].Inferred = true
 				}
 				g.Edges = append(g.Edges, e)
 			}

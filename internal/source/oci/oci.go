@@ -50,11 +50,12 @@ func (n namespace) View(ctx context.Context) (source.View, error) {
 	}
 	v := &view{
 		client: client, namespace: n.Config.RegistryNamespace, limits: n.Limits,
-		repositories: slices.DeleteFunc(repositories, func(name string) bool { return !n.Config.Selects(name) }),
+		repositories: slices.DeleteFunc(slices.Clone(repositories), func(name string) bool { return !n.Config.Selects(name) }),
 	}
 	if v.listing, err = v.list(ctx); err != nil {
 		return nil, err
 	}
+	v.listing.Unselected = slices.DeleteFunc(repositories, n.Config.Selects)
 	return v, nil
 }
 

@@ -1,0 +1,121 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
+)
+
+// candidate is a single bundle that may join its package, with the place that it came from.
+type candidate struct {
+	singleBundle
+	repository, release string
+	inference           graph.Inference
+}
+
+func (c candidate) findingf(code finding.Code, format string, args ...any) Finding {
+	return Findingf(code, format, args...).In(c.repository, c.release)
+}
+
+// edgesIn returns the bundle with the edges that it declares for a channel.
+func (c candidate) edgesIn(channel string) graph.Entry {
+	edges, own := c.placement.ChannelEdges[channel]
+	if !own {
+		edges = c.placement.Edges
+	}
+	return graph.Entry{Node: c.node(), Replaces: edges.Replaces, Skips: edges.Skips, SkipRange: c.SkipRange}
+}
+
+// predecessors returns the names that the bundle replaces or skips in any of its channels.
+func (c candidate) predecessors() []string {
+	var names []string
+	for _, channel := range append([]string{""}, c.placement.Channels...) {
+		names = append(names, c.edgesIn(channel).Predecessors()...)
+	}
+	return names
+}
+
+// ownerOf returns a candidate from the repository that owns the package: the one with its name, or else the first in the alphabet.
+func ownerOf(name string, candidates []candidate) candidate {
+	rank := func(c candidate) string {
+		if c.repository == name {
+			return ""
+		}
+		return c.repository
+	}
+	return slices.MinFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(strings.Compare(rank(a), rank(b)), strings.Compare(b.release, a.release))
+	})
+}
+
+// besides reports whether two candidates come from one place. A bundle with no release lies directly in a
+// source's folder, where it is named like a repository of its own. All such bundles count as one place.
+func (c candidate) besides(other candidate) bool {
+	return c.repository == other.repository || (c.release == "" && other.release == "")
+}
+
+// distinctBundles keeps one bundle of each name, and sorts them from the lowest version up.
+// It prefers the owner's, and then the one that is tagged with its version.
+func distinctBundles(candidates []candidate, owner candidate) (ascending []candidate, findings []Finding) {
+	place := func(c candidate) int {
+		if c.besides(owner) {
+			return 0
+		}
+		return 1
+	}
+	tag := func(c candidate) string {
+		if strings.ReplaceAll(strings.TrimPrefix(c.release, "v"), "_", "+") == c.Version {
+			return ""
+		}
+		return c.release
+	}
+	byVersion := func(a, b candidate) int {
+		return cmp.Or(graph.Compare(a.node(), b.node()), strings.Compare(a.Name, b.Name))
+	}
+	kept := map[string]candidate{}
+	for _, c := range slices.SortedFunc(slices.Values(candidates), func(a, b candidate) int {
+		return cmp.Or(place(a)-place(b), byVersion(a, b), strings.Compare(tag(a), tag(b)), strings.Compare(a.repository, b.repository), strings.Compare(a.digest, b.digest))
+	}) {
+		first, repeated := kept[c.Name]
+		if !repeated {
+			kept[c.Name], ascending = c, append(ascending, c)
+		} else if first.digest != c.digest && !sameImage(first.Image, c.Image) {
+			findings = append(findings, c.findingf(finding.DuplicateCSV, "%s:%s also holds CSV %s, with different content, and is served instead", first.repository, first.release, c.Name))
+		}
+	}
+	slices.SortFunc(ascending, byVersion)
+	return ascending, findings
+}
+
+// sameImage reports whether two references have one digest, as when an image was copied to another repository.
+func sameImage(a, b string) bool {
+	_, digest, found := strings.Cut(a, "@")
+	return found && strings.HasSuffix(b, "@"+digest)
+}
+
+// strangers returns the bundles from other places that no declared edges connect, in either direction, to one of the owner's.
+func strangers(candidates []candidate, owner candidate) []candidate {
+	if !slices.ContainsFunc(candidates, func(c candidate) bool { return !c.besides(owner) }) {
+		return nil
+	}
+	neighbours, held := map[string][]string{}, map[string]bool{}
+	var queue []string
+	for _, c := range candidates {
+		for _, older := range c.predecessors() {
+			neighbours[c.Name], neighbours[older] = append(neighbours[c.Name], older), append(neighbours[older], c.Name)
+		}
+		if held[c.Name] = true; c.besides(owner) {
+			queue = append(queue, c.Name)
+		}
+	}
+	connected := map[string]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		if name := queue[0]; held[name] && !connected[name] {
+			connected[name], queue = true, append(queue, neighbours[name]...)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return connected[c.Name] })
+}

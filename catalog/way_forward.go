@@ -1,0 +1,94 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
+)
+
+// A hostile package could otherwise fill the status with a finding for each of thousands of entries.
+const maxWayForwardFindings = 100
+
+var bothOLMs = []graph.OLM{graph.V0, graph.V1}
+
+// bundleFinding is a finding that has yet to be given the origin of the bundle that it is about.
+type bundleFinding struct {
+	Finding
+	bundle string
+}
+
+// checkWayForward has a finding for each version that cannot reach the head of one of its channels,
+// and for each channel from whose head there is no way on to the package's later versions.
+func (p *Package) checkWayForward() []bundleFinding {
+	graphs := make([]*graph.Channel, len(p.Channels))
+	for i := range p.Channels {
+		graphs[i] = p.Channels[i].Graph()
+	}
+	findings := slices.Concat(p.deadEnds(graphs), p.stuckVersions(graphs))
+	if more := len(findings) - maxWayForwardFindings; more > 0 {
+		summary := Findingf(finding.StuckVersion, "%d more versions or channels of package %s have no way forward", more, p.Name)
+		findings = append(findings[:maxWayForwardFindings], bundleFinding{summary, findings[maxWayForwardFindings].bundle})
+	}
+	return findings
+}
+
+func (p *Package) stuckVersions(graphs []*graph.Channel) []bundleFinding {
+	places := map[string][]string{}
+	for i, channel := range p.Channels {
+		stuckUnder := map[string][]graph.OLM{}
+		for _, olm := range bothOLMs {
+			for _, entry := range graphs[i].Stuck(olm) {
+				stuckUnder[entry.Name] = append(stuckUnder[entry.Name], olm)
+			}
+		}
+		for name, olms := range stuckUnder {
+			places[name] = append(places[name], fmt.Sprintf("the head of channel %q, %s, under %s", channel.Name, channel.Head().Name, nameOLMs(olms)))
+		}
+	}
+	var findings []bundleFinding
+	for _, bundle := range p.Bundles {
+		if unreached := places[bundle.Name]; unreached != nil {
+			findings = append(findings, bundleFinding{Findingf(finding.StuckVersion,
+				"a cluster that runs %s never gets to %s; cover it in a later version's skips or olm.skipRange", bundle.Name, strings.Join(unreached, ", nor to ")), bundle.Name})
+		}
+	}
+	return findings
+}
+
+func (p *Package) deadEnds(graphs []*graph.Channel) []bundleFinding {
+	latest := slices.MaxFunc(p.Bundles, func(a, b *Bundle) int { return graph.Compare(a.node(), b.node()) })
+	var findings []bundleFinding
+	// Many channels may share a head, and the answer depends on the head alone.
+	endsUnder := map[string][]graph.OLM{}
+	for _, channel := range p.Channels {
+		head := channel.Head().Bundle.node()
+		if graph.Compare(head, latest.node()) >= 0 {
+			continue
+		}
+		olms, known := endsUnder[head.Name]
+		if !known {
+			olms = slices.DeleteFunc(slices.Clone(bothOLMs), func(olm graph.OLM) bool {
+				return slices.ContainsFunc(graphs, func(other *graph.Channel) bool {
+					step, found := other.Next(olm, head)
+					return found && graph.Compare(step.Node, head) > 0
+				})
+			})
+			endsUnder[head.Name] = olms
+		}
+		if len(olms) > 0 {
+			findings = append(findings, bundleFinding{Findingf(finding.DeadEndChannel,
+				"channel %q ends at %s, and under %s no channel leads on from there to later versions such as %s", channel.Name, head.Name, nameOLMs(olms), latest.Name), head.Name})
+		}
+	}
+	return findings
+}
+
+func nameOLMs(olms []graph.OLM) string {
+	if len(olms) == 1 {
+		return olms[0].String()
+	}
+	return "OLM v0 and OLM v1"
+}

@@ -1,0 +1,56 @@
+package graph
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+)
+
+// Compare orders bundles as OLM v1 does: by version, and then by release. A version that does not parse is the lowest.
+func Compare(a, b Node) int { return rankOf(a).compare(rankOf(b)) }
+
+// rank is a node's version and release, parsed.
+type rank struct {
+	known   bool
+	version semver.Version
+	release []semver.PRVersion
+}
+
+func rankOf(node Node) rank {
+	version, err := semver.ParseTolerant(node.Version)
+	if err != nil {
+		return rank{}
+	}
+	r := rank{known: true, version: version}
+	// Bundles kept their release in the version's build metadata before they had a field for it.
+	if release := cmp.Or(node.Release, strings.Join(version.Build, ".")); release != "" {
+		for text := range strings.SplitSeq(release, ".") {
+			part, err := semver.NewPRVersion(text)
+			if err != nil {
+				return rank{known: true, version: version}
+			}
+			r.release = append(r.release, part)
+		}
+	}
+	return r
+}
+
+func (r rank) compare(other rank) int {
+	switch {
+	case r.known == other.known:
+		return cmp.Or(r.version.Compare(other.version), slices.CompareFunc(r.release, other.release, semver.PRVersion.Compare))
+	case r.known:
+		return 1
+	}
+	return -1
+}
+
+func (c *Channel) rankEntries() []rank {
+	ranks := make([]rank, len(c.entries))
+	for i, entry := range c.entries {
+		ranks[i] = rankOf(entry.Node)
+	}
+	return ranks
+}

@@ -1,0 +1,66 @@
+package sync
+
+import (
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/store"
+)
+
+// replacements knows how much has arrived from a source's new origin, after the admin has pointed the source elsewhere.
+type replacements struct {
+	// arrived has the packages of which all that the new origin lists has arrived.
+	arrived map[string]bool
+	// unread is set if something could not be read. Nobody knows which package that is a part of.
+	unread bool
+	// rejected has the repositories of which the new origin has nothing but rejected releases.
+	rejected map[string]bool
+}
+
+func findReplacements(origin string, records map[string]store.Record, artifacts map[string]*catalog.Artifact, failedListings map[string]error) replacements {
+	r := replacements{arrived: map[string]bool{}, unread: len(failedListings) > 0, rejected: map[string]bool{}}
+	packages, failing := map[string][]string{}, map[string]bool{}
+	for _, record := range records {
+		switch {
+		case record.Origin != origin:
+		case record.Served != nil && artifacts[record.Served.Artifact] != nil:
+			packages[record.Repository] = append(packages[record.Repository], artifacts[record.Served.Artifact].PackageNames()...)
+		case record.ReadFailed:
+			r.unread, failing[record.Repository] = true, true
+		case slices.ContainsFunc(record.Rejected, func(release store.Release) bool { return release.Findings != nil }):
+			r.rejected[record.Repository] = true
+		}
+	}
+	for repository, names := range packages {
+		delete(r.rejected, repository)
+		for _, name := range names {
+			complete, seen := r.arrived[name]
+			r.arrived[name] = (complete || !seen) && !failing[repository]
+		}
+	}
+	return r
+}
+
+// awaitedFor reports whether an item of the old origin has to stay, because what replaces it may be among what has not arrived.
+func (r replacements) awaitedFor(record store.Record, artifact *catalog.Artifact) bool {
+	if artifact == nil || !slices.ContainsFunc(artifact.PackageNames(), func(name string) bool { return !r.arrived[name] }) {
+		return false
+	}
+	return r.unread || r.rejected[record.Repository]
+}
+
+// withoutEarlyReplacements drops the parts that would mix into a package which is still served from the old origin.
+func withoutEarlyReplacements(parts []catalog.Part, awaiting map[*catalog.Artifact]bool) []catalog.Part {
+	if len(awaiting) == 0 {
+		return parts
+	}
+	held := map[string]bool{}
+	for artifact := range awaiting {
+		for _, name := range artifact.PackageNames() {
+			held[name] = true
+		}
+	}
+	return slices.DeleteFunc(parts, func(part catalog.Part) bool {
+		return !awaiting[part.Artifact] && slices.ContainsFunc(part.Artifact.PackageNames(), func(name string) bool { return held[name] })
+	})
+}

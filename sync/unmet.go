@@ -1,0 +1,96 @@
+package sync
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/source"
+	"catalogsync/internal/store"
+)
+
+// unmetPins has a finding for each pin that does nothing, that names no version, or that leaves nothing to serve.
+func unmetPins(cfg config.Source, parts []catalog.Part) []catalog.Finding {
+	var findings []catalog.Finding
+	for _, pin := range cfg.Pins {
+		repository, release, _ := strings.Cut(pin, ":")
+		if problem := pinProblem(release, slices.DeleteFunc(slices.Clone(parts), func(p catalog.Part) bool { return p.Repository != repository })); problem != "" {
+			findings = append(findings, catalog.Findingf(finding.PinUnmet, "%s", problem).In(repository, release))
+		}
+	}
+	return findings
+}
+
+func pinProblem(release string, parts []catalog.Part) string {
+	var versions []semver.Version
+	for _, part := range parts {
+		if part.MaxVersion == "" && part.Release == release {
+			return ""
+		} else if part.MaxVersion != "" {
+			for _, text := range part.Artifact.SingleVersions() {
+				version, _ := semver.ParseTolerant(text) // The compiler refuses a single bundle whose version does not parse.
+				versions = append(versions, version)
+			}
+		}
+	}
+	semver.Sort(versions)
+	switch ceiling, err := semver.ParseTolerant(release); {
+	case len(versions) == 0:
+		return "this pinned release is not being served"
+	case err != nil:
+		return "this pin does nothing: a pin on single bundles names the highest version to serve, such as " + versions[len(versions)-1].String() + ", and not a tag"
+	case ceiling.LT(versions[0]):
+		return "this pin leaves nothing of the repository to serve, since its lowest version is " + versions[0].String()
+	case !slices.ContainsFunc(versions, ceiling.EQ):
+		return "no bundle has this pinned version, so those below it are served"
+	}
+	return ""
+}
+
+// unmetFilters has a finding for each entry of `packages` and `exclude` that does nothing, and one if together they leave nothing.
+func unmetFilters(cfg config.Source, listing source.Listing, records map[string]store.Record) []catalog.Finding {
+	if len(cfg.Packages)+len(cfg.Exclude) == 0 {
+		return nil
+	}
+	repositories := slices.Clone(listing.Unselected)
+	for _, item := range listing.Items {
+		repositories = append(repositories, item.Repository)
+	}
+	for repository := range listing.Failed {
+		repositories = append(repositories, repository)
+	}
+	for _, record := range records {
+		if record.Served != nil && record.Retired.IsZero() {
+			repositories = append(repositories, record.Repository)
+		}
+	}
+	slices.Sort(repositories)
+	repositories = slices.Compact(repositories)
+	selected := slices.DeleteFunc(slices.Clone(repositories), func(name string) bool { return !cfg.Selects(name) })
+
+	var findings []catalog.Finding
+	report := func(format string, args ...any) {
+		findings = append(findings, catalog.Findingf(finding.FilterUnmet, format, args...))
+	}
+	for _, entry := range unmatched(cfg.Packages, selected) {
+		if slices.ContainsFunc(repositories, config.Names{entry}.Match) {
+			report("`packages` has %q, and `exclude` leaves out all that it matches", entry)
+		} else {
+			report("`packages` has %q, which matches no repository", entry)
+		}
+	}
+	// A partial listing may hide the very repository that an entry is meant for.
+	if listing.Partial == "" {
+		for _, entry := range unmatched(cfg.Exclude, repositories) {
+			report("`exclude` has %q, which matches no repository; it takes whole repositories, and `pins` holds one at a version", entry)
+		}
+	}
+	if len(cfg.Packages) == 0 && len(repositories) > 0 && len(selected) == 0 {
+		report("`exclude` leaves out every repository")
+	}
+	return findings
+}
