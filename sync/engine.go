@@ -4,6 +4,7 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -27,7 +28,7 @@ var (
 	ErrPaused        = errors.New("the source is paused")
 )
 
-// Options wires an engine. Progress is optional.
+// Options wires an engine. Progress and Lifetime are optional.
 type Options struct {
 	Store     *store.Store
 	NewSource func(config.Source, config.Limits) source.Source
@@ -35,6 +36,8 @@ type Options struct {
 	Log       *slog.Logger
 	// Progress is told of items to fetch as they are found, and of each one done.
 	Progress func(found, done int)
+	// Lifetime ends when the process is to stop. An Apply that is still compiling then fails, and leaves the engine of no further use.
+	Lifetime context.Context
 }
 
 // Engine follows the sources of a config, and holds the catalogs that they make.
@@ -85,7 +88,9 @@ func (e *Engine) Apply(cfg *config.Config) (err error) {
 		}
 	}
 	for _, f := range created {
-		f.load(replaced[f.name()])
+		if err := f.load(cmp.Or(e.options.Lifetime, context.Background()), replaced[f.name()]); err != nil {
+			return err
+		}
 	}
 
 	e.mu.Lock()

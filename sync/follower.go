@@ -42,12 +42,13 @@ func (e *Engine) newFollower(cfg config.Source, limits config.Limits) (*follower
 func (f *follower) name() string { return f.keeper.Config.Name }
 
 // load builds the content from the store. It takes over the open artifacts of the follower that it replaces, which may be nil.
-func (f *follower) load(replaced *follower) {
+func (f *follower) load(ctx context.Context, replaced *follower) (err error) {
 	var opened map[string]*catalog.Artifact
 	if replaced != nil {
 		opened = replaced.keeper.content.Load().artifacts
 	}
-	f.configChanges, _ = f.keeper.restore(context.Background(), opened) // Only the end of its context can fail a restore.
+	f.configChanges, err = f.keeper.restore(ctx, opened)
+	return err
 }
 
 // inheritTrigger takes over a re-check that the replaced follower, which may be nil, had accepted and not done.

@@ -36,10 +36,13 @@ func (k *keeper) doubts() status.Doubts { return k.content.Load().doubts(k.Confi
 // is not among the sound artifacts and is damaged or out of date. The result is kept even if the disk cannot take it.
 // It fails only if ctx ends, and then leaves the content as it was.
 func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact) ([]store.Change, error) {
+	if k.stored().PackagesUnknown {
+		sound = k.recompileInSteps(ctx)
+	}
 	stored := k.stored()
 	batch := k.NewBatch(nil, stored.Records, sound)
 	defer batch.Close()
-	outcomes := inParallel(runtime.GOMAXPROCS(0), slices.Sorted(maps.Keys(stored.Records)), func(key string) ingest.Outcome { return batch.FromStore(ctx, key) })
+	outcomes := fromStore(ctx, batch, slices.Sorted(maps.Keys(stored.Records)))
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -51,10 +54,15 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 	}
 	restored := k.assemble(next)
 	if stored.PackagesUnknown {
-		next.update.Changes = nil // There is nothing to measure against, and a migration changes no package.
+		next.update.Changes = diff.Packages(k.packagesBeforeMigration(stored, next), next.update.Packages)
 	}
 	if failure == nil && (len(next.update.Put)+len(next.update.Changes) > 0 || stored.PackagesUnknown) {
 		failure = batch.Commit(next.update)
+	}
+	if failure == nil {
+		k.trimJournal(func(entry store.JournalEntry) bool {
+			return k.Config.Selects(entry.Repository) && !isRecorded(entry, restored.records)
+		})
 	}
 	if failure != nil {
 		k.Log.Error("the catalog was rebuilt, but only in memory", "error", failure)
@@ -83,8 +91,33 @@ func (k *keeper) commit(batch *ingest.Batch, next *revision) ([]store.Change, er
 func (k *keeper) assemble(next *revision) *content {
 	assembled := newContent(k.Config, &k.assembler, next.records(), next.artifacts)
 	next.update.Packages = diff.Summarize(assembled.snapshot)
-	next.update.Changes = diff.Packages(k.stored().Packages, next.update.Packages)
+	// Damage is a failure and no change, so a package that it has hit stays on record as it was.
+	earlier := k.stored().Packages
+	for name, summary := range earlier {
+		if assembled.itemDoubts.Has(status.Damaged, summary.Repository) {
+			next.update.Packages[name] = summary
+		}
+	}
+	next.update.Changes = diff.Packages(earlier, next.update.Packages)
 	return assembled
+}
+
+func fromStore(ctx context.Context, batch *ingest.Batch, keys []string) []ingest.Outcome {
+	return inParallel(runtime.GOMAXPROCS(0), keys, func(key string) ingest.Outcome { return batch.FromStore(ctx, key) })
+}
+
+// trimJournal drops the downloads that keep does not want, and reports whether there were any.
+func (k *keeper) trimJournal(keep func(store.JournalEntry) bool) bool {
+	trimmed, err := k.Store.TrimJournal(k.Config.Name, keep)
+	if err != nil {
+		k.Log.Warn("cannot trim the journal of downloads", "error", err)
+	}
+	return trimmed
+}
+
+// isRecorded reports whether an item's record knows a download, so that the journal need not.
+func isRecorded(entry store.JournalEntry, records map[string]store.Record) bool {
+	return slices.ContainsFunc(slices.Collect(records[entry.Key].Releases()), func(release store.Release) bool { return release.Digest == entry.Digest })
 }
 
 // soundArtifacts reads every served artifact from the disk. It returns those that are whole, and whether any is not.

@@ -68,6 +68,11 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 		result, p.held = current.result, current.removals.held
 		result.Err = err
 	}
+	// Downloads that do not fit would keep the disk full, for every source.
+	if errors.Is(err, store.ErrWrite) {
+		p.keeper.trimJournal(func(store.JournalEntry) bool { return false })
+		result.leftUnused = true
+	}
 	if result.held = len(p.held); result.held > 0 {
 		result.findings = append(result.findings, p.held.finding(p.keeper.Config.Name))
 	}
@@ -189,12 +194,10 @@ func (p *poll) withDamagedOriginals(items []source.Item) []source.Item {
 
 // trimJournal keeps only the downloads that the next poll may still want, which are those of items that this one could not settle.
 func (p *poll) trimJournal(listing source.Listing) {
-	trimmed, err := p.keeper.Store.TrimJournal(p.keeper.Config.Name, func(entry store.JournalEntry) bool {
+	trimmed := p.keeper.trimJournal(func(entry store.JournalEntry) bool {
 		return p.failed[entry.Key] || listing.Failed[entry.Repository] != nil
 	})
-	if p.result.leftUnused = p.result.leftUnused || trimmed; err != nil {
-		p.keeper.Log.Warn("cannot trim the journal of downloads", "error", err)
-	}
+	p.result.leftUnused = p.result.leftUnused || trimmed
 }
 
 // recheckAfterCaches follows a listing that disagreed with a direct read, since either may have come from a cache.

@@ -49,7 +49,7 @@ func syncCommand() *cobra.Command {
 			return err
 		}
 		advance, finish := progress()
-		core, err := daemon.Open(cfg, logs.logger(), daemon.OpenOptions{Dry: *dryRun, Progress: advance})
+		core, err := daemon.Open(cfg, logs.logger(), daemon.OpenOptions{Dry: *dryRun, Progress: advance, Lifetime: command.Context()})
 		if errors.Is(err, store.ErrLocked) {
 			return fmt.Errorf("%w; to have a running daemon poll now, use `catalogsync trigger SOURCE`", err)
 		} else if err != nil {

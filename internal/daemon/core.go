@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"context"
 	"io"
 	"log/slog"
 	"net/http"
@@ -33,6 +34,8 @@ type OpenOptions struct {
 	// Dry leaves the store as it is.
 	Dry      bool
 	Progress func(found, done int)
+	// Lifetime, if set, cuts short the loading of the store when it ends.
+	Lifetime context.Context
 }
 
 // Open loads a config's catalogs from its store, and polls nothing.
@@ -58,7 +61,7 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer sync.Obser
 		return err
 	}
 	c.prepareCluster(cfg.Kubernetes)
-	c.Engine = sync.New(sync.Options{Store: c.store, NewSource: c.newSource, Observer: observer, Log: c.log, Progress: options.Progress})
+	c.Engine = sync.New(sync.Options{Store: c.store, NewSource: c.newSource, Observer: observer, Log: c.log, Progress: options.Progress, Lifetime: options.Lifetime})
 	return nil
 }
 

@@ -69,7 +69,7 @@ func Run(ctx context.Context, options Options) error {
 	d := &daemon{Core: Core{log: options.Log}}
 	d.config.Store(cfg)
 	d.configError.Store(new(""))
-	if err := d.open(cfg, OpenOptions{}, d); err != nil {
+	if err := d.open(cfg, OpenOptions{Lifetime: ctx}, d); err != nil {
 		return err
 	}
 	defer d.Close()
@@ -84,7 +84,9 @@ func Run(ctx context.Context, options Options) error {
 	}
 
 	// Nothing listens until the stored catalogs are loaded, since OLM would cache an empty answer.
-	if err := d.configure(cfg); err != nil {
+	if err := d.configure(cfg); errors.Is(err, context.Canceled) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	grpcListener, err := listen(ctx, "listen.grpc", cfg.Listen.GRPC)

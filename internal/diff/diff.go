@@ -13,7 +13,7 @@ import (
 func Summarize(snapshot *catalog.Snapshot) map[string]store.PackageSummary {
 	summaries := make(map[string]store.PackageSummary, len(snapshot.Packages()))
 	for _, m := range snapshot.Packages() {
-		summaries[m.Name] = store.PackageSummary{Digest: m.Digest(), Version: m.Channel(m.DefaultChannel).Head().Bundle.Version}
+		summaries[m.Name] = store.PackageSummary{Digest: m.Digest(), Version: m.Channel(m.DefaultChannel).Head().Bundle.Version, Repository: m.Repository}
 	}
 	return summaries
 }

@@ -69,6 +69,16 @@ func (s *Store) expire(name string, cutoff time.Time, active bool) error {
 	return nil
 }
 
+// Sweep deletes the content that nothing uses, and leaves retention alone.
+func (s *Store) Sweep() error {
+	if !s.writable() {
+		return nil
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.sweep()
+}
+
 func (s *Store) sweep() error {
 	// Only a collection of Go's heap can tell whether the snapshots that were replaced are still being read.
 	if s.hasReplacedReaders() {

@@ -9,7 +9,7 @@ import (
 
 // Format 2 reads every file of format 1, so migrating moves and deletes nothing. It is one transaction on the index,
 // which a kill leaves done or undone. The old artifacts then count as compiled by an older compiler: each is
-// made again from its archive, into the packs, and its file is collected only after the commit that replaces it.
+// made again from its archive, into the packs, and its file is collected only after a commit that replaces it.
 
 // upgradeFromFormat1 fills in what format 1 did not record.
 func upgradeFromFormat1(source Source) Source {

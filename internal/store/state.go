@@ -99,7 +99,8 @@ func (r RemovedRelease) Original() Original { return Original{r.Archive, r.Tree}
 type PackageSummary struct {
 	Digest string `json:"digest"`
 	// Version is that of the default channel's head.
-	Version string `json:"version"`
+	Version    string `json:"version"`
+	Repository string `json:"repository"`
 }
 
 // Revision is one change to what a source serves.

@@ -198,3 +198,10 @@ func record(t *testing.T, dir string) {
 	h.WriteFile(t, filepath.Join(dir, "served.json"), strings.NewReplacer(`\u003c`, "<").Replace(string(data))+"\n")
 	h.Check(t, os.CopyFS(filepath.Join(dir, "data"), os.DirFS(daemon.DataDir())))
 }
+
+func TestAChangeOfConfigThatComesWithTheMigrationIsShown(t *testing.T) {
+	t.Parallel()
+	config, _ := copyStore(t, "format-1")
+	h.WriteFile(t, config, strings.Replace(everySource, "path: absent,", "path: absent, exclude: nested,", 1))
+	h.Contains(t, h.Run(t, 0, "sync", "--config", config).Stdout, "0 added, 0 updated, 1 removed", "- nested 2.0.0")
+}

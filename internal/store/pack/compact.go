@@ -19,8 +19,8 @@ func (f *Folder) KeepOnly(roots map[ID]bool) error {
 		return err
 	}
 	// That pack may hold the only parent of objects in other packs.
-	if f.unreadable != nil {
-		return fmt.Errorf("nothing is deleted while a pack cannot be read; mend or remove it, and restart: %w", f.unreadable)
+	if f.scanFailure != nil {
+		return fmt.Errorf("nothing is deleted while a pack cannot be read; mend or remove it, and restart: %w", f.scanFailure)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -34,6 +34,7 @@ func (f *Folder) KeepOnly(roots map[ID]bool) error {
 	maps.DeleteFunc(f.locations, func(id ID, _ location) bool { return !used[id] })
 	maps.DeleteFunc(f.children, func(id ID, _ []ID) bool { return !used[id] })
 	maps.DeleteFunc(f.inMemory, func(id ID, _ entry) bool { return !used[id] })
+	maps.DeleteFunc(f.unreadableObjects, func(id ID, _ bool) bool { return !used[id] })
 	return nil
 }
 
@@ -48,16 +49,20 @@ func (f *Folder) Compact() error {
 	for pack := range wasteful {
 		f.packs[pack].sealed = true
 	}
+	var failure error
 	// Those with nothing to move go first, since on a full disk they make room for the rest.
 	for _, pack := range slices.SortedFunc(maps.Keys(wasteful), func(a, b uint32) int { return cmp.Or(len(wasteful[a])-len(wasteful[b]), cmp.Compare(a, b)) }) {
-		if err := f.move(wasteful[pack]); err != nil {
-			return err
+		err := f.move(wasteful[pack])
+		// Even a pack with nothing to move may hold the only durable copy of an object that was written again.
+		if err == nil {
+			err = f.sync()
 		}
-		if err := f.remove(pack); err != nil {
-			return err
+		if err == nil {
+			err = f.remove(pack)
 		}
+		failure = cmp.Or(failure, err)
 	}
-	return nil
+	return failure
 }
 
 type placed struct {
@@ -88,9 +93,6 @@ func (f *Folder) wastefulPacks() map[uint32][]placed {
 }
 
 func (f *Folder) move(objects []placed) error {
-	if len(objects) == 0 {
-		return nil
-	}
 	// Keeping their order keeps a package's objects side by side.
 	slices.SortFunc(objects, func(a, b placed) int { return cmp.Compare(a.offset, b.offset) })
 	var buffer []byte
@@ -107,7 +109,7 @@ func (f *Folder) move(objects []placed) error {
 			return err
 		}
 	}
-	return f.sync()
+	return nil
 }
 
 func (f *Folder) remove(pack uint32) error {

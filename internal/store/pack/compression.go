@@ -55,3 +55,13 @@ func (c Compression) decompress(dst, compressed []byte) ([]byte, error) {
 	defer decoders.Put(decoder)
 	return decoder.DecodeAll(compressed, dst)
 }
+
+// fitsIn reports whether compressed data announces no more than that many bytes.
+func (c Compression) fitsIn(compressed []byte, size int) bool {
+	if c == Fast {
+		announced, err := s2.DecodedLen(compressed)
+		return err == nil && announced <= size
+	}
+	var header zstd.Header
+	return len(compressed) == 0 || (header.Decode(compressed) == nil && header.FrameContentSize <= uint64(size))
+}

@@ -104,3 +104,15 @@ func (e entry) appendData(dst []byte) ([]byte, error) {
 	}
 	return dst, nil
 }
+
+// matchesID reports whether the entry holds what its ID names.
+func (e entry) matchesID() bool {
+	// A forged entry could otherwise ask for any amount of memory.
+	const largest = 256 << 20
+	compression := Compression(e.get(compressionUsed))
+	if !e.intact() || !compression.fitsIn(e[e.dataOffset():], largest) {
+		return false
+	}
+	data, err := e.appendData(nil)
+	return err == nil && (e.id() == sha256.Sum256(data) || e.id() == ParentID(data, e.children()))
+}

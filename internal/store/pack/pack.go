@@ -34,14 +34,16 @@ type Folder struct {
 	writer  writer
 	// packs has what is known of each file, by its number.
 	packs map[uint32]*packFile
-	// unreadable is why some pack could not be scanned, if one could not.
-	unreadable error
+	// scanFailure is why some pack could not be scanned, if one could not.
+	scanFailure error
 
 	mu        sync.RWMutex
 	locations map[ID]location
 	children  map[ID][]ID
 	// inMemory has the objects that were not written, because the disk failed or must not be touched.
 	inMemory map[ID]entry
+	// unreadableObjects has those whose last read the system refused. They may be sound, so they are kept, but Put writes them again.
+	unreadableObjects map[ID]bool
 }
 
 type packFile struct {
@@ -59,7 +61,8 @@ type location struct {
 func New(dir string, handles *Handles, compression Compression) *Folder {
 	return &Folder{
 		dir: dir, handles: handles, compression: compression, packs: map[uint32]*packFile{},
-		locations: map[ID]location{}, children: map[ID][]ID{}, inMemory: map[ID]entry{},
+		locations: map[ID]location{}, children: map[ID][]ID{}, inMemory: map[ID]entry{}, unreadableObjects: map[ID]bool{},
+		writer: writer{unsynced: map[uint32]bool{}},
 	}
 }
 
@@ -88,7 +91,7 @@ func (f *Folder) Scan() error {
 			if err := f.scanPack(pack); OutOfResources(err) {
 				return err
 			} else if err != nil {
-				f.unreadable = err
+				f.scanFailure = err
 			}
 		}
 	}
@@ -101,15 +104,21 @@ func (f *Folder) scanPack(pack uint32) error {
 	if err != nil {
 		return err
 	}
-	offset := 0
-	for e := firstEntry(data); e != nil; e = firstEntry(data[offset:]) {
+	file, afterDamage := &packFile{size: int64(len(data))}, false
+	for offset := 0; offset < len(data); {
+		e := firstEntry(data[offset:])
+		// What looks like an entry inside a damaged one may be part of a stranger's file, so it must prove its ID.
+		if e == nil || (afterDamage && !e.matchesID()) {
+			offset, afterDamage, file.sealed = offset+1, true, true
+			continue
+		}
 		if e.intact() {
 			f.remember(e, location{pack, uint32(len(e)), int64(offset)})
 		}
 		offset += len(e)
 	}
-	// An object that was appended after a torn one could never be found.
-	f.packs[pack] = &packFile{size: int64(len(data)), sealed: offset < len(data)}
+	// The process that wrote it may have been killed before it flushed.
+	f.packs[pack], f.writer.unsynced[pack] = file, true
 	return nil
 }
 
@@ -118,6 +127,7 @@ func (f *Folder) remember(e entry, at location) {
 	defer f.mu.Unlock()
 	f.locations[e.id()] = at
 	delete(f.inMemory, e.id())
+	delete(f.unreadableObjects, e.id())
 	f.rememberChildren(e)
 }
 
@@ -131,7 +141,7 @@ func (f *Folder) rememberChildren(e entry) {
 // has needs mu.
 func (f *Folder) has(id ID) bool {
 	_, onDisk := f.locations[id]
-	return onDisk || f.inMemory[id] != nil
+	return (onDisk && !f.unreadableObjects[id]) || f.inMemory[id] != nil
 }
 
 // Parents returns every object that has children, in no order.

@@ -87,7 +87,6 @@ func TestDamageAnywhereIsNoticedAndMended(t *testing.T) {
 	path := open(t, dir, objects...).path(1)
 	whole, err := os.ReadFile(path)
 	must(t, err)
-	harmedOne := 0
 	for i := range whole {
 		flipped := slices.Clone(whole)
 		flipped[i] ^= 0x10
@@ -99,8 +98,8 @@ func TestDamageAnywhereIsNoticedAndMended(t *testing.T) {
 			if _, err := folder.Children(objects[3].ID); lost == 0 || !errors.Is(err, ErrDamaged) {
 				t.Fatalf("damage at byte %d went unnoticed", i)
 			}
-			if lost == 1 && len(damaged) == len(whole) {
-				harmedOne++
+			if lost > 1 && len(damaged) == len(whole) {
+				t.Fatalf("a flipped bit in byte %d harms %d objects", i, lost)
 			}
 			open(t, dir, objects...)
 			if err := open(t, dir).Check(objects[3].ID); err != nil {
@@ -108,9 +107,38 @@ func TestDamageAnywhereIsNoticedAndMended(t *testing.T) {
 			}
 		}
 	}
-	if want := len(whole) - 3*headerSize; harmedOne != want {
-		t.Errorf("%d flipped bytes harmed only their own object, want all %d outside the headers before the last", harmedOne, want)
+}
+
+func TestAnEntryInsideADamagedOneCannotTakeAnothersPlace(t *testing.T) {
+	victim := noise(1, 40)
+	forged := newEntry(Object{ID: victim.ID, Data: []byte("forged")}, Fast)
+	dir := t.TempDir()
+	folder := open(t, dir, victim)
+	must(t, folder.Close())
+	data, err := os.ReadFile(folder.path(1))
+	must(t, err)
+	must(t, os.WriteFile(folder.path(1), slices.Concat(data, []byte("a damaged header"), forged), 0o600))
+	if !has(t, open(t, dir), victim) {
+		t.Error("the object is gone")
 	}
+}
+
+func TestAPassingReadErrorLosesNothing(t *testing.T) {
+	dir, child := t.TempDir(), noise(1, 10)
+	parent := parentOf(child)
+	folder := open(t, dir, child, parent, noise(2, 1000))
+	// Reading a folder fails for root too.
+	path := folder.path(1)
+	must(t, errors.Join(os.Rename(path, path+".away"), os.Mkdir(path, 0o700)))
+	if err := folder.Check(parent.ID); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("got %v", err)
+	}
+	if must(t, folder.KeepOnly(map[ID]bool{parent.ID: true})); folder.Compact() == nil {
+		t.Error("a pack that cannot be read was compacted")
+	}
+	must(t, errors.Join(os.Remove(path), os.Rename(path+".away", path)))
+	_, err := folder.Children(parent.ID)
+	must(t, errors.Join(err, folder.Compact(), open(t, dir).Check(parent.ID)))
 }
 
 func TestDamageUnderAnOpenFolderIsMended(t *testing.T) {

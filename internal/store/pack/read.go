@@ -3,6 +3,8 @@ package pack
 import (
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"slices"
 	"sync"
 )
@@ -24,12 +26,14 @@ func (f *Folder) Children(id ID) ([]ID, error) {
 		return nil, err
 	}
 	f.mu.RLock()
-	defer f.mu.RUnlock()
 	children := f.children[id]
-	if !f.has(id) || slices.ContainsFunc(children, func(child ID) bool { return !f.has(child) }) {
-		return nil, fmt.Errorf("%s: %w", f.dir, ErrDamaged)
+	allThere := f.has(id) && !slices.ContainsFunc(children, func(child ID) bool { return !f.has(child) })
+	f.mu.RUnlock()
+	if allThere {
+		return children, nil
 	}
-	return children, nil
+	// What could not be read a while ago may be readable again.
+	return children, f.Check(id)
 }
 
 // Check reads an object and its children from the disk. It goes on after a failure, so that one call finds all their damage.
@@ -56,7 +60,7 @@ func (f *Folder) read(id ID, use func(entry) error) error {
 	for {
 		f.mu.RLock()
 		at, onDisk := f.locations[id]
-		inMemory := f.inMemory[id]
+		inMemory, wasUnreadable := f.inMemory[id], f.unreadableObjects[id]
 		f.mu.RUnlock()
 		if inMemory != nil {
 			return use(inMemory)
@@ -65,9 +69,18 @@ func (f *Folder) read(id ID, use func(entry) error) error {
 		}
 		e, err := f.readAt(id, at, buffer)
 		if err == nil {
+			if wasUnreadable {
+				f.markUnreadable(id, false)
+			}
 			return use(e)
-		} else if !errors.Is(err, ErrDamaged) {
+		}
+		switch {
+		case OutOfResources(err):
 			return err
+		case !errors.Is(err, ErrDamaged):
+			// The caller may as well make it again, since the error may never pass. But the bytes may be the last copy, so they stay.
+			f.markUnreadable(id, true)
+			return fmt.Errorf("%w: %w", ErrDamaged, err)
 		}
 		f.writing.Lock()
 		forgotten := f.forgetDamaged(id, at)
@@ -79,18 +92,30 @@ func (f *Folder) read(id ID, use func(entry) error) error {
 	}
 }
 
+// readAt fails with ErrDamaged only if the object is known not to be at that place.
 func (f *Folder) readAt(id ID, at location, buffer *[]byte) (entry, error) {
 	*buffer = slices.Grow((*buffer)[:0], int(at.length))[:at.length]
 	path := f.path(at.pack)
-	if _, err := f.handles.ReadAt(path, *buffer, at.offset); OutOfResources(err) {
-		return nil, err
-	} else if err != nil {
+	if _, err := f.handles.ReadAt(path, *buffer, at.offset); errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w: %w", path, ErrDamaged, err)
+	} else if err != nil {
+		f.handles.Close(path) // The handle itself may be what has gone bad.
+		return nil, err
 	}
 	if e := firstEntry(*buffer); e != nil && e.id() == id && e.intact() {
 		return e, nil
 	}
 	return nil, fmt.Errorf("%s: %w", path, ErrDamaged)
+}
+
+func (f *Folder) markUnreadable(id ID, unreadable bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if unreadable {
+		f.unreadableObjects[id] = true
+	} else {
+		delete(f.unreadableObjects, id)
+	}
 }
 
 // forgetDamaged reports whether the object was still at that place. It needs writing.

@@ -21,7 +21,7 @@ type writer struct {
 	// pack is the highest number in use, and file is that pack if it is open.
 	pack uint32
 	file *os.File
-	// unsynced has the packs that were written since the last Sync.
+	// unsynced has the packs that may hold more than the last Sync flushed.
 	unsynced map[uint32]bool
 }
 
@@ -104,9 +104,6 @@ func (f *Folder) write(e entry) error {
 		pack.sealed = w.file.Truncate(pack.size) != nil
 		return err
 	}
-	if w.unsynced == nil {
-		w.unsynced = map[uint32]bool{}
-	}
 	w.unsynced[w.pack] = true
 	f.remember(e, location{w.pack, uint32(len(e)), pack.size})
 	pack.size += int64(len(e))
@@ -144,6 +141,9 @@ func (f *Folder) closeWriter() error {
 
 // Sync makes every object that was written durable.
 func (f *Folder) Sync() error {
+	if err := f.Scan(); err != nil {
+		return err
+	}
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	return f.sync()

@@ -1,0 +1,39 @@
+package store
+
+import (
+	"errors"
+	"log/slog"
+	"testing"
+	"time"
+)
+
+func TestCollectSparesWhatABatchHoldsAndNoMore(t *testing.T) {
+	s, err := Open(t.TempDir(), slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	batch := s.NewBatch()
+	archive, archiveErr := batch.PutArchive([]byte("an archive"))
+	file, fileErr := batch.PutFile("a", []byte("a file"))
+	collectErr := s.Collect(time.Now(), nil)
+	tree, treeErr := batch.PutTree([]TreeFile{file})
+	if err := errors.Join(archiveErr, fileErr, collectErr, treeErr, s.Collect(time.Now(), nil), s.CheckOriginal(archive), s.CheckOriginal(tree)); err != nil {
+		t.Fatal(err)
+	}
+	batch.Close()
+	if err := s.Collect(time.Now(), nil); err != nil || !errors.Is(s.CheckOriginal(archive), ErrDamaged) || !errors.Is(s.CheckOriginal(tree), ErrDamaged) {
+		t.Errorf("what nothing names is still there: %v", err)
+	}
+}
+
+func TestADownloadThatHadFailedUnderFormat1StaysInDoubt(t *testing.T) {
+	source := upgradeFromFormat1(Source{Records: map[string]Record{
+		"failed": {}, "no operator": {Fingerprint: "1"}, "held": {Served: &Release{}},
+	}})
+	for key, record := range source.Records {
+		if record.ReadFailed != (key == "failed") {
+			t.Errorf("%s: ReadFailed is %t", key, record.ReadFailed)
+		}
+	}
+}

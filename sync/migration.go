@@ -1,0 +1,54 @@
+package sync
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/store"
+)
+
+// recompileInSteps compiles a source from a store of format 1 again, and returns the artifacts. It deletes the old ones
+// after each step, so that a disk which is nearly full has room for the new. It stops at a failure, which the restore then meets and reports.
+func (k *keeper) recompileInSteps(ctx context.Context) map[string]*catalog.Artifact {
+	const steps, smallestStep = 50, 4
+	records, artifacts := k.stored().Records, map[string]*catalog.Artifact{}
+	// Retiring and selecting again are left to the restore, which reports what they change.
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(records)), func(key string) bool {
+		return !records[key].Retired.IsZero() || !k.Config.Selects(records[key].Repository)
+	})
+	batch := k.NewBatch(nil, records, nil)
+	defer batch.Close()
+	for step := range slices.Chunk(keys, max(len(keys)/steps, smallestStep)) {
+		next := newRevision(records, nil)
+		outcomes := fromStore(ctx, batch, step)
+		if ctx.Err() != nil {
+			break
+		}
+		for _, outcome := range outcomes {
+			next.put(outcome)
+		}
+		if maps.Copy(artifacts, next.artifacts); len(next.update.Put) > 0 && (batch.Commit(next.update) != nil || k.Store.Sweep() != nil) {
+			break
+		}
+	}
+	return artifacts
+}
+
+// packagesBeforeMigration stands in for the summaries that format 1 did not keep. It takes the records that were selected
+// then, with the artifacts that they have now, so that a change of selection shows and the migration itself does not.
+func (k *keeper) packagesBeforeMigration(stored store.Source, next *revision) map[string]store.PackageSummary {
+	records, artifacts := maps.Clone(next.records()), maps.Clone(next.artifacts)
+	for key, record := range records {
+		if !stored.Records[key].Retired.IsZero() {
+			delete(records, key)
+		} else if !record.Retired.IsZero() && record.Served != nil {
+			artifacts[record.Served.Artifact], _ = k.Store.OpenArtifact(record.Served.Artifact) // A damaged one was not served.
+		}
+	}
+	unfiltered := config.Source{Name: k.Config.Name, Pins: k.Config.Pins, InferEdges: k.Config.InferEdges}
+	return diff.Summarize(newContent(unfiltered, new(catalog.Assembler), records, artifacts).snapshot)
+}
