@@ -119,7 +119,7 @@ func (b *Batch) fromSource(ctx context.Context, item source.Item) Outcome {
 	for _, name := range names {
 		offers = append(offers, offer{item: item, name: name})
 	}
-	record := store.Record{Repository: item.Repository, Origin: b.Origin, SingleBundle: item.SingleBundle, Fingerprint: b.Fingerprint(item)}
+	record := store.Record{Repository: item.Repository, Origin: b.Origin, SingleBundle: item.SingleBundle, GraphHint: item.GraphHint, Fingerprint: b.Fingerprint(item)}
 	outcome := b.choose(ctx, item.Key, record, offers)
 	if outcome.Err != nil {
 		return outcome.failed(outcome.Err)

@@ -76,6 +76,15 @@ type Item struct {
 	Releases []string
 	// Fingerprint changes whenever the listing shows that the content may have changed.
 	Fingerprint string
+	GraphHint   GraphHint
+}
+
+// GraphHint is what the ci.yaml above a bundle's folder says of the package's upgrade graph.
+type GraphHint struct {
+	// SemverMode is set if the author asks for edges in the order of the versions.
+	SemverMode bool `json:"semverMode,omitempty"`
+	// FBCEnabled is set if the author keeps the graph in a file-based catalog, and not in the bundles.
+	FBCEnabled bool `json:"fbcEnabled,omitempty"`
 }
 
 // Ref is the content of a release.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/source"
 )
 
 const keptRevisions = 50
@@ -47,6 +48,8 @@ type Record struct {
 	Origin string `json:"origin,omitempty"`
 	// SingleBundle marks one bundle, as opposed to a whole package.
 	SingleBundle bool `json:"bundle,omitempty"`
+	// GraphHint is what the source said of the package's upgrade graph when the item was last read.
+	GraphHint source.GraphHint `json:"graphHint,omitzero"`
 	// Fingerprint sums up the listing and the settings that this record answers. If it is empty, the next poll reads the item.
 	Fingerprint string   `json:"stamp,omitempty"`
 	Served      *Release `json:"served,omitempty"`

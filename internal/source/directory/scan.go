@@ -104,6 +104,12 @@ func (s *scan) folderAt(dir string, bundle bool) *item {
 		return err
 	})
 	found.Fingerprint = fmt.Sprintf("%x %v", sum.Sum(nil), found.err)
+	if bundle {
+		found.GraphHint = s.graphHint(dir)
+	}
+	if found.GraphHint != (source.GraphHint{}) {
+		found.Fingerprint += fmt.Sprint(" ", found.GraphHint)
+	}
 	return found
 }
 
