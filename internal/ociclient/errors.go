@@ -18,6 +18,13 @@ var (
 	ErrCorrupt = errors.New("the download does not match its digest")
 )
 
+// These codes are not in the distribution spec.
+const (
+	harborNotFound transport.ErrorCode = "NOT_FOUND"
+	// Quay gives this for a deleted tag, for as long as the tag can be restored.
+	quayTagExpired transport.ErrorCode = "TAG_EXPIRED"
+)
+
 // registryError is an error reply to an API request. A failure to log in is never one,
 // so that a wrong password cannot match ErrDenied and pass for a deleted repository.
 type registryError struct{ reply *transport.Error }
@@ -46,7 +53,7 @@ func (e registryError) Is(target error) bool {
 	}
 	switch e.reply.StatusCode {
 	case http.StatusNotFound:
-		return target == ErrNotFound && hasCode(transport.ManifestUnknownErrorCode, transport.NameUnknownErrorCode, "NOT_FOUND")
+		return target == ErrNotFound && hasCode(transport.ManifestUnknownErrorCode, transport.NameUnknownErrorCode, harborNotFound, quayTagExpired)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return target == ErrDenied && hasCode(transport.UnauthorizedErrorCode, transport.DeniedErrorCode)
 	}

@@ -46,6 +46,9 @@ func (c *Client) Repositories(ctx context.Context, namespace string) ([]string, 
 			return nil, quayErr
 		}
 	}
+	if reply, refused := errors.AsType[registryError](err); refused && errors.Is(err, ErrDenied) && !c.anonymous() && !c.LoginUnverifiable() {
+		err = c.redact(fmt.Errorf("the login works, but may not list repositories: %w", reply.reply))
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; if the registry does not list its repositories, name them under `repositories`", err)
 	}
@@ -64,11 +67,7 @@ func namesUnder(namespace string, repositories []string) []string {
 }
 
 func (c *Client) catalog(ctx context.Context) ([]string, int, error) {
-	session, err := c.session(ctx, catalogScope)
-	if isRefusal(err) {
-		// Quay does not know this scope, and accepts a token that has none.
-		session, err = c.session(ctx, noScope)
-	}
+	session, err := c.catalogSession(ctx)
 	if err != nil {
 		return nil, 0, err
 	}

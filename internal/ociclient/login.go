@@ -63,6 +63,38 @@ func (c *Client) session(ctx context.Context, scope string) (*http.Client, error
 	return session.(*http.Client), err
 }
 
+// catalogSession returns an HTTP client that is logged in to list the repositories.
+func (c *Client) catalogSession(ctx context.Context) (*http.Client, error) {
+	if c.catalogWantsBasic(ctx) {
+		authorized, err := transport.FromToken(c.registry, authn.FromConfig(c.login), c.base, &transport.Challenge{Scheme: "basic"}, nil)
+		return newHTTPClient(authorized), c.redact(err)
+	}
+	session, err := c.session(ctx, catalogScope)
+	if isRefusal(err) {
+		// Quay does not know this scope, and accepts a token that has none.
+		return c.session(ctx, noScope)
+	}
+	return session, err
+}
+
+// catalogWantsBasic asks the catalog how to log in. Harbor uses tokens everywhere else, and a password there.
+func (c *Client) catalogWantsBasic(ctx context.Context) bool {
+	if !strings.EqualFold(c.challenge.Scheme, "bearer") || c.login.Password+c.login.Auth == "" {
+		return false
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.origin.String()+"/v2/_catalog?n=1", nil)
+	if err != nil {
+		return false
+	}
+	response, err := c.base.RoundTrip(request)
+	if err != nil {
+		return false // The request for the list itself will say what is wrong.
+	}
+	defer response.Body.Close()
+	scheme, _, _ := strings.Cut(response.Header.Get("WWW-Authenticate"), " ")
+	return response.StatusCode == http.StatusUnauthorized && strings.EqualFold(scheme, "basic")
+}
+
 // logIn returns an HTTP client that sends credentials to the registry's own host and to no other.
 func (c *Client) logIn(ctx context.Context, scope string) (*http.Client, error) {
 	auth := authn.Anonymous
