@@ -34,8 +34,8 @@ type Unpacked struct {
 // Unpack checks a download and unpacks it, in one pass. It fails if it cannot show that the blob is the expected one.
 func (e Expected) Unpack(blob []byte, limits limit.Set) (Unpacked, error) {
 	var unpacked Unpacked
-	// A gzip ends with its unpacked size. If that is past the limit the check is bound to fail, so no memory is spent on files.
-	if len(blob) >= 4 && limit.Bytes(binary.LittleEndian.Uint32(blob[len(blob)-4:])) > limits.UnpackedSize {
+	// If the declared size is past the limit the check is bound to fail, so no memory is spent on files.
+	if limit.Bytes(DeclaredSize(blob)) > limits.UnpackedSize {
 		if err := e.Check(blob, limits); err != nil {
 			return unpacked, err
 		}
@@ -44,6 +44,14 @@ func (e Expected) Unpack(blob []byte, limits limit.Set) (Unpacked, error) {
 		unpacked.Files, unpacked.Err = ReadTar(tar, limits, func(string) bool { return true })
 	})
 	return unpacked, e.judge(blob, digest, err)
+}
+
+// DeclaredSize returns the unpacked size that a gzip ends with. Nothing has checked it.
+func DeclaredSize(blob []byte) int64 {
+	if len(blob) < 4 {
+		return 0
+	}
+	return int64(binary.LittleEndian.Uint32(blob[len(blob)-4:]))
 }
 
 // Check is Unpack for a caller that does not need the files.

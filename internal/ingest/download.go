@@ -22,7 +22,7 @@ const maxBuffered = 32 << 20
 // download stores a release's original and compiles it. It tries again if the content is cut off or corrupt.
 func (b *Batch) download(ctx context.Context, item source.Item, ref source.Ref, release store.Release) (obtained, error) {
 	for attempt := 1; ; attempt++ {
-		got, err := b.downloadOnce(ctx, item, ref, release)
+		got, err := b.downloadOnce(ctx, item, ref, &release)
 		if err == nil {
 			return got, nil
 		}
@@ -32,11 +32,14 @@ func (b *Batch) download(ctx context.Context, item source.Item, ref source.Ref, 
 	}
 }
 
-func (b *Batch) downloadOnce(ctx context.Context, item source.Item, ref source.Ref, release store.Release) (got obtained, err error) {
-	received := &receiver{ctx: ctx, batch: b, files: map[string]store.TreeFile{}}
+// downloadOnce notes in judged which image the source read, even if it fails.
+func (b *Batch) downloadOnce(ctx context.Context, item source.Item, ref source.Ref, judged *store.Release) (got obtained, err error) {
+	received := &receiver{ctx: ctx, batch: b, release: judged, files: map[string]store.TreeFile{}}
+	defer func() { b.buffered.Release(received.reserved) }()
 	if err := b.view.Fetch(ctx, item, ref, received); err != nil {
 		return obtained{}, err
 	}
+	release := *judged
 	if !received.isArchive {
 		if release.Original, err = b.writes.PutTree(slices.Collect(maps.Values(received.files))); err != nil {
 			return obtained{}, err
@@ -44,7 +47,7 @@ func (b *Batch) downloadOnce(ctx context.Context, item source.Item, ref source.R
 		return b.compileOriginal(ctx, release)
 	}
 
-	free, err := b.Slots.acquire(ctx, 0)
+	free, err := b.Slots.acquire(ctx, archive.DeclaredSize(received.blob))
 	if err != nil {
 		return obtained{}, err
 	}
@@ -74,10 +77,13 @@ func (b *Batch) rejectIfPermanent(release store.Release, err error) (obtained, e
 
 // receiver stores each file as it arrives. It holds an archive until a slot is free to unpack it in.
 type receiver struct {
-	ctx   context.Context
-	batch *Batch
-	files map[string]store.TreeFile
+	ctx     context.Context
+	batch   *Batch
+	release *store.Release
+	files   map[string]store.TreeFile
 
+	// reserved is the share of batch.buffered that is held for the archive.
+	reserved  int64
 	isArchive bool
 	blob      []byte
 	expected  *archive.Expected
@@ -96,6 +102,23 @@ func (r *receiver) File(path string, size int64, content io.Reader) error {
 	file, err := r.batch.writes.PutFile(path, data)
 	r.files[path] = file
 	return err
+}
+
+func (r *receiver) Copy(path, from string) {
+	file := r.files[from]
+	file.Path = path
+	r.files[path] = file
+}
+
+func (r *receiver) Image(name string) { r.release.Image = name }
+
+func (r *receiver) Reserve(size int64) error {
+	weight := min(size, maxBuffered)
+	if err := r.batch.buffered.Acquire(r.ctx, weight); err != nil {
+		return err
+	}
+	r.reserved += weight
+	return nil
 }
 
 func (r *receiver) Archive(blob []byte, expected *archive.Expected) {

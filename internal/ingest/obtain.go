@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"catalogsync/catalog"
@@ -22,7 +23,8 @@ type obtained struct {
 	isNew bool
 }
 
-// knownDigest is what earlier downloads of one digest came to, under any tag or repository of the source.
+// knownDigest is what earlier downloads of one digest came to, under any name in the source.
+// Images share only within a repository, since OLM pulls from there, and another repository may lack their blobs.
 type knownDigest struct {
 	// The lock is held while the digest is obtained, so that tags which share it share one download.
 	sync.Mutex
@@ -31,10 +33,12 @@ type knownDigest struct {
 	inRecord bool
 }
 
-func (b *Batch) known(digest string) *knownDigest {
+func (b *Batch) known(wanted store.Release) *knownDigest {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	entry := func(digest string) *knownDigest {
+	entry := func(release store.Release) *knownDigest {
+		repository, _, _ := strings.Cut(release.Image, "@")
+		digest := repository + "@" + release.Digest
 		if b.digests[digest] == nil {
 			b.digests[digest] = new(knownDigest)
 		}
@@ -44,16 +48,16 @@ func (b *Batch) known(digest string) *knownDigest {
 		b.digests = make(map[string]*knownDigest, len(b.records))
 		for _, record := range b.records {
 			for release := range record.Releases() {
-				known := entry(release.Digest)
+				known := entry(release)
 				known.releases, known.inRecord = append(known.releases, release), true
 			}
 		}
 		for _, noted := range b.Store.Journal(b.Config.Name) {
-			known := entry(noted.Digest)
+			known := entry(noted.Release)
 			known.releases = append(known.releases, noted.Release)
 		}
 	}
-	return entry(digest)
+	return entry(wanted)
 }
 
 // obtain finds out what an offered release comes to, by the cheapest way that is open:
@@ -67,16 +71,24 @@ func (b *Batch) obtain(ctx context.Context, offered offer) (obtained, error) {
 	// A release that was refused before its digest was known has nothing in common with others like it.
 	known := new(knownDigest)
 	if ref.Digest != "" {
-		known = b.known(ref.Digest)
+		known = b.known(release)
 	} else if offered.stored != nil {
 		known.releases = []store.Release{*offered.stored}
 	}
 	known.Lock()
 	defer known.Unlock()
 
-	got, found, err := b.reuse(release, known.releases, offered.stored == nil)
+	earlier := known.releases
+	if ref.IsIndex {
+		// An earlier download has found out which of the index's images is the bundle, unless it names the index itself.
+		earlier = slices.DeleteFunc(slices.Clone(earlier), func(r store.Release) bool { return r.Image == ref.Image })
+		if len(earlier) > 0 {
+			release.Image = earlier[len(earlier)-1].Image
+		}
+	}
+	got, found, err := b.reuse(release, earlier, offered.stored == nil)
 	if !found && err == nil {
-		got, err = b.compileStored(ctx, release, known.releases)
+		got, err = b.compileStored(ctx, release, earlier)
 		if errors.Is(err, errNeedsDownload) && offered.stored == nil {
 			got, err = b.download(ctx, offered.item, ref, release)
 		}

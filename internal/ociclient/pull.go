@@ -28,40 +28,61 @@ type Manifest struct {
 
 func digestOf(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
+// Target is what a tag points to.
+type Target struct {
+	Digest  string
+	IsIndex bool
+}
+
 // Digest returns the digest of the manifest that a tag points to.
 func (c *Client) Digest(ctx context.Context, repository, tag string) (string, error) {
-	digest, err := c.headManifest(ctx, repository, tag)
-	if digest != "" || (err != nil && !isRefusal(err)) {
-		return digest, err
+	target, err := c.Target(ctx, repository, tag)
+	return target.Digest, err
+}
+
+// Target reads a tag, with one HEAD request if the registry allows.
+func (c *Client) Target(ctx context.Context, repository, tag string) (Target, error) {
+	target, err := c.headTarget(ctx, repository, tag)
+	if target.Digest != "" || (err != nil && !isRefusal(err)) {
+		return target, err
 	}
 	// A reply to HEAD has no body, and only the body tells the registry's own refusal from a proxy's.
 	data, err := c.getManifest(ctx, repository, tag)
 	if err != nil {
-		return "", err
+		return Target{}, err
 	}
-	var manifest struct{ SchemaVersion int }
+	var manifest struct {
+		SchemaVersion int
+		Manifests     []json.RawMessage
+	}
 	if json.Unmarshal(data, &manifest) != nil || manifest.SchemaVersion == 0 {
-		return "", fmt.Errorf("the reply for %s:%s is not a manifest", repository, tag)
+		return Target{}, fmt.Errorf("the reply for %s:%s is not a manifest", repository, tag)
 	}
-	return digestOf(data), nil
+	return Target{digestOf(data), len(manifest.Manifests) > 0}, nil
 }
 
 // headManifest returns a tag's digest, or "" if the reply's headers do not describe the manifest.
 func (c *Client) headManifest(ctx context.Context, repository, tag string) (string, error) {
+	target, err := c.headTarget(ctx, repository, tag)
+	return target.Digest, err
+}
+
+// headTarget returns no digest if the reply's headers do not describe the manifest.
+func (c *Client) headTarget(ctx context.Context, repository, tag string) (Target, error) {
 	options, err := c.remoteOptions(ctx, repository)
 	if err != nil {
-		return "", err
+		return Target{}, err
 	}
 	descriptor, err := remote.Head(c.registry.Repo(repository).Tag(tag), options...)
 	if err == nil {
-		return descriptor.Digest.String(), nil
+		return Target{descriptor.Digest.String(), descriptor.MediaType.IsIndex()}, nil
 	}
 	_, noReply := errors.AsType[*url.Error](err)
 	_, errorReply := errors.AsType[*transport.Error](err)
 	if noReply || errorReply {
-		return "", c.remoteError(err)
+		return Target{}, c.remoteError(err)
 	}
-	return "", nil
+	return Target{}, nil
 }
 
 // getManifest downloads a manifest, and leaves it to the caller to check its digest.

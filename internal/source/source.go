@@ -49,6 +49,12 @@ type View interface {
 type Receiver interface {
 	// File reads size bytes from content. Of two files with one path, the later counts.
 	File(path string, size int64, content io.Reader) error
+	// Copy gives a file that was received a second path.
+	Copy(path, from string)
+	// Image names the image that is being read, in place of the Ref's.
+	Image(name string)
+	// Reserve waits until an archive of that size may be held in memory.
+	Reserve(size int64) error
 	// Archive takes a tar.gz that is to be kept as it is. It is held against expected, unless that is nil.
 	Archive(blob []byte, expected *archive.Expected)
 }
@@ -96,5 +102,7 @@ type Ref struct {
 	Digest string
 	// Image is where OLM can pull a bundle from.
 	Image string
-	Size  int64
+	// IsIndex is set if Image names an index. Only Fetch can tell which of its images is the bundle.
+	IsIndex bool
+	Size    int64
 }

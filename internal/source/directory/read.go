@@ -92,4 +92,10 @@ func (discard) File(_ string, size int64, content io.Reader) error {
 	return err
 }
 
+func (discard) Copy(string, string) {}
+
+func (discard) Image(string) {}
+
+func (discard) Reserve(int64) error { return nil }
+
 func (discard) Archive([]byte, *archive.Expected) {}

@@ -2,7 +2,6 @@ package oci
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 )
@@ -20,54 +18,55 @@ const maxLayers = 128
 
 // pullBundle reads layers only once the labels have shown the image to be a bundle.
 func (v *view) pullBundle(ctx context.Context, repository, digest string, into source.Receiver) error {
-	manifest, err := v.client.Manifest(ctx, repository, digest)
-	if err == nil && len(manifest.Manifests) > 0 {
-		manifest, err = v.client.Manifest(ctx, repository, choosePlatform(manifest.Manifests).Digest.String())
-	}
+	search := bundleSearch{view: v, repository: repository, into: into}
+	layers, err := search.find(ctx, digest)
 	if err != nil {
 		return err
 	}
-	limits := v.limits
-	if !manifest.Config.MediaType.IsConfig() || manifest.Config.Size > int64(limits.BlobSize) {
-		return source.ErrNotOperator
-	}
-	data, err := v.client.Blob(ctx, repository, manifest.Config.Digest)
-	if err != nil {
-		return err
-	}
-	var image struct {
-		Config struct{ Labels map[string]string }
-	}
-	if json.Unmarshal(data, &image) != nil || image.Config.Labels[bundleformat.Package]+image.Config.Labels[bundleformat.MediaType] == "" {
-		return source.ErrNotOperator
-	}
-	if len(manifest.Layers) > maxLayers {
-		return source.Mark(fmt.Errorf("the image has more than %d layers", maxLayers), source.ErrInvalid)
+	if len(layers) > maxLayers {
+		return invalid(fmt.Errorf("the image has more than %d layers", maxLayers))
 	}
 
-	files, left := &flattener{limits: limits, into: into, hidden: map[string]bool{}}, int64(limits.BlobSize)
-	for _, layer := range slices.Backward(manifest.Layers) {
+	files, left := &flattener{limits: v.limits, into: into, hidden: map[string]bool{}, tree: tree{}}, int64(v.limits.BlobSize)
+	for i, layer := range slices.Backward(layers) {
 		if max(layer.Size, 0) > left {
-			return fmt.Errorf("the size of the layers %w", limit.Exceeded("blobSize", limits.BlobSize))
+			return fmt.Errorf("the size of the layers %w", limit.Exceeded("blobSize", v.limits.BlobSize))
 		}
-		size, err := v.pullLayer(ctx, repository, layer, files)
+		size, err := v.pullLayer(ctx, repository, layer, func(stream io.Reader) error { return files.readLayer(i, stream) })
 		if err != nil {
 			return fmt.Errorf("layer %s: %w", layer.Digest, err)
 		}
 		left -= size
 	}
+	return v.pullLinked(ctx, repository, layers, files)
+}
+
+// pullLinked downloads the layers that links lead into a second time. Keeping every file in case a link names it would take memory.
+func (v *view) pullLinked(ctx context.Context, repository string, layers []v1.Descriptor, files *flattener) error {
+	targets, err := files.tree.linkTargets(v.limits.Files)
+	if err != nil {
+		return invalid(err)
+	}
+	for i, layer := range layers {
+		if len(targets[i]) == 0 {
+			continue
+		}
+		if _, err := v.pullLayer(ctx, repository, layer, func(stream io.Reader) error { return files.readTargets(stream, targets[i]) }); err != nil {
+			return fmt.Errorf("layer %s: %w", layer.Digest, err)
+		}
+	}
 	return nil
 }
 
 // pullLayer returns how many bytes it downloaded, which need not be what the manifest declares.
-func (v *view) pullLayer(ctx context.Context, repository string, layer v1.Descriptor, files *flattener) (int64, error) {
+func (v *view) pullLayer(ctx context.Context, repository string, layer v1.Descriptor, read func(io.Reader) error) (int64, error) {
 	blob, err := v.client.OpenBlob(ctx, repository, layer.Digest)
 	if err != nil {
 		return 0, err
 	}
 	defer blob.Close()
 	stream := &download{from: blob}
-	err = files.readLayer(stream)
+	err = read(stream)
 	if err != nil && !errors.Is(err, source.ErrInvalid) {
 		return 0, err
 	}
@@ -91,11 +90,4 @@ func (d *download) Read(data []byte) (n int, err error) {
 		d.size += int64(n)
 	}
 	return n, d.err
-}
-
-// choosePlatform passes over attestations, whose platform is "unknown". A bundle is the same on all real ones.
-func choosePlatform(images []v1.Descriptor) v1.Descriptor {
-	return images[max(0, slices.IndexFunc(images, func(image v1.Descriptor) bool {
-		return image.Platform == nil || image.Platform.OS != "unknown"
-	}))]
 }

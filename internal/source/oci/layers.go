@@ -34,51 +34,91 @@ type flattener struct {
 	into   source.Receiver
 	// hidden has the files, and with a slash at their end the folders, that the layers so far replace or delete.
 	hidden map[string]bool
+	// tree has all that the image shows, in any folder, for links to be followed through.
+	tree tree
 	// The limits hold for all layers together.
 	entries  int
 	unpacked limit.Bytes
 }
 
 // readLayer marks what is wrong with the layer as source.ErrInvalid, and returns the receiver's own errors as they are.
-func (f *flattener) readLayer(layer io.Reader) error {
-	stream, err := decompress(layer, f.limits)
-	if err != nil {
-		return invalid(err)
-	}
-	defer stream.Close()
+func (f *flattener) readLayer(number int, layer io.Reader) error {
 	// An entry hides only what is in lower layers, wherever it stands in its own.
-	hides := map[string]bool{}
-	for entries := tar.NewReader(limit.Reader(stream, "unpackedSize", f.limits.UnpackedSize)); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			maps.Copy(f.hidden, hides)
-			return nil
-		} else if err != nil {
-			return invalid(err)
-		}
+	hides, own := map[string]bool{}, tree{}
+	defer maps.Copy(f.hidden, hides)
+	return f.eachEntry(layer, func(position int, header *tar.Header, content io.Reader) error {
 		if err := f.count(header); err != nil {
 			return invalid(err)
 		}
-		name := path.Clean("/" + header.Name)[1:]
+		name := cleanName(header.Name)
 		switch folder, base := path.Split(name); {
 		case base == opaqueMarker:
 			hides[folder] = true
 		case strings.HasPrefix(base, whiteoutPrefix):
 			deleted := folder + base[len(whiteoutPrefix):]
 			hides[deleted], hides[deleted+"/"] = true, true
-		case !bundleformat.Holds(name) || archive.Hidden(name) || f.isHidden(name):
-		case header.Typeflag != tar.TypeReg:
-			hides[name] = true
-		case limit.Bytes(header.Size) > f.limits.FileSize:
-			return invalid(fmt.Errorf("%q %w", name, limit.Exceeded("fileSize", f.limits.FileSize)))
+		case name == "":
 		default:
-			hides[name] = true
-			if err := f.into.File(name, header.Size, invalidOnError{entries}); err != nil {
-				return err
+			if own[name] = own.nodeOf(header, number, position); f.isHidden(name) {
+				return nil
 			}
+			f.tree[name], hides[name] = own[name], true
+			if header.Typeflag != tar.TypeDir {
+				hides[name+"/"] = true
+			}
+			if header.Typeflag == tar.TypeReg && bundleformat.Holds(name) && !archive.Hidden(name) {
+				return f.pass(name, header.Size, content)
+			}
+		}
+		return nil
+	})
+}
+
+// readTargets passes on the entries of a layer that links lead to, under the names that targets has for their positions.
+func (f *flattener) readTargets(layer io.Reader, targets map[int][]string) error {
+	return f.eachEntry(layer, func(position int, header *tar.Header, content io.Reader) error {
+		names := targets[position]
+		if len(names) == 0 {
+			return nil
+		}
+		if err := f.pass(names[0], header.Size, content); err != nil {
+			return err
+		}
+		for _, name := range names[1:] {
+			f.into.Copy(name, names[0])
+		}
+		return nil
+	})
+}
+
+func (f *flattener) eachEntry(layer io.Reader, visit func(position int, header *tar.Header, content io.Reader) error) error {
+	stream, err := decompress(layer, f.limits)
+	if err != nil {
+		return invalid(err)
+	}
+	defer stream.Close()
+	entries := tar.NewReader(limit.Reader(stream, "unpackedSize", f.limits.UnpackedSize))
+	for position := 0; ; position++ {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return invalid(err)
+		}
+		if err := visit(position, header, invalidOnError{entries}); err != nil {
+			return err
 		}
 	}
 }
+
+func (f *flattener) pass(name string, size int64, content io.Reader) error {
+	if limit.Bytes(size) > f.limits.FileSize {
+		return invalid(fmt.Errorf("%q %w", name, limit.Exceeded("fileSize", f.limits.FileSize)))
+	}
+	return f.into.File(name, size, content)
+}
+
+func cleanName(name string) string { return path.Clean("/" + name)[1:] }
 
 func (f *flattener) isHidden(name string) bool {
 	for i := range len(name) {

@@ -147,14 +147,14 @@ func (v *view) Lookup(ctx context.Context, key string) (source.Item, error) {
 
 // Resolve reads a tag's digest.
 func (v *view) Resolve(ctx context.Context, item source.Item, tag string) (source.Ref, error) {
-	digest, err := v.client.Digest(ctx, v.path(item.Repository), tag)
+	target, err := v.client.Target(ctx, v.path(item.Repository), tag)
 	if errors.Is(err, ociclient.ErrNotFound) {
 		err = source.Mark(err, source.ErrGone)
 	}
 	if err != nil {
 		return source.Ref{}, err
 	}
-	return source.Ref{Release: tag, Digest: digest, Image: v.client.Reference(v.path(item.Repository), digest)}, nil
+	return source.Ref{Release: tag, Digest: target.Digest, Image: v.client.Reference(v.path(item.Repository), target.Digest), IsIndex: target.IsIndex}, nil
 }
 
 // Fetch streams a bundle image's manifests and metadata.
