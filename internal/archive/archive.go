@@ -96,6 +96,32 @@ func ReadTar(stream io.Reader, limits limit.Set, wanted func(path string) bool) 
 	return files, nil
 }
 
+// Names returns the sorted paths of the files and links of a tar.gz, and holds none of their content in memory.
+func Names(blob io.Reader, limits limit.Set) ([]string, error) {
+	stream, err := gzip.NewReader(limit.Reader(blob, "blobSize", limits.BlobSize))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotGzip, err)
+	}
+	var names []string
+	budget := Budget{Limits: limits}
+	for entries := tar.NewReader(limit.Reader(stream, "unpackedSize", limits.UnpackedSize)); ; {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			slices.Sort(names)
+			return slices.Compact(names), nil
+		} else if err != nil {
+			return nil, fmt.Errorf("read tar: %w", err)
+		}
+		name := cleanPath(header.Name)
+		if err := budget.Spend(name, 0); err != nil {
+			return nil, err
+		}
+		if _, isLink := linkOf(name, header); (isLink || header.Typeflag == tar.TypeReg) && !Hidden(name) {
+			names = append(names, name)
+		}
+	}
+}
+
 // link is read as a copy of its target, if that is a file of the same archive.
 type link struct{ name, target string }
 

@@ -119,7 +119,7 @@ func (t *Transport) Close() {
 
 func shouldRetry(ctx context.Context, response *http.Response, err error) (bool, error) {
 	// A server that hangs has already cost a whole timeout, so it is left until the next poll.
-	if errors.Is(err, errStalled) {
+	if errors.Is(err, ErrStalled) {
 		return false, nil
 	}
 	return retryablehttp.DefaultRetryPolicy(ctx, response, err)

@@ -13,7 +13,8 @@ import (
 // The transport retries only until the headers arrive, so the caller has to download again.
 var ErrCutOff = errors.New("the download was cut off")
 
-var errStalled = errors.New("timeout: the server sent nothing")
+// ErrStalled means that a request was ended because the server fell silent.
+var ErrStalled = errors.New("timeout: the server sent nothing")
 
 // cutOffError makes an error match ErrCutOff, and leaves its message as it is.
 type cutOffError struct{ error }
@@ -32,11 +33,13 @@ type stallGuard struct {
 
 func (g *stallGuard) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	body := &guardedBody{timeout: g.timeout, deadline: time.Now().Add(timeoutsPerRequest * g.timeout), cancel: cancel}
+	body := &guardedBody{timeout: g.timeout, deadline: time.Now().Add(timeoutsPerRequest * g.timeout), cancel: cancel, watch: watchOf(ctx)}
 	body.timer = time.AfterFunc(g.timeout, func() {
-		cancel(fmt.Errorf("%w, or too little, within requestTimeout (%s)", errStalled, g.timeout))
+		cancel(fmt.Errorf("%w, or too little, within requestTimeout (%s)", ErrStalled, g.timeout))
 	})
+	answered := body.watch.wait()
 	response, err := g.next.RoundTrip(request.WithContext(ctx))
+	answered()
 	if err != nil {
 		if cause := context.Cause(ctx); cause != nil {
 			err = cause
@@ -55,11 +58,13 @@ type guardedBody struct {
 	deadline time.Time
 	timer    *time.Timer
 	cancel   context.CancelCauseFunc
+	watch    *Watch
 }
 
 func (b *guardedBody) Read(p []byte) (int, error) {
 	b.timer.Reset(min(b.timeout, time.Until(b.deadline)))
 	defer b.timer.Stop()
+	defer b.watch.wait()()
 	n, err := b.ReadCloser.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = cutOffError{err}

@@ -15,7 +15,21 @@ var (
 	ErrInvalid = errors.New("invalid content")
 	// ErrCorrupt means that the content did not match its digest.
 	ErrCorrupt = errors.New("corrupt download")
+	// ErrSuperseded means that the view's checkout was replaced and can no longer be read, so nothing read from it may be served.
+	ErrSuperseded = errors.New("the checkout was replaced during the poll")
 )
+
+// ReplacedError matches ErrGone. It says that other items have taken an item's place.
+type ReplacedError struct {
+	// By has their keys.
+	By []string
+	// StillThere is set if the item's files remain, and now count as part of another item.
+	StillThere bool
+}
+
+func (e *ReplacedError) Error() string { return "other items have taken its place" }
+
+func (e *ReplacedError) Unwrap() error { return ErrGone }
 
 // Mark makes err match kinds under errors.Is, and leaves its message alone.
 func Mark(err error, kinds ...error) error { return &marked{err, kinds} }

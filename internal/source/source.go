@@ -68,6 +68,8 @@ type Listing struct {
 	Failed map[string]error
 	// TokenWarning, if set, says why the credentials may be having no effect.
 	TokenWarning string
+	// HidesChanges is set if an item can get new content and keep its fingerprint, as a tag does that is pushed again.
+	HidesChanges bool
 	// UnmatchedTags has the entries of `tags` that match no item.
 	UnmatchedTags []string
 	// EmptyHint says what to check if there are no items.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,12 +15,17 @@ import (
 	"catalogsync/internal/source"
 )
 
+// A walk starts again if the checkout is swapped under it, up to this many times in all.
+const walkAttempts = 3
+
 var errChanged = errors.New("it changed while it was being read, and will be read again")
 
 type folder struct {
 	source.Settings
 	// kinds is what the last poll found in each file, by the file's fingerprint. It spares reading the files that have not changed.
 	kinds map[string]kind
+	// kindsOf is the checkout that the last poll walked.
+	kindsOf string
 }
 
 // New returns a source of type directory.
@@ -33,33 +37,44 @@ func (f *folder) Close() {}
 
 // View walks the folder.
 func (f *folder) View(ctx context.Context) (source.View, error) {
-	root, err := os.OpenRoot(f.Config.Path)
+	for attempt := 1; ; attempt++ {
+		v, err := f.walk(ctx)
+		if attempt == walkAttempts || !errors.Is(err, source.ErrSuperseded) {
+			return v, err
+		}
+	}
+}
+
+func (f *folder) walk(ctx context.Context) (source.View, error) {
+	top, err := openCheckout(f.Config.Path)
 	if err != nil {
 		return nil, err
 	}
-	v := &view{path: f.Config.Path, root: root, scan: &scan{
-		folder: root.FS(), name: filepath.Base(f.Config.Path), limits: f.Limits,
+	if top.resolved != f.kindsOf {
+		f.kinds = nil
+	}
+	v := &view{checkout: top, scan: &scan{
+		folder: top.root.FS(), name: filepath.Base(f.Config.Path), limits: f.Limits,
 		items: map[string]*item{}, kinds: map[string]kind{}, earlier: f.kinds,
 	}}
-	if _, err := v.scan.walk(ctx, "."); err != nil || ctx.Err() != nil {
-		root.Close()
-		return nil, fmt.Errorf("read %s: %w", f.Config.Path, cmp.Or(err, ctx.Err()))
+	_, err = v.scan.walk(ctx, ".")
+	if err = cmp.Or(ctx.Err(), top.superseded(), err); err != nil {
+		v.Close()
+		return nil, fmt.Errorf("read %s: %w", f.Config.Path, err)
 	}
-	f.kinds = v.scan.kinds
+	f.kinds, f.kindsOf = v.scan.kinds, top.resolved
 	return v, nil
 }
 
 type view struct {
-	path string
-	// root keeps the poll on one checkout when the link at the top is swapped, and keeps other links from leading outside.
-	root *os.Root
+	checkout
 	scan *scan
 }
 
 func (v *view) Listing() source.Listing {
 	listing := source.Listing{EmptyHint: "the folder holds no package folder, bundle folder or .tar.gz"}
 	for _, key := range slices.Sorted(maps.Keys(v.scan.items)) {
-		listing.Items = append(listing.Items, v.scan.items[key].Item)
+		listing.Items = append(listing.Items, v.stamp(v.scan.items[key].Item))
 	}
 	return listing
 }
@@ -70,9 +85,9 @@ func (v *view) Close() { v.root.Close() }
 func (v *view) Lookup(_ context.Context, key string) (source.Item, error) {
 	found, err := v.find(key)
 	if err != nil {
-		return source.Item{}, err
+		return source.Item{}, v.explain(err)
 	}
-	return found.Item, nil
+	return v.stamp(found.Item), nil
 }
 
 // find also returns what is still there but no longer looks like an operator: that is damage, and not a removal.
@@ -81,20 +96,25 @@ func (v *view) find(key string) (*item, error) {
 		return found, nil
 	}
 	gone := source.Mark(fmt.Errorf("%s is no longer in the folder", key), source.ErrGone)
+	var successors []string
+	enclosed := false
 	for other, found := range v.scan.items {
 		if inside(key, other) && found.err != nil {
 			return nil, found.err
 		} else if inside(key, other) || inside(other, key) {
-			return nil, gone
+			successors, enclosed = append(successors, other), inside(key, other)
 		}
 	}
 	info, err := fs.Stat(v.scan.folder, key)
 	switch {
+	case len(successors) > 0:
+		slices.Sort(successors)
+		return nil, &source.ReplacedError{By: successors, StillThere: enclosed && (err == nil || v.scan.hasArchives(key))}
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrInvalid):
 		return nil, gone
 	case err != nil:
 		return nil, err
-	case !info.IsDir() && v.scan.kinds[fileFingerprint(key, info)] == brokenArchive:
+	case !info.IsDir() && slices.Contains([]kind{brokenArchive, unreadArchive}, v.scan.kinds[fileFingerprint(key, info)]):
 		return bundleArchiveAt(key, info), nil
 	case !info.IsDir():
 		return nil, gone
@@ -108,17 +128,5 @@ func (v *view) find(key string) (*item, error) {
 
 func inside(name, folder string) bool { return folder == "." || strings.HasPrefix(name, folder+"/") }
 
-// CheckAccess fails if the path no longer leads to the folder that was listed, whose files may then be on their way out.
-func (v *view) CheckAccess(context.Context) error { return v.checkTop() }
-
-func (v *view) checkTop() error {
-	now, err := os.Stat(v.path)
-	if err != nil {
-		return err
-	}
-	listed, err := v.root.Stat(".")
-	if err == nil && !os.SameFile(now, listed) {
-		return fmt.Errorf("%s: %w", v.path, errChanged)
-	}
-	return err
-}
+// CheckAccess passes, since a folder has no credentials, and Lookup fails if the checkout is on its way out.
+func (v *view) CheckAccess(context.Context) error { return nil }

@@ -2,6 +2,7 @@ package directory
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"io/fs"
 	"path"
@@ -24,6 +25,8 @@ const (
 	packageArchive
 	bundleArchive
 	brokenArchive
+	// unreadArchive could not be read from the disk, which says nothing of what it holds.
+	unreadArchive
 )
 
 var csvKind = regexp.MustCompile(`kind"?: *["']?ClusterServiceVersion\b`)
@@ -63,8 +66,8 @@ func (s *scan) kindOf(file string, info fs.FileInfo) (found kind, err error) {
 	fingerprint := fileFingerprint(file, info)
 	found, known := s.earlier[fingerprint]
 	switch {
-	case known:
-	case strings.HasSuffix(file, ".tar.gz") || strings.HasSuffix(file, ".tgz"):
+	case known && found != unreadArchive:
+	case isArchive(file):
 		found = s.archiveKind(file)
 	case isManifest(file):
 		if found, err = s.manifestKind(file); err != nil {
@@ -73,6 +76,10 @@ func (s *scan) kindOf(file string, info fs.FileInfo) (found kind, err error) {
 	}
 	s.kinds[fingerprint] = found
 	return found, nil
+}
+
+func isArchive(file string) bool {
+	return strings.HasSuffix(file, ".tar.gz") || strings.HasSuffix(file, ".tgz")
 }
 
 func isManifest(file string) bool {
@@ -98,27 +105,35 @@ func (s *scan) manifestKind(name string) (kind, error) {
 	return otherFile, err
 }
 
-func (s *scan) archiveKind(file string) kind {
-	blob, err := s.readArchive(file)
+// archiveKind streams through an archive, and keeps none of its files.
+func (s *scan) archiveKind(name string) kind {
+	file, err := s.folder.Open(name)
 	if err != nil {
-		return brokenArchive
+		return unreadArchive
 	}
-	files, err := archive.Unpack(blob, s.limits)
-	if err != nil {
+	defer file.Close()
+	disk := &watchedReader{from: file}
+	names, err := archive.Names(disk, s.limits)
+	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix("/"+name, "/"+bundleformat.AnnotationsFile) })
+	switch {
+	case disk.failed:
+		return unreadArchive
+	case err != nil:
 		return brokenArchive
-	}
-	files = slices.DeleteFunc(files, func(f archive.File) bool { return !strings.HasSuffix("/"+f.Path, "/"+bundleformat.AnnotationsFile) })
-	if len(files) == 1 {
+	case len(names) == 1:
 		return bundleArchive
 	}
 	return packageArchive
 }
 
-func (s *scan) readArchive(name string) ([]byte, error) {
-	file, err := s.folder.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return archive.ReadBlob(file, s.limits)
+// watchedReader tells a failure to read from a failure to make sense of what was read.
+type watchedReader struct {
+	from   io.Reader
+	failed bool
+}
+
+func (r *watchedReader) Read(data []byte) (int, error) {
+	n, err := r.from.Read(data)
+	r.failed = r.failed || (err != nil && !errors.Is(err, io.EOF))
+	return n, err
 }

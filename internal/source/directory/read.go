@@ -9,21 +9,22 @@ import (
 	"slices"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 )
 
 // Resolve hashes the content, so that a new checkout of the same files compiles nothing.
 func (v *view) Resolve(_ context.Context, item source.Item, release string) (source.Ref, error) {
 	digest, err := v.read(item.Key, release, discard{})
-	return source.Ref{Release: release, Digest: digest}, err
+	return source.Ref{Release: release, Digest: digest}, v.explain(err)
 }
 
 func (v *view) Fetch(_ context.Context, item source.Item, ref source.Ref, into source.Receiver) error {
 	digest, err := v.read(item.Key, ref.Release, into)
 	if err == nil && digest != ref.Digest {
-		return errChanged
+		err = errChanged
 	}
-	return err
+	return v.explain(err)
 }
 
 // read passes a release's archive or files to the receiver, and returns their digest.
@@ -49,15 +50,33 @@ func (v *view) read(key, release string, into source.Receiver) (string, error) {
 	return fmt.Sprintf("%x", sum.Sum(nil)), nil
 }
 
-func (v *view) readArchive(file string, into source.Receiver, sum io.Writer) error {
-	blob, err := v.scan.readArchive(file)
+func (v *view) readArchive(name string, into source.Receiver, sum io.Writer) error {
+	file, err := v.scan.folder.Open(name)
 	if err != nil {
 		return err
 	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if bound := v.scan.limits.BlobSize; info.Size() > int64(bound) {
+		return fmt.Errorf("read blob: %w", limit.Exceeded("blobSize", bound))
+	}
+	fmt.Fprintf(sum, "%q %d\n", "", info.Size())
+	if _, digestOnly := into.(discard); digestOnly {
+		_, err := io.CopyN(sum, file, info.Size())
+		return err
+	}
+	if err := into.Reserve(info.Size()); err != nil {
+		return err
+	}
+	blob := make([]byte, info.Size())
+	if _, err := io.ReadFull(io.TeeReader(file, sum), blob); err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
 	into.Archive(blob, nil)
-	fmt.Fprintf(sum, "%q %d\n", "", len(blob))
-	_, err = sum.Write(blob)
-	return err
+	return nil
 }
 
 func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) error {
@@ -81,7 +100,7 @@ func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) erro
 	if v.scan.folderAt(found.Key, found.SingleBundle).Fingerprint != found.Fingerprint {
 		return errChanged
 	}
-	return v.checkTop()
+	return nil
 }
 
 // discard is a receiver for when only the digest is wanted.

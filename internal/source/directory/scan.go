@@ -66,7 +66,7 @@ func (s *scan) walk(ctx context.Context, dir string) (strayCSV bool, err error) 
 			strayBelow = strayBelow || stray
 		case bundleArchive:
 			s.add(bundleArchiveAt(e.path, e.info))
-		case packageArchive, brokenArchive:
+		case packageArchive, brokenArchive, unreadArchive:
 			s.addRelease(e.path, e.info)
 		}
 		if e.err != nil {
@@ -132,6 +132,19 @@ func (s *scan) addRelease(file string, info fs.FileInfo) {
 	found.archives[release] = file
 	found.Releases = appregistry.SortReleases(append(found.Releases, release))
 	found.Fingerprint += fileFingerprint(file, info)
+}
+
+// hasArchives reports whether a key is one that addRelease makes, and some archive of that repository is there.
+func (s *scan) hasArchives(key string) bool {
+	wanted, isArchives := strings.CutSuffix(path.Base(key), "@*")
+	if !isArchives {
+		return false
+	}
+	children, _ := fs.ReadDir(s.folder, path.Dir(key))
+	return slices.ContainsFunc(children, func(child fs.DirEntry) bool {
+		repository, _ := splitArchiveName(child.Name())
+		return repository == wanted && isArchive(child.Name())
+	})
 }
 
 // splitArchiveName reads REPOSITORY@RELEASE.tar.gz, where the release is optional.

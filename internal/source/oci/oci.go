@@ -91,7 +91,7 @@ func (v *view) list(ctx context.Context) (listing source.Listing, err error) {
 		return listing, err
 	}
 	listing = source.Listing{
-		Items: slices.Concat(items...), Failed: map[string]error{},
+		Items: slices.Concat(items...), Failed: map[string]error{}, HidesChanges: true,
 		EmptyHint: "the namespace shows no image; check its spelling, and note that private repositories need authorizationToken, and on some registries a place under `repositories`",
 	}
 	for i, err := range failures {

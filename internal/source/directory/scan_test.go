@@ -1,0 +1,65 @@
+package directory
+
+import (
+	"errors"
+	"io/fs"
+	"testing"
+	"testing/fstest"
+
+	"catalogsync/internal/demo/sample"
+	"catalogsync/internal/limit"
+	"catalogsync/internal/source"
+)
+
+func walked(t *testing.T, folder fs.FS, earlier map[string]kind) *scan {
+	s := &scan{folder: folder, limits: limit.Default(), items: map[string]*item{}, kinds: map[string]kind{}, earlier: earlier}
+	if _, err := s.walk(t.Context(), "."); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+// failingDisk lists its files, and cannot read them.
+type failingDisk struct{ fstest.MapFS }
+
+func (d failingDisk) Open(name string) (fs.File, error) {
+	file, err := d.MapFS.Open(name)
+	return failingFile{file}, err
+}
+
+type failingFile struct{ fs.File }
+
+func (failingFile) Read([]byte) (int, error) { return 0, errors.New("input/output error") }
+
+func TestAReadErrorIsNotRemembered(t *testing.T) {
+	const name = "alpha@1.0.0.tar.gz"
+	folder := fstest.MapFS{name: {Data: sample.Pack("", sample.Operator{Name: "alpha"}.Bundle(sample.Version{Version: "1.0.0"}, "stable"))}}
+	failed := walked(t, failingDisk{folder}, nil)
+	if _, err := (&view{scan: failed}).find(name); err != nil {
+		t.Errorf("while it cannot be read, the bundle counts as gone: %v", err)
+	}
+	if found := walked(t, folder, failed.kinds).items[name]; found == nil || !found.SingleBundle {
+		t.Errorf("once it can be read, the bundle is %+v", found)
+	}
+}
+
+func TestGraphHint(t *testing.T) {
+	fingerprints := map[string]source.GraphHint{}
+	for text, want := range map[string]source.GraphHint{
+		"":                                     {},
+		"updateGraph: replaces-mode":           {},
+		"updateGraph: semver-mode\n\t{":        {},
+		"---\nupdateGraph: semver-mode # so\n": {SemverMode: true},
+		"updateGraph: semver-skippatch":        {SemverMode: true},
+		"reviewers: a\nfbc: {enabled: true}":   {FBCEnabled: true},
+	} {
+		folder := fstest.MapFS{"alpha/ci.yaml": {Data: []byte(text)}, "alpha/1/manifests/a.yaml": {}, "alpha/1/metadata/a.yaml": {}}
+		found := walked(t, folder, nil).items["alpha/1"]
+		if fingerprints[found.Fingerprint] = want; found.GraphHint != want {
+			t.Errorf("%q gives %+v", text, found.GraphHint)
+		}
+	}
+	if len(fingerprints) != 3 {
+		t.Errorf("three hints gave the fingerprints %v", fingerprints)
+	}
+}
