@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,6 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
-	"catalogsync/internal/httpclient"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
@@ -93,13 +93,23 @@ func (p *poll) run(ctx context.Context) error {
 	}
 
 	// What the listing shows as changed goes first, so that it never waits for a re-check of all the rest.
-	if err := p.update(ctx, todo.changed, todo.unlisted, true); err != nil {
+	later := p.secondLooks(listing, todo.unchanged, recheck)
+	lookAgain := func(except []string) error {
+		var now, left []source.Item
+		for _, item := range later {
+			if slices.Contains(except, item.Repository) {
+				left = append(left, item)
+			} else {
+				now = append(now, item)
+			}
+		}
+		later = left
+		return p.update(ctx, now, nil, false, nil)
+	}
+	if err := p.update(ctx, todo.changed, todo.unlisted, true, lookAgain); err != nil {
 		return err
 	}
-	if !recheck {
-		todo.unchanged = p.withDamagedOriginals(todo.unchanged)
-	}
-	if err := p.update(ctx, todo.unchanged, nil, false); err != nil {
+	if err := lookAgain(nil); err != nil {
 		return err
 	}
 	p.originalsChecked = true
@@ -117,9 +127,10 @@ func (p *poll) run(ctx context.Context) error {
 	return p.keeper.Store.Commit(p.keeper.Config.Name, store.Update{Progress: &p.progress})
 }
 
-// update ingests some items, and commits and serves the result as one revision.
+// update ingests some items, and commits and serves the result as one revision. If some repositories hang, the others
+// are committed without them, and meanwhile, unless it is nil, is called with their names.
 // listedAsChanged says that the listing promised new content for the items.
-func (p *poll) update(ctx context.Context, items []source.Item, unlisted []string, listedAsChanged bool) error {
+func (p *poll) update(ctx context.Context, items []source.Item, unlisted []string, listedAsChanged bool, meanwhile func(hanging []string) error) error {
 	if p.removals.denied != nil {
 		unlisted = nil
 	}
@@ -130,23 +141,56 @@ func (p *poll) update(ctx context.Context, items []source.Item, unlisted []strin
 	batch := p.keeper.NewBatch(p.view, served.records, served.artifacts)
 	defer batch.Close()
 	done := p.expect(len(items))
-	outcomes := slices.Concat(
-		inParallel(httpclient.Parallel, items, func(item source.Item) ingest.Outcome {
+	var readings []reading
+	for _, item := range items {
+		readings = append(readings, reading{item.Repository, served.records[item.Key].ReadFailed, func(ctx context.Context) ingest.Outcome {
 			defer done()
 			return batch.Listed(ctx, item)
-		}),
-		inParallel(httpclient.Parallel, unlisted, func(key string) ingest.Outcome { return batch.Unlisted(ctx, key) }))
+		}})
+	}
+	for _, key := range unlisted {
+		record := served.records[key]
+		readings = append(readings, reading{cmp.Or(record.Repository, key), record.ReadFailed, func(ctx context.Context) ingest.Outcome { return batch.Unlisted(ctx, key) }})
+	}
+	readers := newReaders(ctx, readings)
+	defer readers.stop()
+
+	var postponed []ingest.Outcome
+	for {
+		outcomes, hanging := readers.next()
+		outcomes, postponed = append(outcomes, postponed...), nil
+		// Removals are counted against their bound together, and those from another origin wait for all that replaces them.
+		if hanging != nil && slices.ContainsFunc(unlisted, func(key string) bool {
+			return slices.Contains(hanging, served.records[key].Repository) || served.records[key].Origin != p.keeper.Origin
+		}) {
+			postponed = slices.DeleteFunc(slices.Clone(outcomes), func(o ingest.Outcome) bool { return o.Gone == nil })
+			outcomes = slices.DeleteFunc(outcomes, func(o ingest.Outcome) bool { return o.Gone != nil })
+		}
+		if err := p.commit(ctx, batch, outcomes, listedAsChanged); err != nil || hanging == nil {
+			return err
+		}
+		if meanwhile != nil {
+			if err := meanwhile(hanging); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// commit stores and serves some outcomes as one revision.
+func (p *poll) commit(ctx context.Context, batch *ingest.Batch, outcomes []ingest.Outcome, listedAsChanged bool) error {
 	// A stop halfway is no reason to serve half a change. The journal keeps what has arrived.
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
 	}
-
+	slices.SortFunc(outcomes, func(a, b ingest.Outcome) int { return cmp.Compare(a.Key, b.Key) })
+	served := p.keeper.content.Load()
 	next := newRevision(served.records, served.artifacts)
 	var gone []ingest.Outcome
 	for _, o := range outcomes {
 		_, wasStored := served.records[o.Key]
 		switch {
-		case errors.Is(o.Err, store.ErrWrite):
+		case errors.Is(o.Err, store.ErrWrite), errors.Is(o.Err, source.ErrSuperseded):
 			return o.Err
 		case o.Gone != nil:
 			gone = append(gone, o)
@@ -159,6 +203,13 @@ func (p *poll) update(ctx context.Context, items []source.Item, unlisted []strin
 		}
 		next.put(o)
 	}
+	gone = slices.DeleteFunc(gone, func(o ingest.Outcome) bool {
+		if o = keepUntilReplaced(o, next); o.Gone == nil {
+			p.reportFailure(o.Record.Repository, o.Err)
+			next.put(o)
+		}
+		return o.Gone == nil
+	})
 	if listedButGone := p.removals.apply(ctx, gone, served, next); listedButGone {
 		p.recheckAfterCaches()
 	}
@@ -227,7 +278,11 @@ func (p *poll) reportListing(listing source.Listing, todo plan) {
 
 func (p *poll) reportFailure(repository string, err error) {
 	p.result.Incomplete = true
-	p.result.findings = append(p.result.findings, catalog.Findingf(finding.FetchFailed, "%v", err).In(repository, ""))
+	// The items of a repository often fail for one reason, and come one after another.
+	failure := catalog.Findingf(finding.FetchFailed, "%v", err).In(repository, "")
+	if last := len(p.result.findings) - 1; last < 0 || p.result.findings[last] != failure {
+		p.result.findings = append(p.result.findings, failure)
+	}
 }
 
 // inParallel returns the result of work for each input, in order.

@@ -30,6 +30,8 @@ type Progress struct {
 	NextRecheck time.Time `json:"nextRecheck,omitzero"`
 	// CachedUntil is how long the registry's caches may hide a change. A re-check before then does not settle it.
 	CachedUntil time.Time `json:"cachedUntil,omitzero"`
+	// SpotCheckedTo is the key of the last item that was read again in its turn.
+	SpotCheckedTo string `json:"spotCheckedTo,omitempty"`
 	// FailedListings has the repositories that the last listing could not list.
 	FailedListings []string `json:"failedListings,omitempty"`
 }

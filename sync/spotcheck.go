@@ -1,0 +1,42 @@
+package sync
+
+import (
+	"slices"
+	"strings"
+
+	"catalogsync/internal/source"
+)
+
+// spotChecksPerPoll bounds the requests that a poll spends on items which the listing shows as unchanged.
+const spotChecksPerPoll = 100
+
+// spotChecks returns the served items whose turn it is to be read again, if the listing cannot show that their content changed.
+// Quay drops a digest once no tag points to it, so a tag that was pushed again cannot wait for the daily re-check.
+// The turn is kept in the store, so that one-shot runs go round too.
+func (p *poll) spotChecks(listing source.Listing, unchanged []source.Item) []source.Item {
+	if !listing.HidesChanges {
+		return nil
+	}
+	records := p.keeper.content.Load().records
+	due := slices.DeleteFunc(slices.Clone(unchanged), func(item source.Item) bool { return records[item.Key].Served == nil })
+	if len(due) <= spotChecksPerPoll {
+		return due
+	}
+	slices.SortFunc(due, func(a, b source.Item) int { return strings.Compare(a.Key, b.Key) })
+	next := max(0, slices.IndexFunc(due, func(item source.Item) bool { return item.Key > p.progress.SpotCheckedTo }))
+	due = slices.Concat(due[next:], due[:next])[:spotChecksPerPoll]
+	p.progress.SpotCheckedTo = due[len(due)-1].Key
+	return due
+}
+
+// secondLooks returns the items to read although the listing shows no change in them.
+func (p *poll) secondLooks(listing source.Listing, unchanged []source.Item, recheck bool) []source.Item {
+	if recheck {
+		return unchanged
+	}
+	items := p.spotChecks(listing, unchanged)
+	others := slices.DeleteFunc(p.withDamagedOriginals(unchanged), func(damaged source.Item) bool {
+		return slices.ContainsFunc(items, func(item source.Item) bool { return item.Key == damaged.Key })
+	})
+	return append(items, others...)
+}
