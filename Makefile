@@ -35,6 +35,7 @@ install-corpus: modules tools
 
 soak: modules
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
+	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -v -run TestMemoryFollowsTheBytesInFlight ./test/sources
 
 fuzz:
 	go test -run '^$$' -fuzz FuzzUnpack $(FUZZFLAGS) ./internal/archive

@@ -31,7 +31,7 @@ func (c *Client) Repositories(ctx context.Context, namespace string) ([]string, 
 	}
 	names := namesUnder(namespace, all)
 	// Quay's catalog lists only the repositories that a user was granted. The public ones come from its own API.
-	if quay := strings.HasSuffix(c.challenge.Parameters["realm"], "/v2/auth"); quay || len(names) == 0 {
+	if c.isQuay() || len(names) == 0 {
 		// If the catalog was refused because of a bad login, going on would make the private repositories look deleted.
 		if err != nil {
 			if err := c.CheckLogin(ctx); err != nil {

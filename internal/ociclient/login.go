@@ -45,6 +45,8 @@ func (c *Client) CheckLogin(ctx context.Context) error {
 // LoginUnverifiable reports whether CheckLogin would pass with any credentials, because the registry asks for none.
 func (c *Client) LoginUnverifiable() bool { return !c.anonymous() && c.challenge.Scheme == "" }
 
+func (c *Client) isQuay() bool { return strings.HasSuffix(c.challenge.Parameters["realm"], "/v2/auth") }
+
 func (c *Client) anonymous() bool { return c.login == authn.AuthConfig{} }
 
 // session returns an HTTP client that is logged in for a scope. Callers that ask at the same time
@@ -79,7 +81,7 @@ func (c *Client) catalogSession(ctx context.Context) (*http.Client, error) {
 
 // catalogWantsBasic asks the catalog how to log in. Harbor uses tokens everywhere else, and a password there.
 func (c *Client) catalogWantsBasic(ctx context.Context) bool {
-	if !strings.EqualFold(c.challenge.Scheme, "bearer") || c.login.Password+c.login.Auth == "" {
+	if !strings.EqualFold(c.challenge.Scheme, "bearer") || c.isQuay() || c.login.Password+c.login.Auth == "" {
 		return false
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.origin.String()+"/v2/_catalog?n=1", nil)

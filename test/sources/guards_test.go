@@ -232,8 +232,9 @@ func TestAnIdlePollTakesOneTokenForEachList(t *testing.T) {
 		expectRequests(t, r.TakeRequests(), 3, "/v2/auth", "scope=repository")
 	}
 	harness.Run(t, 0, "sync", "--config", config)
-	// These are the ping, two token requests and the catalog, three pages of Quay's list, and three tag lists with a token each.
-	expectRequests(t, r.TakeRequests(), 13)
+	// These are the ping, two token requests and the catalog, three pages of Quay's list, three tag lists with a token each,
+	// and a HEAD for each of the three served tags.
+	expectRequests(t, r.TakeRequests(), 16)
 }
 
 func TestAFailedTokenRequestIsMadeAgain(t *testing.T) {

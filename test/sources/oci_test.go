@@ -91,15 +91,15 @@ func TestOnlyWhatIsNewAndABundleIsPulled(t *testing.T) {
 	}
 
 	requests := sync()
-	// The bundle's config and layer, and the operator's config.
-	if blobs := ocitest.Matching(requests, "/blobs/"); len(blobs) != 3 || len(ocitest.Matching(blobs, digestOf(t, program))) > 0 {
+	// The bundle's config and layer for each of its two repositories, and the operator's config.
+	if blobs := ocitest.Matching(requests, "/blobs/"); len(blobs) != 5 || len(ocitest.Matching(blobs, digestOf(t, program))) > 0 {
 		t.Errorf("pulled %v", blobs)
 	}
 	if extra := slices.Concat(ocitest.Matching(requests, "excluded"), ocitest.Matching(requests, ".sig")); len(extra) > 0 {
 		t.Errorf("asked for %v", extra)
 	}
-	if idle := sync(); len(idle) != 5 || len(ocitest.Matching(idle, "/tags/list")) != 3 {
-		t.Errorf("an idle poll is a ping, the catalog and three tag lists, but was %v", idle)
+	if idle := sync(); len(idle) != 8 || len(ocitest.Matching(idle, "HEAD")) != 3 || len(ocitest.Matching(idle, "/tags/list")) != 3 {
+		t.Errorf("an idle poll is a ping, the catalog, three tag lists and a HEAD for each served tag, but was %v", idle)
 	}
 	r.Push("ops/alpha:stable", image)
 	r.Push("ops/alpha:operator-again", operator)
@@ -132,9 +132,10 @@ func TestImagesOfEveryBuild(t *testing.T) {
 		ocitest.Layer(t, []archive.File{configMap("added"), file("manifests/.wh.deleted.yaml", ""), file("tests/broken.yaml", "{")}, tarball.WithCompression(compression.ZStd))))
 	r.Push("ops/opaque:1", ocitest.Bundle(t, bundle("opaque", "1.0.0", file("manifests/broken.yaml", "{")),
 		ocitest.Layer(t, append(bundle("opaque", "2.0.0"), file("manifests/.wh..wh..opq", "")))))
-	index := r.Push("ops/multi:1", mutate.AppendManifests(empty.Index,
+	multi := ocitest.Bundle(t, bundle("multi", "1.0.0"))
+	r.Push("ops/multi:1", mutate.AppendManifests(empty.Index,
 		mutate.IndexAddendum{Add: ocitest.Image(t, nil), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "unknown", Architecture: "unknown"}}},
-		mutate.IndexAddendum{Add: ocitest.Bundle(t, bundle("multi", "1.0.0")), Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "arm64"}}}))
+		mutate.IndexAddendum{Add: multi, Descriptor: v1.Descriptor{Platform: &v1.Platform{OS: "linux", Architecture: "arm64"}}}))
 
 	d := start(t, r.Source("ops", "ops"))
 	expect(t, d, status.Succeeded, "layered.v1.0.0", "multi.v1.0.0", "opaque.v2.0.0")
@@ -142,8 +143,8 @@ func TestImagesOfEveryBuild(t *testing.T) {
 	if harness.Contains(t, objects, `"added"`, `"kept"`); strings.Contains(objects, `"deleted"`) || findings(d) != "" {
 		t.Errorf("a file that the image hides was read: %s", findings(d))
 	}
-	if path := served(t, d, "multi.v1.0.0").BundlePath; path != index {
-		t.Errorf("served as %s, want the index %s", path, index)
+	if path := served(t, d, "multi.v1.0.0").BundlePath; path != imageName(t, r, "multi", multi) {
+		t.Errorf("served as %s, which is not the image that was read", path)
 	}
 }
 
