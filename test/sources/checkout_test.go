@@ -110,6 +110,9 @@ func TestMemoryFollowsTheBytesInFlight(t *testing.T) {
 	fileSize := 2 << 20
 	if os.Getenv("CATALOGSYNC_SOAK") == "full" {
 		fileSize = 15 << 20
+	} else if harness.Race {
+		// The race detector's own memory hides the daemon's, so a small run that looks for races is enough.
+		fileSize = 64 << 10
 	}
 	var padding []archive.File
 	for i := range filesEach {
