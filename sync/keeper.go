@@ -14,6 +14,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/ingest"
+	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
@@ -61,7 +62,7 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 	}
 	if failure == nil {
 		k.trimJournal(func(entry store.JournalEntry) bool {
-			return k.Config.Selects(entry.Repository) && !isRecorded(entry, restored.records)
+			return source.Selects(k.Config, entry.Key, entry.Repository) && !isRecorded(entry, restored.records)
 		})
 	}
 	if failure != nil {

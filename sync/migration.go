@@ -8,6 +8,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
 
@@ -18,7 +19,7 @@ func (k *keeper) recompileInSteps(ctx context.Context) map[string]*catalog.Artif
 	records, artifacts := k.stored().Records, map[string]*catalog.Artifact{}
 	// Retiring and selecting again are left to the restore, which reports what they change.
 	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(records)), func(key string) bool {
-		return !records[key].Retired.IsZero() || !k.Config.Selects(records[key].Repository)
+		return !records[key].Retired.IsZero() || !source.Selects(k.Config, key, records[key].Repository)
 	})
 	batch := k.NewBatch(nil, records, nil)
 	defer batch.Close()

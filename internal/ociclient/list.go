@@ -31,7 +31,7 @@ func (c *Client) Repositories(ctx context.Context, namespace string) ([]string, 
 	}
 	names := namesUnder(namespace, all)
 	// Quay's catalog lists only the repositories that a user was granted. The public ones come from its own API.
-	if quay := strings.HasSuffix(c.challenge.Parameters["realm"], "/v2/auth"); quay || len(names) == 0 {
+	if c.isQuay() || len(names) == 0 {
 		// If the catalog was refused because of a bad login, going on would make the private repositories look deleted.
 		if err != nil {
 			if err := c.CheckLogin(ctx); err != nil {
@@ -45,6 +45,9 @@ func (c *Client) Repositories(ctx context.Context, namespace string) ([]string, 
 		case pagesRead > 0 || (!isRefusal(quayErr) && !errors.Is(quayErr, errNotList)):
 			return nil, quayErr
 		}
+	}
+	if reply, refused := errors.AsType[registryError](err); refused && errors.Is(err, ErrDenied) && !c.anonymous() && !c.LoginUnverifiable() {
+		err = c.redact(fmt.Errorf("the login works, but may not list repositories: %w", reply.reply))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; if the registry does not list its repositories, name them under `repositories`", err)
@@ -64,11 +67,7 @@ func namesUnder(namespace string, repositories []string) []string {
 }
 
 func (c *Client) catalog(ctx context.Context) ([]string, int, error) {
-	session, err := c.session(ctx, catalogScope)
-	if isRefusal(err) {
-		// Quay does not know this scope, and accepts a token that has none.
-		session, err = c.session(ctx, noScope)
-	}
+	session, err := c.catalogSession(ctx)
 	if err != nil {
 		return nil, 0, err
 	}

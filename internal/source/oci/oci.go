@@ -56,6 +56,12 @@ func (n namespace) View(ctx context.Context) (source.View, error) {
 		return nil, err
 	}
 	v.listing.Unselected = slices.DeleteFunc(repositories, n.Config.Selects)
+	// A repository that could not be listed may hold the match.
+	if len(v.listing.Failed) == 0 {
+		v.listing.UnmatchedTags = slices.DeleteFunc(slices.Clone(n.Config.Tags), func(glob string) bool {
+			return slices.ContainsFunc(v.listing.Items, func(item source.Item) bool { return config.Names{glob}.Match(item.Releases[0]) })
+		})
+	}
 	return v, nil
 }
 
@@ -86,7 +92,7 @@ func (v *view) list(ctx context.Context) (listing source.Listing, err error) {
 		return listing, err
 	}
 	listing = source.Listing{
-		Items: slices.Concat(items...), Failed: map[string]error{},
+		Items: slices.Concat(items...), Failed: map[string]error{}, HidesChanges: true,
 		EmptyHint: "the namespace shows no image; check its spelling, and note that private repositories need authorizationToken, and on some registries a place under `repositories`",
 	}
 	for i, err := range failures {
@@ -142,14 +148,14 @@ func (v *view) Lookup(ctx context.Context, key string) (source.Item, error) {
 
 // Resolve reads a tag's digest.
 func (v *view) Resolve(ctx context.Context, item source.Item, tag string) (source.Ref, error) {
-	digest, err := v.client.Digest(ctx, v.path(item.Repository), tag)
+	target, err := v.client.Target(ctx, v.path(item.Repository), tag)
 	if errors.Is(err, ociclient.ErrNotFound) {
 		err = source.Mark(err, source.ErrGone)
 	}
 	if err != nil {
 		return source.Ref{}, err
 	}
-	return source.Ref{Release: tag, Digest: digest, Image: v.client.Reference(v.path(item.Repository), digest)}, nil
+	return source.Ref{Release: tag, Digest: target.Digest, Image: v.client.Reference(v.path(item.Repository), target.Digest), IsIndex: target.IsIndex}, nil
 }
 
 // Fetch streams a bundle image's manifests and metadata.
