@@ -41,8 +41,8 @@ type poller struct {
 	originalsChecked bool
 }
 
-// poll is the state of one poll.
-type poll struct {
+// activePoll is the state of one poll.
+type activePoll struct {
 	*poller
 	view     source.View
 	request  Request
@@ -61,7 +61,7 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 	result := Result{Err: err}
 	if err == nil {
 		defer view.Close()
-		current := &poll{
+		current := &activePoll{
 			poller: p, view: view, request: request, progress: p.keeper.stored().Progress, failed: map[string]bool{},
 			removals: newRemovalRule(p.keeper.Settings, view, request.AllowRemovals),
 		}
@@ -80,7 +80,7 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 	return result
 }
 
-func (p *poll) run(ctx context.Context) error {
+func (p *activePoll) run(ctx context.Context) error {
 	started := time.Now().UTC()
 	if p.progress.NextRecheck.IsZero() {
 		p.progress.NextRecheck = started.Add(recheckEvery)
@@ -136,7 +136,7 @@ func (p *poll) run(ctx context.Context) error {
 // update ingests some items, and commits and serves the result as one revision. If some repositories hang, the others
 // are committed without them, and meanwhile, unless it is nil, is called with their names.
 // listedAsChanged says that the listing promised new content for the items.
-func (p *poll) update(ctx context.Context, items []source.Item, unlisted []string, listedAsChanged bool, meanwhile func(hanging []string) error) error {
+func (p *activePoll) update(ctx context.Context, items []source.Item, unlisted []string, listedAsChanged bool, meanwhile func(hanging []string) error) error {
 	if p.removals.denied != nil {
 		unlisted = nil
 	}
@@ -156,7 +156,7 @@ func (p *poll) update(ctx context.Context, items []source.Item, unlisted []strin
 	}
 	for _, key := range unlisted {
 		record := served.records[key]
-		readings = append(readings, reading{cmp.Or(record.Repository, key), record.ReadFailed, func(ctx context.Context) ingest.Outcome { return batch.Unlisted(ctx, key) }})
+		readings = append(readings, reading{cmp.Or(record.Repository, key), record.ReadFailed, func(ctx context.Context) ingest.Outcome { return batch.LookUp(ctx, key) }})
 	}
 	readers := newReaders(ctx, readings)
 	defer readers.stop()
@@ -184,7 +184,7 @@ func (p *poll) update(ctx context.Context, items []source.Item, unlisted []strin
 }
 
 // commit stores and serves some outcomes as one revision.
-func (p *poll) commit(ctx context.Context, batch *ingest.Batch, outcomes []ingest.Outcome, listedAsChanged bool) error {
+func (p *activePoll) commit(ctx context.Context, batch *ingest.Batch, outcomes []ingest.Outcome, listedAsChanged bool) error {
 	// A stop halfway is no reason to serve half a change. The journal keeps what has arrived.
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
@@ -233,7 +233,7 @@ func (p *poll) commit(ctx context.Context, batch *ingest.Batch, outcomes []inges
 }
 
 // withDamagedOriginals finds bit rot while the source still has a good copy. It looks once after each start; a re-check does the same.
-func (p *poll) withDamagedOriginals(items []source.Item) []source.Item {
+func (p *activePoll) withDamagedOriginals(items []source.Item) []source.Item {
 	if p.originalsChecked {
 		return nil
 	}
@@ -245,7 +245,7 @@ func (p *poll) withDamagedOriginals(items []source.Item) []source.Item {
 }
 
 // trimJournal keeps only the downloads that the next poll may still want, which are those of items that this one could not settle.
-func (p *poll) trimJournal(listing source.Listing) {
+func (p *activePoll) trimJournal(listing source.Listing) {
 	trimmed := p.keeper.trimJournal(func(entry store.JournalEntry) bool {
 		return p.failed[entry.Key] || listing.Failed[entry.Repository] != nil
 	})
@@ -253,13 +253,13 @@ func (p *poll) trimJournal(listing source.Listing) {
 }
 
 // recheckAfterCaches follows a listing that disagreed with a direct read, since either may have come from a cache.
-func (p *poll) recheckAfterCaches() {
+func (p *activePoll) recheckAfterCaches() {
 	if p.progress.CachedUntil = time.Now().UTC().Add(cacheLifetime); p.progress.CachedUntil.Before(p.progress.NextRecheck) {
 		p.progress.NextRecheck = p.progress.CachedUntil
 	}
 }
 
-func (p *poll) reportListing(listing source.Listing, todo plan) {
+func (p *activePoll) reportListing(listing source.Listing, todo plan) {
 	warn := func(code finding.Code, message string) {
 		p.result.findings = append(p.result.findings, catalog.Findingf(code, "%s", message))
 	}
@@ -280,7 +280,7 @@ func (p *poll) reportListing(listing source.Listing, todo plan) {
 	}
 }
 
-func (p *poll) reportFailure(repository string, err error) {
+func (p *activePoll) reportFailure(repository string, err error) {
 	p.result.Incomplete = true
 	// The items of a repository often fail for one reason, and come one after another.
 	failure := catalog.Findingf(finding.FetchFailed, "%v", err).In(repository, "")

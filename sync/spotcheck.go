@@ -13,7 +13,7 @@ const spotChecksPerPoll = 100
 // spotChecks returns the served items whose turn it is to be read again, if the listing cannot show that their content changed.
 // Quay drops a digest once no tag points to it, so a tag that was pushed again cannot wait for the daily re-check.
 // The turn is kept in the store, so that one-shot runs go round too.
-func (p *poll) spotChecks(listing source.Listing, unchanged []source.Item) []source.Item {
+func (p *activePoll) spotChecks(listing source.Listing, unchanged []source.Item) []source.Item {
 	if !listing.HidesChanges {
 		return nil
 	}
@@ -30,7 +30,7 @@ func (p *poll) spotChecks(listing source.Listing, unchanged []source.Item) []sou
 }
 
 // secondLooks returns the items to read although the listing shows no change in them.
-func (p *poll) secondLooks(listing source.Listing, unchanged []source.Item, recheck bool) []source.Item {
+func (p *activePoll) secondLooks(listing source.Listing, unchanged []source.Item, recheck bool) []source.Item {
 	if recheck {
 		return unchanged
 	}

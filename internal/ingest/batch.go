@@ -39,7 +39,7 @@ type Outcome struct {
 // Batch brings items up to date for one commit. It is safe for concurrent use, and must be closed.
 type Batch struct {
 	*Ingester
-	writes *store.Batch
+	writes *store.Writer
 	// view is nil in a batch that works from the store alone.
 	view    source.View
 	records map[string]store.Record
@@ -54,7 +54,7 @@ type Batch struct {
 
 // NewBatch starts from the records and artifacts that are being served. With a nil view, only FromStore may be called.
 func (in *Ingester) NewBatch(view source.View, records map[string]store.Record, opened map[string]*catalog.Artifact) *Batch {
-	return &Batch{Ingester: in, writes: in.Store.NewBatch(), view: view, records: records, opened: opened, buffered: semaphore.NewWeighted(maxBuffered)}
+	return &Batch{Ingester: in, writes: in.Store.NewWriter(), view: view, records: records, opened: opened, buffered: semaphore.NewWeighted(maxBuffered)}
 }
 
 // Commit makes the batch's content durable, and then the update that names it.
@@ -67,7 +67,7 @@ func (b *Batch) Close() { b.writes.Close() }
 func (b *Batch) Listed(ctx context.Context, item source.Item) Outcome {
 	outcome := b.fromSource(ctx, item)
 	if outcome.Gone != nil {
-		outcome = b.Unlisted(ctx, item.Key)
+		outcome = b.LookUp(ctx, item.Key)
 		outcome.Record.Repository, outcome.Record.SingleBundle = item.Repository, item.SingleBundle
 		if outcome.Err == nil {
 			outcome.Record.Fingerprint = b.Fingerprint(item)
@@ -77,8 +77,8 @@ func (b *Batch) Listed(ctx context.Context, item source.Item) Outcome {
 	return outcome
 }
 
-// Unlisted asks the source directly about an item that its listing does not show.
-func (b *Batch) Unlisted(ctx context.Context, key string) Outcome {
+// LookUp asks the source directly about an item that its listing does not show, or shows wrongly.
+func (b *Batch) LookUp(ctx context.Context, key string) Outcome {
 	old := b.records[key]
 	unchanged := Outcome{Key: key, Record: old}
 	if old.Served != nil {

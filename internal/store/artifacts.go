@@ -14,25 +14,25 @@ import (
 )
 
 // PutArtifact stores a draft and returns its name. If the disk cannot take it, it stays readable in memory and Commit fails.
-func (b *Batch) PutArtifact(draft *artifact.Draft) (string, error) {
+func (w *Writer) PutArtifact(draft *artifact.Draft) (string, error) {
 	index, err := json.Marshal(draft.Index)
 	if err != nil {
 		return "", err
 	}
 	var children []pack.ID
 	for _, content := range draft.Contents {
-		if err := b.putInCompiled(pack.Object{ID: content.Sum, Data: content.Data}); err != nil {
+		if err := w.putInCompiled(pack.Object{ID: content.Sum, Data: content.Data}); err != nil {
 			return "", err
 		}
 		children = append(children, content.Sum)
 	}
 	id := pack.ParentID(index, children)
-	return id.String(), b.putInCompiled(pack.Object{ID: id, Data: index, Children: children})
+	return id.String(), w.putInCompiled(pack.Object{ID: id, Data: index, Children: children})
 }
 
-func (b *Batch) putInCompiled(object pack.Object) error {
-	s := b.store
-	if b.hold(object.ID); s.writable() && s.compiled.Put(object) == nil {
+func (w *Writer) putInCompiled(object pack.Object) error {
+	s := w.store
+	if w.hold(object.ID); s.writable() && s.compiled.Put(object) == nil {
 		return nil
 	}
 	return s.compiled.PutInMemory(object)

@@ -127,13 +127,13 @@ func (s *Store) named() map[pack.ID]bool {
 	return named
 }
 
-// dropUnused holds the lock throughout, so that no batch can take up content as it goes.
+// dropUnused holds the lock throughout, so that no writer can take up content as it goes.
 func (s *Store) dropUnused() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	used := s.named()
-	for batch := range s.batches {
-		maps.Copy(used, batch.held)
+	for writer := range s.writers {
+		maps.Copy(used, writer.held)
 	}
 	for id, reader := range s.readers {
 		if reader.Value() == nil {

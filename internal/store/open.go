@@ -43,7 +43,7 @@ func newStore(dir string) *Store {
 		dir: dir, handles: handles,
 		originals: pack.New(filepath.Join(dir, archivesDir), handles, pack.Small), compiled: pack.New(filepath.Join(dir, compiledDir), handles, pack.Fast),
 		sources: map[string]Source{}, notes: map[string][]byte{}, journals: map[string][]JournalEntry{}, dryArchives: map[string][]byte{},
-		batches: map[*Batch]bool{}, readers: map[pack.ID]weak.Pointer[artifactReader]{},
+		writers: map[*Writer]bool{}, readers: map[pack.ID]weak.Pointer[artifactReader]{},
 	}
 }
 

@@ -52,9 +52,9 @@ func archiveName(blob []byte) string {
 }
 
 // PutArchive stores a tar.gz as it is.
-func (b *Batch) PutArchive(blob []byte) (Original, error) {
-	s, name := b.store, archiveName(blob)
-	b.hold(pack.ParseID(name))
+func (w *Writer) PutArchive(blob []byte) (Original, error) {
+	s, name := w.store, archiveName(blob)
+	w.hold(pack.ParseID(name))
 	if s.dry {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -87,13 +87,13 @@ func (s *Store) writeDurably(path string, data []byte) error {
 }
 
 // PutFile stores one file for a tree.
-func (b *Batch) PutFile(path string, data []byte) (TreeFile, error) {
+func (w *Writer) PutFile(path string, data []byte) (TreeFile, error) {
 	file := TreeFile{path, int64(len(data)), sha256.Sum256(data)}
-	return file, b.putInOriginals(pack.Object{ID: file.id, Data: data})
+	return file, w.putInOriginals(pack.Object{ID: file.id, Data: data})
 }
 
 // PutTree stores the list of files that make up a release.
-func (b *Batch) PutTree(files []TreeFile) (Original, error) {
+func (w *Writer) PutTree(files []TreeFile) (Original, error) {
 	var tree pack.Object
 	var entries []treeEntry
 	for _, file := range slices.SortedFunc(slices.Values(files), func(a, b TreeFile) int { return strings.Compare(a.Path, b.Path) }) {
@@ -104,12 +104,12 @@ func (b *Batch) PutTree(files []TreeFile) (Original, error) {
 		return Original{}, err
 	}
 	tree.ID = pack.ParentID(tree.Data, tree.Children)
-	return Original{Tree: tree.ID.String()}, b.putInOriginals(tree)
+	return Original{Tree: tree.ID.String()}, w.putInOriginals(tree)
 }
 
-func (b *Batch) putInOriginals(object pack.Object) error {
-	b.hold(object.ID)
-	switch s := b.store; {
+func (w *Writer) putInOriginals(object pack.Object) error {
+	w.hold(object.ID)
+	switch s := w.store; {
 	case s.dry:
 		return s.originals.PutInMemory(object)
 	case s.unwritable != nil:

@@ -39,8 +39,8 @@ type Store struct {
 	notes       map[string][]byte
 	journals    map[string][]JournalEntry
 	dryArchives map[string][]byte
-	// batches and readers keep content from Collect that no record may name.
-	batches map[*Batch]bool
+	// writers and readers keep content from Collect that no record may name.
+	writers map[*Writer]bool
 	readers map[pack.ID]weak.Pointer[artifactReader]
 }
 

@@ -7,21 +7,21 @@ import (
 	"time"
 )
 
-func TestCollectSparesWhatABatchHoldsAndNoMore(t *testing.T) {
+func TestCollectSparesWhatAWriterHoldsAndNoMore(t *testing.T) {
 	s, err := Open(t.TempDir(), slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	batch := s.NewBatch()
-	archive, archiveErr := batch.PutArchive([]byte("an archive"))
-	file, fileErr := batch.PutFile("a", []byte("a file"))
+	writer := s.NewWriter()
+	archive, archiveErr := writer.PutArchive([]byte("an archive"))
+	file, fileErr := writer.PutFile("a", []byte("a file"))
 	collectErr := s.Collect(time.Now(), nil)
-	tree, treeErr := batch.PutTree([]TreeFile{file})
+	tree, treeErr := writer.PutTree([]TreeFile{file})
 	if err := errors.Join(archiveErr, fileErr, collectErr, treeErr, s.Collect(time.Now(), nil), s.CheckOriginal(archive), s.CheckOriginal(tree)); err != nil {
 		t.Fatal(err)
 	}
-	batch.Close()
+	writer.Close()
 	if err := s.Collect(time.Now(), nil); err != nil || !errors.Is(s.CheckOriginal(archive), ErrDamaged) || !errors.Is(s.CheckOriginal(tree), ErrDamaged) {
 		t.Errorf("what nothing names is still there: %v", err)
 	}

@@ -79,6 +79,12 @@ func TestBundlesAtTheTopOfAFolderAreOnePackage(t *testing.T) {
 	expect(t, d, status.Succeeded, "p.v1.0.0", "p.v2.0.0")
 }
 
+func TestABundleFolderInsideItsVersionsBelongsToThePackagesFolder(t *testing.T) {
+	dir := writeVersions(t, t.TempDir(), version{Version: "1.0.0"})
+	harness.WriteFiles(t, filepath.Join(dir, "p", "2.0.0", "bundle"), inChannels(version{Version: "2.0.0"}))
+	expect(t, start(t, folderSource(dir, "packages: p")), status.Succeeded, "p.v1.0.0", "p.v2.0.0")
+}
+
 func TestADefaultChannelThatIsNotServedCostsNoBundle(t *testing.T) {
 	dir := t.TempDir()
 	for v, channel := range map[string]string{"1.0.0": "old", "1.1.0": "newer", "2.0.0": "stable"} {

@@ -3,6 +3,7 @@ package sources
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"catalogsync/internal/status"
@@ -21,8 +22,10 @@ func TestTagsSelectsWithoutTheNetwork(t *testing.T) {
 	if asked := ocitest.Matching(r.TakeRequests(), "nightly"); len(asked) > 0 || d.Catalog("ops").Bundles != 13 {
 		t.Errorf("asked for %v, and serves %d bundles", asked, d.Catalog("ops").Bundles)
 	}
-	if got := findings(d); got != "filter-unmet the entry \"v*\" of `tags` matches no tag\n" {
-		t.Errorf("findings: %s", got)
+	// The bundles declare no edges, which is the only other thing to report.
+	unmet, other, _ := strings.Cut(findings(d), "\n")
+	if unmet != "filter-unmet the entry \"v*\" of `tags` matches no tag" || !strings.HasPrefix(other, "inferred-edge ") || strings.Count(other, "\n") != 1 {
+		t.Errorf("findings: %s", findings(d))
 	}
 
 	narrow := "sources:\n" + r.Source("ops", "ops", `tags: "1.*"`)

@@ -59,8 +59,8 @@ func (c checkout) explain(failure error) error {
 	return failure
 }
 
-// stamp adds the checkout to an item's fingerprint, since the files of two checkouts can agree in size and time and still differ.
-func (c checkout) stamp(item source.Item) source.Item {
+// withCheckout adds the checkout to an item's fingerprint, since the files of two checkouts can agree in size and time and still differ.
+func (c checkout) withCheckout(item source.Item) source.Item {
 	if c.resolved != c.path {
 		item.Fingerprint += " " + c.resolved
 	}

@@ -74,7 +74,7 @@ type view struct {
 func (v *view) Listing() source.Listing {
 	listing := source.Listing{EmptyHint: "the folder holds no package folder, bundle folder or .tar.gz"}
 	for _, key := range slices.Sorted(maps.Keys(v.scan.items)) {
-		listing.Items = append(listing.Items, v.stamp(v.scan.items[key].Item))
+		listing.Items = append(listing.Items, v.withCheckout(v.scan.items[key].Item))
 	}
 	return listing
 }
@@ -87,7 +87,7 @@ func (v *view) Lookup(_ context.Context, key string) (source.Item, error) {
 	if err != nil {
 		return source.Item{}, v.explain(err)
 	}
-	return v.stamp(found.Item), nil
+	return v.withCheckout(found.Item), nil
 }
 
 // find also returns what is still there but no longer looks like an operator: that is damage, and not a removal.

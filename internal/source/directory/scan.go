@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/blang/semver/v4"
+
 	"catalogsync/appregistry"
 	"catalogsync/config"
 	"catalogsync/internal/archive"
@@ -92,10 +94,13 @@ func (s *scan) isFolder(dir, name string) bool {
 // folderAt describes a folder. A package is named by it; a bundle's folder is a release of the folder above.
 func (s *scan) folderAt(dir string, bundle bool) *item {
 	found := &item{Item: source.Item{Key: dir, Repository: path.Base(dir), SingleBundle: bundle, Releases: []string{""}}}
+	release := releaseFolder(dir)
 	if dir == "." {
 		found.Repository = s.name
-	} else if parent := path.Dir(dir); bundle && parent != "." {
-		found.Repository, found.Releases[0] = path.Base(parent), path.Base(dir)
+	} else if parent := path.Dir(release); bundle && parent != "." {
+		found.Repository, found.Releases[0] = path.Base(parent), path.Base(release)
+	} else if bundle {
+		found.Repository = path.Base(release)
 	}
 	sum := sha256.New()
 	found.err = archive.Walk(s.itemFolder(dir, bundle), func(name string, info fs.FileInfo) error {
@@ -105,12 +110,22 @@ func (s *scan) folderAt(dir string, bundle bool) *item {
 	})
 	found.Fingerprint = fmt.Sprintf("%x %v", sum.Sum(nil), found.err)
 	if bundle {
-		found.GraphHint = s.graphHint(dir)
+		found.GraphHint = s.graphHint(release)
 	}
 	if found.GraphHint != (source.GraphHint{}) {
 		found.Fingerprint += fmt.Sprint(" ", found.GraphHint)
 	}
 	return found
+}
+
+// releaseFolder returns the folder that names a bundle's release. That is the bundle's own,
+// except in PACKAGE/VERSION/bundle, where the authors have copied in the folder that operator-sdk makes.
+func releaseFolder(dir string) string {
+	parent := path.Dir(dir)
+	if _, err := semver.ParseTolerant(path.Base(parent)); path.Base(dir) == "bundle" && err == nil {
+		return parent
+	}
+	return dir
 }
 
 func bundleArchiveAt(file string, info fs.FileInfo) *item {

@@ -7,44 +7,44 @@ import (
 	"catalogsync/internal/store/pack"
 )
 
-// Batch writes the content that one commit will name, and keeps it from Collect until the batch is closed.
+// Writer writes the content that one commit will name, and keeps it from Collect until the writer is closed.
 // It is safe for concurrent use.
-type Batch struct {
+type Writer struct {
 	store *Store
 	// held is guarded by store.mu.
 	held map[pack.ID]bool
 }
 
-// NewBatch starts a batch, which the caller must close.
-func (s *Store) NewBatch() *Batch {
-	b := &Batch{s, map[pack.ID]bool{}}
+// NewWriter starts a writer, which the caller must close.
+func (s *Store) NewWriter() *Writer {
+	w := &Writer{s, map[pack.ID]bool{}}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.batches[b] = true
-	return b
+	s.writers[w] = true
+	return w
 }
 
 // hold comes before each write. Otherwise Collect could take an object that the write found to be there already.
-func (b *Batch) hold(id pack.ID) {
-	b.store.mu.Lock()
-	defer b.store.mu.Unlock()
-	b.held[id] = true
+func (w *Writer) hold(id pack.ID) {
+	w.store.mu.Lock()
+	defer w.store.mu.Unlock()
+	w.held[id] = true
 }
 
 // Commit makes the originals durable, and then the update that names them.
 // Artifacts are not flushed, since each start checks them and can make them again.
-func (b *Batch) Commit(source string, update Update) error {
-	if s := b.store; s.writable() {
+func (w *Writer) Commit(source string, update Update) error {
+	if s := w.store; s.writable() {
 		if err := errors.Join(s.originals.Sync(), pack.SyncPath(filepath.Join(s.dir, archivesDir)), s.compiled.WritePending()); err != nil {
 			return s.writeError(err)
 		}
 	}
-	return b.store.Commit(source, update)
+	return w.store.Commit(source, update)
 }
 
 // Close lets Collect have the content that nothing names.
-func (b *Batch) Close() {
-	b.store.mu.Lock()
-	defer b.store.mu.Unlock()
-	delete(b.store.batches, b)
+func (w *Writer) Close() {
+	w.store.mu.Lock()
+	defer w.store.mu.Unlock()
+	delete(w.store.writers, w)
 }
