@@ -12,7 +12,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X catalogsync/internal
 BUILD_TOOL = cd test/tools && CGO_ENABLED=1 go build -trimpath=false -tags containers_image_openpgp,json1 -o $(TOOLS)/
 GO_TEST = PATH="$(TOOLS):$$PATH" test/loopback go test
 
-.PHONY: build demo modules test e2e install-corpus soak fuzz bench lint tools dist image clean
+.PHONY: build demo modules test e2e install-corpus parity soak fuzz bench lint tools dist image clean
 
 build:
 	$(BUILD) -o bin/catalogsync ./cmd/catalogsync
@@ -32,6 +32,9 @@ e2e: modules tools
 
 install-corpus: modules tools
 	$(GO_TEST) -count 1 -timeout 2h -tags e2e,long -v -run TestInstallCorpus ./test/e2e/...
+
+parity: modules tools
+	CATALOGSYNC_PARITY=full $(GO_TEST) -count 1 -timeout 2h -v ./test/parity
 
 soak: modules
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak

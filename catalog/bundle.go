@@ -56,6 +56,7 @@ func (b *Bundle) CSV() ([]byte, error) {
 }
 
 // Manifests returns the objects as JSON, the CSV first. A bundle with an Image has at most its CSV.
+// They are whole, even where gRPC sends the CRDs without their descriptions.
 func (b *Bundle) Manifests() ([][]byte, error) {
 	manifests := make([][]byte, len(b.message.Manifests))
 	for i, piece := range b.message.Manifests {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/distribution/reference"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
 
@@ -126,6 +125,11 @@ func (line *fbcBundle) fill(bundle *Bundle) error {
 	if line.Properties, err = bundle.Properties(); err != nil {
 		return err
 	}
+	for i, p := range line.Properties {
+		if p.Type == property.TypePackage && bundle.Release != releaseInFBC(line.Package, bundle) {
+			line.Properties[i] = property.MustBuildPackage(line.Package, bundle.Version)
+		}
+	}
 	line.RelatedImages = relatedImages(csv, line.Image)
 	if line.Image != "" {
 		if len(bundle.message.Manifests) > 0 {
@@ -140,20 +144,17 @@ func (line *fbcBundle) fill(bundle *Bundle) error {
 	return err
 }
 
-// relatedImages lists what a mirror must copy. opm refuses a reference that does not parse.
+// relatedImages lists what a mirror must copy. The compiler has reported each reference that does not parse.
 func relatedImages(csv v1alpha1.ClusterServiceVersion, bundleImage string) []v1alpha1.RelatedImage {
-	all := append(slices.Clone(csv.Spec.RelatedImages), v1alpha1.RelatedImage{Image: bundleImage})
-	for _, deployment := range csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
-		pod := deployment.Spec.Template.Spec
-		for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-			all = append(all, v1alpha1.RelatedImage{Image: container.Image})
+	all := manifest.Images(&csv.Spec)
+	if !slices.ContainsFunc(csv.Spec.RelatedImages, func(related v1alpha1.RelatedImage) bool { return related.Image == bundleImage }) {
+		all = slices.Insert(all, len(csv.Spec.RelatedImages), manifest.Image{RelatedImage: v1alpha1.RelatedImage{Image: bundleImage}})
+	}
+	var related []v1alpha1.RelatedImage
+	for _, image := range all {
+		if image.Valid() {
+			related = append(related, image.RelatedImage)
 		}
 	}
-	seen := map[string]bool{}
-	return slices.DeleteFunc(all, func(related v1alpha1.RelatedImage) bool {
-		_, err := reference.ParseNormalizedNamed(related.Image)
-		repeated := seen[related.Image]
-		seen[related.Image] = true
-		return err != nil || repeated
-	})
+	return related
 }

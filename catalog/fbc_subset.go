@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -26,20 +27,25 @@ func (p *Package) fbcSubset(r *finding.Report) *Package {
 	}
 	owners := map[string]*Bundle{}
 	for _, bundle := range append(preferred, p.Bundles...) {
+		if bundle.Release != releaseInFBC(p.Name, bundle) {
+			r.Add(finding.NotInFBC, "the FBC leaves out the spec.release of %s: with one, opm wants a version with no + and the name %s-v%s-%s", bundle.Name, p.Name, bundle.Version, bundle.Release)
+		}
+		version := versionInFBC(p.Name, bundle)
 		if _, err := semver.Parse(bundle.Version); err != nil {
 			r.Add(finding.NotInFBC, "%s is left out of the FBC: its version %q is not strict semver, such as 1.0.0", bundle.Name, bundle.Version)
-		} else if owner := owners[bundle.Version]; owner == nil {
-			owners[bundle.Version] = bundle
+		} else if owner := owners[version]; owner == nil {
+			owners[version] = bundle
 		} else if owner != bundle {
-			r.Add(finding.NotInFBC, "%s is left out of the FBC: %s has the same version, %s", bundle.Name, owner.Name, bundle.Version)
+			r.Add(finding.NotInFBC, "%s is left out of the FBC: %s has the same version, %s", bundle.Name, owner.Name, version)
 		}
 	}
 
 	subset := &Package{Name: p.Name, DefaultChannel: p.DefaultChannel, Deprecations: p.Deprecations, digest: p.digest}
 	used := map[*Bundle]bool{}
 	for _, channel := range p.Channels {
-		valid := Channel{Entries: slices.DeleteFunc(slices.Clone(channel.Entries), func(e Entry) bool { return owners[e.Bundle.Version] != e.Bundle })}
-		reached := valid.Graph().ReachedInFBC(channel.Head().Name)
+		valid := Channel{Entries: slices.DeleteFunc(slices.Clone(channel.Entries), func(e Entry) bool { return owners[versionInFBC(p.Name, e.Bundle)] != e.Bundle })}
+		headName := headInFBC(channel, valid)
+		reached := valid.Graph().ReachedInFBC(headName)
 		for _, entry := range channel.Entries {
 			if entry.SkipRange != validSkipRange(entry) {
 				r.Add(finding.NotInFBC, "the olm.skipRange of %s, %q, does not parse; OLM ignores it, and the FBC leaves it out", entry.Name, entry.SkipRange)
@@ -54,6 +60,8 @@ func (p *Package) fbcSubset(r *finding.Report) *Package {
 			}
 		}
 		if len(entries) > 0 {
+			head := slices.IndexFunc(entries, func(e Entry) bool { return e.Name == headName })
+			entries = slices.Concat(entries[head:head+1], entries[:head], entries[head+1:])
 			subset.Channels = append(subset.Channels, Channel{channel.Name, entries})
 		}
 	}
@@ -63,6 +71,34 @@ func (p *Package) fbcSubset(r *finding.Report) *Package {
 	}
 	subset.Bundles = slices.DeleteFunc(slices.Clone(p.Bundles), func(b *Bundle) bool { return !used[b] })
 	return subset
+}
+
+// headInFBC returns the first entry of the channel's replaces chain that is valid, so that a bad head does not take the rest with it.
+func headInFBC(channel, valid Channel) string {
+	head := channel.Entry(channel.Head().Name)
+	for head != nil && valid.Entry(head.Name) == nil {
+		head = channel.Entry(head.Replaces)
+	}
+	if head == nil {
+		return channel.Head().Name
+	}
+	return head.Name
+}
+
+// releaseInFBC returns the bundle's release if opm accepts it on this bundle, and otherwise "".
+func releaseInFBC(pkg string, bundle *Bundle) string {
+	if bundle.Release == "" || strings.Contains(bundle.Version, "+") || bundle.Name != pkg+"-v"+bundle.Version+"-"+bundle.Release {
+		return ""
+	}
+	return bundle.Release
+}
+
+// versionInFBC is what opm wants to be distinct among a package's bundles.
+func versionInFBC(pkg string, bundle *Bundle) string {
+	if release := releaseInFBC(pkg, bundle); release != "" {
+		return bundle.Version + "-" + release
+	}
+	return bundle.Version
 }
 
 func validSkipRange(entry Entry) string {

@@ -42,7 +42,7 @@ type Bundle struct {
 	Placement *Placement `json:"placement,omitempty"`
 }
 
-// Placement is where a single bundle asks to be in its package.
+// Placement is where a single bundle asks to be in its package. With no channels, it asks for the default one.
 type Placement struct {
 	Package        string   `json:"package"`
 	Channels       []string `json:"channels"`

@@ -32,6 +32,9 @@ func (d *Draft) File() ([]byte, error) {
 		for _, manifest := range bundle.Manifests {
 			message.Manifests = append(message.Manifests, placed[manifest.At])
 		}
+		for _, manifest := range bundle.Trimmed {
+			message.Trimmed = append(message.Trimmed, placed[manifest.At])
+		}
 		index.Bundles[i].Message = message
 	}
 	encoded, err := json.Marshal(index)

@@ -6,27 +6,27 @@ import (
 	"slices"
 
 	"github.com/operator-framework/operator-registry/alpha/property"
-	"github.com/operator-framework/operator-registry/pkg/api"
 	"google.golang.org/protobuf/proto"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
-	"catalogsync/internal/limit"
 	"catalogsync/internal/redact"
 )
 
-const (
-	// One message past gRPC's default ends OLM's ListBundles, and with it the whole catalog.
-	maxMessage = 4 << 20
-	// The package's and channel's names, which the server adds, take no more than this.
-	namesAllowance = 1 << 10
-	// An InstallPlan holds the manifests, escaped, and etcd stops at 1.5 MiB.
-	largeBundle = 1 << 20
-)
+// origin is where a bundle was found.
+type origin struct {
+	pkg            string
+	csv            object
+	metadataFolder string
+	// place is set for a single bundle.
+	place *artifact.Placement
+	// misread says that OLM would find other objects in the bundle's image than we do, and untidy that OLM v1 could not read it.
+	misread, untidy bool
+}
 
-func (c *compiler) addBundle(pkg string, csv object, declared []property.Property, place *artifact.Placement) {
+func (c *compiler) addBundle(from origin) {
+	pkg, csv, place := from.pkg, from.csv, from.place
 	objects := c.bundleObjects(csv)
-	c.checkBundle(objects)
 	bundle := artifact.Bundle{
 		Name:            csv.name,
 		Version:         csv.csv.version,
@@ -39,22 +39,18 @@ func (c *compiler) addBundle(pkg string, csv object, declared []property.Propert
 		ServiceAccounts: csv.csv.serviceAccounts,
 	}
 	for _, o := range objects {
-		bundle.Provides = slices.Concat(bundle.Provides, o.provides)
+		bundle.Provides = slices.Concat(bundle.Provides, o.crd.provides)
 		if o.kind == "ServiceAccount" {
 			bundle.ServiceAccounts = slices.Concat(bundle.ServiceAccounts, []string{o.name})
 		}
 	}
 	bundle.Provides = sortedAPIs(bundle.Provides)
 	bundle.ServiceAccounts = slices.Compact(slices.Sorted(slices.Values(bundle.ServiceAccounts)))
-	if csv.csv.properties != "" {
-		annotated, err := parseProperties([]byte(csv.csv.properties))
-		if err != nil {
-			c.Add(finding.InvalidProperties, "%s: the olm.properties annotation is ignored: %v", csv.file, err)
-		}
-		declared = slices.Concat(declared, annotated)
-	}
+	c.reportStrayLists(csv, from.metadataFolder)
+	declared := c.checkDeclarations(append(c.declaredIn(from.metadataFolder), c.annotatedProperties(csv)...),
+		property.Package{PackageName: pkg, Version: bundle.Version, Release: bundle.Release})
 	// OLM would pull the image as it is, so a bundle that needed conversion goes inline.
-	if place != nil && !slices.ContainsFunc(objects, func(o object) bool { return o.converted }) {
+	if place != nil && !from.misread && !slices.ContainsFunc(objects, func(o object) bool { return o.converted }) {
 		bundle.Image = c.options.Image
 	}
 
@@ -67,30 +63,32 @@ func (c *compiler) addBundle(pkg string, csv object, declared []property.Propert
 		c.Add(finding.InvalidBundle, "%s: %v", csv.file, err)
 		return
 	}
-	bundle.RefusedByOLMv1 = refusedByOLMv1(objects, header)
+	c.checkBundle(objects, header)
+	bundle.RefusedByOLMv1 = refusedByOLMv1(objects, header, from.untidy && bundle.Image != "")
+	var trimmed []object
 	if bundle.Image != "" {
 		objects = objects[:1]
+	} else {
+		trimmed = c.fitInstallPlan(objects, header)
 	}
-	c.writeBundle(bundle, encoded, objects)
+	c.checkMessage(pkg, c.writeBundle(bundle, encoded, objects, trimmed), csv)
 }
 
-func (c *compiler) writeBundle(bundle artifact.Bundle, header []byte, objects []object) {
-	headerSum := sha256.Sum256(header)
-	bundle.Header = c.draft.Add(artifact.Content{Data: header, Sum: headerSum})
-	sums, manifests := headerSum[:], 0
+// writeBundle adds the bundle to the draft, and returns it with its pieces and its digest.
+func (c *compiler) writeBundle(bundle artifact.Bundle, header []byte, objects, trimmed []object) artifact.Bundle {
+	digest := sha256.New()
+	add := func(data []byte, sum [sha256.Size]byte) artifact.Piece {
+		digest.Write(sum[:])
+		return c.draft.Add(artifact.Content{Data: data, Sum: sum})
+	}
+	bundle.Header = add(header, sha256.Sum256(header))
 	for _, o := range objects {
-		bundle.Manifests = append(bundle.Manifests, c.draft.Add(artifact.Content{Data: o.json, Sum: o.sum}))
-		sums, manifests = append(sums, o.sum[:]...), manifests+len(o.json)
+		bundle.Manifests = append(bundle.Manifests, add(o.json, o.sum))
 	}
-	digest := sha256.Sum256(sums)
-	bundle.Digest = hex.EncodeToString(digest[:])
+	for _, o := range trimmed {
+		bundle.Trimmed = append(bundle.Trimmed, add(o.json, o.sum))
+	}
+	bundle.Digest = hex.EncodeToString(digest.Sum(nil))
 	c.draft.Bundles = append(c.draft.Bundles, bundle)
-
-	csv := objects[0]
-	edges := proto.Size(&api.Bundle{Replaces: csv.csv.replaces, Skips: csv.csv.skips})
-	if size := bundle.Size(true) + edges + namesAllowance; size > maxMessage {
-		c.Add(finding.BundleTooLarge, "%s: bundle %s takes %s, and OLM reads no gRPC message past 4 MiB", csv.file, csv.name, limit.Bytes(size))
-	} else if manifests > largeBundle && bundle.Image == "" {
-		c.Add(finding.LargeBundle, "%s: bundle %s takes %s, so its InstallPlan may not fit in etcd (1.5 MiB)", csv.file, csv.name, limit.Bytes(manifests))
-	}
+	return bundle
 }

@@ -18,7 +18,7 @@ import (
 
 // compilerVersion must rise whenever the same files would compile to something else.
 // Stored releases are then compiled again from their originals.
-const compilerVersion = 2
+const compilerVersion = 3
 
 // Options are all that an artifact depends on, beside the files themselves.
 type Options struct {
@@ -42,7 +42,9 @@ type compiler struct {
 	contents
 	// folders holds the objects other than CSVs, by the folder that they are in.
 	folders map[string][]object
-	draft   artifact.Draft
+	// metadataIn holds the metadata files in the same way.
+	metadataIn map[string][]metadataFile
+	draft      artifact.Draft
 	// loosenedCRDs keeps a CRD that every version repeats from being reported for each.
 	loosenedCRDs map[string]bool
 	// Bundles share their folder's objects, and channels share CSVs, so a small archive
@@ -53,7 +55,7 @@ type compiler struct {
 
 // Compile checks the files of one blob, folder or bundle image. If any note is an error, there is no draft.
 func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.Note) {
-	c := compiler{options: options, folders: map[string][]object{}, loosenedCRDs: map[string]bool{}}
+	c := compiler{options: options, folders: map[string][]object{}, metadataIn: map[string][]metadataFile{}, loosenedCRDs: map[string]bool{}}
 	files = withoutTopFolder(files)
 	c.contents = (&reader{&c.Report, manifest.Parser{Limits: options.Limits}, options.ConvertCRDs}).readAll(files)
 	for _, o := range c.objects {
@@ -61,12 +63,15 @@ func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.
 			c.folders[path.Dir(o.file)] = append(c.folders[path.Dir(o.file)], o)
 		}
 	}
+	for _, m := range c.metadata {
+		c.metadataIn[path.Dir(m.file)] = append(c.metadataIn[path.Dir(m.file)], m)
+	}
 	switch {
 	case c.Failed():
 	case len(c.packages) > 0:
 		c.compilePackageFiles()
 	case slices.ContainsFunc(c.metadata, func(m metadataFile) bool { return m.annotations != nil }):
-		c.compileSingleBundles()
+		c.compileSingleBundles(files)
 	default:
 		c.reportNoPackage(files)
 	}

@@ -11,22 +11,30 @@ import (
 	"catalogsync/internal/compile/manifest"
 )
 
+const propertiesAnnotation = "olm.properties"
+
 // csv is what the catalog needs to know of a ClusterServiceVersion.
 type csv struct {
 	version, release        string
 	replaces, skipRange     string
 	skips                   []string
 	displayName, summary    string
-	properties              string
-	ownedCRDs               []string
+	annotations             map[string]string
+	ownedCRDs               []ownedCRD
 	ownedServices, requires []property.GVK
 	nativeAPIs              []property.GVK
 	serviceAccounts         []string
 	allNamespaces           bool
+	flaws                   csvFlaws
+	invalidImages           []manifest.Image
+	// permissionsSize is what the objects that OLM makes from the permissions add to an InstallPlan.
+	permissionsSize int
 }
 
+type ownedCRD struct{ name, kind, version string }
+
 // readCSV decodes as OLM will, so that what OLM could not install is reported here, with its file.
-func readCSV(data []byte) (*csv, error) {
+func readCSV(name string, data []byte) (*csv, error) {
 	var decoded manifest.CSV
 	if err := manifest.Decode(data, &decoded); err != nil {
 		return nil, err
@@ -38,12 +46,14 @@ func readCSV(data []byte) (*csv, error) {
 		replaces:    spec.Replaces,
 		skips:       slices.DeleteFunc(spec.Skips, func(name string) bool { return name == "" }),
 		skipRange:   annotations["olm.skipRange"],
-		properties:  annotations["olm.properties"],
+		annotations: annotations,
 		displayName: spec.DisplayName,
 		summary:     annotations["description"],
+		flaws:       findFlaws(name, &spec.ClusterServiceVersionSpec),
 	}
+	found.invalidImages = slices.DeleteFunc(manifest.Images(&spec.ClusterServiceVersionSpec), manifest.Image.Valid)
 	for _, owned := range spec.CustomResourceDefinitions.Owned {
-		found.ownedCRDs = append(found.ownedCRDs, owned.Name)
+		found.ownedCRDs = append(found.ownedCRDs, ownedCRD{owned.Name, owned.Kind, owned.Version})
 	}
 	for _, required := range spec.CustomResourceDefinitions.Required {
 		_, group, _ := strings.Cut(required.Name, ".")
@@ -61,6 +71,11 @@ func readCSV(data []byte) (*csv, error) {
 	strategy := spec.InstallStrategy.StrategySpec
 	for _, permission := range slices.Concat(strategy.Permissions, strategy.ClusterPermissions) {
 		found.serviceAccounts = append(found.serviceAccounts, permission.ServiceAccountName)
+		rules, err := manifest.Encode(permission.Rules)
+		if err != nil {
+			return nil, err
+		}
+		found.permissionsSize += permissionOverhead + escapedSize(rules)
 	}
 	found.allNamespaces = slices.Contains(spec.InstallModes, v1alpha1.InstallMode{Type: v1alpha1.InstallModeTypeAllNamespaces, Supported: true})
 	return found, nil

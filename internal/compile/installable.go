@@ -1,14 +1,25 @@
 package compile
 
 import (
+	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/blang/semver/v4"
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
 	"github.com/operator-framework/operator-registry/pkg/api"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"catalogsync/internal/compile/convert"
+	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/limit"
 )
 
 // installable are the kinds that OLM's InstallPlans can create.
@@ -19,15 +30,16 @@ var installable = []string{
 	"ConsoleYAMLSample", "ConsoleQuickStart", "ConsoleCLIDownload", "ConsoleLink", "ConsolePlugin",
 }
 
-func (c *compiler) checkBundle(objects []object) {
+func (c *compiler) checkBundle(objects []object, header *api.Bundle) {
 	csv := objects[0]
-	c.checkName(csv.file, "the CSV name", csv.name)
-	for _, name := range missingCRDs(objects) {
-		c.Add(finding.MissingCRD, "%s: %s owns CRD %s, which is not in its folder", csv.file, csv.name, name)
-	}
+	c.checkCSV(csv, header)
+	c.checkOwnedCRDs(objects)
 	for _, o := range objects {
 		if o.apiVersion == "" {
 			c.Add(finding.NotInstallable, "%s: %s %s has no apiVersion, so its InstallPlan will fail", o.file, o.kind, o.name)
+		}
+		if o.flaw != "" {
+			c.Add(finding.NotInstallable, "%s: in %s %s, %s, so the InstallPlan will fail", o.file, o.kind, o.name, o.flaw)
 		}
 		if !slices.Contains(installable, o.kind) {
 			c.Add(finding.NotInstallable, "%s: OLM cannot create a %s, so the InstallPlan will fail", o.file, o.kind)
@@ -41,9 +53,6 @@ func (c *compiler) checkBundle(objects []object) {
 		}
 		c.checkAPIVersion(o.file, o.kind, o.apiVersion)
 	}
-	for _, gvk := range csv.csv.nativeAPIs {
-		c.checkAPIVersion(csv.file, "its nativeAPIs entry "+gvk.Kind, gvk.Group+"/"+gvk.Version)
-	}
 }
 
 // checkAPIVersion is silent without conversion, which is turned off for clusters that still have the old APIs.
@@ -53,25 +62,100 @@ func (c *compiler) checkAPIVersion(file, what, apiVersion string) {
 	}
 }
 
-func missingCRDs(objects []object) []string {
-	return slices.DeleteFunc(slices.Clone(objects[0].csv.ownedCRDs), func(name string) bool {
-		return slices.ContainsFunc(objects, func(o object) bool { return o.kind == crdKind && o.name == name })
+func missingCRDs(objects []object) []ownedCRD {
+	return slices.DeleteFunc(slices.Clone(objects[0].csv.ownedCRDs), func(owned ownedCRD) bool {
+		return slices.ContainsFunc(objects, func(o object) bool { return o.kind == crdKind && o.name == owned.name })
 	})
 }
 
-func refusedByOLMv1(objects []object, header *api.Bundle) string {
-	var reasons []string
-	refuse := func(refused bool, reason string) {
-		if refused {
-			reasons = append(reasons, reason)
+// checkOwnedCRDs holds the CSV's list against the CRDs. opm wants each name, kind and version, and OLM waits until each version is served.
+func (c *compiler) checkOwnedCRDs(objects []object) {
+	csv, crds := objects[0], map[string]object{}
+	for _, o := range objects {
+		if o.kind != crdKind {
+			continue
+		}
+		if first, repeated := crds[o.name]; repeated && first.sum != o.sum && c.isSingle() {
+			c.Add(finding.AmbiguousValue, "%s and %s both hold CRD %s, with different content, and OLM applies one over the other", first.file, o.file, o.name)
+		}
+		o.crd.provides = slices.Concat(crds[o.name].crd.provides, o.crd.provides)
+		crds[o.name] = o
+	}
+	for i, owned := range csv.csv.ownedCRDs {
+		o, present := crds[owned.name]
+		_, group, _ := strings.Cut(owned.name, ".")
+		key := fmt.Sprintf("spec.customresourcedefinitions.owned[%d]", i)
+		switch {
+		case !present:
+			c.Add(finding.MissingCRD, "%s: %s owns CRD %s, which is not in its folder", csv.file, csv.name, owned.name)
+		case !slices.ContainsFunc(o.crd.provides, func(gvk property.GVK) bool { return gvk.Version == owned.version }):
+			c.Add(finding.MissingCRD, "%s: %s owns version %q of CRD %s, which %s does not have, so the CSV would wait for ever", csv.file, key, owned.version, owned.name, o.file)
+		case slices.Contains(o.crd.unserved, owned.version):
+			c.Add(finding.MissingCRD, "%s: %s owns version %q of CRD %s, which %s does not serve, so the CSV would wait for ever", csv.file, key, owned.version, owned.name, o.file)
+		case !slices.Contains(o.crd.provides, property.GVK{Group: group, Kind: owned.kind, Version: owned.version}):
+			c.Add(finding.MissingCRD, "%s: %s owns CRD %s as kind %q, while %s has kind %q in group %q, so opm refuses the bundle",
+				csv.file, key, owned.name, owned.kind, o.file, o.crd.provides[0].Kind, o.crd.provides[0].Group)
 		}
 	}
-	csv := objects[0].csv
-	refuse(!csv.allNamespaces, "it has no AllNamespaces install mode")
-	refuse(len(csv.ownedServices) > 0, "it owns APIServices")
-	refuse(len(header.Dependencies) > 0 || slices.ContainsFunc(header.Properties, func(p *api.Property) bool { return p.Type == property.TypeConstraint }), "it has dependencies")
-	refuse(len(missingCRDs(objects)) > 0, "an owned CRD is missing")
-	refuse(slices.ContainsFunc(objects, func(o object) bool { return !slices.Contains(installable, o.kind) }), "it holds an unsupported kind")
-	refuse(slices.ContainsFunc(objects, func(o object) bool { return convert.RemovedIn(o.apiVersion) != "" }), "it uses a removed API")
-	return strings.Join(reasons, ", and ")
+}
+
+func (c *compiler) checkCSV(csv object, header *api.Bundle) {
+	c.checkName(csv.file, "the CSV name", csv.name)
+	if csv.repair != "" {
+		c.Add(finding.AmbiguousValue, "%s: %s", csv.file, csv.repair)
+	}
+	for _, flaw := range csv.csv.flaws {
+		if flaw.stops&olmV0 != 0 {
+			c.Add(finding.NotInstallable, "%s: %s, so OLM cannot install %s", csv.file, flaw.text, csv.name)
+		}
+	}
+	if _, err := semver.ParseTolerant(csv.csv.version); err != nil && csv.csv.version != "" && !c.isSingle() {
+		c.Add(finding.NotInstallable, "%s: spec.version %q is not a semantic version, so OLM cannot install %s", csv.file, csv.csv.version, csv.name)
+	}
+	size := propertiesSize(header)
+	for key, value := range csv.csv.annotations {
+		size += len(key) + len(value)
+	}
+	if size > validation.TotalAnnotationSizeLimitB {
+		c.Add(finding.NotInstallable, "%s: metadata.annotations and the bundle's properties take %s, and Kubernetes stops at 256 KiB, so OLM cannot install %s", csv.file, limit.Bytes(size), csv.name)
+	}
+	for _, image := range csv.csv.invalidImages {
+		c.Add(finding.NotInFBC, "%s: %s has the image %q, which is no reference; the FBC leaves it out of the related images", csv.file, image.Key, image.Image)
+	}
+	for _, gvk := range csv.csv.nativeAPIs {
+		c.checkAPIVersion(csv.file, "its nativeAPIs entry "+gvk.Kind, gvk.Group+"/"+gvk.Version)
+	}
+}
+
+// typeOfKind has the kinds that opm or OLM decode into a Go type. Of any other, only the metadata is checked.
+var typeOfKind = map[string]reflect.Type{
+	"Secret": reflect.TypeFor[corev1.Secret](), "ConfigMap": reflect.TypeFor[corev1.ConfigMap](),
+	"Service": reflect.TypeFor[corev1.Service](), "ServiceAccount": reflect.TypeFor[corev1.ServiceAccount](),
+	"Role": reflect.TypeFor[rbacv1.Role](), "RoleBinding": reflect.TypeFor[rbacv1.RoleBinding](),
+	"ClusterRole": reflect.TypeFor[rbacv1.ClusterRole](), "ClusterRoleBinding": reflect.TypeFor[rbacv1.ClusterRoleBinding](),
+	crdKind: reflect.TypeFor[apiextensionsv1.CustomResourceDefinition](),
+	// readCSV decodes the spec.
+	csvKind: reflect.TypeFor[struct {
+		Metadata metav1.ObjectMeta                    `json:"metadata"`
+		Status   v1alpha1.ClusterServiceVersionStatus `json:"status"`
+	}](),
+}
+
+// objectFlaw says why Kubernetes would refuse a manifest, or returns "".
+func objectFlaw(o object, fields manifest.Object) string {
+	want := typeOfKind[o.kind]
+	// Conversion has been through the whole of a CRD that it rewrote.
+	if want == nil || (o.kind == crdKind && o.converted) {
+		want = reflect.TypeFor[metav1.PartialObjectMetadata]()
+	}
+	if mismatch := manifest.CheckTypes(fields, want); mismatch != nil {
+		return mismatch.String()
+	}
+	if o.kind == crdKind && o.apiVersion == crdV1 && !o.converted {
+		return crdFlaw(fields)
+	}
+	if o.kind == crdKind && !slices.Contains([]string{crdV1, crdV1 + "beta1", ""}, o.apiVersion) {
+		return "apiVersion must be " + crdV1
+	}
+	return ""
 }

@@ -143,7 +143,7 @@ func (c *compiler) addPackage(pkg artifact.Package, csvs map[string]object, reac
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		pkg.Bundles = append(pkg.Bundles, len(c.draft.Bundles))
-		c.addBundle(pkg.Name, csvs[name], nil, nil)
+		c.addBundle(origin{pkg: pkg.Name, csv: csvs[name], metadataFolder: metadataFolderOf(csvs[name])})
 	}
 	c.draft.Packages = append(c.draft.Packages, pkg)
 }

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/operator-framework/operator-registry/alpha/property"
-
 	"catalogsync/internal/archive"
 	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/compile/convert"
@@ -22,6 +20,7 @@ import (
 const (
 	csvKind = "ClusterServiceVersion"
 	crdKind = "CustomResourceDefinition"
+	crdV1   = "apiextensions.k8s.io/v1"
 )
 
 // object is a Kubernetes manifest, ready to serve.
@@ -32,8 +31,10 @@ type object struct {
 	sum                    [sha256.Size]byte
 	converted              bool
 	loosened               []string
-	provides               []property.GVK // Of a CRD.
-	csv                    *csv
+	// repair says what was changed so that OLM can read the object, and flaw why Kubernetes would refuse it.
+	repair, flaw string
+	crd          crd
+	csv          *csv
 }
 
 type packageFile struct {
@@ -46,18 +47,13 @@ type packageFile struct {
 	} `json:"channels"`
 }
 
-// metadataFile is one of the files in a bundle's metadata folder.
-type metadataFile struct {
-	file        string
-	annotations map[string]string
-	properties  []property.Property
-}
-
 // contents is what files hold. A document is known by what is in it, never by its file's name.
 type contents struct {
 	objects  []object
 	packages []packageFile
 	metadata []metadataFile
+	// repeatedKeys are those of one file whose earlier value was lost.
+	repeatedKeys []string
 }
 
 type reader struct {
@@ -77,9 +73,14 @@ func (r *reader) readAll(files []archive.File) contents {
 		if !seen {
 			if err := r.read(file.Data, &found); err != nil {
 				r.unreadable(file, err)
+				if path.Base(file.Path) == "dependencies.yaml" || (path.Base(path.Dir(file.Path)) == "metadata" && mentionsDependencies.Match(file.Data)) {
+					all.metadata = append(all.metadata, metadataFile{file: file.Path, unreadable: err})
+				}
 				continue
 			}
-			parsed[sum] = found
+			if parsed[sum] = found; len(found.repeatedKeys) > 0 && len(found.objects)+len(found.packages)+len(found.metadata) > 0 {
+				r.Add(finding.AmbiguousValue, "%s: a key is set twice, and only its last value counts: %s", file.Path, firstFew(found.repeatedKeys))
+			}
 		}
 		if count += len(found.objects) + len(found.packages) + len(found.metadata); count > r.parser.Limits.Files {
 			r.Add(finding.LimitExceeded, "%s: the number of manifests %v", file.Path, limit.Exceeded("files", r.parser.Limits.Files))
@@ -118,6 +119,7 @@ func (r *reader) read(data []byte, into *contents) error {
 		return err
 	}
 	for _, document := range documents {
+		into.repeatedKeys = append(into.repeatedKeys, document.RepeatedKeys...)
 		if err := r.classify(document, into); err != nil {
 			return err
 		}
@@ -146,14 +148,9 @@ func (r *reader) classify(document manifest.Document, into *contents) error {
 		return r.readObject(fields, into)
 	case hasKey(fields, "apiVersion") && hasKey(fields, "metadata"):
 		return errors.New("a manifest has no `kind` (keys are case-sensitive)")
-	case manifest.Field[any](fields, "annotations", bundleformat.Package) != nil:
-		var found struct{ Annotations map[string]string }
-		err := r.parser.DecodeText(document, &found)
-		into.metadata = append(into.metadata, metadataFile{annotations: found.Annotations})
-		return err
-	case fields["dependencies"] != nil || fields["properties"] != nil:
-		properties, err := declaredProperties(fields)
-		into.metadata = append(into.metadata, metadataFile{properties: properties})
+	case manifest.Field[any](fields, "annotations", bundleformat.Package) != nil, fields["dependencies"] != nil, fields["properties"] != nil:
+		found, err := r.readMetadata(document)
+		into.metadata = append(into.metadata, found)
 		return err
 	}
 	return nil
@@ -184,37 +181,32 @@ func (r *reader) readObject(fields manifest.Object, into *contents) error {
 	if o.kind == "" || o.name == "" {
 		return errors.New("a manifest must have text in `kind` and `metadata.name`")
 	}
-	if o.kind == crdKind {
-		o.provides = crdAPIs(fields)
+	switch o.kind {
+	case crdKind:
+		o.crd = readCRD(fields)
+	case csvKind:
+		if o.repair = repairRelease(fields); o.repair != "" {
+			o.converted = true
+		}
+		if err := checkRelease(fields); err != nil {
+			return fmt.Errorf("CSV %s: %w", o.name, err)
+		}
 	}
-	if r.convert {
+	if r.convert && !o.converted {
 		o.converted, o.loosened = convert.Object(fields)
 	}
 	o.apiVersion = manifest.Field[string](fields, "apiVersion")
+	o.flaw = objectFlaw(o, fields)
 	var err error
 	if o.json, err = manifest.Encode(fields); err != nil {
 		return fmt.Errorf("%s %s: %w", o.kind, o.name, err)
 	}
 	o.sum = sha256.Sum256(o.json)
 	if o.kind == csvKind {
-		if o.csv, err = readCSV(o.json); err != nil {
+		if o.csv, err = readCSV(o.name, o.json); err != nil {
 			return fmt.Errorf("CSV %s: %w", o.name, err)
 		}
 	}
 	into.objects = append(into.objects, o)
 	return nil
-}
-
-func crdAPIs(crd manifest.Object) []property.GVK {
-	versions := []string{manifest.Field[string](crd, "spec", "version")}
-	for _, version := range manifest.Objects(crd, "spec", "versions") {
-		versions = append(versions, manifest.Field[string](version, "name"))
-	}
-	var apis []property.GVK
-	for _, version := range versions {
-		if version != "" {
-			apis = append(apis, property.GVK{Group: manifest.Field[string](crd, "spec", "group"), Kind: manifest.Field[string](crd, "spec", "names", "kind"), Version: version})
-		}
-	}
-	return apis
 }

@@ -2,13 +2,15 @@ package compile
 
 import (
 	"encoding/json"
+	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/blang/semver/v4"
-	"github.com/operator-framework/operator-registry/alpha/property"
 
+	"catalogsync/internal/archive"
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/finding"
@@ -16,27 +18,68 @@ import (
 )
 
 // compileSingleBundles compiles the format with manifests/ and metadata/. Its graph is built later, from all the bundles of the package.
-func (c *compiler) compileSingleBundles() {
+func (c *compiler) compileSingleBundles(files []archive.File) {
+	described := map[string]metadataFile{}
 	for _, meta := range c.metadata {
 		if meta.annotations == nil {
 			continue
 		}
 		folder := path.Join(path.Dir(path.Dir(meta.file)), "manifests")
-		csvs := slices.DeleteFunc(slices.Clone(c.objects), func(o object) bool { return o.csv == nil || path.Dir(o.file) != folder })
-		if len(csvs) != 1 {
-			c.Add(finding.InvalidBundle, "%s must hold exactly one readable CSV, and holds %d", folder, len(csvs))
+		if first, repeated := described[folder]; repeated {
+			if !maps.Equal(first.annotations, meta.annotations) {
+				c.Add(finding.AmbiguousValue, "%s is left out: %s already has the bundle's annotations", meta.file, first.file)
+			}
 			continue
 		}
-		var declared []property.Property
-		for _, other := range c.metadata {
-			if path.Dir(other.file) == path.Dir(meta.file) {
-				declared = append(declared, other.properties...)
-			}
+		described[folder] = meta
+		csvs := slices.DeleteFunc(slices.Clone(c.objects), func(o object) bool { return o.csv == nil || path.Dir(o.file) != folder })
+		if len(csvs) == 0 {
+			c.Add(finding.InvalidBundle, "%s must hold exactly one readable CSV, and holds 0%s", folder, c.likelyCause())
+			continue
 		}
-		place := c.placement(meta, csvs[0])
-		c.addBundle(place.Package, csvs[0], declared, place)
+		// opm takes the first by file name.
+		slices.SortStableFunc(csvs, func(a, b object) int { return strings.Compare(a.file, b.file) })
+		for _, other := range csvs[1:] {
+			c.Add(finding.AmbiguousValue, "%s: CSV %s is left out, since a bundle has one CSV and %s comes first", other.file, other.name, csvs[0].file)
+		}
+		from := origin{csv: csvs[0], metadataFolder: path.Dir(meta.file), place: c.placement(meta, csvs[0])}
+		from.pkg = from.place.Package
+		from.misread, from.untidy = c.checkManifestFiles(folder, files)
+		from.misread = from.misread || len(csvs) > 1
+		c.addBundle(from)
 	}
 }
+
+func (c *compiler) isSingle() bool { return len(c.packages) == 0 }
+
+// checkManifestFiles reports the files of a manifests folder that do not hold exactly one object, which is all that opm reads of each.
+func (c *compiler) checkManifestFiles(folder string, files []archive.File) (misread, untidy bool) {
+	objectsIn := map[string]int{}
+	for _, o := range c.objects {
+		objectsIn[o.file]++
+	}
+	for _, file := range files {
+		name, inside := strings.CutPrefix(file.Path, folder+"/")
+		switch count := objectsIn[file.Path]; {
+		case !inside:
+		case strings.Contains(name, "/"):
+			if untidy = true; count > 0 {
+				c.Add(finding.UnreadableFile, "%s is left out: a bundle's manifests must be in %s itself", file.Path, folder)
+			}
+		case count == 0:
+			untidy = untidy || hasContent.Match(file.Data)
+		case count > 1:
+			misread = true
+			c.Add(finding.DiffersFromOpm, "%s holds %d manifests, which are all served, while opm reads only one of each file; split it", file.Path, count)
+		case strings.HasPrefix(name, "."):
+			c.Add(finding.DiffersFromOpm, "%s is served, while opm skips a file whose name starts with a dot", file.Path)
+		}
+	}
+	return misread, untidy
+}
+
+// hasContent matches YAML that is more than comments and separators.
+var hasContent = regexp.MustCompile(`(?m)^\s*[^\s#-]`)
 
 func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement {
 	var channels []string
@@ -58,8 +101,17 @@ func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement 
 			c.Add(finding.InvalidBundle, "%s: %s must be a JSON object with the replaces and skips of each channel", meta.file, bundleformat.ChannelEdges)
 		}
 	}
+	for _, channel := range slices.Sorted(maps.Keys(place.ChannelEdges)) {
+		edges := place.ChannelEdges[channel]
+		// An empty name leads nowhere, and opm refuses a whole catalog for it.
+		edges.Skips = slices.DeleteFunc(edges.Skips, func(name string) bool { return name == "" })
+		if place.ChannelEdges[channel] = edges; len(channels) > 0 && !slices.Contains(channels, channel) {
+			delete(place.ChannelEdges, channel)
+			c.Add(finding.AmbiguousValue, "%s: %s has edges for channel %q, which are left out, since the bundle is not in it", meta.file, bundleformat.ChannelEdges, channel)
+		}
+	}
 	if len(place.Channels) == 0 {
-		c.Add(finding.InvalidBundle, "%s: %s names no channel", meta.file, bundleformat.Channels)
+		c.Add(finding.NoChannel, "%s: %s names no channel, so %s joins the package's default channel, or `stable` if there is none", meta.file, bundleformat.Channels, csv.name)
 	}
 	if _, err := semver.ParseTolerant(csv.csv.version); err != nil {
 		c.Add(finding.InvalidVersion, "%s: spec.version %q is not a semantic version, so %s has no place in a channel", csv.file, csv.csv.version, csv.name)

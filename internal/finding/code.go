@@ -6,21 +6,22 @@ type Code string
 
 // Errors that reject a release.
 const (
-	BadArchive       Code = "bad-archive"
-	LimitExceeded    Code = "limit-exceeded"
-	NoPackageFile    Code = "no-package-file"
-	MissingHead      Code = "missing-head"
-	NoDefaultChannel Code = "no-default-channel"
-	Cycle            Code = "cycle"
-	DuplicateCSV     Code = "duplicate-csv"
-	DuplicatePackage Code = "duplicate-package"
-	DuplicateChannel Code = "duplicate-channel"
-	InvalidName      Code = "invalid-name"
-	BundleTooLarge   Code = "bundle-too-large"
-	InvalidBundle    Code = "invalid-bundle"
-	InvalidVersion   Code = "invalid-version"
-	InvalidPackage   Code = "invalid-package"
-	InternalError    Code = "internal-error"
+	BadArchive        Code = "bad-archive"
+	LimitExceeded     Code = "limit-exceeded"
+	NoPackageFile     Code = "no-package-file"
+	MissingHead       Code = "missing-head"
+	NoDefaultChannel  Code = "no-default-channel"
+	Cycle             Code = "cycle"
+	DuplicateCSV      Code = "duplicate-csv"
+	DuplicatePackage  Code = "duplicate-package"
+	DuplicateChannel  Code = "duplicate-channel"
+	InvalidName       Code = "invalid-name"
+	BundleTooLarge    Code = "bundle-too-large"
+	InvalidBundle     Code = "invalid-bundle"
+	InvalidVersion    Code = "invalid-version"
+	InvalidPackage    Code = "invalid-package"
+	InternalError     Code = "internal-error"
+	InvalidDependency Code = "invalid-dependency"
 )
 
 // Errors about a source.
@@ -44,6 +45,9 @@ const (
 	NotInFBC                Code = "not-in-fbc"
 	CRDLoosened             Code = "crd-loosened"
 	RemovedAPI              Code = "removed-api"
+	NoChannel               Code = "no-channel"
+	AmbiguousValue          Code = "ambiguous-value"
+	DiffersFromOpm          Code = "differs-from-opm"
 )
 
 // Warnings about a source.
@@ -62,7 +66,7 @@ const (
 func (c Code) IsError() bool {
 	switch c {
 	case BadArchive, LimitExceeded, NoPackageFile, MissingHead, NoDefaultChannel, Cycle, DuplicateCSV, DuplicatePackage, DuplicateChannel,
-		InvalidName, BundleTooLarge, InvalidBundle, InvalidVersion, InvalidPackage, InternalError, FetchFailed, PinNotFound, StoreDamaged:
+		InvalidDependency, InvalidName, BundleTooLarge, InvalidBundle, InvalidVersion, InvalidPackage, InternalError, FetchFailed, PinNotFound, StoreDamaged:
 		return true
 	}
 	return false

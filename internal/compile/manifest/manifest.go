@@ -28,7 +28,9 @@ type Parser struct {
 // Document is one YAML document. An item of a top-level list counts as one.
 type Document struct {
 	Object Object
-	node   *yaml.Node
+	// RepeatedKeys are those that a mapping sets again to another value, each with its line.
+	RepeatedKeys []string
+	node         *yaml.Node
 }
 
 // Parse returns the documents of a file that are mappings.
@@ -57,12 +59,13 @@ func (p *Parser) Parse(data []byte) ([]Document, error) {
 			nodes = nodes[0].Content
 		}
 		for _, node := range nodes {
-			value, err := walker{parser: p}.value(node)
+			var repeated []string
+			value, err := walker{parser: p, repeatedKeys: &repeated}.value(node)
 			if err != nil {
 				return nil, err
 			}
 			if object, ok := value.(Object); ok {
-				documents = append(documents, Document{object, node})
+				documents = append(documents, Document{object, repeated, node})
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -26,6 +27,8 @@ type walker struct {
 	asText  bool
 	inAlias bool
 	depth   int
+	// repeatedKeys, if it is set, collects the keys whose earlier value is lost.
+	repeatedKeys *[]string
 }
 
 func (w walker) value(node *yaml.Node) (any, error) {
@@ -67,6 +70,7 @@ func (w walker) count(node *yaml.Node) error {
 
 func (w walker) mapping(node *yaml.Node) (Object, error) {
 	object := make(Object, len(node.Content)/2)
+	merged := false
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, keyWalker := pair[0], w
 		if key.Kind == yaml.AliasNode {
@@ -84,9 +88,14 @@ func (w walker) mapping(node *yaml.Node) (Object, error) {
 		}
 		if key.Tag == "!!merge" {
 			merge(object, value)
-		} else {
-			object[key.Value] = value
+			merged = true
+			continue
 		}
+		// To set a key that a merge has brought is what merges are for.
+		if earlier, set := object[key.Value]; set && !merged && w.repeatedKeys != nil && !reflect.DeepEqual(earlier, value) {
+			*w.repeatedKeys = append(*w.repeatedKeys, fmt.Sprintf("%s (line %d)", key.Value, key.Line))
+		}
+		object[key.Value] = value
 	}
 	return object, nil
 }

@@ -1,0 +1,54 @@
+package compile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/operator-framework/operator-registry/alpha/property"
+	"github.com/operator-framework/operator-registry/pkg/api"
+
+	"catalogsync/internal/artifact"
+)
+
+// bundleHeader returns the fields of an api.Bundle that hold in every channel, filled as opm fills them.
+func bundleHeader(pkg string, bundle artifact.Bundle, requires []property.GVK, declared []property.Property) (*api.Bundle, error) {
+	properties := append(slices.Clone(declared), property.MustBuildPackageRelease(pkg, bundle.Version, bundle.Release))
+	for _, gvk := range bundle.Provides {
+		properties = append(properties, property.MustBuildGVK(gvk.Group, gvk.Version, gvk.Kind))
+	}
+	for _, gvk := range requires {
+		properties = append(properties, property.MustBuildGVKRequired(gvk.Group, gvk.Version, gvk.Kind))
+	}
+	compare := func(a, b property.Property) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), bytes.Compare(a.Value, b.Value))
+	}
+	slices.SortFunc(properties, compare)
+	properties = slices.CompactFunc(properties, func(a, b property.Property) bool { return compare(a, b) == 0 })
+
+	header := &api.Bundle{CsvName: bundle.Name, Version: bundle.Version, SkipRange: bundle.SkipRange, BundlePath: bundle.Image}
+	for _, p := range properties {
+		header.Properties = append(header.Properties, &api.Property{Type: p.Type, Value: string(p.Value)})
+		var err error
+		switch gvk := new(api.GroupVersionKind); p.Type {
+		case property.TypeGVK:
+			err = json.Unmarshal(p.Value, gvk)
+			header.ProvidedApis = append(header.ProvidedApis, gvk)
+		case property.TypeGVKRequired:
+			err = json.Unmarshal(p.Value, gvk)
+			header.RequiredApis = append(header.RequiredApis, gvk)
+			header.Dependencies = append(header.Dependencies, &api.Dependency{Type: property.TypeGVK, Value: string(p.Value)})
+		case property.TypePackageRequired:
+			var required property.PackageRequired
+			err = json.Unmarshal(p.Value, &required)
+			value := property.MustBuildPackage(required.PackageName, required.VersionRange).Value
+			header.Dependencies = append(header.Dependencies, &api.Dependency{Type: property.TypePackage, Value: string(value)})
+		}
+		if err != nil {
+			return nil, fmt.Errorf("property %q: %w", p.Type, err)
+		}
+	}
+	return header, nil
+}
