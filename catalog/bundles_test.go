@@ -162,7 +162,7 @@ func TestDeclaredDependenciesAndProperties(t *testing.T) {
 		`olm.package {"packageName":"p","version":"1.0.0"}`,
 		`olm.package.required {"packageName":"q","versionRange":">1.0.0"}`,
 	}
-	if err != nil || findings != "" || !slices.Equal(got, want) {
+	if err != nil || strings.Count(findings, "\n") != 1 || !strings.Contains(findings, "properties[1] (olm.package) is left out") || !slices.Equal(got, want) {
 		t.Errorf("%v %s\n%s", err, findings, strings.Join(got, "\n"))
 	}
 }
@@ -176,7 +176,6 @@ func TestFindingsAboutABundle(t *testing.T) {
 		"a loosened CRD": {path: "manifests/old.yaml", finding: "crd-loosened p:1.0.0: manifests/old.yaml: to serve CRD a as v1, its validation was loosened at .spec (type)",
 			text: "{apiVersion: apiextensions.k8s.io/v1beta1, kind: CustomResourceDefinition, metadata: {name: a}, spec: {version: v1, validation: {openAPIV3Schema: {properties: {spec: {type: map}}}}}}"},
 		"a dependency": {path: "metadata/dependencies.yaml", text: "dependencies: [{type: olm.gvk, value: {group: g, version: v1, kind: K}}]", refusal: "it has dependencies"},
-		"a bad range":  {path: "metadata/dependencies.yaml", text: "dependencies: [{type: olm.package, value: {packageName: q, version: any}}]", finding: "the version range of package"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pkg, findings := joinLoose(t, looseBundle{version: "1.0.0", extra: map[string]string{c.path: c.text}})

@@ -115,7 +115,7 @@ func TestABadReleaseNeverReplacesAGoodOne(t *testing.T) {
 		"a Helm chart":              {sample.Pack("chart", []archive.File{file("Chart.yaml", "name: a"), file("templates/x.yaml", "{{ .Values }}")}), "no-package-file", []string{"Chart.yaml", "Helm"}},
 		"no default channel": {edited(sample.Operator{Name: "a", Versions: next.Versions, Channels: []sample.Channel{{Name: "x", Head: "1.0.0"}, {Name: "y", Head: "1.1.0"}}},
 			`defaultChannel: "x"`, ""), "no-default-channel", []string{"package.yaml"}},
-		"a bundle past 4 MiB": {withLargeCRD(next, 4<<20), "bundle-too-large", []string{"a.v1.0.0", "4 MiB"}},
+		"a bundle past 4 MiB": {edited(next, "type: object\n", "type: object\n          pattern: "+strings.Repeat("x", 4<<20)+"\n"), "bundle-too-large", []string{"a.v1.0.0", "4 MiB"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -148,9 +148,8 @@ func withLargeCRD(operator sample.Operator, size int) []byte {
 func TestALargeBundleIsServedWithAWarning(t *testing.T) {
 	t.Parallel()
 	registry := registryWithAB(t)
-	registry.Push(ns+"/c", "1.0.0", withLargeCRD(sample.New("c", "1.0.0"), 1_500_000))
-	// Just short of what is rejected, so that the client's own limit checks ours.
-	registry.Push(ns+"/d", "1.0.0", withLargeCRD(sample.New("d", "1.0.0"), 4<<20-6000))
+	registry.Push(ns+"/c", "1.0.0", withLargeCRD(sample.New("c", "1.0.0"), 1_600_000))
+	registry.Push(ns+"/d", "1.0.0", withLargeCRD(sample.New("d", "1.0.0"), 4<<20))
 	daemon := start(t, registry)
 	wantFinding(t, daemon.Source(ns).Findings, catalog.Warning, "large-bundle", "c.v1.0.0", "etcd")
 	equal(t, "bundles", len(daemon.Dial(ns).Bundles()), 4)
