@@ -144,14 +144,14 @@ var typeOfKind = map[string]reflect.Type{
 // objectFlaw says why Kubernetes would refuse a manifest, or returns "".
 func objectFlaw(o object, fields manifest.Object) string {
 	want := typeOfKind[o.kind]
-	// Conversion has been through the whole of a CRD that it rewrote.
-	if want == nil || (o.kind == crdKind && o.converted) {
+	// A v1beta1 CRD that is not converted has other fields than v1.
+	if want == nil || (o.kind == crdKind && o.apiVersion != crdV1) {
 		want = reflect.TypeFor[metav1.PartialObjectMetadata]()
 	}
 	if mismatch := manifest.CheckTypes(fields, want); mismatch != nil {
 		return mismatch.String()
 	}
-	if o.kind == crdKind && o.apiVersion == crdV1 && !o.converted {
+	if o.kind == crdKind && o.apiVersion == crdV1 {
 		return crdFlaw(fields)
 	}
 	if o.kind == crdKind && !slices.Contains([]string{crdV1, crdV1 + "beta1", ""}, o.apiVersion) {

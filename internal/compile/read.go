@@ -54,6 +54,8 @@ type contents struct {
 	metadata []metadataFile
 	// repeatedKeys are those of one file whose earlier value was lost.
 	repeatedKeys []string
+	// unknown counts the documents of one file that are nothing that a package holds.
+	unknown int
 }
 
 type reader struct {
@@ -81,6 +83,9 @@ func (r *reader) readAll(files []archive.File) contents {
 			if parsed[sum] = found; len(found.repeatedKeys) > 0 && len(found.objects)+len(found.packages)+len(found.metadata) > 0 {
 				r.Add(finding.AmbiguousValue, "%s: a key is set twice, and only its last value counts: %s", file.Path, firstFew(found.repeatedKeys))
 			}
+		}
+		if found.unknown > 0 && path.Base(path.Dir(file.Path)) == "manifests" {
+			r.Add(finding.UnreadableFile, "%s: a document is left out, since it has no `kind` (keys are case-sensitive)", file.Path)
 		}
 		if count += len(found.objects) + len(found.packages) + len(found.metadata); count > r.parser.Limits.Files {
 			r.Add(finding.LimitExceeded, "%s: the number of manifests %v", file.Path, limit.Exceeded("files", r.parser.Limits.Files))
@@ -152,6 +157,8 @@ func (r *reader) classify(document manifest.Document, into *contents) error {
 		found, err := r.readMetadata(document)
 		into.metadata = append(into.metadata, found)
 		return err
+	case len(fields) > 0:
+		into.unknown++
 	}
 	return nil
 }

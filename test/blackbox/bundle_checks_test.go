@@ -151,6 +151,7 @@ func TestWhatIsDroppedOrWouldNotInstallIsReported(t *testing.T) {
 		"a key set twice":         {b.inSpec("version: 0.9.0"), "ambiguous-value", "version (line", `"version":"1.0.0"`},
 		"two CSVs":                {b.with("manifests/old.yaml", string(bundleOfP("0.9.0")[0].Data)), "ambiguous-value", "manifests/old.yaml: CSV p.v0.9.0 is left out", ""},
 		"two manifests in a file": {b.with("manifests/a.yaml", configMap+"\n---\n"+strings.Replace(configMap, "name: a", "name: b", 1)), "differs-from-opm", "manifests/a.yaml holds 2", ""},
+		"no kind":                 {b.with("manifests/a.yaml", "metadata: {name: a}"), "unreadable-file", "manifests/a.yaml: a document is left out", ""},
 		"a folder in manifests":   {b.with("manifests/more/a.yaml", configMap), "unreadable-file", "manifests/more/a.yaml is left out", ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -24,13 +24,14 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/compile"
 	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
 	h "catalogsync/test/harness"
 )
 
-// sample is early in the archive, so that little of it has to be unpacked.
-var sample = []string{"3scale-community-operator/0.8.2"}
+// fewBundles are early in the archive, so that little of it has to be unpacked.
+var fewBundles = []string{"3scale-community-operator", "ack-acm-controller/1.0.0", "ack-apigateway-controller/1.0.4"}
 
 // explainedBy has the findings that can account for a difference in each aspect. None accounts for another name or version.
 var explainedBy = map[string][]finding.Code{
@@ -45,13 +46,16 @@ var refusalCodes = []finding.Code{finding.MissingCRD, finding.NotInstallable, fi
 // TestAgreementWithOpmRender takes a sample, or the whole 2026 set if CATALOGSYNC_PARITY is `full`.
 func TestAgreementWithOpmRender(t *testing.T) {
 	h.Opm(t)
-	wanted := sample
+	wanted := fewBundles
 	if os.Getenv("CATALOGSYNC_PARITY") == "full" {
 		wanted = nil
 	} else {
 		t.Setenv("CATALOGSYNC_OPM_CACHE", "") // The cache is by package, and the sample has parts of packages.
 	}
 	root := h.Operators2026(t, wanted...)
+	if wanted != nil {
+		addRefusedBundles(t, root)
+	}
 	var mu sync.Mutex
 	outcomes, total := map[string]int{}, 0
 	packages := bundleFolders(t, root)
@@ -76,9 +80,33 @@ func TestAgreementWithOpmRender(t *testing.T) {
 	if outcomes[agreed] == 0 {
 		t.Error("no bundle agrees")
 	}
+	if wanted != nil && (outcomes[refusedAndHeld] != 1 || outcomes[refusedAndReported] != 2) {
+		t.Error("of the bundles that opm refuses, one must be held back and two reported")
+	}
 }
 
-const agreed = "opm accepts, and we agree"
+// addRefusedBundles writes a package with three bundles that opm refuses, since it accepts all of the 2026 set.
+func addRefusedBundles(t *testing.T, root string) {
+	for i, edit := range [][2]string{
+		{"kind: Widget, version: v1", "kind: Widget, version: v2"},
+		{"", ""},
+		{"kind: ClusterServiceVersion", "kind: ConfigMap"},
+		{"storage: true", "storage: sure"},
+	} {
+		version := fmt.Sprintf("1.%d.0", i)
+		files := sample.Operator{Name: "flawed"}.Bundle(sample.Version{Version: version}, "stable")
+		for i := range files {
+			files[i].Data = bytes.Replace(files[i].Data, []byte(edit[0]), []byte(edit[1]), 1)
+		}
+		h.WriteFiles(t, filepath.Join(root, "flawed", version), files)
+	}
+}
+
+const (
+	agreed             = "opm accepts, and we agree"
+	refusedAndHeld     = "opm refuses, and we hold it back"
+	refusedAndReported = "opm refuses, and we serve it with a finding"
+)
 
 // compare returns the kind of outcome for one bundle, and fails the test if no finding explains it.
 func compare(t *testing.T, root, folder string, rendered rendering) string {
@@ -89,10 +117,10 @@ func compare(t *testing.T, root, folder string, rendered rendering) string {
 	reason, refused := rendered.Refused[folder]
 	switch {
 	case refused && ours == nil:
-		return "opm refuses, and we hold it back"
+		return refusedAndHeld
 	case refused && explained(refusalCodes):
 		t.Logf("%s: opm says %.300q, and we say %.600s", folder, reason, fmt.Sprint(notes))
-		return "opm refuses, and we serve it with a finding"
+		return refusedAndReported
 	case refused:
 		t.Errorf("%s is served with %v, while opm says %s", folder, notes, reason)
 		return "unexplained"
