@@ -173,8 +173,8 @@ func TestFindingsAboutABundle(t *testing.T) {
 		"a removed API": {"manifests/budget.yaml", "{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: a}}",
 			"removed-api p:1.0.0: manifests/budget.yaml: PodDisruptionBudget needs policy/v1beta1, which Kubernetes 1.25 removed", "it uses a removed API"},
 		"another kind": {"manifests/job.yaml", "{apiVersion: batch/v1, kind: Job, metadata: {name: a}}", "not-installable", "it holds an unsupported kind"},
-		"a loosened CRD": {path: "manifests/old.yaml", finding: "crd-loosened p:1.0.0: manifests/old.yaml: to serve CRD a as v1, its validation was loosened at .spec (type)",
-			text: "{apiVersion: apiextensions.k8s.io/v1beta1, kind: CustomResourceDefinition, metadata: {name: a}, spec: {version: v1, validation: {openAPIV3Schema: {properties: {spec: {type: map}}}}}}"},
+		"a loosened CRD": {path: "manifests/old.yaml", finding: "crd-loosened p:1.0.0: manifests/old.yaml: to serve CRD as.b.c as v1, its validation was loosened at .spec (type)",
+			text: "{apiVersion: apiextensions.k8s.io/v1beta1, kind: CustomResourceDefinition, metadata: {name: as.b.c}, spec: {group: b.c, names: {plural: as, kind: A}, version: v1, validation: {openAPIV3Schema: {properties: {spec: {type: map}}}}}}"},
 		"a dependency": {path: "metadata/dependencies.yaml", text: "dependencies: [{type: olm.gvk, value: {group: g, version: v1, kind: K}}]", refusal: "it has dependencies"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -70,8 +70,10 @@ func serveFolders(t *testing.T, bundles ...written) (*h.Daemon, *declcfg.Declara
 	return daemon, fbc
 }
 
-func servedAs(t *testing.T, daemon *h.Daemon, name string) *api.Bundle {
+// listedFirstVersion returns p.v1.0.0 as ListBundles has it.
+func listedFirstVersion(t *testing.T, daemon *h.Daemon) *api.Bundle {
 	t.Helper()
+	const name = "p.v1.0.0"
 	bundles := daemon.Dial(ns).Bundles()
 	i := slices.IndexFunc(bundles, func(b *api.Bundle) bool { return b.CsvName == name })
 	if i < 0 {
@@ -158,7 +160,7 @@ func TestWhatIsDroppedOrWouldNotInstallIsReported(t *testing.T) {
 			t.Parallel()
 			daemon, fbc := serveFolders(t, c.bundle)
 			wantFinding(t, daemon.Source(ns).Findings, catalog.Warning, c.code, c.message)
-			h.Contains(t, propertyLines(servedAs(t, daemon, "p.v1.0.0")), c.property)
+			h.Contains(t, propertyLines(listedFirstVersion(t, daemon)), c.property)
 			equal(t, "the bundles in the FBC", len(fbc.Bundles), 1)
 		})
 	}
@@ -180,7 +182,7 @@ func TestAPackageFileDoesNotHideABundlesDependencies(t *testing.T) {
 	t.Parallel()
 	registry := h.NewRegistry(t)
 	registry.Push(ns+"/p", "1.0.0", sample.Pack("top", bundleOfP("1.0.0").needing(goodDependency).with("package.yaml", "packageName: p\nchannels: [{name: stable, currentCSV: p.v1.0.0}]")))
-	h.Contains(t, propertyLines(servedAs(t, start(t, registry), "p.v1.0.0")), `olm.package.required {"packageName":"q"`)
+	h.Contains(t, propertyLines(listedFirstVersion(t, start(t, registry))), `olm.package.required {"packageName":"q"`)
 }
 
 func TestEveryBuildOfAVersionIsExported(t *testing.T) {
@@ -268,11 +270,11 @@ func TestABundlePastAnInstallPlanLosesOnlyItsDescriptions(t *testing.T) {
 			t.Parallel()
 			daemon, fbc := serveFolders(t, described(text))
 			wantFinding(t, daemon.Source(ns).Findings, catalog.Warning, "large-bundle", "p.v1.0.0", "without their descriptions")
-			single, err := daemon.Dial(ns).GetBundleForChannel(t.Context(), &api.GetBundleInChannelRequest{PkgName: "p", ChannelName: "stable"})
+			single, err := daemon.Dial(ns).GetBundle(t.Context(), &api.GetBundleRequest{PkgName: "p", ChannelName: "stable", CsvName: "p.v1.0.0"})
 			h.Check(t, err)
 			h.Contains(t, single.Object[1], want)
 			h.Contains(t, single.CsvJson, `"description":"A sample operator."`)
-			equal(t, "the listed manifests", servedAs(t, daemon.Restart(), "p.v1.0.0").Object, single.Object)
+			equal(t, "the listed manifests", listedFirstVersion(t, daemon.Restart()).Object, single.Object)
 			h.Contains(t, fbc.Bundles[0].Objects[1], text, "gone")
 		})
 	}
@@ -280,7 +282,7 @@ func TestABundlePastAnInstallPlanLosesOnlyItsDescriptions(t *testing.T) {
 		t.Parallel()
 		daemon, _ := serveFolders(t, described(strings.Repeat("x", 1400<<10)))
 		equal(t, "the findings", daemon.Source(ns).Findings, []catalog.Finding{})
-		h.Contains(t, servedAs(t, daemon, "p.v1.0.0").Object[1], "gone")
+		h.Contains(t, listedFirstVersion(t, daemon).Object[1], "gone")
 	})
 	t.Run("still too large", func(t *testing.T) {
 		t.Parallel()
@@ -289,6 +291,6 @@ func TestABundlePastAnInstallPlanLosesOnlyItsDescriptions(t *testing.T) {
 		h.Check(t, err)
 		daemon, _ := serveFolders(t, described("a").with("manifests/a.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: "+string(filler)+"}}"))
 		wantFinding(t, daemon.Source(ns).Findings, catalog.Warning, "large-bundle", "must be served by image")
-		equal(t, "the manifests", len(servedAs(t, daemon, "p.v1.0.0").Object), 3)
+		equal(t, "the manifests", len(listedFirstVersion(t, daemon).Object), 3)
 	})
 }
