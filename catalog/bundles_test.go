@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"testing"
 
@@ -188,6 +189,33 @@ func TestFindingsAboutABundle(t *testing.T) {
 				t.Errorf("OLM v1's refusal is %q; findings: %s", refusal, findings)
 			}
 		})
+	}
+}
+
+func TestInferredEdgesDoNotPushABundlePastAMessage(t *testing.T) {
+	// The top bundle replaces one long branch, and is made to skip another.
+	version := func(major, patch int) string {
+		return fmt.Sprintf("%d.0.%d-%s", major, patch, strings.Repeat("x", 200))
+	}
+	const length = 25
+	var branches []looseBundle
+	for major := 1; major <= 2; major++ {
+		branches = append(branches, looseBundle{version: version(major, 0)})
+		for patch := 1; patch < length; patch++ {
+			branches = append(branches, looseBundle{version: version(major, patch), replaces: version(major, patch-1)})
+		}
+	}
+	top := func(kibibytes int) looseBundle {
+		padding := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: " + strings.Repeat("a", 4<<20-kibibytes<<10) + "}}"
+		return looseBundle{version: "3.0.0", replaces: version(1, length-1), extra: map[string]string{"manifests/padding.yaml": padding}}
+	}
+	spare := sort.Search(32, func(kibibytes int) bool {
+		alone, _ := joinLoose(t, top(kibibytes))
+		return alone != nil
+	})
+	pkg, findings := joinLoose(t, append(branches, top(spare))...)
+	if len(pkg.Bundles) != 2*length || !strings.Contains(findings, `bundle-too-large p:3.0.0: with the edges that join it to channel "stable"`) {
+		t.Errorf("%d bundles are served; findings: %.500s", len(pkg.Bundles), findings)
 	}
 }
 

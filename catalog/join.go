@@ -5,8 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/limit"
 	"catalogsync/internal/redact"
 )
 
@@ -49,7 +52,7 @@ func (j *joiner) try() Member {
 	var warnings []Finding
 	declared := j.declaredChannels()
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		entries, leftOut, ok := j.joinChannel(declared[name])
+		entries, leftOut, ok := j.joinChannel(name, declared[name])
 		if !ok {
 			return Member{}
 		}
@@ -91,7 +94,7 @@ func (j *joiner) declaredChannels() map[string][]graph.Entry {
 }
 
 // joinChannel gives a channel one head. If a bundle stands in the way, it leaves that out of the package and is not ok.
-func (j *joiner) joinChannel(declared []graph.Entry) (entries []graph.Entry, leftOut []string, ok bool) {
+func (j *joiner) joinChannel(name string, declared []graph.Entry) (entries []graph.Entry, leftOut []string, ok bool) {
 	if cycle := graph.New(declared).Cycle(); cycle != nil {
 		j.leaveOut(j.culpritOf(cycle), finding.Cycle, "the upgrade graph has a cycle: %s", cycle)
 		return nil, nil, false
@@ -117,7 +120,24 @@ func (j *joiner) joinChannel(declared []graph.Entry) (entries []graph.Entry, lef
 			return nil, nil, false
 		}
 	}
-	return entries, leftOut, true
+	return entries, leftOut, j.fitInMessages(name, entries)
+}
+
+// fitInMessages reports whether OLM can read each entry with the edges that it now has. If not, it leaves one out.
+func (j *joiner) fitInMessages(channel string, entries []graph.Entry) bool {
+	for _, entry := range entries {
+		// The compiler has left room for a channel's name and a few edges.
+		if len(entry.Skips) == 0 {
+			continue
+		}
+		c := j.find(entry.Name)
+		edges := bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}
+		if size := c.message.SentSize(j.name, channel, edges, c.Image == ""); size > artifact.MaxMessage {
+			j.leaveOut(c, finding.BundleTooLarge, "with the edges that join it to channel %q, bundle %s takes %s, and OLM reads no gRPC message past 4 MiB", channel, c.Name, limit.Bytes(size))
+			return false
+		}
+	}
+	return true
 }
 
 // culpritOf returns another repository's bundle, if one is on the cycle, and else one whose edge points up, as one of them must.

@@ -14,6 +14,7 @@ import (
 	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/redact"
 )
 
 // compilerVersion must rise whenever the same files would compile to something else.
@@ -109,7 +110,7 @@ func (c *compiler) reportNoPackage(files []archive.File) {
 		}
 		names = append(names, file.Path)
 	}
-	c.Add(finding.NoPackageFile, "no package file: no readable file has `packageName`%s", cmp.Or(c.likelyCause(), " among ["+firstFew(names)+"]"))
+	c.Add(finding.NoPackageFile, "no package file: no readable file has `packageName`%s", cmp.Or(c.likelyCause(), " among ["+redact.FirstFew(names)+"]"))
 }
 
 // likelyCause adds a file that did not parse to an error about something missing, since the error is often read alone.
@@ -133,13 +134,4 @@ func (c *compiler) checkName(file, what, name string) {
 	if name == "" || len(name) > 253 || strings.ContainsFunc(name, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {
 		c.Add(finding.InvalidName, "%s: %s %q must be 1 to 253 printable characters, with no slash", file, what, name)
 	}
-}
-
-// firstFew joins the first few items, and counts the rest.
-func firstFew(items []string) string {
-	const shown = 5
-	if len(items) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
-	}
-	return strings.Join(items, ", ")
 }

@@ -20,6 +20,7 @@ import (
 	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/redact"
 )
 
 // installable are the kinds that OLM's InstallPlans can create.
@@ -49,7 +50,7 @@ func (c *compiler) checkBundle(objects []object, header *api.Bundle) {
 		}
 		if key := o.name + strings.Join(o.loosened, ""); len(o.loosened) > 0 && !c.loosenedCRDs[key] {
 			c.loosenedCRDs[key] = true
-			c.Add(finding.CRDLoosened, "%s: to serve CRD %s as v1, its validation was loosened at %s", o.file, o.name, firstFew(o.loosened))
+			c.Add(finding.CRDLoosened, "%s: to serve CRD %s as v1, its validation was loosened at %s", o.file, o.name, redact.FirstFew(o.loosened))
 		}
 		c.checkAPIVersion(o.file, o.kind, o.apiVersion)
 	}

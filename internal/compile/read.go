@@ -15,6 +15,7 @@ import (
 	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/redact"
 )
 
 const (
@@ -81,7 +82,7 @@ func (r *reader) readAll(files []archive.File) contents {
 				continue
 			}
 			if parsed[sum] = found; len(found.repeatedKeys) > 0 && len(found.objects)+len(found.packages)+len(found.metadata) > 0 {
-				r.Add(finding.AmbiguousValue, "%s: a key is set twice, and only its last value counts: %s", file.Path, firstFew(found.repeatedKeys))
+				r.Add(finding.AmbiguousValue, "%s: a key is set twice, and only its last value counts: %s", file.Path, redact.FirstFew(found.repeatedKeys))
 			}
 		}
 		if found.unknown > 0 && path.Base(path.Dir(file.Path)) == "manifests" {
