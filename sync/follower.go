@@ -80,6 +80,9 @@ func (f *follower) poll(ctx context.Context, request Request) Result {
 		result.Err = ctx.Err()
 		return result
 	}
+	if result.Err != nil {
+		f.keeper.noteUnsettled()
+	}
 	if result.leftUnused {
 		f.engine.collect()
 	}

@@ -82,6 +82,7 @@ func (p *poll) run(ctx context.Context) error {
 	recheck := p.request.Recheck || started.After(p.progress.NextRecheck)
 	listing, served := p.view.Listing(), p.keeper.content.Load()
 	p.progress.FailedListings = slices.Sorted(maps.Keys(listing.Failed))
+	p.progress.ListingCapped, p.progress.Unsettled = listing.Partial != "", true
 
 	doubts := served.doubts(p.keeper.Config, store.Source{Progress: p.progress})
 	todo := makePlan(p.keeper.Config, listing, served.records, doubts, p.keeper.Fingerprint)
@@ -112,7 +113,9 @@ func (p *poll) run(ctx context.Context) error {
 			p.progress.NextRecheck = p.progress.CachedUntil
 		}
 	}
-	p.progress.LastSuccess = time.Now().UTC()
+	if p.progress.LastSuccess, p.progress.Unsettled = time.Now().UTC(), false; p.request.AllowRemovals {
+		p.progress.RemovalsAllowed = p.progress.LastSuccess
+	}
 	return p.keeper.Store.Commit(p.keeper.Config.Name, store.Update{Progress: &p.progress})
 }
 

@@ -3,16 +3,19 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/go-cleanhttp"
 
+	"catalogsync/internal/export"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 )
@@ -51,7 +54,7 @@ func (c daemonClient) do(ctx context.Context, method, route string) (io.ReadClos
 	if response.StatusCode >= http.StatusMultipleChoices {
 		defer response.Body.Close()
 		message, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
-		return nil, fmt.Errorf("the daemon answered %s: %s", response.Status, redact.Line(string(message)))
+		return nil, daemonError{response.StatusCode, response.Status, redact.Line(string(message))}
 	}
 	return response.Body, nil
 }
@@ -87,12 +90,31 @@ func (c daemonClient) Trigger(ctx context.Context, source string, allowRemovals 
 	return body.Close()
 }
 
-// FBC streams a catalog as JSON lines.
-func (c daemonClient) FBC(ctx context.Context, catalog string) (io.ReadCloser, error) {
-	return c.do(ctx, http.MethodGet, "/catalogs/"+url.PathEscape(catalog)+"/api/v1/all")
+// Export streams what export.Save takes.
+func (c daemonClient) Export(ctx context.Context, request export.Request) (io.ReadCloser, error) {
+	form := "fbc"
+	if request.Archives {
+		form = fmt.Sprintf("archives?removed=%t", request.Removed)
+	}
+	stream, err := c.do(ctx, http.MethodGet, "/api/v1/catalogs/"+url.PathEscape(request.Catalog)+"/export/"+form)
+	if err == nil {
+		return stream, nil
+	}
+	// A daemon that has the catalog and lacks the route cannot say what is safe to delete.
+	if refused, ok := errors.AsType[daemonError](err); ok && refused.code == http.StatusNotFound {
+		if state, _ := c.Status(ctx); slices.ContainsFunc(state.Catalogs, func(served status.Catalog) bool { return served.Name == request.Catalog }) {
+			return nil, errors.New("the daemon is of an earlier release; upgrade it, or export with that release's binary")
+		}
+	}
+	return nil, err
 }
 
-// Archives streams a catalog's originals as a tar.
-func (c daemonClient) Archives(ctx context.Context, catalog string, removed bool) (io.ReadCloser, error) {
-	return c.do(ctx, http.MethodGet, fmt.Sprintf("/api/v1/catalogs/%s/archives?removed=%t", url.PathEscape(catalog), removed))
+// daemonError is a reply that reports a failure.
+type daemonError struct {
+	code            int
+	status, message string
+}
+
+func (e daemonError) Error() string {
+	return fmt.Sprintf("the daemon answered %s: %s", e.status, e.message)
 }

@@ -116,14 +116,24 @@ func (r syncReport) print(w io.Writer) {
 		if source.Phase == status.Failed || source.Paused {
 			fmt.Fprintln(w, "  "+source.Message)
 		}
-		if published := source.Publish; published != nil && published.Error != "" {
-			fmt.Fprintf(w, "  not published to %s: %s\n", published.Repository, published.Error)
-		} else if published != nil {
-			fmt.Fprintln(w, "  published "+published.Image)
+		if source.Publish != nil {
+			printPublished(w, *source.Publish)
 		}
 	}
 	if r.DryRun {
 		fmt.Fprintln(w, "Dry run: nothing was stored.")
+	}
+}
+
+func printPublished(w io.Writer, published status.Publish) {
+	if published.Image != "" {
+		fmt.Fprintln(w, "  published "+published.Image)
+	}
+	for _, name := range published.Kept {
+		fmt.Fprintf(w, "  kept package %s in its previous form\n", redact.Line(name))
+	}
+	if published.Error != "" {
+		fmt.Fprintf(w, "  not published to %s: %s\n", published.Repository, published.Error)
 	}
 }
 

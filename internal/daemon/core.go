@@ -1,13 +1,11 @@
 package daemon
 
 import (
-	"io"
 	"log/slog"
 	"net/http"
-	"slices"
+	"time"
 
 	"catalogsync/config"
-	"catalogsync/internal/export"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/legacy"
 	"catalogsync/internal/source/credentials"
@@ -21,6 +19,7 @@ type Core struct {
 	store       *store.Store
 	credentials credentials.Reader
 	log         *slog.Logger
+	opened      time.Time
 	// kubeClient is nil outside a cluster.
 	kubeClient func() (*kube.Client, error)
 	legacy     legacy.Specs
@@ -37,7 +36,7 @@ type OpenOptions struct {
 
 // Open loads a config's catalogs from its store, and polls nothing.
 func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, error) {
-	core := &Core{log: log}
+	core := &Core{log: log, opened: time.Now()}
 	if err := core.open(cfg, options, nobody{}); err != nil {
 		return nil, err
 	}
@@ -71,17 +70,6 @@ func (c *Core) Close() {
 
 // History returns a source's revisions, the oldest first.
 func (c *Core) History(source string) []store.Revision { return c.store.Source(source).Revisions }
-
-// Archives writes a catalog's originals as a tar. The name may be that of a source which only the store still has.
-func (c *Core) Archives(w io.Writer, name string, removed bool) error {
-	selection := export.Selection{Catalog: config.Catalog{Name: name, Sources: config.Names{name}}, Removed: removed}
-	if served := c.Catalog(name); served != nil {
-		selection.Catalog, selection.Snapshot = served.Config, served.Snapshot
-	} else if !removed || !slices.Contains(c.store.SourceNames(), name) {
-		return export.ErrUnknownCatalog
-	}
-	return export.Archives(w, c.store, selection)
-}
 
 // nobody observes an engine that a command drives.
 type nobody struct{}

@@ -12,7 +12,7 @@ import (
 // Publish pushes the images of each source that asks for it, once, and adds the outcomes to the status.
 func (c *Core) Publish(ctx context.Context, cfg *config.Config, into *status.Status) {
 	service := publish.NewService(c, c.credentials, c.log)
-	service.PublishOnce(ctx, cfg.Sources)
+	service.PublishOnce(ctx, cfg.Sources, c.opened)
 	service.Describe(cfg.Sources, into)
 }
 

@@ -2,164 +2,184 @@ package export
 
 import (
 	"archive/tar"
-	"bufio"
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
-	"strings"
+	"time"
 
-	"k8s.io/apimachinery/pkg/util/validation"
+	"catalogsync/internal/guard"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/status"
 )
 
-const (
-	// The name marks a file as ours, so no ledger is needed, which opm would try to parse.
-	fbcFile = "catalogsync.json"
-	// archiveLedger lists the archives of the last export.
-	archiveLedger = ".catalogsync-archives"
-)
-
-// Folder is where an export goes.
-type Folder struct {
-	Path string
-	// Incomplete, if set, says why the stream may lack something. Nothing is then deleted.
-	Incomplete error
+// Result is what an export did to a folder.
+type Result struct {
+	Written int
+	// Kept has the files of an earlier export that were left as they were, and not by choice.
+	Kept []string
+	// Problems says why, and what else could not be exported. The rest of the export is done all the same.
+	Problems error
 }
 
-func openFolder(dir string) (*os.Root, error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
-	return os.OpenRoot(dir)
-}
-
-// replace never leaves half a file under the name.
-func replace(root *os.Root, name string, data []byte) error {
-	staged := name + ".partial"
-	err := root.MkdirAll(path.Dir(name), 0o755)
-	if err == nil {
-		err = root.WriteFile(staged, data, 0o644)
-	}
-	if err == nil {
-		return root.Rename(staged, name)
-	}
-	_ = root.Remove(staged)
-	return err
-}
-
-// SaveFBC writes a file for each package in the stream. Only when the
-// stream has ended well does it delete what an earlier export left.
-func (f Folder) SaveFBC(stream io.Reader) (packages int, err error) {
-	root, err := openFolder(f.Path)
+// Save writes a stream from Send into a folder. Only when the stream has ended well does it delete what an earlier export left.
+func Save(dir string, archives bool, stream io.Reader) (Result, error) {
+	entries := tar.NewReader(stream)
+	planned, err := readPlan(entries)
 	if err != nil {
-		return 0, err
+		return Result{}, err
+	}
+	unsynced := unsyncedSources(planned.Known)
+	if len(unsynced) == len(planned.Known.Sources) && len(unsynced) > 0 {
+		return Result{}, errors.Join(unsynced...)
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return Result{}, err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return Result{}, err
 	}
 	defer root.Close()
-	var written []string
-	var content bytes.Buffer
-	flush := func() error {
-		if content.Len() == 0 {
-			return nil
-		}
-		defer content.Reset()
-		return replace(root, written[len(written)-1], content.Bytes())
+	f := &folder{root: root, layout: fbcLayout{}, planned: planned.Files, failed: map[string]error{}}
+	if archives {
+		f.layout = archiveLayout{}
 	}
-	for lines := bufio.NewReader(stream); ; {
-		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) && len(line) == 0 {
-			break
-		}
-		var meta struct{ Schema, Name string }
-		if err == nil {
-			err = json.Unmarshal(line, &meta)
-		}
-		if err != nil {
-			return 0, fmt.Errorf("read the catalog: %w", err)
-		}
-		if meta.Schema == "olm.package" || written == nil {
-			if len(validation.IsDNS1123Label(meta.Name)) > 0 {
-				return 0, fmt.Errorf("%q is not a package's name", meta.Name)
-			}
-			if err := flush(); err != nil {
-				return 0, err
-			}
-			written = append(written, path.Join(meta.Name, fbcFile))
-		}
-		content.Write(line)
+	before, err := f.read()
+	if err != nil {
+		return Result{}, fmt.Errorf("read the earlier export: %w", err)
 	}
-	if err := flush(); err != nil {
-		return 0, err
+	verdicts := guard.Judge(before, planned.Files, planned.Known)
+	f.holds, f.kept = maps.Clone(before.Files), verdicts.Kept()
+	if err = f.receive(entries); err == nil {
+		err = f.removeStale()
 	}
-	earlier, err := fs.Glob(root.FS(), path.Join("*", fbcFile))
-	return len(written), errors.Join(err, f.removeStale(root, earlier, written))
+	result := Result{Written: f.written}
+	problems := append(unsynced, verdicts.Err(func(file string) (string, string) { return file, "is kept from an earlier export" }))
+	for _, name := range slices.Sorted(maps.Keys(f.failed)) {
+		problems = append(problems, fmt.Errorf("%s: %w", name, f.failed[name]))
+	}
+	for _, name := range slices.Sorted(maps.Keys(before.Files)) {
+		if f.kept[name].Keeps() || f.failed[name] != nil {
+			result.Kept = append(result.Kept, name)
+		}
+	}
+	result.Problems = errors.Join(problems...)
+	return result, errors.Join(err, f.layout.remember(root, f.holds))
 }
 
-func (f Folder) removeStale(root *os.Root, earlier, written []string) error {
-	for _, name := range earlier {
-		if slices.Contains(written, name) {
+func unsyncedSources(known guard.Catalog) []error {
+	var problems []error
+	for _, source := range known.Sources {
+		if source.Doubts.Has(status.NeverSynced, "") && len(source.Stored) == 0 {
+			problems = append(problems, fmt.Errorf("nothing is stored of source %s, which has never been synced", source.Name))
+		}
+	}
+	return problems
+}
+
+// folder is the state of one export.
+type folder struct {
+	root   *os.Root
+	layout layout
+	// planned is what the stream brings, and holds is what the folder has at this moment.
+	planned, holds guard.Files
+	kept           map[string]guard.Verdict
+	failed         map[string]error
+	written        int
+}
+
+func (f *folder) read() (guard.Output, error) {
+	files, err := f.layout.read(f.root)
+	if err != nil {
+		return guard.Output{}, err
+	}
+	before := guard.Output{Files: files, Written: map[string]time.Time{}}
+	for name := range files {
+		info, err := f.root.Stat(name)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			delete(files, name)
+		case err != nil:
+			return guard.Output{}, err
+		default:
+			before.Written[name] = info.ModTime()
+		}
+	}
+	return before, nil
+}
+
+func (f *folder) receive(entries *tar.Reader) error {
+	for awaited := maps.Clone(f.planned); len(awaited) > 0; {
+		header, err := entries.Next()
+		if err != nil {
+			return fmt.Errorf("the export's stream ended early: %w", err)
+		}
+		name := header.Name
+		if awaited[name] == nil || !f.layout.owns(name) {
+			return fmt.Errorf("%q is not the name of a file to export", name)
+		}
+		delete(awaited, name)
+		if failure, failed := header.PAXRecords[failureRecord]; failed {
+			f.failed[name] = errors.New(redact.Line(failure))
+		} else if f.kept[name].Keeps() {
 			continue
-		}
-		if f.Incomplete != nil {
-			return fmt.Errorf("%s is kept from an earlier export, and may be the last copy: %w", name, f.Incomplete)
-		}
-		if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if folder := path.Dir(name); folder != "." {
-			_ = root.Remove(folder) // It stays if the user has put anything in it.
+		} else if err := replace(f.root, name, entries); err != nil {
+			f.failed[name] = err
+		} else {
+			f.holds[name] = f.planned[name]
+			f.written++
 		}
 	}
 	return nil
 }
 
-// SaveArchives writes the files of a stream from Archives, and then deletes those of an earlier export that it lacks.
-func (f Folder) SaveArchives(stream io.Reader) (archives int, err error) {
-	root, err := openFolder(f.Path)
-	if err != nil {
-		return 0, err
+func (f *folder) removeStale() error {
+	// An earlier release of a whole package may be its last copy, if the release that replaces it could not be written.
+	unreplaced := map[string]bool{}
+	for name := range f.failed {
+		for _, item := range f.planned[name] {
+			unreplaced[item.Repository] = unreplaced[item.Repository] || (item.Version == "" && !item.Removed)
+		}
 	}
-	defer root.Close()
-	ledger, err := root.ReadFile(archiveLedger)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return 0, err
+	for name, items := range f.holds {
+		if f.planned[name] != nil || f.kept[name].Keeps() {
+			continue
+		}
+		if unreplaced[items[0].Repository] {
+			f.failed[name] = errors.New("it is kept, since what replaces it could not be written")
+			continue
+		}
+		if err := f.root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if delete(f.holds, name); path.Dir(name) != "." {
+			_ = f.root.Remove(path.Dir(name)) // It stays if the user has put anything in it.
+		}
 	}
-	earlier := slices.DeleteFunc(strings.Fields(string(ledger)), func(name string) bool { return !archiveFileName.MatchString(name) })
-	written, err := extract(root, stream)
-	kept := slices.Concat(earlier, written)
-	if err == nil {
-		err = f.removeStale(root, earlier, written)
-	}
-	if slices.Sort(kept); err == nil {
-		kept = written
-	}
-	return len(written), errors.Join(err, replace(root, archiveLedger, []byte(strings.Join(slices.Compact(kept), "\n")+"\n")))
+	return nil
 }
 
-func extract(root *os.Root, stream io.Reader) (written []string, err error) {
-	for entries := tar.NewReader(stream); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			// A writer's error follows the end of the tar.
-			_, err = io.Copy(io.Discard, stream)
-			return written, err
-		} else if err != nil {
-			return written, err
-		}
-		if !archiveFileName.MatchString(header.Name) {
-			return written, fmt.Errorf("%q is not an archive's name", header.Name)
-		}
-		data, err := io.ReadAll(entries)
-		if err == nil {
-			err = replace(root, header.Name, data)
-		}
-		if err != nil {
-			return written, err
-		}
-		written = append(written, header.Name)
+// replace never leaves half a file under the name.
+func replace(root *os.Root, name string, content io.Reader) error {
+	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+		return err
 	}
+	staged := name + ".partial"
+	opened, err := root.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(opened, content)
+	if err = errors.Join(err, opened.Close()); err == nil {
+		err = root.Rename(staged, name)
+	}
+	if err != nil {
+		_ = root.Remove(staged)
+	}
+	return err
 }

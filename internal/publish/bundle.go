@@ -2,9 +2,9 @@ package publish
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -16,16 +16,6 @@ import (
 	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/ociclient"
 )
-
-// bundleTag is the version, as far as a tag can spell it. A hash keeps those apart that it must cut short.
-func bundleTag(bundle *catalog.Bundle) string {
-	const longest = 128
-	tag := strings.ReplaceAll(bundle.Version, "+", "_")
-	if len(tag) > longest {
-		return fmt.Sprintf("%.100s-%.8x", tag, sha256.Sum256([]byte(tag)))
-	}
-	return tag
-}
 
 // bundleImage builds a registry+v1 image that carries the bundle's place in the served graph.
 func bundleImage(pkg *catalog.Package, bundle *catalog.Bundle) (ociclient.Image, error) {
@@ -45,7 +35,7 @@ func bundleImage(pkg *catalog.Package, bundle *catalog.Bundle) (ociclient.Image,
 	for i, manifest := range manifests[1:] {
 		files = append(files, archive.File{Path: fmt.Sprintf("manifests/object-%03d.json", i+1), Data: manifest})
 	}
-	metadata, err := metadataFiles(bundle, labels)
+	metadata, err := metadataFiles(bundle, labels, annotatedProperties(csv))
 	if err != nil {
 		return ociclient.Image{}, err
 	}
@@ -103,7 +93,7 @@ func withEdges(manifest []byte, edges bundleformat.Edges) ([]byte, error) {
 	return json.Marshal(csv)
 }
 
-func metadataFiles(bundle *catalog.Bundle, labels map[string]string) ([]archive.File, error) {
+func metadataFiles(bundle *catalog.Bundle, labels map[string]string, inCSV []property.Property) ([]archive.File, error) {
 	annotations, err := yaml.Marshal(map[string]map[string]string{"annotations": labels})
 	if err != nil {
 		return nil, err
@@ -118,9 +108,36 @@ func metadataFiles(bundle *catalog.Bundle, labels map[string]string) ([]archive.
 		var gvk catalog.GVK
 		return p.Type == property.TypePackage || (p.Type == property.TypeGVK && json.Unmarshal(p.Value, &gvk) == nil && slices.Contains(bundle.Provides, gvk))
 	})
+	// OLM v1 joins the file's properties to the CSV's, and drops no repeats.
+	properties = slices.DeleteFunc(properties, func(p property.Property) bool {
+		return slices.ContainsFunc(inCSV, func(other property.Property) bool { return repeats(p, other) })
+	})
 	if len(properties) == 0 {
 		return files, nil
 	}
 	data, err := json.Marshal(map[string][]property.Property{"properties": properties})
 	return append(files, archive.File{Path: "metadata/properties.yaml", Data: data}), err
+}
+
+// annotatedProperties returns those in the CSV's olm.properties. One that does not parse has none, and has its finding from the compiler.
+func annotatedProperties(csv []byte) []property.Property {
+	var annotated struct {
+		Metadata struct {
+			Annotations struct {
+				Properties string `json:"olm.properties"`
+			}
+		}
+	}
+	var properties []property.Property
+	if json.Unmarshal(csv, &annotated) != nil || json.Unmarshal([]byte(annotated.Metadata.Annotations.Properties), &properties) != nil {
+		return nil
+	}
+	return properties
+}
+
+// repeats ignores how the values are spelled. OpenShift fails on a second olm.maxOpenShiftVersion, whatever its value.
+func repeats(a, b property.Property) bool {
+	var first, second any
+	return a.Type == b.Type && (a.Type == "olm.maxOpenShiftVersion" ||
+		(json.Unmarshal(a.Value, &first) == nil && json.Unmarshal(b.Value, &second) == nil && reflect.DeepEqual(first, second)))
 }

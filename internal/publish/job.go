@@ -2,8 +2,11 @@ package publish
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,8 +36,8 @@ type job struct {
 	state     atomic.Pointer[status.Publish]
 }
 
-func (s *Service) newJob(source config.Source) *job {
-	j := &job{source: source, catalogs: s.catalogs, publisher: newPublisher(source, s.credentials), log: s.log.With("source", source.Name), wake: make(chan struct{}, 1)}
+func (s *Service) newJob(source config.Source, since time.Time) *job {
+	j := &job{source: source, catalogs: s.catalogs, publisher: newPublisher(source, s.credentials, since), log: s.log.With("source", source.Name), wake: make(chan struct{}, 1)}
 	j.state.Store(&status.Publish{Repository: source.Publish.Repository})
 	return j
 }
@@ -43,21 +46,37 @@ func (j *job) isFor(source config.Source) bool {
 	return source.Name == j.source.Name && source.Publish == j.source.Publish
 }
 
-// content is not ready while an image of it could wipe out a good one.
+// content is not ready until the source has been polled, since the published catalog may be ahead of the store.
 func (j *job) content() (_ content, ready bool) {
-	state, snapshot := j.catalogs.Source(j.source.Name)
-	if snapshot == nil || state.Doubts.Has(status.NeverSynced, "") || state.Phase == status.Pending {
+	state, _ := j.catalogs.Source(j.source.Name)
+	if state.Name == "" || state.Doubts.Has(status.NeverSynced, "") || state.Phase == status.Pending {
 		return content{}, false
 	}
-	return content{snapshot, state.Doubts}, len(snapshot.Packages()) > 0 || state.Phase == status.Succeeded
+	served := j.catalogs.Content(j.source.Name)
+	return content{served, state.Phase == status.Succeeded}, served != nil
 }
 
-func (j *job) record(image string, err error) {
+// key changes whenever a push could have another outcome. What the source knows matters only while the guard keeps something.
+func (c content) key(guarded bool) [sha256.Size]byte {
+	// Neither these types nor a hash can make encoding fail.
+	sum := sha256.New()
+	encoder := json.NewEncoder(sum)
+	_, _ = encoder.Encode(c.Digest()), encoder.Encode(c.Origins)
+	if guarded {
+		_, _ = encoder.Encode(c.Known), encoder.Encode(c.sound)
+	}
+	return [sha256.Size]byte(sum.Sum(nil))
+}
+
+func (j *job) record(result outcome) {
 	state := *j.state.Load()
-	if err != nil {
-		state.Error = redact.Error(err).Error()
+	if result.image != "" {
+		state.Image, state.Kept = result.image, result.kept
+	}
+	if err := errors.Join(result.failure, result.guarded); err != nil {
+		state.Error = redact.Error(errors.New(strings.ReplaceAll(err.Error(), "\n", ". "))).Error()
 	} else {
-		state = status.Publish{Repository: state.Repository, Image: image, LastSuccess: time.Now().UTC().Truncate(time.Second)}
+		state.Error, state.LastSuccess = "", time.Now().UTC().Truncate(time.Second)
 	}
 	j.state.Store(&state)
 }
@@ -75,42 +94,49 @@ func (j *job) start(ctx context.Context) {
 func (j *job) run(ctx context.Context) {
 	verify := time.NewTicker(verifyEvery)
 	defer verify.Stop()
-	// tried is the digest of the last catalog that was pushed, or that waits for its retry.
-	tried := ""
+	// tried is the key of the last content that was pushed, or that waits for its retry.
+	var tried, none [sha256.Size]byte
+	guarded := false
 	backoff := loop.Backoff{First: firstRetry, Longest: longestRetry}
 	var retry <-chan time.Time
 	for {
-		if content, ready := j.content(); ready && content.Digest() != tried {
-			tried, retry = content.Digest(), j.push(ctx, content, &backoff)
+		if content, ready := j.content(); ready && content.key(guarded) != tried {
+			result := j.publisher.Publish(ctx, content)
+			if ctx.Err() != nil {
+				return
+			}
+			guarded = result.guarded != nil
+			tried, retry = content.key(guarded), j.report(result, &backoff)
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-j.wake:
 		case <-retry:
-			tried = ""
+			tried = none
 		case <-verify.C:
-			tried = ""
+			tried = none
 			j.publisher.Forget()
 		}
 	}
 }
 
-// push returns when to retry, or nil if there is no need.
-func (j *job) push(ctx context.Context, content content, backoff *loop.Backoff) <-chan time.Time {
-	image, err := j.publisher.Publish(ctx, content)
-	if ctx.Err() != nil {
-		return nil
+// report returns when to retry, or nil if there is no need.
+func (j *job) report(result outcome, backoff *loop.Backoff) <-chan time.Time {
+	if j.record(result); result.image != "" {
+		j.log.Info("published", "image", result.image)
 	}
-	if j.record(image, err); err == nil {
-		j.log.Info("published", "image", image)
+	if result.guarded != nil {
+		j.log.Error("not all that is served was published", "error", redact.Error(result.guarded))
+	}
+	if result.failure == nil {
 		backoff.Reset()
 		return nil
 	}
-	if errors.Is(err, catalog.ErrDamaged) {
+	if errors.Is(result.failure, catalog.ErrDamaged) {
 		j.catalogs.Repair()
 	}
 	wait := backoff.Next()
-	j.log.Error("cannot publish; serving is not affected", "error", redact.Error(err), "retryIn", wait)
+	j.log.Error("cannot publish; serving is not affected", "error", redact.Error(result.failure), "retryIn", wait)
 	return time.After(wait)
 }

@@ -2,13 +2,14 @@ package publish
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/export"
 	"catalogsync/internal/loop"
 	"catalogsync/internal/source/credentials"
 	"catalogsync/internal/status"
@@ -18,6 +19,8 @@ import (
 type Catalogs interface {
 	// Source returns a source's status and its snapshot, which is at least as new. The snapshot is nil if there is no such source.
 	Source(name string) (status.Source, *catalog.Snapshot)
+	// Content returns nil if there is no such catalog.
+	Content(name string) *export.Content
 	// Repair follows a read that met catalog.ErrDamaged.
 	Repair()
 }
@@ -28,6 +31,7 @@ type Service struct {
 	credentials credentials.Reader
 	log         *slog.Logger
 	wake        chan struct{}
+	created     time.Time
 
 	mu sync.Mutex
 	// jobs has the job of each source, by name.
@@ -36,18 +40,19 @@ type Service struct {
 
 // NewService returns a service that has published nothing yet.
 func NewService(catalogs Catalogs, reader credentials.Reader, log *slog.Logger) *Service {
-	return &Service{catalogs: catalogs, credentials: reader, log: log, wake: make(chan struct{}, 1), jobs: map[string]*job{}}
+	return &Service{catalogs: catalogs, credentials: reader, log: log, wake: make(chan struct{}, 1), created: time.Now(), jobs: map[string]*job{}}
 }
 
 // PublishOnce pushes each source's images, one source after another. It is for use instead of Run.
-func (s *Service) PublishOnce(ctx context.Context, sources []config.Source) {
+// Leave to remove counts if it was given after since.
+func (s *Service) PublishOnce(ctx context.Context, sources []config.Source, since time.Time) {
 	for _, source := range publishing(sources) {
-		j := s.newJob(source)
-		image, err := "", errors.New("the source has nothing to publish until it has synced")
+		j := s.newJob(source, since)
+		result := outcome{guarded: errNothingToPublish}
 		if content, ready := j.content(); ready {
-			image, err = j.publisher.Publish(ctx, content)
+			result = j.publisher.Publish(ctx, content)
 		}
-		j.record(image, err)
+		j.record(result)
 		s.mu.Lock()
 		s.jobs[source.Name] = j
 		s.mu.Unlock()
@@ -83,7 +88,7 @@ func (s *Service) follow(ctx context.Context, sources []config.Source) {
 	}
 	for _, source := range sources {
 		if jobs[source.Name] == nil {
-			jobs[source.Name] = s.newJob(source)
+			jobs[source.Name] = s.newJob(source, s.created)
 			jobs[source.Name].start(ctx)
 		}
 	}

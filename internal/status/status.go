@@ -58,6 +58,8 @@ type Publish struct {
 	Image       string    `json:"image,omitempty"`
 	LastSuccess time.Time `json:"lastSuccess,omitzero"`
 	Error       string    `json:"error,omitempty"`
+	// Kept has the packages that Image holds in their previous form, and not as they are served. Error says why.
+	Kept []string `json:"kept,omitempty"`
 }
 
 // Catalog is the state of one catalog.

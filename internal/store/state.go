@@ -9,7 +9,10 @@ import (
 	"catalogsync/catalog"
 )
 
-const keptRevisions = 50
+const (
+	keptRevisions = 50
+	keptReplaced  = 20
+)
 
 // Source is all that is stored of one source.
 type Source struct {
@@ -31,6 +34,12 @@ type Progress struct {
 	CachedUntil time.Time `json:"cachedUntil,omitzero"`
 	// FailedListings has the repositories that the last listing could not list.
 	FailedListings []string `json:"failedListings,omitempty"`
+	// ListingCapped is set if the registry cut the last listing short.
+	ListingCapped bool `json:"listingCapped,omitempty"`
+	// Unsettled is set from a poll's first commit, or its failure, until a poll succeeds.
+	Unsettled bool `json:"unsettled,omitempty"`
+	// RemovalsAllowed is when a poll that had the admin's leave to remove last succeeded.
+	RemovalsAllowed time.Time `json:"removalsAllowed,omitzero"`
 }
 
 // History is what a source held before.
@@ -38,6 +47,8 @@ type History struct {
 	// Revisions run from the oldest to the newest.
 	Revisions []Revision       `json:"revisions,omitempty"`
 	Removed   []RemovedRelease `json:"removed,omitempty"`
+	// Replaced has the names of the last releases that were served until another took their place, by repository.
+	Replaced map[string][]string `json:"replaced,omitempty"`
 }
 
 // Record is what is stored of one item of a source: a CNR repository, an image tag or a folder.
@@ -145,7 +156,7 @@ func (s Source) Apply(update Update, now time.Time) Source {
 			delete(records, key)
 		}
 		maps.Copy(records, update.Put)
-		s.Records = records
+		s.Records, s.Replaced = records, s.replacedAfter(update.Put)
 	}
 	if update.Progress != nil {
 		s.Progress = *update.Progress
@@ -158,6 +169,22 @@ func (s Source) Apply(update Update, now time.Time) Source {
 		s.Revisions = append(slices.Clip(kept), Revision{now, update.Changes})
 	}
 	return s
+}
+
+func (s Source) replacedAfter(put map[string]Record) map[string][]string {
+	replaced := maps.Clone(s.Replaced)
+	for key, record := range put {
+		old := s.Records[key]
+		if old.Served == nil || record.Served == nil || old.Served.Name == record.Served.Name {
+			continue
+		}
+		if replaced == nil {
+			replaced = map[string][]string{}
+		}
+		names := replaced[old.Repository]
+		replaced[old.Repository] = append(slices.Clip(names[max(0, len(names)-keptReplaced+1):]), old.Served.Name)
+	}
+	return replaced
 }
 
 // Releases yields every release that the record refers to, the best first.

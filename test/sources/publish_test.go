@@ -87,8 +87,9 @@ func TestPublishingFollowsChanges(t *testing.T) {
 	d.Sync("ops")
 	image = awaitImage(t, d, image)
 	requests := r.TakeRequests()
-	want := []string{"PUT /v2/out/all-bundles/alpha/manifests/2.0.0", "PUT /v2/out/all/manifests/latest"}
-	if !slices.Equal(ocitest.Matching(requests, "PUT", "/manifests/"), want) || requests[len(requests)-1] != want[1] || len(ocitest.Matching(requests, "beta")) > 0 {
+	_, digest, _ := strings.Cut(image, "@sha256:")
+	want := []string{"PUT /v2/out/all-bundles/alpha/manifests/2.0.0", "PUT /v2/out/all/manifests/rev-" + digest[:12], "PUT /v2/out/all/manifests/latest"}
+	if !slices.Equal(ocitest.Matching(requests, "PUT", "/manifests/"), want) || requests[len(requests)-1] != want[2] || len(ocitest.Matching(requests, "beta")) > 0 {
 		t.Errorf("one new bundle took %v", requests)
 	}
 

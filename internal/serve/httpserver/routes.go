@@ -39,6 +39,7 @@ type Daemon interface {
 	Ready() error
 	Trigger(ctx context.Context, source string, request sync.Request) error
 	Archives(w io.Writer, catalog string, removed bool) error
+	Export(w io.Writer, request export.Request) error
 	// WebhookToken returns "" if none is configured.
 	WebhookToken(ctx context.Context) (string, error)
 	Repair()
@@ -61,6 +62,8 @@ func NewServer(daemon Daemon, metrics http.Handler, log *slog.Logger) *http.Serv
 	mux.Handle("GET /api/v1/graphs", gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Graphs()) })))
 	mux.Handle("POST /api/v1/sources/{name}/sync", r.privileged(r.trigger))
 	mux.Handle("GET /api/v1/catalogs/{name}/archives", r.privileged(r.archives))
+	mux.Handle("GET /api/v1/catalogs/{name}/export/fbc", gzhttp.GzipHandler(r.export(false)))
+	mux.Handle("GET /api/v1/catalogs/{name}/export/archives", r.privileged(r.export(true)))
 	pages.Register(mux, daemon, log)
 	return &http.Server{
 		Handler:           http.NewCrossOriginProtection().Handler(withWriteTimeout(mux)),
@@ -185,6 +188,23 @@ func (r routes) archives(w http.ResponseWriter, request *http.Request) {
 	} else if err != nil {
 		_ = http.NewResponseController(w).Flush() // The sound archives are still worth having.
 		r.abortOn(err, request)
+	}
+}
+
+// export serves the stream that `catalogsync export` saves.
+func (r routes) export(archives bool) http.HandlerFunc {
+	return func(w http.ResponseWriter, request *http.Request) {
+		removed, ok := queryFlag(w, request, "removed")
+		if !ok {
+			return
+		}
+		w.Header().Set("Content-Type", "application/x-tar")
+		err := r.daemon.Export(w, export.Request{Catalog: request.PathValue("name"), Archives: archives, Removed: archives && removed})
+		if errors.Is(err, export.ErrUnknownCatalog) {
+			http.Error(w, err.Error(), http.StatusNotFound)
+		} else {
+			r.abortOn(err, request)
+		}
 	}
 }
 

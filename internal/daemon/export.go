@@ -1,0 +1,50 @@
+package daemon
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/export"
+	"catalogsync/internal/guard"
+)
+
+// Export writes the stream that export.Save takes.
+func (c *Core) Export(w io.Writer, request export.Request) error {
+	content, err := c.exportContent(request.Catalog, request.Removed)
+	if err != nil {
+		return err
+	}
+	return export.Send(w, content, c.store, request.Archives, func(err error) {
+		if errors.Is(err, catalog.ErrDamaged) {
+			c.Repair()
+		}
+	})
+}
+
+// Archives writes a catalog's originals as a tar.
+func (c *Core) Archives(w io.Writer, name string, removed bool) error {
+	content, err := c.exportContent(name, removed)
+	if err != nil {
+		return err
+	}
+	return export.Archives(w, content, c.store)
+}
+
+// exportContent also takes, with removed, the name of a source that only the store still has.
+func (c *Core) exportContent(name string, removed bool) (*export.Content, error) {
+	content := c.Content(name)
+	if content == nil {
+		if !removed || !slices.Contains(c.store.SourceNames(), name) {
+			return nil, export.ErrUnknownCatalog
+		}
+		source := guard.Source{Name: name, MaxRemovalPercent: config.DefaultSource().MaxRemovalPercent}
+		content = &export.Content{Snapshot: catalog.NewSnapshot(nil), Known: guard.Catalog{Sources: []guard.Source{source}}}
+	}
+	if removed {
+		content.AddRemoved(c.store)
+	}
+	return content, nil
+}

@@ -1,0 +1,87 @@
+package export
+
+import (
+	"archive/tar"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+
+	"catalogsync/internal/archive"
+	"catalogsync/internal/guard"
+	"catalogsync/internal/store"
+)
+
+// AddRemoved adds the originals that retention keeps. A derived catalog gets all that its sources removed,
+// since their package names are no longer known.
+func (c *Content) AddRemoved(from *store.Store) {
+	add := func(repository, name string, original store.Original) {
+		release := guard.Release{Repository: repository, Name: name}
+		c.Originals = append(c.Originals, Original{release, original, []guard.Item{{Release: release, Removed: true}}})
+	}
+	for _, known := range c.Known.Sources {
+		source := from.Source(known.Name)
+		for _, key := range slices.Sorted(maps.Keys(source.Records)) {
+			if record := source.Records[key]; record.Served != nil && !record.Retired.IsZero() {
+				add(record.Repository, record.Served.Name, record.Served.Original)
+			}
+		}
+		for _, removed := range source.Removed {
+			add(removed.Repository, removed.Release, removed.Original())
+		}
+	}
+}
+
+// archiveFiles names the originals REPOSITORY@RELEASE.tar.gz, which a directory source can serve.
+func (c *Content) archiveFiles(from *store.Store) []file {
+	var files []file
+	named := map[string]string{}
+	for _, a := range c.Originals {
+		name := fileName(a.Repository, a.Name)
+		if id, taken := named[name]; taken && id != a.ID() {
+			name = fileName(a.Repository, fmt.Sprintf("%s+%.12s", a.Name, a.ID()))
+		}
+		if _, taken := named[name]; !taken {
+			named[name] = a.ID()
+			files = append(files, file{name, a.Items, func() ([]byte, error) { return from.Archive(a.Original) }})
+		}
+	}
+	return files
+}
+
+// Archives writes the originals as a plain tar. A damaged one is reported after all the others are written.
+func Archives(w io.Writer, content *Content, from *store.Store) error {
+	entries := tar.NewWriter(w)
+	var damaged error
+	for _, f := range content.archiveFiles(from) {
+		data, err := f.read()
+		if err != nil {
+			damaged = errors.Join(damaged, fmt.Errorf("%s: %w", f.name, err))
+		} else if err := archive.WriteFile(entries, archive.File{Path: f.name, Data: data}); err != nil {
+			return err
+		}
+	}
+	return errors.Join(entries.Close(), damaged)
+}
+
+var (
+	unsafeText      = regexp.MustCompile(`^[.-]|[^A-Za-z0-9._+-]`)
+	archiveFileName = regexp.MustCompile(`^[A-Za-z0-9_+][A-Za-z0-9._+@-]*\.tar\.gz$`)
+)
+
+// fileName turns a stranger's names into a plain file name. A hash keeps altered ones apart.
+func fileName(repository, release string) string {
+	safe := func(text string) string {
+		if plain := unsafeText.ReplaceAllString(text, "_"); plain != text || len(plain) > 100 {
+			return fmt.Sprintf("%.90s-%.4x", plain, sha256.Sum256([]byte(text)))
+		}
+		return text
+	}
+	if release == "" {
+		return safe(repository) + ".tar.gz"
+	}
+	return safe(repository) + "@" + safe(release) + ".tar.gz"
+}

@@ -1,0 +1,24 @@
+package export
+
+import (
+	"catalogsync/catalog"
+	"catalogsync/internal/guard"
+	"catalogsync/internal/store"
+)
+
+// Content is all that an output needs of a catalog, taken at one moment.
+type Content struct {
+	*catalog.Snapshot
+	Known guard.Catalog
+	// Origins has the items that each package is made of, by the package's name.
+	Origins map[string][]guard.Item
+	// Originals are those of all that a source stores, or of what a derived catalog serves.
+	Originals []Original
+}
+
+// Original is a stored original, with the items that it holds.
+type Original struct {
+	guard.Release
+	store.Original
+	Items []guard.Item
+}

@@ -1,0 +1,98 @@
+package export
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"catalogsync/internal/guard"
+)
+
+const (
+	// The name marks a file as ours, so no ledger is needed, which opm would try to parse.
+	fbcFile = "catalogsync.json"
+	// archiveLedger has a line for each exported archive: its name, and then its items as JSON.
+	archiveLedger = ".catalogsync-archives"
+)
+
+// layout is how one form of export knows its own files in a folder.
+type layout interface {
+	owns(name string) bool
+	read(root *os.Root) (guard.Files, error)
+	// remember stores what read is to return.
+	remember(root *os.Root, files guard.Files) error
+}
+
+type fbcLayout struct{}
+
+func (fbcLayout) owns(name string) bool {
+	return path.Base(name) == fbcFile && name == path.Clean(name) && len(validation.IsDNS1123Label(path.Dir(name))) == 0
+}
+
+func (fbcLayout) read(root *os.Root) (guard.Files, error) {
+	names, err := fs.Glob(root.FS(), path.Join("*", fbcFile))
+	if err != nil {
+		return nil, err
+	}
+	files := guard.Files{}
+	for _, name := range names {
+		opened, err := root.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		files[name], err = ReadOrigins(path.Dir(name), opened)
+		if opened.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func (fbcLayout) remember(*os.Root, guard.Files) error { return nil }
+
+type archiveLayout struct{}
+
+func (archiveLayout) owns(name string) bool { return archiveFileName.MatchString(name) }
+
+func (l archiveLayout) read(root *os.Root) (guard.Files, error) {
+	ledger, err := root.ReadFile(archiveLedger)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	files := guard.Files{}
+	for line := range strings.Lines(string(ledger)) {
+		name, encoded, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if !l.owns(name) {
+			continue
+		}
+		var items []guard.Item
+		if json.Unmarshal([]byte(encoded), &items) != nil || len(items) == 0 {
+			// A line with only a name still gives the repository and the release.
+			repository, release, _ := strings.Cut(strings.TrimSuffix(name, ".tar.gz"), "@")
+			items = []guard.Item{{Release: guard.Release{Repository: repository, Name: release}}}
+		}
+		files[name] = items
+	}
+	return files, nil
+}
+
+func (archiveLayout) remember(root *os.Root, files guard.Files) error {
+	var ledger bytes.Buffer
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		items, err := json.Marshal(files[name])
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(&ledger, "%s %s\n", name, items)
+	}
+	return replace(root, archiveLedger, &ledger)
+}

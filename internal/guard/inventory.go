@@ -1,0 +1,95 @@
+// Package guard decides what may vanish from an output, such as an export's folder or a published catalog. It is pure.
+//
+// A source protects what its store holds. An output may hold more, because it outlives stores, so it has this rule of its own.
+package guard
+
+import (
+	"time"
+
+	"catalogsync/config"
+	"catalogsync/internal/status"
+)
+
+// Release names one download of a source.
+type Release struct {
+	Repository string `json:"repository,omitempty"`
+	Name       string `json:"release,omitempty"`
+}
+
+// Item is what one release gives to one package. Outputs record it, so its JSON must stay readable.
+// An output that recorded none yields items with no more than it shows, which may leave the release or the package empty.
+type Item struct {
+	// Source is set only in a derived catalog, so that a source's output does not depend on the source's name.
+	Source string `json:"source,omitempty"`
+	Release
+	// Folder is where in a directory source the release lies, unless that is the top.
+	Folder  string   `json:"folder,omitempty"`
+	Package string   `json:"package,omitempty"`
+	Bundles []string `json:"bundles,omitempty"`
+	// Version is set for a single bundle, and not for a whole package.
+	Version string `json:"version,omitempty"`
+	// Removed marks an archive that was exported after it had left its source.
+	Removed bool `json:"removed,omitempty"`
+}
+
+// Files has the items in each file of an output, by the file's name.
+type Files map[string][]Item
+
+// Output is what an output holds.
+type Output struct {
+	Files Files
+	// Written says when each file was written. An admin's leave to remove covers only what was there when it was given.
+	Written map[string]time.Time
+}
+
+// Catalog is what is known of a catalog at one moment.
+type Catalog struct {
+	// Packages is a derived catalog's filter.
+	Packages config.Names `json:"packages,omitempty"`
+	Sources  []Source     `json:"sources"`
+}
+
+// Source is what a source's config and store say about the things that it does not serve.
+type Source struct {
+	Name string `json:"name"`
+	Selection
+	MaxRemovalPercent int `json:"maxRemovalPercent"`
+	// SingleBundles is set if the source's items are bundles, and not whole packages.
+	SingleBundles bool          `json:"singleBundles,omitempty"`
+	Doubts        status.Doubts `json:"doubts,omitempty"`
+	// Stored has all that is compiled and selected, whether or not it has a place in the catalog.
+	Stored []Item `json:"stored,omitempty"`
+	// Gone has the releases that the store served, and then saw removed or replaced.
+	Gone   []Release `json:"gone,omitempty"`
+	Faults []Fault   `json:"faults,omitempty"`
+	// Unsettled is set unless the last poll ran to its end with working credentials.
+	Unsettled     bool `json:"unsettled,omitempty"`
+	ListingCapped bool `json:"listingCapped,omitempty"`
+	// RemovalsAllowed is when a poll last had the admin's leave to remove.
+	RemovalsAllowed time.Time `json:"removalsAllowed,omitzero"`
+}
+
+// Selection is the part of a source's config that leaves things out before they are downloaded.
+// What is left out later, as by `inferEdges`, needs no entry here, because it is among Source.Stored.
+type Selection struct {
+	Repositories config.Names `json:"repositories,omitempty"`
+	Packages     config.Names `json:"packages,omitempty"`
+	Exclude      config.Names `json:"exclude,omitempty"`
+	Pins         config.Names `json:"pins,omitempty"`
+	Tags         config.Names `json:"tags,omitempty"`
+}
+
+// Fault is a release that the source has, and that cannot be served.
+type Fault struct {
+	Release
+	// Path is where it lies in a directory source. It may hide anything under that path.
+	Path string `json:"path,omitempty"`
+	// Rejected is set if it was read and refused, and not if it could not be read.
+	Rejected bool `json:"rejected,omitempty"`
+	// NoOperator is set if it holds something else altogether, as many tags of a repository may.
+	NoOperator bool `json:"noOperator,omitempty"`
+}
+
+func (s Selection) config() config.Source {
+	return config.Source{Repositories: s.Repositories, Packages: s.Packages, Exclude: s.Exclude, Pins: s.Pins}
+}

@@ -1,0 +1,97 @@
+package guard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"catalogsync/internal/redact"
+)
+
+// Reason is why an item goes or is kept.
+type Reason string
+
+// The reasons for which an item goes.
+const (
+	// LeftOut means that the config leaves it out, or that it is stored and has no place in the catalog.
+	LeftOut Reason = "left-out"
+	// Confirmed means that the store saw it removed or replaced.
+	Confirmed Reason = "confirmed"
+	// Absent means that a sound listing lacks it, and that such items are few.
+	Absent Reason = "absent"
+	// Allowed means that it would be held, but for the admin's leave.
+	Allowed Reason = "allowed"
+)
+
+// The reasons for which an item is kept.
+const (
+	// Failed means that a failure, damage or a rejected release may hide it. No leave overrides that.
+	Failed Reason = "failed"
+	// Held means that its absence looks like an accident.
+	Held Reason = "held"
+)
+
+// Verdict says what becomes of an item that would vanish.
+type Verdict struct {
+	File   string
+	Item   Item
+	Reason Reason
+	// Why explains a verdict that keeps the item, and says what to do.
+	Why string
+}
+
+// Keeps reports whether the item's file must stay as it is.
+func (v Verdict) Keeps() bool { return v.Reason == Failed || v.Reason == Held }
+
+// Verdicts are sorted by file.
+type Verdicts []Verdict
+
+// Kept returns the files that must stay as they are, each with the first verdict that keeps it.
+func (all Verdicts) Kept() map[string]Verdict {
+	kept := map[string]Verdict{}
+	for _, v := range slices.Backward(all) {
+		if v.Keeps() {
+			kept[v.File] = v
+		}
+	}
+	return kept
+}
+
+// Err tells the user what is kept and why, in a line for each cause. It is nil if nothing is kept.
+// describe gives a file's name for the user, and the words that say what became of it.
+func (all Verdicts) Err(describe func(file string) (name, fate string)) error {
+	const named = 5
+	var causes []string
+	subjects, seen := map[string][]string{}, map[string]bool{}
+	for _, v := range all {
+		if !v.Keeps() || seen[v.File] {
+			continue
+		}
+		if seen[v.File] = true; subjects[v.Why] == nil {
+			causes = append(causes, v.Why)
+		}
+		subjects[v.Why] = append(subjects[v.Why], v.File)
+	}
+	// The causes that affect most come first, since a status cuts a long message short.
+	slices.SortStableFunc(causes, func(a, b string) int { return cmp.Compare(len(subjects[b]), len(subjects[a])) })
+	var lines []error
+	for _, why := range causes {
+		var names []string
+		for _, file := range subjects[why] {
+			name, _ := describe(file)
+			names = append(names, name)
+		}
+		_, fate := describe(subjects[why][0])
+		if rest := len(names) - 1; rest > 0 {
+			others := strings.Join(names[1:min(len(names), named)], ", ")
+			if len(names) > named {
+				others += fmt.Sprintf(" and %d more", len(names)-named)
+			}
+			why += " (likewise: " + others + ")"
+		}
+		lines = append(lines, fmt.Errorf("%s %s, since %s", redact.Line(names[0]), fate, redact.Line(why)))
+	}
+	return errors.Join(lines...)
+}

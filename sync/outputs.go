@@ -1,0 +1,165 @@
+package sync
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/export"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/guard"
+	"catalogsync/internal/store"
+)
+
+// Content returns a catalog as exports and publishing need it, or nil if there is none of that name.
+func (e *Engine) Content(name string) *export.Content {
+	served := e.Catalog(name)
+	if served == nil {
+		return nil
+	}
+	out := &export.Content{Origins: map[string][]guard.Item{}}
+	var readings []reading
+	var snapshots []*catalog.Snapshot
+	for _, source := range served.Config.Sources {
+		if f := e.follower(source); f != nil {
+			// The store is read first, so that a poll which it shows as settled is in the content.
+			r := reading{f.keeper.Config, f.keeper.stored(), f.keeper.content.Load()}
+			readings, snapshots = append(readings, r), append(snapshots, r.content.snapshot)
+		}
+	}
+	derived := !slices.Equal(served.Config.Sources, config.Names{name})
+	switch {
+	case slices.Equal(snapshots, served.inputs):
+		out.Snapshot = served.Snapshot
+	case !derived && len(snapshots) == 1:
+		out.Snapshot = snapshots[0]
+	default:
+		// A swap is under way, and the snapshot must be made of the very content that is described.
+		out.Snapshot = deriveCatalog(served.Config, snapshots).Snapshot
+	}
+	if derived {
+		out.Known.Packages = served.Config.Packages
+	}
+	for _, r := range readings {
+		r.addTo(out, derived)
+	}
+	return out
+}
+
+// reading is one source at one moment.
+type reading struct {
+	cfg     config.Source
+	stored  store.Source
+	content *content
+}
+
+func (r reading) addTo(out *export.Content, derived bool) {
+	known := guard.Source{
+		Name: r.cfg.Name, MaxRemovalPercent: r.cfg.MaxRemovalPercent, SingleBundles: r.cfg.Type == config.TypeOCI,
+		Selection: guard.Selection{Repositories: r.cfg.Repositories, Packages: r.cfg.Packages, Exclude: r.cfg.Exclude, Pins: r.cfg.Pins},
+		Doubts:    r.content.doubts(r.cfg, r.stored), Gone: r.gone(),
+		Unsettled: r.stored.Unsettled, ListingCapped: r.stored.ListingCapped, RemovalsAllowed: r.stored.RemovalsAllowed,
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.content.records)) {
+		record := r.content.records[key]
+		if !r.cfg.Selects(record.Repository) || !record.Retired.IsZero() {
+			continue
+		}
+		known.Faults = append(known.Faults, r.faults(key, record)...)
+		known.SingleBundles = known.SingleBundles || record.SingleBundle
+		if record.Served == nil {
+			continue
+		}
+		origin := guard.Item{Release: guard.Release{Repository: record.Repository, Name: record.Served.Name}}
+		if derived {
+			origin.Source = r.cfg.Name
+		}
+		if folder := path.Dir(key); r.cfg.Type == config.TypeDirectory && folder != "." {
+			origin.Folder = folder
+		}
+		original, inCatalog := export.Original{Release: origin.Release, Original: record.Served.Original}, false
+		for _, part := range r.partsOf(record) {
+			item := itemOf(origin, part)
+			known.Stored, original.Items = append(known.Stored, item), append(original.Items, item)
+			if r.serves(out.Snapshot, part) {
+				out.Origins[item.Package], inCatalog = append(out.Origins[item.Package], item), true
+			}
+		}
+		if original.Items == nil {
+			original.Items = []guard.Item{origin}
+		}
+		if inCatalog || !derived {
+			out.Originals = append(out.Originals, original)
+		}
+	}
+	out.Known.Sources = append(out.Known.Sources, known)
+}
+
+func (r reading) partsOf(record store.Record) []catalog.ArtifactPart {
+	if artifact := r.content.artifactOf(record); artifact != nil {
+		return artifact.Parts()
+	}
+	return nil
+}
+
+func itemOf(origin guard.Item, part catalog.ArtifactPart) guard.Item {
+	origin.Package = part.Package
+	for _, bundle := range part.Bundles {
+		if origin.Bundles = append(origin.Bundles, bundle.Name); part.Single {
+			origin.Version = bundle.Version
+		}
+	}
+	return origin
+}
+
+// serves reports whether a catalog has any bundle of the part, from this source.
+func (r reading) serves(snapshot *catalog.Snapshot, part catalog.ArtifactPart) bool {
+	member, found := snapshot.Package(part.Package)
+	return found && member.Source == r.cfg.Name && slices.ContainsFunc(part.Bundles, func(bundle *catalog.Bundle) bool {
+		return slices.ContainsFunc(member.Bundles, func(served *catalog.Bundle) bool { return served.Digest() == bundle.Digest() })
+	})
+}
+
+func (r reading) gone() []guard.Release {
+	var gone []guard.Release
+	for _, removed := range r.stored.Removed {
+		gone = append(gone, guard.Release{Repository: removed.Repository, Name: removed.Release})
+	}
+	for _, repository := range slices.Sorted(maps.Keys(r.stored.Replaced)) {
+		for _, release := range r.stored.Replaced[repository] {
+			gone = append(gone, guard.Release{Repository: repository, Name: release})
+		}
+	}
+	return gone
+}
+
+func (r reading) faults(key string, record store.Record) []guard.Fault {
+	fault := guard.Fault{Release: guard.Release{Repository: record.Repository}}
+	if r.cfg.Type == config.TypeDirectory && record.Served == nil {
+		fault.Path = key
+	}
+	var faults []guard.Fault
+	pinNotFound := slices.ContainsFunc(record.Findings, func(f catalog.Finding) bool { return f.Has(finding.PinNotFound) })
+	if record.Served == nil && (record.ReadFailed || pinNotFound) {
+		faults = append(faults, fault)
+	}
+	for _, rejected := range record.Rejected {
+		fault.Name, fault.Rejected, fault.NoOperator = rejected.Name, true, len(rejected.Findings) == 0
+		faults = append(faults, fault)
+	}
+	return faults
+}
+
+// noteUnsettled stores that a poll has failed, since a later export may have only the store to go by.
+func (k *keeper) noteUnsettled() {
+	progress := k.stored().Progress
+	if progress.Unsettled || progress.LastSuccess.IsZero() {
+		return
+	}
+	progress.Unsettled = true
+	if err := k.Store.Commit(k.Config.Name, store.Update{Progress: &progress}); err != nil {
+		k.Log.Warn("cannot store that the poll failed", "error", err)
+	}
+}
