@@ -130,6 +130,12 @@ func (p *problems) source(s Source) {
 	for _, repository := range s.Repositories {
 		p.require(registryNamespace.MatchString(repository), "repositories", "%q is not a repository's name under registryNamespace", repository)
 	}
+	p.require(len(s.Tags) == 0 || s.Type == TypeOCI, "tags", "is for type: oci; use pins to choose a release")
+	for _, tag := range s.Tags {
+		_, err := path.Match(tag, "")
+		p.require(err == nil, "tags", "%q is not a valid glob", tag)
+		p.require(!strings.ContainsAny(tag, ":/@"), "tags", `%q can match no tag; write the tag alone, like "v*"`, tag)
+	}
 	if _, err := s.RegistryPoll.Parse(); err != nil {
 		p.list = append(p.list, fmt.Errorf("%sregistryPoll.%w", p.prefix, err))
 	}

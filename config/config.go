@@ -42,6 +42,7 @@ type Source struct {
 	Endpoint           string        `mapstructure:"endpoint"`
 	RegistryNamespace  string        `mapstructure:"registryNamespace"`
 	Repositories       Names         `mapstructure:"repositories"`
+	Tags               Names         `mapstructure:"tags"`
 	Path               string        `mapstructure:"path"`
 	DisplayName        string        `mapstructure:"displayName"`
 	Publisher          string        `mapstructure:"publisher"`

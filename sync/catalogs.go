@@ -6,6 +6,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 )
 
@@ -30,8 +31,8 @@ func sourceCatalog(cfg config.Source, served *content) *Catalog {
 	}
 	var repositories []string
 	if len(cfg.Packages) > 0 {
-		for _, record := range served.records {
-			if served.artifactOf(record) != nil && cfg.Selects(record.Repository) {
+		for key, record := range served.records {
+			if served.artifactOf(record) != nil && source.Selects(cfg, key, record.Repository) {
 				repositories = append(repositories, record.Repository)
 			}
 		}

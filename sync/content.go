@@ -8,6 +8,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
@@ -31,7 +32,7 @@ func newContent(cfg config.Source, assembler *catalog.Assembler, records map[str
 	parts := make([]catalog.Part, 0, len(records))
 	for _, key := range slices.Sorted(maps.Keys(records)) {
 		record := records[key]
-		if !cfg.Selects(record.Repository) {
+		if !source.Selects(cfg, key, record.Repository) {
 			continue
 		}
 		c.findings = append(append(c.findings, record.Findings...), rejections(cfg, record)...)

@@ -23,7 +23,7 @@ func makePlan(cfg config.Source, listing source.Listing, records map[string]stor
 	p := plan{unchanged: make([]source.Item, 0, len(listing.Items))}
 	listed := make(map[string]bool, len(listing.Items))
 	for _, item := range listing.Items {
-		if listed[item.Key] || !cfg.Selects(item.Repository) {
+		if listed[item.Key] || !source.Selects(cfg, item.Key, item.Repository) {
 			continue
 		}
 		if listed[item.Key] = true; records[item.Key].Fingerprint == fingerprint(item) {
@@ -34,7 +34,7 @@ func makePlan(cfg config.Source, listing source.Listing, records map[string]stor
 	}
 	unlisted := map[string]bool{}
 	for key, record := range records {
-		if !listed[key] && cfg.Selects(record.Repository) && !doubts.Has(status.ListingFailed, record.Repository) {
+		if !listed[key] && source.Selects(cfg, key, record.Repository) && !doubts.Has(status.ListingFailed, record.Repository) {
 			unlisted[key] = true
 		}
 	}

@@ -3,6 +3,7 @@ package sync
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -215,6 +216,9 @@ func (p *poll) reportListing(listing source.Listing, todo plan) {
 	}
 	if listing.Partial != "" {
 		warn(finding.ListCapped, listing.Partial)
+	}
+	for _, glob := range listing.UnmatchedTags {
+		warn(finding.TagsUnmatched, fmt.Sprintf("the entry %q of `tags` matches no tag", glob))
 	}
 	for _, repository := range p.progress.FailedListings {
 		p.reportFailure(repository, listing.Failed[repository])

@@ -56,6 +56,7 @@ const (
 	TokenUnusual     Code = "token-unusual"
 	PinUnmet         Code = "pin-unmet"
 	EmptySource      Code = "empty-source"
+	TagsUnmatched    Code = "tags-unmatched"
 )
 
 // IsError reports whether the code is an error's. Any other is a warning's, unless a source's `strict` makes it an error.

@@ -130,7 +130,7 @@ func (b *Batch) fromSource(ctx context.Context, item source.Item) Outcome {
 // FromStore chooses again among the releases of an item's record, under today's settings and with no network.
 func (b *Batch) FromStore(ctx context.Context, key string) Outcome {
 	record := b.records[key]
-	if !b.Config.Selects(record.Repository) {
+	if !source.Selects(b.Config, key, record.Repository) {
 		return Outcome{Key: key, Record: record.Retire()}
 	}
 	if !record.Retired.IsZero() {

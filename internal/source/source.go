@@ -62,6 +62,8 @@ type Listing struct {
 	Failed map[string]error
 	// TokenWarning, if set, says why the credentials may be having no effect.
 	TokenWarning string
+	// UnmatchedTags has the entries of `tags` that match no item.
+	UnmatchedTags []string
 	// EmptyHint says what to check if there are no items.
 	EmptyHint string
 }

@@ -55,6 +55,12 @@ func (n namespace) View(ctx context.Context) (source.View, error) {
 	if v.listing, err = v.list(ctx); err != nil {
 		return nil, err
 	}
+	// A repository that could not be listed may hold the match.
+	if len(v.listing.Failed) == 0 {
+		v.listing.UnmatchedTags = slices.DeleteFunc(slices.Clone(n.Config.Tags), func(glob string) bool {
+			return slices.ContainsFunc(v.listing.Items, func(item source.Item) bool { return config.Names{glob}.Match(item.Releases[0]) })
+		})
+	}
 	return v, nil
 }
 
