@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/export"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
 
@@ -22,8 +23,8 @@ func (e *Engine) Content(name string) *export.Content {
 	out := &export.Content{Origins: map[string][]guard.Item{}}
 	var readings []reading
 	var snapshots []*catalog.Snapshot
-	for _, source := range served.Config.Sources {
-		if f := e.follower(source); f != nil {
+	for _, sourceName := range served.Config.Sources {
+		if f := e.follower(sourceName); f != nil {
 			// The store is read first, so that a poll which it shows as settled is in the content.
 			r := reading{f.keeper.Config, f.keeper.stored(), f.keeper.content.Load()}
 			readings, snapshots = append(readings, r), append(snapshots, r.content.snapshot)
@@ -58,13 +59,13 @@ type reading struct {
 func (r reading) addTo(out *export.Content, derived bool) {
 	known := guard.Source{
 		Name: r.cfg.Name, MaxRemovalPercent: r.cfg.MaxRemovalPercent, SingleBundles: r.cfg.Type == config.TypeOCI,
-		Selection: guard.Selection{Repositories: r.cfg.Repositories, Packages: r.cfg.Packages, Exclude: r.cfg.Exclude, Pins: r.cfg.Pins},
+		Selection: guard.Selection{Repositories: r.cfg.Repositories, Packages: r.cfg.Packages, Exclude: r.cfg.Exclude, Pins: r.cfg.Pins, Tags: r.cfg.Tags},
 		Doubts:    r.content.doubts(r.cfg, r.stored), Gone: r.gone(),
 		Unsettled: r.stored.Unsettled, ListingCapped: r.stored.ListingCapped, RemovalsAllowed: r.stored.RemovalsAllowed,
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.content.records)) {
 		record := r.content.records[key]
-		if !r.cfg.Selects(record.Repository) || !record.Retired.IsZero() {
+		if !source.Selects(r.cfg, key, record.Repository) {
 			continue
 		}
 		known.Faults = append(known.Faults, r.faults(key, record)...)
