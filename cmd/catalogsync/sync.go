@@ -120,6 +120,12 @@ func (r syncReport) print(w io.Writer) {
 			printPublished(w, *source.Publish)
 		}
 	}
+	for _, c := range r.Catalogs {
+		if len(c.Findings) > 0 {
+			fmt.Fprintf(w, "catalog %s:\n", c.Name)
+			printFindings(w, c.Findings)
+		}
+	}
 	if r.DryRun {
 		fmt.Fprintln(w, "Dry run: nothing was stored.")
 	}

@@ -46,6 +46,14 @@ const (
 	RemovedAPI              Code = "removed-api"
 )
 
+// Warnings about a package's graph.
+const (
+	InferredEdge   Code = "inferred-edge"
+	NotJoined      Code = "not-joined"
+	StuckVersion   Code = "stuck-version"
+	DeadEndChannel Code = "dead-end-channel"
+)
+
 // Warnings about a source.
 const (
 	PackageClash     Code = "package-clash"
@@ -57,6 +65,8 @@ const (
 	PinUnmet         Code = "pin-unmet"
 	EmptySource      Code = "empty-source"
 	TagsUnmatched    Code = "tags-unmatched"
+	FilterUnmet      Code = "filter-unmet"
+	LargeCatalog     Code = "large-catalog"
 )
 
 // IsError reports whether the code is an error's. Any other is a warning's, unless a source's `strict` makes it an error.

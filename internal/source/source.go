@@ -60,6 +60,8 @@ type Listing struct {
 	Partial string
 	// Failed has the repositories that could not be listed. What is stored of them stays.
 	Failed map[string]error
+	// Unselected has the repositories that were not listed because the config leaves them out.
+	Unselected []string
 	// TokenWarning, if set, says why the credentials may be having no effect.
 	TokenWarning string
 	// UnmatchedTags has the entries of `tags` that match no item.
@@ -78,6 +80,15 @@ type Item struct {
 	Releases []string
 	// Fingerprint changes whenever the listing shows that the content may have changed.
 	Fingerprint string
+	GraphHint   GraphHint
+}
+
+// GraphHint is what the ci.yaml above a bundle's folder says of the package's upgrade graph.
+type GraphHint struct {
+	// SemverMode is set if the author asks for edges in the order of the versions.
+	SemverMode bool `json:"semverMode,omitempty"`
+	// FBCEnabled is set if the author keeps the graph in a file-based catalog, and not in the bundles.
+	FBCEnabled bool `json:"fbcEnabled,omitempty"`
 }
 
 // Ref is the content of a release.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/source"
 )
 
 const (
@@ -58,6 +59,8 @@ type Record struct {
 	Origin string `json:"origin,omitempty"`
 	// SingleBundle marks one bundle, as opposed to a whole package.
 	SingleBundle bool `json:"bundle,omitempty"`
+	// GraphHint is what the source said of the package's upgrade graph when the item was last read.
+	GraphHint source.GraphHint `json:"graphHint,omitzero"`
 	// Fingerprint sums up the listing and the settings that this record answers. If it is empty, the next poll reads the item.
 	Fingerprint string   `json:"stamp,omitempty"`
 	Served      *Release `json:"served,omitempty"`
@@ -70,6 +73,8 @@ type Record struct {
 	// HeldAmong is set while the item's removal is held. It is how many items the source
 	// served when the hold began, so that later additions do not make the share look small.
 	HeldAmong int `json:"heldAmong,omitempty"`
+	// AwaitsReplacement is set while the removal is held because the source points elsewhere, and not all has arrived from there.
+	AwaitsReplacement bool `json:"awaitsReplacement,omitempty"`
 	// Retired is when the config stopped selecting the item. It is served again if the config selects it again.
 	Retired time.Time `json:"retired,omitzero"`
 }
