@@ -10,13 +10,11 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/guard"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
-
-// A poll may always remove this many items, whatever share of the source they are.
-const freeRemovals = 10
 
 // holdReason is why a removal waits for an admin, in the words of its finding.
 type holdReason string
@@ -87,7 +85,7 @@ func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *
 		return false
 	}
 	size := served.sizeBefore(risky)
-	pastBound := tooManyRemovals(len(risky)+len(r.held), size, r.maxPercent)
+	pastBound := guard.TooMany(len(risky)+len(r.held), size, r.maxPercent)
 	replacements := stdsync.OnceValue(func() replacements {
 		return findReplacements(r.origin, next.records(), next.artifacts, r.view.Listing().Failed)
 	})
@@ -137,18 +135,13 @@ func (r *removalRule) couldBeAccident(record store.Record) bool {
 // to let through anyway. It returns the unlisted keys that still need a read.
 func (r *removalRule) carryOver(earlier heldRemovals, unlisted []string, served *content) []string {
 	stillUnlisted := slices.DeleteFunc(slices.Clone(unlisted), func(key string) bool { return earlier[key] == "" })
-	if r.allowAll || !tooManyRemovals(len(stillUnlisted), served.sizeBefore(stillUnlisted), r.maxPercent) || !r.couldBeAccident(served.records[stillUnlisted[0]]) {
+	if r.allowAll || !guard.TooMany(len(stillUnlisted), served.sizeBefore(stillUnlisted), r.maxPercent) || !r.couldBeAccident(served.records[stillUnlisted[0]]) {
 		return unlisted
 	}
 	for _, key := range stillUnlisted {
 		r.held[key] = earlier[key]
 	}
 	return slices.DeleteFunc(unlisted, func(key string) bool { return r.held[key] != "" })
-}
-
-// tooManyRemovals reports whether removals look more like an accident than a clean-up.
-func tooManyRemovals(removals, served, maxPercent int) bool {
-	return removals > freeRemovals && removals*100 > served*maxPercent
 }
 
 // sizeBefore is the number of items that were served before any of these removals was held.
