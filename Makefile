@@ -34,6 +34,7 @@ install-corpus: modules tools
 	$(GO_TEST) -count 1 -timeout 2h -tags e2e,long -v -run TestInstallCorpus ./test/e2e/...
 
 soak: modules
+	$(GO_TEST) -count 1 -timeout 30m -run TestOutputs ./test/property -seeds 200
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
 
 fuzz:

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -76,13 +77,24 @@ func (l archiveLayout) read(root *os.Root) (guard.Files, error) {
 		}
 		var items []guard.Item
 		if json.Unmarshal([]byte(encoded), &items) != nil || len(items) == 0 {
-			// A line with only a name still gives the repository and the release.
-			repository, release, _ := strings.Cut(strings.TrimSuffix(name, ".tar.gz"), "@")
-			items = []guard.Item{{Release: guard.Release{Repository: repository, Name: release}}}
+			items = []guard.Item{itemFromName(name)}
 		}
 		files[name] = items
 	}
 	return files, nil
+}
+
+// alteredName matches a repository or a release that had to be changed to make a file's name.
+var alteredName = regexp.MustCompile(`(-[0-9a-f]{8}|\+[0-9a-f]{12})$`)
+
+// itemFromName is for a line of the ledger that has only a name.
+func itemFromName(name string) guard.Item {
+	repository, release, _ := strings.Cut(strings.TrimSuffix(name, ".tar.gz"), "@")
+	if alteredName.MatchString(repository) || alteredName.MatchString(release) {
+		// With no repository, the guard takes the rest for a guess.
+		return guard.Item{Package: repository, Version: release}
+	}
+	return guard.Item{Release: guard.Release{Repository: repository, Name: release}}
 }
 
 func (archiveLayout) remember(root *os.Root, files guard.Files) error {

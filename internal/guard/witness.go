@@ -67,7 +67,7 @@ func (w *witness) judge(item Item) (Reason, string) {
 	case item.Removed && !w.showsNothing(), len(item.Bundles) > 0 && holdsBundles(w.byPackage[item.Package], item):
 		return Confirmed, ""
 	case w.Unsettled:
-		return Failed, fmt.Sprintf("the last poll of source %s has not succeeded", w.Name)
+		return Failed, fmt.Sprintf("the last poll of source %s has failed or is still running", w.Name)
 	case slices.ContainsFunc(w.byRepository[w.repositoryOf(item)], func(stored Item) bool { return stored.Version == "" }):
 		// A repository of whole packages serves one release, so another has replaced this one.
 		return Confirmed, ""

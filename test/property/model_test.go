@@ -1,0 +1,209 @@
+package property
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// This file is the model of a source and its outputs. It imports nothing of the product, and
+// works from what the test did to the source, never from what the product reports.
+
+// The model has at most 9 items beside the bulk ones, so more than 10 removals are always more than half as well.
+const (
+	bulkPrefix   = "bulk-"
+	bulkCount    = 12
+	freeRemovals = 10
+)
+
+// item is a release of a repository, which holds the package of that name and the one bundle of that version.
+type item struct{ repository, version string }
+
+// stamps has the number of the push that made each item's content. A bad push has 0.
+type stamps map[item]int
+
+func (s stamps) of(repository string) stamps {
+	return s.where(func(i item) bool { return i.repository == repository })
+}
+
+func (s stamps) where(wanted func(item) bool) stamps {
+	subset := stamps{}
+	for i, stamp := range s {
+		if wanted(i) {
+			subset[i] = stamp
+		}
+	}
+	return subset
+}
+
+func (s stamps) has(i item) bool {
+	_, found := s[i]
+	return found
+}
+
+// descending may compare versions as text, since each has one digit in each place.
+func (s stamps) descending() []item {
+	return slices.SortedFunc(maps.Keys(s), func(a, b item) int { return strings.Compare(b.version, a.version) })
+}
+
+// settings is the source's config. Each field's zero value leaves nothing out.
+type settings struct {
+	excluded     string
+	withoutBulk  bool
+	pin          item
+	hiddenTag    string
+	declaredOnly bool
+}
+
+func (s settings) selectsRepository(repository string) bool {
+	return repository != s.excluded && (!s.withoutBulk || !strings.HasPrefix(repository, bulkPrefix))
+}
+
+func (s settings) selects(i item) bool {
+	return s.selectsRepository(i.repository) && i.version != s.hiddenTag
+}
+
+// outage is what fails at the source.
+type outage struct {
+	everything bool
+	repository string
+	// inListing is set if the repository fails even when it has nothing to download.
+	inListing bool
+}
+
+// memory is what a store has seen. It is lost with the store.
+type memory struct {
+	stored          stamps
+	sawGo, rejected map[item]bool
+	// unreadable is the repository that the last poll could not read.
+	unreadable                  string
+	synced, pollFailed, allowed bool
+}
+
+func newMemory() memory {
+	return memory{stored: stamps{}, sawGo: map[item]bool{}, rejected: map[item]bool{}}
+}
+
+type model struct {
+	// singleBundles is set if a repository serves all its releases together, and not only the best.
+	singleBundles bool
+	pushed        stamps
+	// listed is what was pushed as of the last poll that could list.
+	listed stamps
+	outage outage
+	settings
+	memory
+}
+
+func (m *model) poll(allowRemovals bool) {
+	if m.pollFailed = m.outage.everything; m.pollFailed {
+		return
+	}
+	m.synced, m.allowed, m.unreadable, m.listed = true, m.allowed || allowRemovals, "", m.pushed.where(m.selects)
+	if r := m.outage.repository; m.selectsRepository(r) && (m.outage.inListing || len(m.listed.of(r))+len(m.stored.of(r).where(m.selects)) > 0) {
+		m.unreadable = r
+	}
+	clear(m.rejected)
+	readable := m.listed.where(func(i item) bool { return i.repository != m.unreadable })
+	if m.singleBundles {
+		m.takeEach(readable)
+	} else {
+		m.takeBest(readable)
+	}
+	gone := m.stored.where(func(i item) bool {
+		return m.selects(i) && i.repository != m.unreadable && !m.listed.has(i) && (m.singleBundles || len(m.listed.of(i.repository)) == 0)
+	})
+	if len(gone) <= freeRemovals || allowRemovals {
+		m.drop(gone)
+	}
+}
+
+func (m *model) drop(gone stamps) {
+	for i := range gone {
+		delete(m.stored, i)
+		m.sawGo[i] = true
+	}
+}
+
+func (m *model) takeEach(offered stamps) {
+	for i, stamp := range offered {
+		if m.rejected[i] = stamp == 0; stamp != 0 {
+			m.stored[i] = stamp
+		}
+	}
+}
+
+func (m *model) takeBest(offered stamps) {
+	settled := map[string]bool{}
+	for _, i := range offered.descending() {
+		if settled[i.repository] || (m.pin.repository == i.repository && m.pin != i) {
+			continue
+		}
+		if m.rejected[i] = offered[i] == 0; offered[i] != 0 {
+			m.drop(m.stored.of(i.repository).where(func(old item) bool { return old != i }))
+			m.stored[i], settled[i.repository] = offered[i], true
+		}
+	}
+}
+
+func (m *model) pastPin(i item) bool {
+	if i.repository != m.pin.repository {
+		return false
+	}
+	if m.singleBundles {
+		return i.version > m.pin.version
+	}
+	return i != m.pin && m.stored.has(m.pin)
+}
+
+// originals is what an export of the source's archives is given.
+func (m *model) originals() stamps { return m.stored.where(m.selects) }
+
+func (m *model) served() stamps {
+	allowed := m.originals().where(func(i item) bool { return !m.pastPin(i) })
+	// No bundle declares an edge, so none is joined to the highest unless edges may be inferred.
+	return allowed.where(func(i item) bool { return !m.declaredOnly || allowed.of(i.repository).descending()[0] == i })
+}
+
+// protected returns what an output must keep of what it held, although it is no longer given it.
+func (m *model) protected(held stamps, allowed bool) stamps {
+	unexplained := held.where(func(i item) bool { return m.selects(i) && !m.pastPin(i) && !m.stored.has(i) && !m.sawGo[i] })
+	hidden := unexplained.where(func(i item) bool {
+		nothingUsable := !m.singleBundles && len(m.stored.of(i.repository)) == 0 && len(m.listed.of(i.repository)) > 0
+		return !m.synced || m.pollFailed || i.repository == m.unreadable || m.rejected[i] || nothingUsable
+	})
+	deleted := unexplained.where(func(i item) bool { return !hidden.has(i) && (m.singleBundles || len(m.stored.of(i.repository)) == 0) })
+	showsNothing := len(m.listed)+len(m.originals())+len(m.sawGo) == 0 && m.unreadable == ""
+	if !allowed && (len(deleted) > freeRemovals || showsNothing) {
+		maps.Copy(hidden, deleted)
+	}
+	return hidden
+}
+
+// nextArchives returns what a folder of archives must hold after an export, and whether the user must be told of a problem.
+func (m *model) nextArchives(held, given stamps) (next stamps, told bool) {
+	if !m.synced {
+		return held, true
+	}
+	next = m.protected(held, m.allowed)
+	told = len(next) > 0
+	maps.Copy(next, given)
+	return next, told
+}
+
+// nextCatalog is the same for an FBC, in which a package is either as it is served or as it was. refused cannot be written.
+func (m *model) nextCatalog(held stamps, allowed bool, refused string) (next stamps, told bool) {
+	if !m.synced {
+		return held, true
+	}
+	served, frozen := m.served(), map[string]bool{}
+	for i := range m.protected(held, allowed) {
+		frozen[i.repository] = true
+	}
+	if len(served.of(refused)) > 0 {
+		frozen[refused] = true
+	}
+	next = served.where(func(i item) bool { return !frozen[i.repository] })
+	maps.Copy(next, held.where(func(i item) bool { return frozen[i.repository] }))
+	return next, len(frozen) > 0
+}

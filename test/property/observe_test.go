@@ -1,0 +1,132 @@
+package property
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"catalogsync/internal/demo/sample"
+	h "catalogsync/test/harness"
+	"catalogsync/test/ocitest"
+)
+
+// stamped returns an item's content. The stamp travels in a skipRange that covers no version, which every output shows.
+func stamped(i item, stamp int, good bool) sample.Operator {
+	operator := sample.New(i.repository, i.version)
+	if operator.Versions[0].SkipRange = fmt.Sprint("0.0.", stamp); !good {
+		operator.Versions[0].Replaces = i.version
+	}
+	return operator
+}
+
+var stampInCSV = regexp.MustCompile(`olm\.skipRange"?: ?"0\.0\.(\d+)"`)
+
+func stampOfCSV(t *testing.T, text []byte) int {
+	match := stampInCSV.FindSubmatch(text)
+	if match == nil {
+		t.Fatalf("no stamp is in:\n%.500s", text)
+	}
+	stamp, err := strconv.Atoi(string(match[1]))
+	h.Check(t, err)
+	return stamp
+}
+
+// readFBC returns what an FBC's channels hold, and each bundle's image. Every entry must have its bundle, and every bundle its entry.
+func readFBC(t *testing.T, fbc string) (stamps, map[item]string) {
+	found, images := stamps{}, map[item]string{}
+	itemOf := func(csv string) item {
+		repository, version, _ := strings.Cut(csv, ".v")
+		return item{repository, version}
+	}
+	for blobs := json.NewDecoder(strings.NewReader(fbc)); blobs.More(); {
+		var blob struct {
+			Schema, Name, Image string
+			Entries             []struct{ Name, SkipRange string }
+		}
+		h.Check(t, blobs.Decode(&blob))
+		for _, entry := range blob.Entries {
+			stamp, err := strconv.Atoi(strings.TrimPrefix(entry.SkipRange, "0.0."))
+			h.Check(t, err)
+			found[itemOf(entry.Name)] = stamp
+		}
+		if blob.Schema == "olm.bundle" {
+			images[itemOf(blob.Name)] = blob.Image
+		}
+	}
+	if listed := found.where(func(i item) bool { _, has := images[i]; return has }); len(listed) != len(found) || len(found) != len(images) {
+		t.Fatalf("the channels have %v, and the bundles are %v", found, images)
+	}
+	return found, images
+}
+
+func readFiles(t *testing.T, pattern string) map[string][]byte {
+	names, err := filepath.Glob(pattern)
+	h.Check(t, err)
+	files := map[string][]byte{}
+	for _, name := range names {
+		files[name], err = os.ReadFile(name)
+		h.Check(t, err)
+	}
+	return files
+}
+
+func readExportedFBC(t *testing.T, dir string) stamps {
+	var fbc strings.Builder
+	for _, data := range readFiles(t, filepath.Join(dir, "*", "*")) {
+		fbc.Write(data)
+	}
+	found, _ := readFBC(t, fbc.String())
+	return found
+}
+
+func readExportedArchives(t *testing.T, dir string) stamps {
+	found := stamps{}
+	for name, data := range readFiles(t, filepath.Join(dir, "*.tar.gz")) {
+		unzipped, err := gzip.NewReader(bytes.NewReader(data))
+		h.Check(t, err)
+		var text bytes.Buffer
+		for entries := tar.NewReader(unzipped); ; {
+			if _, err := entries.Next(); errors.Is(err, io.EOF) {
+				break
+			}
+			_, err := text.ReadFrom(entries)
+			h.Check(t, err)
+		}
+		repository, version, _ := strings.Cut(strings.TrimSuffix(filepath.Base(name), ".tar.gz"), "@")
+		found[item{repository, version}] = stampOfCSV(t, text.Bytes())
+	}
+	return found
+}
+
+// readPublished also pulls each bundle image of that registry that it has not seen before, and holds it against the catalog.
+func readPublished(t *testing.T, registry *ocitest.Registry, pulled map[string]int) stamps {
+	files, _ := registry.Pull(publishedTo + ":latest")
+	var fbc strings.Builder
+	for _, text := range files {
+		fbc.WriteString(text)
+	}
+	found, images := readFBC(t, fbc.String())
+	for i, image := range images {
+		if image != "" && !strings.HasPrefix(image, registry.Host+"/") {
+			continue
+		}
+		if pulled[image] == 0 {
+			bundle, _ := registry.Pull(image)
+			pulled[image] = stampOfCSV(t, []byte(bundle["manifests/clusterserviceversion.json"]))
+		}
+		if pulled[image] != found[i] {
+			t.Fatalf("the catalog has push %d of %v, and its image has push %d", found[i], i, pulled[image])
+		}
+	}
+	return found
+}

@@ -1,0 +1,333 @@
+package property
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"catalogsync/config"
+	"catalogsync/internal/daemon"
+	"catalogsync/internal/export"
+	"catalogsync/sync"
+	h "catalogsync/test/harness"
+	"catalogsync/test/ocitest"
+)
+
+var seeds = flag.Int("seeds", 12, "how many runs TestOutputs makes; they take the kinds of source in turn")
+
+const (
+	stepsPerRun = 40
+	publishedTo = "out/all"
+)
+
+var (
+	changingRepositories = []string{"alpha", "bravo", "charlie"}
+	versions             = []string{"1.0.0", "1.1.0", "2.0.0"}
+)
+
+// TestOutputsLoseNothingAndKeepNothingStale holds what is served, three exports and the published catalog against the model.
+// A failure prints its steps, and its name repeats it.
+func TestOutputsLoseNothingAndKeepNothingStale(t *testing.T) {
+	for seed := range *seeds {
+		kind := kinds[seed%len(kinds)]
+		t.Run(fmt.Sprint(seed, "-", kind.name), func(t *testing.T) {
+			t.Parallel()
+			r := newRun(t, kind, rand.New(rand.NewPCG(uint64(seed), 0)))
+			for range stepsPerRun {
+				r.step()
+			}
+			r.converge()
+		})
+	}
+}
+
+// run is a source, the product, its outputs and the model of them all.
+type run struct {
+	model
+	t      *testing.T
+	kind   kind
+	random *rand.Rand
+	place  place
+	target *ocitest.Registry
+	dir    string
+	config *config.Config
+	core   *daemon.Core
+
+	pushes int
+	// hasBulk is set in the runs that have enough items to pass the bound on removals.
+	hasBulk bool
+	// refused is the package whose bundle repository takes no pushes.
+	refused string
+	// held is what each output was last seen to hold.
+	held   map[string]stamps
+	pulled map[string]int
+}
+
+func newRun(t *testing.T, kind kind, random *rand.Rand) *run {
+	r := &run{
+		model: model{singleBundles: kind.singleBundles, pushed: stamps{}, memory: newMemory()},
+		t:     t, kind: kind, random: random, place: kind.start(t), target: ocitest.New(t), dir: t.TempDir(),
+		hasBulk: random.IntN(3) == 0, held: map[string]stamps{}, pulled: map[string]int{},
+	}
+	for _, repository := range changingRepositories {
+		r.push(item{repository, versions[0]}, true)
+		r.push(item{repository, pick(r, versions...)}, true)
+	}
+	r.toggleBulk()
+	r.loadConfig()
+	r.open()
+	t.Cleanup(func() { r.core.Close() })
+	r.sync(false)
+	r.exportAll()
+	return r
+}
+
+func pick[T any](r *run, choices ...T) T { return choices[r.random.IntN(len(choices))] }
+
+func (r *run) oneIn(n int) bool { return r.random.IntN(n) == 0 }
+
+// step changes one thing. Then it may sync and may export, so that outputs also lag behind the store.
+func (r *run) step() {
+	some := item{pick(r, changingRepositories...), pick(r, versions...)}
+	pick(r,
+		func() { r.push(some, true) },
+		func() { r.push(some, true) },
+		func() { r.push(some, true) },
+		func() { r.push(some, false) },
+		func() { r.remove(r.pushed.where(func(i item) bool { return i == some })) },
+		func() { r.remove(r.pushed.of(some.repository)) },
+		r.toggleBulk,
+		r.emptyOrRefill,
+		func() { r.fail(outage{repository: some.repository, inListing: r.oneIn(2)}) },
+		func() { r.fail(pick(r, outage{everything: true}, outage{}, outage{})) },
+		func() { r.refuse(pick(r, some.repository, "", "")) },
+		func() { r.reconfigure(some) },
+		r.restart,
+		r.loseStore,
+		r.loseStore,
+	)()
+	if !r.oneIn(3) {
+		r.sync(r.oneIn(8))
+	}
+	if r.expect("what is served", r.served(), r.observeServed()); r.oneIn(2) {
+		r.exportAll()
+	}
+}
+
+// converge mends everything, after which no output may differ from the source.
+func (r *run) converge() {
+	r.fail(outage{})
+	r.refuse("")
+	r.settings = settings{}
+	r.applyConfig()
+	for _, repository := range changingRepositories {
+		for _, version := range versions {
+			r.push(item{repository, version}, true)
+		}
+	}
+	r.sync(true)
+	r.exportAll()
+	want := r.pushed.where(func(i item) bool { return r.singleBundles || r.pushed.of(i.repository).descending()[0] == i })
+	for output, held := range r.held {
+		r.expect(output+", at the end", want, held)
+	}
+}
+
+func (r *run) push(i item, good bool) {
+	r.pushes++
+	r.t.Logf("push %v as %d, good: %t", i, r.pushes, good)
+	r.place.put(i, stamped(i, r.pushes, good))
+	if r.pushed[i] = r.pushes; !good {
+		r.pushed[i] = 0
+	}
+}
+
+func (r *run) remove(items stamps) {
+	r.t.Logf("delete %v", items)
+	for i := range items {
+		r.place.remove(i)
+		delete(r.pushed, i)
+	}
+}
+
+func (r *run) toggleBulk() {
+	if bulk := r.pushed.where(func(i item) bool { return strings.HasPrefix(i.repository, bulkPrefix) }); len(bulk) > 0 || !r.hasBulk {
+		r.remove(bulk)
+		return
+	}
+	for n := range bulkCount {
+		r.push(item{fmt.Sprint(bulkPrefix, n), versions[0]}, true)
+	}
+}
+
+func (r *run) emptyOrRefill() {
+	if r.oneIn(3) {
+		r.remove(maps.Clone(r.pushed))
+		if r.oneIn(2) {
+			r.loseStore()
+		}
+		return
+	}
+	for _, repository := range changingRepositories {
+		r.push(item{repository, pick(r, versions...)}, true)
+	}
+}
+
+func (r *run) fail(o outage) {
+	r.outage = r.place.fail(o)
+	r.t.Logf("outage %+v", r.outage)
+}
+
+func (r *run) refuse(name string) {
+	if r.kind.byImage {
+		return
+	}
+	r.t.Logf("the target refuses %q", name)
+	r.refused = name
+	r.target.Break("/"+publishedTo+"-bundles/"+name+"/", refusal)
+}
+
+// reconfigure polls at once, as a daemon does after a reload.
+func (r *run) reconfigure(some item) {
+	r.settings = settings{withoutBulk: r.oneIn(4), declaredOnly: r.singleBundles && r.oneIn(5)}
+	switch r.random.IntN(4) {
+	case 0:
+		r.excluded = some.repository
+	case 1:
+		r.pin = some
+	case 2:
+		if r.kind.name == "oci" {
+			r.hiddenTag = pick(r, versions[1:]...)
+		}
+	}
+	r.applyConfig()
+	r.sync(false)
+}
+
+func (r *run) applyConfig() {
+	r.t.Logf("config %+v", r.settings)
+	r.loadConfig()
+	h.Check(r.t, r.core.Apply(r.config))
+}
+
+func (r *run) loadConfig() {
+	lines, exclude := []string{r.target.Publish(publishedTo)}, r.excluded
+	if r.withoutBulk {
+		exclude += "," + bulkPrefix + "*"
+	}
+	if exclude != "" {
+		lines = append(lines, fmt.Sprintf("exclude: %q", exclude))
+	}
+	if r.pin != (item{}) {
+		lines = append(lines, fmt.Sprintf("pins: '%s:%s'", r.pin.repository, r.pin.version))
+	}
+	if r.hiddenTag != "" {
+		shown := slices.DeleteFunc(slices.Clone(versions), func(version string) bool { return version == r.hiddenTag })
+		lines = append(lines, fmt.Sprintf("tags: %q", strings.Join(shown, ",")))
+	}
+	if r.declaredOnly {
+		lines = append(lines, "inferEdges: false")
+	}
+	text := "sources:\n" + r.place.entry(lines...) + "catalogs: [{name: derived, sources: [ops]}]\n"
+	var err error
+	r.config, err = config.Load(h.WriteFile(r.t, filepath.Join(r.dir, "config.yaml"), text))
+	h.Check(r.t, err)
+}
+
+func (r *run) open() {
+	core, err := daemon.Open(r.config, slog.New(slog.DiscardHandler), daemon.OpenOptions{})
+	h.Check(r.t, err)
+	r.core = core
+}
+
+func (r *run) restart() {
+	r.t.Log("restart")
+	r.core.Close()
+	r.open()
+}
+
+func (r *run) loseStore() {
+	r.t.Log("lose the store")
+	r.core.Close()
+	h.Check(r.t, os.RemoveAll(r.config.DataDir))
+	r.memory = newMemory()
+	r.open()
+}
+
+// sync does what the command of that name does.
+func (r *run) sync(allowRemovals bool) {
+	r.t.Logf("sync, allowing removals: %t", allowRemovals)
+	r.core.PollAll(r.t.Context(), sync.Request{Recheck: true, AllowRemovals: allowRemovals})
+	r.poll(allowRemovals)
+	r.expect("what is served", r.served(), r.observeServed())
+
+	state := r.core.Status()
+	r.core.Publish(r.t.Context(), r.config, &state)
+	want, told := r.nextCatalog(r.held["latest"], allowRemovals, r.refused)
+	r.settle("latest", want, readPublished(r.t, r.target, r.pulled), told, state.Sources[0].Publish.Error)
+	if allowRemovals {
+		r.restart() // The flag lasts for one process.
+	}
+}
+
+func (r *run) exportAll() {
+	r.t.Log("export")
+	want, told := r.nextCatalog(r.held["fbc"], r.allowed, "")
+	dir, problems := r.export("fbc", export.Request{Catalog: "ops"})
+	r.settle("fbc", want, readExportedFBC(r.t, dir), told, problems)
+	for catalog, given := range map[string]stamps{"ops": r.originals(), "derived": r.served()} {
+		output := "archives of " + catalog
+		want, told := r.nextArchives(r.held[output], given)
+		dir, problems := r.export(output, export.Request{Catalog: catalog, Archives: true})
+		r.settle(output, want, readExportedArchives(r.t, dir), told, problems)
+	}
+}
+
+func (r *run) export(output string, request export.Request) (dir, problems string) {
+	var stream bytes.Buffer
+	h.Check(r.t, r.core.Export(&stream, request))
+	dir = filepath.Join(r.dir, output)
+	result, err := export.Save(dir, request.Archives, &stream)
+	if err == nil {
+		err = result.Problems
+	}
+	if err != nil {
+		problems = err.Error()
+	}
+	return dir, problems
+}
+
+func (r *run) observeServed() stamps {
+	var fbc strings.Builder
+	h.Check(r.t, export.FBC(&fbc, r.core.Catalog("ops").Snapshot))
+	served, _ := readFBC(r.t, fbc.String())
+	return served
+}
+
+func (r *run) settle(output string, want, got stamps, told bool, problems string) {
+	r.t.Helper()
+	if problems != "" {
+		r.t.Logf("%s: %s", output, problems)
+	}
+	if r.expect(output, want, got); told != (problems != "") {
+		r.t.Fatalf("%s: the user must be told of a problem: %t; was told: %q", output, told, problems)
+	}
+	r.held[output] = got
+}
+
+func (r *run) expect(what string, want, got stamps) {
+	r.t.Helper()
+	if !maps.Equal(want, got) {
+		r.t.Fatalf("%s has lost (-) or is stale in (+):\n%s", what, cmp.Diff(want, got))
+	}
+}
