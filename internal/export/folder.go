@@ -45,7 +45,7 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 		return Result{}, err
 	}
 	defer root.Close()
-	f := &folder{root: root, layout: fbcLayout{}, planned: planned.Files, failed: map[string]error{}}
+	f := &folder{root: root, layout: fbcLayout{}, failed: map[string]error{}}
 	if archives {
 		f.layout = archiveLayout{}
 	}
@@ -54,7 +54,7 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 		return Result{}, fmt.Errorf("read the earlier export: %w", err)
 	}
 	verdicts := guard.Judge(before, planned.Files, planned.Known)
-	f.holds, f.kept = maps.Clone(before.Files), verdicts.Kept()
+	f.planned, f.holds, f.kept = verdicts.ToRecord(before.Files, planned.Files), maps.Clone(before.Files), verdicts.Kept()
 	if err = f.receive(entries); err == nil {
 		err = f.removeStale()
 	}
@@ -124,18 +124,32 @@ func (f *folder) receive(entries *tar.Reader) error {
 			return fmt.Errorf("%q is not the name of a file to export", name)
 		}
 		delete(awaited, name)
+		data, err := io.ReadAll(entries)
+		if err != nil {
+			return fmt.Errorf("the export's stream ended early: %w", err)
+		}
 		if failure, failed := header.PAXRecords[failureRecord]; failed {
 			f.failed[name] = errors.New(redact.Line(failure))
-		} else if f.kept[name].Keeps() {
-			continue
-		} else if err := replace(f.root, name, entries); err != nil {
+		} else if err := f.write(name, data); err != nil {
 			f.failed[name] = err
-		} else {
-			f.holds[name] = f.planned[name]
-			f.written++
 		}
 	}
 	return nil
+}
+
+func (f *folder) write(name string, data []byte) error {
+	if f.kept[name].Keeps() {
+		return nil
+	}
+	data, err := f.layout.finish(data, f.planned[name])
+	if err == nil {
+		err = replace(f.root, name, data)
+	}
+	if err == nil {
+		f.holds[name] = f.planned[name]
+		f.written++
+	}
+	return err
 }
 
 func (f *folder) removeStale() error {
@@ -165,17 +179,13 @@ func (f *folder) removeStale() error {
 }
 
 // replace never leaves half a file under the name.
-func replace(root *os.Root, name string, content io.Reader) error {
-	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
-		return err
-	}
+func replace(root *os.Root, name string, data []byte) error {
 	staged := name + ".partial"
-	opened, err := root.OpenFile(staged, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
-	if err != nil {
-		return err
+	err := root.MkdirAll(path.Dir(name), 0o755)
+	if err == nil {
+		err = root.WriteFile(staged, data, 0o644)
 	}
-	_, err = io.Copy(opened, content)
-	if err = errors.Join(err, opened.Close()); err == nil {
+	if err == nil {
 		err = root.Rename(staged, name)
 	}
 	if err != nil {

@@ -29,7 +29,8 @@ const (
 type layout interface {
 	owns(name string) bool
 	read(root *os.Root) (guard.Files, error)
-	// remember stores what read is to return.
+	// Between them, finish and remember store what read is to return: in each file, or for the whole folder.
+	finish(data []byte, items []guard.Item) ([]byte, error)
 	remember(root *os.Root, files guard.Files) error
 }
 
@@ -56,6 +57,10 @@ func (fbcLayout) read(root *os.Root) (guard.Files, error) {
 		}
 	}
 	return files, nil
+}
+
+func (fbcLayout) finish(data []byte, items []guard.Item) ([]byte, error) {
+	return WithOrigins(data, items)
 }
 
 func (fbcLayout) remember(*os.Root, guard.Files) error { return nil }
@@ -97,6 +102,8 @@ func itemFromName(name string) guard.Item {
 	return guard.Item{Release: guard.Release{Repository: repository, Name: release}}
 }
 
+func (archiveLayout) finish(data []byte, _ []guard.Item) ([]byte, error) { return data, nil }
+
 func (archiveLayout) remember(root *os.Root, files guard.Files) error {
 	var ledger bytes.Buffer
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -106,5 +113,5 @@ func (archiveLayout) remember(root *os.Root, files guard.Files) error {
 		}
 		fmt.Fprintf(&ledger, "%s %s\n", name, items)
 	}
-	return replace(root, archiveLedger, &ledger)
+	return replace(root, archiveLedger, ledger.Bytes())
 }

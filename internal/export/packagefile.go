@@ -37,18 +37,14 @@ func (c *Content) FBCItems(member catalog.Member) []guard.Item {
 	return items
 }
 
-// PackageFile returns a package's FBC with its origins. images is as for WriteFBC.
-func PackageFile(pkg *catalog.Package, origins []guard.Item, images map[string]string) ([]byte, error) {
-	var fbc bytes.Buffer
-	if err := pkg.WriteFBC(&fbc, images); err != nil {
-		return nil, err
-	}
-	end := bytes.Index(fbc.Bytes(), []byte("}\n"))
+// WithOrigins returns what WriteFBC wrote of a package, with its origins in the first line.
+func WithOrigins(fbc []byte, origins []guard.Item) ([]byte, error) {
+	end := bytes.Index(fbc, []byte("}\n"))
 	if end < 0 {
-		return nil, fmt.Errorf("package %s has no FBC", pkg.Name)
+		return nil, errors.New("the package's FBC is not JSON lines")
 	}
 	encoded, err := json.Marshal(origins)
-	return slices.Insert(fbc.Bytes(), end, fmt.Appendf(nil, ",%q:%s", originsField, encoded)...), err
+	return slices.Insert(fbc, end, fmt.Appendf(nil, ",%q:%s", originsField, encoded)...), err
 }
 
 // ReadOrigins returns the items of a package's file. If the file records none, there is one for each of its bundles.

@@ -2,6 +2,7 @@ package export
 
 import (
 	"archive/tar"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -79,7 +80,11 @@ func (c *Content) fbcFiles() []file {
 	var files []file
 	for _, member := range c.Packages() {
 		if items := c.FBCItems(member); len(items) > 0 {
-			files = append(files, file{path.Join(member.Name, fbcFile), items, func() ([]byte, error) { return PackageFile(member.Package, items, nil) }})
+			files = append(files, file{path.Join(member.Name, fbcFile), items, func() ([]byte, error) {
+				var fbc bytes.Buffer
+				err := member.WriteFBC(&fbc, nil)
+				return fbc.Bytes(), err
+			}})
 		}
 	}
 	return files

@@ -30,6 +30,8 @@ type Item struct {
 	Version string `json:"version,omitempty"`
 	// Removed marks an archive that was exported after it had left its source.
 	Removed bool `json:"removed,omitempty"`
+	// Late marks what joined the output while something was being kept in it. See Verdicts.ToRecord.
+	Late bool `json:"late,omitempty"`
 }
 
 // Files has the items in each file of an output, by the file's name.

@@ -27,7 +27,9 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 		for _, item := range before.Files[file] {
 			origins := possibleOrigins(item, sources)
 			for _, origin := range origins {
-				origin.inOutput[origin.unit(item)] = true
+				if !item.Late {
+					origin.inOutput[origin.unit(item)] = true
+				}
 			}
 			if !vanishes(item, now[file]) {
 				continue

@@ -59,6 +59,23 @@ func (all Verdicts) Kept() map[string]Verdict {
 	return kept
 }
 
+// ToRecord returns the items of now as the output is to record them. While anything is kept, what is new is marked,
+// so that additions do not make a held share look small, and so release it.
+func (all Verdicts) ToRecord(before, now Files) Files {
+	if !slices.ContainsFunc(all, Verdict.Keeps) {
+		return now
+	}
+	marked := make(Files, len(now))
+	for file, items := range now {
+		for _, item := range items {
+			// An item that records no release may be any of them.
+			item.Late = !slices.ContainsFunc(before[file], func(old Item) bool { return !old.Late && (old.Release == item.Release || old.Repository == "") })
+			marked[file] = append(marked[file], item)
+		}
+	}
+	return marked
+}
+
 // Err tells the user what is kept and why, in a line for each cause. It is nil if nothing is kept.
 // describe gives a file's name for the user, and the words that say what became of it.
 func (all Verdicts) Err(describe func(file string) (name, fate string)) error {

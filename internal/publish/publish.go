@@ -2,6 +2,7 @@
 package publish
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -105,6 +106,7 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 		}
 		return "package " + packageOf(file), "would lose part of itself and is kept as it was"
 	})}
+	now = verdicts.ToRecord(before.files, now)
 	kept := map[string]bool{}
 	for name := range verdicts.Kept() {
 		kept[name] = true
@@ -173,8 +175,12 @@ func (p *publisher) pushPackages(ctx context.Context, client *ociclient.Client, 
 			if r.images = p.pushed[member.Digest()]; r.images == nil {
 				r.images, r.err = p.pushBundles(ctx, client, member.FBC())
 			}
+			var fbc bytes.Buffer
 			if r.err == nil {
-				r.data, r.err = export.PackageFile(member.Package, files[fbcPath(member.Name)], r.images)
+				r.err = member.WriteFBC(&fbc, r.images)
+			}
+			if r.err == nil {
+				r.data, r.err = export.WithOrigins(fbc.Bytes(), files[fbcPath(member.Name)])
 			}
 			return nil
 		})

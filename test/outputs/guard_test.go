@@ -109,6 +109,18 @@ func TestADaemonHoldsManyRemovalsOnEveryPushUntilTriggered(t *testing.T) {
 	}
 }
 
+func TestAdditionsDoNotReleaseHeldRemovals(t *testing.T) {
+	s := newSite(t, many(12)...)
+	s.delete(many(11)...)
+	s.push(many(24)[12:]...)
+	for range 3 {
+		s.newStore()
+		h.Contains(t, s.sync(1), "11 of 12")
+		s.export(1)
+		s.expect(many(24)...)
+	}
+}
+
 func TestConfirmedRemovalsGoHoweverManyAddUp(t *testing.T) {
 	s := newSite(t, many(14)...)
 	for _, some := range [][]string{many(6), many(12)[6:]} {
