@@ -61,7 +61,7 @@ func (r reading) addTo(out *export.Content, derived bool) {
 		Name: r.cfg.Name, MaxRemovalPercent: r.cfg.MaxRemovalPercent, SingleBundles: r.cfg.Type == config.TypeOCI,
 		Selection: guard.Selection{Repositories: r.cfg.Repositories, Packages: r.cfg.Packages, Exclude: r.cfg.Exclude, Pins: r.cfg.Pins, Tags: r.cfg.Tags},
 		Doubts:    r.content.doubts(r.cfg, r.stored), Gone: r.gone(),
-		Unsettled: r.stored.Unsettled, ListingCapped: r.stored.ListingCapped, RemovalsAllowed: r.stored.RemovalsAllowed,
+		Unsettled: r.stored.Unsettled, ListingCapped: r.stored.ListingCapped, ListingEmpty: r.stored.ListingEmpty, RemovalsAllowed: r.stored.RemovalsAllowed,
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.content.records)) {
 		record := r.content.records[key]

@@ -84,6 +84,7 @@ func (p *poll) run(ctx context.Context) error {
 	listing, served := p.view.Listing(), p.keeper.content.Load()
 	p.progress.FailedListings = slices.Sorted(maps.Keys(listing.Failed))
 	p.progress.ListingCapped, p.progress.Unsettled = listing.Partial != "", true
+	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed) == 0
 
 	doubts := served.doubts(p.keeper.Config, store.Source{Progress: p.progress})
 	todo := makePlan(p.keeper.Config, listing, served.records, doubts, p.keeper.Fingerprint)

@@ -59,7 +59,7 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 		err = f.removeStale()
 	}
 	result := Result{Written: f.written}
-	problems := append(unsynced, verdicts.Err(func(file string) (string, string) { return file, "is kept from an earlier export" }))
+	problems := slices.Concat(unsynced, []error{verdicts.Err(func(file string) (string, string) { return file, "is kept from an earlier export" })})
 	for _, name := range slices.Sorted(maps.Keys(f.failed)) {
 		problems = append(problems, fmt.Errorf("%s: %w", name, f.failed[name]))
 	}

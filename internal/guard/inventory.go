@@ -67,6 +67,7 @@ type Source struct {
 	// Unsettled is set unless the last poll ran to its end with working credentials.
 	Unsettled     bool `json:"unsettled,omitempty"`
 	ListingCapped bool `json:"listingCapped,omitempty"`
+	ListingEmpty  bool `json:"listingEmpty,omitempty"`
 	// RemovalsAllowed is when a poll last had the admin's leave to remove.
 	RemovalsAllowed time.Time `json:"removalsAllowed,omitzero"`
 }

@@ -53,6 +53,16 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestAnEmptyListingHoldsAllEvenIfAnEarlierFailureRemains(t *testing.T) {
+	source := Source{Name: "ops", Doubts: status.Doubts{{Reason: status.DownloadFailed, Repository: "beta", Missing: true}}}
+	for empty, want := range map[bool]Reason{true: Held, false: Absent} {
+		source.ListingEmpty = empty
+		if got := Judge(Output{Files: Files{"alpha": {whole("alpha", "1.0.0", "alpha")}}}, nil, Catalog{Sources: []Source{source}}); got[0].Reason != want {
+			t.Errorf("with an empty listing: %t, got %+v", empty, got)
+		}
+	}
+}
+
 func TestTheBoundNeedsBothTheCountAndTheShare(t *testing.T) {
 	for _, c := range []struct{ absent, among, held int }{{10, 11, 0}, {11, 22, 0}, {11, 21, 11}} {
 		before, now, source := Files{}, Files{}, Source{Name: "ops", MaxRemovalPercent: 50}

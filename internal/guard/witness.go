@@ -187,9 +187,10 @@ func (w *witness) hides(fault Fault, item Item) bool {
 	return fault.Name == item.Name || fault.Name == "" || (item.Version == "" && w.hidesAll(fault))
 }
 
+// showsNothing reports whether a store that has never served anything finds nothing to serve, not even something that fails.
 func (w *witness) showsNothing() bool {
-	return len(w.Stored)+len(w.Gone) == 0 && !slices.ContainsFunc(w.Faults, w.hidesAll) &&
-		!slices.ContainsFunc(w.Doubts, func(d status.Doubt) bool { return d.Repository != "" })
+	failing := slices.ContainsFunc(w.Faults, w.hidesAll) || slices.ContainsFunc(w.Doubts, func(d status.Doubt) bool { return d.Repository != "" })
+	return len(w.Stored)+len(w.Gone) == 0 && (w.ListingEmpty || !failing)
 }
 
 // reasonToHold says why what is absent looks like an accident, or returns "".

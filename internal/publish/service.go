@@ -31,7 +31,6 @@ type Service struct {
 	credentials credentials.Reader
 	log         *slog.Logger
 	wake        chan struct{}
-	created     time.Time
 
 	mu sync.Mutex
 	// jobs has the job of each source, by name.
@@ -40,7 +39,7 @@ type Service struct {
 
 // NewService returns a service that has published nothing yet.
 func NewService(catalogs Catalogs, reader credentials.Reader, log *slog.Logger) *Service {
-	return &Service{catalogs: catalogs, credentials: reader, log: log, wake: make(chan struct{}, 1), created: time.Now(), jobs: map[string]*job{}}
+	return &Service{catalogs: catalogs, credentials: reader, log: log, wake: make(chan struct{}, 1), jobs: map[string]*job{}}
 }
 
 // PublishOnce pushes each source's images, one source after another. It is for use instead of Run.
@@ -88,7 +87,7 @@ func (s *Service) follow(ctx context.Context, sources []config.Source) {
 	}
 	for _, source := range sources {
 		if jobs[source.Name] == nil {
-			jobs[source.Name] = s.newJob(source, s.created)
+			jobs[source.Name] = s.newJob(source, time.Now())
 			jobs[source.Name].start(ctx)
 		}
 	}

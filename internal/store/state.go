@@ -37,6 +37,8 @@ type Progress struct {
 	FailedListings []string `json:"failedListings,omitempty"`
 	// ListingCapped is set if the registry cut the last listing short.
 	ListingCapped bool `json:"listingCapped,omitempty"`
+	// ListingEmpty is set if the last listing showed no item and no failure.
+	ListingEmpty bool `json:"listingEmpty,omitempty"`
 	// Unsettled is set from a poll's first commit, or its failure, until a poll succeeds.
 	Unsettled bool `json:"unsettled,omitempty"`
 	// RemovalsAllowed is when a poll that had the admin's leave to remove last succeeded.

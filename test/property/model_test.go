@@ -73,15 +73,16 @@ type outage struct {
 
 // memory is what a store has seen. It is lost with the store.
 type memory struct {
-	stored          stamps
+	// seen has all that a listing has shown, until a poll confirms that it is gone.
+	stored, seen    stamps
 	sawGo, rejected map[item]bool
 	// unreadable is the repository that the last poll could not read.
-	unreadable                  string
-	synced, pollFailed, allowed bool
+	unreadable                                string
+	synced, pollFailed, allowed, listingEmpty bool
 }
 
 func newMemory() memory {
-	return memory{stored: stamps{}, sawGo: map[item]bool{}, rejected: map[item]bool{}}
+	return memory{stored: stamps{}, seen: stamps{}, sawGo: map[item]bool{}, rejected: map[item]bool{}}
 }
 
 type model struct {
@@ -100,9 +101,13 @@ func (m *model) poll(allowRemovals bool) {
 		return
 	}
 	m.synced, m.allowed, m.unreadable, m.listed = true, m.allowed || allowRemovals, "", m.pushed.where(m.selects)
-	if r := m.outage.repository; m.selectsRepository(r) && (m.outage.inListing || len(m.listed.of(r))+len(m.stored.of(r).where(m.selects)) > 0) {
+	if r := m.outage.repository; m.selectsRepository(r) && (m.outage.inListing || len(m.listed.of(r))+len(m.seen.of(r).where(m.selects)) > 0) {
 		m.unreadable = r
 	}
+	shown := m.listed.where(func(i item) bool { return i.repository != m.unreadable || !m.outage.inListing })
+	m.seen = m.seen.where(func(i item) bool { return !m.selects(i) || i.repository == m.unreadable || m.stored.has(i) })
+	maps.Copy(m.seen, shown)
+	m.listingEmpty = len(m.pushed) == 0 && !m.outage.inListing
 	clear(m.rejected)
 	readable := m.listed.where(func(i item) bool { return i.repository != m.unreadable })
 	if m.singleBundles {
@@ -122,6 +127,9 @@ func (m *model) drop(gone stamps) {
 	for i := range gone {
 		delete(m.stored, i)
 		m.sawGo[i] = true
+		if !m.listed.has(i) {
+			delete(m.seen, i)
+		}
 	}
 }
 
@@ -173,7 +181,7 @@ func (m *model) protected(held stamps, allowed bool) stamps {
 		return !m.synced || m.pollFailed || i.repository == m.unreadable || m.rejected[i] || nothingUsable
 	})
 	deleted := unexplained.where(func(i item) bool { return !hidden.has(i) && (m.singleBundles || len(m.stored.of(i.repository)) == 0) })
-	showsNothing := len(m.listed)+len(m.originals())+len(m.sawGo) == 0 && m.unreadable == ""
+	showsNothing := len(m.listed)+len(m.originals())+len(m.sawGo) == 0 && (m.unreadable == "" || m.listingEmpty)
 	if !allowed && (len(deleted) > freeRemovals || showsNothing) {
 		maps.Copy(hidden, deleted)
 	}

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -23,7 +24,7 @@ import (
 	"catalogsync/test/ocitest"
 )
 
-var seeds = flag.Int("seeds", 12, "how many runs TestOutputs makes; they take the kinds of source in turn")
+var seeds = flag.Int("seeds", 12, "how many runs the model test of outputs makes; they take the kinds of source in turn")
 
 const (
 	stepsPerRun = 40
@@ -38,6 +39,9 @@ var (
 // TestOutputsLoseNothingAndKeepNothingStale holds what is served, three exports and the published catalog against the model.
 // A failure prints its steps, and its name repeats it.
 func TestOutputsLoseNothingAndKeepNothingStale(t *testing.T) {
+	// The heap is small and each archive allocates a compressor, so the default would spend much of the time collecting.
+	previous := debug.SetGCPercent(400)
+	t.Cleanup(func() { debug.SetGCPercent(previous) })
 	for seed := range *seeds {
 		kind := kinds[seed%len(kinds)]
 		t.Run(fmt.Sprint(seed, "-", kind.name), func(t *testing.T) {
