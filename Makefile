@@ -37,6 +37,7 @@ parity: modules tools
 	CATALOGSYNC_PARITY=full $(GO_TEST) -count 1 -timeout 2h -v ./test/parity
 
 soak: modules
+	$(GO_TEST) -count 1 -timeout 30m -run TestOutputs ./test/property -seeds 200
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -v -run TestMemoryFollowsTheBytesInFlight ./test/sources
 
