@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"catalogsync/internal/finding"
+	"catalogsync/internal/redact"
 )
 
 // FBC returns the part of the package that a file-based catalog can express, or nil if there is none.
@@ -20,30 +21,14 @@ func (p *Package) fbcSubset(r *finding.Report) *Package {
 		r.Add(finding.NotInFBC, "package %q is left out of the FBC, where its name must be a DNS label", p.Name)
 		return nil
 	}
-	// Heads come first, the default channel's before all, so that they keep a version that others repeat.
-	preferred := []*Bundle{p.Channel(p.DefaultChannel).Head().Bundle}
-	for _, channel := range p.Channels {
-		preferred = append(preferred, channel.Head().Bundle)
-	}
-	owners := map[string]*Bundle{}
-	for _, bundle := range append(preferred, p.Bundles...) {
-		if bundle.Release != releaseInFBC(p.Name, bundle) {
-			r.Add(finding.NotInFBC, "the FBC leaves out the spec.release of %s: with one, opm wants a version with no + and the name %s-v%s-%s", bundle.Name, p.Name, bundle.Version, bundle.Release)
-		}
-		version := versionInFBC(p.Name, bundle)
-		if _, err := semver.Parse(bundle.Version); err != nil {
-			r.Add(finding.NotInFBC, "%s is left out of the FBC: its version %q is not strict semver, such as 1.0.0", bundle.Name, bundle.Version)
-		} else if owner := owners[version]; owner == nil {
-			owners[version] = bundle
-		} else if owner != bundle {
-			r.Add(finding.NotInFBC, "%s is left out of the FBC: %s has the same version, %s", bundle.Name, owner.Name, version)
-		}
-	}
-
+	leftOut := p.inexpressible(r)
 	subset := &Package{Name: p.Name, DefaultChannel: p.DefaultChannel, Deprecations: p.Deprecations, digest: p.digest}
 	used := map[*Bundle]bool{}
 	for _, channel := range p.Channels {
-		valid := Channel{Entries: slices.DeleteFunc(slices.Clone(channel.Entries), func(e Entry) bool { return owners[versionInFBC(p.Name, e.Bundle)] != e.Bundle })}
+		valid := Channel{Entries: slices.DeleteFunc(slices.Clone(channel.Entries), func(e Entry) bool { return leftOut[e.Name] })}
+		if len(leftOut) > 0 && !p.declaredEdgesOnly {
+			bridge(valid.Entries, channel, leftOut, r)
+		}
 		headName := headInFBC(channel, valid)
 		reached := valid.Graph().ReachedInFBC(headName)
 		for _, entry := range channel.Entries {
@@ -71,6 +56,70 @@ func (p *Package) fbcSubset(r *finding.Report) *Package {
 	}
 	subset.Bundles = slices.DeleteFunc(slices.Clone(p.Bundles), func(b *Bundle) bool { return !used[b] })
 	return subset
+}
+
+// inexpressible returns the names of the bundles that opm would refuse.
+func (p *Package) inexpressible(r *finding.Report) map[string]bool {
+	// Heads come first, the default channel's before all, so that they keep a version that others repeat.
+	preferred := []*Bundle{p.Channel(p.DefaultChannel).Head().Bundle}
+	for _, channel := range p.Channels {
+		preferred = append(preferred, channel.Head().Bundle)
+	}
+	owners, leftOut := map[string]*Bundle{}, map[string]bool{}
+	for _, bundle := range append(preferred, p.Bundles...) {
+		if bundle.Release != releaseInFBC(p.Name, bundle) {
+			r.Add(finding.NotInFBC, "the FBC leaves out the spec.release of %s: with one, opm wants a version with no + and the name %s-v%s-%s", bundle.Name, p.Name, bundle.Version, bundle.Release)
+		}
+		version := versionInFBC(p.Name, bundle)
+		if _, err := semver.Parse(bundle.Version); err != nil {
+			r.Add(finding.NotInFBC, "%s is left out of the FBC: its version %q is not strict semver, such as 1.0.0", bundle.Name, bundle.Version)
+			leftOut[bundle.Name] = true
+		} else if owner := owners[version]; owner == nil {
+			owners[version] = bundle
+		} else if owner != bundle {
+			r.Add(finding.NotInFBC, "%s is left out of the FBC: %s has the same version, %s", bundle.Name, owner.Name, version)
+			leftOut[bundle.Name] = true
+		}
+	}
+	return leftOut
+}
+
+// bridge gives each entry the edges of the left-out entries that it supersedes, so that those take no neighbour with them.
+func bridge(entries []Entry, channel Channel, leftOut map[string]bool, r *finding.Report) {
+	for i, declared := range entries {
+		entry := &entries[i]
+		entry.Skips = slices.Clone(entry.Skips)
+		skip := func(names ...string) {
+			for _, name := range names {
+				if name != "" && name != entry.Replaces && !slices.Contains(entry.Skips, name) {
+					entry.Skips = append(entry.Skips, name)
+				}
+			}
+		}
+		// An edge that leads to nothing in the FBC needs no bridge, and stays as it was written.
+		isGap := func(name string) bool {
+			if !leftOut[name] {
+				return false
+			}
+			gap := channel.Entry(name)
+			return gap != nil && (gap.Replaces != "" || len(gap.Skips) > 0)
+		}
+		for isGap(entry.Replaces) {
+			gap := channel.Entry(entry.Replaces)
+			entry.Replaces = gap.Replaces
+			skip(gap.Name)
+			skip(gap.Skips...)
+		}
+		for k := 0; k < len(entry.Skips); k++ {
+			if isGap(entry.Skips[k]) {
+				skip(channel.Entry(entry.Skips[k]).Skips...)
+			}
+		}
+		added := slices.DeleteFunc(append([]string{entry.Replaces}, entry.Skips...), func(name string) bool { return name == "" || declared.Supersedes(name) })
+		if len(added) > 0 {
+			r.Add(finding.NotInFBC, "in channel %q of the FBC, %s upgrades straight to %s, since what lies between is left out", channel.Name, redact.FirstFew(added), entry.Name)
+		}
+	}
 }
 
 // headInFBC returns the first entry of the channel's replaces chain that is valid, so that a bad head does not take the rest with it.

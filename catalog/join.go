@@ -48,7 +48,8 @@ func (j *joiner) try() Member {
 		}
 		return Member{}
 	}
-	draft, heads := Package{Name: j.name}, map[string]graph.Node{}
+	draft := Package{Name: j.name, declaredEdgesOnly: j.highestOfOwner().inference == graph.InferNothing}
+	heads := map[string]graph.Node{}
 	var warnings []Finding
 	declared := j.declaredChannels()
 	for _, name := range slices.Sorted(maps.Keys(declared)) {

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"catalogsync/internal/finding"
 )
 
 // Package is an operator's channels and the bundles that they reach. It never changes.
@@ -21,6 +23,8 @@ type Package struct {
 	Deprecations   []Deprecation `json:"deprecations,omitempty"`
 
 	digest string
+	// declaredEdgesOnly forbids the FBC an edge past a bundle that it leaves out. It is set only if there is such a bundle.
+	declaredEdgesOnly bool
 }
 
 // Deprecation tells users to move away from a channel, a bundle or, if it names neither, the whole package.
@@ -47,6 +51,7 @@ func NewPackage(draft Package) (*Package, error) {
 	if err := p.check(); err != nil {
 		return nil, fmt.Errorf("package %s: %w", p.Name, err)
 	}
+	p.declaredEdgesOnly = draft.declaredEdgesOnly && len(p.inexpressible(new(finding.Report))) > 0
 	p.digest = p.computeDigest()
 	return p, nil
 }
@@ -136,6 +141,9 @@ func (p *Package) computeDigest() string {
 	}
 	if len(p.Deprecations) > 0 {
 		_ = encoder.Encode(p.Deprecations)
+	}
+	if p.declaredEdgesOnly {
+		_ = encoder.Encode("declared edges only")
 	}
 	return "sha256:" + hex.EncodeToString(sum.Sum(nil))
 }

@@ -11,6 +11,7 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/artifact"
+	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
@@ -109,6 +110,10 @@ func (c *compiler) reportNoPackage(files []archive.File) {
 			return
 		}
 		names = append(names, file.Path)
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix("/"+name, "/metadata/annotations.yaml") }); i >= 0 {
+		c.Add(finding.NoPackageFile, "%s names no package in annotations.%s%s", names[i], bundleformat.Package, c.likelyCause())
+		return
 	}
 	c.Add(finding.NoPackageFile, "no package file: no readable file has `packageName`%s", cmp.Or(c.likelyCause(), " among ["+redact.FirstFew(names)+"]"))
 }

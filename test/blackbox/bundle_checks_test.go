@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -170,6 +171,7 @@ func TestABundleWithNoChannelIsNotRefused(t *testing.T) {
 	t.Parallel()
 	daemon, _ := serveFolders(t, bundleOfP("1.0.0"), bundleOfP("2.0.0").replacing(`channels.v1: "stable"`, `channels.v1: ""`))
 	wantFinding(t, daemon.Source(ns).Findings, catalog.Warning, "no-channel", "metadata/annotations.yaml", "p.v2.0.0")
+	wantHead(t, daemon, "p", "2.0.0")
 }
 
 func TestAnAnnotationThatNoneReadsMayBeAnything(t *testing.T) {
@@ -211,6 +213,25 @@ func TestEveryBuildOfAVersionIsExported(t *testing.T) {
 			}
 			equal(t, "the exported versions", got, c.want)
 		})
+	}
+}
+
+func TestABundleThatFBCCannotExpressTakesNoNeighbour(t *testing.T) {
+	t.Parallel()
+	replacing := func(version, older string) written {
+		return sample.Operator{Name: "p"}.Bundle(sample.Version{Version: version, Replaces: older}, "stable")
+	}
+	chain := []written{bundleOfP("1.0.0"), replacing("2.0", "1.0.0"), replacing("2.1", "2.0"), replacing("3.0.0", "2.1")}
+	daemon, fbc := serveFolders(t, chain...)
+	equal(t, "the entries in the FBC", fmt.Sprint(fbc.Channels[0].Entries), "[{p.v3.0.0 p.v1.0.0 [p.v2.1 p.v2.0] } {p.v1.0.0  [] }]")
+	wantFinding(t, daemon.Source(ns).Findings, catalog.Warning, "not-in-fbc", "p.v1.0.0, p.v2.0 upgrades straight to p.v3.0.0")
+
+	config, err := os.ReadFile(daemon.Config)
+	h.Check(t, err)
+	daemon.Reload(strings.Replace(string(config), "type: directory", "type: directory\n    inferEdges: false", 1))
+	wantFinding(t, daemon.Settle(ns).Findings, catalog.Warning, "not-in-fbc", "p.v1.0.0 is left out of channel")
+	if all := daemon.Get("/catalogs/" + ns + "/api/v1/all"); strings.Contains(all, `"p.v1.0.0"`) {
+		t.Errorf("with inferEdges: false, the FBC still has an edge that nobody declared: %s", all)
 	}
 }
 

@@ -112,6 +112,7 @@ func TestABadReleaseNeverReplacesAGoodOne(t *testing.T) {
 		}), "duplicate-csv", []string{"1.0.0/csv.yaml", "copy/csv.yaml"}},
 		"a field of the wrong type": {edited(next, `replaces: "a.v1.0.0"`, "replaces: [a.v1.0.0]"), "missing-head", []string{"package.yaml", "1.1.0/csv.yaml", "spec.replaces"}},
 		"no package file":           {sample.Pack("top", next.Files()[1:]), "no-package-file", []string{"1.0.0/csv.yaml"}},
+		"a bundle with no package":  {sample.Pack("top", append(next.Files()[1:], file("metadata/annotations.yaml", "annotations: {a: b}"))), "no-package-file", []string{"metadata/annotations.yaml", "bundle.package.v1"}},
 		"a Helm chart":              {sample.Pack("chart", []archive.File{file("Chart.yaml", "name: a"), file("templates/x.yaml", "{{ .Values }}")}), "no-package-file", []string{"Chart.yaml", "Helm"}},
 		"no default channel": {edited(sample.Operator{Name: "a", Versions: next.Versions, Channels: []sample.Channel{{Name: "x", Head: "1.0.0"}, {Name: "y", Head: "1.1.0"}}},
 			`defaultChannel: "x"`, ""), "no-default-channel", []string{"package.yaml"}},
