@@ -117,7 +117,7 @@ func (r syncReport) print(w io.Writer) {
 			fmt.Fprintln(w, "  "+source.Message)
 		}
 		if source.Publish != nil {
-			printPublished(w, *source.Publish)
+			printPublished(w, *source.Publish, source.KeptInImage)
 		}
 	}
 	for _, c := range r.Catalogs {
@@ -131,11 +131,11 @@ func (r syncReport) print(w io.Writer) {
 	}
 }
 
-func printPublished(w io.Writer, published status.Publish) {
+func printPublished(w io.Writer, published status.Publish, kept []string) {
 	if published.Image != "" {
 		fmt.Fprintln(w, "  published "+published.Image)
 	}
-	for _, name := range published.Kept {
+	for _, name := range kept {
 		fmt.Fprintf(w, "  kept package %s in its previous form\n", redact.Line(name))
 	}
 	if published.Error != "" {

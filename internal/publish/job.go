@@ -33,12 +33,17 @@ type job struct {
 	log       *slog.Logger
 	wake      chan struct{}
 	stop      func()
-	state     atomic.Pointer[status.Publish]
+	state     atomic.Pointer[jobState]
+}
+
+type jobState struct {
+	status.Publish
+	kept []string
 }
 
 func (s *Service) newJob(source config.Source, since time.Time) *job {
 	j := &job{source: source, catalogs: s.catalogs, publisher: newPublisher(source, s.credentials, since), log: s.log.With("source", source.Name), wake: make(chan struct{}, 1)}
-	j.state.Store(&status.Publish{Repository: source.Publish.Repository})
+	j.state.Store(&jobState{Publish: status.Publish{Repository: source.Publish.Repository}})
 	return j
 }
 
@@ -71,7 +76,7 @@ func (c content) key(guarded bool) [sha256.Size]byte {
 func (j *job) record(result outcome) {
 	state := *j.state.Load()
 	if result.image != "" {
-		state.Image, state.Kept = result.image, result.kept
+		state.Image, state.kept = result.image, result.kept
 	}
 	if err := errors.Join(result.failure, result.guarded); err != nil {
 		state.Error = redact.Error(errors.New(strings.ReplaceAll(err.Error(), "\n", ". "))).Error()

@@ -104,13 +104,13 @@ func (s *Service) Describe(sources []config.Source, into *status.Status) {
 		if i < 0 || snapshot == nil {
 			continue
 		}
-		state := status.Publish{Repository: source.Publish.Repository}
+		state := jobState{Publish: status.Publish{Repository: source.Publish.Repository}}
 		s.mu.Lock()
 		if j := s.jobs[source.Name]; j != nil && j.isFor(source) {
 			state = *j.state.Load()
 		}
 		s.mu.Unlock()
-		into.Sources[i].Publish = &state
+		into.Sources[i].Publish, into.Sources[i].KeptInImage = &state.Publish, state.kept
 		into.Sources[i].Findings = append(into.Sources[i].Findings, olmV1Findings(snapshot)...)
 	}
 }

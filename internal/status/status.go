@@ -49,6 +49,8 @@ type Source struct {
 	RemovalsHeld int               `json:"removalsHeld"`
 	Findings     []catalog.Finding `json:"findings"`
 	Publish      *Publish          `json:"publish,omitempty"`
+	// KeptInImage has the packages that the published catalog holds in their previous form. Publish.Error says why.
+	KeptInImage []string `json:"keptInImage,omitempty"`
 }
 
 // Publish is the state of a source's images.
@@ -58,8 +60,6 @@ type Publish struct {
 	Image       string    `json:"image,omitempty"`
 	LastSuccess time.Time `json:"lastSuccess,omitzero"`
 	Error       string    `json:"error,omitempty"`
-	// Kept has the packages that Image holds in their previous form, and not as they are served. Error says why.
-	Kept []string `json:"kept,omitempty"`
 }
 
 // Catalog is the state of one catalog.

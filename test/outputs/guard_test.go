@@ -104,7 +104,7 @@ func TestADaemonHoldsManyRemovalsOnEveryPushUntilTriggered(t *testing.T) {
 	d.Settle("ops")
 	s.export(0, "--server", d.URL)
 	s.expect(append(many(14)[11:], "new:1.0.0")...)
-	if state := d.Source("ops").Publish; state.Error != "" || len(state.Kept) > 0 {
+	if state := d.Source("ops"); state.Publish.Error != "" || len(state.KeptInImage) > 0 {
 		t.Errorf("the hold still shows: %+v", state)
 	}
 }
