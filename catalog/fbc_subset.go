@@ -117,7 +117,7 @@ func bridge(entries []Entry, channel Channel, leftOut map[string]bool, r *findin
 		}
 		added := slices.DeleteFunc(append([]string{entry.Replaces}, entry.Skips...), func(name string) bool { return name == "" || declared.Supersedes(name) })
 		if len(added) > 0 {
-			r.Add(finding.NotInFBC, "in channel %q of the FBC, %s upgrades straight to %s, since what lies between is left out", channel.Name, redact.FirstFew(added), entry.Name)
+			r.Add(finding.NotInFBC, "in channel %q of the FBC, %s is offered straight to %s, since what lies between is left out", channel.Name, entry.Name, redact.FirstFew(added))
 		}
 	}
 }

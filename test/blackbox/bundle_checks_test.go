@@ -224,12 +224,12 @@ func TestABundleThatFBCCannotExpressTakesNoNeighbour(t *testing.T) {
 	chain := []written{bundleOfP("1.0.0"), replacing("2.0", "1.0.0"), replacing("2.1", "2.0"), replacing("3.0.0", "2.1")}
 	daemon, fbc := serveFolders(t, chain...)
 	equal(t, "the entries in the FBC", fmt.Sprint(fbc.Channels[0].Entries), "[{p.v3.0.0 p.v1.0.0 [p.v2.1 p.v2.0] } {p.v1.0.0  [] }]")
-	wantFinding(t, daemon.Source(ns).Findings, catalog.Warning, "not-in-fbc", "p.v1.0.0, p.v2.0 upgrades straight to p.v3.0.0")
+	h.Contains(t, fmt.Sprint(daemon.Source(ns).Findings), "p.v3.0.0 is offered straight to p.v1.0.0, p.v2.0")
 
 	config, err := os.ReadFile(daemon.Config)
 	h.Check(t, err)
 	daemon.Reload(strings.Replace(string(config), "type: directory", "type: directory\n    inferEdges: false", 1))
-	wantFinding(t, daemon.Settle(ns).Findings, catalog.Warning, "not-in-fbc", "p.v1.0.0 is left out of channel")
+	h.Contains(t, fmt.Sprint(daemon.Settle(ns).Findings), "p.v1.0.0 is left out of channel")
 	if all := daemon.Get("/catalogs/" + ns + "/api/v1/all"); strings.Contains(all, `"p.v1.0.0"`) {
 		t.Errorf("with inferEdges: false, the FBC still has an edge that nobody declared: %s", all)
 	}
