@@ -57,7 +57,7 @@ func (a *Assembler) Assemble(source string, parts []Part) ([]Member, []Finding) 
 			members = append(members, Member{pkg, source, part.Repository, part.Release})
 		}
 		for _, bundle := range part.Artifact.singles {
-			if name := bundle.placement.Package; part.allows(bundle.Version) {
+			if name := bundle.placement.Package; part.allows(bundle.node()) {
 				candidates[name] = append(candidates[name], candidate{bundle, part.Repository, part.Release, part.Inference})
 			}
 		}
@@ -78,12 +78,15 @@ func (a *Assembler) Assemble(source string, parts []Part) ([]Member, []Finding) 
 	return members, append(findings, clashes...)
 }
 
-func (p Part) allows(version string) bool {
+func (p Part) allows(bundle graph.Node) bool {
 	if p.MaxVersion == "" {
 		return true
 	}
 	ceiling, err := semver.ParseTolerant(p.MaxVersion)
-	parsed, _ := semver.ParseTolerant(version) // The compiler refuses a single bundle whose version does not parse.
+	if err == nil && len(ceiling.Build) > 0 {
+		return graph.Compare(bundle, graph.Node{Version: p.MaxVersion}) <= 0
+	}
+	parsed, _ := semver.ParseTolerant(bundle.Version) // The compiler refuses a single bundle whose version does not parse.
 	return err != nil || parsed.LTE(ceiling)
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/blang/semver/v4"
+
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 )
@@ -38,16 +40,33 @@ func (c candidate) predecessors() []string {
 	return names
 }
 
-// ownerOf returns a candidate from the repository that owns the package: the one with its name, or else the first in the alphabet.
-func ownerOf(name string, candidates []candidate) candidate {
-	rank := func(c candidate) string {
-		if c.repository == name {
-			return ""
+// inSkipRange returns the names of the lower candidates that the bundle's skipRange covers.
+func (c candidate) inSkipRange(candidates []candidate) []string {
+	covers, err := semver.ParseRange(c.SkipRange)
+	if err != nil {
+		return nil
+	}
+	var names []string
+	for _, other := range candidates {
+		if version, err := semver.ParseTolerant(other.Version); err == nil && covers(version) && graph.Compare(other.node(), c.node()) < 0 {
+			names = append(names, other.Name)
 		}
-		return c.repository
+	}
+	return names
+}
+
+// ownerOf returns a candidate from the repository that owns the package: the one named after it, or else the first in the alphabet.
+func ownerOf(name string, candidates []candidate) candidate {
+	// operator-sdk adds -bundle to the name of a bundle's repository.
+	namedAfter := []string{name, name + "-bundle", name + "-operator-bundle"}
+	rank := func(c candidate) int {
+		if i := slices.Index(namedAfter, c.repository); i >= 0 {
+			return i
+		}
+		return len(namedAfter)
 	}
 	return slices.MinFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(strings.Compare(rank(a), rank(b)), strings.Compare(b.release, a.release))
+		return cmp.Or(rank(a)-rank(b), strings.Compare(a.repository, b.repository), strings.Compare(b.release, a.release))
 	})
 }
 
@@ -104,7 +123,7 @@ func strangers(candidates []candidate, owner candidate) []candidate {
 	neighbours, held := map[string][]string{}, map[string]bool{}
 	var queue []string
 	for _, c := range candidates {
-		for _, older := range c.predecessors() {
+		for _, older := range append(c.predecessors(), c.inSkipRange(candidates)...) {
 			neighbours[c.Name], neighbours[older] = append(neighbours[c.Name], older), append(neighbours[older], c.Name)
 		}
 		if held[c.Name] = true; c.besides(owner) {

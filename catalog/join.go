@@ -105,8 +105,11 @@ func (j *joiner) joinChannel(name string, declared []graph.Entry) (entries []gra
 	} else {
 		entries = graph.Join(declared)
 	}
-	// Another repository's bundle must neither take an inferred edge, nor cost the owner a bundle.
+	// Another repository's bundle must not take an inferred edge, cost the owner a bundle, or offer a downgrade.
 	involved := slices.Clone(leftOut)
+	for _, edge := range graph.New(entries).Downgrades() {
+		involved = append(involved, edge.To)
+	}
 	if len(leftOut) > 0 {
 		involved = append(involved, entries[0].Name)
 	}
@@ -185,7 +188,7 @@ func (j *joiner) leaveOut(c candidate, code finding.Code, format string, args ..
 }
 
 func (j *joiner) leaveOutStranger(c candidate) {
-	j.leaveOut(c, finding.PackageClash, "%s is left out: package %s belongs to repository %s, and a bundle from elsewhere joins it only through its own replaces and skips",
+	j.leaveOut(c, finding.PackageClash, "%s is left out: package %s belongs to repository %s, and a bundle from elsewhere joins it only by upgrades that it declares",
 		c.Name, j.name, j.owner.repository)
 }
 

@@ -20,17 +20,32 @@ type bundleFinding struct {
 	bundle string
 }
 
-// checkWayForward has a finding for each version that cannot reach the head of one of its channels,
-// and for each channel from whose head there is no way on to the package's later versions.
+// checkWayForward has a finding for each edge that leads down, for each version that cannot reach the head
+// of one of its channels, and for each channel from whose head there is no way on to the package's later versions.
 func (p *Package) checkWayForward() []bundleFinding {
 	graphs := make([]*graph.Channel, len(p.Channels))
 	for i := range p.Channels {
 		graphs[i] = p.Channels[i].Graph()
 	}
-	findings := slices.Concat(p.deadEnds(graphs), p.stuckVersions(graphs))
+	findings := slices.Concat(downgrades(graphs), p.deadEnds(graphs), p.stuckVersions(graphs))
 	if more := len(findings) - maxWayForwardFindings; more > 0 {
 		summary := Findingf(finding.StuckVersion, "%d more versions or channels of package %s have no way forward", more, p.Name)
 		findings = append(findings[:maxWayForwardFindings], bundleFinding{summary, findings[maxWayForwardFindings].bundle})
+	}
+	return findings
+}
+
+func downgrades(graphs []*graph.Channel) []bundleFinding {
+	var findings []bundleFinding
+	reported := map[graph.Downgrade]bool{}
+	for _, channel := range graphs {
+		for _, edge := range channel.Downgrades() {
+			if !reported[edge] {
+				reported[edge] = true
+				findings = append(findings, bundleFinding{Findingf(finding.Downgrade,
+					"%s replaces or skips %s, which is a later version, so OLM may take a cluster down from that", edge.To, edge.From), edge.To})
+			}
+		}
 	}
 	return findings
 }

@@ -81,9 +81,16 @@ func rejections(cfg config.Source, record store.Record) []catalog.Finding {
 		if rejected.Findings == nil && record.Served != nil {
 			rejected.Findings = []catalog.Finding{catalog.Findingf(finding.InvalidBundle, "the tag now holds an image that is no bundle, so its last bundle stays; delete the tag to remove that")}
 		}
+		// A newer compiler, or `strict`, may reject the very release that is served.
+		stillServed := record.Served != nil && record.Served.Name == rejected.Name && record.Served.Digest == rejected.Digest
 		for _, reason := range rejected.Findings {
 			if cfg.Strict {
 				reason.Severity = catalog.Error
+			}
+			if stillServed && reason.Severity != catalog.Error {
+				continue // The form that is served has its own warnings.
+			} else if stillServed {
+				reason.Message += "; the form that was compiled earlier is still served, until this is mended or removed"
 			}
 			findings = append(findings, reason.In(record.Repository, rejected.Name))
 		}
@@ -96,10 +103,10 @@ func inferenceFor(cfg config.Source, record store.Record) graph.Inference {
 	switch {
 	case cfg.InferEdges != nil && !*cfg.InferEdges:
 		return graph.InferNothing
-	case record.GraphHint.FBCEnabled:
-		return graph.InferForLackOfFBC
 	case record.GraphHint.SemverMode:
 		return graph.InferAsAsked
+	case record.GraphHint.FBCEnabled:
+		return graph.InferForLackOfFBC
 	}
 	return graph.InferAndReport
 }

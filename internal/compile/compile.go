@@ -68,10 +68,14 @@ func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.
 	for _, m := range c.metadata {
 		c.metadataIn[path.Dir(m.file)] = append(c.metadataIn[path.Dir(m.file)], m)
 	}
+	namedPackageFile := slices.IndexFunc(files, func(f archive.File) bool { return path.Dir(f.Path) == "." && NamesPackageFile(f.Path) })
 	switch {
 	case c.Failed():
 	case len(c.packages) > 0:
 		c.compilePackageFiles()
+	case namedPackageFile >= 0:
+		// Its folder's bundles would otherwise be served without the channels, pins and filters that were meant for them.
+		c.Add(finding.NoPackageFile, "%s is named like a package file and has no `packageName`, so mend or delete it%s", files[namedPackageFile].Path, c.likelyCause())
 	case slices.ContainsFunc(c.metadata, func(m metadataFile) bool { return m.annotations != nil }):
 		c.compileSingleBundles(files)
 	default:
@@ -82,6 +86,11 @@ func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.
 	}
 	c.draft.Warnings = c.Notes
 	return new(c.draft), c.Notes
+}
+
+// NamesPackageFile reports whether a file is a package file by its name, whatever it holds.
+func NamesPackageFile(file string) bool {
+	return path.Base(file) == "package.yaml" || strings.HasSuffix(file, ".package.yaml")
 }
 
 // withoutTopFolder drops the folder that operator-courier names at random, so that findings name stable paths.

@@ -55,6 +55,7 @@ const (
 	InferredEdge   Code = "inferred-edge"
 	NotJoined      Code = "not-joined"
 	StuckVersion   Code = "stuck-version"
+	Downgrade      Code = "downgrade"
 	DeadEndChannel Code = "dead-end-channel"
 )
 

@@ -54,3 +54,19 @@ func (c *Channel) rankEntries() []rank {
 	}
 	return ranks
 }
+
+// Downgrade is an edge that offers a lower version to a cluster that runs a higher one.
+type Downgrade struct{ From, To string }
+
+// Downgrades returns such edges among the channel's replaces and skips.
+func (c *Channel) Downgrades() []Downgrade {
+	var edges []Downgrade
+	for i, entry := range c.entries {
+		for _, name := range entry.Predecessors() {
+			if k, present := c.position[name]; present && c.ranks()[i].known && c.ranks()[k].compare(c.ranks()[i]) > 0 {
+				edges = append(edges, Downgrade{From: name, To: entry.Name})
+			}
+		}
+	}
+	return edges
+}

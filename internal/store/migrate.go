@@ -2,8 +2,11 @@ package store
 
 import (
 	"errors"
+	"path"
 	"strconv"
+	"strings"
 
+	"github.com/blang/semver/v4"
 	bolt "go.etcd.io/bbolt"
 )
 
@@ -17,9 +20,23 @@ func upgradeFromFormat1(source Source) Source {
 	for key, record := range source.Records {
 		// An item that had never arrived was told only by having neither a fingerprint nor content.
 		record.ReadFailed = record.Fingerprint == "" && record.Served == nil && record.Findings == nil
-		source.Records[key] = record
+		source.Records[key] = withPackageFolder(key, record)
 	}
 	return source
+}
+
+// withPackageFolder gives a folder at PACKAGE/VERSION/bundle the names that a poll would. Format 1 took
+// the version for its repository, which would now keep the bundle out of its package until the folder can be read.
+func withPackageFolder(key string, record Record) Record {
+	versionFolder := path.Dir(key)
+	_, err := semver.ParseTolerant(record.Repository)
+	if err != nil || !record.SingleBundle || !strings.HasSuffix(key, "/"+record.Repository+"/bundle") {
+		return record
+	}
+	if record.Repository = path.Base(path.Dir(versionFolder)); record.Served != nil {
+		record.Served.Name = path.Base(versionFolder)
+	}
+	return record
 }
 
 // migrate writes the sources, which were upgraded as they were read, together with the new format.

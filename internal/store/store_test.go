@@ -37,3 +37,16 @@ func TestADownloadThatHadFailedUnderFormat1StaysInDoubt(t *testing.T) {
 		}
 	}
 }
+
+func TestABundleFolderInsideItsVersionsGetsItsPackagesName(t *testing.T) {
+	record := func() Record {
+		return Record{Repository: "1.2.0", SingleBundle: true, Served: &Release{Name: "bundle"}}
+	}
+	records := upgradeFromFormat1(Source{Records: map[string]Record{"operators/p/1.2.0/bundle": record(), "1.2.0:bundle": record()}}).Records
+	if folder := records["operators/p/1.2.0/bundle"]; folder.Repository != "p" || folder.Served.Name != "1.2.0" {
+		t.Errorf("the folder is %s:%s", folder.Repository, folder.Served.Name)
+	}
+	if image := records["1.2.0:bundle"]; image.Repository != "1.2.0" || image.Served.Name != "bundle" {
+		t.Errorf("the image is %s:%s", image.Repository, image.Served.Name)
+	}
+}

@@ -49,6 +49,16 @@ func TestAStrayPackageFileTakesNothingAway(t *testing.T) {
 	}
 }
 
+func TestAnEmptyPackageFileDefeatsNoPinOrFilter(t *testing.T) {
+	dir := writeVersions(t, t.TempDir(), version{Version: "1.0.0"}, version{Version: "2.0.0"})
+	harness.WriteFiles(t, filepath.Join(dir, "q", "1.0.0"), bundle("q", "1.0.0"))
+	d := start(t, folderSource(dir, `pins: "p:1.0.0"`, "exclude: q"))
+	harness.WriteFile(t, filepath.Join(dir, "package.yaml"), "")
+	d.Sync("ops")
+	expect(t, d, status.Degraded, "p.v1.0.0")
+	harness.Contains(t, findings(d), "package.yaml is named like a package file")
+}
+
 func TestAPollServesOneCheckout(t *testing.T) {
 	const packages = 24
 	for _, link := range []string{"current", "..data"} {

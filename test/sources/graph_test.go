@@ -74,6 +74,40 @@ func TestAnotherRepositoryJoinsAPackageOnlyByDeclaredEdges(t *testing.T) {
 	expect(t, d, d.Settle("ops").Phase, "p.v3.0.0")
 }
 
+func TestARepositoryNamedForBundlesOwnsItsPackage(t *testing.T) {
+	dir := t.TempDir()
+	put := func(repository string, v version) {
+		harness.WriteFiles(t, filepath.Join(dir, repository, v.Version), inChannels(v))
+	}
+	put("p-bundle", version{Version: "1.0.0"})
+	put("another", version{Version: "0.0.1"})
+	put("by-range", version{Version: "2.0.0", SkipRange: ">=1.0.0 <2.0.0"})
+	put("down", version{Version: "0.0.2", Replaces: "2.0.0"})
+	d := start(t, folderSource(dir))
+	expect(t, d, status.Succeeded, "p.v1.0.0", "p.v2.0.0")
+	harness.Contains(t, findings(d), "package-clash another:0.0.1", "package-clash down:0.0.2")
+}
+
+func TestAnEdgeThatLeadsDownIsBlamedOnItsBundle(t *testing.T) {
+	d := start(t, folderSource(writeVersions(t, t.TempDir(), version{Version: "1.0.0", Replaces: "2.0.0"}, version{Version: "2.0.0"})))
+	harness.Contains(t, findings(d), "downgrade p:1.0.0: p.v1.0.0 replaces or skips p.v2.0.0")
+}
+
+func TestAPinWithAReleaseLeavesOutLaterBuilds(t *testing.T) {
+	dir := writeVersions(t, t.TempDir(), version{Version: "1.0.0+9"}, version{Version: "1.0.0+10"})
+	expect(t, start(t, folderSource(dir, `pins: "p:1.0.0+9"`)), status.Succeeded, "p.v1.0.0+9")
+	expect(t, start(t, folderSource(dir, `pins: "p:1.0.0"`)), status.Succeeded, "p.v1.0.0+10", "p.v1.0.0+9")
+}
+
+func TestAServedReleaseThatIsNowRejectedSaysSo(t *testing.T) {
+	dir := harness.WriteFiles(t, filepath.Join(t.TempDir(), "p"), bundle("p", "1.0.0", file("manifests/x.yaml", "a: b")))
+	d := start(t, folderSource(dir))
+	d.Reload("sources:\n" + folderSource(dir, "strict: true"))
+	d.Settle("ops")
+	expect(t, d, status.Degraded, "p.v1.0.0")
+	harness.Contains(t, findings(d), "is still served")
+}
+
 func TestBundlesAtTheTopOfAFolderAreOnePackage(t *testing.T) {
 	d := start(t, folderSource(filepath.Join(writeVersions(t, t.TempDir(), version{Version: "1.0.0"}, version{Version: "2.0.0"}), "p")))
 	expect(t, d, status.Succeeded, "p.v1.0.0", "p.v2.0.0")

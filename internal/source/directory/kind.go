@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/compile"
 	"catalogsync/internal/compile/bundleformat"
 )
 
@@ -87,7 +88,7 @@ func isManifest(file string) bool {
 }
 
 func (s *scan) manifestKind(name string) (kind, error) {
-	if base := path.Base(name); base == "package.yaml" || strings.HasSuffix(base, ".package.yaml") {
+	if compile.NamesPackageFile(name) {
 		return packageFile, nil
 	}
 	file, err := s.folder.Open(name)
