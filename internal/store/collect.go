@@ -107,7 +107,8 @@ func (s *Store) hasReplacedReaders() bool {
 func (s *Store) named() map[pack.ID]bool {
 	named := map[pack.ID]bool{}
 	add := func(release Release) {
-		named[pack.ParseID(release.Original.ID())], named[pack.ParseID(release.Artifact)] = true, true
+		original := release.Original
+		named[pack.ParseID(original.ID())], named[pack.ParseID(release.Artifact)] = true, true
 	}
 	for _, source := range s.sources {
 		for _, record := range source.Records {

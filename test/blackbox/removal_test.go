@@ -160,21 +160,21 @@ func TestMassRemovalsAreHeld(t *testing.T) {
 	wantPackages(t, daemon, "a", "b", "p0")
 }
 
-func pushDozen(registry *h.Registry, namespace, prefix string) {
+func pushDozen(registry *h.Registry, prefix string) {
 	for i := range 12 {
-		registry.PushOperator(namespace, "1.0.0", sample.New(fmt.Sprint(prefix, i), "1.0.0"))
+		registry.PushOperator(ns, "1.0.0", sample.New(fmt.Sprint(prefix, i), "1.0.0"))
 	}
 }
 
 func TestAdditionsDoNotLetHeldRemovalsThrough(t *testing.T) {
 	t.Parallel()
 	registry := h.NewRegistry(t)
-	pushDozen(registry, ns, "old")
+	pushDozen(registry, "old")
 	daemon := start(t, registry)
 	for i := range 12 {
 		registry.Delete(fmt.Sprint(ns, "/old", i))
 	}
-	pushDozen(registry, ns, "new")
+	pushDozen(registry, "new")
 	equal(t, "held at each poll", []int{daemon.Sync(ns).RemovalsHeld, daemon.Sync(ns).RemovalsHeld}, []int{12, 12})
 	daemon = daemon.Restart()
 	equal(t, "held after a restart", daemon.Settle(ns).RemovalsHeld, 12)
@@ -186,7 +186,7 @@ func TestAdditionsDoNotLetHeldRemovalsThrough(t *testing.T) {
 func TestPointingASourceElsewhereDropsWhatWasThere(t *testing.T) {
 	t.Parallel()
 	registry := h.NewRegistry(t)
-	pushDozen(registry, ns, "old")
+	pushDozen(registry, "old")
 	registry.PushOperator("moved", "1.0.0", sample.New("a", "1.0.0"))
 	daemon := start(t, registry)
 	point := func(namespace string) status.Source {

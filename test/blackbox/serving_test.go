@@ -170,7 +170,7 @@ func TestAClientThatStopsReadingBlocksNothing(t *testing.T) {
 	wantPackages(t, daemon, "a", "b")
 
 	// The stalled clients keep what their snapshot has, and nothing else.
-	pushDozen(registry, ns, "later")
+	pushDozen(registry, "later")
 	daemon.Sync(ns)
 	equal(t, "artifacts", storedArtifacts(t, daemon), 22)
 	for i := range 10 {

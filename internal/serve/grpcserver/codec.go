@@ -46,6 +46,7 @@ func encodeEntry(pkg, channel string, entry catalog.Entry) (encoded, error) {
 		buffers.Put(buffer)
 		return encoded{}, err
 	}
-	*buffer = append(data, skipRange...)
+	data = append(data, skipRange...)
+	*buffer = data
 	return encoded{mem.NewBuffer(buffer, &buffers)}, nil
 }
