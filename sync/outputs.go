@@ -20,7 +20,7 @@ func (e *Engine) Content(name string) *export.Content {
 	if served == nil {
 		return nil
 	}
-	out := &export.Content{Origins: map[string][]guard.Item{}}
+	out := &export.Content{Origins: map[string][]guard.Item{}, Retention: e.currentRetention()}
 	var states []sourceState
 	var snapshots []*catalog.Snapshot
 	for _, sourceName := range served.Config.Sources {

@@ -28,6 +28,12 @@ func (e *Engine) retireRemovedSources() {
 	}
 }
 
+func (e *Engine) currentRetention() time.Duration {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.retention
+}
+
 // collect has the store drop what is past its retention, and what nothing uses.
 func (e *Engine) collect() {
 	e.mu.Lock()

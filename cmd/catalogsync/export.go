@@ -21,6 +21,8 @@ type exportReport struct {
 	Catalog string `json:"catalog"`
 	Dir     string `json:"dir"`
 	Files   int    `json:"files"`
+	// Deleted counts the files of an earlier export that are gone.
+	Deleted int `json:"deleted,omitempty"`
 	// Kept has the files of an earlier export that a failure or a held removal left as they were.
 	Kept []string `json:"kept,omitempty"`
 }
@@ -63,12 +65,15 @@ func exportCommand() *cobra.Command {
 		defer stream.Close()
 		result, err := export.Save(dir, request.Archives, stream)
 		if err == nil {
-			err = printReport(output, exportReport{request.Catalog, dir, result.Written, result.Kept}, func(w io.Writer) {
+			err = printReport(output, exportReport{request.Catalog, dir, result.Written, result.Deleted, result.Kept}, func(w io.Writer) {
 				noun := "package"
 				if request.Archives {
 					noun = "archive"
 				}
 				fmt.Fprintf(w, "Wrote %s to %s.\n", count(result.Written, noun), dir)
+				if result.Deleted > 0 {
+					fmt.Fprintf(w, "Deleted %s of an earlier export.\n", count(result.Deleted, noun))
+				}
 				for _, name := range result.Kept {
 					fmt.Fprintln(w, "  kept "+redact.Line(name))
 				}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"time"
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/guard"
@@ -18,19 +19,20 @@ import (
 // AddRemoved adds the originals that retention keeps. A derived catalog gets all that its sources removed,
 // since their package names are no longer known.
 func (c *Content) AddRemoved(from *store.Store) {
-	add := func(repository, name string, original store.Original) {
+	c.removedSince = time.Now().Add(-c.Retention)
+	add := func(repository, name string, original store.Original, removed time.Time) {
 		release := guard.Release{Repository: repository, Name: name}
-		c.Originals = append(c.Originals, Original{release, original, []guard.Item{{Release: release, Removed: true}}})
+		c.Originals = append(c.Originals, Original{release, original, []guard.Item{{Release: release, Removed: removed}}})
 	}
 	for _, known := range c.Known.Sources {
 		source := from.Source(known.Name)
 		for _, key := range slices.Sorted(maps.Keys(source.Records)) {
 			if record := source.Records[key]; record.Served != nil && !record.Retired.IsZero() {
-				add(record.Repository, record.Served.Name, record.Served.Original)
+				add(record.Repository, record.Served.Name, record.Served.Original, record.Retired)
 			}
 		}
 		for _, removed := range source.Removed {
-			add(removed.Repository, removed.Release, removed.Original())
+			add(removed.Repository, removed.Release, removed.Original(), removed.Removed)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package export
 
 import (
+	"time"
+
 	"catalogsync/catalog"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/store"
@@ -14,6 +16,9 @@ type Content struct {
 	Origins map[string][]guard.Item
 	// Originals are those of all that a source stores, or of what a derived catalog serves.
 	Originals []Original
+	Retention time.Duration
+	// removedSince is set once removed originals are added, to the time before which retention keeps none.
+	removedSince time.Time
 }
 
 // Original is a stored original, with the items that it holds.

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"catalogsync/internal/guard"
@@ -17,9 +18,12 @@ import (
 	"catalogsync/internal/status"
 )
 
+// stagedSuffix marks a file that is still being written.
+const stagedSuffix = ".partial"
+
 // Result is what an export did to a folder.
 type Result struct {
-	Written int
+	Written, Deleted int
 	// Kept has the files of an earlier export that were left as they were, and not by choice.
 	Kept []string
 	// Problems says why, and what else could not be exported. The rest of the export is done all the same.
@@ -53,12 +57,20 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("read the earlier export: %w", err)
 	}
+	f.holds = maps.Clone(before.Files)
+	// A store that was lost no longer has the removed archives, which are then the only copies.
+	maps.DeleteFunc(before.Files, func(name string, items []guard.Item) bool {
+		return planned.Files[name] == nil && !planned.RemovedSince.IsZero() && items[0].Removed.After(planned.RemovedSince)
+	})
 	verdicts := guard.Judge(before, planned.Files, planned.Known)
-	f.planned, f.holds, f.kept = verdicts.ToRecord(before.Files, planned.Files), maps.Clone(before.Files), verdicts.Kept()
-	if err = f.receive(entries); err == nil {
-		err = f.removeStale()
+	f.planned, f.kept = verdicts.ToRecord(before.Files, planned.Files), verdicts.Kept()
+	if err = f.prepare(); err == nil {
+		err = f.receive(entries)
 	}
-	result := Result{Written: f.written}
+	if err == nil {
+		err = f.removeStale(before.Files)
+	}
+	result := Result{Written: f.written, Deleted: f.deleted}
 	problems := slices.Concat(unsynced, []error{verdicts.Err(func(file string) (string, string) { return file, "is kept from an earlier export" })})
 	for _, name := range slices.Sorted(maps.Keys(f.failed)) {
 		problems = append(problems, fmt.Errorf("%s: %w", name, f.failed[name]))
@@ -87,10 +99,10 @@ type folder struct {
 	root   *os.Root
 	layout layout
 	// planned is what the stream brings, and holds is what the folder has at this moment.
-	planned, holds guard.Files
-	kept           map[string]guard.Verdict
-	failed         map[string]error
-	written        int
+	planned, holds   guard.Files
+	kept             map[string]guard.Verdict
+	failed           map[string]error
+	written, deleted int
 }
 
 func (f *folder) read() (guard.Output, error) {
@@ -111,6 +123,24 @@ func (f *folder) read() (guard.Output, error) {
 		}
 	}
 	return before, nil
+}
+
+// prepare clears what an export that was killed left half written, and makes sure that the next one would know this one's files.
+func (f *folder) prepare() error {
+	for _, pattern := range []string{"*" + stagedSuffix, "*/*" + stagedSuffix} {
+		staged, err := fs.Glob(f.root.FS(), pattern)
+		if err != nil {
+			return err
+		}
+		for _, name := range staged {
+			if f.layout.owns(strings.TrimSuffix(name, stagedSuffix)) && f.remove(name) != nil {
+				f.failed[name] = errors.New("it is half written, and cannot be deleted")
+			}
+		}
+	}
+	expected := maps.Clone(f.planned)
+	maps.Copy(expected, f.holds)
+	return f.layout.remember(f.root, expected)
 }
 
 func (f *folder) receive(entries *tar.Reader) error {
@@ -152,15 +182,15 @@ func (f *folder) write(name string, data []byte) error {
 	return err
 }
 
-func (f *folder) removeStale() error {
+func (f *folder) removeStale(earlier guard.Files) error {
 	// An earlier release of a whole package may be its last copy, if the release that replaces it could not be written.
 	unreplaced := map[string]bool{}
 	for name := range f.failed {
 		for _, item := range f.planned[name] {
-			unreplaced[item.Repository] = unreplaced[item.Repository] || (item.Version == "" && !item.Removed)
+			unreplaced[item.Repository] = unreplaced[item.Repository] || (item.Version == "" && item.Removed.IsZero())
 		}
 	}
-	for name, items := range f.holds {
+	for name, items := range earlier {
 		if f.planned[name] != nil || f.kept[name].Keeps() {
 			continue
 		}
@@ -168,19 +198,28 @@ func (f *folder) removeStale() error {
 			f.failed[name] = errors.New("it is kept, since what replaces it could not be written")
 			continue
 		}
-		if err := f.root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := f.remove(name); err != nil {
 			return err
 		}
-		if delete(f.holds, name); path.Dir(name) != "." {
-			_ = f.root.Remove(path.Dir(name)) // It stays if the user has put anything in it.
-		}
+		delete(f.holds, name)
+		f.deleted++
+	}
+	return nil
+}
+
+func (f *folder) remove(name string) error {
+	if err := f.root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if path.Dir(name) != "." {
+		_ = f.root.Remove(path.Dir(name)) // It stays if the user has put anything in it.
 	}
 	return nil
 }
 
 // replace never leaves half a file under the name.
 func replace(root *os.Root, name string, data []byte) error {
-	staged := name + ".partial"
+	staged := name + stagedSuffix
 	err := root.MkdirAll(path.Dir(name), 0o755)
 	if err == nil {
 		err = root.WriteFile(staged, data, 0o644)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"time"
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/guard"
@@ -26,6 +27,8 @@ const (
 type plan struct {
 	Files guard.Files   `json:"files"`
 	Known guard.Catalog `json:"known"`
+	// RemovedSince is set if the export is to hold what was removed since then.
+	RemovedSince time.Time `json:"removedSince,omitzero"`
 }
 
 // file is one file of an export, which is read only when its turn comes.
@@ -49,7 +52,7 @@ func Send(w io.Writer, content *Content, from *store.Store, archives bool, unrea
 	} else {
 		files = content.fbcFiles()
 	}
-	header := plan{guard.Files{}, content.Known}
+	header := plan{guard.Files{}, content.Known, content.removedSince}
 	for _, f := range files {
 		header.Files[f.name] = f.items
 	}

@@ -28,10 +28,14 @@ type Item struct {
 	Bundles []string `json:"bundles,omitempty"`
 	// Version is set for a single bundle, and not for a whole package.
 	Version string `json:"version,omitempty"`
-	// Removed marks an archive that was exported after it had left its source.
-	Removed bool `json:"removed,omitempty"`
+	// Removed is when the release left its source, for an archive that was exported afterwards.
+	Removed time.Time `json:"removed,omitzero"`
 	// Late marks what joined the output while something was being kept in it. See Verdicts.ToRecord.
 	Late bool `json:"late,omitempty"`
+}
+
+func (i Item) mayShareSource(other Item) bool {
+	return i.Source == "" || other.Source == "" || i.Source == other.Source
 }
 
 // Files has the items in each file of an output, by the file's name.

@@ -1,9 +1,11 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 )
 
 // So many items may always go, whatever share of the source they are.
@@ -45,26 +47,47 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 			for _, origin := range absent {
 				origin.absent[origin.unit(item)] = true
 			}
+			if verdict.Reason == LeftOut && len(now) == 0 && catalog.mayHaveTypo(item) {
+				verdict.Reason, verdict.Why = holdUnlessAllowed(sources, before.Written[file], "the config selects nothing, as after a typo in `packages` or `tags`")
+			}
 			verdicts, absentFrom = append(verdicts, verdict), append(absentFrom, absent)
 		}
 	}
 	for i, origins := range absentFrom {
 		for _, origin := range origins {
-			switch v, why := &verdicts[i], origin.reasonToHold(); {
-			case why == "" || v.Reason == Held:
-			case origin.RemovalsAllowed.After(before.Written[v.File]):
-				v.Reason = Allowed
-			default:
-				v.Reason, v.Why = Held, fmt.Sprintf("%s; if that is meant, run `catalogsync sync --allow-removals`, or `catalogsync trigger %s --allow-removals`", why, origin.Name)
+			if v, why := &verdicts[i], origin.reasonToHold(); why != "" && v.Reason != Held {
+				v.Reason, v.Why = holdUnlessAllowed([]*witness{origin}, before.Written[v.File], why)
 			}
 		}
 	}
 	return verdicts
 }
 
+// holdUnlessAllowed holds an item, unless the admin gave one of the sources leave to remove after the item was written.
+func holdUnlessAllowed(sources []*witness, written time.Time, why string) (Reason, string) {
+	if slices.ContainsFunc(sources, func(w *witness) bool { return w.RemovalsAllowed.After(written) }) {
+		return Allowed, ""
+	}
+	return Held, fmt.Sprintf("%s; if that is meant, run `catalogsync sync --allow-removals`, or `catalogsync trigger %s --allow-removals`", why, sources[0].Name)
+}
+
+// mayHaveTypo reports whether a misspelled name could be what leaves the item out. That cannot be so if `exclude` names it.
+func (c Catalog) mayHaveTypo(item Item) bool {
+	hasFilter := len(c.Packages) > 0
+	for _, source := range c.Sources {
+		if source.Exclude.Match(cmp.Or(item.Repository, item.Package)) {
+			return false
+		}
+		hasFilter = hasFilter || len(source.Repositories)+len(source.Packages)+len(source.Tags) > 0
+	}
+	return hasFilter && len(c.Sources) > 0
+}
+
 // vanishes reports whether a file that is to hold those items loses anything of this one.
 // A whole package's release counts as well as its bundles, since an older release may have bundles of the same names.
 func vanishes(item Item, now []Item) bool {
+	// Another source's bundles may differ in all but their names.
+	now = slices.DeleteFunc(slices.Clone(now), func(other Item) bool { return !item.mayShareSource(other) })
 	if len(now) == 0 || !holdsBundles(now, item) {
 		return true
 	}
@@ -91,14 +114,19 @@ func (c Catalog) filtersOut(item Item, before Files) bool {
 	return true
 }
 
+// possibleOrigins returns the sources that answer for an item. If its own has left the catalog, it may
+// only have been renamed, so those answer that are new to the output.
 func possibleOrigins(item Item, sources []*witness) []*witness {
 	if item.Source == "" {
 		return sources
 	}
-	return slices.DeleteFunc(slices.Clone(sources), func(w *witness) bool { return w.Name != item.Source })
+	if i := slices.IndexFunc(sources, func(w *witness) bool { return w.Name == item.Source }); i >= 0 {
+		return sources[i : i+1]
+	}
+	return slices.DeleteFunc(slices.Clone(sources), func(w *witness) bool { return w.knownToOutput })
 }
 
-// judgeOrphan judges an item whose source has left the catalog. That source may only have been renamed.
+// judgeOrphan judges an item whose source has left the catalog, with no new one in its place. Another may have taken over its repository.
 func judgeOrphan(item Item, sources []*witness) (Reason, string) {
 	for _, source := range sources {
 		if why := source.failure(item); why != "" {

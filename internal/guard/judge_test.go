@@ -17,7 +17,7 @@ func TestJudge(t *testing.T) {
 	item, other := whole("repo", "2.0.0", "alpha"), whole("beta", "1.0.0", "beta")
 	noOrigin := Item{Package: "alpha", Bundles: item.Bundles, Version: "2.0.0"}
 	fromOld := item
-	fromOld.Source = "old"
+	fromOld.Source, other.Source = "old", "ops"
 	failing := status.Doubts{{Reason: status.DownloadFailed, Repository: "repo", Missing: true}}
 	rejected := []Fault{{Release: item.Release, Rejected: true}}
 	fallback := []Item{whole("repo", "1.0.0", "alpha")}
@@ -40,7 +40,7 @@ func TestJudge(t *testing.T) {
 		"the catalog's filter drops it":            {item: item, source: Source{Doubts: failing}, filter: config.Names{"beta"}, want: LeftOut},
 		"the catalog's filter names its source":    {item: item, source: Source{Doubts: failing}, filter: config.Names{"repo"}, want: Failed},
 		"its source has left the catalog":          {item: fromOld, want: LeftOut},
-		"its source may have been renamed":         {item: fromOld, source: Source{Doubts: failing}, want: Failed},
+		"another source may have taken it over":    {item: fromOld, source: Source{Doubts: failing}, want: Failed},
 		"it may be in a repository that fails":     {item: noOrigin, source: Source{Doubts: failing, Selection: Selection{Packages: config.Names{"repo", "beta"}}}, want: Failed},
 		"it is in no repository that is asked for": {item: noOrigin, source: Source{Selection: Selection{Packages: config.Names{"beta"}}}, want: LeftOut},
 	} {

@@ -69,7 +69,9 @@ func (all Verdicts) ToRecord(before, now Files) Files {
 	for file, items := range now {
 		for _, item := range items {
 			// An item that records no release may be any of them.
-			item.Late = !slices.ContainsFunc(before[file], func(old Item) bool { return !old.Late && (old.Release == item.Release || old.Repository == "") })
+			item.Late = !slices.ContainsFunc(before[file], func(old Item) bool {
+				return !old.Late && old.mayShareSource(item) && (old.Release == item.Release || old.Repository == "")
+			})
 			marked[file] = append(marked[file], item)
 		}
 	}

@@ -18,6 +18,8 @@ type witness struct {
 	gone                    map[Release]bool
 	// outputPackages has the names of the packages that the output holds.
 	outputPackages map[string]bool
+	// knownToOutput is set if the output had items from a source of this name before it began to keep anything.
+	knownToOutput bool
 	// inOutput and absent count in the units of the source's own removal rule.
 	inOutput, absent map[Release]bool
 }
@@ -37,6 +39,7 @@ func newWitness(source Source, before Files) *witness {
 	for _, items := range before {
 		for _, item := range items {
 			w.outputPackages[item.Package] = true
+			w.knownToOutput = w.knownToOutput || (item.Source == source.Name && !item.Late)
 		}
 	}
 	return w
@@ -64,7 +67,7 @@ func (w *witness) judge(item Item) (Reason, string) {
 		return Failed, why
 	}
 	switch {
-	case item.Removed && !w.showsNothing(), len(item.Bundles) > 0 && holdsBundles(w.byPackage[item.Package], item):
+	case !item.Removed.IsZero() && !w.showsNothing(), len(item.Bundles) > 0 && holdsBundles(w.byPackage[item.Package], item):
 		return Confirmed, ""
 	case w.Unsettled:
 		return Failed, fmt.Sprintf("the last poll of source %s has failed or is still running", w.Name)
@@ -156,7 +159,7 @@ func (w *witness) failure(item Item) string {
 			return fmt.Sprintf("source %s has never been synced", w.Name)
 		case doubt.Reason == status.NeverFilled, doubt.Reason == status.RemovalHeld:
 		case doubt.Repository == repository, isGuess && doubt.Missing && !w.outputPackages[doubt.Repository]:
-			return fmt.Sprintf("%s; mend that, or list the repository under `exclude`", doubt)
+			return fmt.Sprintf("%s; mend that, or give up the whole repository with `exclude`", doubt)
 		}
 	}
 	for _, fault := range w.Faults {
@@ -167,7 +170,7 @@ func (w *witness) failure(item Item) string {
 		if fault.Rejected {
 			problem = "is rejected"
 		}
-		return fmt.Sprintf("%s %s; mend or delete that, or list the repository under `exclude`", what, problem)
+		return fmt.Sprintf("%s %s; mend or delete that, or give up the whole repository with `exclude`", what, problem)
 	}
 	return ""
 }

@@ -132,7 +132,7 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 		return result
 	}
 	maps.Copy(data, previous)
-	digest, err := p.pushCatalog(ctx, client, data)
+	digest, err := p.pushCatalog(ctx, client, before, data)
 	if err != nil {
 		result.failure = errors.Join(fmt.Errorf("push the catalog: %w", err), result.failure)
 		return result
@@ -140,7 +140,7 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 	for _, name := range slices.Sorted(maps.Keys(kept)) {
 		now[name], result.kept = before.files[name], append(result.kept, packageOf(name))
 	}
-	p.last, result.image = published{digest, now}, client.Reference(p.repository, digest)
+	p.last, result.image = published{digest: digest, files: now}, client.Reference(p.repository, digest)
 	for _, source := range content.Known.Sources {
 		if source.RemovalsAllowed.After(p.leaveSpent) && result.failure == nil {
 			p.leaveSpent = source.RemovalsAllowed
@@ -222,7 +222,7 @@ func (p *publisher) pushBundles(ctx context.Context, client *ociclient.Client, p
 }
 
 // pushCatalog returns the image's digest.
-func (p *publisher) pushCatalog(ctx context.Context, client *ociclient.Client, packages map[string][]byte) (string, error) {
+func (p *publisher) pushCatalog(ctx context.Context, client *ociclient.Client, before published, packages map[string][]byte) (string, error) {
 	// This keeps the folder there when the catalog is empty.
 	files := []archive.File{{Path: "configs/.indexignore"}}
 	for _, name := range slices.Sorted(maps.Keys(packages)) {
@@ -231,6 +231,9 @@ func (p *publisher) pushCatalog(ctx context.Context, client *ociclient.Client, p
 	image, err := ociclient.NewImage(files, map[string]string{configsLabel: "/configs"})
 	if err == nil {
 		err = client.Push(ctx, p.repository, revisionTag(image.Digest()), image)
+	}
+	if err == nil {
+		err = p.confirm(ctx, client, before)
 	}
 	if err == nil {
 		err = client.Move(ctx, p.repository, catalogTag, image, revisionTag)

@@ -23,6 +23,8 @@ const maxCatalogSize limit.Bytes = 2 << 30
 type published struct {
 	digest string
 	files  guard.Files
+	// assumed is set if the registry denied the read, so that this is only what was pushed last.
+	assumed bool
 }
 
 // readPublished returns what the catalog's tag points to now, which another process may have pushed.
@@ -32,19 +34,36 @@ func (p *publisher) readPublished(ctx context.Context, client *ociclient.Client)
 	case errors.Is(err, ociclient.ErrNotFound):
 		return published{}, nil
 	case errors.Is(err, ociclient.ErrDenied):
-		// Some registries answer so for a repository that does not exist. What is known to have been there still counts.
+		// Some registries answer so for a repository that does not exist. confirm asks again once it does.
 		p.pushed = nil
-		return p.last, nil
+		return published{p.last.digest, p.last.files, true}, nil
 	case err != nil:
 		return published{}, err
 	case digest == p.last.digest:
 		return p.last, nil
 	}
-	found := published{digest, guard.Files{}}
+	found := published{digest: digest, files: guard.Files{}}
 	return found, p.walk(ctx, client, digest, func(name string, file io.Reader) (err error) {
 		found.files[name], err = export.ReadOrigins(packageOf(name), file)
 		return err
 	})
+}
+
+// confirm fails unless the catalog's tag is as it was assumed to be, or is absent.
+func (p *publisher) confirm(ctx context.Context, client *ociclient.Client, before published) error {
+	if !before.assumed {
+		return nil
+	}
+	digest, err := client.Digest(ctx, p.repository, catalogTag)
+	switch {
+	case errors.Is(err, ociclient.ErrNotFound):
+		return nil
+	case err != nil:
+		return fmt.Errorf("read the published catalog: %w", err)
+	case digest != before.digest:
+		return errors.New("the published catalog could not be read at first, so it is judged at the next try")
+	}
+	return nil
 }
 
 // previousForms downloads some files of a catalog image.

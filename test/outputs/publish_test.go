@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -46,6 +47,37 @@ func TestACatalogThatCannotBeReadIsNotOverwritten(t *testing.T) {
 	s.target.Break("GET /v2/out/all/blobs/", refusal)
 	h.Contains(t, s.sync(1), "read the published catalog")
 	s.expect("alpha:1.0.0")
+}
+
+func TestADeniedReadPassesForNoCatalogOnlyUntilTheRepositoryExists(t *testing.T) {
+	denied := h.Reply(http.StatusForbidden, `{"errors": [{"code": "DENIED"}]}`)
+	deny := func(s *site, while func() bool) {
+		s.target.SetFault(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			if r.Method != http.MethodPut && strings.HasSuffix(r.URL.Path, "/manifests/latest") && while() {
+				denied(w, r)
+			} else {
+				next.ServeHTTP(w, r)
+			}
+		})
+	}
+	s := newSite(t, "alpha:1.0.0", "beta:1.0.0")
+	s.source.Push("ops/beta:1.0.0", ocitest.Bundle(t, brokenBundle("beta", "1.0.0")))
+	s.newStore()
+	deny(s, func() bool { return true })
+	h.Contains(t, s.sync(1), "read the published catalog")
+	s.target.SetFault(nil)
+	s.expect("alpha:1.0.0", "beta:1.0.0")
+
+	s.delete("beta:1.0.0")
+	s.target = ocitest.New(t)
+	s.newStore()
+	var exists atomic.Bool
+	deny(s, func() bool {
+		exists.CompareAndSwap(false, len(ocitest.Matching(s.target.TakeRequests(), "PUT", "/manifests/rev-")) > 0)
+		return !exists.Load()
+	})
+	s.sync(0)
+	same(t, "latest", bundlesIn(t, published(s.target, "out/all:latest")), "alpha:1.0.0")
 }
 
 // tagged returns the images of a repository that some tag points to, which are all that Quay would serve.

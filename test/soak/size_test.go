@@ -9,6 +9,7 @@ import (
 
 	"github.com/operator-framework/operator-registry/pkg/api"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )
@@ -32,8 +33,14 @@ func TestThe2026SetWithFewFileHandles(t *testing.T) {
 				listed[bundle.PackageName+"/"+bundle.CsvName] = true
 			}
 		}
-		if !errors.Is(err, io.EOF) || source.Phase == status.Failed || source.Incomplete || served.Packages != 333 || len(listed) != served.Bundles || len(listed) < 7000 {
+		if !errors.Is(err, io.EOF) || source.Phase == status.Failed || source.Incomplete || served.Packages != 332 || len(listed) != served.Bundles || len(listed) < 7000 {
 			t.Fatalf("%d of %d bundles in %d packages are listed (%v): %s", len(listed), served.Bundles, served.Packages, err, source.Message)
+		}
+		// The set's 333rd package has no bundle whose dependencies.yaml parses.
+		for _, found := range source.Findings {
+			if found.Severity == catalog.Error && (found.Repository != "eventing-kogito" || found.Code != "invalid-dependency") {
+				t.Errorf("something else is held back: %s", found.Message)
+			}
 		}
 		t.Logf("%d bundles; %v open files; a store of %d MiB; %d MiB of memory at the peak", len(listed), daemon.Metric("process_open_fds"),
 			diskUse(t, daemon.DataDir())>>20, h.PeakMemory(t, daemon.PID())>>20)
