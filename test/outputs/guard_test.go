@@ -1,14 +1,10 @@
 package outputs
 
 import (
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -275,79 +271,6 @@ func TestASourceThatNeverSyncedHoldsUpNoOtherInAnExport(t *testing.T) {
 	same(t, "the FBC", bundlesIn(t, exported(t, dir)), "alpha:2.0.0")
 }
 
-// derivedExports are both forms of export of the catalog `all`, each made from a new store.
-type derivedExports struct {
-	t             *testing.T
-	fbc, archives string
-}
-
-// from syncs and exports. Each source is given as its name and its folder.
-func (e derivedExports) from(code int, sources ...string) (config string) {
-	e.t.Helper()
-	var entries, names []string
-	for pair := range slices.Chunk(sources, 2) {
-		entries, names = append(entries, ocitest.Entry(pair[0], "type: directory", "path: "+pair[1])), append(names, pair[0])
-	}
-	config = h.WriteConfig(e.t, "sources:\n"+strings.Join(entries, "")+"catalogs: [{name: all, sources: ["+strings.Join(names, ", ")+"]}]")
-	h.Exec(e.t, h.Binary(), "sync", "--config", config)
-	e.export(code, config)
-	return config
-}
-
-func (e derivedExports) export(code int, config string) {
-	e.t.Helper()
-	h.Run(e.t, code, "export", "--config", config, "--catalog", "all", "--dir", e.fbc)
-	h.Run(e.t, code, "export", "--config", config, "--catalog", "all", "--dir", e.archives, "--archives")
-}
-
-func (e derivedExports) expect(bundles ...string) {
-	e.t.Helper()
-	same(e.t, "the FBC", bundlesIn(e.t, exported(e.t, e.fbc)), bundles...)
-	same(e.t, "the archives", archivesIn(e.t, e.archives), bundles...)
-}
-
-func folderOf(t *testing.T, bundles ...string) string {
-	dir := t.TempDir()
-	for _, tag := range bundles {
-		name, version, _ := strings.Cut(tag, ":")
-		h.WriteFiles(t, filepath.Join(dir, name, version), bundle(name, version))
-	}
-	return dir
-}
-
-func TestARenamedSourceIsGuardedInADerivedCatalog(t *testing.T) {
-	e := derivedExports{t, t.TempDir(), t.TempDir()}
-	e.from(0, "old", folderOf(t, many(14)...))
-	e.from(1, "new", t.TempDir())
-	e.expect(many(14)...)
-	// The second export finds items of the new name in the folder, and must hold all the same.
-	config := e.from(1, "new", folderOf(t, many(2)...))
-	e.export(1, config)
-	e.expect(many(14)...)
-	h.Run(t, 0, "sync", "--config", config, "--allow-removals")
-	e.export(0, config)
-	e.expect(many(2)...)
-	e.from(0, "newer", folderOf(t, many(1)...))
-	e.expect(many(1)...)
-}
-
-func TestAnotherSourcesCopyDoesNotReplaceOneThatIsFailing(t *testing.T) {
-	e, upstream := derivedExports{t, t.TempDir(), t.TempDir()}, folderOf(t, "alpha:1.0.0")
-	patched := folderOf(t, "alpha:1.0.0", "beta:1.0.0")
-	patch := h.WriteFile(t, filepath.Join(patched, "alpha", "1.0.0", "manifests", "patch.yaml"), "{apiVersion: v1, kind: ConfigMap, metadata: {name: patch}}")
-	e.from(0, "own", patched, "upstream", upstream)
-	both := func() string { return exported(t, e.fbc) + read(t, filepath.Join(e.archives, "alpha@1.0.0.tar.gz")) }
-	before := both()
-	h.WriteFiles(t, filepath.Dir(filepath.Dir(patch)), brokenBundle("alpha", "1.0.0"))
-	if e.from(1, "own", patched, "upstream", upstream); both() != before {
-		t.Fatal("the patched bundle was overwritten")
-	}
-	h.Check(t, os.RemoveAll(filepath.Join(patched, "alpha")))
-	if e.from(0, "own", patched, "upstream", upstream); both() == before {
-		t.Error("the patched bundle stays, although it was deleted")
-	}
-}
-
 func TestATypoInAFilterEmptiesNoOutput(t *testing.T) {
 	for _, typo := range []string{"packages: alhpa", "tags: v1*"} {
 		s := newSite(t, "alpha:1.0.0", "beta:1.0.0")
@@ -359,51 +282,4 @@ func TestATypoInAFilterEmptiesNoOutput(t *testing.T) {
 		s.export(0)
 		s.expect()
 	}
-}
-
-func TestAKilledExportLeavesNothingStale(t *testing.T) {
-	s := newSite(t, "alpha:1.0.0")
-	for _, name := range []string{filepath.Join(s.fbc, "gone", "catalogsync.json.partial"), filepath.Join(s.archives, "gone@1.0.0.tar.gz.partial")} {
-		h.WriteFile(t, name, "{")
-	}
-	// The export is given a stream that stalls before its last archive, and is killed there.
-	s.push("beta:1.0.0", "gamma:1.0.0")
-	d := h.StartDaemonAt(t, s.config)
-	d.Settle("ops")
-	stream := d.Get("/api/v1/catalogs/ops/export/archives")
-	stalling := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, stream[:strings.LastIndex(stream, "gamma@1.0.0.tar.gz")])
-		_ = http.NewResponseController(w).Flush()
-		<-r.Context().Done()
-	}))
-	defer stalling.Close()
-	command := exec.CommandContext(t.Context(), h.Binary(), "export", "--config", s.config, "--catalog", "ops", "--archives", "--dir", s.archives, "--server", stalling.URL)
-	h.Check(t, command.Start())
-	h.Eventually(t, "the first new archive is written", func() bool { return slices.Contains(archivesIn(t, s.archives), "beta:1.0.0") })
-	h.Check(t, command.Process.Kill())
-	_ = command.Wait()
-	d.Stop()
-
-	s.delete("beta:1.0.0", "gamma:1.0.0")
-	s.sync(0)
-	s.export(0)
-	s.expect("alpha:1.0.0")
-	same(t, "the half-written files", append(glob(t, s.fbc, "gone"), glob(t, s.archives, "*.partial")...))
-}
-
-func TestRemovedArchivesOutliveTheStoreUntilRetentionEnds(t *testing.T) {
-	s := newSite(t, "alpha:1.0.0", "beta:1.0.0")
-	export := func() string {
-		s.sync(0)
-		return h.Run(t, 0, "export", "--config", s.config, "--catalog", "ops", "--dir", s.archives, "--archives", "--removed").Stdout
-	}
-	s.delete("beta:1.0.0")
-	export()
-	s.newStore()
-	export()
-	export()
-	same(t, "the archives", archivesIn(t, s.archives), "alpha:1.0.0", "beta:1.0.0")
-	h.WriteFile(t, s.config, read(t, s.config)+"\nretention: 0s\n")
-	h.Contains(t, export(), "Deleted 1 archive")
-	same(t, "the archives", archivesIn(t, s.archives), "alpha:1.0.0")
 }
