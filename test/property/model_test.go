@@ -174,7 +174,7 @@ func (m *model) served() stamps {
 }
 
 // protected returns what an output must keep of what it held, although it is no longer given it.
-func (m *model) protected(held stamps, allowed bool) stamps {
+func (m *model) protected(held, given stamps, allowed bool) stamps {
 	unexplained := held.where(func(i item) bool { return m.selects(i) && !m.pastPin(i) && !m.stored.has(i) && !m.sawGo[i] })
 	hidden := unexplained.where(func(i item) bool {
 		nothingUsable := !m.singleBundles && len(m.stored.of(i.repository)) == 0 && len(m.listed.of(i.repository)) > 0
@@ -185,6 +185,11 @@ func (m *model) protected(held stamps, allowed bool) stamps {
 	if !allowed && (len(deleted) > freeRemovals || showsNothing) {
 		maps.Copy(hidden, deleted)
 	}
+	if mayBeTypo := m.hiddenTag != "" && len(given) == 0; mayBeTypo && !allowed {
+		maps.Copy(hidden, held.where(func(i item) bool {
+			return m.selectsRepository(i.repository) && (!m.selects(i) || m.pastPin(i) || m.stored.has(i))
+		}))
+	}
 	return hidden
 }
 
@@ -193,7 +198,7 @@ func (m *model) nextArchives(held, given stamps) (next stamps, told bool) {
 	if !m.synced {
 		return held, true
 	}
-	next = m.protected(held, m.allowed)
+	next = m.protected(held, given, m.allowed)
 	told = len(next) > 0
 	maps.Copy(next, given)
 	return next, told
@@ -205,7 +210,7 @@ func (m *model) nextCatalog(held stamps, allowed bool, refused string) (next sta
 		return held, true
 	}
 	served, frozen := m.served(), map[string]bool{}
-	for i := range m.protected(held, allowed) {
+	for i := range m.protected(held, served, allowed) {
 		frozen[i.repository] = true
 	}
 	if len(served.of(refused)) > 0 {
