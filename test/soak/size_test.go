@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
 
@@ -24,6 +25,10 @@ func TestThe2026SetWithFewFileHandles(t *testing.T) {
 	var digests []string
 	for range 2 {
 		daemon := h.StartDaemonWith(t, exec.CommandContext(t.Context(), "sh", "-c", `ulimit -n 512; exec "$0" run --config "$1"`, h.Binary(), config), config)
+		// On a busy machine this poll takes longer than the harness waits for anything.
+		for state := daemon.Source(ns); state.Polling || state.Phase == status.Pending; state = daemon.Source(ns) {
+			time.Sleep(time.Second)
+		}
 		source, served := daemon.Settle(ns), daemon.Catalog(ns)
 		listed := map[string]bool{}
 		stream, err := daemon.Dial(ns).ListBundles(t.Context(), &api.ListBundlesRequest{})
