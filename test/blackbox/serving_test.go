@@ -177,7 +177,7 @@ func TestAClientThatStopsReadingBlocksNothing(t *testing.T) {
 		registry.Delete(fmt.Sprint(ns, "/later", i))
 	}
 	daemon.Sync(ns)
-	equal(t, "artifacts after a removal", storedArtifacts(t, daemon), 12)
+	equal(t, "artifacts after a removal", sweptArtifacts(t, daemon), 12)
 	daemon.Stop()
 }
 

@@ -78,6 +78,16 @@ func storedArtifacts(t *testing.T, daemon *h.Daemon) int {
 	return len(artifacts)
 }
 
+// sweptArtifacts is storedArtifacts once the store has swept with nothing else going on. The sweep at the end of a poll
+// spares what any request is reading at that instant, such as the test's own for the status. A reload sweeps again.
+func sweptArtifacts(t *testing.T, daemon *h.Daemon) int {
+	t.Helper()
+	config, err := os.ReadFile(daemon.Config)
+	h.Check(t, err)
+	daemon.Reload(string(config))
+	return storedArtifacts(t, daemon)
+}
+
 func TestDamagedFilesAreMadeAgain(t *testing.T) {
 	t.Parallel()
 	for name, change := range damages {
