@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -61,8 +62,13 @@ func TestCorpusBundlesAsFoldersAndAsImages(t *testing.T) {
 	const idlePolls = `catalogsync_syncs_total{result="unchanged",source="images"}`
 	logged, polls := len(process.Log()), d.Metric(idlePolls)
 	harness.Eventually(t, "two idle polls have ended", func() bool { return d.Metric(idlePolls) >= polls+2 })
-	if idle := process.Log()[logged:]; !strings.Contains(idle, "/tags/list") || strings.Contains(idle, "/blobs/") || strings.Contains(idle, "/manifests/") {
-		t.Errorf("idle polls must read lists, and only lists:\n%.2000s", idle)
+	idle := process.Log()[logged:]
+	if !strings.Contains(idle, "/tags/list") || strings.Contains(idle, "/blobs/") || regexp.MustCompile(`"GET \S+/manifests/`).MatchString(idle) {
+		t.Errorf("idle polls must read lists, and download nothing:\n%.2000s", idle)
+	}
+	// The log may also have part of a poll that has not ended.
+	if checked, ended := strings.Count(idle, `"HEAD /v2/`), int(d.Metric(idlePolls)-polls); checked == 0 || checked > 100*(ended+1) {
+		t.Errorf("%d idle polls checked %d tags, and each must check some and at most 100", ended, checked)
 	}
 }
 
