@@ -41,9 +41,10 @@ func TestThe2026SetWithFewFileHandles(t *testing.T) {
 		if !errors.Is(err, io.EOF) || source.Phase == status.Failed || source.Incomplete || served.Packages != 332 || len(listed) != served.Bundles || len(listed) < 7000 {
 			t.Fatalf("%d of %d bundles in %d packages are listed (%v): %s", len(listed), served.Bundles, served.Packages, err, source.Message)
 		}
-		// The set's 333rd package has no bundle whose dependencies.yaml parses.
+		// The set's 333rd package has no bundle whose dependencies.yaml parses, and two others give a CSV's name to a second folder.
+		heldBack := map[string]string{"eventing-kogito": "invalid-dependency", "kubernaut-operator": "duplicate-csv", "slurm-operator": "duplicate-csv"}
 		for _, found := range source.Findings {
-			if found.Severity == catalog.Error && (found.Repository != "eventing-kogito" || found.Code != "invalid-dependency") {
+			if found.Severity == catalog.Error && found.Code != heldBack[found.Repository] {
 				t.Errorf("something else is held back: %s", found.Message)
 			}
 		}
