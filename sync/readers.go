@@ -33,9 +33,10 @@ type reading struct {
 
 // lane is one repository's share of the readings.
 type lane struct {
-	ctx     context.Context
-	giveUp  context.CancelCauseFunc
-	watch   httpclient.Watch
+	ctx    context.Context
+	giveUp context.CancelCauseFunc
+	// The watch is allocated apart, since an idle connection can keep its context, and must not keep the lane's artifacts with it.
+	watch   *httpclient.Watch
 	waiting []reading
 	running int
 	// timeouts counts the readings that ended because the server fell silent.
@@ -71,7 +72,7 @@ func newReaders(ctx context.Context, readings []reading) *readers {
 	for _, work := range append(slices.DeleteFunc(readings, func(work reading) bool { return work.failedBefore }), retries...) {
 		l := r.unfinished[work.repository]
 		if l == nil {
-			l = new(lane)
+			l = &lane{watch: new(httpclient.Watch)}
 			l.ctx, l.giveUp = context.WithCancelCause(l.watch.Attach(ctx))
 			r.unfinished[work.repository], r.queue = l, append(r.queue, work.repository)
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"slices"
@@ -170,15 +171,34 @@ func TestAClientThatStopsReadingBlocksNothing(t *testing.T) {
 	wantPackages(t, daemon, "a", "b")
 
 	// The stalled clients keep what their snapshot has, and nothing else.
-	pushDozen(registry, "later")
+	// That is measured in bytes, because a small artifact may stay in a pack that is not worth rewriting.
+	equal(t, "artifacts", storedArtifacts(t, daemon), 10)
+	before := compiledBytes(t, daemon)
+	for i := range 8 {
+		registry.PushOperator(ns, "1.0.0", withNoise(sample.New(fmt.Sprint("later", i), "1.0.0"), byte(i)))
+	}
 	daemon.Sync(ns)
-	equal(t, "artifacts", storedArtifacts(t, daemon), 22)
-	for i := range 10 {
+	added := compiledBytes(t, daemon) - before
+	for i := range 8 {
 		registry.Delete(fmt.Sprint(ns, "/later", i))
 	}
 	daemon.Sync(ns)
-	equal(t, "artifacts after a removal", sweptArtifacts(t, daemon), 12)
+	// A sweep spares whatever is still in use at that instant, as by this test's own requests. Each reload sweeps again.
+	for sweeps := 0; sweeps < 20 && compiledBytes(t, daemon)-before > added/4; sweeps++ {
+		daemon.Reload(configFor(registry))
+	}
+	if left := compiledBytes(t, daemon) - before; added < 1<<20 || left < 0 || left > added/4 {
+		t.Errorf("packages that the clients never had took %d bytes, and %d are left after their removal", added, left)
+	}
 	daemon.Stop()
+}
+
+// withNoise adds a manifest of 512 KiB that hardly compresses.
+func withNoise(operator sample.Operator, seed byte) sample.Operator {
+	noise := make([]byte, 256<<10)
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(noise)
+	operator.Extra = append(operator.Extra, file("1.0.0/noise.yaml", fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: x%x}}", noise)))
+	return operator
 }
 
 func TestTheAuthorityNamesTheCatalog(t *testing.T) {

@@ -78,14 +78,12 @@ func storedArtifacts(t *testing.T, daemon *h.Daemon) int {
 	return len(artifacts)
 }
 
-// sweptArtifacts is storedArtifacts once the store has swept with nothing else going on. The sweep at the end of a poll
-// spares what any request is reading at that instant, such as the test's own for the status. A reload sweeps again.
-func sweptArtifacts(t *testing.T, daemon *h.Daemon) int {
+func compiledBytes(t *testing.T, daemon *h.Daemon) (size int) {
 	t.Helper()
-	config, err := os.ReadFile(daemon.Config)
-	h.Check(t, err)
-	daemon.Reload(string(config))
-	return storedArtifacts(t, daemon)
+	for _, content := range readTree(t, filepath.Join(daemon.DataDir(), "compiled")) {
+		size += len(content)
+	}
+	return size
 }
 
 func TestDamagedFilesAreMadeAgain(t *testing.T) {
