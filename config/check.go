@@ -89,6 +89,7 @@ func (c *Config) check() error {
 		claim(catalog.Name)
 		p.label("targetNamespace", catalog.TargetNamespace)
 		p.globs("packages", catalog.Packages)
+		p.curation(catalog)
 		p.require(len(catalog.Sources) > 0, "sources", "name at least one source")
 		for _, name := range catalog.Sources {
 			// With the legacy API, the name may be an OperatorSource's.

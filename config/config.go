@@ -91,6 +91,11 @@ type Catalog struct {
 	TargetNamespace string `mapstructure:"targetNamespace"`
 	DisplayName     string `mapstructure:"displayName"`
 	Publisher       string `mapstructure:"publisher"`
+	Rules           []Rule `mapstructure:"rules"`
+	// Dependencies is DependenciesWarn if it is empty.
+	Dependencies      string `mapstructure:"dependencies"`
+	KubernetesVersion string `mapstructure:"kubernetesVersion"`
+	OpenShiftVersion  string `mapstructure:"openshiftVersion"`
 }
 
 // Kubernetes says how catalogs are announced to a cluster.

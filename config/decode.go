@@ -33,6 +33,11 @@ func decodeValue(from, to reflect.Value) (any, error) {
 		return size, err
 	case Names:
 		return decodeNames(value)
+	case Ranges:
+		// Each item is then decoded as a string, so that a mistake is reported with its index.
+		if _, isList := value.([]any); !isList {
+			return []any{value}, nil
+		}
 	case string:
 		if !isText {
 			return nil, notText(value)

@@ -47,7 +47,7 @@ func checkNode(node *yaml.Node, want reflect.Type, key string) []error {
 		return checkNode(node.Alias, want, key)
 	case node.Tag == "!!null":
 	case isList && node.Kind != yaml.SequenceNode:
-		return []error{fmt.Errorf("line %d: %s: must be a list; start each entry with \"- name:\"", node.Line, key)}
+		return []error{fmt.Errorf("line %d: %s: must be a list; start each entry with \"- %s:\"", node.Line, key, keysOf(want.Elem())[0])}
 	case isList:
 		for i, item := range node.Content {
 			problems = append(problems, checkNode(item, want.Elem(), fmt.Sprintf("%s[%d]", key, i))...)

@@ -2,9 +2,11 @@ package sync
 
 import (
 	"slices"
+	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
@@ -20,7 +22,8 @@ type Catalog struct {
 	missing  []string
 	findings []catalog.Finding
 	// inputs are the snapshots that it was made from.
-	inputs []*catalog.Snapshot
+	inputs   []*catalog.Snapshot
+	curation *curate.Result
 }
 
 func sourceCatalog(cfg config.Source, served *content) *Catalog {
@@ -29,6 +32,7 @@ func sourceCatalog(cfg config.Source, served *content) *Catalog {
 		Config:   config.Catalog{Name: cfg.Name, Sources: config.Names{cfg.Name}, DisplayName: cfg.DisplayName, Publisher: cfg.Publisher},
 		Snapshot: served.snapshot,
 		inputs:   []*catalog.Snapshot{served.snapshot},
+		curation: &curate.Result{Snapshot: served.snapshot},
 	}
 	var repositories []string
 	if len(cfg.Packages) > 0 {
@@ -42,35 +46,22 @@ func sourceCatalog(cfg config.Source, served *content) *Catalog {
 	return c
 }
 
-// deriveCatalog merges sources. Where two hold a package, the earlier wins.
-func deriveCatalog(cfg config.Catalog, inputs []*catalog.Snapshot) *Catalog {
-	c := &Catalog{Name: cfg.Name, Config: cfg, inputs: inputs}
-	var members []catalog.Member
-	var names []string
-	winners := map[string]string{}
-	for _, snapshot := range inputs {
-		for _, member := range snapshot.Packages() {
-			if len(cfg.Packages) > 0 && !cfg.Packages.Match(member.Repository) && !cfg.Packages.Match(member.Name) {
-				continue
-			}
-			names = append(names, member.Repository, member.Name)
-			if winner, taken := winners[member.Name]; taken {
-				c.findings = append(c.findings, catalog.Findingf(finding.PackageClash,
-					"catalog %s serves package %s from source %s, and not from source %s", cfg.Name, member.Name, winner, member.Source).In(member.Repository, member.Release))
-				continue
-			}
-			winners[member.Name] = member.Source
-			members = append(members, member)
-		}
+// Curation says what a derived catalog keeps out or adds, and why. It is never nil, and the caller must not change it.
+func (c *Catalog) Curation() *curate.Result { return c.curation }
+
+// curationInput is all that a derived catalog is a function of.
+func (e *Engine) curationInput(cfg config.Catalog, inputs []*catalog.Snapshot) curate.Input {
+	return curate.Input{Config: cfg, Sources: inputs, Now: time.Now()}
+}
+
+// deriveCatalog merges and curates sources. It takes over the work that went into the previous catalog, which may be nil.
+func deriveCatalog(input curate.Input, previous *Catalog) *Catalog {
+	if previous != nil {
+		input.Previous = previous.curation
 	}
-	c.Snapshot, c.missing = catalog.NewSnapshot(members), unmatched(cfg.Packages, names)
-	// With nothing to choose from, the sources' own state says why.
-	if slices.ContainsFunc(inputs, func(s *catalog.Snapshot) bool { return len(s.Packages()) > 0 }) {
-		for _, entry := range c.missing {
-			c.findings = append(c.findings, catalog.Findingf(finding.FilterUnmet, "`packages` of catalog %s has %q, which matches no package of its sources", cfg.Name, entry))
-		}
-	}
-	c.findings = append(c.findings, checkListingSize(c)...)
+	result := curate.Curate(input)
+	c := &Catalog{Name: input.Config.Name, Config: input.Config, Snapshot: result.Snapshot, inputs: input.Sources, curation: result, missing: result.Missing}
+	c.findings = slices.Concat(result.Findings, checkListingSize(c))
 	return c
 }
 
@@ -111,7 +102,7 @@ func (e *Engine) swap() {
 	}
 	var catalogs []*Catalog
 	add := func(name string, inputs []*catalog.Snapshot, build func() *Catalog) {
-		if c := old[name]; c != nil && !e.reconfigured && slices.Equal(c.inputs, inputs) {
+		if c := old[name]; c != nil && !e.reconfigured && slices.Equal(c.inputs, inputs) && !c.curation.Outdated(time.Now()) {
 			catalogs = append(catalogs, c)
 		} else {
 			catalogs = append(catalogs, build())
@@ -130,7 +121,7 @@ func (e *Engine) swap() {
 				inputs = append(inputs, snapshot)
 			}
 		}
-		add(cfg.Name, inputs, func() *Catalog { return deriveCatalog(cfg, inputs) })
+		add(cfg.Name, inputs, func() *Catalog { return deriveCatalog(e.curationInput(cfg, inputs), old[cfg.Name]) })
 	}
 	e.catalogs.Store(&catalogs)
 	e.reconfigured = false

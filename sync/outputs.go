@@ -38,7 +38,7 @@ func (e *Engine) Content(name string) *export.Content {
 		out.Snapshot = snapshots[0]
 	default:
 		// A swap is under way, and the snapshot must be made of the very content that is described.
-		out.Snapshot = deriveCatalog(served.Config, snapshots).Snapshot
+		out.Snapshot = deriveCatalog(e.curationInput(served.Config, snapshots), served).Snapshot
 	}
 	if derived {
 		out.Known.Packages = served.Config.Packages

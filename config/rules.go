@@ -1,0 +1,85 @@
+package config
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+)
+
+// The values of Catalog.Dependencies.
+const (
+	DependenciesWarn    = "warn"
+	DependenciesInclude = "include"
+)
+
+// Rule narrows the packages of a derived catalog. Every rule that matches a package applies to it.
+type Rule struct {
+	// Package is a name or a glob.
+	Package        string `mapstructure:"package"`
+	Channels       Names  `mapstructure:"channels"`
+	DefaultChannel string `mapstructure:"defaultChannel"`
+	// Versions is a range, as OLM v1's ClusterExtension has them.
+	Versions string `mapstructure:"versions"`
+	Block    Ranges `mapstructure:"block"`
+	// Latest is how many of each channel's highest versions stay. If it is nil, all do.
+	Latest *int          `mapstructure:"latest"`
+	MinAge time.Duration `mapstructure:"minAge"`
+}
+
+// Ranges is a list of versions or ranges. Unlike Names, it is not split at spaces and commas, which mean "and" in a range.
+type Ranges []string
+
+var clusterVersion = regexp.MustCompile(`^v?(0|[1-9]\d{0,8})(\.(0|[1-9]\d{0,8})){1,2}([-+][0-9A-Za-z.+-]+)?$`)
+
+func (p *problems) curation(c Catalog) {
+	p.require(c.Dependencies == "" || c.Dependencies == DependenciesWarn || c.Dependencies == DependenciesInclude,
+		"dependencies", "%q is unknown; use warn or include", c.Dependencies)
+	p.require(c.KubernetesVersion == "" || clusterVersion.MatchString(c.KubernetesVersion),
+		"kubernetesVersion", `%q is not a version; write it like "1.34" or "1.34.2"`, c.KubernetesVersion)
+	p.require(c.OpenShiftVersion == "" || clusterVersion.MatchString(c.OpenShiftVersion),
+		"openshiftVersion", `%q is not a version; write it like "4.21"`, c.OpenShiftVersion)
+	for i, rule := range c.Rules {
+		p.rule(fmt.Sprintf("rules[%d]", i), rule)
+	}
+}
+
+func (p *problems) rule(key string, r Rule) {
+	p.require(r.Package != "", key+".package", `is required; "*" means every package`)
+	p.require(len(ParseNames(r.Package)) <= 1, key+".package", "%q is a list; give one name or glob, and write a rule for each", r.Package)
+	p.require(!strings.ContainsAny(r.Package, ":@"), key+".package", "%q names a version; put that in versions or block", r.Package)
+	_, err := path.Match(r.Package, "")
+	p.require(err == nil, key+".package", "%q is not a valid glob", r.Package)
+	for _, channel := range r.Channels {
+		_, err := path.Match(channel, "")
+		p.require(err == nil, key+".channels", "%q is not a valid glob", channel)
+	}
+	p.require(r.DefaultChannel == "" || len(r.Channels) == 0 || r.Channels.Match(r.DefaultChannel),
+		key+".defaultChannel", "%q is none of this rule's channels; add it there", r.DefaultChannel)
+	if r.Versions != "" {
+		p.versionRange(key+".versions", r.Versions, "join them with ||")
+	}
+	for i, blocked := range r.Block {
+		p.versionRange(fmt.Sprintf("%s.block[%d]", key, i), blocked, "make each an item of the list")
+	}
+	p.require(r.Latest == nil || *r.Latest > 0, key+".latest", "must be at least 1; leave it out to keep every version")
+	p.require(r.MinAge >= 0, key+".minAge", "must not be negative")
+}
+
+func (p *problems) versionRange(key, text, forSeveral string) {
+	_, err := semver.NewConstraint(text)
+	p.require(err == nil, key, `%q is not a version or a range; write it like "1.28.1", "1.28.x" or ">=1.27.0 <1.30.0"`, text)
+	// Whoever lists versions in one string means any of them, and the range would match none.
+	for alternative := range strings.SplitSeq(text, "||") {
+		terms, exact := ParseNames(alternative), 0
+		for _, term := range terms {
+			if _, err := semver.NewVersion(term); err == nil {
+				exact++
+			}
+		}
+		p.require(exact < 2 || exact < len(terms), key, "%q asks for several versions at once, since a space or a comma means \"and\"; %s", text, forSeveral)
+	}
+}
