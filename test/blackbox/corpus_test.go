@@ -143,14 +143,14 @@ func wantNoTrace(t *testing.T, daemon *h.Daemon, before []*api.Bundle) {
 			t.Errorf("ListBundles still has %s", b.PackageName)
 		}
 		lacks(t, "the FBC", exported, `"package":"`+b.PackageName+`"`)
-		for _, q := range questionsAbout(b) {
-			answers, err := q.ask(t.Context(), client)
+		for _, q := range h.QuestionsAbout(b) {
+			answers, err := q.Ask(t.Context(), client)
 			if code := grpcstatus.Code(err); code != codes.OK && code != codes.NotFound {
-				t.Fatalf("%s: %v", q.name, err)
+				t.Fatalf("%s: %v", q.Name, err)
 			}
 			for _, answer := range answers {
-				if answer.pkg == b.PackageName {
-					t.Errorf("%s still reaches %s", q.name, b.PackageName)
+				if answer.Package == b.PackageName {
+					t.Errorf("%s still reaches %s", q.Name, b.PackageName)
 				}
 			}
 		}

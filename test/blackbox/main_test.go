@@ -7,9 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"google.golang.org/protobuf/testing/protocmp"
-
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
@@ -56,9 +53,7 @@ func startAB(t *testing.T, settings ...string) (*h.Registry, *h.Daemon) {
 
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
-		t.Fatalf("%s (-want +got):\n%.3000s", what, diff)
-	}
+	h.Equal(t, what, got, want)
 }
 
 func wantPackages(t *testing.T, daemon *h.Daemon, names ...string) {
