@@ -63,14 +63,19 @@ func measureUpdates(b *testing.B, got samples, name string, registry *h.Registry
 
 		began := time.Now()
 		daemon.Do(http.MethodPost, "/api/v1/sources/"+ns+"/sync")
-		for served := false; !served; time.Sleep(time.Millisecond) {
-			bundle, err := s.client.GetBundle(b.Context(), head)
-			if served = strings.Contains(bundle.GetCsvJson(), mark); err != nil || time.Since(began) > h.Patience {
-				b.Fatal("the update is not served: ", err)
-			}
-		}
+		awaitMark(b, s, head, mark)
 		got.add(name, time.Since(began).Seconds())
 		daemon.Settle(ns)
+	}
+}
+
+// awaitMark returns once gRPC serves the bundle with the mark in its CSV.
+func awaitMark(b *testing.B, s *server, head *api.GetBundleRequest, mark string) {
+	for began, served := time.Now(), false; !served; time.Sleep(time.Millisecond) {
+		bundle, err := s.client.GetBundle(b.Context(), head)
+		if served = strings.Contains(bundle.GetCsvJson(), mark); err != nil || time.Since(began) > h.Patience {
+			b.Fatal("the update is not served: ", err)
+		}
 	}
 }
 
@@ -112,14 +117,27 @@ func BenchmarkAgainstOpm(b *testing.B) {
 	report(got)
 }
 
-func report(got samples) {
+// ratio is a row of a report. It names two figures of the samples, and the most that the first may be of the second.
+type ratio struct {
+	title, ours, base, unit string
+	target                  float64
+}
+
+func verdict(met bool) string { return map[bool]string{true: "met", false: "MISSED"}[met] }
+
+// tabulate leaves the table open for further rows.
+func tabulate(got samples, ratios []ratio) *tabwriter.Writer {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nMEDIAN OF\tCATALOGSYNC\tAGAINST\tRATIO\tTARGET\t")
-	verdict := func(met bool) string { return map[bool]string{true: "met", false: "MISSED"}[met] }
-	for _, row := range []struct {
-		title, ours, base, unit string
-		target                  float64
-	}{
+	for _, row := range ratios {
+		value, base := got.median(row.ours), got.median(row.base)
+		fmt.Fprintf(table, "%s\t%.3g %s\t%.3g %[3]s (%[5]s)\t%.3f\t%g\t%s\n", row.title, value, row.unit, base, row.base, value/base, row.target, verdict(value/base <= row.target))
+	}
+	return table
+}
+
+func report(got samples) {
+	table := tabulate(got, []ratio{
 		{"cold start", "ours cold", "opm cold", "s", 0.5},
 		{"restart", "ours restart", "opm restart", "s", 0.25},
 		{"one package updated", "update", "opm cold", "s", 0.02},
@@ -131,10 +149,7 @@ func report(got samples) {
 		{"memory at rest", "ours rest", "opm rest", "MiB", 0.5},
 		{"cold start, ten times the corpus", "large cold", "ours cold", "s", 11},
 		{"peak memory, ten times the corpus", "large peak", "ours peak", "MiB", 2},
-	} {
-		value, base := got.median(row.ours), got.median(row.base)
-		fmt.Fprintf(table, "%s\t%.3g %s\t%.3g %[3]s (%[5]s)\t%.3f\t%g\t%s\n", row.title, value, row.unit, base, row.base, value/base, row.target, verdict(value/base <= row.target))
-	}
+	})
 	slow, cold := got.median("slow cold"), got.median("ours cold")
 	fmt.Fprintf(table, "cold start, 100 ms on every reply\t%.3g s\t%.3g s (ours cold)\t%+.2f s\t+3 s\t%s\n", slow, cold, slow-cold, verdict(slow-cold <= 3))
 	_ = table.Flush()
