@@ -76,7 +76,13 @@ func Examine(objects *Objects, catalogs []status.Graphs, unavailable error) Repo
 			if served := report.catalogOf(s, catalogs); served != nil {
 				bundles, risks := s.resolve(served, objects.installedVersion(s))
 				report.add(risks...)
+				if pkg := s.packageIn(served); pkg != nil {
+					report.add(s.deprecationRisks(pkg)...)
+				}
 				claims.add(s, bundles)
+				if len(neighbours) > 1 && slices.ContainsFunc(bundles, hidesAccounts) {
+					report.skip("the ServiceAccounts of package %s, since the catalog names its bundles' images and no account", s.spec.Package)
+				}
 			}
 		}
 		report.add(sharedApproval(namespace, neighbours)...)

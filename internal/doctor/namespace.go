@@ -68,6 +68,11 @@ func (claims accountClaims) add(s *subscription, bundles []*catalog.Bundle) {
 	}
 }
 
+// hidesAccounts is true of an index's bundle that has no manifests, whose accounts only its image knows.
+func hidesAccounts(bundle *catalog.Bundle) bool {
+	return bundle.Image != "" && len(bundle.ServiceAccounts) == 0
+}
+
 func (claims accountClaims) risks(namespace string) []Risk {
 	var risks []Risk
 	for _, account := range slices.Sorted(maps.Keys(claims)) {

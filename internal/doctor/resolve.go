@@ -18,15 +18,14 @@ func (s *subscription) resolve(served *status.Graphs, installedVersion string) (
 	risk := func(code, problem, consequence, fix string) []Risk {
 		return []Risk{{Code: code, Object: s.String(), Problem: problem, Consequence: consequence, Fix: fix}}
 	}
-	i := slices.IndexFunc(served.Packages, func(p *catalog.Package) bool { return p.Name == s.spec.Package })
-	if i < 0 {
+	pkg := s.packageIn(served)
+	if pkg == nil {
 		fix := "Restore the package, name another source, or delete the Subscription, which leaves the operator running. The status pages' search shows if it was removed or rejected."
 		if doubt, missing := served.Doubts.Missing(); missing {
 			fix = fmt.Sprintf("Mend the catalog's source first, since the package may only have failed to arrive: %s.", doubt)
 		}
 		return nil, risk("package-gone", fmt.Sprintf("Catalog %s has no package %s.", served.Name, s.spec.Package), blocksNamespace, fix)
 	}
-	pkg := served.Packages[i]
 	channels := candidateChannels(pkg, s.spec.Channel)
 	if len(channels) == 0 {
 		return nil, risk("channel-gone", fmt.Sprintf("Package %s has no channel %s.", pkg.Name, s.spec.Channel), blocksNamespace,
@@ -58,6 +57,14 @@ func (s *subscription) resolve(served *status.Graphs, installedVersion string) (
 	path, _ := upgradePath(pkg, channels[0], start, installedVersion)
 	return path, risk("no-upgrade-path", fmt.Sprintf("In %s, nothing leads from %s to the head, %s.", s.describeChannel(), start, head),
 		"The operator stays where it is and gets no updates, and OLM reports no error.", fix)
+}
+
+// packageIn returns nil if the catalog lacks the Subscription's package.
+func (s *subscription) packageIn(served *status.Graphs) *catalog.Package {
+	if i := slices.IndexFunc(served.Packages, func(p *catalog.Package) bool { return p.Name == s.spec.Package }); i >= 0 {
+		return served.Packages[i]
+	}
+	return nil
 }
 
 func (s *subscription) describeChannel() string {

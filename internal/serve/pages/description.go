@@ -20,7 +20,7 @@ func readAbout(bundle *catalog.Bundle) (about, error) {
 		Spec about `json:"spec"`
 	}
 	data, err := bundle.CSV()
-	if err == nil {
+	if err == nil && data != nil { // An index's bundle may have no CSV.
 		err = json.Unmarshal(data, &csv)
 	}
 	csv.Spec.Description = shorten(strings.TrimSpace(csv.Spec.Description), 20_000)

@@ -43,7 +43,8 @@ type node struct {
 	// StuckY is where the warning goes, below Y, that OLM v0 does not reach the head from this version. It is 0 if OLM does.
 	StuckY int
 	// Inferred is set if an edge that leads to it was not declared.
-	Inferred bool
+	Inferred   bool
+	Deprecated bool
 }
 
 type edge struct {

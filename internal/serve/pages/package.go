@@ -16,10 +16,11 @@ import (
 )
 
 type channelView struct {
-	Name    string
-	Default bool
-	Bundles int
-	Graph   drawing
+	Name        string
+	Default     bool
+	Bundles     int
+	Graph       drawing
+	Deprecation string
 }
 
 type packageView struct {
@@ -33,9 +34,10 @@ type packageView struct {
 	Selected     string
 	Subscription string
 	// NamespaceGuessed is set when the Subscription's sourceNamespace is only OLM's usual one.
-	NamespaceGuessed bool
-	Findings         []catalog.Finding
-	Revisions        []revision
+	NamespaceGuessed  bool
+	Findings          []catalog.Finding
+	Revisions         []revision
+	DeprecatedBundles capped[catalog.Deprecation]
 }
 
 // member answers the request itself if there is no such package.
@@ -62,7 +64,7 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	namespace := s.daemon.CatalogNamespace(c)
 	view := packageView{
 		frame: frame{Title: member.Name}, Catalog: c.Name, Card: cardOf(c.Name, member), Member: member, Head: headOf(member.Package),
-		Selected: member.DefaultChannel, NamespaceGuessed: namespace == "",
+		Selected: member.DefaultChannel, NamespaceGuessed: namespace == "", DeprecatedBundles: deprecatedBundles(member.Package),
 		Revisions: s.revisionsOf([]string{member.Source}, revisionsShown, 1, func(name string) bool { return name == member.Name }).Items,
 	}
 	if asked := request.URL.Query().Get("channel"); member.Channel(asked) != nil {
@@ -78,7 +80,10 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	channels := first(channelsShown, slices.Insert(others, 0, *member.Channel(member.DefaultChannel)))
 	view.Channels.More = channels.More
 	for _, channel := range channels.Items {
-		view.Channels.Items = append(view.Channels.Items, channelView{channel.Name, channel.Name == member.DefaultChannel, len(channel.Entries), drawGraph(channel, member.Bundles)})
+		view.Channels.Items = append(view.Channels.Items, channelView{
+			Name: channel.Name, Default: channel.Name == member.DefaultChannel, Bundles: len(channel.Entries),
+			Graph: drawGraph(channel, member.Bundles).markDeprecated(member.Package), Deprecation: deprecationOf(member.Package, channel.Name, ""),
+		})
 	}
 	for _, source := range s.daemon.Status().Sources {
 		if source.Name == member.Source {

@@ -19,6 +19,8 @@ const pageSize = 60
 type packageCard struct {
 	Name, Title, Summary, Version, URL, IconURL string
 	Channels                                    int
+	// Deprecation is the message about the whole package.
+	Deprecation string
 }
 
 func headOf(pkg *catalog.Package) *catalog.Bundle {
@@ -29,7 +31,7 @@ func cardOf(catalogName string, member catalog.Member) packageCard {
 	head, link := headOf(member.Package), packageURL(catalogName, member.Name)
 	return packageCard{
 		Name: member.Name, Title: cmp.Or(head.DisplayName, member.Name), Summary: head.Summary, Version: head.Version,
-		URL: link, IconURL: link + "/icon", Channels: len(member.Channels),
+		URL: link, IconURL: link + "/icon", Channels: len(member.Channels), Deprecation: deprecationOf(member.Package, "", ""),
 	}
 }
 
