@@ -78,7 +78,7 @@ func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 	bundle := &Bundle{
 		Name: stored.Name, Version: stored.Version, Release: stored.Release, DisplayName: stored.DisplayName, Summary: stored.Summary,
 		SkipRange: stored.SkipRange, Image: stored.Image, ServiceAccounts: stored.ServiceAccounts, RefusedByOLMv1: stored.RefusedByOLMv1,
-		digest: stored.Digest, message: stored.Message, pieces: pieces,
+		digest: stored.Digest, contentID: stored.ContentID, message: stored.Message, pieces: pieces,
 	}
 	for _, gvk := range stored.Provides {
 		bundle.Provides = append(bundle.Provides, GVK(gvk))

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/operator-framework/operator-registry/alpha/property"
@@ -28,9 +29,10 @@ type Bundle struct {
 	// RefusedByOLMv1 says why OLM v1 would not install the bundle, if it would not.
 	RefusedByOLMv1 string `json:"refusedByOLMv1,omitempty"`
 
-	digest  string
-	message artifact.Message
-	pieces  artifact.Reader
+	digest    string
+	contentID string
+	message   artifact.Message
+	pieces    artifact.Reader
 }
 
 // GVK names an API.
@@ -42,6 +44,9 @@ type GVK struct {
 
 // Digest depends on the bundle's served content alone.
 func (b *Bundle) Digest() string { return b.digest }
+
+// ContentID changes when the bundle's author changes it. Unlike Digest, it does not depend on how or from where the bundle is served.
+func (b *Bundle) ContentID() string { return cmp.Or(b.contentID, b.digest) }
 
 func (b *Bundle) node() graph.Node {
 	return graph.Node{Name: b.Name, Version: b.Version, Release: b.Release}

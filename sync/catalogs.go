@@ -2,13 +2,13 @@ package sync
 
 import (
 	"slices"
-	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/loop"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 )
@@ -51,7 +51,7 @@ func (c *Catalog) Curation() *curate.Result { return c.curation }
 
 // curationInput is all that a derived catalog is a function of.
 func (e *Engine) curationInput(cfg config.Catalog, inputs []*catalog.Snapshot) curate.Input {
-	return curate.Input{Config: cfg, Sources: inputs, Now: time.Now()}
+	return curate.Input{Config: cfg, Sources: inputs, Now: e.ages.Now(), FirstSeen: e.ages.FirstSeen}
 }
 
 // deriveCatalog merges and curates sources. It takes over the work that went into the previous catalog, which may be nil.
@@ -102,7 +102,7 @@ func (e *Engine) swap() {
 	}
 	var catalogs []*Catalog
 	add := func(name string, inputs []*catalog.Snapshot, build func() *Catalog) {
-		if c := old[name]; c != nil && !e.reconfigured && slices.Equal(c.inputs, inputs) && !c.curation.Outdated(time.Now()) {
+		if c := old[name]; c != nil && !e.reconfigured && slices.Equal(c.inputs, inputs) && !c.curation.Outdated(e.ages.Now()) {
 			catalogs = append(catalogs, c)
 		} else {
 			catalogs = append(catalogs, build())
@@ -126,5 +126,6 @@ func (e *Engine) swap() {
 	e.catalogs.Store(&catalogs)
 	e.reconfigured = false
 	e.mu.Unlock()
+	loop.Wake(e.swapped)
 	e.options.Observer.Swapped()
 }

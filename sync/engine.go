@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/loop"
 	"catalogsync/internal/source"
@@ -45,6 +46,9 @@ type Engine struct {
 	options  Options
 	slots    *ingest.Slots
 	catalogs atomic.Pointer[[]*Catalog]
+	ages     *ledger.Ledger
+	// swapped wakes the wait for the next bundle to come of age.
+	swapped chan struct{}
 
 	// applying is held while followers are started, stopped or replaced.
 	applying stdsync.Mutex
@@ -59,7 +63,8 @@ type Engine struct {
 
 // New returns an engine with no sources.
 func New(options Options) *Engine {
-	e := &Engine{options: options, slots: ingest.NewSlots()}
+	e := &Engine{options: options, slots: ingest.NewSlots(), swapped: make(chan struct{}, 1)}
+	e.ages = ledger.New(options.Store, options.Log, e.curateAgain)
 	e.catalogs.Store(new([]*Catalog))
 	return e
 }
@@ -87,6 +92,7 @@ func (e *Engine) Apply(cfg *config.Config) (err error) {
 			replaced[old.name()] = old
 		}
 	}
+	e.ages.Configure(cfg)
 	for _, f := range created {
 		if err := f.load(cmp.Or(e.options.Lifetime, context.Background()), replaced[f.name()]); err != nil {
 			return err
@@ -114,6 +120,9 @@ func (e *Engine) Apply(cfg *config.Config) (err error) {
 func (e *Engine) Run(ctx context.Context) {
 	e.setRunning(true, func(f *follower) { f.scheduler.start() })
 	defer e.setRunning(false, (*follower).stop)
+	var timer stdsync.WaitGroup
+	timer.Go(func() { e.serveAsBundlesComeOfAge(ctx) })
+	defer timer.Wait()
 	for {
 		e.collect()
 		e.mu.Lock()

@@ -30,7 +30,7 @@ func (e *Engine) newFollower(cfg config.Source, limits config.Limits) (*follower
 		return nil, fmt.Errorf("source %s: registryPoll.%w", cfg.Name, err)
 	}
 	from := e.options.NewSource(cfg, limits)
-	f := &follower{engine: e, keeper: &keeper{Ingester: ingest.New(ingest.Settings{
+	f := &follower{engine: e, keeper: &keeper{ages: e.ages, Ingester: ingest.New(ingest.Settings{
 		Config: cfg, Limits: limits, Origin: from.Origin(), Store: e.options.Store, Slots: e.slots, Log: e.options.Log.With("source", cfg.Name),
 	})}}
 	f.scheduler = newScheduler(schedule, cfg.Paused, f)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/source"
@@ -23,6 +24,7 @@ import (
 // the content, but only one at a time may restore or commit.
 type keeper struct {
 	*ingest.Ingester
+	ages      *ledger.Ledger
 	assembler catalog.Assembler
 	content   atomic.Pointer[content]
 	// unsaved is set while the last restore has not reached the store, or could not read all of it.
@@ -57,7 +59,7 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 	if stored.PackagesUnknown {
 		next.update.Changes = diff.Packages(k.packagesBeforeMigration(stored, next), next.update.Packages)
 	}
-	if failure == nil && (len(next.update.Put)+len(next.update.Changes) > 0 || stored.PackagesUnknown) {
+	if failure == nil && (len(next.update.Put)+len(next.update.Ages)+len(next.update.Changes) > 0 || stored.PackagesUnknown) {
 		failure = batch.Commit(next.update)
 	}
 	if failure == nil {
@@ -74,6 +76,7 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 		news = diff.Packages(diff.Summarize(k.content.Load().snapshot), next.update.Packages)
 	}
 	k.unsaved = failure != nil
+	k.agesCommitted(next.update, failure)
 	k.content.Store(restored)
 	return news, nil
 }
@@ -84,6 +87,7 @@ func (k *keeper) commit(batch *ingest.Batch, next *revision) ([]store.Change, er
 	if err := batch.Commit(next.update); err != nil {
 		return nil, err
 	}
+	k.agesCommitted(next.update, nil)
 	k.content.Store(committed)
 	return next.update.Changes, nil
 }
@@ -91,6 +95,7 @@ func (k *keeper) commit(batch *ingest.Batch, next *revision) ([]store.Change, er
 // assemble returns a revision's content, and adds its packages and their changes to its update.
 func (k *keeper) assemble(next *revision) *content {
 	assembled := newContent(k.Config, &k.assembler, next.records(), next.artifacts)
+	next.update.Ages = k.agesAfter(assembled, next.update.Progress)
 	next.update.Packages = diff.Summarize(assembled.snapshot)
 	// Damage is a failure and no change, so a package that it has hit stays on record as it was.
 	earlier := k.stored().Packages

@@ -90,6 +90,7 @@ func (p *activePoll) run(ctx context.Context) error {
 	p.progress.FailedListings = slices.Sorted(maps.Keys(listing.Failed))
 	p.progress.ListingCapped, p.progress.Unsettled = listing.Partial != "", true
 	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed) == 0
+	p.progress.Listings = p.keeper.listingsAtStart(listing)
 
 	doubts := served.doubts(p.keeper.Config, store.Source{Progress: p.progress})
 	todo := makePlan(p.keeper.Config, listing, served.records, doubts, p.keeper.Fingerprint)
@@ -134,6 +135,7 @@ func (p *activePoll) run(ctx context.Context) error {
 	if p.progress.LastSuccess, p.progress.Unsettled = time.Now().UTC(), false; p.request.AllowRemovals {
 		p.progress.RemovalsAllowed = p.progress.LastSuccess
 	}
+	p.progress.Listings = p.keeper.listingsAtEnd(p.progress.Listings, listing)
 	return p.keeper.Store.Commit(p.keeper.Config.Name, store.Update{Progress: &p.progress})
 }
 

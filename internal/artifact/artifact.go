@@ -38,6 +38,7 @@ type Bundle struct {
 	ServiceAccounts []string       `json:"serviceAccounts,omitempty"`
 	RefusedByOLMv1  string         `json:"refusedByOLMv1,omitempty"`
 	Digest          string         `json:"digest"`
+	ContentID       string         `json:"content,omitempty"`
 	Message
 	Placement *Placement `json:"placement,omitempty"`
 }

@@ -47,7 +47,9 @@ func (c *compiler) addBundle(from origin) {
 	bundle.Provides = sortedAPIs(bundle.Provides)
 	bundle.ServiceAccounts = slices.Compact(slices.Sorted(slices.Values(bundle.ServiceAccounts)))
 	c.reportStrayLists(csv, from.metadataFolder)
-	declared := c.checkDeclarations(append(c.declaredIn(from.metadataFolder), c.annotatedProperties(csv)...),
+	inMetadata := c.declaredIn(from.metadataFolder)
+	bundle.ContentID = c.contentID(objects, inMetadata)
+	declared := c.checkDeclarations(append(inMetadata, c.annotatedProperties(csv)...),
 		property.Package{PackageName: pkg, Version: bundle.Version, Release: bundle.Release})
 	// OLM would pull the image as it is, so a bundle that needed conversion goes inline.
 	if place != nil && !from.misread && !slices.ContainsFunc(objects, func(o object) bool { return o.converted }) {

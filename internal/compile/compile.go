@@ -20,7 +20,7 @@ import (
 
 // compilerVersion must rise whenever the same files would compile to something else.
 // Stored releases are then compiled again from their originals.
-const compilerVersion = 3
+const compilerVersion = 4
 
 // Options are all that an artifact depends on, beside the files themselves.
 type Options struct {
@@ -46,7 +46,9 @@ type compiler struct {
 	folders map[string][]object
 	// metadataIn holds the metadata files in the same way.
 	metadataIn map[string][]metadataFile
-	draft      artifact.Draft
+	// ownedIn has the names of the CRDs that the CSVs of each folder own.
+	ownedIn map[string]map[string]bool
+	draft   artifact.Draft
 	// loosenedCRDs keeps a CRD that every version repeats from being reported for each.
 	loosenedCRDs map[string]bool
 	// Bundles share their folder's objects, and channels share CSVs, so a small archive
@@ -65,6 +67,7 @@ func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.
 			c.folders[path.Dir(o.file)] = append(c.folders[path.Dir(o.file)], o)
 		}
 	}
+	c.ownedIn = ownedCRDsByFolder(c.objects)
 	for _, m := range c.metadata {
 		c.metadataIn[path.Dir(m.file)] = append(c.metadataIn[path.Dir(m.file)], m)
 	}

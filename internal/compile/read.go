@@ -36,6 +36,8 @@ type object struct {
 	repair, flaw string
 	crd          crd
 	csv          *csv
+	// unconvertedSum stands in for sum where that depends on whether objects are converted.
+	unconvertedSum []byte
 }
 
 type packageFile struct {
@@ -200,6 +202,7 @@ func (r *reader) readObject(fields manifest.Object, into *contents) error {
 			return fmt.Errorf("CSV %s: %w", o.name, err)
 		}
 	}
+	o.unconvertedSum = sumBeforeConversion(fields)
 	if r.convert && !o.converted {
 		o.converted, o.loosened = convert.Object(fields)
 	}

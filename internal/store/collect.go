@@ -14,6 +14,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"catalogsync/internal/age"
 	"catalogsync/internal/store/pack"
 )
 
@@ -46,7 +47,7 @@ func (s *Store) Collect(cutoff time.Time, active []string) error {
 
 func (s *Store) expire(name string, cutoff time.Time, active bool) error {
 	old := s.Source(name)
-	update := Update{expiry: true}
+	update := Update{expiry: true, Ages: old.unexpiredAges(age.At(cutoff))}
 	for key, record := range old.Records {
 		if !record.Retired.IsZero() && record.Retired.Before(cutoff) {
 			update.Delete = append(update.Delete, key)
@@ -55,7 +56,7 @@ func (s *Store) expire(name string, cutoff time.Time, active bool) error {
 	next := old.Apply(update, cutoff)
 	next.Removed = slices.DeleteFunc(slices.Clone(old.Removed), func(r RemovedRelease) bool { return r.Removed.Before(cutoff) })
 	if active || len(next.Records)+len(next.Removed) > 0 {
-		if len(update.Delete) == 0 && len(next.Removed) == len(old.Removed) {
+		if len(update.Delete)+len(update.Ages) == 0 && len(next.Removed) == len(old.Removed) {
 			return nil
 		}
 		return s.save(name, next, update)

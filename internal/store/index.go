@@ -123,6 +123,9 @@ func readSource(bucket *bolt.Bucket) (Source, error) {
 			source.PackagesUnknown = true
 			return nil
 		}
+		if isAges, err := source.readAges(key, value); isAges {
+			return err
+		}
 		if name, isPackage := strings.CutPrefix(key, packagePrefix); isPackage {
 			var summary PackageSummary
 			err := json.Unmarshal(value, &summary)

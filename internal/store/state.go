@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/age"
 	"catalogsync/internal/source"
 )
 
@@ -24,6 +25,8 @@ type Source struct {
 	Packages map[string]PackageSummary
 	// PackagesUnknown is set from the migration of format 1, which kept no summaries, until the first are stored.
 	PackagesUnknown bool
+	// Ages says since when the source has shown each bundle, by package name.
+	Ages map[string]age.Sightings
 	History
 }
 
@@ -45,6 +48,8 @@ type Progress struct {
 	Unsettled bool `json:"unsettled,omitempty"`
 	// RemovalsAllowed is when a poll that had the admin's leave to remove last succeeded.
 	RemovalsAllowed time.Time `json:"removalsAllowed,omitzero"`
+	// Listings is stored apart, since it can be large and seldom changes.
+	Listings age.Listings `json:"-"`
 }
 
 // History is what a source held before.
@@ -149,6 +154,8 @@ type Update struct {
 	// Packages, unless it is nil, replaces the source's summaries.
 	Packages map[string]PackageSummary
 	Changes  []Change
+	// Ages replaces the sightings of the packages that it names.
+	Ages map[string]age.Sightings
 
 	// expiry marks the collector's updates, which trim the history.
 	expiry bool
@@ -168,6 +175,7 @@ func (s Source) Apply(update Update, now time.Time) Source {
 		maps.Copy(records, update.Put)
 		s.Records, s.Replaced = records, s.replacedAfter(update.Put)
 	}
+	s.Ages = s.agesAfter(update.Ages)
 	if update.Progress != nil {
 		s.Progress = *update.Progress
 	}

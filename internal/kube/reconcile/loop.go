@@ -15,7 +15,6 @@ import (
 	"catalogsync/internal/kube/legacy"
 	"catalogsync/internal/kube/replica"
 	"catalogsync/internal/loop"
-	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
@@ -28,10 +27,10 @@ const (
 // Daemon is what the loop reads and drives.
 type Daemon interface {
 	replica.Daemon
+	replica.AgesDaemon
 	// Config returns the config file's content, without the legacy objects.
 	Config() *config.Config
 	Catalogs() []*sync.Catalog
-	EngineStatus() status.Status
 	// SetLegacy returns once the objects' catalogs are served.
 	SetLegacy(legacy.Specs) error
 	SetLeader(bool)
@@ -44,9 +43,10 @@ type Loop struct {
 	log    *slog.Logger
 	wake   chan struct{}
 	events announce.EventQueue
-	// These two are nil without leader election.
+	// These three are nil without leader election.
 	election *replica.Election
 	peers    *replica.Peers
+	ages     *replica.Ages
 
 	// These belong to Run's goroutine.
 	started   time.Time
@@ -74,12 +74,17 @@ func New(daemon Daemon, client *kube.Client, specs legacy.Specs, log *slog.Logge
 		identity := replica.NewIdentity()
 		l.election = replica.NewElection(client, identity, daemon.SetLeader, log)
 		l.peers = replica.NewPeers(client, identity, daemon, l.Wake)
+		l.ages = replica.NewAges(client, identity, daemon)
 	}
 	return l
 }
 
 // Wake asks for a round.
-func (l *Loop) Wake() { loop.Wake(l.wake) }
+func (l *Loop) Wake() {
+	if loop.Wake(l.wake); l.ages != nil {
+		l.ages.Wake()
+	}
+}
 
 // Changed queues Events for a source's changes.
 func (l *Loop) Changed(source string, changes []store.Change) {
@@ -106,6 +111,7 @@ func (l *Loop) Run(ctx context.Context) {
 	if l.election != nil {
 		running.Go(func() { l.election.Run(ctx) })
 		running.Go(func() { l.peers.Run(ctx) })
+		running.Go(func() { l.ages.Run(ctx, l.Wake) })
 	}
 	l.announcer.WatchServices(ctx)
 	if l.daemon.Config().Kubernetes.LegacyAPI {

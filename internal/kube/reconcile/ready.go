@@ -42,3 +42,11 @@ func (l *Loop) whyUnready(catalogs announce.Catalogs, legacyLoading bool) error 
 	}
 	return nil
 }
+
+// awaitsAges returns an error while a new replica does not know which bundles the others hold back.
+func (l *Loop) awaitsAges() error {
+	if l.ages == nil {
+		return nil
+	}
+	return l.ages.WhyUnready()
+}

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -28,7 +29,9 @@ func (l *Loop) round(ctx context.Context) (problem, failure error) {
 		election = l.election.State()
 	}
 	leading := election.Term != nil
-	writing := leading && !legacyLoading
+	// This comes before the catalogs are read, which lack what minAge might hold back for as long as it is set.
+	awaitsAges := l.awaitsAges()
+	writing := leading && !legacyLoading && awaitsAges == nil
 
 	// Events are taken before the catalogs are read, so that the catalogs include every change that the Events tell of.
 	// A follower drops its Events, because the leader sends the same ones. While no leader is known, they stay in the queue.
@@ -39,7 +42,7 @@ func (l *Loop) round(ctx context.Context) (problem, failure error) {
 	catalogs := l.readCatalogs()
 	l.announcer.WatchCatalogSources(ctx, l.defaultNamespace(), catalogs)
 	l.catchUp.PollIfBehind(catalogs, leading)
-	l.setUnready(l.whyUnready(catalogs, legacyLoading))
+	l.setUnready(cmp.Or(awaitsAges, l.whyUnready(catalogs, legacyLoading)))
 
 	problem = errors.Join(l.announcer.Problem(), l.legacy.Problem())
 	if !writing {

@@ -1,0 +1,69 @@
+package ledger
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"catalogsync/internal/store"
+)
+
+const (
+	clockNote = "ages/clock"
+	// A step back of more than this means that the earlier time was wrong, and waiting for it could take years.
+	longestWait = 24 * time.Hour
+)
+
+// clock stands still when the system's clock steps back, until that has caught up.
+// No bundle then comes of age early, and none that has is taken back.
+type clock struct {
+	store *store.Store
+	log   *slog.Logger
+
+	mu      sync.Mutex
+	reached time.Time
+	// since is when the process started, or the clock last gave up waiting.
+	since time.Time
+}
+
+func newClock(s *store.Store, log *slog.Logger) *clock {
+	c := &clock{store: s, log: log}
+	_ = c.reached.UnmarshalText(s.Note(clockNote)) // With no note, the polls alone say how late it has been.
+	for _, name := range s.SourceNames() {
+		if polled := s.Source(name).LastSuccess; polled.After(c.reached) {
+			c.reached = polled
+		}
+	}
+	c.since = c.now(time.Now())
+	return c
+}
+
+func (c *clock) now(system time.Time) time.Time {
+	// UTC drops the monotonic reading, which would hide a step.
+	system = system.UTC()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if behind := c.reached.Sub(system); behind > longestWait {
+		c.log.Warn("the clock has stepped far back, so bundles that seem to be from the future count as first seen now", "from", c.reached, "to", system)
+		c.reached, c.since = system, system
+	} else if behind < 0 {
+		c.reached = system
+	}
+	return c.reached
+}
+
+// plausible replaces a time that a wrong clock has put far in the future. The store keeps it, in case it is this clock that is wrong.
+func (c *clock) plausible(seen time.Time) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if seen.Sub(c.reached) > longestWait {
+		return c.since
+	}
+	return seen
+}
+
+func (c *clock) save(now time.Time) {
+	if err := c.store.SetNote(clockNote, []byte(now.Format(time.RFC3339Nano))); err != nil {
+		c.log.Warn("cannot store the time at which a bundle came of age", "error", err)
+	}
+}

@@ -1,0 +1,106 @@
+// Package ledger answers how old a bundle is, from the store, the clock, and what other replicas have said.
+package ledger
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/age"
+	"catalogsync/internal/store"
+)
+
+// Ledger is safe for concurrent use.
+type Ledger struct {
+	store *store.Store
+	log   *slog.Logger
+	clock *clock
+	// corrected is called when ages have changed and the content has not. It returns once the catalogs show that.
+	corrected func()
+
+	mu        sync.Mutex
+	retention time.Duration
+	// minAges has the longest minAge that applies to each source, for those that have one.
+	minAges map[string]time.Duration
+	// unsaved has the ages that the store could not take, by source and package.
+	unsaved map[string]map[string]age.Sightings
+	shared  age.Table
+	// awaitsPeers is set while other replicas may know that some of what the first sync found is young.
+	awaitsPeers bool
+	// commits counts the changes to the ages and to the config.
+	commits int
+}
+
+// New returns the ledger of a store.
+func New(s *store.Store, log *slog.Logger, corrected func()) *Ledger {
+	return &Ledger{store: s, log: log, clock: newClock(s, log), corrected: corrected, unsaved: map[string]map[string]age.Sightings{}}
+}
+
+// Configure takes the retention and the rules from a config.
+func (l *Ledger) Configure(cfg *config.Config) {
+	minAges := map[string]time.Duration{}
+	for _, derived := range cfg.Catalogs {
+		for _, rule := range derived.Rules {
+			for _, source := range derived.Sources {
+				if rule.MinAge > minAges[source] {
+					minAges[source] = rule.MinAge
+				}
+			}
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.retention, l.minAges = cfg.Retention, minAges
+	l.commits++
+}
+
+// Now is the time by which ages are counted. It does not follow the system's clock backwards.
+func (l *Ledger) Now() time.Time { return l.clock.now(time.Now()) }
+
+// KeepTime stores the present time, so that a restart under a clock that is behind takes back nothing that has come of age.
+func (l *Ledger) KeepTime() { l.clock.save(l.Now()) }
+
+// NewLook returns a look that shows nothing yet.
+func (l *Ledger) NewLook() age.Look {
+	now := l.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return age.Look{Now: age.At(now), Cutoff: age.At(now.Add(-l.retention))}
+}
+
+// Committed follows each attempt to store a source's ages. unsaved has those that are served although the attempt failed.
+func (l *Ledger) Committed(source string, unsaved map[string]age.Sightings) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unsaved[source] = unsaved
+	l.commits++
+}
+
+// IdentityOf returns what a bundle's age belongs to.
+func IdentityOf(bundle *catalog.Bundle) age.Identity {
+	return age.Identity{Bundle: bundle.Name, Content: bundle.ContentID()}
+}
+
+// FirstSeen returns when a source first showed a bundle, or the zero time if the bundle counts as old.
+func (l *Ledger) FirstSeen(source, pkg string, bundle *catalog.Bundle) time.Time {
+	identity, stored := IdentityOf(bundle), l.store.Source(source)
+	l.mu.Lock()
+	sighting, found := l.unsaved[source][pkg].Find(identity)
+	shared, awaitsPeers := l.shared, l.awaitsPeers
+	l.mu.Unlock()
+	if !found {
+		if sighting, found = stored.Ages[pkg].Find(identity); !found {
+			return l.Now()
+		}
+	}
+	stamp := sighting.Stamp
+	if len(shared.Seen) > 0 {
+		stamp = shared.Settle(source, stored.Listings.Began, age.KeyOf(source, pkg, identity), stamp)
+	}
+	if stamp.Old && !awaitsPeers {
+		return time.Time{}
+	}
+	return l.clock.plausible(stamp.Seen.UTC())
+}

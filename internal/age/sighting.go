@@ -1,0 +1,136 @@
+// Package age says since when a source has shown each bundle, and how replicas agree on that. It is pure.
+//
+// The JSON of these types is stored, and what earlier releases stored must stay readable.
+package age
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Time is a moment in Unix milliseconds. A store has one for each bundle, and this form is the quickest to load.
+type Time int64
+
+// At returns a moment as a Time.
+func At(moment time.Time) Time { return Time(moment.UnixMilli()) }
+
+// UTC returns the moment.
+func (t Time) UTC() time.Time { return time.UnixMilli(int64(t)).UTC() }
+
+// Stamp says when something was first seen.
+type Stamp struct {
+	Seen Time `json:"seen"`
+	// Old is set if it was there at the first look, so that nobody knows for how long it had been.
+	Old bool `json:"old,omitempty"`
+}
+
+// compare puts the older stamp first.
+func (s Stamp) compare(other Stamp) int {
+	switch {
+	case s.Old == other.Old:
+		return cmp.Compare(s.Seen, other.Seen)
+	case s.Old:
+		return -1
+	}
+	return 1
+}
+
+// Identity is what an age belongs to, within one package of one source.
+type Identity struct {
+	Bundle  string `json:"bundle"`
+	Content string `json:"content"`
+}
+
+func (i Identity) compare(other Identity) int {
+	return cmp.Or(cmp.Compare(i.Bundle, other.Bundle), cmp.Compare(i.Content, other.Content))
+}
+
+// Sighting is the age of one bundle.
+type Sighting struct {
+	Identity
+	Stamp
+	// Gone is when the source stopped showing the bundle, or zero.
+	Gone Time `json:"gone,omitempty"`
+}
+
+// Expired reports whether the bundle went before the cutoff.
+func (s Sighting) Expired(cutoff Time) bool { return s.Gone != 0 && s.Gone < cutoff }
+
+// Sightings are those of one package, sorted by identity. They are replaced and never changed.
+type Sightings []Sighting
+
+// Find returns the sighting of a bundle, if there is one.
+func (s Sightings) Find(wanted Identity) (Sighting, bool) {
+	i, found := slices.BinarySearchFunc(s, wanted, func(s Sighting, wanted Identity) int { return s.Identity.compare(wanted) })
+	if !found {
+		return Sighting{}, false
+	}
+	return s[i], true
+}
+
+// Shown is a bundle that a source shows now.
+type Shown struct {
+	Identity
+	// IfNew is its stamp if it has no age yet.
+	IfNew Stamp
+	// SameOriginal is set if its files were served before. Its identity is then new only if the compiler has changed.
+	SameOriginal bool
+}
+
+// Look is all that a source shows of one package at one moment.
+type Look struct {
+	Shown []Shown
+	Now   Time
+	// Cutoff is where retention ends. A bundle that went earlier starts anew if it returns.
+	Cutoff Time
+	// Partial is set if damage may hide some bundles, which then have not gone.
+	Partial bool
+}
+
+// After returns the sightings as a look leaves them.
+func (s Sightings) After(look Look) Sightings {
+	shown := make(map[Identity]Stamp, len(look.Shown))
+	for _, bundle := range look.Shown {
+		stamp := s.stampOf(bundle, look)
+		if other, twice := shown[bundle.Identity]; !twice || stamp.compare(other) < 0 {
+			shown[bundle.Identity] = stamp
+		}
+	}
+	next := make(Sightings, 0, max(len(s), len(shown)))
+	for identity, stamp := range shown {
+		next = append(next, Sighting{Identity: identity, Stamp: stamp})
+	}
+	for _, known := range s {
+		if _, stays := shown[known.Identity]; stays || known.Expired(look.Cutoff) {
+			continue
+		}
+		if known.Gone == 0 && !look.Partial {
+			known.Gone = look.Now
+		}
+		next = append(next, known)
+	}
+	slices.SortFunc(next, func(a, b Sighting) int { return a.Identity.compare(b.Identity) })
+	return next
+}
+
+func (s Sightings) stampOf(bundle Shown, look Look) Stamp {
+	if known, found := s.Find(bundle.Identity); found && (bundle.SameOriginal || !known.Expired(look.Cutoff)) {
+		return known.Stamp
+	}
+	if !bundle.SameOriginal {
+		return bundle.IfNew
+	}
+	// The bundle takes over from its earlier form. If the earlier compiler left it out, it takes over from the package's youngest.
+	earlier := slices.DeleteFunc(slices.Clone(s), func(known Sighting) bool { return known.Bundle != bundle.Bundle })
+	if present := slices.DeleteFunc(slices.Clone(earlier), func(known Sighting) bool { return known.Gone != 0 }); len(present) > 0 {
+		earlier = present
+	} else if len(earlier) == 0 {
+		earlier = s
+	}
+	if len(earlier) == 0 {
+		// The store is from before ages were kept.
+		return Stamp{Seen: look.Now, Old: true}
+	}
+	return slices.MaxFunc(earlier, func(a, b Sighting) int { return a.Stamp.compare(b.Stamp) }).Stamp
+}

@@ -1,0 +1,67 @@
+package compile
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"path"
+	"slices"
+
+	"catalogsync/internal/compile/convert"
+	"catalogsync/internal/compile/manifest"
+)
+
+// sumBeforeConversion returns the sum of an object that conversion may rewrite, and nil for any other.
+func sumBeforeConversion(fields manifest.Object) []byte {
+	if convert.RemovedIn(manifest.Field[string](fields, "apiVersion")) == "" {
+		return nil
+	}
+	encoded, _ := manifest.Encode(fields) // The caller encodes the object again, and reports a failure.
+	sum := sha256.Sum256(encoded)
+	return sum[:]
+}
+
+// contentID sums up a bundle's manifests, dependencies and properties as their author wrote them.
+// Where the bundle came from, its channels, the files' names and layout, and the options make no difference.
+func (c *compiler) contentID(objects []object, declared []declaration) string {
+	var parts [][]byte
+	for _, o := range objects {
+		switch {
+		case o.kind == crdKind && c.belongsToSibling(objects[0], o):
+		case o.unconvertedSum != nil:
+			parts = append(parts, o.unconvertedSum)
+		default:
+			parts = append(parts, o.sum[:])
+		}
+	}
+	for _, d := range declared {
+		sum := sha256.Sum256(d.json)
+		parts = append(parts, sum[:])
+	}
+	slices.SortFunc(parts, bytes.Compare)
+	sum := sha256.Sum256(slices.Concat(parts...))
+	return hex.EncodeToString(sum[:16])
+}
+
+// belongsToSibling reports whether only other CSVs of the same folder own a CRD. In the flat layout, every bundle carries those.
+func (c *compiler) belongsToSibling(csv, crd object) bool {
+	return c.ownedIn[path.Dir(csv.file)][crd.name] && !slices.ContainsFunc(csv.csv.ownedCRDs, func(owned ownedCRD) bool { return owned.name == crd.name })
+}
+
+// ownedCRDsByFolder returns the names of the CRDs that some CSV of each folder owns.
+func ownedCRDsByFolder(objects []object) map[string]map[string]bool {
+	folders := map[string]map[string]bool{}
+	for _, o := range objects {
+		if o.csv == nil {
+			continue
+		}
+		folder := path.Dir(o.file)
+		if folders[folder] == nil {
+			folders[folder] = map[string]bool{}
+		}
+		for _, owned := range o.csv.ownedCRDs {
+			folders[folder][owned.name] = true
+		}
+	}
+	return folders
+}

@@ -1,0 +1,207 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	stdsync "sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"catalogsync/internal/age"
+	"catalogsync/internal/age/ledger"
+	"catalogsync/internal/kube"
+	"catalogsync/internal/loop"
+	"catalogsync/internal/status"
+	"catalogsync/sync"
+)
+
+// These annotations are on the peers' Lease.
+const (
+	agesAnnotation = "catalogsync/ages"
+	// A new replica may have found bundles that no other has seen yet. It asks, and another answers once it has polled and added them.
+	askedAnnotation    = "catalogsync/ages-asked"
+	answeredAnnotation = "catalogsync/ages-answered"
+)
+
+// A new replica waits this long for an answer, and then goes by the ages that are shared.
+const answerTimeout = 2 * time.Minute
+
+var errAwaitsAges = errors.New("this replica is new, and has not learnt from the others which bundles minAge holds back")
+
+// AgesDaemon is the replica whose ages are shared.
+type AgesDaemon interface {
+	Poller
+	Ages() *ledger.Ledger
+	EngineStatus() status.Status
+}
+
+// Ages keeps this replica's ages of bundles equal to those of the others.
+type Ages struct {
+	client   *kube.Client
+	lease    kube.Ref
+	identity string
+	daemon   AgesDaemon
+	ledger   *ledger.Ledger
+	wake     chan struct{}
+
+	// These belong to Run's goroutine.
+	renewal lastRenewal
+	merged  mergeResult
+	// askedAt is when this replica's question was written, and askedBefore is the question that it replaced.
+	askedAt     time.Time
+	askedBefore string
+	// polledFor is the last question for which this replica has started polls.
+	polledFor string
+
+	mu      stdsync.Mutex
+	unready error
+	problem error
+}
+
+// mergeResult is what the ledger, at one revision, made of the table in one text.
+type mergeResult struct {
+	revision ledger.Revision
+	read     string
+	table    age.Table
+	write    string
+	err      error
+}
+
+// NewAges must be called before the first poll.
+func NewAges(client *kube.Client, identity string, daemon AgesDaemon) *Ages {
+	a := &Ages{client: client, lease: client.Local(kube.Lease, peersLease), identity: identity, daemon: daemon, ledger: daemon.Ages(), wake: make(chan struct{}, 1)}
+	if a.ledger.JoinReplicas(); a.ledger.AwaitsPeers() {
+		a.unready = errAwaitsAges
+	}
+	return a
+}
+
+// Wake follows a change to the catalogs, or the end of a poll.
+func (a *Ages) Wake() { loop.Wake(a.wake) }
+
+// WhyUnready returns an error while this replica holds back bundles that the others may be serving.
+func (a *Ages) WhyUnready() error {
+	if len(a.ledger.SourcesWithMinAge()) == 0 {
+		return nil
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.unready
+}
+
+// Problem returns why the last exchange failed, or nil.
+func (a *Ages) Problem() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.problem
+}
+
+// Run exchanges ages until ctx ends. It calls changed when WhyUnready changes.
+func (a *Ages) Run(ctx context.Context, changed func()) {
+	cache := a.client.Watch(ctx, a.lease, a.Wake)
+	for {
+		problem := a.exchange(ctx, cache)
+		awaits := a.ledger.AwaitsPeers()
+		a.mu.Lock()
+		heard := a.unready != nil && !awaits
+		if a.problem = problem; heard {
+			a.unready = nil
+		}
+		a.mu.Unlock()
+		if heard {
+			changed()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.wake:
+		case <-time.After(peersCheckPeriod):
+		}
+	}
+}
+
+func (a *Ages) exchange(ctx context.Context, cache *kube.Cache) error {
+	if !cache.Listed() {
+		return nil // Peers reports why.
+	}
+	lease, sources := cache.Get(a.lease.Name), a.ledger.SourcesWithMinAge()
+	spec, _ := kube.Decode[leaseSpec](lease, "spec")
+	a.renewal.observe(spec)
+	asked, answered := kube.Annotation(lease, askedAnnotation), kube.Annotation(lease, answeredAnnotation)
+	awaits, patch := a.ledger.AwaitsPeers(), map[string]string{}
+
+	// The polls are looked at before the merge, so that an answer goes with all that they found.
+	if !awaits && asked != answered && a.hasPolledFor(asked, sources) {
+		patch[answeredAnnotation] = asked
+	}
+	var problem error
+	if len(sources) > 0 {
+		a.merge(kube.Annotation(lease, agesAnnotation))
+		if problem = a.merged.err; a.merged.write != a.merged.read {
+			patch[agesAnnotation] = a.merged.write
+		}
+	}
+	switch {
+	case !awaits:
+	case len(sources) == 0 || !a.renewal.heldByAnother(a.identity):
+		a.ledger.HeardPeers()
+	case a.merged.table.Full(a.ledger.Horizon()):
+		problem = errors.Join(problem, fmt.Errorf("%d or more bundles are younger than minAge, which is more than replicas can tell a new one; it stays unready while another is ready", age.TableSize))
+	case a.askedAt.IsZero():
+		if a.idle(sources) {
+			patch[askedAnnotation] = a.identity
+		}
+	// The answer to a later question, of another new replica, answers this one too.
+	case asked == answered && asked != a.askedBefore && asked != "", time.Since(a.askedAt) > answerTimeout:
+		a.ledger.HeardPeers()
+	}
+	// The first replica that is ready creates the Lease.
+	if len(patch) == 0 || lease == nil {
+		return problem
+	}
+	_, err := a.client.Merge(ctx, a.lease, kube.Encode(kube.Manifest[leaseSpec]{
+		TypeMeta: kube.Lease.TypeMeta(), Metadata: metav1.ObjectMeta{Name: a.lease.Name, ResourceVersion: lease.GetResourceVersion(), Annotations: patch},
+	}))
+	if apierrors.IsConflict(err) {
+		return problem // The watch brings the newer Lease, and with it another exchange.
+	} else if err == nil && patch[askedAnnotation] != "" {
+		a.askedAt, a.askedBefore = time.Now(), asked
+	}
+	return errors.Join(problem, err)
+}
+
+// merge gives the ledger the shared table, unless neither has changed.
+func (a *Ages) merge(text string) {
+	revision := a.ledger.Revision()
+	if a.merged.revision == revision && a.merged.read == text && a.merged.err == nil {
+		return
+	}
+	shared, unreadable := age.DecodeTable(text)
+	if unreadable != nil {
+		unreadable = fmt.Errorf("the annotation %s of %s is unreadable, and is written anew: %w", agesAnnotation, a.lease, unreadable)
+	}
+	table, err := a.ledger.Merge(shared)
+	a.merged = mergeResult{revision: revision, read: text, table: table, write: table.Encode(), err: errors.Join(unreadable, err)}
+}
+
+// hasPolledFor starts polls for a question that is new, and reports whether they have ended.
+func (a *Ages) hasPolledFor(question string, sources []string) bool {
+	if a.polledFor != question {
+		a.polledFor = question
+		for _, source := range sources {
+			a.daemon.Poll(source, sync.Request{Recheck: true})
+		}
+	}
+	return a.idle(sources)
+}
+
+// idle reports whether each of the sources has been polled, and has no poll running or waiting.
+func (a *Ages) idle(sources []string) bool {
+	return !slices.ContainsFunc(a.daemon.EngineStatus().Sources, func(s status.Source) bool {
+		return slices.Contains(sources, s.Name) && !s.Paused && (s.Polling || s.Phase == status.Pending)
+	})
+}

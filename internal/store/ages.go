@@ -1,0 +1,104 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	bolt "go.etcd.io/bbolt"
+
+	"catalogsync/internal/age"
+)
+
+// The keys of ages in a source's bucket. Each package has its own, so that a change writes only that package's.
+const (
+	agesPrefix  = "ages/"
+	listingsKey = "listings"
+)
+
+// CorrectAges gives each bundle of a source the stamp that correct returns, with no other commit in between.
+func (s *Store) CorrectAges(source string, correct func(pkg string, sighting age.Sighting) age.Stamp) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	old, update := s.Source(source), Update{Ages: map[string]age.Sightings{}}
+	for pkg, sightings := range old.Ages {
+		for i, sighting := range sightings {
+			if stamp := correct(pkg, sighting); stamp != sighting.Stamp {
+				if update.Ages[pkg] == nil {
+					update.Ages[pkg] = slices.Clone(sightings)
+				}
+				update.Ages[pkg][i].Stamp = stamp
+			}
+		}
+	}
+	if len(update.Ages) == 0 {
+		return nil
+	}
+	old.Ages = old.agesAfter(update.Ages)
+	return s.save(source, old, update)
+}
+
+func (s Source) agesAfter(changed map[string]age.Sightings) map[string]age.Sightings {
+	if len(changed) == 0 {
+		return s.Ages
+	}
+	ages := make(map[string]age.Sightings, len(s.Ages))
+	maps.Copy(ages, s.Ages)
+	for pkg, sightings := range changed {
+		if ages[pkg] = sightings; len(sightings) == 0 {
+			delete(ages, pkg)
+		}
+	}
+	return ages
+}
+
+// unexpiredAges returns the packages that have a bundle which went before the cutoff, without those bundles.
+func (s Source) unexpiredAges(cutoff age.Time) map[string]age.Sightings {
+	expired := func(sighting age.Sighting) bool { return sighting.Expired(cutoff) }
+	changed := map[string]age.Sightings{}
+	for pkg, sightings := range s.Ages {
+		if slices.ContainsFunc(sightings, expired) {
+			changed[pkg] = slices.DeleteFunc(slices.Clone(sightings), expired)
+		}
+	}
+	return changed
+}
+
+// readAges reads an entry of a source's bucket, if it is about ages.
+func (s *Source) readAges(key string, value []byte) (isAges bool, err error) {
+	if key == listingsKey {
+		return true, json.Unmarshal(value, &s.Listings)
+	}
+	pkg, isAges := strings.CutPrefix(key, agesPrefix)
+	if !isAges {
+		return false, nil
+	}
+	var sightings age.Sightings
+	err = json.Unmarshal(value, &sightings)
+	if s.Ages == nil {
+		s.Ages = map[string]age.Sightings{}
+	}
+	s.Ages[pkg] = sightings
+	return true, err
+}
+
+// writeAges follows writeSource, which makes the bucket.
+func writeAges(tx *bolt.Tx, source string, before age.Listings, update Update) (err error) {
+	bucket := tx.Bucket(sourcesBucket).Bucket([]byte(source))
+	if bucket == nil {
+		return nil
+	}
+	if update.Progress != nil && !update.Progress.Listings.Equal(before) {
+		err = putJSON(bucket, listingsKey, update.Progress.Listings)
+	}
+	for pkg, sightings := range update.Ages {
+		if len(sightings) == 0 {
+			err = errors.Join(err, bucket.Delete([]byte(agesPrefix+pkg)))
+		} else {
+			err = errors.Join(err, putJSON(bucket, agesPrefix+pkg, sightings))
+		}
+	}
+	return err
+}

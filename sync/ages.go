@@ -1,0 +1,87 @@
+package sync
+
+import (
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/age"
+	"catalogsync/internal/age/ledger"
+	"catalogsync/internal/source"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+)
+
+// agesAfter returns the sightings that a new content changes, by package, for the commit that stores that content.
+// progress is that commit's, or nil. Bundles above a pin have ages too, so lifting the pin starts none.
+func (k *keeper) agesAfter(next *content, progress *store.Progress) map[string]age.Sightings {
+	stored, blank := k.stored(), k.ages.NewLook()
+	if progress == nil {
+		progress = &stored.Progress
+	}
+	blank.Partial = slices.ContainsFunc(next.itemDoubts, func(doubt status.Doubt) bool { return doubt.Reason == status.Damaged })
+	shown := map[string][]age.Shown{}
+	for _, pkg := range k.touchedPackages(next, stored) {
+		shown[pkg] = nil
+	}
+	for key, record := range next.records {
+		artifact := next.artifactOf(record)
+		if artifact == nil || !source.Selects(k.Config, key, record.Repository) {
+			continue
+		}
+		for _, part := range artifact.Parts() {
+			if _, touched := shown[part.Package]; !touched {
+				continue
+			}
+			before, isKnown := stored.Records[key], func(release store.Release) bool { return release.Original == record.Served.Original }
+			bundle := age.Shown{IfNew: progress.Listings.StampFor(key, record.Repository, blank.Now), SameOriginal: before.Served != nil && isKnown(*before.Served)}
+			if stored.PackagesUnknown {
+				bundle.IfNew.Old = true
+			} else if len(before.Rejected) > 0 && !slices.ContainsFunc(before.Rejected, isKnown) {
+				// This is not the release that was listed and rejected, whatever the listing shows.
+				bundle.IfNew = age.Stamp{Seen: blank.Now, Old: progress.Listings.InFirstSync}
+			}
+			for _, each := range part.Bundles {
+				bundle.Identity = ledger.IdentityOf(each)
+				shown[part.Package] = append(shown[part.Package], bundle)
+			}
+		}
+	}
+	changed := map[string]age.Sightings{}
+	for pkg, bundles := range shown {
+		look := blank
+		look.Shown = bundles
+		if after := stored.Ages[pkg].After(look); !slices.Equal(after, stored.Ages[pkg]) {
+			changed[pkg] = after
+		}
+	}
+	return changed
+}
+
+// touchedPackages returns the packages whose stored ages may not be those of a new content. It may name one twice.
+func (k *keeper) touchedPackages(next *content, stored store.Source) []string {
+	var names []string
+	var before map[string]*catalog.Artifact
+	if served := k.content.Load(); served != nil && !k.unsaved {
+		before = served.artifacts
+	} else {
+		for pkg := range stored.Ages {
+			names = append(names, pkg)
+		}
+	}
+	for _, pair := range [][2]map[string]*catalog.Artifact{{before, next.artifacts}, {next.artifacts, before}} {
+		for name, artifact := range pair[0] {
+			if pair[1][name] == nil {
+				names = append(names, artifact.PackageNames()...)
+			}
+		}
+	}
+	return names
+}
+
+// agesCommitted tells the ledger how the commit of an update went. The content is served even if it failed.
+func (k *keeper) agesCommitted(update store.Update, failure error) {
+	if failure == nil {
+		update.Ages = nil
+	}
+	k.ages.Committed(k.Config.Name, update.Ages)
+}
