@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"slices"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
@@ -17,6 +18,7 @@ type Artifact struct {
 	findings []Finding
 	// graphFindings are about the way forward in its packages. They never reject it, so they are kept apart.
 	graphFindings []Finding
+	extras        *storedJSON
 }
 
 // singleBundle came without a package file. Its package's graph is made from all such bundles together.
@@ -27,7 +29,8 @@ type singleBundle struct {
 
 // Load makes an artifact from its stored index. Its bundles go on reading their manifests from pieces.
 func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
-	loaded := new(Artifact)
+	pieces = artifact.Joining(pieces)
+	loaded := &Artifact{extras: loadJSON(index.Extras, pieces)}
 	bundles := make([]*Bundle, len(index.Bundles))
 	for i, stored := range index.Bundles {
 		if bundles[i] = loadBundle(stored, pieces); stored.Placement != nil {
@@ -36,7 +39,7 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 	}
 	warnings := finding.Report{Notes: index.Warnings}
 	for _, stored := range index.Packages {
-		pkg, err := loadPackage(stored, bundles)
+		pkg, err := loadPackage(stored, bundles, pieces)
 		if err != nil {
 			return nil, err
 		}
@@ -78,16 +81,20 @@ func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 	bundle := &Bundle{
 		Name: stored.Name, Version: stored.Version, Release: stored.Release, DisplayName: stored.DisplayName, Summary: stored.Summary,
 		SkipRange: stored.SkipRange, Image: stored.Image, ServiceAccounts: stored.ServiceAccounts, RefusedByOLMv1: stored.RefusedByOLMv1,
-		digest: stored.Digest, contentID: stored.ContentID, message: stored.Message, pieces: pieces,
+		digest: stored.Digest, contentID: stored.ContentID, message: stored.Message, blob: stored.Blob, pieces: pieces,
 	}
+	bundle.Provides = slices.Grow(bundle.Provides, len(stored.Provides))
 	for _, gvk := range stored.Provides {
 		bundle.Provides = append(bundle.Provides, GVK(gvk))
 	}
 	return bundle
 }
 
-func loadPackage(stored artifact.Package, bundles []*Bundle) (*Package, error) {
-	draft := Package{Name: stored.Name, DefaultChannel: stored.DefaultChannel}
+func loadPackage(stored artifact.Package, bundles []*Bundle, pieces artifact.Reader) (*Package, error) {
+	draft := Package{Name: stored.Name, DefaultChannel: stored.DefaultChannel, authored: loadJSON(stored.Authored, pieces)}
+	for _, deprecation := range stored.Deprecations {
+		draft.Deprecations = append(draft.Deprecations, Deprecation(deprecation))
+	}
 	skipRanges := map[string]string{}
 	for _, position := range stored.Bundles {
 		bundle := bundles[position]

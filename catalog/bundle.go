@@ -32,7 +32,9 @@ type Bundle struct {
 	digest    string
 	contentID string
 	message   artifact.Message
-	pieces    artifact.Reader
+	// blob is the olm.bundle as it was written, if the bundle came from a file-based catalog.
+	blob   *artifact.Piece
+	pieces artifact.Reader
 }
 
 // GVK names an API.
@@ -60,7 +62,7 @@ func (b *Bundle) CSV() ([]byte, error) {
 	return b.pieces.Append(nil, b.message.Manifests[0])
 }
 
-// Manifests returns the objects as JSON, the CSV first. A bundle with an Image has at most its CSV.
+// Manifests returns the objects as JSON, the CSV first. A bundle with an Image may have only its CSV, or nothing.
 // They are whole, even where gRPC sends the CRDs without their descriptions.
 func (b *Bundle) Manifests() ([][]byte, error) {
 	manifests := make([][]byte, len(b.message.Manifests))

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -11,38 +12,9 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
 
+	"catalogsync/internal/artifact"
 	"catalogsync/internal/compile/manifest"
-)
-
-// These mirror opm's declcfg types, whose package would link a container runtime's libraries into the daemon.
-type (
-	fbcPackage struct {
-		Schema         string `json:"schema"`
-		Name           string `json:"name"`
-		DefaultChannel string `json:"defaultChannel"`
-		Icon           *Icon  `json:"icon,omitempty"`
-		Description    string `json:"description,omitempty"`
-	}
-	fbcChannel struct {
-		Schema  string     `json:"schema"`
-		Name    string     `json:"name"`
-		Package string     `json:"package"`
-		Entries []fbcEntry `json:"entries"`
-	}
-	fbcEntry struct {
-		Name      string   `json:"name"`
-		Replaces  string   `json:"replaces,omitempty"`
-		Skips     []string `json:"skips,omitempty"`
-		SkipRange string   `json:"skipRange,omitempty"`
-	}
-	fbcBundle struct {
-		Schema        string                  `json:"schema"`
-		Name          string                  `json:"name"`
-		Package       string                  `json:"package"`
-		Image         string                  `json:"image"`
-		Properties    []property.Property     `json:"properties"`
-		RelatedImages []v1alpha1.RelatedImage `json:"relatedImages,omitempty"`
-	}
+	"catalogsync/internal/fbc"
 )
 
 // Icon is a package's picture. Both fields are a stranger's word.
@@ -51,8 +23,13 @@ type Icon struct {
 	MediaType string `json:"mediatype"`
 }
 
-// Icon returns the icon of the default channel's head, or nil.
+// Icon returns the icon that a file-based catalog gives the package, or else that of the default channel's head, or nil.
 func (p *Package) Icon() (*Icon, error) {
+	if p.authored != nil {
+		if authored, err := p.description(); err != nil || (authored.Package.Icon != nil && len(authored.Package.Icon.Data) > 0) {
+			return (*Icon)(authored.Package.Icon), err
+		}
+	}
 	csv, err := p.Channel(p.DefaultChannel).Head().Bundle.decodeCSV()
 	if err != nil || len(csv.Spec.Icon) == 0 {
 		return nil, err
@@ -83,61 +60,127 @@ func (p *Package) WriteFBC(w io.Writer, images map[string]string) error {
 	if subset == nil {
 		return nil
 	}
-	icon, err := p.Icon()
+	authored, err := p.description()
 	if err != nil {
 		return fmt.Errorf("package %s: %w", p.Name, err)
 	}
-	lines := json.NewEncoder(w)
-	lines.SetEscapeHTML(false)
-	summary := p.Channel(p.DefaultChannel).Head().Bundle.Summary
-	if err := lines.Encode(fbcPackage{"olm.package", p.Name, p.DefaultChannel, icon, summary}); err != nil {
+	top := authored.Package
+	top.Schema, top.Name, top.DefaultChannel = fbc.SchemaPackage, p.Name, p.DefaultChannel
+	if err := writeLines(w, top); err != nil {
 		return err
 	}
 	for _, channel := range subset.Channels {
-		line := fbcChannel{Schema: "olm.channel", Name: channel.Name, Package: p.Name}
-		for _, entry := range channel.Entries {
-			line.Entries = append(line.Entries, fbcEntry{entry.Name, entry.Replaces, entry.Skips, validSkipRange(entry)})
-		}
-		if err := lines.Encode(line); err != nil {
+		if err := writeLines(w, channel.asBlob(p.Name, authored.Channels)); err != nil {
 			return err
 		}
 	}
 	for _, bundle := range subset.Bundles {
-		line := fbcBundle{Schema: "olm.bundle", Name: bundle.Name, Package: p.Name, Image: bundle.Image}
-		if line.Image == "" {
-			line.Image = images[bundle.Name]
-		}
-		if err := line.fill(bundle); err != nil {
+		if err := bundle.writeFBC(w, p.Name, cmp.Or(bundle.Image, images[bundle.Name])); err != nil {
 			return fmt.Errorf("bundle %s: %w", bundle.Name, err)
 		}
-		if err := lines.Encode(line); err != nil {
+	}
+	if deprecations := subset.deprecationsBlob(); len(deprecations.Entries) > 0 {
+		if err := writeLines(w, deprecations); err != nil {
+			return err
+		}
+	}
+	return writeLines(w, authored.Others...)
+}
+
+func writeLines[T any](w io.Writer, blobs ...T) error {
+	lines := json.NewEncoder(w)
+	lines.SetEscapeHTML(false)
+	for _, blob := range blobs {
+		if err := lines.Encode(blob); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (line *fbcBundle) fill(bundle *Bundle) error {
-	csv, err := bundle.decodeCSV()
+// asBlob keeps the properties, and the order of the entries, that the channel was written with.
+func (c *Channel) asBlob(pkg string, written []fbc.Channel) fbc.Channel {
+	blob := fbc.Channel{Schema: fbc.SchemaChannel, Name: c.Name, Package: pkg}
+	for _, entry := range c.Entries {
+		blob.Entries = append(blob.Entries, fbc.Entry{Name: entry.Name, Replaces: entry.Replaces, Skips: entry.Skips, SkipRange: validSkipRange(entry)})
+	}
+	if i := slices.IndexFunc(written, func(channel fbc.Channel) bool { return channel.Name == c.Name }); i >= 0 {
+		positions := map[string]int{}
+		for position, entry := range written[i].Entries {
+			positions[entry.Name] = position
+		}
+		slices.SortStableFunc(blob.Entries, func(a, b fbc.Entry) int { return positions[a.Name] - positions[b.Name] })
+		blob.Properties = written[i].Properties
+	}
+	return blob
+}
+
+// deprecationsBlob leaves out what is about a channel or a bundle that the FBC lacks, which opm would refuse.
+func (p *Package) deprecationsBlob() fbc.Deprecations {
+	blob := fbc.Deprecations{Schema: fbc.SchemaDeprecations, Package: p.Name}
+	for _, d := range p.Deprecations {
+		about, held := fbc.Reference{Schema: fbc.SchemaPackage}, true
+		if d.Channel != "" {
+			about, held = fbc.Reference{Schema: fbc.SchemaChannel, Name: d.Channel}, p.Channel(d.Channel) != nil
+		} else if d.Bundle != "" {
+			about, held = fbc.Reference{Schema: fbc.SchemaBundle, Name: d.Bundle}, p.bundle(d.Bundle) != nil
+		}
+		if held {
+			blob.Entries = append(blob.Entries, fbc.Deprecation{Reference: about, Message: d.Message})
+		}
+	}
+	return blob
+}
+
+// writeFBC writes the bundle with an image, or else with its manifests.
+func (b *Bundle) writeFBC(w io.Writer, pkg, image string) error {
+	line := fbc.Bundle{Schema: fbc.SchemaBundle, Name: b.Name, Package: pkg, Image: image}
+	if b.blob != nil && image == b.Image {
+		written, err := b.pieces.Append(nil, *b.blob)
+		if err != nil {
+			return err
+		}
+		return writeLines(w, json.RawMessage(written))
+	}
+	if err := b.fill(&line); err != nil {
+		return err
+	}
+	return writeLines(w, line)
+}
+
+func (b *Bundle) fill(line *fbc.Bundle) error {
+	csv, err := b.decodeCSV()
 	if err != nil {
 		return err
 	}
-	if line.Properties, err = bundle.Properties(); err != nil {
+	if line.Properties, err = b.Properties(); err != nil {
 		return err
 	}
 	for i, p := range line.Properties {
-		if p.Type == property.TypePackage && bundle.Release != releaseInFBC(line.Package, bundle) {
-			line.Properties[i] = property.MustBuildPackage(line.Package, bundle.Version)
+		if p.Type == property.TypePackage && b.Release != releaseInFBC(line.Package, b) {
+			line.Properties[i] = property.MustBuildPackage(line.Package, b.Version)
 		}
 	}
 	line.RelatedImages = relatedImages(csv, line.Image)
+	if b.blob != nil {
+		written, err := decodeStored[fbc.Bundle](&storedJSON{artifact.Blobs{Piece: *b.blob}, b.pieces})
+		if err != nil {
+			return err
+		}
+		// The author may have listed images that the CSV does not name.
+		for _, related := range written.RelatedImages {
+			if !slices.ContainsFunc(line.RelatedImages, func(other v1alpha1.RelatedImage) bool { return other.Image == related.Image }) {
+				line.RelatedImages = append(line.RelatedImages, related)
+			}
+		}
+	}
 	if line.Image != "" {
-		if len(bundle.message.Manifests) > 0 {
+		if len(b.message.Manifests) > 0 {
 			line.Properties = append(line.Properties, property.MustBuildCSVMetadata(csv))
 		}
 		return nil
 	}
-	manifests, err := bundle.Manifests()
+	manifests, err := b.Manifests()
 	for _, object := range manifests {
 		line.Properties = append(line.Properties, property.MustBuildBundleObject(object))
 	}

@@ -17,6 +17,10 @@ func (p *Package) FBC() *Package { return p.fbcSubset(new(finding.Report)) }
 
 // fbcSubset reports each thing that it leaves out.
 func (p *Package) fbcSubset(r *finding.Report) *Package {
+	// The compiler has held a package from a file-based catalog to opm's rules.
+	if p.authored != nil {
+		return p
+	}
 	if len(validation.IsDNS1123Label(p.Name)) > 0 {
 		r.Add(finding.NotInFBC, "package %q is left out of the FBC, where its name must be a DNS label", p.Name)
 		return nil

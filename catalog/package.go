@@ -23,6 +23,8 @@ type Package struct {
 	Deprecations   []Deprecation `json:"deprecations,omitempty"`
 
 	digest string
+	// authored is an fbc.Authored, if the package came from a file-based catalog.
+	authored *storedJSON
 	// declaredEdgesOnly forbids the FBC an edge past a bundle that it leaves out. It is set only if there is such a bundle.
 	declaredEdgesOnly bool
 }
@@ -37,7 +39,7 @@ type Deprecation struct {
 // NewPackage checks that OLM can use a package, and returns it with its digest. It sorts the channels and bundles
 // by name, puts each channel's head first, and links the entries to their bundles. The draft is left as it was.
 func NewPackage(draft Package) (*Package, error) {
-	p := &Package{Name: draft.Name, DefaultChannel: draft.DefaultChannel, Deprecations: slices.Clone(draft.Deprecations)}
+	p := &Package{Name: draft.Name, DefaultChannel: draft.DefaultChannel, Deprecations: slices.Clone(draft.Deprecations), authored: draft.authored}
 	if slices.Contains(draft.Bundles, nil) {
 		return nil, fmt.Errorf("package %s: a bundle is nil", p.Name)
 	}
@@ -141,6 +143,9 @@ func (p *Package) computeDigest() string {
 	}
 	if len(p.Deprecations) > 0 {
 		_ = encoder.Encode(p.Deprecations)
+	}
+	if p.authored != nil {
+		_ = encoder.Encode(p.authored.Digest)
 	}
 	if p.declaredEdgesOnly {
 		_ = encoder.Encode("declared edges only")

@@ -11,6 +11,7 @@ import (
 // Snapshot is a catalog at one moment. It stays whole for as long as anyone holds it.
 type Snapshot struct {
 	members []Member
+	extras  []Extras
 	bundles int
 	digest  string
 }
@@ -26,6 +27,23 @@ func NewSnapshot(members []Member) *Snapshot {
 	s.digest = "sha256:" + hex.EncodeToString(sum.Sum(nil))
 	return s
 }
+
+// WithExtras returns the snapshot with blobs that belong to no package.
+func (s *Snapshot) WithExtras(extras []Extras) *Snapshot {
+	if len(extras) == 0 {
+		return s
+	}
+	with, sum := *s, sha256.New()
+	_, _ = io.WriteString(sum, s.digest)
+	for _, e := range extras {
+		_, _ = io.WriteString(sum, e.stored.Digest)
+	}
+	with.extras, with.digest = slices.Concat(s.extras, extras), "sha256:"+hex.EncodeToString(sum.Sum(nil))
+	return &with
+}
+
+// Extras returns the blobs that belong to no package. The caller must not change them.
+func (s *Snapshot) Extras() []Extras { return s.extras }
 
 // Digest depends on the served content alone, so it is the same across restarts and replicas.
 func (s *Snapshot) Digest() string { return s.digest }

@@ -118,15 +118,18 @@ func (p *problems) source(s Source) {
 	switch s.Type {
 	case TypeAppRegistry, TypeOCI:
 		p.endpoint(s)
-		p.require(s.Path == "", "path", "is for type: directory")
+		p.require(s.Path == "", "path", "is for types directory and fbc")
 		p.require(registryNamespace.MatchString(s.RegistryNamespace) && (s.Type == TypeOCI || !strings.Contains(s.RegistryNamespace, "/")),
 			"registryNamespace", "%q is not a registry namespace; give its name, such as community-operators", s.RegistryNamespace)
 	case TypeDirectory:
 		p.require(s.Path != "", "path", "is required with type: directory")
 		p.require(s.Endpoint == "" && s.RegistryNamespace == "", "type", "a directory takes path, not endpoint or registryNamespace")
+	case TypeFBC:
+		p.fileBased(s)
 	default:
-		p.require(false, "type", "%q is unknown; use appregistry, oci or directory", s.Type)
+		p.require(false, "type", "%q is unknown; use appregistry, oci, directory or fbc", s.Type)
 	}
+	p.require(s.Image == "" || s.Type == TypeFBC, "image", "is for an index image, so add type: fbc")
 	p.require(len(s.Repositories) == 0 || s.Type == TypeOCI, "repositories", "is for type: oci; use packages to filter")
 	p.require(s.InferEdges == nil || s.Type != TypeAppRegistry, "inferEdges", "is for types oci and directory; an app registry's packages declare their heads")
 	for _, repository := range s.Repositories {
@@ -154,6 +157,20 @@ func (p *problems) source(s Source) {
 		named, err := reference.ParseNamed(s.Publish.Repository)
 		p.require(err == nil && reference.IsNameOnly(named), "publish.repository",
 			"write it like registry.example.com/catalogs/community, with no scheme or tag")
+	}
+}
+
+// fileBased never quotes the image, which may hold a password.
+func (p *problems) fileBased(s Source) {
+	p.require((s.Image == "") != (s.Path == ""), "type", "fbc takes either image or path")
+	p.require(s.Endpoint == "" && s.RegistryNamespace == "", "type", "fbc takes the whole name under image, and no endpoint or registryNamespace")
+	p.require(s.InferEdges == nil, "inferEdges", "is for types oci and directory; a file-based catalog's graph is served as it is written")
+	if s.Image != "" {
+		// A name with no host would go to Docker Hub, which is seldom what was meant.
+		_, err := reference.ParseDockerRef(s.Image)
+		host, _, hasPath := strings.Cut(s.Image, "/")
+		p.require(err == nil && hasPath && (strings.ContainsAny(host, ".:") || host == "localhost"), "image",
+			"write it like registry.example.com/catalogs/index:v1, with the registry's host and no scheme; a digest may take the tag's place")
 	}
 }
 

@@ -33,6 +33,7 @@ const (
 	TypeAppRegistry = "appregistry"
 	TypeOCI         = "oci"
 	TypeDirectory   = "directory"
+	TypeFBC         = "fbc"
 )
 
 // Source is a place to poll. It is served as a catalog of the same name.
@@ -61,6 +62,8 @@ type Source struct {
 	Publish            Publish       `mapstructure:"publish"`
 	// InferEdges is true if it is nil.
 	InferEdges *bool `mapstructure:"inferEdges"`
+	// Image is the index image of a source of type fbc.
+	Image string `mapstructure:"image"`
 }
 
 // DefaultSource returns a source with every optional key at its default.

@@ -61,8 +61,9 @@ func newContent(cfg config.Source, assembler *catalog.Assembler, records map[str
 	if c.servedItems = len(parts); len(parts) > 0 {
 		c.findings = append(c.findings, unmetPins(cfg, parts)...)
 	}
+	c.findings = append(c.findings, catalogImages(cfg, records, len(parts) == 0)...)
 	members, findings := assembler.Assemble(cfg.Name, withoutEarlyReplacements(parts, awaiting))
-	c.snapshot, c.findings = catalog.NewSnapshot(members), append(c.findings, findings...)
+	c.snapshot, c.findings = catalog.NewSnapshot(members).WithExtras(catalog.ExtrasOf(cfg.Name, parts)), append(c.findings, findings...)
 	c.itemDoubts = mergeDoubts(c.itemDoubts)
 	return c
 }
@@ -94,6 +95,28 @@ func rejections(cfg config.Source, record store.Record) []catalog.Finding {
 			}
 			findings = append(findings, reason.In(record.Repository, rejected.Name))
 		}
+	}
+	return findings
+}
+
+// catalogImages has a finding for each repository of an oci source that holds index images.
+// They often lie beside the bundles that they list, so that is an error only if nothing else is served.
+func catalogImages(cfg config.Source, records map[string]store.Record, nothingServed bool) []catalog.Finding {
+	tags := map[string]string{}
+	for key, record := range records {
+		if len(record.Rejected) > 0 && record.Rejected[0].CatalogImage && source.Selects(cfg, key, record.Repository) {
+			if tag, first := record.Rejected[0].Name, tags[record.Repository]; first == "" || tag < first {
+				tags[record.Repository] = tag
+			}
+		}
+	}
+	var findings []catalog.Finding
+	for _, repository := range slices.Sorted(maps.Keys(tags)) {
+		found := catalog.Findingf(finding.CatalogImage, "this is an index image, and a source of type oci serves only bundles; follow it with type: fbc and `image`, or list the repository under `exclude`")
+		if nothingServed {
+			found.Severity = catalog.Error
+		}
+		findings = append(findings, found.In(repository, tags[repository]))
 	}
 	return findings
 }

@@ -17,6 +17,9 @@ func (c *content) doubts(cfg config.Source, stored store.Source) status.Doubts {
 	} else if len(c.records)+len(stored.Revisions) == 0 {
 		doubts = append(doubts, status.Doubt{Reason: status.NeverFilled, Missing: true})
 	}
+	for _, file := range stored.Unparsed {
+		doubts = append(doubts, status.Doubt{Reason: status.Unparsed, File: file, Missing: true})
+	}
 	if len(stored.FailedListings)+len(c.itemDoubts) == 0 {
 		return doubts
 	}

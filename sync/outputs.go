@@ -8,6 +8,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/export"
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/source"
@@ -90,6 +91,9 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 		}
 		if original.Items == nil {
 			original.Items = []guard.Item{origin}
+		}
+		if key == fbc.Extras {
+			inCatalog = slices.ContainsFunc(out.Extras(), func(e catalog.Extras) bool { return e.Source == r.cfg.Name })
 		}
 		if inCatalog || !derived {
 			out.Originals = append(out.Originals, original)

@@ -12,8 +12,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"catalogsync/catalog"
+	"catalogsync/config"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/ingest"
+	"catalogsync/internal/redact"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
@@ -24,6 +26,8 @@ const (
 	cacheLifetime = time.Hour
 	// What has arrived by then is committed, and the next poll goes on from there.
 	pollDeadline = 30 * time.Minute
+	// The doubts name no more files than this. The findings name the others.
+	maxUnparsedNamed = 5
 )
 
 // poller polls one source. Its calls must not overlap.
@@ -57,6 +61,9 @@ type activePoll struct {
 func (p *poller) poll(ctx context.Context, request Request) Result {
 	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
 	defer cancel()
+	if forgetter, canForget := p.source.(source.Forgetter); canForget && (request.Recheck || time.Now().After(p.keeper.stored().NextRecheck)) {
+		forgetter.Forget()
+	}
 	view, err := p.source.View(ctx)
 	result := Result{Err: err}
 	if err == nil {
@@ -74,6 +81,12 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 		p.keeper.trimJournal(func(store.JournalEntry) bool { return false })
 		result.leftUnused = true
 	}
+	// A source that was once of type fbc would keep its shelf for ever.
+	if errors.Is(err, store.ErrWrite) || (err == nil && p.keeper.Config.Type != config.TypeFBC) {
+		if err := p.keeper.Store.Shelf(p.keeper.Config.Name).Keep(nil); err != nil {
+			p.keeper.Log.Warn("cannot clear what earlier polls left in the store", "error", err)
+		}
+	}
 	if result.held = len(p.held); result.held > 0 {
 		result.findings = append(result.findings, p.held.finding(p.keeper.Config.Name))
 	}
@@ -89,7 +102,11 @@ func (p *activePoll) run(ctx context.Context) error {
 	listing, served := p.view.Listing(), p.keeper.content.Load()
 	p.progress.FailedListings = slices.Sorted(maps.Keys(listing.Failed))
 	p.progress.ListingCapped, p.progress.Unsettled = listing.Partial != "", true
-	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed) == 0
+	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed)+len(listing.Unparsed) == 0
+	p.progress.Unparsed, p.result.Incomplete = nil, len(listing.Unparsed) > 0
+	for _, file := range listing.Unparsed[:min(len(listing.Unparsed), maxUnparsedNamed)] {
+		p.progress.Unparsed = append(p.progress.Unparsed, redact.Line(file))
+	}
 	p.progress.Listings = p.keeper.listingsAtStart(listing)
 
 	doubts := served.doubts(p.keeper.Config, store.Source{Progress: p.progress})
@@ -269,6 +286,9 @@ func (p *activePoll) reportListing(listing source.Listing, todo plan) {
 	warn := func(code finding.Code, message string) {
 		p.result.findings = append(p.result.findings, catalog.Findingf(code, "%s", message))
 	}
+	for _, note := range listing.Notes {
+		warn(note.Code, note.Message)
+	}
 	if listing.TokenWarning != "" {
 		warn(finding.TokenUnusual, listing.TokenWarning)
 	}
@@ -281,7 +301,7 @@ func (p *activePoll) reportListing(listing source.Listing, todo plan) {
 	for _, repository := range p.progress.FailedListings {
 		p.reportFailure(repository, listing.Failed[repository])
 	}
-	if len(listing.Items)+len(listing.Failed)+len(listing.Unselected)+len(todo.unlisted) == 0 {
+	if len(listing.Items)+len(listing.Failed)+len(listing.Unselected)+len(listing.Unparsed)+len(todo.unlisted) == 0 {
 		warn(finding.EmptySource, listing.EmptyHint)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	stdsync "sync"
 
 	"catalogsync/catalog"
+	"catalogsync/config"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/ingest"
@@ -22,6 +23,7 @@ type holdReason string
 const (
 	tooMany      holdReason = "more than maxRemovalPercent allows"
 	unverifiable holdReason = "the registry forbids reading them, and the token cannot be checked"
+	nothingThere holdReason = "the source points elsewhere, and nothing is there"
 	notReplaced  holdReason = "the source points elsewhere, and what replaces them has not all arrived"
 )
 
@@ -43,6 +45,8 @@ type removalRule struct {
 	// allowAll is the admin's leave to let held removals through.
 	allowAll     bool
 	listingEmpty bool
+	// isCatalog is set if the source is a file-based catalog, which nobody promotes or rolls back to when it is empty.
+	isCatalog bool
 
 	held heldRemovals
 	// denied is why the credentials cannot be trusted, and so why nothing is removed.
@@ -54,7 +58,7 @@ type removalRule struct {
 func newRemovalRule(settings ingest.Settings, view source.View, allowAll bool) *removalRule {
 	return &removalRule{
 		view: view, origin: settings.Origin, maxPercent: settings.Config.MaxRemovalPercent, allowAll: allowAll,
-		listingEmpty: len(view.Listing().Items) == 0, held: heldRemovals{},
+		listingEmpty: len(view.Listing().Items) == 0, isCatalog: settings.Config.Type == config.TypeFBC, held: heldRemovals{},
 	}
 }
 
@@ -121,6 +125,8 @@ func (r *removalRule) reasonToHold(gone ingest.Outcome, pastBound bool) holdReas
 		return unverifiable
 	case pastBound:
 		return tooMany
+	case r.isCatalog && gone.Record.Origin != r.origin:
+		return nothingThere
 	}
 	return ""
 }

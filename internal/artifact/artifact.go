@@ -20,9 +20,17 @@ var ErrDamaged = errors.New("the compiled file is damaged")
 // Index describes what a release holds.
 type Index struct {
 	Bundles []Bundle `json:"bundles"`
-	// Packages come from package files. Single bundles have a Placement instead.
+	// Packages come from package files and file-based catalogs. Single bundles have a Placement instead.
 	Packages []Package      `json:"packages,omitempty"`
 	Warnings []finding.Note `json:"findings,omitempty"`
+	// Extras is a JSON list of a file-based catalog's blobs that belong to no package.
+	Extras *Blobs `json:"extras,omitempty"`
+}
+
+// Blobs is JSON from a file-based catalog that passes through to the outputs.
+type Blobs struct {
+	Piece  Piece  `json:"piece"`
+	Digest string `json:"digest"`
 }
 
 // Bundle is the stored form of catalog.Bundle.
@@ -41,6 +49,8 @@ type Bundle struct {
 	ContentID       string         `json:"content,omitempty"`
 	Message
 	Placement *Placement `json:"placement,omitempty"`
+	// Blob is the olm.bundle as it was written, if the bundle came from a file-based catalog.
+	Blob *Piece `json:"blob,omitempty"`
 }
 
 // Placement is where a single bundle asks to be in its package. With no channels, it asks for the default one.
@@ -59,7 +69,17 @@ type Package struct {
 	DefaultChannel string    `json:"defaultChannel"`
 	Channels       []Channel `json:"channels"`
 	// Bundles are positions in Index.Bundles.
-	Bundles []int `json:"bundles"`
+	Bundles      []int         `json:"bundles"`
+	Deprecations []Deprecation `json:"deprecations,omitempty"`
+	// Authored is an fbc.Authored, if the package came from a file-based catalog.
+	Authored *Blobs `json:"authored,omitempty"`
+}
+
+// Deprecation is the stored form of catalog.Deprecation.
+type Deprecation struct {
+	Channel string `json:"channel,omitempty"`
+	Bundle  string `json:"bundle,omitempty"`
+	Message string `json:"message"`
 }
 
 // Channel is the stored form of catalog.Channel.
@@ -83,6 +103,8 @@ type Piece struct {
 	Size int   `json:"n"`
 	// CRC is set only in a self-contained file. The store has checksums of its own.
 	CRC uint32 `json:"c,omitempty"`
+	// Parts, if it is set, has the pieces that this one is joined from, and At means nothing.
+	Parts []Piece `json:"p,omitempty"`
 }
 
 // Reader reads the pieces of one artifact. It is safe for concurrent use.
@@ -104,6 +126,9 @@ type Content struct {
 	Data []byte
 	Sum  [sha256.Size]byte
 }
+
+// NewContent returns the content of some bytes.
+func NewContent(data []byte) Content { return Content{data, sha256.Sum256(data)} }
 
 // Add returns the piece for some content, which is kept once however often it is added.
 func (d *Draft) Add(content Content) Piece {

@@ -25,24 +25,46 @@ func (d *Draft) File() ([]byte, error) {
 		placed[i] = Piece{At: int64(len(file)), Size: len(content.Data), CRC: crc32.Checksum(content.Data, castagnoli)}
 		file = append(file, content.Data...)
 	}
-	index := d.Index
-	index.Bundles = slices.Clone(index.Bundles)
-	for i, bundle := range d.Bundles {
-		message := Message{Header: placed[bundle.Header.At]}
-		for _, manifest := range bundle.Manifests {
-			message.Manifests = append(message.Manifests, placed[manifest.At])
-		}
-		for _, manifest := range bundle.Trimmed {
-			message.Trimmed = append(message.Trimmed, placed[manifest.At])
-		}
-		index.Bundles[i].Message = message
-	}
+	index := d.Index.relocated(placed)
 	encoded, err := json.Marshal(index)
 	if err != nil {
 		return nil, err
 	}
 	file = binary.BigEndian.AppendUint32(append(file, encoded...), uint32(len(encoded)))
 	return binary.BigEndian.AppendUint32(file, crc32.Checksum(file, castagnoli)), nil
+}
+
+// relocated returns a copy of a draft's index, in which each piece is the one that placed has at its position.
+func (index Index) relocated(placed []Piece) Index {
+	var moveAll func(pieces []Piece) []Piece
+	move := func(piece Piece) Piece {
+		if piece.Parts != nil {
+			return Piece{Size: piece.Size, Parts: moveAll(piece.Parts)}
+		}
+		return placed[piece.At]
+	}
+	moveAll = func(pieces []Piece) (moved []Piece) {
+		for _, piece := range pieces {
+			moved = append(moved, move(piece))
+		}
+		return moved
+	}
+	moveBlobs := func(blobs *Blobs) *Blobs {
+		if blobs == nil {
+			return nil
+		}
+		return &Blobs{move(blobs.Piece), blobs.Digest}
+	}
+	index.Bundles, index.Packages, index.Extras = slices.Clone(index.Bundles), slices.Clone(index.Packages), moveBlobs(index.Extras)
+	for i, bundle := range index.Bundles {
+		if index.Bundles[i].Message = (Message{move(bundle.Header), moveAll(bundle.Manifests), moveAll(bundle.Trimmed)}); bundle.Blob != nil {
+			index.Bundles[i].Blob = new(move(*bundle.Blob))
+		}
+	}
+	for i, pkg := range index.Packages {
+		index.Packages[i].Authored = moveBlobs(pkg.Authored)
+	}
+	return index
 }
 
 // OpenFile checks a whole self-contained file, and returns its index with a reader that goes on using the file.

@@ -3,6 +3,7 @@ package compile
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"path"
 	"slices"
@@ -22,6 +23,9 @@ import (
 // Stored releases are then compiled again from their originals.
 const compilerVersion = 4
 
+// maxNameLength is the most that Kubernetes allows.
+const maxNameLength = 253
+
 // Options are all that an artifact depends on, beside the files themselves.
 type Options struct {
 	// ConvertCRDs serves v1beta1 CRDs and RBAC objects as v1.
@@ -33,8 +37,8 @@ type Options struct {
 
 // Key changes when compiling the same files might give another result.
 func (o Options) Key() string {
-	// These two bound downloads, which are over by the time that files are compiled.
-	o.Limits.ListSize, o.Limits.BlobSize = 0, 0
+	// These bound downloads, which are over by the time that files are compiled.
+	o.Limits.ListSize, o.Limits.BlobSize, o.Limits.CatalogSize, o.Limits.CatalogFiles, o.Limits.ImageSize = 0, 0, 0, 0, 0
 	return fmt.Sprintf("%d %t %s %d", compilerVersion, o.ConvertCRDs, o.Image, o.Limits)
 }
 
@@ -55,13 +59,32 @@ type compiler struct {
 	// can make a huge package. These two count what it makes, to hold that against the limits.
 	bundleBytes limit.Bytes
 	entries     int
+
+	// These are for a file-based catalog. The maps spare reading again what its versions repeat.
+	fbcParser   manifest.Parser
+	fbcObjects  map[[sha256.Size]byte]object
+	validImages map[string]bool
 }
 
-// Compile checks the files of one blob, folder or bundle image. If any note is an error, there is no draft.
+// Compile checks the files of one blob, folder or bundle image, or of one package of a file-based catalog.
+// If any note is an error, there is no draft.
 func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.Note) {
 	c := compiler{options: options, folders: map[string][]object{}, metadataIn: map[string][]metadataFile{}, loosenedCRDs: map[string]bool{}}
-	files = withoutTopFolder(files)
-	c.contents = (&reader{&c.Report, manifest.Parser{Limits: options.Limits}, options.ConvertCRDs}).readAll(files)
+	if isFBC(files) {
+		c.fbcParser, c.fbcObjects, c.validImages = manifest.Parser{Limits: options.Limits}, map[[sha256.Size]byte]object{}, map[string]bool{}
+		c.compileFBC(files)
+	} else {
+		c.compileManifests(withoutTopFolder(files))
+	}
+	if c.Failed() {
+		return nil, c.Notes
+	}
+	c.draft.Warnings = c.Notes
+	return new(c.draft), c.Notes
+}
+
+func (c *compiler) compileManifests(files []archive.File) {
+	c.contents = (&reader{&c.Report, manifest.Parser{Limits: c.options.Limits}, c.options.ConvertCRDs}).readAll(files)
 	for _, o := range c.objects {
 		if o.csv == nil {
 			c.folders[path.Dir(o.file)] = append(c.folders[path.Dir(o.file)], o)
@@ -84,11 +107,6 @@ func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.
 	default:
 		c.reportNoPackage(files)
 	}
-	if c.Failed() {
-		return nil, c.Notes
-	}
-	c.draft.Warnings = c.Notes
-	return new(c.draft), c.Notes
 }
 
 // NamesPackageFile reports whether a file is a package file by its name, whatever it holds.
@@ -148,7 +166,7 @@ func (c *compiler) countEntries(file string, more int) bool {
 
 // checkName refuses what would break the identifiers in OLM's resolver.
 func (c *compiler) checkName(file, what, name string) {
-	if name == "" || len(name) > 253 || strings.ContainsFunc(name, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {
+	if name == "" || len(name) > maxNameLength || strings.ContainsFunc(name, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {
 		c.Add(finding.InvalidName, "%s: %s %q must be 1 to 253 printable characters, with no slash", file, what, name)
 	}
 }

@@ -77,8 +77,12 @@ func readCSV(name string, data []byte) (*csv, error) {
 		}
 		found.permissionsSize += permissionOverhead + escapedSize(rules)
 	}
-	found.allNamespaces = slices.Contains(spec.InstallModes, v1alpha1.InstallMode{Type: v1alpha1.InstallModeTypeAllNamespaces, Supported: true})
+	found.allNamespaces = supportsAllNamespaces(spec.InstallModes)
 	return found, nil
+}
+
+func supportsAllNamespaces(modes []v1alpha1.InstallMode) bool {
+	return slices.Contains(modes, v1alpha1.InstallMode{Type: v1alpha1.InstallModeTypeAllNamespaces, Supported: true})
 }
 
 func sortedAPIs(apis []property.GVK) []property.GVK {

@@ -27,7 +27,11 @@ func bundleHeader(pkg string, bundle artifact.Bundle, requires []property.GVK, d
 	}
 	slices.SortFunc(properties, compare)
 	properties = slices.CompactFunc(properties, func(a, b property.Property) bool { return compare(a, b) == 0 })
+	return headerOf(bundle, properties)
+}
 
+// headerOf returns the header of a bundle that has exactly these properties.
+func headerOf(bundle artifact.Bundle, properties []property.Property) (*api.Bundle, error) {
 	header := &api.Bundle{CsvName: bundle.Name, Version: bundle.Version, SkipRange: bundle.SkipRange, BundlePath: bundle.Image}
 	for _, p := range properties {
 		header.Properties = append(header.Properties, &api.Property{Type: p.Type, Value: string(p.Value)})

@@ -14,16 +14,9 @@ import (
 // refusedByOLMv1 follows operator-controller, with its alpha features off. It returns "" for a bundle that OLM v1 installs.
 // untidyImage says that OLM v1 would pull an image whose manifests folder has more than readable manifests.
 func refusedByOLMv1(objects []object, header *api.Bundle, untidyImage bool) string {
-	var reasons []string
-	refuse := func(refused bool, reason string) {
-		if refused {
-			reasons = append(reasons, reason)
-		}
-	}
 	csv := objects[0].csv
-	refuse(!csv.allNamespaces, "it has no AllNamespaces install mode")
-	refuse(len(csv.ownedServices) > 0, "it owns APIServices")
-	refuse(len(header.Dependencies) > 0 || slices.ContainsFunc(header.Properties, func(p *api.Property) bool { return p.Type == property.TypeConstraint }), "it has dependencies")
+	reasons := refusedForDeclarations(csv.allNamespaces, len(csv.ownedServices) > 0, header)
+	refuse := reasons.add
 	refuse(len(missingCRDs(objects)) > 0, "an owned CRD is missing")
 	refuse(repeatsCRD(objects), "it holds a CRD twice")
 	refuse(slices.ContainsFunc(objects, func(o object) bool { return !supportedByOLMv1(o.kind) }), "it holds an unsupported kind")
@@ -35,8 +28,30 @@ func refusedByOLMv1(objects []object, header *api.Bundle, untidyImage bool) stri
 	for _, flaw := range csv.flaws {
 		refuse(flaw.stops&olmV1 != 0 && !slices.Contains(reasons, flaw.text), flaw.text)
 	}
-	return strings.Join(reasons, ", and ")
+	return reasons.String()
 }
+
+// refusedForMetadata is as much of refusedByOLMv1 as can be told without a bundle's manifests.
+func refusedForMetadata(metadata *property.CSVMetadata, header *api.Bundle) string {
+	return refusedForDeclarations(supportsAllNamespaces(metadata.InstallModes), len(metadata.APIServiceDefinitions.Owned) > 0, header).String()
+}
+
+func refusedForDeclarations(allNamespaces, ownsServices bool, header *api.Bundle) (reasons refusals) {
+	reasons.add(!allNamespaces, "it has no AllNamespaces install mode")
+	reasons.add(ownsServices, "it owns APIServices")
+	reasons.add(len(header.Dependencies) > 0 || slices.ContainsFunc(header.Properties, func(p *api.Property) bool { return p.Type == property.TypeConstraint }), "it has dependencies")
+	return reasons
+}
+
+type refusals []string
+
+func (r *refusals) add(refused bool, reason string) {
+	if refused {
+		*r = append(*r, reason)
+	}
+}
+
+func (r refusals) String() string { return strings.Join(r, ", and ") }
 
 // supportedByOLMv1 follows operator-registry's list of a bundle's kinds, which differs in two from what an InstallPlan can create.
 func supportedByOLMv1(kind string) bool {

@@ -46,7 +46,7 @@ func Curate(in Input) *Result {
 			members = append(members, member)
 		}
 	}
-	result.Snapshot = catalog.NewSnapshot(members)
+	result.Snapshot = catalog.NewSnapshot(members).WithExtras(extras(in))
 	result.Missing = slices.DeleteFunc(append([]string{}, cfg.Packages...), func(pattern string) bool {
 		return slices.ContainsFunc(names, config.Names{pattern}.Match)
 	})

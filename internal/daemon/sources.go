@@ -8,6 +8,7 @@ import (
 	"catalogsync/internal/source"
 	"catalogsync/internal/source/cnr"
 	"catalogsync/internal/source/directory"
+	"catalogsync/internal/source/filebased"
 	"catalogsync/internal/source/oci"
 )
 
@@ -16,6 +17,7 @@ var sourceTypes = map[string]func(source.Settings) source.Source{
 	config.TypeAppRegistry: cnr.New,
 	config.TypeOCI:         oci.New,
 	config.TypeDirectory:   directory.New,
+	config.TypeFBC:         filebased.New,
 }
 
 func (c *Core) newSource(cfg config.Source, limits config.Limits) source.Source {
@@ -23,5 +25,5 @@ func (c *Core) newSource(cfg config.Source, limits config.Limits) source.Source 
 	if c.instrument != nil {
 		options.Wrap = func(next http.RoundTripper) http.RoundTripper { return c.instrument(cfg.Name, next) }
 	}
-	return sourceTypes[cfg.Type](source.Settings{Config: cfg, Limits: limits, Credentials: c.credentials, Transport: httpclient.New(options)})
+	return sourceTypes[cfg.Type](source.Settings{Config: cfg, Limits: limits, Credentials: c.credentials, Transport: httpclient.New(options), Shelf: c.store.Shelf(cfg.Name)})
 }

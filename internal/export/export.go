@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/fbc"
+	"catalogsync/internal/guard"
 )
 
 // ErrUnknownCatalog means that neither the config nor the store has the name.
@@ -21,5 +23,22 @@ func FBC(w io.Writer, snapshot *catalog.Snapshot) error {
 			return err
 		}
 	}
+	if err := WriteExtras(buffered, snapshot); err != nil {
+		return err
+	}
 	return buffered.Flush()
 }
+
+// WriteExtras writes the blobs that belong to no package, as JSON lines.
+func WriteExtras(w io.Writer, snapshot *catalog.Snapshot) error {
+	for _, extras := range snapshot.Extras() {
+		if err := extras.WriteFBC(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ExtrasItems are the items of the file that WriteExtras fills. That file records no origins, since they would change its
+// blobs, so these are all that ReadOrigins finds in it.
+func ExtrasItems() []guard.Item { return []guard.Item{{Package: fbc.Extras}} }

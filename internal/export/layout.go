@@ -15,6 +15,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 )
 
@@ -37,7 +38,7 @@ type layout interface {
 type fbcLayout struct{}
 
 func (fbcLayout) owns(name string) bool {
-	return path.Base(name) == fbcFile && name == path.Clean(name) && len(validation.IsDNS1123Label(path.Dir(name))) == 0
+	return path.Base(name) == fbcFile && name == path.Clean(name) && (path.Dir(name) == fbc.Extras || len(validation.IsDNS1123Label(path.Dir(name))) == 0)
 }
 
 func (fbcLayout) read(root *os.Root) (guard.Files, error) {
@@ -60,6 +61,9 @@ func (fbcLayout) read(root *os.Root) (guard.Files, error) {
 }
 
 func (fbcLayout) finish(data []byte, items []guard.Item) ([]byte, error) {
+	if len(items) > 0 && items[0].Package == fbc.Extras {
+		return data, nil
+	}
 	return WithOrigins(data, items)
 }
 

@@ -11,12 +11,9 @@ import (
 	"github.com/operator-framework/operator-registry/alpha/property"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 )
-
-// originsField is the field of an olm.package in which an output records where the package came from. Unlike a
-// property or a blob of its own, opm drops it. Unlike a file of its own, it is written in one step with the package.
-const originsField = "catalogsyncOrigins"
 
 // FBCItems returns a package's origins, less the bundles that FBC cannot express. There are none if it can express nothing.
 func (c *Content) FBCItems(member catalog.Member) []guard.Item {
@@ -38,13 +35,13 @@ func (c *Content) FBCItems(member catalog.Member) []guard.Item {
 }
 
 // WithOrigins returns what WriteFBC wrote of a package, with its origins in the first line.
-func WithOrigins(fbc []byte, origins []guard.Item) ([]byte, error) {
-	end := bytes.Index(fbc, []byte("}\n"))
+func WithOrigins(lines []byte, origins []guard.Item) ([]byte, error) {
+	end := bytes.Index(lines, []byte("}\n"))
 	if end < 0 {
 		return nil, errors.New("the package's FBC is not JSON lines")
 	}
 	encoded, err := json.Marshal(origins)
-	return slices.Insert(fbc, end, fmt.Appendf(nil, ",%q:%s", originsField, encoded)...), err
+	return slices.Insert(lines, end, fmt.Appendf(nil, ",%q:%s", fbc.OriginsField, encoded)...), err
 }
 
 // ReadOrigins returns the items of a package's file. If the file records none, there is one for each of its bundles.
@@ -70,7 +67,7 @@ func ReadOrigins(name string, file io.Reader) ([]guard.Item, error) {
 			return nil, err
 		case len(blob.Origins) > 0:
 			return blob.Origins, nil
-		case blob.Schema == "olm.bundle":
+		case blob.Schema == fbc.SchemaBundle:
 			items = append(items, guard.Item{Package: name, Bundles: []string{blob.Name}, Version: versionIn(blob.Properties)})
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/store"
@@ -84,11 +85,18 @@ func (c *Content) fbcFiles() []file {
 	for _, member := range c.Packages() {
 		if items := c.FBCItems(member); len(items) > 0 {
 			files = append(files, file{path.Join(member.Name, fbcFile), items, func() ([]byte, error) {
-				var fbc bytes.Buffer
-				err := member.WriteFBC(&fbc, nil)
-				return fbc.Bytes(), err
+				var lines bytes.Buffer
+				err := member.WriteFBC(&lines, nil)
+				return lines.Bytes(), err
 			}})
 		}
+	}
+	if len(c.Extras()) > 0 {
+		files = append(files, file{path.Join(fbc.Extras, fbcFile), ExtrasItems(), func() ([]byte, error) {
+			var lines bytes.Buffer
+			err := WriteExtras(&lines, c.Snapshot)
+			return lines.Bytes(), err
+		}})
 	}
 	return files
 }

@@ -22,6 +22,7 @@ const (
 	InvalidPackage    Code = "invalid-package"
 	InternalError     Code = "internal-error"
 	InvalidDependency Code = "invalid-dependency"
+	InvalidFBC        Code = "invalid-fbc"
 )
 
 // Errors about a source.
@@ -48,6 +49,7 @@ const (
 	NoChannel               Code = "no-channel"
 	AmbiguousValue          Code = "ambiguous-value"
 	DiffersFromOpm          Code = "differs-from-opm"
+	UnknownField            Code = "unknown-field"
 )
 
 // Warnings about a package's graph.
@@ -71,13 +73,14 @@ const (
 	EmptySource      Code = "empty-source"
 	FilterUnmet      Code = "filter-unmet"
 	LargeCatalog     Code = "large-catalog"
+	CatalogImage     Code = "catalog-image"
 )
 
 // IsError reports whether the code is an error's. Any other is a warning's, unless a source's `strict` makes it an error.
 func (c Code) IsError() bool {
 	switch c {
 	case BadArchive, LimitExceeded, NoPackageFile, MissingHead, NoDefaultChannel, Cycle, DuplicateCSV, DuplicatePackage, DuplicateChannel,
-		InvalidDependency, InvalidName, BundleTooLarge, InvalidBundle, InvalidVersion, InvalidPackage, InternalError, FetchFailed, PinNotFound, StoreDamaged:
+		InvalidDependency, InvalidFBC, InvalidName, BundleTooLarge, InvalidBundle, InvalidVersion, InvalidPackage, InternalError, FetchFailed, PinNotFound, StoreDamaged:
 		return true
 	}
 	return false

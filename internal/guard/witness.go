@@ -57,8 +57,13 @@ func (w *witness) unit(item Item) Release {
 
 // judge returns LeftOut, Confirmed, Failed with its cause, or Absent, which is still subject to the bound.
 func (w *witness) judge(item Item) (Reason, string) {
-	switch {
-	case w.stores(item), w.leavesOut(item):
+	switch unparsed := slices.IndexFunc(w.Doubts, func(d status.Doubt) bool { return d.Reason == status.Unparsed }); {
+	case w.leavesOut(item):
+		return LeftOut, ""
+	case unparsed >= 0 && !w.sawGo(item) && (len(item.Bundles) == 0 || !holdsBundles(w.byPackage[item.Package], item)):
+		// Even a package that is stored may lack a part, if this store has never seen it whole.
+		return Failed, fmt.Sprintf("%s in source %s; mend it, or list it in .indexignore", w.Doubts[unparsed], w.Name)
+	case w.stores(item):
 		return LeftOut, ""
 	case w.sawGo(item):
 		return Confirmed, ""

@@ -8,7 +8,9 @@ import (
 	"maps"
 	"slices"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/archive"
+	"catalogsync/internal/finding"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
@@ -67,6 +69,9 @@ func (b *Batch) rejectIfPermanent(release store.Release, err error) (obtained, e
 	release.Options = b.optionsKey(release)
 	switch {
 	case errors.Is(err, source.ErrNotOperator):
+		release.CatalogImage = errors.Is(err, source.ErrCatalogImage)
+	case errors.Is(err, source.ErrUnparsed):
+		release.Findings = []catalog.Finding{catalog.Findingf(finding.InvalidFBC, "%v", err)}
 	case errors.Is(err, source.ErrInvalid), limit.IsExceeded(err):
 		release.Findings = unreadable(err)
 	default:

@@ -62,10 +62,10 @@ func (in *Ingester) optionsKey(release store.Release) string {
 	return key
 }
 
-// pinnedRelease returns the one release that an item may serve, or "". A pin on single bundles is a ceiling on their
-// versions instead, which applies when they are assembled.
+// pinnedRelease returns the one release that an item may serve, or "". A pin on single bundles, or in a file-based
+// catalog, is a ceiling on their versions instead, which applies when they are assembled.
 func (in *Ingester) pinnedRelease(repository string, singleBundle bool) string {
-	if singleBundle {
+	if singleBundle || in.Config.Type == config.TypeFBC {
 		return ""
 	}
 	return in.Config.Pin(repository)

@@ -34,6 +34,10 @@ type Set struct {
 	YAMLDepth    int   `mapstructure:"yamlDepth"`
 	YAMLNodes    int   `mapstructure:"yamlNodes"`
 	AliasGrowth  Bytes `mapstructure:"aliasGrowth"`
+	// These three are for a whole file-based catalog. Each of its packages is also subject to the others.
+	CatalogSize  Bytes `mapstructure:"catalogSize"`
+	CatalogFiles int   `mapstructure:"catalogFiles"`
+	ImageSize    Bytes `mapstructure:"imageSize"`
 }
 
 // Default is several times what the largest known packages need.
@@ -47,6 +51,9 @@ func Default() Set {
 		YAMLDepth:    200,
 		YAMLNodes:    1_000_000,
 		AliasGrowth:  4 << 20,
+		CatalogSize:  2 << 30,
+		CatalogFiles: 200_000,
+		ImageSize:    8 << 30,
 	}
 }
 

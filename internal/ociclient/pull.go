@@ -123,20 +123,6 @@ func (c *Client) Manifest(ctx context.Context, repository, digest string) (Manif
 	return manifest, nil
 }
 
-// Blob downloads a config or a layer, and checks it.
-func (c *Client) Blob(ctx context.Context, repository string, digest v1.Hash) ([]byte, error) {
-	blob, err := c.OpenBlob(ctx, repository, digest)
-	if err != nil {
-		return nil, err
-	}
-	defer blob.Close()
-	data, err := io.ReadAll(blob)
-	if err != nil && !errors.Is(err, ErrCorrupt) {
-		err = fmt.Errorf("read blob: %w", err)
-	}
-	return data, err
-}
-
 // OpenBlob streams a config or a layer. Reading fails with a *limit.Error past limits.blobSize.
 // The digest is checked at the end, so only a caller that reads that far learns of ErrCorrupt.
 func (c *Client) OpenBlob(ctx context.Context, repository string, digest v1.Hash) (io.ReadCloser, error) {

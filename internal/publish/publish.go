@@ -18,6 +18,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/export"
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
@@ -25,12 +26,8 @@ import (
 	"catalogsync/internal/source/credentials"
 )
 
-const (
-	// configsLabel tells opm and catalogd where the FBC is.
-	configsLabel = "operators.operatorframework.io.index.configs.v1"
-	// The transport's timeout covers a whole upload, and a catalog's layer can be several megabytes.
-	minTimeout = 2 * time.Minute
-)
+// The transport's timeout covers a whole upload, and a catalog's layer can be several megabytes.
+const minTimeout = 2 * time.Minute
 
 var errNothingToPublish = errors.New("the source has nothing to publish until it has synced")
 
@@ -98,6 +95,9 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 		if items := content.FBCItems(member); len(items) > 0 {
 			now[fbcPath(member.Name)] = items
 		}
+	}
+	if len(content.Extras()) > 0 {
+		now[fbcPath(fbc.Extras)] = export.ExtrasItems()
 	}
 	verdicts := guard.Judge(p.output(before), now, content.Known)
 	result := outcome{guarded: verdicts.Err(func(file string) (string, string) {
@@ -175,12 +175,12 @@ func (p *publisher) pushPackages(ctx context.Context, client *ociclient.Client, 
 			if r.images = p.pushed[member.Digest()]; r.images == nil {
 				r.images, r.err = p.pushBundles(ctx, client, member.FBC())
 			}
-			var fbc bytes.Buffer
+			var lines bytes.Buffer
 			if r.err == nil {
-				r.err = member.WriteFBC(&fbc, r.images)
+				r.err = member.WriteFBC(&lines, r.images)
 			}
 			if r.err == nil {
-				r.data, r.err = export.WithOrigins(fbc.Bytes(), files[fbcPath(member.Name)])
+				r.data, r.err = export.WithOrigins(lines.Bytes(), files[fbcPath(member.Name)])
 			}
 			return nil
 		})
@@ -193,6 +193,14 @@ func (p *publisher) pushPackages(ctx context.Context, client *ociclient.Client, 
 			failed[fbcPath(member.Name)] = r.err
 		} else {
 			data[fbcPath(member.Name)], p.pushed[member.Digest()] = r.data, r.images
+		}
+	}
+	if name := fbcPath(fbc.Extras); files[name] != nil {
+		var lines bytes.Buffer
+		if err := export.WriteExtras(&lines, snapshot); err != nil {
+			failed[name] = err
+		} else {
+			data[name] = lines.Bytes()
 		}
 	}
 	return data, failed
@@ -224,11 +232,11 @@ func (p *publisher) pushBundles(ctx context.Context, client *ociclient.Client, p
 // pushCatalog returns the image's digest.
 func (p *publisher) pushCatalog(ctx context.Context, client *ociclient.Client, before published, packages map[string][]byte) (string, error) {
 	// This keeps the folder there when the catalog is empty.
-	files := []archive.File{{Path: "configs/.indexignore"}}
+	files := []archive.File{{Path: "configs/" + fbc.IgnoreFile}}
 	for _, name := range slices.Sorted(maps.Keys(packages)) {
 		files = append(files, archive.File{Path: name, Data: packages[name]})
 	}
-	image, err := ociclient.NewImage(files, map[string]string{configsLabel: "/configs"})
+	image, err := ociclient.NewImage(files, map[string]string{fbc.ConfigsLabel: "/configs"})
 	if err == nil {
 		err = client.Push(ctx, p.repository, revisionTag(image.Digest()), image)
 	}

@@ -11,6 +11,10 @@ var (
 	ErrUnverifiable = errors.New("the credentials cannot be checked")
 	// ErrNotOperator means that the content is something else, and is not worth a finding.
 	ErrNotOperator = errors.New("not an operator")
+	// ErrCatalogImage is ErrNotOperator for an index image, which a source of another type could follow.
+	ErrCatalogImage = Mark(errors.New("it is a catalog"), ErrNotOperator)
+	// ErrUnparsed means that some of a package may be in a file that cannot be parsed.
+	ErrUnparsed = errors.New("a file cannot be parsed")
 	// ErrInvalid means that the content arrived as it was pushed, and cannot be read.
 	ErrInvalid = errors.New("invalid content")
 	// ErrCorrupt means that the content did not match its digest.

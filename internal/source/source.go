@@ -8,6 +8,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/archive"
+	"catalogsync/internal/finding"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/source/credentials"
 )
@@ -19,9 +20,10 @@ type Settings struct {
 	Credentials credentials.Reader
 	// Transport retries, paces and counts requests. It belongs to the source.
 	Transport *httpclient.Transport
+	Shelf     Shelf
 }
 
-// Source is a registry namespace or a folder. It outlives a poll, so it keeps only what saves work and cannot go stale.
+// Source is a registry namespace, a folder or a file-based catalog. It outlives a poll, so it keeps only what saves work and cannot go stale.
 type Source interface {
 	// Origin says where the source points, for the status. A change of origin is the admin's own decision, and holds no removals.
 	Origin() string
@@ -74,11 +76,15 @@ type Listing struct {
 	HidesChanges bool
 	// UnmatchedTags has the entries of `tags` that match no item.
 	UnmatchedTags []string
+	// Unparsed has the files that cannot be parsed. Any item, or a part of one, may be in them.
+	Unparsed []string
+	// Notes are findings about the source's files, and not about one of its releases.
+	Notes []finding.Note
 	// EmptyHint says what to check if there are no items.
 	EmptyHint string
 }
 
-// Item is the unit that is added, updated and removed: a CNR repository, an image tag or a folder.
+// Item is the unit that is added, updated and removed: a CNR repository, an image tag, a folder, or a package of a file-based catalog.
 type Item struct {
 	Key        string
 	Repository string

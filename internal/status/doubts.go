@@ -8,12 +8,14 @@ import (
 // Reason is why some of a source's content is in doubt.
 type Reason string
 
-// The reasons for doubt. The first two are about a whole source, and the others about one repository.
+// The reasons for doubt. The first three are about a whole source, and the others about one repository.
 const (
 	// NeverSynced means that no poll of the source has succeeded on this store.
 	NeverSynced Reason = "never-synced"
 	// NeverFilled means that the source has shown nothing so far, which is also what a misspelled or unreadable one does.
 	NeverFilled Reason = "never-filled"
+	// Unparsed means that a file of a file-based catalog cannot be parsed. Any package, or a part of one, may be in it.
+	Unparsed Reason = "unparsed"
 	// ListingFailed means that the last poll could not list the repository.
 	ListingFailed Reason = "listing-failed"
 	// DownloadFailed means that the last attempt to read one of the repository's items failed.
@@ -30,6 +32,8 @@ type Doubt struct {
 	Repository string `json:"repository,omitempty"`
 	// Packages are those that are served from the repository. There are none if nothing of it has ever arrived.
 	Packages []string `json:"packages,omitempty"`
+	// File is the one that cannot be parsed.
+	File string `json:"file,omitempty"`
 	// Missing is set if content may be absent. Otherwise it is only out of date, since its last good form is served.
 	Missing bool `json:"missing"`
 }
@@ -40,6 +44,8 @@ func (d Doubt) String() string {
 		return "the source has never been synced"
 	case NeverFilled:
 		return "the source has never held a package"
+	case Unparsed:
+		return fmt.Sprintf("the file %s cannot be parsed", d.File)
 	case Damaged:
 		return fmt.Sprintf("the stored files of repository %s are damaged", d.Repository)
 	case RemovalHeld:

@@ -34,8 +34,13 @@ func (s *Store) Collect(cutoff time.Time, active []string) error {
 		err = errors.Join(err, s.expire(name, cutoff, slices.Contains(active, name)))
 	}
 	s.mu.Lock()
-	withJournal := slices.Collect(maps.Keys(s.journals))
+	withJournal, withShelf := slices.Collect(maps.Keys(s.journals)), slices.Collect(maps.Keys(s.shelves))
 	s.mu.Unlock()
+	for _, name := range withShelf {
+		if !slices.Contains(active, name) {
+			err = errors.Join(err, s.Shelf(name).Keep(nil))
+		}
+	}
 	for _, name := range withJournal {
 		if !slices.Contains(active, name) {
 			_, trimErr := s.TrimJournal(name, func(JournalEntry) bool { return false })
@@ -134,6 +139,11 @@ func (s *Store) dropUnused() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	used := s.named()
+	for _, held := range s.shelves {
+		for _, id := range slices.Concat(held.kept, held.put) {
+			used[id] = true
+		}
+	}
 	for writer := range s.writers {
 		maps.Copy(used, writer.held)
 	}

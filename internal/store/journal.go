@@ -29,12 +29,7 @@ func (s *Store) journalPath(source string) string {
 
 // readJournals passes over whatever it cannot read, since that only means downloading it again.
 func (s *Store) readJournals() {
-	files, _ := os.ReadDir(filepath.Join(s.dir, journalDir))
-	for _, file := range files {
-		source, err := url.PathUnescape(strings.TrimSuffix(file.Name(), journalSuffix))
-		if err != nil || filepath.Base(s.journalPath(source)) != file.Name() {
-			continue
-		}
+	for _, source := range s.sourcesWithFileIn(journalDir, journalSuffix) {
 		data, _ := os.ReadFile(s.journalPath(source))
 		for line := range bytes.Lines(data) {
 			var entry JournalEntry
@@ -43,6 +38,18 @@ func (s *Store) readJournals() {
 			}
 		}
 	}
+}
+
+// sourcesWithFileIn reads a folder that has a file for each source, named after it.
+func (s *Store) sourcesWithFileIn(folder, suffix string) []string {
+	var sources []string
+	files, _ := os.ReadDir(filepath.Join(s.dir, folder))
+	for _, file := range files {
+		if source, err := url.PathUnescape(strings.TrimSuffix(file.Name(), suffix)); err == nil && url.PathEscape(source)+suffix == file.Name() {
+			sources = append(sources, source)
+		}
+	}
+	return sources
 }
 
 // Journal returns a source's entries, which the caller must not change. What they name may be damaged.

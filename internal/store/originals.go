@@ -109,7 +109,11 @@ func (w *Writer) PutTree(files []TreeFile) (Original, error) {
 
 func (w *Writer) putInOriginals(object pack.Object) error {
 	w.hold(object.ID)
-	switch s := w.store; {
+	return w.store.putInOriginals(object)
+}
+
+func (s *Store) putInOriginals(object pack.Object) error {
+	switch {
 	case s.dry:
 		return s.originals.PutInMemory(object)
 	case s.unwritable != nil:

@@ -40,6 +40,8 @@ type Progress struct {
 	SpotCheckedTo string `json:"spotCheckedTo,omitempty"`
 	// FailedListings has the repositories that the last listing could not list.
 	FailedListings []string `json:"failedListings,omitempty"`
+	// Unparsed has the first few of the files that the last listing could not parse.
+	Unparsed []string `json:"unparsed,omitempty"`
 	// ListingCapped is set if the registry cut the last listing short.
 	ListingCapped bool `json:"listingCapped,omitempty"`
 	// ListingEmpty is set if the last listing showed no item and no failure.
@@ -101,6 +103,8 @@ type Release struct {
 	Options string `json:"options,omitempty"`
 	// Findings say why the release was rejected. One that was rejected with none is no operator.
 	Findings []catalog.Finding `json:"findings,omitempty"`
+	// CatalogImage is set if it is no operator because it is an index image.
+	CatalogImage bool `json:"catalogImage,omitempty"`
 }
 
 // RemovedRelease is what a removed item served. Its original is kept until retention ends.

@@ -38,6 +38,7 @@ type Store struct {
 	sources     map[string]Source
 	notes       map[string][]byte
 	journals    map[string][]JournalEntry
+	shelves     map[string]shelved
 	dryArchives map[string][]byte
 	// writers and readers keep content from Collect that no record may name.
 	writers map[*Writer]bool

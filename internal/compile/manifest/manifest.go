@@ -21,8 +21,10 @@ type Object = map[string]any
 
 // Parser reads the files of one archive. They share one allowance for alias growth.
 type Parser struct {
-	Limits   limit.Set
-	expanded limit.Bytes
+	Limits limit.Set
+	// NotMappings counts the documents that were passed over because they hold something other than a mapping.
+	NotMappings int
+	expanded    limit.Bytes
 }
 
 // Document is one YAML document. An item of a top-level list counts as one.
@@ -66,6 +68,8 @@ func (p *Parser) Parse(data []byte) ([]Document, error) {
 			}
 			if object, ok := value.(Object); ok {
 				documents = append(documents, Document{object, repeated, node})
+			} else if value != nil {
+				p.NotMappings++
 			}
 		}
 	}

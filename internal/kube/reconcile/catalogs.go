@@ -43,12 +43,12 @@ func (l *Loop) defaultNamespace() string {
 	return cmp.Or(l.daemon.Config().Kubernetes.CatalogNamespace, l.client.Namespace())
 }
 
-// pullSecrets returns the Secrets of a catalog's OCI sources. OLM needs them, because it pulls the bundle images itself.
+// pullSecrets returns the Secrets of a catalog's oci and fbc sources. OLM needs them, because it pulls the bundle images itself.
 func pullSecrets(catalog config.Catalog, sources []config.Source) []string {
 	var secrets []string
 	for _, s := range sources {
 		secret := s.AuthorizationToken.SecretName
-		if s.Type == config.TypeOCI && secret != "" && slices.Contains(catalog.Sources, s.Name) && !slices.Contains(secrets, secret) {
+		if (s.Type == config.TypeOCI || s.Type == config.TypeFBC) && secret != "" && slices.Contains(catalog.Sources, s.Name) && !slices.Contains(secrets, secret) {
 			secrets = append(secrets, secret)
 		}
 	}

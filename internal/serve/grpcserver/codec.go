@@ -29,8 +29,8 @@ func (c codec) Marshal(message any) (mem.BufferSlice, error) {
 }
 
 // encodeEntry reads a bundle from disk straight into a buffer that grpc-go returns to the pool once sent.
-func encodeEntry(pkg, channel string, entry catalog.Entry) (encoded, error) {
-	place := &api.Bundle{PackageName: pkg, ChannelName: channel, Replaces: entry.Replaces, Skips: entry.Skips}
+func encodeEntry(pkg *catalog.Package, channel string, entry catalog.Entry) (encoded, error) {
+	place := &api.Bundle{PackageName: pkg.Name, ChannelName: channel, Replaces: entry.Replaces, Skips: entry.Skips, Deprecation: deprecation(pkg, "", entry.Name)}
 	inline := entry.Bundle.Image == ""
 	// The stored message has the bundle's own skipRange. The entry's goes last, since the last value of a field wins.
 	var skipRange []byte

@@ -92,7 +92,18 @@ func (p place) bundle() (*api.Bundle, error) {
 		return nil, unreadableError{p.Name, err}
 	}
 	bundle.PackageName, bundle.ChannelName, bundle.SkipRange = p.pkg.Name, p.channel.Name, p.SkipRange
+	bundle.Deprecation = deprecation(p.pkg, "", p.Name)
 	return bundle, nil
+}
+
+// deprecation returns that of a channel, of a bundle or, with neither name, of the package. It is nil if there is none.
+func deprecation(pkg *catalog.Package, channel, bundle string) *api.Deprecation {
+	for _, d := range pkg.Deprecations {
+		if d.Channel == channel && d.Bundle == bundle {
+			return &api.Deprecation{Message: d.Message}
+		}
+	}
+	return nil
 }
 
 // firstIn returns the first bundle of a channel that matches. The head comes first.
@@ -125,16 +136,16 @@ func (registry) GetPackage(ctx context.Context, request *api.GetPackageRequest) 
 	if err != nil {
 		return nil, err
 	}
-	reply := &api.Package{Name: pkg.Name, DefaultChannelName: pkg.DefaultChannel}
+	reply := &api.Package{Name: pkg.Name, DefaultChannelName: pkg.DefaultChannel, Deprecation: deprecation(pkg, "", "")}
 	for _, channel := range pkg.Channels {
-		reply.Channels = append(reply.Channels, &api.Channel{Name: channel.Name, CsvName: channel.Head().Name})
+		reply.Channels = append(reply.Channels, &api.Channel{Name: channel.Name, CsvName: channel.Head().Name, Deprecation: deprecation(pkg, channel.Name, "")})
 	}
 	return reply, nil
 }
 
 func (registry) ListBundles(_ *api.ListBundlesRequest, stream api.Registry_ListBundlesServer) error {
 	for p := range places(stream.Context()) {
-		message, err := encodeEntry(p.pkg.Name, p.channel.Name, p.Entry)
+		message, err := encodeEntry(p.pkg, p.channel.Name, p.Entry)
 		if err != nil {
 			return unreadableError{p.Name, err}
 		}

@@ -13,10 +13,8 @@ import (
 	"strings"
 
 	"catalogsync/internal/source"
+	"catalogsync/internal/source/checkout"
 )
-
-// A walk starts again if the checkout is swapped under it, up to this many times in all.
-const walkAttempts = 3
 
 var errChanged = errors.New("it changed while it was being read, and will be read again")
 
@@ -39,53 +37,59 @@ func (f *folder) Close() {}
 func (f *folder) View(ctx context.Context) (source.View, error) {
 	for attempt := 1; ; attempt++ {
 		v, err := f.walk(ctx)
-		if attempt == walkAttempts || !errors.Is(err, source.ErrSuperseded) {
+		if attempt == checkout.Attempts || !errors.Is(err, source.ErrSuperseded) {
 			return v, err
 		}
 	}
 }
 
 func (f *folder) walk(ctx context.Context) (source.View, error) {
-	top, err := openCheckout(f.Config.Path)
+	top, err := checkout.Open(f.Config.Path)
 	if err != nil {
 		return nil, err
 	}
-	if top.resolved != f.kindsOf {
+	if top.Resolved != f.kindsOf {
 		f.kinds = nil
 	}
-	v := &view{checkout: top, scan: &scan{
-		folder: top.root.FS(), name: filepath.Base(f.Config.Path), limits: f.Limits,
+	v := &view{Checkout: top, scan: &scan{
+		folder: top.Files(), name: filepath.Base(f.Config.Path), limits: f.Limits,
 		items: map[string]*item{}, kinds: map[string]kind{}, earlier: f.kinds,
 	}}
 	_, err = v.scan.walk(ctx, ".")
-	if err = cmp.Or(ctx.Err(), top.superseded(), err); err != nil {
+	if err = cmp.Or(ctx.Err(), top.Superseded(), err); err != nil {
 		v.Close()
 		return nil, fmt.Errorf("read %s: %w", f.Config.Path, err)
 	}
-	f.kinds, f.kindsOf = v.scan.kinds, top.resolved
+	f.kinds, f.kindsOf = v.scan.kinds, top.Resolved
 	return v, nil
 }
 
 type view struct {
-	checkout
+	checkout.Checkout
 	scan *scan
 }
 
 func (v *view) Listing() source.Listing {
-	listing := source.Listing{EmptyHint: "the folder holds no package folder, bundle folder or .tar.gz"}
+	listing := source.Listing{EmptyHint: "the folder holds no package folder, bundle folder or .tar.gz; a file-based catalog needs type: fbc"}
 	for _, key := range slices.Sorted(maps.Keys(v.scan.items)) {
 		listing.Items = append(listing.Items, v.withCheckout(v.scan.items[key].Item))
 	}
 	return listing
 }
 
-func (v *view) Close() { v.root.Close() }
+// withCheckout adds the checkout to an item's fingerprint, since the files of two checkouts can agree in size and time and still differ.
+func (v *view) withCheckout(item source.Item) source.Item {
+	if v.IsLinked() {
+		item.Fingerprint += " " + v.Resolved
+	}
+	return item
+}
 
 // Lookup reads a path directly.
 func (v *view) Lookup(_ context.Context, key string) (source.Item, error) {
 	found, err := v.find(key)
 	if err != nil {
-		return source.Item{}, v.explain(err)
+		return source.Item{}, v.Explain(err)
 	}
 	return v.withCheckout(found.Item), nil
 }

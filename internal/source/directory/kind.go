@@ -2,7 +2,6 @@ package directory
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"io/fs"
 	"path"
@@ -13,6 +12,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/compile"
 	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/source"
 )
 
 // kind is as much of what a file holds as tells where an item starts. The compiler has the last word.
@@ -113,11 +113,11 @@ func (s *scan) archiveKind(name string) kind {
 		return unreadArchive
 	}
 	defer file.Close()
-	disk := &watchedReader{from: file}
+	disk := &source.WatchedReader{From: file}
 	names, err := archive.Names(disk, s.limits)
 	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix("/"+name, "/"+bundleformat.AnnotationsFile) })
 	switch {
-	case disk.failed:
+	case disk.Err != nil:
 		return unreadArchive
 	case err != nil:
 		return brokenArchive
@@ -125,16 +125,4 @@ func (s *scan) archiveKind(name string) kind {
 		return bundleArchive
 	}
 	return packageArchive
-}
-
-// watchedReader tells a failure to read from a failure to make sense of what was read.
-type watchedReader struct {
-	from   io.Reader
-	failed bool
-}
-
-func (r *watchedReader) Read(data []byte) (int, error) {
-	n, err := r.from.Read(data)
-	r.failed = r.failed || (err != nil && !errors.Is(err, io.EOF))
-	return n, err
 }

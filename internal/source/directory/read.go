@@ -16,7 +16,7 @@ import (
 // Resolve hashes the content, so that a new checkout of the same files compiles nothing.
 func (v *view) Resolve(_ context.Context, item source.Item, release string) (source.Ref, error) {
 	digest, err := v.read(item.Key, release, discard{})
-	return source.Ref{Release: release, Digest: digest}, v.explain(err)
+	return source.Ref{Release: release, Digest: digest}, v.Explain(err)
 }
 
 func (v *view) Fetch(_ context.Context, item source.Item, ref source.Ref, into source.Receiver) error {
@@ -24,7 +24,7 @@ func (v *view) Fetch(_ context.Context, item source.Item, ref source.Ref, into s
 	if err == nil && digest != ref.Digest {
 		err = errChanged
 	}
-	return v.explain(err)
+	return v.Explain(err)
 }
 
 // read passes a release's archive or files to the receiver, and returns their digest.

@@ -17,6 +17,7 @@ import (
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/source"
+	"catalogsync/internal/source/image"
 )
 
 // attachment matches the tags under which signatures, attestations and referrers are kept.
@@ -160,7 +161,7 @@ func (v *view) Resolve(ctx context.Context, item source.Item, tag string) (sourc
 
 // Fetch streams a bundle image's manifests and metadata.
 func (v *view) Fetch(ctx context.Context, item source.Item, ref source.Ref, into source.Receiver) error {
-	err := v.pullBundle(ctx, v.path(item.Repository), ref.Digest, into)
+	err := pullBundle(ctx, image.Repository{Client: v.client, Name: v.path(item.Repository), Limits: v.limits}, ref.Digest, into)
 	if errors.Is(err, ociclient.ErrCorrupt) {
 		err = source.Mark(err, source.ErrCorrupt)
 	}

@@ -1,0 +1,66 @@
+package catalog
+
+import (
+	"encoding/json"
+	"io"
+
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/fbc"
+)
+
+// storedJSON is a part of a file-based catalog that passes through to the outputs. It is read from disk on demand.
+type storedJSON struct {
+	artifact.Blobs
+	pieces artifact.Reader
+}
+
+func loadJSON(stored *artifact.Blobs, pieces artifact.Reader) *storedJSON {
+	if stored == nil {
+		return nil
+	}
+	return &storedJSON{*stored, pieces}
+}
+
+func decodeStored[T any](stored *storedJSON) (value T, err error) {
+	data, err := stored.pieces.Append(nil, stored.Piece)
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err
+}
+
+// description returns what a file-based catalog says of the package, beside its graph.
+// For a package that came from elsewhere, that is made from the head of its default channel.
+func (p *Package) description() (fbc.Authored, error) {
+	if p.authored != nil {
+		return decodeStored[fbc.Authored](p.authored)
+	}
+	icon, err := p.Icon()
+	return fbc.Authored{Package: fbc.Package{Icon: (*fbc.Icon)(icon), Description: p.Channel(p.DefaultChannel).Head().Bundle.Summary}}, err
+}
+
+// Extras are the blobs of a source's file-based catalog that have an unknown schema and belong to no package.
+type Extras struct {
+	Source string
+	stored *storedJSON
+}
+
+// WriteFBC writes the blobs as JSON lines.
+func (e Extras) WriteFBC(w io.Writer) error {
+	blobs, err := decodeStored[[]json.RawMessage](e.stored)
+	if err != nil {
+		return err
+	}
+	return writeLines(w, blobs...)
+}
+
+// ExtrasOf returns the extras among a source's parts.
+func ExtrasOf(source string, parts []Part) []Extras {
+	var extras []Extras
+	for _, part := range parts {
+		if part.Artifact.extras != nil {
+			extras = append(extras, Extras{source, part.Artifact.extras})
+		}
+	}
+	return extras
+}

@@ -1,0 +1,270 @@
+package compile
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/blang/semver/v4"
+	"github.com/distribution/reference"
+	"github.com/operator-framework/operator-registry/alpha/model"
+	"github.com/operator-framework/operator-registry/alpha/property"
+	"github.com/operator-framework/operator-registry/pkg/api"
+	"google.golang.org/protobuf/proto"
+
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/fbc"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/limit"
+	"catalogsync/internal/redact"
+)
+
+// fbcBundle is an olm.bundle with its properties parsed.
+type fbcBundle struct {
+	fbc.Bundle
+	blob    fbcBlob
+	own     property.Package
+	version semver.Version
+	// sent has the properties that go over gRPC. The manifests and the CSV's metadata are not among them.
+	sent     []property.Property
+	objects  []object
+	metadata *property.CSVMetadata
+}
+
+func (c *compiler) addFBCBundles(pkg *artifact.Package, written fbc.Package, blobs []fbcBlob) {
+	maker, versions := c.newCSVMaker(written), map[string]string{}
+	for _, blob := range blobs {
+		b := fbcBundle{blob: blob}
+		if !c.decodeBlob(blob, &b.Bundle) {
+			continue
+		}
+		c.checkName(blob.file, "the bundle's name", b.Name)
+		err := c.parseProperties(&b)
+		if err == nil {
+			err = errors.Join(b.checkVersion(), c.checkImages(b))
+		}
+		if err == nil {
+			version := b.version.String()
+			if b.own.Release != "" {
+				version += "-" + b.own.Release
+			}
+			if first := versions[version]; first != "" {
+				err = fmt.Errorf("%s has the same version, %s", first, version)
+			}
+			versions[version] = b.Name
+		}
+		if err == nil {
+			pkg.Bundles = append(pkg.Bundles, len(c.draft.Bundles))
+			err = c.addFBCBundle(b, maker)
+		}
+		if limit.IsExceeded(err) {
+			c.Add(finding.LimitExceeded, "%s: %v", blob, err)
+			return
+		} else if err != nil {
+			c.Add(finding.InvalidFBC, "%s: %v", blob, err)
+		}
+	}
+}
+
+func (c *compiler) parseProperties(b *fbcBundle) error {
+	packages := 0
+	for i, p := range b.Properties {
+		var err error
+		switch p.Type {
+		case property.TypeBundleObject:
+			var o object
+			o, err = c.readFBCObject(b.blob.file, p.Value)
+			b.objects = append(b.objects, o)
+		case property.TypeCSVMetadata:
+			if b.metadata != nil {
+				err = errors.New("a bundle may have only one")
+			} else {
+				b.metadata = new(property.CSVMetadata)
+				err = manifest.Decode(p.Value, b.metadata)
+			}
+		case property.TypePackage:
+			packages++
+			err, b.sent = manifest.Decode(p.Value, &b.own), append(b.sent, p)
+		case property.TypeGVK:
+			b.sent = append(b.sent, p) // Making the header parses it.
+		default:
+			if _, err = property.Parse([]property.Property{p}); err == nil {
+				c.checkRequirement(fmt.Sprintf("%s: properties[%d] (%s)", b.blob, i, p.Type), p)
+			}
+			b.sent = append(b.sent, p)
+		}
+		if err != nil {
+			return fmt.Errorf("properties[%d] (%s): %w", i, p.Type, err)
+		}
+	}
+	if packages != 1 {
+		return fmt.Errorf("it must have one property of type %s, and has %d", property.TypePackage, packages)
+	}
+	return nil
+}
+
+// checkRequirement only warns, since opm serves what OLM's resolver will fail on.
+func (c *compiler) checkRequirement(where string, p property.Property) {
+	if !slices.Contains(requirementTypes, p.Type) {
+		return
+	}
+	if _, err := c.checkProperty(where, p); err != nil {
+		c.Add(finding.NotInstallable, "%s is malformed, so OLM cannot resolve the bundle: %v", where, err)
+	}
+}
+
+func (b *fbcBundle) checkVersion() (err error) {
+	if b.own.PackageName != b.Package {
+		return fmt.Errorf("its property %s names package %q", property.TypePackage, b.own.PackageName)
+	}
+	if b.version, err = semver.Parse(b.own.Version); err != nil {
+		return fmt.Errorf("its version %q is not strict semver, such as 1.0.0", b.own.Version)
+	}
+	if b.own.Release == "" {
+		return nil
+	}
+	if _, err := model.NewRelease(b.own.Release); err != nil {
+		return fmt.Errorf("its release: %w", err)
+	}
+	if want := fmt.Sprintf("%s-v%s-%s", b.Package, b.version, b.own.Release); b.Name != want || len(b.version.Build) > 0 {
+		return fmt.Errorf("with a release, its version must have no + and its name must be %s", want)
+	}
+	return nil
+}
+
+func (c *compiler) checkImages(b fbcBundle) error {
+	images := []string{b.Image}
+	for _, related := range b.RelatedImages {
+		images = append(images, related.Image)
+	}
+	for _, image := range images {
+		// Versions repeat most of their images, and parsing one is slow.
+		if image == "" || c.validImages[image] {
+			continue
+		}
+		if _, err := reference.ParseNormalizedNamed(image); err != nil {
+			return fmt.Errorf("%q is not an image's name: %w", image, err)
+		}
+		c.validImages[image] = true
+	}
+	if b.Image == "" && len(b.objects) == 0 {
+		return fmt.Errorf("it has neither an `image` nor properties of type %s", property.TypeBundleObject)
+	}
+	return nil
+}
+
+func (c *compiler) addFBCBundle(b fbcBundle, maker csvMaker) error {
+	bundle := artifact.Bundle{Name: b.Name, Version: b.own.Version, Release: b.own.Release, Image: b.Image}
+	header, err := headerOf(bundle, b.sent)
+	if err != nil {
+		return err
+	}
+	for _, gvk := range header.ProvidedApis {
+		bundle.Provides = append(bundle.Provides, property.GVK{Group: gvk.Group, Kind: gvk.Kind, Version: gvk.Version})
+	}
+	bundle.Provides = sortedAPIs(bundle.Provides)
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(header)
+	if err != nil {
+		return err
+	}
+	if err := c.addFBCManifests(&bundle, b, header, maker); err != nil {
+		return err
+	}
+	blob := artifact.NewContent(b.blob.json)
+	bundle.Header, bundle.Blob = c.draft.Add(artifact.NewContent(encoded)), new(c.draft.Add(blob))
+	// All that is served of the bundle follows from its blob, apart from the package's icon and description, which the package's digest covers.
+	digest := sha256.Sum256(append([]byte(fbc.SchemaBundle), blob.Sum[:]...))
+	bundle.Digest = hex.EncodeToString(digest[:])
+	c.draft.Bundles = append(c.draft.Bundles, bundle)
+	return nil
+}
+
+// addFBCManifests gives the bundle the objects that `opm serve` would send, with the CSV first.
+func (c *compiler) addFBCManifests(bundle *artifact.Bundle, b fbcBundle, header *api.Bundle, maker csvMaker) error {
+	objects := b.objects
+	at := slices.IndexFunc(objects, func(o object) bool { return o.kind == csvKind })
+	switch {
+	case at >= 0:
+		objects = slices.Concat(objects[at:at+1], objects[:at], objects[at+1:])
+		trimmed := c.describeFromCSV(bundle, b.blob, objects, header)
+		for _, o := range trimmed {
+			bundle.Trimmed = append(bundle.Trimmed, c.draft.Add(artifact.Content{Data: o.json, Sum: o.sum}))
+		}
+	case b.Image == "":
+		return errors.New("it has no `image`, and no ClusterServiceVersion among its objects")
+	case b.metadata != nil:
+		csv, err := maker.add(b)
+		if err != nil {
+			return err
+		}
+		bundle.Manifests = []artifact.Piece{csv}
+		bundle.DisplayName, bundle.Summary = redact.Line(b.metadata.DisplayName), redact.Line(b.metadata.Annotations["description"])
+		bundle.RefusedByOLMv1 = refusedForMetadata(b.metadata, header)
+	case len(objects) > 0:
+		c.Add(finding.InvalidProperties, "%s has objects but no ClusterServiceVersion, so gRPC leaves them out; OLM takes them from the image", b.blob)
+		objects = nil
+	}
+	for _, o := range objects {
+		bundle.Manifests = append(bundle.Manifests, c.draft.Add(artifact.Content{Data: o.json, Sum: o.sum}))
+	}
+	return nil
+}
+
+// describeFromCSV fills in what the CSV, which is the first object, says of the bundle.
+// It returns the objects to send in place of an inline bundle's own, if those would not fit in an InstallPlan.
+func (c *compiler) describeFromCSV(bundle *artifact.Bundle, blob fbcBlob, objects []object, header *api.Bundle) (trimmed []object) {
+	csv, err := readCSV(bundle.Name, objects[0].json)
+	if err != nil {
+		c.Add(finding.NotInstallable, "%s: OLM cannot read its ClusterServiceVersion: %v", blob, err)
+		return nil
+	}
+	objects[0].csv = csv
+	bundle.DisplayName, bundle.Summary = redact.Line(csv.displayName), redact.Line(csv.summary)
+	bundle.ServiceAccounts = slices.Compact(slices.Sorted(slices.Values(csv.serviceAccounts)))
+	bundle.RefusedByOLMv1 = refusedForDeclarations(csv.allNamespaces, len(csv.ownedServices) > 0, header).String()
+	if bundle.Image != "" {
+		return nil
+	}
+	return c.fitInstallPlan(objects, header)
+}
+
+// readFBCObject takes the value of an olm.bundle.object. JSON stays as it is, byte for byte.
+func (c *compiler) readFBCObject(file string, value json.RawMessage) (object, error) {
+	var encoded property.BundleObject
+	if err := manifest.Decode(value, &encoded); err != nil {
+		return object{}, err
+	}
+	o := object{file: file, json: encoded.Data, sum: sha256.Sum256(encoded.Data)}
+	if earlier, seen := c.fbcObjects[o.sum]; seen {
+		earlier.file = file
+		return earlier, nil
+	}
+	written := o.sum
+	if !bytes.HasPrefix(bytes.TrimSpace(o.json), []byte("{")) {
+		documents, err := c.fbcParser.Parse(o.json)
+		if err != nil {
+			return o, err
+		} else if len(documents) != 1 {
+			return o, errors.New("its `data` must be one manifest, in base64")
+		}
+		if o.json, err = manifest.Encode(documents[0].Object); err != nil {
+			return o, err
+		}
+		o.sum = sha256.Sum256(o.json)
+	}
+	var identity struct {
+		Kind     string
+		Metadata struct{ Name string }
+	}
+	if err := manifest.Decode(o.json, &identity); err != nil {
+		return o, err
+	}
+	o.kind, o.name = identity.Kind, identity.Metadata.Name
+	c.fbcObjects[written] = o
+	return o, nil
+}

@@ -1,0 +1,90 @@
+package compile
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/fbc"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
+	"catalogsync/internal/redact"
+)
+
+// addFBCChannels returns the channels as they were written, by name.
+func (c *compiler) addFBCChannels(pkg *artifact.Package, blobs, bundles []fbcBlob) []fbc.Channel {
+	inChannel := make(map[string]bool, len(bundles))
+	for _, bundle := range bundles {
+		inChannel[bundle.Name] = false
+	}
+	var written []fbc.Channel
+	for _, blob := range slices.SortedFunc(slices.Values(blobs), func(a, b fbcBlob) int { return strings.Compare(a.Name, b.Name) }) {
+		var channel fbc.Channel
+		if !c.decodeBlob(blob, &channel) || !c.countEntries(blob.file, len(channel.Entries)) {
+			return nil
+		}
+		c.checkName(blob.file, "the channel's name", channel.Name)
+		stored := artifact.Channel{Name: channel.Name}
+		for _, entry := range channel.Entries {
+			if _, held := inChannel[entry.Name]; !held {
+				c.Add(finding.InvalidFBC, "%s lists %q, and the package has no %s of that name", blob, entry.Name, fbc.SchemaBundle)
+				return nil
+			}
+			inChannel[entry.Name] = true
+			stored.Entries = append(stored.Entries, artifact.Entry{Name: entry.Name, Edges: bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}, SkipRange: entry.SkipRange})
+		}
+		if err := checkEntries(channel.Entries); err != nil {
+			c.Add(finding.InvalidFBC, "%s: %v", blob, err)
+		}
+		written, pkg.Channels = append(written, channel), append(pkg.Channels, stored)
+	}
+	for _, bundle := range bundles {
+		if !inChannel[bundle.Name] {
+			c.Add(finding.InvalidFBC, "%s is in no channel", bundle)
+		}
+	}
+	return written
+}
+
+func checkEntries(written []fbc.Entry) error {
+	if len(written) == 0 {
+		return errors.New("it has no entries")
+	}
+	entries := make([]graph.Entry, len(written))
+	for i, entry := range written {
+		if slices.Contains(entry.Skips, "") {
+			return fmt.Errorf("the `skips` of %s has an empty name", entry.Name)
+		}
+		if _, err := semver.ParseRange(entry.SkipRange); entry.SkipRange != "" && err != nil {
+			return fmt.Errorf("the `skipRange` of %s, %q, must be made of whole versions, as in >=1.2.0 <2.0.0: %w", entry.Name, entry.SkipRange, err)
+		}
+		entries[i] = graph.Entry{Node: graph.Node{Name: entry.Name}, Replaces: entry.Replaces, Skips: entry.Skips}
+	}
+	channel := graph.New(entries)
+	if err := channel.Check(); err != nil {
+		return err
+	}
+	// opm follows the replaces chain as far as its first skipped entry, and wants every other entry to be skipped.
+	onChain := map[string]bool{}
+	for _, entry := range channel.Chain() {
+		if channel.Skipped(entry.Name) {
+			break
+		}
+		onChain[entry.Name] = true
+	}
+	var stranded []string
+	for _, entry := range entries {
+		if !onChain[entry.Name] && !channel.Skipped(entry.Name) {
+			stranded = append(stranded, entry.Name)
+		}
+	}
+	if len(stranded) > 0 {
+		return fmt.Errorf("it strands %s, which no entry skips and the head's replaces chain does not reach", redact.FirstFew(stranded))
+	}
+	return nil
+}

@@ -1,0 +1,195 @@
+package compile
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"catalogsync/internal/archive"
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/fbc"
+	"catalogsync/internal/finding"
+)
+
+// fbcBlob is one blob of a file-based catalog.
+type fbcBlob struct {
+	fbc.Head
+	file string
+	json []byte
+}
+
+func (b fbcBlob) String() string { return fmt.Sprintf("%s: %s", b.file, b.Head) }
+
+// isFBC reports whether the files are the stored form of a package from a file-based catalog.
+func isFBC(files []archive.File) bool {
+	return len(files) > 0 && !slices.ContainsFunc(files, func(f archive.File) bool {
+		_, _, isBlob := fbc.ParseStoredName(f.Path)
+		return !isBlob
+	})
+}
+
+// compileFBC refuses a package for all that `opm validate` would refuse its catalog for, and otherwise leaves it as it was written.
+func (c *compiler) compileFBC(files []archive.File) {
+	bySchema := map[string][]fbcBlob{}
+	var known []fbcBlob
+	var others []json.RawMessage
+	for _, f := range files {
+		blob := fbcBlob{json: f.Data}
+		blob.file, _, _ = fbc.ParseStoredName(f.Path)
+		var err error
+		if blob.Head, err = fbc.ReadHead(f.Data); err != nil {
+			c.Add(finding.InvalidFBC, "%s: %v", blob.file, err)
+		} else if blob.Known() {
+			known, bySchema[blob.Schema] = append(known, blob), append(bySchema[blob.Schema], blob)
+		} else {
+			others = append(others, f.Data)
+		}
+	}
+	if len(known) == 0 {
+		c.draft.Extras = c.addBlobs(others)
+		return
+	}
+	if c.checkBlobs(known, bySchema); c.Failed() {
+		return
+	}
+	top, authored := bySchema[fbc.SchemaPackage][0], fbc.Authored{Others: others}
+	var withOrigins struct {
+		fbc.Package
+		Origins json.RawMessage `json:"catalogsyncOrigins"`
+	}
+	if !c.decodeBlob(top, &withOrigins) {
+		return
+	}
+	authored.Package = withOrigins.Package
+	pkg := artifact.Package{Name: top.Name, DefaultChannel: authored.Package.DefaultChannel}
+	c.addFBCBundles(&pkg, authored.Package, bySchema[fbc.SchemaBundle])
+	if c.Failed() {
+		return
+	}
+	authored.Channels = c.addFBCChannels(&pkg, bySchema[fbc.SchemaChannel], bySchema[fbc.SchemaBundle])
+	if !c.Failed() && !slices.ContainsFunc(pkg.Channels, func(channel artifact.Channel) bool { return channel.Name == pkg.DefaultChannel }) {
+		c.Add(finding.InvalidFBC, "%s: `defaultChannel` is %q, and the package has no such channel", top, pkg.DefaultChannel)
+	}
+	for _, blob := range bySchema[fbc.SchemaDeprecations] {
+		c.addDeprecations(&pkg, blob)
+	}
+	c.checkFBCMessages(pkg, top)
+	pkg.Authored = c.addBlobs(authored)
+	c.draft.Packages = append(c.draft.Packages, pkg)
+}
+
+// checkBlobs checks that the blobs make up one package, and that none is there twice.
+func (c *compiler) checkBlobs(known []fbcBlob, bySchema map[string][]fbcBlob) {
+	name, seen := known[0].Package, map[fbc.Head]fbcBlob{}
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		c.Add(finding.InvalidFBC, "%s: %q is not a valid name for a package; use up to 63 lower-case letters, digits and inner hyphens", known[0], name)
+	}
+	if len(bySchema[fbc.SchemaPackage]) == 0 {
+		c.Add(finding.InvalidFBC, "%s belongs to package %q, which has no %s", known[0], name, fbc.SchemaPackage)
+	}
+	for _, blob := range known {
+		if blob.Schema == fbc.SchemaDeprecations {
+			blob.Name = ""
+		}
+		if blob.Package != name {
+			c.Add(finding.InvalidFBC, "%s belongs to package %q, and an archive holds only one, which is %q", blob, blob.Package, name)
+		} else if first, repeated := seen[blob.Head]; repeated && (blob.Name != "" || blob.Schema == fbc.SchemaDeprecations) {
+			c.Add(finding.InvalidFBC, "%s is also in %s; keep one", blob, first.file)
+		}
+		seen[blob.Head] = blob
+	}
+}
+
+// decodeBlob reports a key that has no meaning, since it is often a misspelled one that has.
+func (c *compiler) decodeBlob(blob fbcBlob, into any) (ok bool) {
+	strict := json.NewDecoder(bytes.NewReader(blob.json))
+	strict.DisallowUnknownFields()
+	unknown := strict.Decode(into)
+	if unknown == nil {
+		return true
+	}
+	if err := manifest.Decode(blob.json, into); err != nil {
+		c.Add(finding.InvalidFBC, "%s: %v", blob, err)
+		return false
+	}
+	c.Add(finding.UnknownField, "%s has a key that opm and OLM ignore: %s", blob, strings.TrimPrefix(unknown.Error(), "json: "))
+	return true
+}
+
+// addBlobs adds JSON that passes through to the outputs.
+func (c *compiler) addBlobs(value any) *artifact.Blobs {
+	encoded, err := manifest.Encode(value)
+	if err != nil {
+		c.Add(finding.InternalError, "%v", err)
+	}
+	content := artifact.NewContent(encoded)
+	return &artifact.Blobs{Piece: c.draft.Add(content), Digest: fmt.Sprintf("%x", content.Sum)}
+}
+
+func (c *compiler) addDeprecations(pkg *artifact.Package, blob fbcBlob) {
+	var deprecations fbc.Deprecations
+	if !c.decodeBlob(blob, &deprecations) {
+		return
+	}
+	held := map[fbc.Reference]bool{{Schema: fbc.SchemaPackage}: true}
+	for _, channel := range pkg.Channels {
+		held[fbc.Reference{Schema: fbc.SchemaChannel, Name: channel.Name}] = true
+	}
+	for _, bundle := range c.draft.Bundles {
+		held[fbc.Reference{Schema: fbc.SchemaBundle, Name: bundle.Name}] = true
+	}
+	seen := map[fbc.Reference]bool{}
+	for i, entry := range deprecations.Entries {
+		refuse := func(format string, args ...any) {
+			c.Add(finding.InvalidFBC, "%s: entries[%d] %s", blob, i, fmt.Sprintf(format, args...))
+		}
+		switch about := entry.Reference; {
+		case about.Schema == fbc.SchemaPackage && about.Name != "":
+			refuse("is about the whole package, so its reference must have no name")
+		case !held[about]:
+			refuse("refers to %s, which the package does not have", cmp.Or(fbc.Head{Schema: about.Schema, Name: about.Name}.String(), "nothing"))
+		case seen[about]:
+			refuse("has the same reference as an earlier one")
+		case entry.Message == "":
+			refuse("has no message")
+		}
+		stored := artifact.Deprecation{Message: entry.Message}
+		if seen[entry.Reference] = true; entry.Reference.Schema == fbc.SchemaChannel {
+			stored.Channel = entry.Reference.Name
+		} else {
+			stored.Bundle = entry.Reference.Name
+		}
+		pkg.Deprecations = append(pkg.Deprecations, stored)
+	}
+}
+
+// checkFBCMessages refuses a package of which OLM could not read some reply.
+func (c *compiler) checkFBCMessages(pkg artifact.Package, top fbcBlob) {
+	notices, packageReply := map[string]int{}, 0
+	for _, deprecation := range pkg.Deprecations {
+		notices[deprecation.Bundle] += len(deprecation.Message)
+	}
+	bundles := map[string]artifact.Bundle{}
+	for _, bundle := range c.draft.Bundles {
+		bundles[bundle.Name] = bundle
+	}
+	for _, channel := range pkg.Channels {
+		packageReply += len(channel.Name) + maxNameLength
+		for _, entry := range channel.Entries {
+			bundle := bundles[entry.Name]
+			size := bundle.SentSize(pkg.Name, channel.Name, entry.Edges, bundle.Image == "") + len(entry.SkipRange) + notices[entry.Name]
+			if size+artifact.JoinAllowance > artifact.MaxMessage {
+				c.Add(finding.BundleTooLarge, "%s: bundle %s takes more than 4 MiB, and OLM reads no gRPC message past that", top.file, entry.Name)
+			}
+		}
+	}
+	if packageReply+notices[""]+artifact.JoinAllowance > artifact.MaxMessage {
+		c.Add(finding.InvalidFBC, "%s: its channels and deprecations take more than 4 MiB, and OLM reads no gRPC message past that", top)
+	}
+}

@@ -1,0 +1,67 @@
+package fbc
+
+import (
+	"errors"
+	"fmt"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A name is a key in the store, and nothing in Kubernetes has a longer one.
+const maxNameLength = 253
+
+// Head is what every blob says of itself.
+type Head struct {
+	Schema string `json:"schema"`
+	// Package is the one that the blob belongs to. A blob of an unknown schema may have none.
+	Package string `json:"package,omitempty"`
+	Name    string `json:"name,omitempty"`
+}
+
+// Known reports whether the schema is one that OLM knows.
+func (h Head) Known() bool {
+	return h.Schema == SchemaPackage || h.Schema == SchemaChannel || h.Schema == SchemaBundle || h.Schema == SchemaDeprecations
+}
+
+func (h Head) String() string {
+	if h.Name == "" {
+		return h.Schema
+	}
+	return fmt.Sprintf("%s %q", h.Schema, h.Name)
+}
+
+// ReadHead fails if it cannot be told what a blob is, or which package it belongs to. As for opm, the case of a key does not matter.
+func ReadHead(blob []byte) (Head, error) {
+	var fields struct{ Schema, Package, Name jsontext.Value }
+	if err := jsonv2.Unmarshal(blob, &fields, jsonv2.MatchCaseInsensitiveNames(true)); err != nil {
+		return Head{}, err
+	}
+	var head Head
+	schemaErr, packageErr, nameErr := readText("schema", fields.Schema, &head.Schema), readText("package", fields.Package, &head.Package), readText("name", fields.Name, &head.Name)
+	owner := "package"
+	if head.Schema == SchemaPackage {
+		owner, head.Package, packageErr = "name", head.Name, nameErr
+	}
+	switch {
+	case schemaErr != nil || packageErr != nil:
+		return head, errors.Join(schemaErr, packageErr)
+	case head.Schema == "":
+		return head, errors.New("it has no `schema`")
+	case !head.Known():
+		return head, nameErr
+	case head.Package == "":
+		return head, fmt.Errorf("%s has no `%s`", head, owner)
+	case head.Package == Extras || len(head.Package) > maxNameLength:
+		return head, fmt.Errorf("%.80q cannot be the name of a package", head.Package)
+	}
+	// A name that is not text is its package's own fault, and is reported when that is compiled.
+	return head, nil
+}
+
+func readText(key string, value jsontext.Value, into *string) error {
+	if value != nil && (value.Kind() != '"' || jsonv2.Unmarshal(value, into) != nil) {
+		return fmt.Errorf("`%s` must be text in quotes, and is %.40s", key, value)
+	}
+	return nil
+}

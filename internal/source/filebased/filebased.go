@@ -1,0 +1,49 @@
+// Package filebased polls a file-based catalog, which is in an index image, a folder or one file. Each package is an item.
+//
+// Only a file's content says which packages it holds, so a poll reads the whole catalog before it can list any. It puts each
+// blob on the source's shelf as JSON, and remembers where that came from. A later poll then parses only the blobs that are new.
+package filebased
+
+import (
+	"cmp"
+	"context"
+
+	"catalogsync/internal/source"
+)
+
+type catalog struct {
+	source.Settings
+	// memory is nil until the first poll has taken it from the shelf.
+	memory *memory
+	// recheck makes the next poll read every file of a folder.
+	recheck bool
+	// refusal is why the last image that was read cannot be followed. It spares pulling that image at each poll.
+	refusal refusal
+}
+
+// New returns a source of type fbc.
+func New(settings source.Settings) source.Source { return &catalog{Settings: settings} }
+
+func (c *catalog) Origin() string { return cmp.Or(c.Config.Image, c.Config.Path) }
+
+func (c *catalog) Close() { c.Transport.Close() }
+
+func (c *catalog) Forget() { c.recheck = true }
+
+// View reads what has changed since the last poll.
+func (c *catalog) View(ctx context.Context) (source.View, error) {
+	if c.memory == nil {
+		c.memory = recall(c.Shelf, c.Limits)
+	}
+	read := c.readImage
+	if c.Config.Image == "" {
+		read = c.readPath
+	}
+	if err := read(ctx); err != nil {
+		// This lets go of what was read in vain. It writes nothing, and so cannot fail.
+		_ = c.Shelf.Keep(c.Shelf.Kept())
+		return nil, err
+	}
+	c.recheck = false
+	return newView(c.Settings, c.memory.Files), nil
+}

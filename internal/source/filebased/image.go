@@ -1,0 +1,111 @@
+package filebased
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/distribution/reference"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/fbc"
+	"catalogsync/internal/httpclient"
+	"catalogsync/internal/limit"
+	"catalogsync/internal/ociclient"
+	"catalogsync/internal/source"
+	"catalogsync/internal/source/image"
+)
+
+// Every replica reads the same platform, whatever its own is, so that they agree.
+var preferredPlatform = v1.Platform{OS: "linux", Architecture: "amd64"}
+
+var (
+	errDatabase = errors.New("it is a SQLite index, which cannot be followed; convert it with `opm migrate IMAGE FOLDER`, and set `path` to that folder")
+	errBundle   = errors.New("it is a bundle, and not a catalog; follow its repository with type: oci")
+	errNoLabel  = fmt.Errorf("it is no catalog, since it lacks the label %s; check `image`, or build the image from the Dockerfile that `opm generate dockerfile` writes", fbc.ConfigsLabel)
+)
+
+// refusal is a failure that every later pull of an image would repeat.
+type refusal struct {
+	digest string
+	err    error
+}
+
+// readImage brings the memory up to date with the image that the config names.
+func (c *catalog) readImage(ctx context.Context) error {
+	if err := c.followReference(ctx); err != nil {
+		return fmt.Errorf("image %s: %w", c.Config.Image, err)
+	}
+	return nil
+}
+
+func (c *catalog) followReference(ctx context.Context) error {
+	named, err := reference.ParseDockerRef(c.Config.Image)
+	if err != nil {
+		return err
+	}
+	// The pull holds the layers against imageSize itself, so that its error names that key.
+	unbounded := c.Limits
+	unbounded.BlobSize = c.Limits.ImageSize + 1
+	from := image.Repository{Name: reference.Path(named), Limits: c.Limits}
+	from.Client, err = ociclient.Connect(ctx, ociclient.Options{
+		Endpoint: reference.Domain(named), Namespace: from.Name, Insecure: c.Config.Insecure,
+		Token: c.Config.AuthorizationToken, Credentials: c.Credentials, Transport: c.Transport, Limits: unbounded,
+	})
+	if err != nil {
+		return err
+	}
+	digest, err := resolve(ctx, from, named)
+	switch {
+	case err != nil:
+		return err
+	case digest == c.refusal.digest && !c.recheck:
+		return c.refusal.err
+	case digest == c.memory.Image && !slices.ContainsFunc(c.memory.Files, func(f file) bool { return !f.Content.isOn(c.Shelf) }):
+		return nil
+	}
+	for attempt := 1; ; attempt++ {
+		err = c.pullCatalog(ctx, from, digest)
+		if attempt == httpclient.DownloadAttempts || (!errors.Is(err, ociclient.ErrCorrupt) && !errors.Is(err, httpclient.ErrCutOff)) {
+			break
+		}
+	}
+	if c.refusal = (refusal{}); errors.Is(err, source.ErrInvalid) || limit.IsExceeded(err) {
+		c.refusal, c.recheck = refusal{digest, err}, false
+	}
+	return err
+}
+
+// resolve asks for a digest too, so that an image which the registry has lost does not go unnoticed.
+func resolve(ctx context.Context, from image.Repository, named reference.Named) (string, error) {
+	if pinned, hasDigest := named.(reference.Digested); hasDigest {
+		_, err := from.Client.Digest(ctx, from.Name, pinned.Digest().String())
+		return pinned.Digest().String(), err
+	}
+	return from.Client.Digest(ctx, from.Name, named.(reference.Tagged).Tag()) // ParseDockerRef gives it one or the other.
+}
+
+func (c *catalog) pullCatalog(ctx context.Context, from image.Repository, digest string) error {
+	p := &pull{catalog: c, from: from, left: c.Limits.ImageSize}
+	search := image.Search{Repository: from, Preferred: &preferredPlatform, Accept: func(_ string, labels map[string]string) error {
+		switch {
+		case labels[fbc.ConfigsLabel] != "":
+			p.folder = image.CleanName(labels[fbc.ConfigsLabel])
+			return nil
+		case labels[fbc.DatabaseLabel] != "":
+			return image.Invalid(errDatabase)
+		case labels[bundleformat.Package] != "":
+			return image.Invalid(errBundle)
+		}
+		return source.ErrNotOperator
+	}}
+	var err error
+	if p.descriptors, err = search.Find(ctx, digest); errors.Is(err, source.ErrNotOperator) {
+		return image.Invalid(errNoLabel)
+	} else if err != nil {
+		return err
+	}
+	return p.run(ctx, digest)
+}

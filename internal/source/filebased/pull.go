@@ -1,0 +1,205 @@
+package filebased
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"catalogsync/internal/limit"
+	"catalogsync/internal/source"
+	"catalogsync/internal/source/image"
+)
+
+// layer is what is kept of a layer, so that no later image which has it needs it pulled again.
+type layer struct {
+	// Entries has all of them, since a link may lead through any folder.
+	Entries []image.Entry
+	// Contents has the files that were read, by their position among the entries.
+	Contents map[int]content
+}
+
+func (l layer) appendIDs(ids []source.ShelfID) []source.ShelfID {
+	for _, read := range l.Contents {
+		ids = read.appendIDs(ids)
+	}
+	return ids
+}
+
+// pull is the reading of one index image.
+type pull struct {
+	*catalog
+	from image.Repository
+	// folder is the one that the image's label names.
+	folder      string
+	descriptors []v1.Descriptor
+	// layers has one for each descriptor.
+	layers []layer
+	// These count against the limits, for all layers together.
+	left    limit.Bytes
+	entries int
+}
+
+func (p *pull) run(ctx context.Context, digest string) error {
+	declared := p.Limits.ImageSize
+	for _, descriptor := range p.descriptors {
+		if declared -= limit.Bytes(max(descriptor.Size, 0)); declared < 0 {
+			return p.imageTooLarge()
+		}
+	}
+	overlay := image.NewOverlay()
+	p.layers = make([]layer, len(p.descriptors))
+	for i := range slices.Backward(p.descriptors) {
+		if !p.recallLayer(i) {
+			if err := p.readLayer(ctx, i, p.inFolder); err != nil {
+				return err
+			}
+		}
+		if p.entries += len(p.layers[i].Entries); p.entries > p.Limits.CatalogFiles {
+			return tooManyFiles(p.Limits)
+		}
+		for position, entry := range p.layers[i].Entries {
+			overlay.Add(image.Place{Layer: i, Position: position}, entry)
+		}
+	}
+	files, err := p.catalogFiles(ctx, overlay)
+	if err = cmp.Or(err, checkTotals(files, p.Limits)); err != nil {
+		return err
+	}
+	next := memory{Key: p.memory.Key, Files: files, Image: digest, Layers: map[string]source.ShelfID{}}
+	var ids []source.ShelfID
+	for i, descriptor := range p.descriptors {
+		id := p.memory.Layers[descriptor.Digest.String()]
+		next.Layers[descriptor.Digest.String()], ids = id, p.layers[i].appendIDs(append(ids, id))
+	}
+	return p.remember(next, ids)
+}
+
+func (p *pull) imageTooLarge() error {
+	return fmt.Errorf("the size of the layers %w", limit.Exceeded("imageSize", p.Limits.ImageSize))
+}
+
+// inFolder picks the files to read from a layer that is new, when nothing is known yet of the others.
+func (p *pull) inFolder(_ int, name string) (readAs string) {
+	if inside, found := strings.CutPrefix(name, p.folder+"/"); found && !isHidden(inside) {
+		return name
+	} else if p.folder == "" && !isHidden(name) {
+		return name
+	}
+	return ""
+}
+
+func (p *pull) recallLayer(i int) (found bool) {
+	if id, remembered := p.memory.Layers[p.descriptors[i].Digest.String()]; remembered {
+		p.layers[i], found = take[layer](p.Shelf, id)
+		maps.DeleteFunc(p.layers[i].Contents, func(_ int, read content) bool { return !read.isOn(p.Shelf) })
+	}
+	return found
+}
+
+// catalogFiles returns what a container would find in the folder. It pulls a layer a second time if a link leads to a file that was not read.
+func (p *pull) catalogFiles(ctx context.Context, overlay *image.Overlay) ([]file, error) {
+	prefix, names, found := overlay.Folder(p.folder)
+	if !found {
+		return nil, image.Invalid(fmt.Errorf("its label says that the catalog is in /%s, and it has no such folder", p.folder))
+	}
+	shown, err := overlay.Follow(names, func(name string) bool { return isHidden(name[len(prefix):]) }, "catalogFiles", p.Limits.CatalogFiles)
+	if err != nil {
+		return nil, err
+	}
+	ignoreFiles, err := p.filesAt(ctx, prefix, slices.DeleteFunc(slices.Clone(shown), func(f image.File) bool { return !isIgnoreFile(f.Name) }))
+	if err != nil {
+		return nil, err
+	}
+	ignored := ignoredBy(ignoreFiles)
+	return p.filesAt(ctx, prefix, slices.DeleteFunc(shown, func(f image.File) bool { return ignored(f.Name[len(prefix):]) }))
+}
+
+// filesAt returns some files with their content, by their paths below the prefix.
+func (p *pull) filesAt(ctx context.Context, prefix string, shown []image.File) ([]file, error) {
+	unread := map[int]map[int]string{}
+	for _, f := range shown {
+		if f.Err != nil {
+			continue
+		}
+		if _, read := p.layers[f.Layer].Contents[f.Position]; !read {
+			if unread[f.Layer] == nil {
+				unread[f.Layer] = map[int]string{}
+			}
+			unread[f.Layer][f.Position] = f.Name
+		}
+	}
+	for i, names := range unread {
+		if err := p.readLayer(ctx, i, func(position int, _ string) string { return names[position] }); err != nil {
+			return nil, err
+		}
+	}
+	files := make([]file, len(shown))
+	for i, f := range shown {
+		if files[i].Path = f.Name[len(prefix):]; f.Err != nil {
+			files[i].Content.Problem = f.Err.Error()
+		} else {
+			files[i].Content = p.layers[f.Layer].Contents[f.Position]
+		}
+	}
+	slices.SortFunc(files, byPath)
+	return files, nil
+}
+
+// readLayer pulls a layer, lists it, and reads the files to which pick gives a name.
+// The layer goes on the shelf at once, so that a poll which is interrupted need not pull it again.
+func (p *pull) readLayer(ctx context.Context, i int, pick func(position int, name string) (readAs string)) error {
+	r, readings := p.newReader(ctx), map[int]*reading{}
+	var entries []image.Entry
+	var read, unpacked limit.Bytes
+	visit := func(position int, header *tar.Header, file io.Reader) (err error) {
+		entry := image.EntryOf(header)
+		if entries = append(entries, entry); len(entries) > p.Limits.CatalogFiles {
+			return tooManyFiles(p.Limits)
+		}
+		size := min(limit.Bytes(max(header.Size, 0)), p.Limits.ImageSize+1)
+		if unpacked += size; unpacked > p.left {
+			return p.imageTooLarge()
+		}
+		if name := pick(position, entry.Name); name != "" && entry.Kind == tar.TypeReg {
+			if read += size; read > p.Limits.CatalogSize {
+				return tooLarge(p.Limits)
+			}
+			readings[position], err = r.start(name, file)
+		}
+		return err
+	}
+	_, err := p.from.Pull(ctx, p.descriptors[i], func(stream io.Reader) error { return p.from.EachEntry(stream, "imageSize", p.Limits.ImageSize, visit) })
+	if err = cmp.Or(r.finish(), err); err != nil {
+		return err
+	}
+	if p.layers[i].Entries == nil {
+		p.left -= unpacked
+	}
+	pulled := layer{entries, map[int]content{}}
+	maps.Copy(pulled.Contents, p.layers[i].Contents)
+	for position, finished := range readings {
+		pulled.Contents[position] = finished.content
+	}
+	p.layers[i] = pulled
+	return p.shelve(p.descriptors[i].Digest.String(), pulled)
+}
+
+// shelve adds a layer to the memory of the last image, which stays until the whole of the new one has been read.
+func (p *pull) shelve(digest string, pulled layer) error {
+	id, err := put(p.Shelf, pulled)
+	if err != nil {
+		return err
+	}
+	next := *p.memory
+	next.Layers = map[string]source.ShelfID{}
+	maps.Copy(next.Layers, p.memory.Layers)
+	next.Layers[digest] = id
+	return p.remember(next, pulled.appendIDs(append(slices.Clone(p.Shelf.Kept()), id)))
+}

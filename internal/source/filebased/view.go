@@ -1,0 +1,182 @@
+package filebased
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"catalogsync/internal/archive"
+	"catalogsync/internal/fbc"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/source"
+)
+
+// view is a catalog's blobs by package. They are all on the shelf, so it reads nothing from the image or the folder.
+type view struct {
+	source.Settings
+	packages map[string]*item
+	// unparsed has the files that have a problem. Anything may be in them.
+	unparsed []file
+	listing  source.Listing
+}
+
+// item is one package, or the blobs that belong to none.
+type item struct {
+	blobs  []storedBlob
+	digest string
+	// suspect, if it is set, has a part that cannot be parsed next to one of these blobs.
+	suspect *file
+}
+
+// storedBlob is a blob with the name that it has in its package's original.
+type storedBlob struct {
+	*blob
+	name string
+}
+
+func newView(settings source.Settings, files []file) *view {
+	v := &view{Settings: settings, packages: groupByPackage(files)}
+	var report finding.Report
+	for i, f := range files {
+		if f.Content.Problem != "" {
+			v.unparsed, v.listing.Unparsed = append(v.unparsed, f), append(v.listing.Unparsed, f.Path)
+			report.Add(finding.InvalidFBC, "%s: %s; nothing is removed until this file is mended, deleted or listed in %s", f.Path, f.Content.Problem, fbc.IgnoreFile)
+		}
+		for _, name := range f.Content.Suspects {
+			if found := v.packages[name]; found != nil && found.suspect == nil {
+				found.suspect = &files[i]
+			}
+		}
+		for _, b := range f.Content.Blobs {
+			if b.Ambiguity != "" && v.Config.Selects(b.Package) {
+				report.Add(finding.AmbiguousValue, "%s: %s sets a key twice, and the last value counts: %s", f.Path, b.Label, b.Ambiguity)
+			}
+		}
+	}
+	v.listing.Notes, v.listing.EmptyHint = report.Notes, "the catalog holds no package; check `image` or `path`, and what "+fbc.IgnoreFile+" leaves out"
+	for _, name := range slices.Sorted(maps.Keys(v.packages)) {
+		v.listing.Items = append(v.listing.Items, v.describe(name))
+	}
+	return v
+}
+
+func groupByPackage(files []file) map[string]*item {
+	packages := map[string]*item{}
+	for _, f := range files {
+		for _, b := range f.Content.Blobs {
+			if b.KnownSchema && packages[b.Package] == nil {
+				packages[b.Package] = new(item)
+			}
+		}
+	}
+	// With no package beside them, other blobs must not make an empty catalog look filled.
+	if len(packages) == 0 {
+		return packages
+	}
+	extras := new(item)
+	for _, f := range files {
+		earlier := map[*item]int{}
+		for i, b := range f.Content.Blobs {
+			owner := packages[b.Package]
+			if owner == nil {
+				owner = extras
+			}
+			owner.blobs = append(owner.blobs, storedBlob{&f.Content.Blobs[i], fbc.StoredName(f.Path, earlier[owner], b.Label)})
+			earlier[owner]++
+		}
+	}
+	if len(extras.blobs) > 0 {
+		packages[fbc.Extras] = extras
+	}
+	for _, found := range packages {
+		sum := sha256.New()
+		for _, b := range found.blobs {
+			sum.Write(append(append([]byte(b.name), 0), b.ID[:]...))
+		}
+		found.digest = fmt.Sprintf("%x", sum.Sum(nil))
+	}
+	return packages
+}
+
+func (v *view) describe(name string) source.Item {
+	described := source.Item{Key: name, Repository: name, Releases: []string{""}, Fingerprint: v.packages[name].digest}
+	// A file that breaks or is mended may change what becomes of any package.
+	if len(v.unparsed) > 0 {
+		described.Fingerprint += fmt.Sprint(" ", v.checkWhole(name))
+	}
+	return described
+}
+
+func (v *view) Listing() source.Listing { return v.listing }
+
+func (v *view) Close() {}
+
+// CheckAccess passes, since a catalog is read whole or not at all. Credentials cannot hide a part of it.
+func (v *view) CheckAccess(context.Context) error { return nil }
+
+// Lookup takes a package for gone only if every file could be parsed.
+func (v *view) Lookup(_ context.Context, key string) (source.Item, error) {
+	switch {
+	case v.packages[key] != nil:
+		return v.describe(key), nil
+	case len(v.unparsed) > 0:
+		return source.Item{}, fmt.Errorf("it is in no file that can be parsed, and stays for as long as %s cannot be", v.unparsed[0].Path)
+	}
+	return source.Item{}, source.Mark(fmt.Errorf("%s is no longer in the catalog", key), source.ErrGone)
+}
+
+// Resolve refuses a package that may be incomplete, or is past the limits on one release.
+func (v *view) Resolve(_ context.Context, wanted source.Item, _ string) (source.Ref, error) {
+	if err := v.checkWhole(wanted.Key); err != nil {
+		return source.Ref{}, source.Mark(err, source.ErrUnparsed)
+	}
+	found, budget := v.packages[wanted.Key], archive.Budget{Limits: v.Limits}
+	for _, b := range found.blobs {
+		if err := budget.Spend(b.name, int64(b.Size)); err != nil {
+			return source.Ref{}, err
+		}
+	}
+	return source.Ref{Digest: found.digest}, nil
+}
+
+// checkWhole fails if a blob of the package may be in a part of a file that cannot be parsed.
+func (v *view) checkWhole(name string) error {
+	found := v.packages[name]
+	if len(v.unparsed) == 0 {
+		return nil
+	} else if found.suspect != nil {
+		return fmt.Errorf("%s: %s", found.suspect.Path, found.suspect.Content.Problem)
+	}
+	served, err := v.Shelf.ServedFiles(name)
+	if err != nil {
+		return fmt.Errorf("a part of it may be in %s, which cannot be parsed", v.unparsed[0].Path)
+	}
+	held := map[string]int{}
+	for _, b := range found.blobs {
+		held[b.Label]++
+	}
+	for _, stored := range served {
+		if _, label, isBlob := fbc.ParseStoredName(stored); isBlob {
+			if held[label]--; held[label] < 0 {
+				return fmt.Errorf("it has lost %s, which may be in %s, and that file cannot be parsed", label, v.unparsed[0].Path)
+			}
+		}
+	}
+	return nil
+}
+
+func (v *view) Fetch(_ context.Context, wanted source.Item, _ source.Ref, into source.Receiver) error {
+	for _, b := range v.packages[wanted.Key].blobs {
+		data, err := v.Shelf.Get(b.ID)
+		if err == nil {
+			err = into.File(b.name, int64(len(data)), bytes.NewReader(data))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
