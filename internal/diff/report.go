@@ -1,0 +1,76 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"catalogsync/catalog"
+)
+
+// Report is what `plan` and `diff` print.
+type Report struct {
+	// Changed is set if something differs, or will once a source has been polled.
+	Changed bool `json:"changed"`
+	// Risks has those of every catalog and package, the gravest first.
+	Risks    []Risk    `json:"risks"`
+	Unknowns []Unknown `json:"unknowns"`
+	// Catalogs has those that differ.
+	Catalogs []Catalog `json:"catalogs"`
+	// Findings are those that a changed config gives rise to.
+	Findings []catalog.Finding `json:"findings,omitempty"`
+}
+
+// Catalog is how one catalog changed.
+type Catalog struct {
+	Name     string    `json:"name"`
+	Kind     Kind      `json:"change"`
+	Packages []Package `json:"packages"`
+}
+
+// Unknown is something that a report cannot tell.
+type Unknown struct {
+	Catalog string `json:"catalog,omitempty"`
+	Package string `json:"package,omitempty"`
+	Message string `json:"message"`
+}
+
+// NewReport gathers the risks of some changed catalogs.
+func NewReport(catalogs []Catalog) Report {
+	r := Report{Changed: len(catalogs) > 0, Risks: []Risk{}, Unknowns: []Unknown{}, Catalogs: append([]Catalog{}, catalogs...)}
+	for _, c := range catalogs {
+		// One risk stands for all the packages of a catalog that goes, which would bury the others.
+		if c.Kind == Removed {
+			r.Risks = append(r.Risks, Risk{Code: CatalogRemoved, Catalog: c.Name, Message: fmt.Sprintf("catalog %s goes, so its Subscriptions get no more upgrades and no longer resolve", c.Name)})
+			continue
+		}
+		for _, p := range c.Packages {
+			for _, risk := range p.Risks {
+				risk.Catalog = c.Name
+				r.Risks = append(r.Risks, risk)
+			}
+		}
+	}
+	slices.SortStableFunc(r.Risks, func(a, b Risk) int {
+		return cmp.Compare(slices.Index(gravestFirst, a.Code), slices.Index(gravestFirst, b.Code))
+	})
+	return r
+}
+
+// Tally counts changes by their kind.
+type Tally map[Kind]int
+
+// Count tallies the packages, bundles and edges that changed.
+func Count(changes []Package) (packages, bundles, edges Tally) {
+	packages, bundles, edges = Tally{}, Tally{}, Tally{}
+	for _, p := range changes {
+		packages[p.Kind]++
+		for _, b := range p.Bundles {
+			bundles[b.Kind]++
+		}
+		for _, e := range p.Edges {
+			edges[e.Kind]++
+		}
+	}
+	return packages, bundles, edges
+}

@@ -1,0 +1,171 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"catalogsync/internal/graph"
+	"catalogsync/internal/redact"
+)
+
+// RiskCode names a way in which a change can strand or surprise a cluster.
+type RiskCode string
+
+// The risks.
+const (
+	Stranded              RiskCode = "stranded"
+	CatalogRemoved        RiskCode = "catalog-removed"
+	PackageRemoved        RiskCode = "package-removed"
+	ChannelRemoved        RiskCode = "channel-removed"
+	HeadMovedDown         RiskCode = "head-moved-down"
+	DefaultChannelChanged RiskCode = "default-channel-changed"
+)
+
+// gravestFirst starts with what nobody would see in a list of the changes.
+var gravestFirst = []RiskCode{Stranded, CatalogRemoved, PackageRemoved, ChannelRemoved, HeadMovedDown, DefaultChannelChanged}
+
+// Risk is a change that a cluster's admin should hear of first.
+type Risk struct {
+	Code RiskCode `json:"code"`
+	// Catalog is set in a Report's list.
+	Catalog string `json:"catalog,omitempty"`
+	Package string `json:"package,omitempty"`
+	Channel string `json:"channel,omitempty"`
+	// Installed has the bundles that are stranded, and OLM says under which OLMs. One that only a skipRange covers is given by its version.
+	Installed []string `json:"installed,omitempty"`
+	OLM       []string `json:"olm,omitempty"`
+	Message   string   `json:"message"`
+}
+
+func risksOf(p Package, old, now side) []Risk {
+	var risks []Risk
+	add := func(code RiskCode, channel, format string, args ...any) {
+		risks = append(risks, Risk{Code: code, Package: p.Name, Channel: channel, Message: fmt.Sprintf(format, args...)})
+	}
+	if p.Kind == Removed {
+		add(PackageRemoved, "", "package %s goes, so its Subscriptions get no more upgrades and no longer resolve", p.Name)
+	}
+	if p.Kind != Updated {
+		return risks
+	}
+	for _, channel := range old.Channels {
+		name := channel.Name
+		if _, kept := now.channels[name]; !kept {
+			add(ChannelRemoved, name, "channel %s of %s goes, so its Subscriptions get no more upgrades and no longer resolve", name, p.Name)
+			continue
+		}
+		risks = append(risks, strandedIn(name, old, now)...)
+		if from, to := old.head(name), now.head(name); graph.Compare(to.node(), from.node()) < 0 {
+			add(HeadMovedDown, name, "the head of channel %s of %s moves down from %s to %s, so a cluster that runs a version above it is offered nothing higher", name, p.Name, from.Name, to.Name)
+		}
+	}
+	if p.DefaultChannel != (Move{}) {
+		add(DefaultChannelChanged, "", "the default channel of %s changes from %s to %s, and a Subscription that names no channel follows it", p.Name, old.DefaultChannel, now.DefaultChannel)
+	}
+	return risks
+}
+
+// strandedIn finds the versions that had a way to a channel's head and have none now.
+func strandedIn(channel string, old, now side) []Risk {
+	before, after, head := old.graph(channel), now.graph(channel), now.head(channel).node()
+	installed := installable(channel, old, now)
+	// What lies above a head that has moved down has nowhere to go, and the risk of that move says so.
+	if graph.Compare(head, old.head(channel).node()) < 0 {
+		installed = slices.DeleteFunc(installed, func(node graph.Node) bool { return graph.Compare(node, head) > 0 })
+	}
+	var risks []Risk
+	for _, olm := range []graph.OLM{graph.V0, graph.V1} {
+		arrived, arrives := arrivals(before, olm), arrivals(after, olm)
+		var lost []string
+		for _, node := range installed {
+			if !arrives(node) && arrived(node) {
+				lost = append(lost, cmp.Or(node.Name, node.Version))
+			}
+		}
+		if len(risks) > 0 && slices.Equal(risks[0].Installed, lost) {
+			risks[0].OLM = append(risks[0].OLM, olm.String())
+		} else if len(lost) > 0 {
+			risks = append(risks, Risk{Code: Stranded, Package: now.Name, Channel: channel, Installed: lost, OLM: []string{olm.String()}})
+		}
+	}
+	for i, risk := range risks {
+		risks[i].Message = fmt.Sprintf("in channel %s of %s, a cluster that runs %s loses its way to the head %s, under %s",
+			channel, now.Name, redact.FirstFew(risk.Installed), head.Name, strings.Join(risk.OLM, " and "))
+	}
+	return risks
+}
+
+// arrivals returns a test of whether OLM takes an installed bundle to the head. It costs one step, where a whole path would cost one for each entry.
+func arrivals(channel *graph.Channel, olm graph.OLM) func(graph.Node) bool {
+	stuck := byKey(channel.Stuck(olm), func(e graph.Entry) string { return e.Name })
+	return func(installed graph.Node) bool {
+		entry, found := channel.Entry(installed.Name)
+		if !found {
+			entry, found = channel.Next(olm, installed)
+		}
+		_, isStuck := stuck[entry.Name]
+		return found && !isStuck
+	}
+}
+
+var versionInRange = regexp.MustCompile(`\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?`)
+
+// installable returns what a cluster on the old channel may run, from the lowest version to the highest: the package's bundles,
+// those that the channel only names, and the versions at the ends of its skipRanges, which stand for all that a range covers.
+func installable(channel string, old, now side) []graph.Node {
+	named := map[string]graph.Node{}
+	var ends []string
+	for _, entry := range old.channels[channel].Entries {
+		for _, name := range (graph.Entry{Replaces: entry.Replaces, Skips: entry.Skips}).Predecessors() {
+			named[name] = graph.NodeFromName(name)
+		}
+		ends = append(ends, endsOf(entry.SkipRange)...)
+	}
+	for name := range named {
+		if bundle, known := now.bundles[name]; known {
+			named[name] = bundle.node()
+		}
+	}
+	for name, bundle := range old.bundles {
+		named[name] = bundle.node()
+	}
+	nodes := slices.Collect(maps.Values(named))
+	versions := byKey(nodes, func(node graph.Node) string { return strings.TrimPrefix(node.Version, "v") })
+	for _, version := range ends {
+		if _, known := versions[version]; !known {
+			versions[version] = graph.Node{Version: version}
+			nodes = append(nodes, versions[version])
+		}
+	}
+	slices.SortFunc(nodes, func(a, b graph.Node) int {
+		return cmp.Or(graph.Compare(a, b), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
+	})
+	return nodes
+}
+
+// endsOf returns the lowest versions that a skipRange covers.
+func endsOf(skipRange string) []string {
+	covers, err := semver.ParseRange(skipRange)
+	if err != nil {
+		return nil
+	}
+	var ends []string
+	if covers(semver.Version{}) {
+		ends = append(ends, "0.0.0")
+	}
+	for _, text := range versionInRange.FindAllString(strings.ReplaceAll(skipRange, ".x", ".0"), -1) {
+		bound, err := semver.Parse(text)
+		if next := (semver.Version{Major: bound.Major, Minor: bound.Minor, Patch: bound.Patch + 1}); err == nil && covers(bound) {
+			ends = append(ends, bound.String())
+		} else if err == nil && covers(next) {
+			ends = append(ends, next.String())
+		}
+	}
+	return ends
+}
