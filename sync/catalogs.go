@@ -128,4 +128,5 @@ func (e *Engine) swap() {
 	e.mu.Unlock()
 	loop.Wake(e.swapped)
 	e.options.Observer.Swapped()
+	e.recordHistory()
 }

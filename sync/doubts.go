@@ -14,7 +14,7 @@ func (c *content) doubts(cfg config.Source, stored store.Source) status.Doubts {
 	var doubts status.Doubts
 	if stored.LastSuccess.IsZero() {
 		doubts = append(doubts, status.Doubt{Reason: status.NeverSynced, Missing: true})
-	} else if len(c.records)+len(stored.Revisions) == 0 {
+	} else if len(c.records)+len(stored.Revisions) == 0 && !stored.Filled {
 		doubts = append(doubts, status.Doubt{Reason: status.NeverFilled, Missing: true})
 	}
 	for _, file := range stored.Unparsed {

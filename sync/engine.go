@@ -46,6 +46,7 @@ type Engine struct {
 	options  Options
 	slots    *ingest.Slots
 	catalogs atomic.Pointer[[]*Catalog]
+	recorder *recorder
 	ages     *ledger.Ledger
 	// swapped wakes the wait for the next bundle to come of age.
 	swapped chan struct{}
@@ -63,7 +64,7 @@ type Engine struct {
 
 // New returns an engine with no sources.
 func New(options Options) *Engine {
-	e := &Engine{options: options, slots: ingest.NewSlots(), swapped: make(chan struct{}, 1)}
+	e := &Engine{options: options, slots: ingest.NewSlots(), recorder: openRecorder(options), swapped: make(chan struct{}, 1)}
 	e.ages = ledger.New(options.Store, options.Log, e.curateAgain)
 	e.catalogs.Store(new([]*Catalog))
 	return e

@@ -22,6 +22,8 @@ type follower struct {
 	reporter  *reporter
 	// configChanges are what the settings changed, before any poll.
 	configChanges []store.Change
+	// loaded has the same changes with their time, and keeps them after they were reported.
+	loaded store.Revision
 }
 
 func (e *Engine) newFollower(cfg config.Source, limits config.Limits) (*follower, error) {
@@ -48,6 +50,7 @@ func (f *follower) load(ctx context.Context, replaced *follower) (err error) {
 		opened = replaced.keeper.content.Load().artifacts
 	}
 	f.configChanges, err = f.keeper.restore(ctx, opened)
+	f.loaded = store.Revision{Time: time.Now().UTC(), Changes: f.configChanges}
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/demo/sample"
+	"catalogsync/internal/history"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
@@ -70,7 +71,7 @@ func newEngine(t *testing.T, from source.Source) *Engine {
 
 func TestDigestsAreCheckedAgainWhenDue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		repository := &oneRepository{version: "1.0.0", lists: make(chan time.Time, 100)}
+		repository := &oneRepository{version: "1.0.0", lists: make(chan time.Time, 300)}
 		engine := newEngine(t, repository)
 		after := func(wait time.Duration, want string) {
 			t.Helper()
@@ -92,12 +93,13 @@ func TestDigestsAreCheckedAgainWhenDue(t *testing.T) {
 		after(59*time.Minute, "2.0.0")
 		after(2*time.Minute, "3.0.0")
 
-		for i := range 60 {
+		for i := range 210 {
 			repository.version = "4.0." + string(rune('0'+i%10))
 			engine.PollAll(t.Context(), Request{Recheck: true})
 		}
-		if revisions := engine.options.Store.Source("ops").Revisions; len(revisions) != 50 || revisions[49].Changes[0].To != "4.0.9" {
-			t.Errorf("%d revisions are kept, want the last 50", len(revisions))
+		revisions, _, err := engine.History().Revisions(history.Query{Catalogs: []string{"ops"}})
+		if len(revisions) != 200 || revisions[0].Packages[0].To != "4.0.9" {
+			t.Errorf("%d revisions are kept, want the last 200: %v", len(revisions), err)
 		}
 	})
 }

@@ -43,6 +43,9 @@ func (e *Engine) collect() {
 		active = append(active, f.name())
 	}
 	e.mu.Unlock()
+	if err := e.recorder.history.Expire(cutoff); err != nil {
+		e.options.Log.Error("cannot store the history", "error", err)
+	}
 	if err := e.options.Store.Collect(cutoff, active); err != nil {
 		e.options.Log.Error("cannot delete unused files", "error", err)
 	}

@@ -71,9 +71,6 @@ func (c *Core) Close() {
 	}
 }
 
-// History returns a source's revisions, the oldest first.
-func (c *Core) History(source string) []store.Revision { return c.store.Source(source).Revisions }
-
 // nobody observes an engine that a command drives.
 type nobody struct{}
 

@@ -185,8 +185,3 @@ func (p Package) Lines() []Line {
 	}
 	return lines
 }
-
-// FromSummary returns a change of which only the default channel's head is known.
-func FromSummary(change store.Change) Package {
-	return Package{Name: change.Package, Kind: Kind(change.Kind), From: change.From, To: change.To}
-}

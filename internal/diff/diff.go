@@ -34,7 +34,7 @@ func Snapshots(before, after *catalog.Snapshot) []Package {
 func Compare(before, after *Outline) Package {
 	old, now := sideOf(before), sideOf(after)
 	p := Package{
-		Name: cmp.Or(now.Name, old.Name), Kind: kindOf(before != nil, after != nil),
+		Name: cmp.Or(now.Name, old.Name), Kind: KindOf(before != nil, after != nil),
 		From: old.head(old.DefaultChannel).Version, To: now.head(now.DefaultChannel).Version,
 		DefaultChannel: moveOf(old.DefaultChannel, now.DefaultChannel),
 		Bundles:        compareBundles(old, now),
@@ -42,7 +42,7 @@ func Compare(before, after *Outline) Package {
 	}
 	for _, name := range keysOfBoth(old.channels, now.channels) {
 		oldEntries, newEntries := old.channels[name].Entries, now.channels[name].Entries
-		c := Channel{Name: name, Kind: kindOf(oldEntries != nil, newEntries != nil), Head: moveOf(old.head(name).Name, now.head(name).Name)}
+		c := Channel{Name: name, Kind: KindOf(oldEntries != nil, newEntries != nil), Head: moveOf(old.head(name).Name, now.head(name).Name)}
 		if c.Kind == Updated {
 			c.Entered, c.Left = namesOnlyIn(newEntries, oldEntries), namesOnlyIn(oldEntries, newEntries)
 		}
@@ -56,7 +56,8 @@ func Compare(before, after *Outline) Package {
 	return p
 }
 
-func kindOf(wasThere, isThere bool) Kind {
+// KindOf returns the kind of change to something that differs.
+func KindOf(wasThere, isThere bool) Kind {
 	switch {
 	case !wasThere:
 		return Added
@@ -85,7 +86,7 @@ func compareBundles(old, now side) []Bundle {
 	for _, name := range keysOfBoth(old.bundles, now.bundles) {
 		before, wasThere := old.bundles[name]
 		if after, isThere := now.bundles[name]; before != after {
-			changes = append(changes, Bundle{Name: name, Version: cmp.Or(after.Version, before.Version), Kind: kindOf(wasThere, isThere)})
+			changes = append(changes, Bundle{Name: name, Version: cmp.Or(after.Version, before.Version), Kind: KindOf(wasThere, isThere)})
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b Bundle) int {
@@ -146,7 +147,7 @@ func compareDeprecations(before, after []catalog.Deprecation) []Deprecation {
 	for _, key := range keysOfBoth(old, now) {
 		earlier, wasThere := old[key]
 		if current, isThere := now[key]; earlier != current {
-			changes = append(changes, Deprecation{cmp.Or(current, earlier), kindOf(wasThere, isThere)})
+			changes = append(changes, Deprecation{cmp.Or(current, earlier), KindOf(wasThere, isThere)})
 		}
 	}
 	return changes

@@ -35,3 +35,13 @@ func Packages(before, after map[string]store.PackageSummary) []store.Change {
 	slices.SortFunc(changes, func(a, b store.Change) int { return strings.Compare(a.Package, b.Package) })
 	return changes
 }
+
+// FromSummaries returns changes of which only the default channel's head is known.
+func FromSummaries(changes []store.Change) []Package {
+	packages := make([]Package, len(changes))
+	for i, change := range changes {
+		packages[i] = Package{Name: change.Package, Kind: Kind(change.Kind), From: change.From, To: change.To}
+		packages[i].Risks = risksOf(packages[i], side{}, side{})
+	}
+	return packages
+}

@@ -92,7 +92,7 @@ func (s *Store) read(tx *bolt.Tx) (version int, err error) {
 		return version, fmt.Errorf("the store in %s has format %d, and this catalogsync reads up to %d; run a newer one, or use another dataDir", s.dir, version, format)
 	}
 	sources := tx.Bucket(sourcesBucket)
-	err = errors.Join(err,
+	err = errors.Join(err, s.readHistory(tx),
 		each(tx.Bucket(notesBucket), func(key string, value []byte) error {
 			s.notes[key] = append([]byte(nil), value...)
 			return nil

@@ -11,10 +11,7 @@ import (
 	"catalogsync/internal/source"
 )
 
-const (
-	keptRevisions = 50
-	keptReplaced  = 20
-)
+const keptReplaced = 20
 
 // Source is all that is stored of one source.
 type Source struct {
@@ -56,9 +53,11 @@ type Progress struct {
 
 // History is what a source held before.
 type History struct {
-	// Revisions run from the oldest to the newest.
-	Revisions []Revision       `json:"revisions,omitempty"`
-	Removed   []RemovedRelease `json:"removed,omitempty"`
+	// Revisions are those that format 1 recorded, from the oldest to the newest. internal/history has them too, and all later ones.
+	Revisions []Revision `json:"revisions,omitempty"`
+	// Filled is set once a commit has changed the source's packages.
+	Filled  bool             `json:"filled,omitempty"`
+	Removed []RemovedRelease `json:"removed,omitempty"`
 	// Replaced has the names of the last releases that were served until another took their place, by repository.
 	Replaced map[string][]string `json:"replaced,omitempty"`
 }
@@ -186,10 +185,7 @@ func (s Source) Apply(update Update, now time.Time) Source {
 	if update.Packages != nil {
 		s.Packages, s.PackagesUnknown = update.Packages, false
 	}
-	if len(update.Changes) > 0 {
-		kept := s.Revisions[max(0, len(s.Revisions)-keptRevisions+1):]
-		s.Revisions = append(slices.Clip(kept), Revision{now, update.Changes})
-	}
+	s.Filled = s.Filled || len(update.Changes) > 0
 	return s
 }
 

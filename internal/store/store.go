@@ -40,6 +40,8 @@ type Store struct {
 	journals    map[string][]JournalEntry
 	shelves     map[string]shelved
 	dryArchives map[string][]byte
+	// history waits for TakeHistory.
+	history HistoryEntries
 	// writers and readers keep content from Collect that no record may name.
 	writers map[*Writer]bool
 	readers map[pack.ID]weak.Pointer[artifactReader]

@@ -146,7 +146,7 @@ func TestKillsDuringSyncs(t *testing.T) {
 		t.Fatalf("in the end the catalog is %s, want %s", got, whole[1])
 	}
 	daemon.Stop()
-	// The index grows by its 50 revisions, and then no more.
+	// The index grows by its bounded history, and then no more.
 	const indexRoom = 2 << 20
 	end := diskUse(t, daemon.DataDir())
 	t.Logf("%d kills during syncs, %d starts found the new catalog; disk: %d KiB before, at most %d KiB after a kill, %d KiB at the end",

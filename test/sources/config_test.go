@@ -57,7 +57,8 @@ func TestAChangeThatTheConfigCausesIsShown(t *testing.T) {
 	harness.Contains(t, harness.Run(t, 0, "sync", "--config", config).Stdout, "0 updated")
 	harness.WriteFile(t, config, "sources:\n"+folderSource(dir, `pins: "p:1.0.0"`, "paused: true"))
 	harness.Contains(t, harness.Run(t, 0, "sync", "--config", config).Stdout, "~ p 2.0.0 → 1.0.0")
-	if history := harness.StartDaemonAt(t, config).Get("/history"); strings.Count(history, "2.0.0") != 2 {
+	history := harness.StartDaemonAt(t, config).Get("/history")
+	if harness.Contains(t, history, "3.0.0 → 2.0.0", "2.0.0 → 1.0.0"); strings.Count(history, "the config changed") != 2 {
 		t.Errorf("the history lacks the two pins:\n%s", history)
 	}
 }

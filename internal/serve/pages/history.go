@@ -1,91 +1,113 @@
 package pages
 
 import (
+	"cmp"
 	"net/http"
+	"net/url"
 	"slices"
-	"time"
 
-	"catalogsync/internal/store"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/history"
 )
 
 type change struct {
-	store.Change
-	// URL is empty if the source no longer serves the package.
+	diff.Package
+	// URL is empty if the catalog no longer serves the package.
 	URL string
+	// Details has the bundles and edges. The lists on other pages than the history have none.
+	Details capped[diff.Line]
+	// HistoryURL leads to the package's own history.
+	HistoryURL string
 }
 
 type revision struct {
-	Source  string
-	Time    time.Time
+	history.Revision
 	Changes capped[change]
-	all     []store.Change
 }
 
-// Summary counts the changes by kind.
-func (r revision) Summary() map[string]int {
-	kinds := map[string]int{}
-	for _, c := range r.all {
-		kinds[c.Kind]++
-	}
-	return kinds
+// Summary counts the packages by their kind of change.
+func (r revision) Summary() diff.Tally {
+	packages, _, _ := diff.Count(r.Packages)
+	return packages
 }
 
-// revisions merges the sources' histories, the newest first.
-func (s site) revisions(sources []string, limit, changesEach int) capped[revision] {
-	return s.revisionsOf(sources, limit, changesEach, nil)
+// revisions merges some catalogs' histories, the newest first.
+func (s site) revisions(catalogs []string, limit, changesEach int) capped[revision] {
+	return s.revisionsOf(catalogs, limit, changesEach, nil)
 }
 
 // revisionsOf is revisions for the packages that are wanted, or with nil for all.
-func (s site) revisionsOf(sources []string, limit, changesEach int, wanted func(name string) bool) capped[revision] {
-	var all []revision
-	for _, source := range sources {
-		for _, stored := range slices.Backward(s.daemon.History(source)) {
-			changes := stored.Changes
-			if wanted != nil {
-				changes = slices.DeleteFunc(slices.Clone(changes), func(c store.Change) bool { return !wanted(c.Package) })
-			}
-			if len(changes) > 0 {
-				all = append(all, revision{Source: source, Time: stored.Time, all: changes})
-			}
-		}
+func (s site) revisionsOf(catalogs []string, limit, changesEach int, wanted func(name string) bool) capped[revision] {
+	found, more, err := s.daemon.History().Revisions(history.Query{Catalogs: catalogs, Wanted: wanted, Limit: limit})
+	if err != nil {
+		s.log.Error("cannot read the history", "error", err)
 	}
-	slices.SortStableFunc(all, func(a, b revision) int { return b.Time.Compare(a.Time) })
-	shown := first(limit, all)
-	for i := range shown.Items {
-		r := &shown.Items[i]
-		changes, served := first(changesEach, r.all), s.daemon.Catalog(r.Source)
-		r.Changes.More = changes.More
+	shown := capped[revision]{More: more}
+	for _, stored := range found {
+		changes, served := first(changesEach, stored.Packages), s.daemon.Catalog(stored.Catalog)
+		r := revision{Revision: stored, Changes: capped[change]{More: changes.More}}
 		for _, c := range changes.Items {
-			linked := change{Change: c}
+			linked := change{Package: c, HistoryURL: "/history?" + url.Values{"catalog": {r.Catalog}, "package": {c.Name}}.Encode()}
 			if served != nil {
-				if _, present := served.Package(c.Package); present {
-					linked.URL = packageURL(r.Source, c.Package)
+				if _, present := served.Package(c.Name); present {
+					linked.URL = packageURL(r.Catalog, c.Name)
 				}
 			}
 			r.Changes.Items = append(r.Changes.Items, linked)
 		}
+		shown.Items = append(shown.Items, r)
 	}
 	return shown
 }
 
 type historyView struct {
 	frame
-	Sources   []string
-	Selected  string
-	Revisions capped[revision]
+	Catalogs          []string
+	Selected, Package string
+	Revisions         capped[revision]
 }
 
 func (s site) history(w http.ResponseWriter, request *http.Request) {
-	view := historyView{frame: frame{Title: "History", Section: "history"}, Sources: sourceNames(s.daemon.Status()), Selected: request.URL.Query().Get("source")}
-	const revisions, changesEach, changesOfOneSource = 100, 24, 1000
+	const revisions, changesEach, changesOfOneCatalog, linesEach, linesOfOnePackage = 100, 24, 1000, 12, 2000
+	parameters := request.URL.Query()
+	view := historyView{
+		frame: frame{Title: "History", Section: "history"}, Catalogs: s.daemon.History().Catalogs(),
+		Selected: cmp.Or(parameters.Get("catalog"), parameters.Get("source")), Package: parameters.Get("package"),
+	}
+	var wanted func(name string) bool
+	lines := linesEach
+	if view.Package != "" {
+		wanted, lines = func(name string) bool { return name == view.Package }, linesOfOnePackage
+	}
 	switch {
 	case view.Selected == "":
-		view.Revisions = s.revisions(view.Sources, revisions, changesEach)
-	case slices.Contains(view.Sources, view.Selected):
-		view.Revisions = s.revisions([]string{view.Selected}, revisions, changesOfOneSource)
+		view.Revisions = s.revisionsOf(view.Catalogs, revisions, changesEach, wanted)
+	case slices.Contains(view.Catalogs, view.Selected):
+		view.Revisions = s.revisionsOf([]string{view.Selected}, 0, changesOfOneCatalog, wanted)
+	case parameters.Has("catalog"):
+		s.notFound(w, "catalog", view.Selected, clues{})
+		return
 	default:
 		s.notFound(w, "source", view.Selected, clues{})
 		return
 	}
+	addDetails(view.Revisions.Items, lines)
 	s.render(w, http.StatusOK, "history", view)
+}
+
+// addDetails gives each change its first lines, for as long as the page has room. The rest are a link away.
+func addDetails(revisions []revision, linesEach int) {
+	room := 5000
+	for _, r := range revisions {
+		for i := range r.Changes.Items {
+			c := &r.Changes.Items[i]
+			shown := min(linesEach, room)
+			// A first sync would otherwise bury all that came before it.
+			if c.Kind == diff.Added && len(r.Changes.Items) > linesEach {
+				shown = 0
+			}
+			c.Details = first(shown, c.Lines())
+			room -= len(c.Details.Items)
+		}
+	}
 }

@@ -65,7 +65,7 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	view := packageView{
 		frame: frame{Title: member.Name}, Catalog: c.Name, Card: cardOf(c.Name, member), Member: member, Head: headOf(member.Package),
 		Selected: member.DefaultChannel, NamespaceGuessed: namespace == "", DeprecatedBundles: deprecatedBundles(member.Package),
-		Revisions: s.revisionsOf([]string{member.Source}, revisionsShown, 1, func(name string) bool { return name == member.Name }).Items,
+		Revisions: s.revisionsOf([]string{c.Name}, revisionsShown, 1, func(name string) bool { return name == member.Name }).Items,
 	}
 	if asked := request.URL.Query().Get("channel"); member.Channel(asked) != nil {
 		view.Selected = asked

@@ -11,8 +11,8 @@ import (
 
 	"github.com/klauspost/compress/gzhttp"
 
+	"catalogsync/internal/history"
 	"catalogsync/internal/status"
-	"catalogsync/internal/store"
 	"catalogsync/internal/version"
 	"catalogsync/sync"
 )
@@ -32,8 +32,7 @@ var templates = stdsync.OnceValue(func() *template.Template {
 type Daemon interface {
 	Status() status.Status
 	Catalog(name string) *sync.Catalog
-	// History returns a source's revisions, the oldest first.
-	History(source string) []store.Revision
+	History() history.State
 	// CatalogNamespace returns where a catalog's CatalogSource is, or "" if the daemon does not know.
 	CatalogNamespace(c *sync.Catalog) string
 }

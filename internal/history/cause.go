@@ -1,0 +1,106 @@
+package history
+
+import (
+	"slices"
+	"strings"
+
+	"catalogsync/config"
+	"catalogsync/internal/diff"
+)
+
+// CauseKind says what set a change off.
+type CauseKind string
+
+// The kinds of cause.
+const (
+	Poll    CauseKind = "poll"
+	Config  CauseKind = "config"
+	Age     CauseKind = "age"
+	Upgrade CauseKind = "upgrade"
+	// Unknown is mostly for the revisions of releases that recorded no cause.
+	Unknown CauseKind = "unknown"
+)
+
+// Cause is why a catalog changed.
+type Cause struct {
+	Kind CauseKind `json:"kind"`
+	// Source is the source that was polled, or whose settings changed.
+	Source string `json:"source,omitempty"`
+	// Settings has the keys and rules that changed.
+	Settings []string `json:"settings,omitempty"`
+	// Message says all of that in words.
+	Message string `json:"message"`
+}
+
+var (
+	upgradeCause = Cause{Kind: Upgrade, Message: "an upgrade of catalogsync"}
+	ageCause     = Cause{Kind: Age, Message: "a bundle came of age"}
+	unknownCause = Cause{Kind: Unknown, Message: "no cause was recorded"}
+)
+
+func configCause(source string, settings []string) Cause {
+	message := "the config changed " + strings.Join(settings, ", ")
+	if source != "" {
+		message += " of source " + source
+	}
+	return Cause{Kind: Config, Source: source, Settings: settings, Message: message}
+}
+
+func removalCause(name string, earlier Settings) Cause {
+	if _, isSource := earlier.Values["type"]; isSource {
+		return Cause{Kind: Config, Source: name, Message: "source " + name + " was removed from the config"}
+	}
+	return Cause{Kind: Config, Message: "catalog " + name + " was removed from the config"}
+}
+
+// sourceCause says why a source's own catalog changed. The settings and the build change only when a source is loaded from the
+// store, and that is recorded before its first poll. So whatever else happens to it is the work of a poll.
+func sourceCause(now *Served, earlier catalogRecord, build string) Cause {
+	switch keys := now.Settings.ChangedKeys(earlier.Settings); {
+	case !earlier.configured():
+		return Cause{Kind: Config, Source: now.Name, Message: "source " + now.Name + " was added to the config"}
+	case len(keys) > 0:
+		return configCause(now.Name, keys)
+	case earlier.Build != build:
+		return upgradeCause
+	}
+	return Cause{Kind: Poll, Source: now.Name, Message: "a poll of source " + now.Name}
+}
+
+// derivedCause says why a package of a derived catalog changed. Several things can have happened by one start,
+// so it takes first those that bear on this very package. The others can reach it through dependencies.
+func (r *round) derivedCause(now *Served, earlier catalogRecord, change diff.Package) Cause {
+	if !earlier.configured() {
+		return Cause{Kind: Config, Message: "catalog " + now.Name + " was added to the config"}
+	}
+	keys := now.Settings.ChangedKeys(earlier.Settings)
+	// `packages` can bring or take a package, and cannot alter one.
+	direct := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "packages" && change.Kind == diff.Updated })
+	direct = append(direct, now.Settings.changedRules(earlier.Settings, func(rule ruleSetting) bool { return config.Names{rule.Package}.Match(change.Name) })...)
+	if len(direct) > 0 {
+		return configCause("", direct)
+	}
+	sources := now.Settings.Names("sources")
+	if member, served := now.Curation.Snapshot.Package(change.Name); served {
+		sources = slices.Insert(sources, 0, member.Source)
+	}
+	if i := slices.IndexFunc(sources, func(name string) bool { return r.changedSources[name].packages[change.Name] }); i >= 0 {
+		return r.changedSources[sources[i]].cause
+	}
+	waited := !earlier.ComesOfAge.IsZero()
+	if waited && !r.now.Before(earlier.ComesOfAge) {
+		return ageCause
+	}
+	if indirect := append(keys, now.Settings.changedRules(earlier.Settings, func(ruleSetting) bool { return true })...); len(indirect) > 0 {
+		return configCause("", indirect)
+	}
+	switch i := slices.IndexFunc(sources, func(name string) bool { return len(r.changedSources[name].packages) > 0 }); {
+	case i >= 0:
+		return r.changedSources[sources[i]].cause
+	case earlier.Build != r.build:
+		return upgradeCause
+	case waited:
+		return ageCause // Another replica had seen the bundle earlier.
+	}
+	return unknownCause
+}

@@ -1,0 +1,187 @@
+// Package history records how each catalog changed, and why.
+//
+// It keeps an outline of every package as it was last served, and measures each swap against those. So a change that was
+// made while no process ran, or whose record a crash cut off, is found at the next start. Catalogs share equal outlines.
+package history
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/klauspost/compress/flate"
+
+	"catalogsync/internal/store"
+)
+
+// The first parts of the keys in the store. A catalog's name has no slash.
+const (
+	catalogKey  = "catalog/"  // NAME
+	packageKey  = "package/"  // CATALOG/PACKAGE
+	outlineKey  = "outline/"  // DIGEST
+	revisionKey = "revision/" // CATALOG/ID
+)
+
+// History is safe for concurrent use, and its readers never wait for the disk.
+type History struct {
+	store *store.Store
+
+	// writing is held by Record and Expire. It guards the fields up to mu.
+	writing sync.Mutex
+	// unsaved has the entries that the store has yet to take.
+	unsaved store.HistoryEntries
+	// recorded has what Record was last given. It is nil until the first call.
+	recorded map[string]*Served
+
+	mu      sync.Mutex
+	current State
+}
+
+// State is the history at one moment. It never changes.
+type State struct {
+	catalogs map[string]catalogRecord
+}
+
+// catalogRecord is all that is kept of one catalog. Its map and its slice are replaced, and never changed.
+type catalogRecord struct {
+	circumstances
+	packages map[string]packageRecord
+	// revisions run from the oldest to the newest.
+	revisions []storedRevision
+}
+
+// circumstances are what a catalog was last built under. A difference in them is the cause of a change.
+type circumstances struct {
+	Settings Settings `json:"settings"`
+	Build    string   `json:"build"`
+	// ComesOfAge is when the next bundle that minAge holds back was due.
+	ComesOfAge time.Time `json:"comesOfAge,omitzero"`
+	// Removed is when the catalog left the config.
+	Removed time.Time `json:"removed,omitzero"`
+}
+
+// packageRecord is a package as a catalog last served it.
+type packageRecord struct {
+	Digest string `json:"digest"`
+	// outline is a packed diff.Outline.
+	outline []byte
+}
+
+// Open takes the history from a store. An entry that it cannot read is left out, and named in the error.
+func Open(kept *store.Store) (*History, error) {
+	h := &History{store: kept, unsaved: store.HistoryEntries{}, current: State{map[string]catalogRecord{}}}
+	entries := kept.TakeHistory()
+	var failures error
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		if err := h.current.load(key, entries); err != nil {
+			h.unsaved[key], failures = nil, errors.Join(failures, fmt.Errorf("%s: %w", key, err))
+		}
+	}
+	return h, failures
+}
+
+// load adds one entry. Revisions must come in the order of their keys.
+func (s State) load(key string, entries store.HistoryEntries) error {
+	kind, path, _ := strings.Cut(key, "/")
+	name, item, _ := strings.Cut(path, "/")
+	record := s.catalogs[name]
+	switch kind + "/" {
+	case catalogKey:
+		if err := json.Unmarshal(entries[key], &record.circumstances); err != nil {
+			return err
+		}
+	case packageKey:
+		var served packageRecord
+		if err := json.Unmarshal(entries[key], &served); err != nil {
+			return err
+		}
+		if record.packages == nil {
+			record.packages = map[string]packageRecord{}
+		}
+		served.outline = entries[outlineKey+served.Digest]
+		record.packages[item] = served
+	case revisionKey:
+		revision := storedRevision{entry: entries[key]}
+		header, _, _ := bytes.Cut(revision.entry, []byte("\n"))
+		if err := json.Unmarshal(header, &revision.revisionHeader); err != nil {
+			return err
+		}
+		record.revisions = append(record.revisions, revision)
+	default:
+		return nil
+	}
+	s.catalogs[name] = record
+	return nil
+}
+
+// Fork returns a history that starts as this one stands, and goes its own way in another store.
+func (h *History) Fork(other *store.Store) *History {
+	return &History{store: other, unsaved: store.HistoryEntries{}, current: h.State()}
+}
+
+// State returns the history as it stands.
+func (h *History) State() State {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.current
+}
+
+// Begun reports whether anything has ever been recorded. That is not so in a new store, or in one from a release that kept no outlines.
+func (s State) Begun() bool { return len(s.catalogs) > 0 }
+
+// Catalogs lists the catalogs that have a history, also those that have left the config.
+func (s State) Catalogs() []string { return slices.Sorted(maps.Keys(s.catalogs)) }
+
+// Expire forgets the catalogs that left the config before the cutoff.
+func (h *History) Expire(cutoff time.Time) error {
+	h.writing.Lock()
+	defer h.writing.Unlock()
+	next := State{maps.Clone(h.State().catalogs)}
+	for name, record := range next.catalogs {
+		if !record.Removed.IsZero() && record.Removed.Before(cutoff) {
+			delete(next.catalogs, name)
+			h.unsaved[catalogKey+name] = nil
+			for _, revision := range record.revisions {
+				h.unsaved[revision.key(name)] = nil
+			}
+		}
+	}
+	return h.commit(next)
+}
+
+// commit makes a state the current one even if the disk fails, so that no cause is lost. A later commit then writes what is left.
+func (h *History) commit(next State) (err error) {
+	if len(h.unsaved) > 0 {
+		if err = h.store.CommitHistory(h.unsaved); err == nil {
+			h.unsaved = store.HistoryEntries{}
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.current = next
+	return err
+}
+
+// encode takes only this package's own types, which JSON can always express.
+func encode[T any](value T) []byte {
+	data, _ := json.Marshal(value)
+	return data
+}
+
+// packed returns a value as compressed JSON, in a slice with no room to spare, since it stays in memory.
+func packed[T any](value T) []byte {
+	var compressed bytes.Buffer
+	_ = flate.StatelessDeflate(&compressed, encode(value), true, nil) // A buffer takes every write.
+	return bytes.Clone(compressed.Bytes())
+}
+
+func unpacked[T any](data []byte) (value T, err error) {
+	err = json.NewDecoder(flate.NewReader(bytes.NewReader(data))).Decode(&value)
+	return value, err
+}

@@ -1,0 +1,132 @@
+package history
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"catalogsync/internal/diff"
+)
+
+const (
+	// A catalog keeps its newest revisions up to these bounds, and always the very newest.
+	keptRevisions = 200
+	keptBytes     = 512 << 10
+	// A revision lists this many, and counts the rest.
+	listedBundles, listedEdges = 10_000, 5_000
+)
+
+// Revision is what one cause did to one catalog at one time.
+type Revision struct {
+	// ID rises with each revision of a catalog.
+	ID       int            `json:"id"`
+	Catalog  string         `json:"catalog"`
+	Time     time.Time      `json:"time"`
+	Cause    Cause          `json:"cause"`
+	Packages []diff.Package `json:"packages"`
+}
+
+// revisionHeader is enough to choose revisions without unpacking them.
+type revisionHeader struct {
+	ID       int       `json:"id"`
+	Time     time.Time `json:"time"`
+	Cause    Cause     `json:"cause"`
+	Packages []string  `json:"packages"`
+}
+
+type storedRevision struct {
+	revisionHeader
+	// entry is the header as a line of JSON, and then the packed changes.
+	entry []byte
+}
+
+func (r storedRevision) key(catalog string) string {
+	return fmt.Sprintf("%s%s/%012d", revisionKey, catalog, r.ID)
+}
+
+// addRevision appends to a catalog's revisions, and drops the oldest ones that are then past the bounds.
+func (h *History) addRevision(catalog string, record *catalogRecord, at time.Time, cause Cause, changes []diff.Package) {
+	added := storedRevision{revisionHeader: revisionHeader{ID: 1, Time: at, Cause: cause}}
+	if count := len(record.revisions); count > 0 {
+		added.ID = record.revisions[count-1].ID + 1
+	}
+	for _, change := range changes {
+		added.Packages = append(added.Packages, change.Name)
+	}
+	added.entry = slices.Concat(encode(added.revisionHeader), []byte("\n"), packed(bounded(changes)))
+	h.unsaved[added.key(catalog)] = added.entry
+
+	size, oldest := len(added.entry), len(record.revisions)
+	for oldest > 0 && len(record.revisions)-oldest+1 < keptRevisions && size+len(record.revisions[oldest-1].entry) <= keptBytes {
+		oldest--
+		size += len(record.revisions[oldest].entry)
+	}
+	for _, dropped := range record.revisions[:oldest] {
+		h.unsaved[dropped.key(catalog)] = nil
+	}
+	record.revisions = slices.Concat(record.revisions[oldest:], []storedRevision{added})
+}
+
+// bounded cuts the lists of bundles and edges. Updated packages have the first claim, since the others simply came or went whole.
+func bounded(changes []diff.Package) []diff.Package {
+	changes = slices.Clone(changes)
+	bundlesLeft, edgesLeft := listedBundles, listedEdges
+	for _, kind := range []diff.Kind{diff.Updated, diff.Removed, diff.Added} {
+		for i := range changes {
+			if p := &changes[i]; p.Kind == kind {
+				p.Bundles, p.Omitted.Bundles = take(p.Bundles, &bundlesLeft)
+				p.Edges, p.Omitted.Edges = take(p.Edges, &edgesLeft)
+			}
+		}
+	}
+	return changes
+}
+
+func take[T any](items []T, left *int) (taken []T, omitted int) {
+	count := min(len(items), *left)
+	*left -= count
+	return items[:count], len(items) - count
+}
+
+// Query chooses revisions.
+type Query struct {
+	Catalogs []string
+	// Wanted, unless it is nil, chooses packages by name.
+	Wanted func(name string) bool
+	// Limit, unless it is zero, is how many revisions to return.
+	Limit int
+}
+
+// Revisions returns the chosen revisions, the newest first, and the number of those that the limit left out.
+func (s State) Revisions(query Query) (revisions []Revision, more int, err error) {
+	type found struct {
+		catalog string
+		storedRevision
+	}
+	var all []found
+	for _, name := range query.Catalogs {
+		for _, stored := range slices.Backward(s.catalogs[name].revisions) {
+			if query.Wanted == nil || slices.ContainsFunc(stored.Packages, query.Wanted) {
+				all = append(all, found{name, stored})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b found) int { return b.Time.Compare(a.Time) })
+	if query.Limit > 0 && len(all) > query.Limit {
+		all, more = all[:query.Limit], len(all)-query.Limit
+	}
+	revisions = make([]Revision, len(all))
+	for i, r := range all {
+		_, body, _ := bytes.Cut(r.entry, []byte("\n"))
+		changes, err := unpacked[[]diff.Package](body)
+		if err != nil {
+			return nil, 0, fmt.Errorf("revision %d of catalog %s: %w", r.ID, r.catalog, err)
+		}
+		if query.Wanted != nil {
+			changes = slices.DeleteFunc(changes, func(p diff.Package) bool { return !query.Wanted(p.Name) })
+		}
+		revisions[i] = Revision{r.ID, r.catalog, r.Time, r.Cause, changes}
+	}
+	return revisions, more, nil
+}

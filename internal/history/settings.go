@@ -1,0 +1,92 @@
+package history
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"catalogsync/config"
+)
+
+// Settings are the parts of the config that can change what one catalog serves.
+type Settings struct {
+	// Values has the JSON of each key that is set.
+	Values map[string]string `json:"values,omitempty"`
+	Rules  []ruleSetting     `json:"rules,omitempty"`
+}
+
+type ruleSetting struct {
+	Package string `json:"package"`
+	Value   string `json:"value"`
+}
+
+// These keys never change what is served. Any other counts, so a new key needs no word here.
+var keysWithoutEffect = []string{"name", "displayName", "publisher", "targetNamespace", "registryPoll", "requestTimeout", "publish"}
+
+// SourceSettings returns the settings of a source's own catalog.
+func SourceSettings(cfg config.Source, limits config.Limits) Settings {
+	s := Settings{Values: valuesOf(cfg)}
+	s.Values["limits"] = string(encode(limits))
+	return s
+}
+
+// DerivedSettings returns the settings of a derived catalog.
+func DerivedSettings(cfg config.Catalog) Settings {
+	var s Settings
+	for _, rule := range cfg.Rules {
+		s.Rules = append(s.Rules, ruleSetting{rule.Package, string(encode(valuesOf(rule)))})
+	}
+	cfg.Rules = nil
+	s.Values = valuesOf(cfg)
+	return s
+}
+
+// valuesOf leaves out what is not set, so that a release which adds a key does not look like a change to the config.
+func valuesOf[Section any](section Section) map[string]string {
+	values := map[string]string{}
+	for field, value := range reflect.ValueOf(section).Fields() {
+		if key := field.Tag.Get("mapstructure"); key != "" && !value.IsZero() && !slices.Contains(keysWithoutEffect, key) {
+			values[key] = string(encode(value.Interface()))
+		}
+	}
+	return values
+}
+
+// ChangedKeys returns the keys whose values differ from the earlier ones. It does not look at rules.
+func (s Settings) ChangedKeys(earlier Settings) []string {
+	all := map[string]string{}
+	maps.Copy(all, earlier.Values)
+	maps.Copy(all, s.Values)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return s.Values[key] == earlier.Values[key] })
+}
+
+// Names returns the value of a key that holds names, which is empty if the key is not set.
+func (s Settings) Names(key string) config.Names {
+	var names config.Names
+	_ = json.Unmarshal([]byte(s.Values[key]), &names)
+	return names
+}
+
+// changedRules returns the places of the rules that are new or edited, and of those that are gone, among the ones that matter.
+func (s Settings) changedRules(earlier Settings, matters func(ruleSetting) bool) []string {
+	var places []string
+	edited := map[string]bool{}
+	for i, rule := range s.Rules {
+		if matters(rule) && !slices.Contains(earlier.Rules, rule) {
+			places, edited[rule.Package] = append(places, fmt.Sprintf("rules[%d]", i)), true
+		}
+	}
+	for i, rule := range earlier.Rules {
+		if matters(rule) && !slices.Contains(s.Rules, rule) && !edited[rule.Package] {
+			places = append(places, fmt.Sprintf("the former rules[%d]", i))
+		}
+	}
+	return places
+}
+
+// Differ reports whether anything has changed since the earlier settings.
+func (s Settings) Differ(earlier Settings) bool {
+	return !maps.Equal(s.Values, earlier.Values) || !slices.Equal(s.Rules, earlier.Rules)
+}

@@ -1,0 +1,47 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"catalogsync/internal/curate"
+	"catalogsync/internal/diff"
+)
+
+// Since returns the catalogs that differ from an earlier state, by name. Unlike a revision, it leaves nothing out.
+func (s State) Since(earlier State) ([]diff.Catalog, error) {
+	var catalogs []diff.Catalog
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(append(s.Catalogs(), earlier.Catalogs()...)))) {
+		before, after := earlier.catalogs[name], s.catalogs[name]
+		changes, err := comparePackages(before.packages, after.packages)
+		if err != nil {
+			return nil, fmt.Errorf("catalog %s: %w", name, err)
+		}
+		if len(changes) > 0 || before.configured() != after.configured() {
+			catalogs = append(catalogs, diff.Catalog{Name: name, Kind: diff.KindOf(before.configured(), after.configured()), Packages: append([]diff.Package{}, changes...)})
+		}
+	}
+	return catalogs, nil
+}
+
+// Settings returns what a catalog was built under, if the config had it.
+func (s State) Settings(catalog string) (settings Settings, configured bool) {
+	return s.catalogs[catalog].Settings, s.catalogs[catalog].configured()
+}
+
+// AddReasons gives each removed bundle the setting that keeps it out, if one does.
+func AddReasons(changes []diff.Package, absences []curate.Absence) {
+	for _, change := range changes {
+		start, _ := slices.BinarySearchFunc(absences, change.Name, func(a curate.Absence, name string) int { return cmp.Compare(a.Package, name) })
+		reasons := map[string]string{}
+		for i := start; i < len(absences) && absences[i].Package == change.Name; i++ {
+			reasons[absences[i].Bundle] = cmp.Or(reasons[absences[i].Bundle], absences[i].Rule, string(absences[i].Reason))
+		}
+		for i, bundle := range change.Bundles {
+			if bundle.Kind == diff.Removed {
+				change.Bundles[i].Reason = reasons[bundle.Name]
+			}
+		}
+	}
+}
