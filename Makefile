@@ -44,6 +44,7 @@ soak: modules
 fuzz:
 	go test -run '^$$' -fuzz FuzzUnpack $(FUZZFLAGS) ./internal/archive
 	go test -run '^$$' -fuzz FuzzCompile $(FUZZFLAGS) ./catalog
+	go test -run '^$$' -fuzz FuzzSplit $(FUZZFLAGS) ./internal/fbc
 	go test -run '^$$' -fuzz FuzzParseNames $(FUZZFLAGS) ./config
 	go test -run '^$$' -fuzz FuzzList $(FUZZFLAGS) ./appregistry
 

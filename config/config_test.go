@@ -121,7 +121,7 @@ func TestErrorsNameTheKeyAndTheFix(t *testing.T) {
 		{source("paused: maybe"), "neither true nor false"},
 		{source("maxRemovalPercent: 150"), "from 0 to 100"},
 		{source("maxRemovalPercent: 0.5"), "not a whole number"},
-		{source("type: helm"), "use appregistry, oci or directory"},
+		{source("type: helm"), "use appregistry, oci, directory or fbc"},
 		{source("authorizationToken: {file: a, env: B}"), "only one of"},
 		{source("authorizationToken: {secretName: a}"), "needs kubernetes.enabled"},
 		{source("authorizationToken: basic s3cret"), "keys from: file, env, secretName"},

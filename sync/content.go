@@ -62,7 +62,8 @@ func newContent(cfg config.Source, assembler *catalog.Assembler, records map[str
 		c.findings = append(c.findings, unmetPins(cfg, parts)...)
 	}
 	c.findings = append(c.findings, catalogImages(cfg, records, len(parts) == 0)...)
-	members, findings := assembler.Assemble(cfg.Name, withoutEarlyReplacements(parts, awaiting))
+	parts = withoutEarlyReplacements(parts, awaiting)
+	members, findings := assembler.Assemble(cfg.Name, parts)
 	c.snapshot, c.findings = catalog.NewSnapshot(members).WithExtras(catalog.ExtrasOf(cfg.Name, parts)), append(c.findings, findings...)
 	c.itemDoubts = mergeDoubts(c.itemDoubts)
 	return c

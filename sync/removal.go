@@ -9,7 +9,6 @@ import (
 	stdsync "sync"
 
 	"catalogsync/catalog"
-	"catalogsync/config"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/ingest"
@@ -45,8 +44,6 @@ type removalRule struct {
 	// allowAll is the admin's leave to let held removals through.
 	allowAll     bool
 	listingEmpty bool
-	// isCatalog is set if the source is a file-based catalog, which nobody promotes or rolls back to when it is empty.
-	isCatalog bool
 
 	held heldRemovals
 	// denied is why the credentials cannot be trusted, and so why nothing is removed.
@@ -58,7 +55,7 @@ type removalRule struct {
 func newRemovalRule(settings ingest.Settings, view source.View, allowAll bool) *removalRule {
 	return &removalRule{
 		view: view, origin: settings.Origin, maxPercent: settings.Config.MaxRemovalPercent, allowAll: allowAll,
-		listingEmpty: len(view.Listing().Items) == 0, isCatalog: settings.Config.Type == config.TypeFBC, held: heldRemovals{},
+		listingEmpty: len(view.Listing().Items) == 0, held: heldRemovals{},
 	}
 }
 
@@ -125,7 +122,7 @@ func (r *removalRule) reasonToHold(gone ingest.Outcome, pastBound bool) holdReas
 		return unverifiable
 	case pastBound:
 		return tooMany
-	case r.isCatalog && gone.Record.Origin != r.origin:
+	case gone.Record.Origin != r.origin:
 		return nothingThere
 	}
 	return ""

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -131,12 +132,19 @@ func withoutTopFolder(files []archive.File) []archive.File {
 	return trimmed
 }
 
+var fbcSchema = regexp.MustCompile(`schema"?: *"?olm\.package\b`)
+
 func (c *compiler) reportNoPackage(files []archive.File) {
 	var names []string
 	for _, file := range files {
 		if path.Base(file.Path) == "Chart.yaml" {
 			c.Notes = nil // Its templates are not YAML, which is beside the point.
 			c.Add(finding.NoPackageFile, "%s makes this a Helm chart, not an operator package; list the repository under `exclude`", file.Path)
+			return
+		}
+		if fbcSchema.Match(file.Data) {
+			c.Notes = nil // That its blobs are no manifests is beside the point.
+			c.Add(finding.NoPackageFile, "%s is part of a file-based catalog; follow that with type: fbc, and check it with `catalogsync sync --dry-run`", file.Path)
 			return
 		}
 		names = append(names, file.Path)
