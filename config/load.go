@@ -25,6 +25,11 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	return loadAt(path, data)
+}
+
+// loadAt reads data as the content of the file at path. It must open no file that the config names, since a plan takes its data from a caller over HTTP.
+func loadAt(path string, data []byte) (*Config, error) {
 	folder, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, err
@@ -38,18 +43,22 @@ func Load(path string) (*Config, error) {
 }
 
 func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readBounded(path, file)
+}
+
+func readBounded(path string, content io.Reader) ([]byte, error) {
 	maxSize := limit.Bytes(1 << 20)
 	if text := os.Getenv(maxSizeVariable); text != "" {
 		if err := maxSize.UnmarshalText([]byte(text)); err != nil {
 			return nil, fmt.Errorf("%s: %w", maxSizeVariable, err)
 		}
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(maxSize)+1))
+	data, err := io.ReadAll(io.LimitReader(content, int64(maxSize)+1))
 	if len(data) > int(maxSize) {
 		return nil, fmt.Errorf("%s is larger than %s; %s raises that limit", path, maxSize, maxSizeVariable)
 	}

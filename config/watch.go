@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"crypto/sha256"
+	"io"
 	"os"
 	"time"
 )
@@ -44,6 +45,15 @@ func (w *Watcher) Run(ctx context.Context, signals <-chan os.Signal, reload func
 		w.loaded = seen
 		reload(Load(w.path))
 	}
+}
+
+// Preview returns what a reload would be given if the file had that content.
+func (w *Watcher) Preview(content io.Reader) (*Config, error) {
+	data, err := readBounded(w.path, content)
+	if err != nil {
+		return nil, err
+	}
+	return loadAt(w.path, data)
 }
 
 func (w *Watcher) checksum() [sha256.Size]byte {

@@ -38,7 +38,12 @@ func (c daemonClient) base() string {
 }
 
 func (c daemonClient) do(ctx context.Context, method, route string) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, c.base()+route, nil)
+	return c.send(ctx, method, route, nil, 30*time.Second)
+}
+
+// send waits that long for the reply to begin.
+func (c daemonClient) send(ctx context.Context, method, route string, body io.Reader, patience time.Duration) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base()+route, body)
 	if err != nil {
 		return nil, redact.Error(err)
 	}
@@ -46,7 +51,7 @@ func (c daemonClient) do(ctx context.Context, method, route string) (io.ReadClos
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	transport := cleanhttp.DefaultTransport()
-	transport.ResponseHeaderTimeout = 30 * time.Second
+	transport.ResponseHeaderTimeout = patience
 	response, err := (&http.Client{Transport: transport}).Do(request)
 	if err != nil {
 		return nil, redact.Error(fmt.Errorf("cannot reach the daemon; is it running, and is --server right? %w", err))

@@ -15,6 +15,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/daemon"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
@@ -25,6 +26,8 @@ type syncReport struct {
 	DryRun   bool             `json:"dryRun"`
 	Sources  []syncedSource   `json:"sources"`
 	Catalogs []status.Catalog `json:"catalogs"`
+	// Changes has every catalog that changed, down to its bundles and edges.
+	Changes []diff.Catalog `json:"changes"`
 }
 
 type syncedSource struct {
@@ -66,7 +69,11 @@ func syncCommand() *cobra.Command {
 		if !*dryRun {
 			core.Publish(command.Context(), cfg, &state)
 		}
-		report := syncReport{DryRun: *dryRun, Catalogs: state.Catalogs}
+		changes, err := core.ChangesSinceOpen()
+		if err != nil {
+			return err
+		}
+		report := syncReport{DryRun: *dryRun, Catalogs: state.Catalogs, Changes: append([]diff.Catalog{}, changes...)}
 		failed := false
 		for _, source := range state.Sources {
 			synced := syncedSource{source, []store.Change{}}
@@ -111,6 +118,7 @@ func (r syncReport) print(w io.Writer) {
 			counts[store.Added], counts[store.Updated], counts[store.Removed], count(r.Catalogs[i].Packages, "package"))
 		for _, change := range source.Changes {
 			fmt.Fprintln(w, "  "+redact.Line(describeChange(change)))
+			printBriefly(w, r.changesTo(source.Name), change.Package)
 		}
 		printFindings(w, source.Findings)
 		if source.Phase == status.Failed || source.Paused {
@@ -120,15 +128,35 @@ func (r syncReport) print(w io.Writer) {
 			printPublished(w, *source.Publish, source.KeptInImage)
 		}
 	}
-	for _, c := range r.Catalogs {
-		if len(c.Findings) > 0 {
+	for i, c := range r.Catalogs {
+		var changes []diff.Package
+		if derived := i >= len(r.Sources); derived {
+			changes = r.changesTo(c.Name)
+		}
+		if len(changes)+len(c.Findings) > 0 {
 			fmt.Fprintf(w, "catalog %s:\n", c.Name)
-			printFindings(w, c.Findings)
+		}
+		for _, p := range changes {
+			fmt.Fprintln(w, "  "+redact.Line(describeChange(store.Change{Package: p.Name, Kind: string(p.Kind), From: p.From, To: p.To})))
+			printBriefly(w, changes, p.Name)
+		}
+		printFindings(w, c.Findings)
+	}
+	for _, c := range r.Changes {
+		if c.Kind == diff.Removed {
+			fmt.Fprintf(w, "catalog %s: no longer in the config; %s removed\n", c.Name, count(len(c.Packages), "package"))
 		}
 	}
 	if r.DryRun {
 		fmt.Fprintln(w, "Dry run: nothing was stored.")
 	}
+}
+
+func (r syncReport) changesTo(catalog string) []diff.Package {
+	if i := slices.IndexFunc(r.Changes, func(c diff.Catalog) bool { return c.Name == catalog }); i >= 0 {
+		return r.Changes[i].Packages
+	}
+	return nil
 }
 
 func printPublished(w io.Writer, published status.Publish, kept []string) {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/history"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/legacy"
 	"catalogsync/internal/source/credentials"
@@ -21,6 +23,8 @@ type Core struct {
 	credentials credentials.Reader
 	log         *slog.Logger
 	opened      time.Time
+	// atOpening is set only by Open.
+	atOpening history.State
 	// kubeClient is nil outside a cluster.
 	kubeClient func() (*kube.Client, error)
 	legacy     legacy.Specs
@@ -43,11 +47,20 @@ func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, err
 	if err := core.open(cfg, options, nobody{}); err != nil {
 		return nil, err
 	}
+	core.atOpening = core.History()
 	if err := core.Apply(core.legacy.Extend(cfg)); err != nil {
 		core.Close()
 		return nil, err
 	}
+	if !core.atOpening.Begun() {
+		core.atOpening = core.History()
+	}
 	return core, nil
+}
+
+// ChangesSinceOpen says how the catalogs differ from those that the store had last served when Open was called.
+func (c *Core) ChangesSinceOpen() ([]diff.Catalog, error) {
+	return c.History().Since(c.atOpening)
 }
 
 func (c *Core) open(cfg *config.Config, options OpenOptions, observer sync.Observer) (err error) {

@@ -61,12 +61,16 @@ type daemon struct {
 	configuring stdsync.Mutex
 	config      atomic.Pointer[config.Config]
 	configError atomic.Pointer[string]
+	// watcher is nil if there is no config file.
+	watcher *config.Watcher
+	// planning has room for the one plan that is being made.
+	planning chan struct{}
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, options Options) error {
 	cfg := options.Config
-	d := &daemon{Core: Core{log: options.Log}}
+	d := &daemon{Core: Core{log: options.Log}, watcher: options.Watcher, planning: make(chan struct{}, 1)}
 	d.config.Store(cfg)
 	d.configError.Store(new(""))
 	if err := d.open(cfg, OpenOptions{Lifetime: ctx}, d); err != nil {
@@ -147,11 +151,19 @@ func shutDown(server *http.Server) {
 	}
 }
 
+const restartWarning = "changes to dataDir, listen and kubernetes take effect at the next start"
+
+// keepUntilRestart gives a new config the current values of the keys that a reload cannot change, and reports whether it had others.
+func keepUntilRestart(next, current *config.Config) (differed bool) {
+	differed = next.DataDir != current.DataDir || next.Listen != current.Listen || next.Kubernetes != current.Kubernetes
+	next.DataDir, next.Listen, next.Kubernetes = current.DataDir, current.Listen, current.Kubernetes
+	return differed
+}
+
 func (d *daemon) reload(next *config.Config, err error) {
 	if current := d.config.Load(); err == nil {
-		if next.DataDir != current.DataDir || next.Listen != current.Listen || next.Kubernetes != current.Kubernetes {
-			d.log.Warn("changes to dataDir, listen and kubernetes take effect at the next start")
-			next.DataDir, next.Listen, next.Kubernetes = current.DataDir, current.Listen, current.Kubernetes
+		if keepUntilRestart(next, current) {
+			d.log.Warn(restartWarning)
 		}
 		err = d.configure(next)
 	}

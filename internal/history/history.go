@@ -17,6 +17,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"catalogsync/internal/curate"
 	"catalogsync/internal/store"
 )
 
@@ -54,6 +55,8 @@ type catalogRecord struct {
 	packages map[string]packageRecord
 	// revisions run from the oldest to the newest.
 	revisions []storedRevision
+	// absences are those of the last curation. They are not stored.
+	absences []curate.Absence
 }
 
 // circumstances are what a catalog was last built under. A difference in them is the cause of a change.

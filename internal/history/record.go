@@ -93,7 +93,7 @@ func (s State) outline(name, digest string) []byte {
 
 func (r *round) recordRemoval(name string, earlier catalogRecord) {
 	record, cause := earlier, removalCause(name, earlier.Settings)
-	record.Removed = r.now
+	record.Removed, record.absences = r.now, nil
 	record.packages = r.packagesOf(name, earlier, catalog.NewSnapshot(nil), nil)
 	if changes := r.compare(earlier, record); len(changes) > 0 {
 		r.addRevision(name, &record, r.now, cause, changes)
@@ -105,6 +105,7 @@ func (r *round) recordRemoval(name string, earlier catalogRecord) {
 func (r *round) recordCatalog(served *Served) {
 	earlier := r.before.catalogs[served.Name]
 	record := earlier
+	record.absences = served.Curation.Absences
 	record.circumstances = circumstances{Settings: served.Settings, Build: r.build, ComesOfAge: served.Curation.NextChange.UTC()}
 	if entry := encode(record.circumstances); !slices.Equal(entry, encode(earlier.circumstances)) {
 		r.unsaved[catalogKey+served.Name] = entry
@@ -127,7 +128,7 @@ func (r *round) addRevisions(served *Served, earlier catalogRecord, record *cata
 	if len(changes) == 0 {
 		return
 	}
-	AddReasons(changes, served.Curation.Absences)
+	addReasons(changes, record.absences)
 	if !served.Derived {
 		cause := sourceCause(served, earlier, r.build)
 		r.addRevision(served.Name, record, r.now, cause, changes)

@@ -18,7 +18,7 @@ func (s State) Since(earlier State) ([]diff.Catalog, error) {
 		if err != nil {
 			return nil, fmt.Errorf("catalog %s: %w", name, err)
 		}
-		if len(changes) > 0 || before.configured() != after.configured() {
+		if addReasons(changes, after.absences); len(changes) > 0 || before.configured() != after.configured() {
 			catalogs = append(catalogs, diff.Catalog{Name: name, Kind: diff.KindOf(before.configured(), after.configured()), Packages: append([]diff.Package{}, changes...)})
 		}
 	}
@@ -30,8 +30,8 @@ func (s State) Settings(catalog string) (settings Settings, configured bool) {
 	return s.catalogs[catalog].Settings, s.catalogs[catalog].configured()
 }
 
-// AddReasons gives each removed bundle the setting that keeps it out, if one does.
-func AddReasons(changes []diff.Package, absences []curate.Absence) {
+// addReasons gives each removed bundle the setting that keeps it out, if one does.
+func addReasons(changes []diff.Package, absences []curate.Absence) {
 	for _, change := range changes {
 		start, _ := slices.BinarySearchFunc(absences, change.Name, func(a curate.Absence, name string) int { return cmp.Compare(a.Package, name) })
 		reasons := map[string]string{}

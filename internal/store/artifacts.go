@@ -32,6 +32,7 @@ func (w *Writer) PutArtifact(draft *artifact.Draft) (string, error) {
 
 func (w *Writer) putInCompiled(object pack.Object) error {
 	s := w.store
+	s.forked.spend(len(object.Data))
 	if w.hold(object.ID); s.writable() && s.compiled.Put(object) == nil {
 		return nil
 	}
@@ -45,6 +46,9 @@ func (s *Store) OpenArtifact(name string) (*catalog.Artifact, error) {
 	children, err := readParent(s.compiled, reader.id, &index)
 	if err == nil {
 		return catalog.Load(index, packedPieces{reader, children})
+	}
+	if s.forked != nil {
+		return s.forked.parent.OpenArtifact(name)
 	}
 	// Format 1 kept each artifact in a file of its own. Such a file is served until its release compiles again.
 	info, statErr := os.Stat(reader.path())

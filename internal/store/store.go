@@ -30,6 +30,8 @@ type Store struct {
 	unwritable error
 	// dry is set if writes are to succeed without touching the disk.
 	dry bool
+	// forked is nil unless Fork made the store.
+	forked *forkState
 
 	// writing orders commits, so that readers need not wait for the disk.
 	writing sync.Mutex

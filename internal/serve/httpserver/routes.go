@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/compress/gzhttp"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/export"
 	"catalogsync/internal/serve/pages"
 	"catalogsync/internal/status"
@@ -38,6 +39,7 @@ type Daemon interface {
 	// Ready returns what the daemon is still waiting for, or nil.
 	Ready() error
 	Trigger(ctx context.Context, source string, request sync.Request) error
+	PlanReload(ctx context.Context, config io.Reader) (diff.Report, error)
 	Archives(w io.Writer, catalog string, removed bool) error
 	Export(w io.Writer, request export.Request) error
 	// WebhookToken returns "" if none is configured.
@@ -61,6 +63,7 @@ func NewServer(daemon Daemon, metrics http.Handler, log *slog.Logger) *http.Serv
 	mux.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Status()) })
 	mux.Handle("GET /api/v1/graphs", gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Graphs()) })))
 	mux.Handle("GET /api/v1/history", gzhttp.GzipHandler(http.HandlerFunc(r.history)))
+	mux.Handle("POST /api/v1/plan", gzhttp.GzipHandler(r.privileged(r.plan)))
 	mux.Handle("POST /api/v1/sources/{name}/sync", r.privileged(r.trigger))
 	mux.Handle("GET /api/v1/catalogs/{name}/archives", r.privileged(r.archives))
 	mux.Handle("GET /api/v1/catalogs/{name}/export/fbc", gzhttp.GzipHandler(r.export(false)))

@@ -1,0 +1,151 @@
+package sync
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"catalogsync/config"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/history"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/source"
+	"catalogsync/internal/store"
+)
+
+// reportSince says how a trial's catalogs differ from an earlier state, and what it cannot know.
+func (e *Engine) reportSince(before history.State) (diff.Report, error) {
+	changed, err := e.History().Since(before)
+	if err != nil {
+		return diff.Report{}, err
+	}
+	olderStore := !before.Begun() && len(e.options.Store.SourceNames()) > 0
+	if olderStore {
+		changed = e.changesOfWholePackages()
+	}
+	report := diff.NewReport(changed)
+	if olderStore {
+		report.Changed = true
+		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: "an earlier release wrote this store and kept no record of bundles or of derived catalogs, " +
+			"so only whole packages of sources are compared; run `sync` or `run` once with the config that is in use, and plan again"})
+	}
+	for _, f := range e.allFollowers() {
+		if f.keeper.unsaved {
+			return diff.Report{}, fmt.Errorf("source %s: its stored files cannot be read", f.name())
+		}
+		for _, name := range slices.Sorted(maps.Keys(f.keeper.damagedPackages())) {
+			report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: f.name(), Package: name,
+				Message: fmt.Sprintf("the stored files of package %s of source %s are damaged, so it is not compared", name, f.name())})
+		}
+		earlier, known := before.Settings(f.name())
+		if why, byConfig := f.keeper.awaitedPoll(earlier, known); why != "" {
+			report.Changed = report.Changed || byConfig
+			report.Unknowns = append(report.Unknowns, e.unknownUntilPolled(f.keeper.Config, why))
+		}
+	}
+	e.addFindings(&report, before)
+	return report, nil
+}
+
+// changesOfWholePackages is all that can be told of a store that has no outlines.
+func (e *Engine) changesOfWholePackages() []diff.Catalog {
+	var changed []diff.Catalog
+	for _, f := range e.allFollowers() {
+		if len(f.configChanges) > 0 {
+			changed = append(changed, diff.Catalog{Name: f.name(), Kind: diff.Updated, Packages: diff.FromSummaries(f.configChanges)})
+		}
+	}
+	return changed
+}
+
+func (e *Engine) unknownUntilPolled(cfg config.Source, why string) diff.Unknown {
+	message := "source " + cfg.Name + " " + why
+	if cfg.Paused {
+		message += ", and it is paused"
+	}
+	var derived []string
+	for _, c := range e.derived {
+		if slices.Contains(c.Sources, cfg.Name) {
+			derived = append(derived, c.Name)
+		}
+	}
+	if len(derived) > 0 {
+		message += "; that also holds for what is derived from it: " + redact.FirstFew(derived)
+	}
+	return diff.Unknown{Catalog: cfg.Name, Message: message}
+}
+
+// awaitedPoll says why the store cannot tell what a source will serve, if it cannot, and whether that is the doing of a change to the config.
+// known is set if the earlier settings are.
+func (k *keeper) awaitedPoll(earlier history.Settings, known bool) (why string, byConfig bool) {
+	stored, now := k.stored(), history.SourceSettings(k.Config, k.Limits)
+	if len(stored.Records) == 0 && stored.LastSuccess.IsZero() {
+		return "has never been polled, so what it holds is not known until it is", !known || now.Differ(earlier)
+	}
+	var selected []store.Record
+	for key, record := range stored.Records {
+		if source.Selects(k.Config, key, record.Repository) {
+			selected = append(selected, record)
+		}
+	}
+	if slices.ContainsFunc(selected, func(r store.Record) bool { return r.Origin != "" && r.Origin != k.Origin }) {
+		return "now points at " + k.Origin + "; what is stored is served until a poll, which may replace or remove any of it", !known || now.Differ(earlier)
+	}
+	if !known {
+		return "is shown as it was stored, and what it holds now is not known until a poll", true
+	}
+	keys := slices.DeleteFunc(now.ChangedKeys(earlier), func(key string) bool { return !needsPoll(key, earlier, now, selected) })
+	if len(keys) > 0 {
+		return "has a change to " + strings.Join(keys, ", ") + "; what is stored is shown, and what that brings from the source is not known until a poll", true
+	}
+	return "", false
+}
+
+// needsPoll reports whether the change of a source's key can bring what the store lacks. A key that is not named here is taken to.
+func needsPoll(key string, earlier, now history.Settings, records []store.Record) bool {
+	lacksOneOf := func(these, others config.Names) bool {
+		return slices.ContainsFunc(others, func(name string) bool { return !slices.Contains(these, name) })
+	}
+	before, after := earlier.Names(key), now.Names(key)
+	switch key {
+	case "packages", "repositories", "tags":
+		return len(before) > 0 && (len(after) == 0 || lacksOneOf(before, after))
+	case "exclude":
+		return lacksOneOf(after, before)
+	case "pins":
+		// A pin on single bundles chooses among those that are stored. Any other names a release to download.
+		return slices.ContainsFunc(slices.Concat(before, after), func(pin string) bool {
+			repository, _, _ := strings.Cut(pin, ":")
+			return slices.Contains(before, pin) != slices.Contains(after, pin) &&
+				slices.ContainsFunc(records, func(r store.Record) bool { return r.Repository == repository && !r.SingleBundle })
+		})
+	case "paused":
+		return now.Values[key] == ""
+	case "convertCRDs", "strict":
+		// If a release is now rejected, a poll tries older ones.
+		return slices.ContainsFunc(records, func(r store.Record) bool { return !r.SingleBundle && len(r.Rejected) > 0 })
+	}
+	return key != "inferEdges"
+}
+
+// addFindings adds what is wrong with the settings that have changed.
+func (e *Engine) addFindings(report *diff.Report, before history.State) {
+	after := e.History()
+	for _, c := range e.Catalogs() {
+		earlier, _ := before.Settings(c.Name)
+		now, _ := after.Settings(c.Name)
+		if !now.Differ(earlier) && !slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name }) {
+			continue
+		}
+		report.Findings = append(report.Findings, c.findings...)
+		if f := e.follower(c.Name); f != nil {
+			for _, found := range f.keeper.content.Load().findings {
+				if found.Has(finding.PinUnmet) {
+					report.Findings = append(report.Findings, found)
+				}
+			}
+		}
+	}
+}
