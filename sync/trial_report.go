@@ -96,7 +96,7 @@ func (k *keeper) awaitedPoll(earlier history.Settings, known bool) (why string, 
 	if !known {
 		return "is shown as it was stored, and what it holds now is not known until a poll", true
 	}
-	keys := slices.DeleteFunc(now.ChangedKeys(earlier), func(key string) bool { return !needsPoll(key, earlier, now, selected) })
+	keys := slices.DeleteFunc(now.ChangedKeys(earlier), func(key string) bool { return !k.needsPoll(key, earlier, now, selected) })
 	if len(keys) > 0 {
 		return "has a change to " + strings.Join(keys, ", ") + "; what is stored is shown, and what that brings from the source is not known until a poll", true
 	}
@@ -104,7 +104,7 @@ func (k *keeper) awaitedPoll(earlier history.Settings, known bool) (why string, 
 }
 
 // needsPoll reports whether the change of a source's key can bring what the store lacks. A key that is not named here is taken to.
-func needsPoll(key string, earlier, now history.Settings, records []store.Record) bool {
+func (k *keeper) needsPoll(key string, earlier, now history.Settings, records []store.Record) bool {
 	lacksOneOf := func(these, others config.Names) bool {
 		return slices.ContainsFunc(others, func(name string) bool { return !slices.Contains(these, name) })
 	}
@@ -115,8 +115,8 @@ func needsPoll(key string, earlier, now history.Settings, records []store.Record
 	case "exclude":
 		return lacksOneOf(after, before)
 	case "pins":
-		// A pin on single bundles chooses among those that are stored. Any other names a release to download.
-		return slices.ContainsFunc(slices.Concat(before, after), func(pin string) bool {
+		// A pin on single bundles or in a file-based catalog chooses among what is stored. Any other names a release to download.
+		return k.Config.Type != config.TypeFBC && slices.ContainsFunc(slices.Concat(before, after), func(pin string) bool {
 			repository, _, _ := strings.Cut(pin, ":")
 			return slices.Contains(before, pin) != slices.Contains(after, pin) &&
 				slices.ContainsFunc(records, func(r store.Record) bool { return r.Repository == repository && !r.SingleBundle })

@@ -98,6 +98,9 @@ func printCatalogChanges(w io.Writer, c diff.Catalog) {
 		}
 		printLines(w, indent+"    ", lines)
 	}
+	if c.OtherBlobsChanged {
+		fmt.Fprintln(w, indent+"~ blobs that belong to no package")
+	}
 	fmt.Fprintln(w)
 }
 

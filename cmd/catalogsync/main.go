@@ -48,7 +48,7 @@ func execute() int {
 			return err
 		},
 	}
-	root.AddCommand(runCommand(), syncCommand(), planCommand(), exportCommand(), triggerCommand(), statusCommand(),
+	root.AddCommand(runCommand(), syncCommand(), planCommand(), diffCommand(), exportCommand(), triggerCommand(), statusCommand(),
 		checkCommand(), lintCommand(), doctorCommand(), demoCommand(), versionCommand())
 
 	command, err := root.ExecuteContextC(ctx)

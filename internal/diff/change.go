@@ -3,6 +3,7 @@ package diff
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/store"
@@ -118,6 +119,14 @@ func (p Package) Versions() string {
 		return p.From + " → " + p.To
 	}
 	return cmp.Or(p.To, p.From)
+}
+
+// HasWholePart reports whether the package, or a bundle, channel or deprecation of it, has that kind of change.
+func (p Package) HasWholePart(kind Kind) bool {
+	return p.Kind == kind ||
+		slices.ContainsFunc(p.Bundles, func(b Bundle) bool { return b.Kind == kind }) ||
+		slices.ContainsFunc(p.Channels, func(c Channel) bool { return c.Kind == kind }) ||
+		slices.ContainsFunc(p.Deprecations, func(d Deprecation) bool { return d.Kind == kind })
 }
 
 // BundleLines returns a line for each bundle that changed.

@@ -23,9 +23,12 @@ type Report struct {
 
 // Catalog is how one catalog changed.
 type Catalog struct {
-	Name     string    `json:"name"`
+	// Name is empty in a comparison of two catalogs.
+	Name     string    `json:"name,omitempty"`
 	Kind     Kind      `json:"change"`
 	Packages []Package `json:"packages"`
+	// OtherBlobsChanged is set in such a comparison if the blobs that belong to no package differ.
+	OtherBlobsChanged bool `json:"otherBlobsChanged,omitempty"`
 }
 
 // Unknown is something that a report cannot tell.

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"catalogsync/config"
+	"catalogsync/internal/daemon"
+	"catalogsync/internal/limit"
+)
+
+func diffCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "diff OLD NEW",
+		Short: "Show how two file-based catalogs differ",
+		Long:  "Show how two file-based catalogs differ. Each is a folder, a file, or an index image such as registry.example.com/catalogs/index:v1.",
+		Args:  cobra.ExactArgs(2),
+	}
+	// The report has every failure, so the log would only repeat them.
+	report, log := addReportFlags(command), slog.New(slog.DiscardHandler)
+	access := config.DefaultSource()
+	command.Flags().BoolVar(&access.Insecure, "insecure", false, "allow plain HTTP to a registry")
+	command.Flags().StringVar(&access.CAFile, "ca-file", "", "a `file` of further certificates to trust")
+	command.Flags().StringVar(&access.AuthorizationToken.File, "token-file", "", "the `file` with the registry's credentials, such as a Docker config.json")
+	command.Flags().StringVar(&access.AuthorizationToken.Env, "token-env", "", "the `variable` with the registry's credentials")
+	command.MarkFlagsMutuallyExclusive("token-file", "token-env")
+	var file configFlag
+	command.Flags().StringVarP(&file.path, "config", "c", "", "a config `file` to take limits from")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		limits := limit.Default()
+		if file.path != "" {
+			cfg, err := file.load()
+			if err != nil {
+				return err
+			}
+			limits = cfg.Limits
+		}
+		before, beforeErr := operand("old", args[0], access)
+		after, afterErr := operand("new", args[1], access)
+		if err := errors.Join(beforeErr, afterErr); err != nil {
+			return report.failure(err)
+		}
+		changes, err := daemon.Compare(command.Context(), before, after, limits, log)
+		if err != nil {
+			return report.failure(fmt.Errorf("diff: %w", err))
+		}
+		if err := report.print(changes, "Difference", "Not compared"); len(changes.Unknowns) == 0 {
+			return err
+		}
+		return report.failure(errors.New("diff: a part of a catalog failed to load, so the comparison is incomplete"))
+	}
+	return command
+}
+
+// operand returns the source that an argument names. It is an image only if it cannot be a path, so that a slip in a path sends no credentials anywhere.
+func operand(name, argument string, access config.Source) (config.Source, error) {
+	s := access
+	s.Name, s.Type = name, config.TypeFBC
+	image, mustBeImage := strings.CutPrefix(argument, "docker://")
+	first, _, _ := strings.Cut(argument, "/")
+	if _, err := os.Lstat(first); !mustBeImage && (filepath.IsAbs(argument) || !errors.Is(err, fs.ErrNotExist)) {
+		s.Path, err = filepath.Abs(argument)
+		return s, err
+	}
+	// The argument is not quoted if it may hold a password.
+	if s.Image = image; s.Check() != nil {
+		if strings.Contains(argument, "@") {
+			argument = "the argument"
+		}
+		return s, fmt.Errorf("%s: %s is no file or folder, and no image such as registry.example.com/catalogs/index:v1", name, argument)
+	}
+	return s, nil
+}

@@ -1,0 +1,96 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/status"
+	"catalogsync/sync"
+)
+
+// Compare reads two sources once, into memory, and says how the second differs from the first.
+// A package that one of them may hold in a part that failed to load is not compared, and is among the report's unknowns.
+func Compare(ctx context.Context, before, after config.Source, limits config.Limits, log *slog.Logger) (diff.Report, error) {
+	// A dry store writes nothing, and needs only a folder that holds no other store.
+	empty, err := os.MkdirTemp("", "catalogsync-diff-")
+	if err != nil {
+		return diff.Report{}, err
+	}
+	defer os.Remove(empty)
+	core, err := Open(&config.Config{DataDir: empty, Limits: limits, Sources: []config.Source{before, after}}, log, OpenOptions{Dry: true, Lifetime: ctx})
+	if err != nil {
+		return diff.Report{}, err
+	}
+	defer core.Close()
+	for _, result := range core.PollAll(ctx, sync.Request{}) {
+		if result.Err != nil {
+			return diff.Report{}, fmt.Errorf("%s: %w", result.Source, result.Err)
+		}
+	}
+	states := core.Status().Sources
+	return compareLoaded(loaded{states[0], core.Catalog(before.Name).Snapshot}, loaded{states[1], core.Catalog(after.Name).Snapshot}), nil
+}
+
+// loaded is one side of a comparison.
+type loaded struct {
+	status.Source
+	snapshot *catalog.Snapshot
+}
+
+// failedToLoad reports whether a package has an error of its own.
+func (l loaded) failedToLoad(name string) bool {
+	return slices.ContainsFunc(l.Findings, func(f catalog.Finding) bool { return f.Severity == catalog.Error && f.Repository == name })
+}
+
+// hasUnparsedFile reports whether there is a file that may hold any part of any package.
+func (l loaded) hasUnparsedFile() bool {
+	return slices.ContainsFunc(l.Doubts, func(d status.Doubt) bool { return d.Reason == status.Unparsed })
+}
+
+func compareLoaded(before, after loaded) diff.Report {
+	var unknowns []diff.Unknown
+	var findings []catalog.Finding
+	for _, side := range []loaded{before, after} {
+		for _, found := range side.Findings {
+			if found.Message = side.Name + ": " + found.Message; found.Severity == catalog.Error {
+				unknowns = append(unknowns, diff.Unknown{Package: found.Repository, Message: fmt.Sprintf("%s [%s]", found.Message, found.Code)})
+			} else if found.Has(finding.EmptySource) {
+				findings = append(findings, found)
+			}
+		}
+	}
+	changes := slices.DeleteFunc(diff.Snapshots(before.snapshot, after.snapshot), func(p diff.Package) bool {
+		if before.failedToLoad(p.Name) || after.failedToLoad(p.Name) {
+			return true
+		}
+		for _, side := range []struct {
+			loaded
+			lacks diff.Kind
+		}{{before, diff.Added}, {after, diff.Removed}} {
+			if side.hasUnparsedFile() && p.HasWholePart(side.lacks) {
+				unknowns = append(unknowns, diff.Unknown{Package: p.Name, Message: fmt.Sprintf("%s: %s: what it lacks of this package may be in a file that cannot be parsed", side.Name, p.Name)})
+				return true
+			}
+		}
+		return false
+	})
+	var changed []diff.Catalog
+	if extras := extrasDigest(before.snapshot) != extrasDigest(after.snapshot) && len(unknowns) == 0; len(changes) > 0 || extras {
+		changed = []diff.Catalog{{Kind: diff.Updated, Packages: append([]diff.Package{}, changes...), OtherBlobsChanged: extras}}
+	}
+	report := diff.NewReport(changed)
+	report.Unknowns, report.Findings = append(report.Unknowns, unknowns...), findings
+	return report
+}
+
+// extrasDigest covers the blobs that belong to no package.
+func extrasDigest(snapshot *catalog.Snapshot) string {
+	return catalog.NewSnapshot(nil).WithExtras(snapshot.Extras()).Digest()
+}
