@@ -65,7 +65,7 @@ func TestAnErrorNamesItsLineInTheFile(t *testing.T) {
 		twoDocuments + "---\nschema: olm.package\nname: 12\n":  "`name` must be text in quotes, and is 12",
 		"schema: olm.package\nname: _catalog\n":                "cannot be the name of a package",
 		"Read me first.\n":                                     "line 1: it is no blob",
-		good + good + "{\n\"schema\": \"x\",\n}":               "line 4: the JSON is malformed",
+		good + good + "{\n\"schema\": \"x\",\n}":               "line 5: the JSON is malformed",
 		good + "{\"schema\": \"olm.bun":                        "line 2: the JSON is malformed: unexpected EOF",
 		good + good + "[]":                                     "line 3: it is no blob",
 		good + "{\"a\":\"" + strings.Repeat("x", 300) + "\"}":  "one blob exceeds limits.fileSize",
