@@ -45,7 +45,7 @@ func (d Document) parseJSON() ([]Blob, error) {
 	if value.Kind() != '{' {
 		return nil, errNoMapping
 	}
-	err := value.Format(jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true))
+	err := value.Format(jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true))
 	repeated, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
 	if !isSyntax || !errors.Is(err, jsontext.ErrDuplicateName) {
 		return []Blob{{JSON: value}}, err
