@@ -67,7 +67,11 @@ func (c *catalog) followReference(ctx context.Context) error {
 		return nil
 	}
 	for attempt := 1; ; attempt++ {
-		err = c.pullCatalog(ctx, from, digest)
+		shelved := len(c.memory.Layers)
+		// Each layer has its own attempts, or an image of many would never arrive over a poor link.
+		if err = c.pullCatalog(ctx, from, digest); len(c.memory.Layers) > shelved {
+			attempt = 1
+		}
 		if attempt == httpclient.DownloadAttempts || (!errors.Is(err, ociclient.ErrCorrupt) && !errors.Is(err, httpclient.ErrCutOff)) {
 			break
 		}
