@@ -39,6 +39,12 @@ func (p *Package) description() (fbc.Authored, error) {
 	return fbc.Authored{Package: fbc.Package{Icon: (*fbc.Icon)(icon), Description: p.Channel(p.DefaultChannel).Head().Bundle.Summary}}, err
 }
 
+// Description returns the text of a file-based catalog's olm.package, or else the summary of the default channel's head.
+func (p *Package) Description() (string, error) {
+	authored, err := p.description()
+	return authored.Package.Description, err
+}
+
 // Extras are the blobs of a source's file-based catalog that have an unknown schema and belong to no package.
 type Extras struct {
 	Source string

@@ -15,13 +15,17 @@ type about struct {
 	} `json:"provider"`
 }
 
-func readAbout(bundle *catalog.Bundle) (about, error) {
+// readAbout reads the CSV of the default channel's head, and falls back on the package's own description.
+func readAbout(pkg *catalog.Package) (about, error) {
 	var csv struct {
 		Spec about `json:"spec"`
 	}
-	data, err := bundle.CSV()
+	data, err := headOf(pkg).CSV()
 	if err == nil && data != nil { // An index's bundle may have no CSV.
 		err = json.Unmarshal(data, &csv)
+	}
+	if err == nil && csv.Spec.Description == "" {
+		csv.Spec.Description, err = pkg.Description()
 	}
 	csv.Spec.Description = shorten(strings.TrimSpace(csv.Spec.Description), 20_000)
 	return csv.Spec, err

@@ -72,7 +72,7 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	}
 	view.Subscription = subscription(member.Name, view.Selected, c.Name, cmp.Or(namespace, "olm"))
 	var err error
-	if view.About, err = readAbout(view.Head); err != nil {
+	if view.About, err = readAbout(member.Package); err != nil {
 		s.log.Warn("a page lacks its description", "package", member.Name, "error", err)
 	}
 
