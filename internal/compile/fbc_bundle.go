@@ -85,11 +85,11 @@ func (c *compiler) parseProperties(b *fbcBundle) error {
 				err = errors.New("a bundle may have only one")
 			} else {
 				b.metadata = new(property.CSVMetadata)
-				err = manifest.Decode(p.Value, b.metadata)
+				err = fbc.Decode(p.Value, b.metadata)
 			}
 		case property.TypePackage:
 			packages++
-			err, b.sent = manifest.Decode(p.Value, &b.own), append(b.sent, p)
+			err, b.sent = fbc.Decode(p.Value, &b.own), append(b.sent, p)
 		case property.TypeGVK:
 			b.sent = append(b.sent, p) // Making the header parses it.
 		default:
@@ -236,7 +236,7 @@ func (c *compiler) describeFromCSV(bundle *artifact.Bundle, blob fbcBlob, object
 // readFBCObject takes the value of an olm.bundle.object. JSON stays as it is, byte for byte.
 func (c *compiler) readFBCObject(file string, value json.RawMessage) (object, error) {
 	var encoded property.BundleObject
-	if err := manifest.Decode(value, &encoded); err != nil {
+	if err := fbc.Decode(value, &encoded); err != nil {
 		return object{}, err
 	}
 	o := object{file: file, json: encoded.Data, sum: sha256.Sum256(encoded.Data)}
@@ -261,7 +261,7 @@ func (c *compiler) readFBCObject(file string, value json.RawMessage) (object, er
 		Kind     string
 		Metadata struct{ Name string }
 	}
-	if err := manifest.Decode(o.json, &identity); err != nil {
+	if err := fbc.Decode(o.json, &identity); err != nil {
 		return o, err
 	}
 	o.kind, o.name = identity.Kind, identity.Metadata.Name

@@ -1,12 +1,10 @@
 package compile
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -108,18 +106,13 @@ func (c *compiler) checkBlobs(known []fbcBlob, bySchema map[string][]fbcBlob) {
 
 // decodeBlob reports a key that has no meaning, since it is often a misspelled one that has.
 func (c *compiler) decodeBlob(blob fbcBlob, into any) (ok bool) {
-	strict := json.NewDecoder(bytes.NewReader(blob.json))
-	strict.DisallowUnknownFields()
-	unknown := strict.Decode(into)
-	if unknown == nil {
-		return true
-	}
-	if err := manifest.Decode(blob.json, into); err != nil {
+	unknownKey, err := fbc.DecodeAll(blob.json, into)
+	if err != nil {
 		c.Add(finding.InvalidFBC, "%s: %v", blob, err)
-		return false
+	} else if unknownKey != "" {
+		c.Add(finding.UnknownField, "%s has the key %s, which opm and OLM ignore", blob, unknownKey)
 	}
-	c.Add(finding.UnknownField, "%s has a key that opm and OLM ignore: %s", blob, strings.TrimPrefix(unknown.Error(), "json: "))
-	return true
+	return err == nil
 }
 
 // addBlobs adds JSON that passes through to the outputs.

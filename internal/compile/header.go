@@ -3,7 +3,6 @@ package compile
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/operator-framework/operator-registry/pkg/api"
 
 	"catalogsync/internal/artifact"
+	"catalogsync/internal/fbc"
 )
 
 // bundleHeader returns the fields of an api.Bundle that hold in every channel, filled as opm fills them.
@@ -38,15 +38,15 @@ func headerOf(bundle artifact.Bundle, properties []property.Property) (*api.Bund
 		var err error
 		switch gvk := new(api.GroupVersionKind); p.Type {
 		case property.TypeGVK:
-			err = json.Unmarshal(p.Value, gvk)
+			err = fbc.Decode(p.Value, gvk)
 			header.ProvidedApis = append(header.ProvidedApis, gvk)
 		case property.TypeGVKRequired:
-			err = json.Unmarshal(p.Value, gvk)
+			err = fbc.Decode(p.Value, gvk)
 			header.RequiredApis = append(header.RequiredApis, gvk)
 			header.Dependencies = append(header.Dependencies, &api.Dependency{Type: property.TypeGVK, Value: string(p.Value)})
 		case property.TypePackageRequired:
 			var required property.PackageRequired
-			err = json.Unmarshal(p.Value, &required)
+			err = fbc.Decode(p.Value, &required)
 			value := property.MustBuildPackage(required.PackageName, required.VersionRange).Value
 			header.Dependencies = append(header.Dependencies, &api.Dependency{Type: property.TypePackage, Value: string(value)})
 		}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -34,7 +33,7 @@ func (h Head) String() string {
 // ReadHead fails if it cannot be told what a blob is, or which package it belongs to. As for opm, the case of a key does not matter.
 func ReadHead(blob []byte) (Head, error) {
 	var fields struct{ Schema, Package, Name jsontext.Value }
-	if err := jsonv2.Unmarshal(blob, &fields, jsonv2.MatchCaseInsensitiveNames(true)); err != nil {
+	if err := Decode(blob, &fields); err != nil {
 		return Head{}, err
 	}
 	var head Head
@@ -60,7 +59,7 @@ func ReadHead(blob []byte) (Head, error) {
 }
 
 func readText(key string, value jsontext.Value, into *string) error {
-	if value != nil && (value.Kind() != '"' || jsonv2.Unmarshal(value, into) != nil) {
+	if value != nil && (value.Kind() != '"' || Decode(value, into) != nil) {
 		return fmt.Errorf("`%s` must be text in quotes, and is %.40s", key, value)
 	}
 	return nil

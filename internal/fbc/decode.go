@@ -1,0 +1,54 @@
+package fbc
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+)
+
+// These options read JSON as encoding/json does, which opm uses, but in one pass. That takes a third of the time.
+var (
+	lenient = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
+	strict  = jsonv2.JoinOptions(lenient, jsonv2.RejectUnknownMembers(true))
+)
+
+// Decode decodes a blob or a part of one. Its error speaks of the blob, and not of Go's types.
+func Decode(data []byte, into any) error { return explain(jsonv2.Unmarshal(data, into, lenient)) }
+
+// DecodeAll is Decode that also returns the path of the first key that has no place in into, or "".
+func DecodeAll(data []byte, into any) (unknownKey string, err error) {
+	err = jsonv2.Unmarshal(data, into, strict)
+	if wrong, ok := errors.AsType[*jsonv2.SemanticError](err); ok && errors.Is(err, jsonv2.ErrUnknownName) {
+		return string(wrong.JSONPointer), Decode(data, into)
+	}
+	return "", explain(err)
+}
+
+func explain(err error) error {
+	wrong, ok := errors.AsType[*jsonv2.SemanticError](err)
+	if !ok || wrong.GoType == nil {
+		return err
+	}
+	where := "the value"
+	if wrong.JSONPointer != "" {
+		where = string(wrong.JSONPointer)
+	}
+	if wrong.Err != nil {
+		return fmt.Errorf("%s is malformed: %w", where, wrong.Err)
+	}
+	want := "a number"
+	switch kind := wrong.GoType.Kind(); {
+	case kind == reflect.String, wrong.GoType == reflect.TypeFor[[]byte]():
+		want = "text in quotes"
+	case kind == reflect.Slice:
+		want = "a list"
+	case kind == reflect.Struct, kind == reflect.Map:
+		want = "a mapping"
+	case kind == reflect.Bool:
+		want = "true or false"
+	}
+	return fmt.Errorf("%s has the wrong type: it must be %s", where, want)
+}
