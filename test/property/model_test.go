@@ -88,6 +88,8 @@ func newMemory() memory {
 type model struct {
 	// singleBundles is set if a repository serves all its releases together, and not only the best.
 	singleBundles bool
+	// wholePackages is set if a repository is one package of a file-based catalog, with a bundle for each item.
+	wholePackages bool
 	pushed        stamps
 	// listed is what was pushed as of the last poll that could list.
 	listed stamps
@@ -101,6 +103,10 @@ func (m *model) poll(allowRemovals bool) {
 		return
 	}
 	m.synced, m.allowed, m.unreadable, m.listed = true, m.allowed || allowRemovals, "", m.pushed.where(m.selects)
+	if m.wholePackages {
+		m.pollIndex(allowRemovals)
+		return
+	}
 	if r := m.outage.repository; m.selectsRepository(r) && (m.outage.inListing || len(m.listed.of(r))+len(m.seen.of(r).where(m.selects)) > 0) {
 		m.unreadable = r
 	}
@@ -158,7 +164,7 @@ func (m *model) pastPin(i item) bool {
 	if i.repository != m.pin.repository {
 		return false
 	}
-	if m.singleBundles {
+	if m.singleBundles || m.wholePackages {
 		return i.version > m.pin.version
 	}
 	return i != m.pin && m.stored.has(m.pin)
@@ -175,6 +181,9 @@ func (m *model) served() stamps {
 
 // protected returns what an output must keep of what it held, although it is no longer given it.
 func (m *model) protected(held, given stamps, allowed bool) stamps {
+	if m.wholePackages {
+		return m.protectedPackages(held, allowed)
+	}
 	unexplained := held.where(func(i item) bool { return m.selects(i) && !m.pastPin(i) && !m.stored.has(i) && !m.sawGo[i] })
 	hidden := unexplained.where(func(i item) bool {
 		nothingUsable := !m.singleBundles && len(m.stored.of(i.repository)) == 0 && len(m.listed.of(i.repository)) > 0

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -43,7 +44,7 @@ func stampOfCSV(t *testing.T, text []byte) int {
 
 // readFBC returns what an FBC's channels hold, and each bundle's image. Every entry must have its bundle, and every bundle its entry.
 func readFBC(t *testing.T, fbc string) (stamps, map[item]string) {
-	found, images := stamps{}, map[item]string{}
+	found, stampTexts, images := stamps{}, map[item]string{}, map[item]string{}
 	itemOf := func(csv string) item {
 		repository, version, _ := strings.Cut(csv, ".v")
 		return item{repository, version}
@@ -55,13 +56,19 @@ func readFBC(t *testing.T, fbc string) (stamps, map[item]string) {
 		}
 		h.Check(t, blobs.Decode(&blob))
 		for _, entry := range blob.Entries {
-			stamp, err := strconv.Atoi(strings.TrimPrefix(entry.SkipRange, "0.0."))
-			h.Check(t, err)
-			found[itemOf(entry.Name)] = stamp
+			stampTexts[itemOf(entry.Name)] = strings.TrimPrefix(entry.SkipRange, "0.0.")
 		}
 		if blob.Schema == "olm.bundle" {
 			images[itemOf(blob.Name)] = blob.Image
 		}
+	}
+	for i, text := range stampTexts {
+		if _, inImage, has := strings.Cut(images[i], stampInImage); has {
+			text = inImage
+		}
+		stamp, err := strconv.Atoi(text)
+		h.Check(t, err)
+		found[i] = stamp
 	}
 	if listed := found.where(func(i item) bool { _, has := images[i]; return has }); len(listed) != len(found) || len(found) != len(images) {
 		t.Fatalf("the channels have %v, and the bundles are %v", found, images)
@@ -102,8 +109,12 @@ func readExportedArchives(t *testing.T, dir string) stamps {
 			_, err := text.ReadFrom(entries)
 			h.Check(t, err)
 		}
-		repository, version, _ := strings.Cut(strings.TrimSuffix(filepath.Base(name), ".tar.gz"), "@")
-		found[item{repository, version}] = stampOfCSV(t, text.Bytes())
+		if repository, version, isRelease := strings.Cut(strings.TrimSuffix(filepath.Base(name), ".tar.gz"), "@"); isRelease {
+			found[item{repository, version}] = stampOfCSV(t, text.Bytes())
+		} else {
+			bundles, _ := readFBC(t, text.String())
+			maps.Copy(found, bundles)
+		}
 	}
 	return found
 }

@@ -24,7 +24,7 @@ import (
 	"catalogsync/test/ocitest"
 )
 
-var seeds = flag.Int("seeds", 12, "how many runs the model test of outputs makes; they take the kinds of source in turn")
+var seeds = flag.Int("seeds", 18, "how many runs the model test of outputs makes; they take the kinds of source in turn")
 
 const (
 	stepsPerRun = 40
@@ -79,7 +79,7 @@ type run struct {
 
 func newRun(t *testing.T, kind kind, random *rand.Rand) *run {
 	r := &run{
-		model: model{singleBundles: kind.singleBundles, pushed: stamps{}, memory: newMemory()},
+		model: model{singleBundles: kind.singleBundles, wholePackages: kind.wholePackages, pushed: stamps{}, memory: newMemory()},
 		t:     t, kind: kind, random: random, place: kind.start(t), target: ocitest.New(t), dir: t.TempDir(),
 		hasBulk: random.IntN(3) == 0, held: map[string]stamps{}, pulled: map[string]int{},
 	}
@@ -141,7 +141,9 @@ func (r *run) converge() {
 	}
 	r.sync(true)
 	r.exportAll()
-	want := r.pushed.where(func(i item) bool { return r.singleBundles || r.pushed.of(i.repository).descending()[0] == i })
+	want := r.pushed.where(func(i item) bool {
+		return r.singleBundles || r.wholePackages || r.pushed.of(i.repository).descending()[0] == i
+	})
 	for output, held := range r.held {
 		r.expect(output+", at the end", want, held)
 	}
@@ -289,7 +291,7 @@ func (r *run) exportAll() {
 	want, told := r.nextCatalog(r.held["fbc"], r.allowed, "")
 	dir, problems := r.export("fbc", export.Request{Catalog: "ops"})
 	r.settle("fbc", want, readExportedFBC(r.t, dir), told, problems)
-	for catalog, given := range map[string]stamps{"ops": r.originals(), "derived": r.served()} {
+	for catalog, given := range map[string]stamps{"ops": r.originals(), "derived": r.behindServed()} {
 		output := "archives of " + catalog
 		want, told := r.nextArchives(r.held[output], given)
 		dir, problems := r.export(output, export.Request{Catalog: catalog, Archives: true})

@@ -24,8 +24,8 @@ type place interface {
 }
 
 type kind struct {
-	name          string
-	singleBundles bool
+	name                         string
+	singleBundles, wholePackages bool
 	// byImage is set if bundles are served by their images, and so are not pushed when the catalog is published.
 	byImage bool
 	start   func(t *testing.T) place
@@ -36,6 +36,8 @@ var kinds = []kind{
 	{name: "oci", singleBundles: true, byImage: true, start: func(t *testing.T) place { return ociPlace{ocitest.New(t), t} }},
 	{name: "archives", start: func(t *testing.T) place { return newFolderPlace(t, false) }},
 	{name: "bundle-folders", singleBundles: true, start: func(t *testing.T) place { return newFolderPlace(t, true) }},
+	{name: "fbc-folder", wholePackages: true, byImage: true, start: newIndexFolder},
+	{name: "fbc-image", wholePackages: true, byImage: true, start: newIndexImage},
 }
 
 // A 400 is not retried, so an outage costs no waiting.

@@ -1,0 +1,59 @@
+package property
+
+import "maps"
+
+// This file is the model's part for a file-based catalog. There a package is taken, kept and removed as a whole,
+// and a repository that fails is a file that cannot be parsed, in which a part of any package may be.
+
+func (s stamps) repositories() map[string]bool {
+	names := map[string]bool{}
+	for i := range s {
+		names[i.repository] = true
+	}
+	return names
+}
+
+func (m *model) pollIndex(allowRemovals bool) {
+	m.unreadable = m.outage.repository
+	for name := range m.listed.repositories() {
+		offered, stored := m.listed.of(name), m.stored.of(name)
+		invalid := len(offered.where(func(i item) bool { return offered[i] == 0 })) > 0
+		shrinks := len(stored.where(offered.has)) < len(stored)
+		if invalid || name == m.unreadable || (shrinks && m.unreadable != "") {
+			continue
+		}
+		maps.DeleteFunc(m.stored, func(i item, _ int) bool { return i.repository == name })
+		maps.Copy(m.stored, offered)
+	}
+	gone := m.originals().where(func(i item) bool { return len(m.listed.of(i.repository)) == 0 })
+	if m.unreadable == "" && (len(gone.repositories()) <= freeRemovals || allowRemovals) {
+		m.drop(gone)
+	}
+}
+
+// protectedPackages is protected for a file-based catalog.
+func (m *model) protectedPackages(held stamps, allowed bool) stamps {
+	explained := m.stored.repositories()
+	for i := range m.sawGo {
+		explained[i.repository] = true
+	}
+	unexplained := held.where(func(i item) bool { return m.selects(i) && !explained[i.repository] })
+	hidden := unexplained.where(func(i item) bool {
+		return !m.synced || m.pollFailed || m.unreadable != "" || len(m.listed.of(i.repository)) > 0
+	})
+	deleted := unexplained.where(func(i item) bool { return !hidden.has(i) })
+	showsNothing := len(m.listed)+len(m.originals())+len(m.sawGo) == 0
+	if !allowed && (len(deleted.repositories()) > freeRemovals || showsNothing) {
+		return unexplained
+	}
+	return hidden
+}
+
+// behindServed returns the originals of what is served. A package's archive has the bundles past a pin as well.
+func (m *model) behindServed() stamps {
+	served := m.served()
+	if !m.wholePackages {
+		return served
+	}
+	return m.originals().where(func(i item) bool { return len(served.of(i.repository)) > 0 })
+}
