@@ -3,6 +3,7 @@ package demo
 
 import (
 	"context"
+	_ "embed"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -26,11 +27,19 @@ sources:
     registryNamespace: demo
     displayName: Demo operators
     registryPoll: {interval: 2s}
+  - name: index
+    type: fbc
+    path: index.yaml
+    displayName: A file-based catalog
+    registryPoll: {interval: 2s}
 catalogs:
   - name: storage
     sources: [demo]
     packages: ledger-db,cache
 `
+
+//go:embed index.yaml
+var index []byte
 
 const guide = `
 catalogsync is serving the demo registry. Press Ctrl-C to stop.
@@ -41,6 +50,7 @@ catalogsync is serving the demo registry. Press Ctrl-C to stop.
   Metrics        curl http://%[1]s/metrics
   OLM's API      grpcurl -plaintext %[2]s api.Registry/ListPackages
   Config         %[5]s (edit it, and the daemon follows)
+  Index (FBC)    %[6]s (likewise; it is the source "index")
 
 Push a package, or delete one, and the catalog follows within seconds:
 
@@ -86,7 +96,10 @@ func Run(ctx context.Context, out io.Writer, log *slog.Logger) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	configFile, pushFile := filepath.Join(dir, "config.yaml"), filepath.Join(dir, "push-mailer.json")
+	configFile, pushFile, indexFile := filepath.Join(dir, "config.yaml"), filepath.Join(dir, "push-mailer.json"), filepath.Join(dir, "index.yaml")
+	if err := os.WriteFile(indexFile, index, 0o600); err != nil {
+		return err
+	}
 	push := fmt.Appendf(nil, `{"release": "1.0.0", "media_type": "helm", "blob": %q}`, base64.StdEncoding.EncodeToString(sample.New("mailer", "1.0.0").Blob()))
 	if err := os.WriteFile(pushFile, push, 0o600); err != nil {
 		return err
@@ -102,7 +115,7 @@ func Run(ctx context.Context, out io.Writer, log *slog.Logger) error {
 	// CATALOGSYNC_DATADIR may name a real store, whose sources the demo would retire.
 	cfg.DataDir, cfg.Kubernetes = filepath.Join(dir, "data"), config.Kubernetes{}
 	return daemon.Run(ctx, daemon.Options{Config: cfg, Watcher: watcher, Log: log, Listening: func(grpc, http net.Addr) {
-		fmt.Fprintf(out, guide, http, grpc, endpoint, pushFile, configFile)
+		fmt.Fprintf(out, guide, http, grpc, endpoint, pushFile, configFile, indexFile)
 	}})
 }
 

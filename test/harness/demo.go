@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -14,7 +15,8 @@ func CheckDemo(t *testing.T, command *exec.Cmd) {
 	command.Dir = t.TempDir()
 	command.Env = append(os.Environ(), "TMPDIR="+command.Dir)
 	demo := Start(t, command)
-	client := Dial(t, demo.Await(`grpcurl -plaintext (\S+)`)[1], "")
+	address := demo.Await(`grpcurl -plaintext (\S+)`)[1]
+	client := Dial(t, address, "")
 	await := func(names ...string) {
 		t.Helper()
 		Eventually(t, "the demo serves what it should", func() bool { return slices.Equal(client.Packages(), names) })
@@ -28,6 +30,12 @@ func CheckDemo(t *testing.T, command *exec.Cmd) {
 	await("cache", "ledger-db", "mailer", "tracer")
 	follow(`(curl -X DELETE .*)`)
 	await("ledger-db", "mailer", "tracer")
+
+	index := Dial(t, address, "index")
+	Eventually(t, "the demo serves its index", func() bool { return len(index.Packages()) == 1 })
+	Contains(t, fmt.Sprint(index.Bundles()), "It may deliver a message twice.")
+	Check(t, os.Truncate(demo.Await(`Index \(FBC\) +(\S+) `)[1], 0))
+	Eventually(t, "the demo follows an edit of its index", func() bool { return len(index.Packages()) == 0 })
 	demo.Stop()
 	if left, err := os.ReadDir(command.Dir); err != nil || len(left) > 0 {
 		t.Fatalf("the demo left %v behind: %v", left, err)

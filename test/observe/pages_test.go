@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,8 +23,9 @@ func TestBrowseDemoFromFrontPageToGraph(t *testing.T) {
 		b.open(url)
 		return strings.Contains(b.text(), "Every catalog is fresh")
 	})
-	b.expect(".source .pill", "Succeeded")
-	b.expect(".changes a", "cache", "ledger-db", "tracer")
+	b.expect(".source .pill", "Succeeded", "Succeeded")
+	// Either source may end its first poll first.
+	harness.Equal(t, "the changes", slices.Sorted(slices.Values(b.texts(".changes a"))), []string{"cache", "ledger-db", "message-queue", "tracer"})
 	b.checkLayout("demo-front")
 
 	b.search(".bar input", "SQL backups")
@@ -51,6 +53,12 @@ func TestBrowseDemoFromFrontPageToGraph(t *testing.T) {
 	b.expect(".graph .dangling", "tracer.v3.1.0 replaces tracer.v3.0.0")
 	b.expect(".findings code", "dangling-replaces")
 	b.checkLayout("demo-dangling")
+
+	b.open(url + "catalogs/index")
+	b.click(".package")
+	b.expect(".channel .deprecation", "This channel is deprecated. It gets no more fixes. Move to the channel stable.")
+	b.expect("li.deprecation code", "message-queue.v1.4.0")
+	b.checkLayout("demo-deprecated")
 }
 
 func TestCorpusPagesInEveryLook(t *testing.T) {
