@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/blang/semver/v4"
-
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 )
@@ -79,15 +77,7 @@ func (a *Assembler) Assemble(source string, parts []Part) ([]Member, []Finding) 
 }
 
 func (p Part) allows(bundle graph.Node) bool {
-	if p.MaxVersion == "" {
-		return true
-	}
-	ceiling, err := semver.ParseTolerant(p.MaxVersion)
-	if err == nil && len(ceiling.Build) > 0 {
-		return graph.Compare(bundle, graph.Node{Version: p.MaxVersion}) <= 0
-	}
-	parsed, _ := semver.ParseTolerant(bundle.Version) // The compiler refuses a single bundle whose version does not parse.
-	return err != nil || parsed.LTE(ceiling)
+	return p.MaxVersion == "" || graph.AtMost(bundle, p.MaxVersion)
 }
 
 // settleClashes keeps one package of each name: that of the repository with this name, or else of the first in the alphabet.

@@ -23,6 +23,13 @@ type Entry struct {
 	SkipRange string `json:"skipRange,omitempty"`
 	// Inferred has the names in Replaces and Skips that no author declared.
 	Inferred []string `json:"inferred,omitempty"`
+	// Bridged has the names in Replaces and Skips that were added to lead past versions which are left out.
+	Bridged []string `json:"bridged,omitempty"`
+	// BridgedRange and InferredRange are the parts of SkipRange that were added in those two ways.
+	BridgedRange  string `json:"bridgedRange,omitempty"`
+	InferredRange string `json:"inferredRange,omitempty"`
+	// Repaired is set if a rule or a pin has made the edges differ from the source's. An inline CSV is then served with these.
+	Repaired bool `json:"repaired,omitempty"`
 }
 
 // Head is the entry that a new Subscription installs.
@@ -40,7 +47,10 @@ func (c *Channel) Entry(name string) *Entry {
 func (c *Channel) Graph() *graph.Channel {
 	entries := make([]graph.Entry, len(c.Entries))
 	for i, e := range c.Entries {
-		entries[i] = graph.Entry{Node: e.Bundle.node(), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange, Inferred: e.Inferred}
+		entries[i] = graph.Entry{
+			Node: e.Bundle.node(), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange,
+			Inferred: e.Inferred, Bridged: e.Bridged, BridgedRange: e.BridgedRange, InferredRange: e.InferredRange,
+		}
 	}
 	return graph.New(entries)
 }

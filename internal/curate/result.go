@@ -84,3 +84,10 @@ type Inclusion struct {
 	// Message is one printable line for users.
 	Message string `json:"message"`
 }
+
+// cause is the part of an Absence that says why.
+type cause struct {
+	reason     Reason
+	rule, text string
+	until      time.Time
+}

@@ -76,6 +76,13 @@ const (
 	CatalogImage     Code = "catalog-image"
 )
 
+// Warnings about a derived catalog.
+const (
+	RuleUnmet       Code = "rule-unmet"
+	EmptiedPackage  Code = "emptied-package"
+	UnmetDependency Code = "unmet-dependency"
+)
+
 // IsError reports whether the code is an error's. Any other is a warning's, unless a source's `strict` makes it an error.
 func (c Code) IsError() bool {
 	switch c {

@@ -30,6 +30,10 @@ type Entry struct {
 	SkipRange string
 	// Inferred has the names in Replaces and Skips that no author declared.
 	Inferred []string
+	// Bridged has the names in Replaces and Skips that a repair added, and from which the source had a path to this entry.
+	Bridged []string
+	// BridgedRange and InferredRange are the parts of SkipRange that a repair added, with and without such a path.
+	BridgedRange, InferredRange string
 }
 
 // Predecessors returns the names that the entry skips, and then the one that it replaces.

@@ -1,0 +1,205 @@
+package curate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/operator-framework/operator-registry/pkg/api"
+	"google.golang.org/protobuf/proto"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
+	"catalogsync/internal/redact"
+)
+
+// place is a bundle in one channel.
+type place struct{ channel, bundle string }
+
+// cut is a package with some of its entries left out, and its graphs repaired. It never changes.
+type cut struct {
+	source  *catalog.Package
+	leftOut map[place]bool
+	// defaults are the default channels that rules ask for, the one that counts most first.
+	defaults []string
+
+	// served is the source itself if nothing changes, and nil if nothing is left.
+	served *catalog.Package
+	// notJoined says why the repair had to leave out more.
+	notJoined map[place]string
+	findings  []catalog.Finding
+}
+
+// cutPackage returns previous, which may be nil, if that is the same cut.
+func cutPackage(source *catalog.Package, causes map[place]cause, defaults []string, previous *cut) *cut {
+	c := &cut{source: source, leftOut: make(map[place]bool, len(causes)), defaults: defaults, notJoined: map[place]string{}}
+	for at := range causes {
+		c.leftOut[at] = true
+	}
+	if previous != nil && previous.source == source && maps.Equal(previous.leftOut, c.leftOut) && slices.Equal(previous.defaults, defaults) {
+		return previous
+	}
+	draft := *source
+	if len(causes) > 0 {
+		draft.Channels = nil
+		for _, channel := range source.Channels {
+			if entries := c.repair(channel); len(entries) > 0 {
+				draft.Channels = append(draft.Channels, catalog.Channel{Name: channel.Name, Entries: entries})
+			}
+		}
+	}
+	if len(draft.Channels) == 0 {
+		return c
+	}
+	if draft.DefaultChannel = c.chooseDefault(&draft); len(causes) == 0 && draft.DefaultChannel == source.DefaultChannel {
+		c.served = source
+		return c
+	}
+	dropUnused(&draft)
+	var err error
+	if c.served, err = catalog.NewPackage(draft); err != nil {
+		c.report(finding.InternalError, "package %s is left out, since its graph could not be repaired: %v", source.Name, err)
+	}
+	return c
+}
+
+func (c *cut) report(code finding.Code, format string, args ...any) {
+	c.findings = append(c.findings, catalog.Findingf(code, format, args...))
+}
+
+func nodeOf(bundle *catalog.Bundle) graph.Node {
+	return graph.Node{Name: bundle.Name, Version: bundle.Version, Release: bundle.Release}
+}
+
+// repair returns what is served of a channel.
+func (c *cut) repair(channel catalog.Channel) []catalog.Entry {
+	keep := func(name string) bool {
+		at := place{channel.Name, name}
+		return !c.leftOut[at] && c.notJoined[at] == ""
+	}
+	if !slices.ContainsFunc(channel.Entries, func(e catalog.Entry) bool { return !keep(e.Name) }) {
+		return channel.Entries
+	}
+	nodes := make([]graph.Node, len(c.source.Bundles))
+	for i, bundle := range c.source.Bundles {
+		nodes[i] = nodeOf(bundle)
+	}
+	leaveOut := func(name, why string) {
+		c.notJoined[place{channel.Name, name}] = why
+		c.report(finding.NotJoined, "channel %q of package %s also leaves out %s: %s", channel.Name, c.source.Name, name, why)
+	}
+	repaired, loose := channel.Graph().Repair(keep, nodes)
+	entries := make([]catalog.Entry, len(repaired))
+	for i, edges := range repaired {
+		if entries[i] = withEdges(*channel.Entry(edges.Name), edges); entries[i].Repaired && !c.fitsInMessage(channel.Name, entries[i]) {
+			leaveOut(edges.Name, "with its repaired edges it would pass 4 MiB, and OLM reads no such gRPC message")
+			return c.repair(channel)
+		}
+	}
+	for _, name := range loose {
+		leaveOut(name, "only an edge that leads down could join it to the head")
+	}
+	c.reportInference(channel, entries)
+	return entries
+}
+
+func withEdges(entry catalog.Entry, edges graph.Entry) catalog.Entry {
+	entry.Repaired = entry.Repaired || entry.Replaces != edges.Replaces || !slices.Equal(entry.Skips, edges.Skips) || entry.SkipRange != edges.SkipRange
+	entry.Replaces, entry.Skips, entry.SkipRange = edges.Replaces, edges.Skips, edges.SkipRange
+	entry.Inferred, entry.Bridged, entry.BridgedRange, entry.InferredRange = edges.Inferred, edges.Bridged, edges.BridgedRange, edges.InferredRange
+	return entry
+}
+
+// fitsInMessage counts the edges three times, since a message may have them beside two copies of the CSV, and leaves room for JSON's quotes.
+func (c *cut) fitsInMessage(channel string, entry catalog.Entry) bool {
+	const keys = 100
+	edges := proto.Size(&api.Bundle{Replaces: entry.Replaces, Skips: entry.Skips, SkipRange: entry.SkipRange}) + len(entry.Skips) + keys
+	return entry.Bundle.MessageSize(true)+proto.Size(&api.Bundle{PackageName: c.source.Name, ChannelName: channel})+3*edges <= artifact.MaxMessage
+}
+
+// reportInference leaves out what the source inferred itself, which has a finding there.
+func (c *cut) reportInference(source catalog.Channel, entries []catalog.Entry) {
+	var edges []string
+	for _, entry := range entries {
+		before := source.Entry(entry.Name)
+		for _, older := range entry.Inferred {
+			if !slices.Contains(before.Inferred, older) {
+				edges = append(edges, fmt.Sprintf("%s to %s", older, entry.Name))
+			}
+		}
+		if entry.InferredRange != before.InferredRange {
+			edges = append(edges, fmt.Sprintf("%q to %s", entry.InferredRange, entry.Name))
+		}
+	}
+	if len(edges) > 0 {
+		c.report(finding.InferredEdge, "so that nobody is stranded, channel %q of package %s offers upgrades for which its source has no path: %s",
+			source.Name, c.source.Name, redact.FirstFew(edges))
+	}
+}
+
+func (c *cut) chooseDefault(draft *catalog.Package) string {
+	for _, name := range slices.Concat(c.defaults, []string{c.source.DefaultChannel}) {
+		if draft.Channel(name) != nil {
+			return name
+		}
+	}
+	head := func(channel catalog.Channel) graph.Node { return channel.Graph().Heads()[0].Node }
+	// Among equals, stable is the likeliest to be meant for everyone.
+	isStable := map[string]int{"stable": 1}
+	chosen := slices.MaxFunc(draft.Channels, func(a, b catalog.Channel) int {
+		return cmp.Or(graph.Compare(head(a), head(b)), isStable[a.Name]-isStable[b.Name])
+	}).Name
+	c.report(finding.WrongDefaultChannel, "nothing is left of %q, the default channel of package %s, so the default is %q, which has the highest head",
+		c.source.DefaultChannel, draft.Name, chosen)
+	return chosen
+}
+
+// dropUnused removes the bundles that no channel has, and the deprecations of what is gone.
+func dropUnused(draft *catalog.Package) {
+	used := bundlesInChannels(draft)
+	draft.Bundles = slices.DeleteFunc(slices.Clone(draft.Bundles), func(b *catalog.Bundle) bool { return !used[b.Name] })
+	draft.Deprecations = slices.DeleteFunc(slices.Clone(draft.Deprecations), func(d catalog.Deprecation) bool {
+		return (d.Bundle != "" && !used[d.Bundle]) || (d.Channel != "" && draft.Channel(d.Channel) == nil)
+	})
+}
+
+func bundlesInChannels(pkg *catalog.Package) map[string]bool {
+	names := map[string]bool{}
+	for _, channel := range pkg.Channels {
+		for _, entry := range channel.Entries {
+			names[entry.Name] = true
+		}
+	}
+	return names
+}
+
+// absences lists what the cut leaves out, in the order of the source's channels and entries.
+func (c *cut) absences(source string, causes map[place]cause) []Absence {
+	if c.served == c.source {
+		return nil
+	}
+	var served map[string]bool
+	if c.served != nil {
+		served = bundlesInChannels(c.served)
+	}
+	var absences []Absence
+	for _, channel := range c.source.Channels {
+		for _, entry := range channel.Entries {
+			at := place{channel.Name, entry.Name}
+			why, absent := causes[at]
+			if text := c.notJoined[at]; text != "" {
+				why, absent = cause{reason: NotJoined, text: text}, true
+			}
+			if absent {
+				absences = append(absences, Absence{
+					Source: source, Package: c.source.Name, Bundle: entry.Name, Version: entry.Bundle.Version, Channel: channel.Name, ServedElsewhere: served[entry.Name],
+					Reason: why.reason, Rule: why.rule, Message: redact.Line(why.text), Until: why.until,
+				})
+			}
+		}
+	}
+	return absences
+}

@@ -1,0 +1,25 @@
+package curate
+
+import (
+	"fmt"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/graph"
+)
+
+// Pin returns a package without its versions above a ceiling, and with its graphs repaired: the package itself if nothing
+// goes, and nil if all does. A ceiling that is no version does nothing. The caller says so, and gives the absences their
+// source and the findings their origin.
+func Pin(pkg *catalog.Package, ceiling string) (*catalog.Package, []Absence, []catalog.Finding) {
+	pinned := cause{reason: Pinned, rule: "pins", text: fmt.Sprintf("the source's pins hold package %s at %s", pkg.Name, ceiling)}
+	causes := map[place]cause{}
+	for _, channel := range pkg.Channels {
+		for _, entry := range channel.Entries {
+			if !graph.AtMost(nodeOf(entry.Bundle), ceiling) {
+				causes[place{channel.Name, entry.Name}] = pinned
+			}
+		}
+	}
+	c := cutPackage(pkg, causes, nil, nil)
+	return c.served, c.absences("", causes), c.findings
+}

@@ -1,0 +1,172 @@
+package graph
+
+import (
+	"math/big"
+	"slices"
+	"sync"
+
+	"github.com/blang/semver/v4"
+)
+
+// Repair returns a valid channel with only the entries to keep, and with the edges that strand nobody: whatever reached
+// the old head under an OLM, and is below the new one, reaches that. No added edge leads down or past a required step.
+//
+// The entries keep their order. notJoined names those that were to be kept, and that only a downward edge could join.
+// elsewhere has the package's bundles, since an entry may name one that is only in another channel.
+func (c *Channel) Repair(keep func(name string) bool, elsewhere []Node) (entries []Entry, notJoined []string) {
+	kept := make([]bool, len(c.entries))
+	for i, entry := range c.entries {
+		kept[i] = keep(entry.Name)
+	}
+	switch {
+	case !slices.Contains(kept, false):
+		return slices.Clone(c.entries), nil
+	case !slices.Contains(kept, true):
+		return nil, nil
+	}
+	for {
+		r := newRepair(c, kept, elsewhere)
+		r.buildChain()
+		r.withdrawDowngrades()
+		r.leadOn(V0)
+		r.leadOn(V1)
+		loose := r.anchor()
+		if len(loose) == 0 {
+			return r.result(), notJoined
+		}
+		for _, i := range loose {
+			kept[i], notJoined = false, append(notJoined, c.entries[i].Name)
+		}
+	}
+}
+
+// repair is one channel on its way from the source's form to the served one. Entries are known by their positions in the source.
+type repair struct {
+	source  paths
+	kept    []bool
+	head    int
+	origins []origin
+	spans   spans
+	// draft has every entry of the source, of which its choices have only the kept ones. It is the one Channel that changes.
+	draft *Channel
+	// offered marks the draft's choices of OLM v0. Every other kept entry ends up skipped.
+	offered []bool
+	// covered has the spans of each skipRange that has been touched.
+	covered map[int][]bool
+
+	required func() func(from Node) *big.Int
+	// sourceArrivals and draftArrivals remember, for each OLM, which entries reach the head.
+	sourceArrivals, draftArrivals [2]map[string]bool
+	bridges                       [2]map[int][]bool
+}
+
+func newRepair(source *Channel, kept []bool, elsewhere []Node) *repair {
+	r := &repair{source: newPaths(source), kept: kept, offered: make([]bool, len(kept)), covered: map[int][]bool{}}
+	r.origins, r.spans = source.origins(elsewhere)
+	r.required = sync.OnceValue(r.source.requiredUnderV0)
+	r.draft = &Channel{entries: slices.Clone(source.entries), position: source.position, ranges: slices.Clone(source.ranges), ranks: source.ranks}
+	ofV1 := slices.DeleteFunc(slices.Clone(source.choices[V1]()), func(i int) bool { return !kept[i] })
+	r.draft.choices[V1] = func() []int { return ofV1 }
+	for olm := range r.bridges {
+		r.sourceArrivals[olm], r.draftArrivals[olm], r.bridges[olm] = map[string]bool{}, map[string]bool{}, map[int][]bool{}
+	}
+	return r
+}
+
+func (r *repair) rank(i int) rank { return r.source.ranks()[i] }
+
+// leadsDown reports whether an edge from one entry to another would offer a lower version.
+func (r *repair) leadsDown(from, to int) bool { return !r.origins[from].mayLeadTo(r.rank(to)) }
+
+func (r *repair) skip(i int, name string) {
+	if entry := &r.draft.entries[i]; !slices.Contains(entry.Skips, name) {
+		entry.Skips = append(slices.Clip(entry.Skips), name)
+	}
+}
+
+// forget takes a name out of an entry's replaces and skips.
+func (r *repair) forget(i int, name string) {
+	entry := &r.draft.entries[i]
+	if !entry.Supersedes(name) {
+		return
+	}
+	if entry.Replaces == name {
+		entry.Replaces = ""
+	}
+	entry.Skips = slices.DeleteFunc(slices.Clone(entry.Skips), func(skipped string) bool { return skipped == name })
+}
+
+// cover puts a span into an entry's skipRange or takes it out, and returns whether it was in.
+func (r *repair) cover(i, span int, in bool) (was bool) {
+	if r.covered[i] == nil {
+		covered := r.spans.within(r.source.ranges[i])
+		r.covered[i], r.draft.ranges[i] = covered, func(version semver.Version) bool { return covered[r.spans.of(version)] }
+	}
+	was, r.covered[i][span] = r.covered[i][span], in
+	return was
+}
+
+// withdraw removes the edges from an origin to an entry.
+func (r *repair) withdraw(from origin, i int) {
+	if r.forget(i, from.Name); from.span != noSpan {
+		r.cover(i, from.span, false)
+	}
+}
+
+// result returns the kept entries, with each added edge marked.
+func (r *repair) result() []Entry {
+	var entries []Entry
+	for i, entry := range r.draft.entries {
+		if !r.kept[i] {
+			continue
+		}
+		declared := r.source.entries[i]
+		leadingHere := sync.OnceValue(func() []bool { return r.source.towards(i, func(int) bool { return true }) })
+		hadPath := func(matches func(origin) bool) bool {
+			return slices.ContainsFunc(r.origins, func(o origin) bool {
+				return matches(o) && slices.ContainsFunc(r.source.offers(o.Node), func(k int) bool { return leadingHere()[k] })
+			})
+		}
+		entry.Inferred, entry.Bridged = nil, nil
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(entry.Predecessors()))) {
+			switch isNew := !declared.Supersedes(name); {
+			case slices.Contains(declared.Inferred, name), isNew && !hadPath(func(o origin) bool { return o.Name == name }):
+				entry.Inferred = append(entry.Inferred, name)
+			case slices.Contains(declared.Bridged, name), isNew:
+				entry.Bridged = append(entry.Bridged, name)
+			}
+		}
+		if r.covered[i] != nil {
+			r.writeRanges(&entry, i, func(span int) bool { return hadPath(func(o origin) bool { return o.span == span }) })
+		}
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+// writeRanges spells out an entry's skipRange. The author's text stays at its start, unless some of that was withdrawn.
+func (r *repair) writeRanges(entry *Entry, i int, hadPath func(span int) bool) {
+	before, now := r.spans.within(r.source.ranges[i]), r.covered[i]
+	added, bridged, inferred := make([]bool, len(now)), make([]bool, len(now)), make([]bool, len(now))
+	narrowed := false
+	for span := range now {
+		narrowed = narrowed || (before[span] && !now[span])
+		added[span] = now[span] && !before[span]
+		bridged[span] = added[span] && hadPath(span)
+		inferred[span] = added[span] && !bridged[span]
+	}
+	switch {
+	case narrowed, r.source.ranges[i] == nil && slices.Contains(added, true):
+		entry.SkipRange = r.spans.format(now)
+	default:
+		entry.SkipRange = either(entry.SkipRange, r.spans.format(added))
+	}
+	entry.BridgedRange, entry.InferredRange = either(entry.BridgedRange, r.spans.format(bridged)), either(entry.InferredRange, r.spans.format(inferred))
+}
+
+func either(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return a + " || " + b
+}

@@ -1,0 +1,181 @@
+package graph
+
+import (
+	"cmp"
+	"slices"
+)
+
+// withdrawDowngrades removes the downward edges that an OLM would now take, because what it took before is left out.
+func (r *repair) withdrawDowngrades() {
+	for _, from := range r.origins {
+		for _, olm := range []OLM{V0, V1} {
+			for r.withdrawDowngrade(olm, from) {
+			}
+		}
+	}
+}
+
+func (r *repair) withdrawDowngrade(olm OLM, from origin) bool {
+	step, found := r.draft.Next(olm, from.Node)
+	i := r.source.position[step.Name]
+	if !found || from.span == noSpan || !r.rank(i).known || from.floor.compare(r.rank(i)) <= 0 {
+		return false
+	}
+	// The name of a kept entry holds it in the channel.
+	if k, held := r.source.position[from.Name]; held && r.kept[k] && step.Supersedes(from.Name) {
+		return false
+	}
+	if before, _ := r.source.Next(olm, from.Node); before.Name == step.Name {
+		return false
+	}
+	r.withdraw(from, i)
+	return true
+}
+
+// arrives follows an OLM from a node to a head. known has the entries that were found to arrive before, and gains more.
+func arrives(c *Channel, olm OLM, from Node, known map[string]bool) bool {
+	head := c.entries[c.choices[V0]()[0]].Name
+	var passed []string
+	for from.Name != head && (len(passed) == 0 || !known[from.Name]) {
+		step, found := c.Next(olm, from)
+		if !found || slices.Contains(passed, step.Name) {
+			return false
+		}
+		from, passed = step.Node, append(passed, step.Name)
+	}
+	for _, name := range passed {
+		known[name] = true
+	}
+	return true
+}
+
+func (r *repair) arrived(olm OLM, from Node) bool {
+	return arrives(r.source.Channel, olm, from, r.sourceArrivals[olm])
+}
+
+func (r *repair) arrives(olm OLM, from Node) bool {
+	return arrives(r.draft, olm, from, r.draftArrivals[olm])
+}
+
+// leadOn gives one edge to each origin that an OLM took to the source's head, and no longer takes to the new one.
+// An edge that OLM v0 needs serves OLM v1 too, so OLM v0 comes first.
+func (r *repair) leadOn(olm OLM) {
+	// Kept entries go first and from the top, since the others' edges lead to them.
+	isLeftOut := func(o origin) int {
+		if i, held := r.source.position[o.Name]; held && r.kept[i] {
+			return 0
+		}
+		return 1
+	}
+	for _, from := range slices.SortedStableFunc(slices.Values(r.origins), func(a, b origin) int {
+		return cmp.Or(isLeftOut(a)-isLeftOut(b), b.floor.compare(a.floor))
+	}) {
+		if !r.arrived(olm, from.Node) || r.arrives(olm, from.Node) || r.wouldMislead(olm, from) {
+			continue
+		}
+		// To skip an entry of the chain would take it from OLM v0.
+		if i, held := r.source.position[from.Name]; held && r.offered[i] {
+			from.byRange = true
+		}
+		for _, target := range r.targets(olm, from) {
+			if from.mayLeadTo(r.rank(target)) && r.tryEdge(olm, from, target) {
+				break
+			}
+		}
+	}
+}
+
+// wouldMislead reports whether a skipRange for this origin would also give a known bundle of its version a way that OLM v0 did not have.
+// That bundle is what a cluster really runs, and it gets its own edge.
+func (r *repair) wouldMislead(olm OLM, from origin) bool {
+	return from.byRange && (olm == V1 || from.Name != "") && slices.ContainsFunc(r.origins, func(o origin) bool {
+		return o.span == from.span && o.Name != "" && o.Name != from.Name && r.arrived(V0, o.Node) && r.hasRequiredStep(o)
+	})
+}
+
+// targets returns where an edge from an origin may lead, the best first: past left-out entries alone, which passes no
+// required step by; then, should those all lie below it, further along the source's path; and last to the head.
+func (r *repair) targets(olm OLM, from origin) []int {
+	offers := r.source.offers(from.Node)
+	var targets []int
+	for _, target := range r.draft.choices[olm]() {
+		if r.bridges[olm][target] == nil {
+			r.bridges[olm][target] = r.source.towards(target, func(i int) bool { return !r.kept[i] && (olm == V1 || r.wasOffered(i)) })
+		}
+		if slices.ContainsFunc(offers, func(i int) bool { return r.bridges[olm][target][i] }) && (olm == V1 || r.wasOffered(target) || !r.hasRequiredStep(from)) {
+			targets = append(targets, target)
+		}
+	}
+	if !slices.ContainsFunc(targets, func(i int) bool { return from.mayLeadTo(r.rank(i)) }) && len(targets) > 0 {
+		steps, _ := r.source.Path(olm, from.Node)
+		for _, step := range steps {
+			if i := r.source.position[step.Name]; slices.Contains(r.draft.choices[olm](), i) {
+				targets = append(targets, i)
+			}
+		}
+	}
+	return append(targets, r.head)
+}
+
+// tryEdge adds an edge, if the origin then arrives.
+func (r *repair) tryEdge(olm OLM, from origin, target int) bool {
+	if from.byRange && from.span == noSpan || from.Name == r.source.entries[target].Name {
+		return false
+	}
+	skips, wasCovered := r.draft.entries[target].Skips, false
+	if from.byRange {
+		wasCovered = r.cover(target, from.span, true)
+	} else {
+		r.skip(target, from.Name)
+	}
+	if r.arrives(olm, from.Node) {
+		return true
+	}
+	if r.draft.entries[target].Skips = skips; from.byRange {
+		r.cover(target, from.span, wasCovered)
+	}
+	return false
+}
+
+// anchor has each kept entry that OLM v0 is not offered skipped by one that hangs on the chain. So the channel has one head,
+// opm finds nothing stranded, and what the source skipped stays skipped. It returns the entries for which there is no such edge.
+func (r *repair) anchor() (loose []int) {
+	anchored := make([]bool, len(r.kept))
+	var mark func(i int)
+	mark = func(i int) {
+		anchored[i] = true
+		for _, name := range r.draft.entries[i].Skips {
+			if k, held := r.source.position[name]; held && r.kept[k] && !anchored[k] {
+				mark(k)
+			}
+		}
+	}
+	for _, i := range r.draft.choices[V0]() {
+		mark(i)
+	}
+	existing := func(i int) []int {
+		offers := r.draft.offers(r.source.entries[i].Node)
+		return slices.DeleteFunc(slices.Concat(r.draft.choices[V0](), r.draft.choices[V1]()), func(k int) bool { return !slices.Contains(offers, k) })
+	}
+	invented := func(i int) []int { return slices.Concat(r.targets(V1, r.origins[i]), r.draft.choices[V1]()) }
+	anchorOne := func(targetsOf func(int) []int) bool {
+		for _, i := range r.draft.choices[V1]() {
+			if anchored[i] {
+				continue
+			}
+			name := r.source.entries[i].Name
+			for _, target := range targetsOf(i) {
+				if anchored[target] && (!r.leadsDown(i, target) || r.draft.entries[target].Supersedes(name)) {
+					r.skip(target, name)
+					mark(i)
+					return true
+				}
+			}
+		}
+		return false
+	}
+	// An edge that is there already only needs to be a skip as well, which opens no new path.
+	for anchorOne(existing) || anchorOne(invented) {
+	}
+	return slices.DeleteFunc(slices.Clone(r.draft.choices[V1]()), func(i int) bool { return anchored[i] })
+}
