@@ -81,7 +81,7 @@ func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 	bundle := &Bundle{
 		Name: stored.Name, Version: stored.Version, Release: stored.Release, DisplayName: stored.DisplayName, Summary: stored.Summary,
 		SkipRange: stored.SkipRange, Image: stored.Image, ServiceAccounts: stored.ServiceAccounts, RefusedByOLMv1: stored.RefusedByOLMv1,
-		digest: stored.Digest, contentID: stored.ContentID, message: stored.Message, blob: stored.Blob, pieces: pieces,
+		digest: stored.Digest, contentID: stored.ContentID, needs: stored.Needs, message: stored.Message, blob: stored.Blob, pieces: pieces,
 	}
 	bundle.Provides = slices.Grow(bundle.Provides, len(stored.Provides))
 	for _, gvk := range stored.Provides {

@@ -31,6 +31,7 @@ type Bundle struct {
 
 	digest    string
 	contentID string
+	needs     artifact.Needs
 	message   artifact.Message
 	// blob is the olm.bundle as it was written, if the bundle came from a file-based catalog.
 	blob   *artifact.Piece
@@ -49,6 +50,9 @@ func (b *Bundle) Digest() string { return b.digest }
 
 // ContentID changes when the bundle's author changes it. Unlike Digest, it does not depend on how or from where the bundle is served.
 func (b *Bundle) ContentID() string { return cmp.Or(b.contentID, b.digest) }
+
+// Needs returns what the bundle asks of its catalog and its cluster, without reading from disk. The caller must not change it.
+func (b *Bundle) Needs() artifact.Needs { return b.needs }
 
 func (b *Bundle) node() graph.Node {
 	return graph.Node{Name: b.Name, Version: b.Version, Release: b.Release}

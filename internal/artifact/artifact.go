@@ -47,6 +47,7 @@ type Bundle struct {
 	RefusedByOLMv1  string         `json:"refusedByOLMv1,omitempty"`
 	Digest          string         `json:"digest"`
 	ContentID       string         `json:"content,omitempty"`
+	Needs           Needs          `json:"needs,omitzero"`
 	Message
 	Placement *Placement `json:"placement,omitempty"`
 	// Blob is the olm.bundle as it was written, if the bundle came from a file-based catalog.

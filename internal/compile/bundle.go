@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -18,6 +19,7 @@ type origin struct {
 	pkg            string
 	csv            object
 	metadataFolder string
+	openShiftRange string
 	// place is set for a single bundle.
 	place *artifact.Placement
 	// misread says that OLM would find other objects in the bundle's image than we do, and untidy that OLM v1 could not read it.
@@ -66,6 +68,7 @@ func (c *compiler) addBundle(from origin) {
 		return
 	}
 	c.checkBundle(objects, header)
+	bundle.Needs = needsOf(header, csv.csv.minKubeVersion, cmp.Or(from.openShiftRange, csv.csv.annotations[openShiftVersions]))
 	bundle.RefusedByOLMv1 = refusedByOLMv1(objects, header, from.untidy && bundle.Image != "")
 	var trimmed []object
 	if bundle.Image != "" {

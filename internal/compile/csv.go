@@ -18,6 +18,7 @@ type csv struct {
 	version, release        string
 	replaces, skipRange     string
 	skips                   []string
+	minKubeVersion          string
 	displayName, summary    string
 	annotations             map[string]string
 	ownedCRDs               []ownedCRD
@@ -51,6 +52,7 @@ func readCSV(name string, data []byte) (*csv, error) {
 		summary:     annotations["description"],
 		flaws:       findFlaws(name, &spec.ClusterServiceVersionSpec),
 	}
+	found.minKubeVersion = spec.MinKubeVersion
 	found.invalidImages = slices.DeleteFunc(manifest.Images(&spec.ClusterServiceVersionSpec), manifest.Image.Valid)
 	for _, owned := range spec.CustomResourceDefinitions.Owned {
 		found.ownedCRDs = append(found.ownedCRDs, ownedCRD{owned.Name, owned.Kind, owned.Version})

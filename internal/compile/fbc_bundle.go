@@ -167,7 +167,7 @@ func (c *compiler) addFBCBundle(b fbcBundle, maker csvMaker) error {
 	for _, gvk := range header.ProvidedApis {
 		bundle.Provides = append(bundle.Provides, property.GVK{Group: gvk.Group, Kind: gvk.Kind, Version: gvk.Version})
 	}
-	bundle.Provides = sortedAPIs(bundle.Provides)
+	bundle.Provides, bundle.Needs = sortedAPIs(bundle.Provides), needsOf(header, "", "")
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(header)
 	if err != nil {
 		return err
@@ -204,6 +204,7 @@ func (c *compiler) addFBCManifests(bundle *artifact.Bundle, b fbcBundle, header 
 		}
 		bundle.Manifests = []artifact.Piece{csv}
 		bundle.DisplayName, bundle.Summary = redact.Line(b.metadata.DisplayName), redact.Line(b.metadata.Annotations["description"])
+		bundle.Needs.MinKubeVersion, bundle.Needs.OpenShiftVersions = b.metadata.MinKubeVersion, b.metadata.Annotations[openShiftVersions]
 		bundle.RefusedByOLMv1 = refusedForMetadata(b.metadata, header)
 	case len(objects) > 0:
 		c.Add(finding.InvalidProperties, "%s has objects but no ClusterServiceVersion, so gRPC leaves them out; OLM takes them from the image", b.blob)
@@ -224,6 +225,7 @@ func (c *compiler) describeFromCSV(bundle *artifact.Bundle, blob fbcBlob, object
 		return nil
 	}
 	objects[0].csv = csv
+	bundle.Needs.MinKubeVersion, bundle.Needs.OpenShiftVersions = csv.minKubeVersion, csv.annotations[openShiftVersions]
 	bundle.DisplayName, bundle.Summary = redact.Line(csv.displayName), redact.Line(csv.summary)
 	bundle.ServiceAccounts = slices.Compact(slices.Sorted(slices.Values(csv.serviceAccounts)))
 	bundle.RefusedByOLMv1 = refusedForDeclarations(csv.allNamespaces, len(csv.ownedServices) > 0, header).String()

@@ -50,6 +50,10 @@ func (r *reader) readMetadata(document manifest.Document) (metadataFile, error) 
 				return found, fmt.Errorf("annotations.%s must be text", key)
 			}
 		}
+		// Only `openshiftVersion` reads this, and reports a value that makes no sense.
+		if versions := asText.Annotations[openShiftVersions]; versions != nil {
+			found.annotations[openShiftVersions] = fmt.Sprint(versions)
+		}
 	}
 	// This property is a version, so 4.30 must not become 4.3.
 	written := manifest.Objects(manifest.Object{"properties": asText.Properties}, "properties")

@@ -43,7 +43,7 @@ func (c *compiler) compileSingleBundles(files []archive.File) {
 			c.Add(finding.AmbiguousValue, "%s: CSV %s is left out, since a bundle has one CSV and %s comes first", other.file, other.name, csvs[0].file)
 		}
 		from := origin{csv: csvs[0], metadataFolder: path.Dir(meta.file), place: c.placement(meta, csvs[0])}
-		from.pkg = from.place.Package
+		from.pkg, from.openShiftRange = from.place.Package, meta.annotations[openShiftVersions]
 		from.misread, from.untidy = c.checkManifestFiles(folder, files)
 		from.misread = from.misread || len(csvs) > 1
 		c.addBundle(from)
