@@ -3,6 +3,7 @@
 package curate
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -25,36 +26,119 @@ type Input struct {
 	Previous *Result
 }
 
+// curation is one call of Curate.
+type curation struct {
+	Input
+	result *Result
+	rules  []*rule
+	// available has every package that the catalog could serve, by name, and chosen those that it is to serve.
+	available map[string]catalog.Member
+	chosen    map[string]*curated
+}
+
 // Curate returns the catalog that the input describes.
 func Curate(in Input) *Result {
-	cfg, result := in.Config, new(Result)
+	if in.Previous == nil {
+		in.Previous = new(Result)
+	}
+	c := &curation{
+		Input: in, rules: parseRules(in.Config.Rules), available: map[string]catalog.Member{}, chosen: map[string]*curated{},
+		result: &Result{packages: map[string]*curated{}, providers: map[requirement]*providers{}},
+	}
+	c.choose()
+	aboutDependencies := c.resolve()
 	var members []catalog.Member
+	for _, name := range slices.Sorted(maps.Keys(c.chosen)) {
+		pkg := c.chosen[name]
+		if member := pkg.member; pkg.served != nil {
+			member.Package = pkg.served
+			members = append(members, member)
+		}
+		c.result.Absences, c.result.Findings = append(c.result.Absences, pkg.absences...), append(c.result.Findings, pkg.findings...)
+	}
+	c.result.Snapshot = catalog.NewSnapshot(members).WithExtras(extras(in))
+	// With nothing to choose from, the sources' own state says why.
+	if len(c.available) > 0 {
+		c.reportUnmetSettings()
+	}
+	c.result.Findings = append(c.result.Findings, aboutDependencies...)
+	// A package that is not chosen counts too, since it may be a dependency that waits for its age.
+	for _, pkg := range c.result.packages {
+		for _, absence := range pkg.absences {
+			if next := &c.result.NextChange; absence.Reason == TooYoung && (next.IsZero() || absence.Until.Before(*next)) {
+				*next = absence.Until
+			}
+		}
+	}
+	return c.result
+}
+
+// choose curates what `packages` selects.
+func (c *curation) choose() {
+	cfg := c.Config
 	var names []string
-	winners := map[string]string{}
-	for _, snapshot := range in.Sources {
+	for _, snapshot := range c.Sources {
 		for _, member := range snapshot.Packages() {
 			if len(cfg.Packages) > 0 && !cfg.Packages.Match(member.Repository) && !cfg.Packages.Match(member.Name) {
+				if _, taken := c.available[member.Name]; !taken {
+					c.available[member.Name] = member
+				}
 				continue
 			}
 			names = append(names, member.Repository, member.Name)
-			if winner, taken := winners[member.Name]; taken {
-				result.Findings = append(result.Findings, catalog.Findingf(finding.PackageClash,
-					"catalog %s serves package %s from source %s, and not from source %s", cfg.Name, member.Name, winner, member.Source).In(member.Repository, member.Release))
+			if winner, taken := c.chosen[member.Name]; taken {
+				c.result.Findings = append(c.result.Findings, catalog.Findingf(finding.PackageClash,
+					"catalog %s serves package %s from source %s, and not from source %s", cfg.Name, member.Name, winner.member.Source, member.Source).In(member.Repository, member.Release))
 				continue
 			}
-			winners[member.Name] = member.Source
-			members = append(members, member)
+			c.available[member.Name] = member
+			c.chosen[member.Name] = c.curate(member.Name)
 		}
 	}
-	result.Snapshot = catalog.NewSnapshot(members).WithExtras(extras(in))
-	result.Missing = slices.DeleteFunc(append([]string{}, cfg.Packages...), func(pattern string) bool {
+	c.result.Missing = slices.DeleteFunc(append([]string{}, cfg.Packages...), func(pattern string) bool {
 		return slices.ContainsFunc(names, config.Names{pattern}.Match)
 	})
-	// With nothing to choose from, the sources' own state says why.
-	if slices.ContainsFunc(in.Sources, func(s *catalog.Snapshot) bool { return len(s.Packages()) > 0 }) {
-		for _, entry := range result.Missing {
-			result.Findings = append(result.Findings, catalog.Findingf(finding.FilterUnmet, "`packages` of catalog %s has %q, which matches no package of its sources", cfg.Name, entry))
+}
+
+// curate puts an available package under its rules.
+func (c *curation) curate(name string) *curated {
+	if c.result.packages[name] == nil {
+		member, rules := c.available[name], rulesFor(c.rules, name)
+		o := order{member, rules, cluster{c.Config.KubernetesVersion, c.Config.OpenShiftVersion}, youngBundles(c.Input, member, rules)}
+		c.result.packages[name] = curatePackage(o, c.Previous.packages[name])
+	}
+	return c.result.packages[name]
+}
+
+// reportUnmetSettings has a finding for each setting that matches nothing. One with a glob need match in only one package.
+func (c *curation) reportUnmetSettings() {
+	report := func(code finding.Code, format string, args ...any) {
+		c.result.Findings = append(c.result.Findings, catalog.Findingf(code, format, args...))
+	}
+	for _, entry := range c.result.Missing {
+		report(finding.FilterUnmet, "`packages` of catalog %s has %q, which matches no package of its sources", c.Config.Name, entry)
+	}
+	applied, effective := map[int]bool{}, map[listEntry]bool{}
+	for _, pkg := range c.result.packages {
+		for _, r := range pkg.rules {
+			applied[r.index] = true
+		}
+		maps.Copy(effective, pkg.effective)
+	}
+	for _, r := range c.rules {
+		if !applied[r.index] {
+			report(finding.RuleUnmet, "%s of catalog %s is %q, which matches none of its packages", r.place("package"), c.Config.Name, r.Package)
+			continue
+		}
+		for _, pattern := range r.Channels {
+			if !effective[listEntry{r.index, OtherChannel, pattern}] {
+				report(finding.RuleUnmet, "%s of catalog %s has %q, which matches no channel of %s", r.place("channels"), c.Config.Name, pattern, r.Package)
+			}
+		}
+		for _, versions := range r.Block {
+			if !effective[listEntry{r.index, Blocked, versions}] {
+				report(finding.RuleUnmet, "%s of catalog %s has %q, which matches no version of %s", r.place("block"), c.Config.Name, versions, r.Package)
+			}
 		}
 	}
-	return result
 }

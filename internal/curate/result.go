@@ -19,6 +19,11 @@ type Result struct {
 	Missing []string
 	// NextChange is when the next bundle comes of age. It is zero if none is waiting.
 	NextChange time.Time
+
+	// These are the work that the next curation can take over. searched has the packages in which the providers were sought.
+	packages  map[string]*curated
+	providers map[requirement]*providers
+	searched  map[*catalog.Package]bool
 }
 
 // Outdated reports whether a bundle has come of age since the result was made.

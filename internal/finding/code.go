@@ -80,6 +80,7 @@ const (
 const (
 	RuleUnmet       Code = "rule-unmet"
 	EmptiedPackage  Code = "emptied-package"
+	UnclearLimit    Code = "unclear-limit"
 	UnmetDependency Code = "unmet-dependency"
 )
 

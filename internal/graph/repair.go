@@ -75,8 +75,12 @@ func newRepair(source *Channel, kept []bool, elsewhere []Node) *repair {
 
 func (r *repair) rank(i int) rank { return r.source.ranks()[i] }
 
-// leadsDown reports whether an edge from one entry to another would offer a lower version.
-func (r *repair) leadsDown(from, to int) bool { return !r.origins[from].mayLeadTo(r.rank(to)) }
+// mayAdd reports whether an edge may be added. It must not lead down, nor from below the head to above it, where OLM v1 would stay.
+// The origin of an entry has that entry's position.
+func (r *repair) mayAdd(from origin, to int) bool {
+	overshoots := r.rank(r.head).known && from.mayLeadTo(r.rank(r.head)) && r.rank(to).compare(r.rank(r.head)) > 0
+	return from.mayLeadTo(r.rank(to)) && !overshoots
+}
 
 func (r *repair) skip(i int, name string) {
 	if entry := &r.draft.entries[i]; !slices.Contains(entry.Skips, name) {

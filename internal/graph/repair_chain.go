@@ -54,7 +54,7 @@ func (r *repair) wasOffered(i int) bool { return slices.Contains(r.source.choice
 func (r *repair) keptAndWasOffered(i int) bool { return r.kept[i] && r.wasOffered(i) }
 
 func (r *repair) mayReplace(newer, older int) bool {
-	return r.source.entries[newer].Replaces == r.source.entries[older].Name || !r.leadsDown(older, newer)
+	return r.source.entries[newer].Replaces == r.source.entries[older].Name || r.mayAdd(r.origins[older], newer)
 }
 
 // extend follows the replaces of a chain's last entry through what only left-out entries skipped, so that the channel
@@ -70,7 +70,7 @@ func (r *repair) extend(chain, rest []int) []int {
 		if at, visited[i] = i, true; !r.kept[i] {
 			continue
 		}
-		if r.wasOffered(i) || r.skippedByKept(i) || !r.mayReplace(chain[len(chain)-1], i) || (next >= 0 && r.leadsDown(rest[next], i)) ||
+		if r.wasOffered(i) || r.skippedByKept(i) || !r.mayReplace(chain[len(chain)-1], i) || (next >= 0 && !r.mayAdd(r.origins[rest[next]], i)) ||
 			r.hasRequiredStep(r.origins[i]) || len(r.shortcutsTo(i)) > 0 {
 			return chain
 		}
@@ -84,16 +84,18 @@ func (r *repair) skippedByKept(i int) bool {
 	})
 }
 
-// hasRequiredStep reports whether OLM v0 had to pass a kept entry, other than the new head, on its way from an origin.
-func (r *repair) hasRequiredStep(from origin) bool {
+// requiredSteps returns the kept entries, other than the new head, that OLM v0 had to pass on its way from an origin.
+func (r *repair) requiredSteps(from origin) (steps []int) {
 	required := r.required()(from.Node)
 	for i, kept := range r.kept {
 		if kept && i != r.head && required.Bit(i) == 1 && r.source.entries[i].Name != from.Name {
-			return true
+			steps = append(steps, i)
 		}
 	}
-	return false
+	return steps
 }
+
+func (r *repair) hasRequiredStep(from origin) bool { return len(r.requiredSteps(from)) > 0 }
 
 // shortcutsTo returns the origins that could pass a required step by, if OLM v0 began to offer an entry that the source skipped.
 func (r *repair) shortcutsTo(i int) []origin {

@@ -60,17 +60,19 @@ func (r *repair) arrives(olm OLM, from Node) bool {
 // leadOn gives one edge to each origin that an OLM took to the source's head, and no longer takes to the new one.
 // An edge that OLM v0 needs serves OLM v1 too, so OLM v0 comes first.
 func (r *repair) leadOn(olm OLM) {
-	// Kept entries go first and from the top, since the others' edges lead to them.
-	isLeftOut := func(o origin) int {
+	// Kept entries go first and from the top, since the others' edges lead to them. A name alone goes last, to follow its version.
+	turn := func(o origin) int {
 		if i, held := r.source.position[o.Name]; held && r.kept[i] {
 			return 0
+		} else if o.span == noSpan && !held {
+			return 2
 		}
 		return 1
 	}
 	for _, from := range slices.SortedStableFunc(slices.Values(r.origins), func(a, b origin) int {
-		return cmp.Or(isLeftOut(a)-isLeftOut(b), b.floor.compare(a.floor))
+		return cmp.Or(turn(a)-turn(b), b.floor.compare(a.floor))
 	}) {
-		if !r.arrived(olm, from.Node) || r.arrives(olm, from.Node) || r.wouldMislead(olm, from) {
+		if !r.arrived(olm, from.Node) || r.arrives(olm, from.Node) {
 			continue
 		}
 		// To skip an entry of the chain would take it from OLM v0.
@@ -78,23 +80,31 @@ func (r *repair) leadOn(olm OLM) {
 			from.byRange = true
 		}
 		for _, target := range r.targets(olm, from) {
-			if from.mayLeadTo(r.rank(target)) && r.tryEdge(olm, from, target) {
+			if r.mayAdd(from, target) && !r.wouldMislead(from, target) && r.tryEdge(olm, from, target) {
 				break
 			}
 		}
 	}
 }
 
-// wouldMislead reports whether a skipRange for this origin would also give a known bundle of its version a way that OLM v0 did not have.
-// That bundle is what a cluster really runs, and it gets its own edge.
-func (r *repair) wouldMislead(olm OLM, from origin) bool {
-	return from.byRange && (olm == V1 || from.Name != "") && slices.ContainsFunc(r.origins, func(o origin) bool {
-		return o.span == from.span && o.Name != "" && o.Name != from.Name && r.arrived(V0, o.Node) && r.hasRequiredStep(o)
+// wouldMislead reports whether an edge from an origin that has only a version, or only a name, would let the one that has
+// both pass a required step by. That one is what a cluster really runs, and it gets its own edge.
+func (r *repair) wouldMislead(from origin, target int) bool {
+	return r.offered[target] && slices.ContainsFunc(r.origins, func(o origin) bool {
+		if sharesEdge := (from.byRange && o.span == from.span) || (!from.byRange && o.Name == from.Name); !sharesEdge || o.Name == "" || o.Node == from.Node {
+			return false
+		}
+		if slices.Contains(r.draft.offers(o.Node), target) {
+			return false
+		}
+		stillPassed := r.required()(r.source.entries[target].Node)
+		return slices.ContainsFunc(r.requiredSteps(o), func(step int) bool { return step != target && stillPassed.Bit(step) == 0 })
 	})
 }
 
 // targets returns where an edge from an origin may lead, the best first: past left-out entries alone, which passes no
-// required step by; then, should those all lie below it, further along the source's path; and last to the head.
+// required step by; then, should those all lie below it, further along the source's path; then to the head;
+// and, if that would mislead, to any step before it.
 func (r *repair) targets(olm OLM, from origin) []int {
 	offers := r.source.offers(from.Node)
 	var targets []int
@@ -106,7 +116,7 @@ func (r *repair) targets(olm OLM, from origin) []int {
 			targets = append(targets, target)
 		}
 	}
-	if !slices.ContainsFunc(targets, func(i int) bool { return from.mayLeadTo(r.rank(i)) }) && len(targets) > 0 {
+	if !slices.ContainsFunc(targets, func(i int) bool { return r.mayAdd(from, i) }) && len(targets) > 0 {
 		steps, _ := r.source.Path(olm, from.Node)
 		for _, step := range steps {
 			if i := r.source.position[step.Name]; slices.Contains(r.draft.choices[olm](), i) {
@@ -114,7 +124,7 @@ func (r *repair) targets(olm OLM, from origin) []int {
 			}
 		}
 	}
-	return append(targets, r.head)
+	return append(append(targets, r.head), r.draft.choices[V0]()[1:]...)
 }
 
 // tryEdge adds an edge, if the origin then arrives.
@@ -165,7 +175,7 @@ func (r *repair) anchor() (loose []int) {
 			}
 			name := r.source.entries[i].Name
 			for _, target := range targetsOf(i) {
-				if anchored[target] && (!r.leadsDown(i, target) || r.draft.entries[target].Supersedes(name)) {
+				if anchored[target] && (r.mayAdd(r.origins[i], target) || r.draft.entries[target].Supersedes(name)) {
 					r.skip(target, name)
 					mark(i)
 					return true
