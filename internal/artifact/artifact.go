@@ -118,18 +118,25 @@ type Reader interface {
 type Draft struct {
 	Index
 	Contents []Content
+	// Sink, if it is set, is offered each content as it is added. Of one that it takes, Contents keeps only the sum.
+	Sink Sink
 
 	positions map[[sha256.Size]byte]int
 }
+
+// Sink stores a content ahead of its draft, and reports whether it could.
+type Sink func(Content) (taken bool)
 
 // Content is the bytes of a piece.
 type Content struct {
 	Data []byte
 	Sum  [sha256.Size]byte
+	// Stored is set, and Data is nil, once a Sink has taken it.
+	Stored bool
 }
 
 // NewContent returns the content of some bytes.
-func NewContent(data []byte) Content { return Content{data, sha256.Sum256(data)} }
+func NewContent(data []byte) Content { return Content{Data: data, Sum: sha256.Sum256(data)} }
 
 // Add returns the piece for some content, which is kept once however often it is added.
 func (d *Draft) Add(content Content) Piece {
@@ -140,6 +147,9 @@ func (d *Draft) Add(content Content) Piece {
 		}
 		position = len(d.Contents)
 		d.positions[content.Sum], d.Contents = position, append(d.Contents, content)
+		if d.Sink != nil && d.Sink(content) {
+			d.Contents[position] = Content{Sum: content.Sum, Stored: true}
+		}
 	}
 	return Piece{At: int64(position), Size: len(content.Data)}
 }

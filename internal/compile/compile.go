@@ -34,6 +34,8 @@ type Options struct {
 	// Image is where a bundle was pulled from. OLM is sent there, unless the bundle had to be converted.
 	Image  string
 	Limits limit.Set
+	// Sink, which may be nil, takes the pieces of a file-based catalog's package as they are made. It saves memory, and changes no result.
+	Sink artifact.Sink
 }
 
 // Key changes when compiling the same files might give another result.
@@ -73,6 +75,7 @@ func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.
 	c := compiler{options: options, folders: map[string][]object{}, metadataIn: map[string][]metadataFile{}, loosenedCRDs: map[string]bool{}}
 	if isFBC(files) {
 		c.fbcParser, c.fbcObjects, c.validImages = manifest.Parser{Limits: options.Limits}, map[[sha256.Size]byte]object{}, map[string]bool{}
+		c.draft.Sink = options.Sink
 		c.compileFBC(files)
 	} else {
 		c.compileManifests(withoutTopFolder(files))

@@ -88,7 +88,9 @@ func (b *Batch) compile(release store.Release, unpacked archive.Unpacked) (obtai
 		release.Findings = unreadable(unpacked.Err)
 		return obtained{release: release}, nil
 	}
-	draft, notes := compileSafely(unpacked.Files, b.compileOptions(release.Image))
+	options := b.compileOptions(release.Image)
+	options.Sink = func(content artifact.Content) bool { return b.writes.PutContent(content) == nil }
+	draft, notes := compileSafely(unpacked.Files, options)
 	if draft == nil {
 		for _, note := range notes {
 			release.Findings = append(release.Findings, catalog.Findingf(note.Code, "%s", note.Message))

@@ -21,13 +21,20 @@ func (w *Writer) PutArtifact(draft *artifact.Draft) (string, error) {
 	}
 	var children []pack.ID
 	for _, content := range draft.Contents {
-		if err := w.putInCompiled(pack.Object{ID: content.Sum, Data: content.Data}); err != nil {
-			return "", err
+		if !content.Stored {
+			if err := w.PutContent(content); err != nil {
+				return "", err
+			}
 		}
 		children = append(children, content.Sum)
 	}
 	id := pack.ParentID(index, children)
 	return id.String(), w.putInCompiled(pack.Object{ID: id, Data: index, Children: children})
+}
+
+// PutContent stores a piece ahead of the artifact that will name it.
+func (w *Writer) PutContent(content artifact.Content) error {
+	return w.putInCompiled(pack.Object{ID: content.Sum, Data: content.Data})
 }
 
 func (w *Writer) putInCompiled(object pack.Object) error {

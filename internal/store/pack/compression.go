@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 
@@ -21,7 +22,7 @@ const (
 // The zstd coders are pooled, so that their tables are freed while the daemon is idle. Their options are valid, so making one cannot fail.
 var (
 	encoders = sync.Pool{New: func() any {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
 		return encoder
 	}}
 	decoders = sync.Pool{New: func() any {
@@ -30,11 +31,20 @@ var (
 	}}
 )
 
+// zstdTurns lets no more goroutines use a coder than there are processors. More would be no faster, and each coder takes megabytes.
+var zstdTurns = make(chan struct{}, runtime.GOMAXPROCS(0))
+
+func takeTurn() (release func()) {
+	zstdTurns <- struct{}{}
+	return func() { <-zstdTurns }
+}
+
 // compress appends the compressed data to dst.
 func (c Compression) compress(dst, data []byte) []byte {
 	if c == Fast {
 		return append(dst, s2.EncodeBetter(nil, data)...)
 	}
+	defer takeTurn()()
 	encoder := encoders.Get().(*zstd.Encoder)
 	defer encoders.Put(encoder)
 	return encoder.EncodeAll(data, dst)
@@ -51,6 +61,7 @@ func (c Compression) decompress(dst, compressed []byte) ([]byte, error) {
 		_, err = s2.Decode(dst[len(dst)-size:], compressed)
 		return dst, err
 	}
+	defer takeTurn()()
 	decoder := decoders.Get().(*zstd.Decoder)
 	defer decoders.Put(decoder)
 	return decoder.DecodeAll(compressed, dst)
