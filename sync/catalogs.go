@@ -32,7 +32,7 @@ func sourceCatalog(cfg config.Source, served *content) *Catalog {
 		Config:   config.Catalog{Name: cfg.Name, Sources: config.Names{cfg.Name}, DisplayName: cfg.DisplayName, Publisher: cfg.Publisher},
 		Snapshot: served.snapshot,
 		inputs:   []*catalog.Snapshot{served.snapshot},
-		curation: &curate.Result{Snapshot: served.snapshot},
+		curation: &curate.Result{Snapshot: served.snapshot, Absences: served.absences},
 	}
 	var repositories []string
 	if len(cfg.Packages) > 0 {

@@ -6,6 +6,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/source"
@@ -22,12 +23,14 @@ type content struct {
 	servedItems int
 	snapshot    *catalog.Snapshot
 	findings    []catalog.Finding
+	// absences are the bundles that pins keep out of a file-based catalog.
+	absences []curate.Absence
 	// itemDoubts are the doubts that follow from the records.
 	itemDoubts status.Doubts
 }
 
 // newContent assembles the records that the config selects. available may hold more artifacts than they name.
-func newContent(cfg config.Source, assembler *catalog.Assembler, records map[string]store.Record, available map[string]*catalog.Artifact) *content {
+func newContent(cfg config.Source, work *assembly, records map[string]store.Record, available map[string]*catalog.Artifact) *content {
 	c := &content{records: records, artifacts: make(map[string]*catalog.Artifact, len(records))}
 	parts := make([]catalog.Part, 0, len(records))
 	awaiting := map[*catalog.Artifact]bool{}
@@ -63,8 +66,10 @@ func newContent(cfg config.Source, assembler *catalog.Assembler, records map[str
 	}
 	c.findings = append(c.findings, catalogImages(cfg, records, len(parts) == 0)...)
 	parts = withoutEarlyReplacements(parts, awaiting)
-	members, findings := assembler.Assemble(cfg.Name, parts)
-	c.snapshot, c.findings = catalog.NewSnapshot(members).WithExtras(catalog.ExtrasOf(cfg.Name, parts)), append(c.findings, findings...)
+	members, findings := work.Assemble(cfg.Name, parts)
+	members, absences, aboutPins := work.applyPins(cfg, members)
+	c.snapshot = catalog.NewSnapshot(members).WithExtras(catalog.ExtrasOf(cfg.Name, parts))
+	c.absences, c.findings = absences, slices.Concat(c.findings, findings, aboutPins)
 	c.itemDoubts = mergeDoubts(c.itemDoubts)
 	return c
 }

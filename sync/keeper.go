@@ -24,9 +24,9 @@ import (
 // the content, but only one at a time may restore or commit.
 type keeper struct {
 	*ingest.Ingester
-	ages      *ledger.Ledger
-	assembler catalog.Assembler
-	content   atomic.Pointer[content]
+	ages     *ledger.Ledger
+	assembly assembly
+	content  atomic.Pointer[content]
 	// unsaved is set while the last restore has not reached the store, or could not read all of it.
 	unsaved bool
 }
@@ -94,7 +94,7 @@ func (k *keeper) commit(batch *ingest.Batch, next *revision) ([]store.Change, er
 
 // assemble returns a revision's content, and adds its packages and their changes to its update.
 func (k *keeper) assemble(next *revision) *content {
-	assembled := newContent(k.Config, &k.assembler, next.records(), next.artifacts)
+	assembled := newContent(k.Config, &k.assembly, next.records(), next.artifacts)
 	next.update.Ages = k.agesAfter(assembled, next.update.Progress)
 	next.update.Packages = diff.Summarize(assembled.snapshot)
 	// Damage is a failure and no change, so a package that it has hit stays on record as it was.

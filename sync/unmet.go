@@ -18,22 +18,25 @@ func unmetPins(cfg config.Source, parts []catalog.Part) []catalog.Finding {
 	var findings []catalog.Finding
 	for _, pin := range cfg.Pins {
 		repository, release, _ := strings.Cut(pin, ":")
-		if problem := pinProblem(release, slices.DeleteFunc(slices.Clone(parts), func(p catalog.Part) bool { return p.Repository != repository })); problem != "" {
+		if problem := pinProblem(cfg, release, slices.DeleteFunc(slices.Clone(parts), func(p catalog.Part) bool { return p.Repository != repository })); problem != "" {
 			findings = append(findings, catalog.Findingf(finding.PinUnmet, "%s", problem).In(repository, release))
 		}
 	}
 	return findings
 }
 
-func pinProblem(release string, parts []catalog.Part) string {
+func pinProblem(cfg config.Source, release string, parts []catalog.Part) string {
 	var versions []semver.Version
 	for _, part := range parts {
-		if part.MaxVersion == "" && part.Release == release {
+		isCeiling := part.MaxVersion != "" || cfg.Type == config.TypeFBC
+		if !isCeiling && part.Release == release {
 			return ""
-		} else if part.MaxVersion != "" {
-			for _, text := range part.Artifact.SingleVersions() {
-				version, _ := semver.ParseTolerant(text) // The compiler refuses a single bundle whose version does not parse.
-				versions = append(versions, version)
+		}
+		for _, given := range part.Artifact.Parts() {
+			for _, bundle := range given.Bundles {
+				if version, err := semver.ParseTolerant(bundle.Version); isCeiling && err == nil {
+					versions = append(versions, version)
+				}
 			}
 		}
 	}
@@ -42,7 +45,7 @@ func pinProblem(release string, parts []catalog.Part) string {
 	case len(versions) == 0:
 		return "this pinned release is not being served"
 	case err != nil:
-		return "this pin does nothing: a pin on single bundles names the highest version to serve, such as " + versions[len(versions)-1].String() + ", and not a tag"
+		return "this pin does nothing: a pin on single bundles or on a catalog's package names the highest version to serve, such as " + versions[len(versions)-1].String() + ", and not a tag"
 	case ceiling.LT(versions[0]):
 		return "this pin leaves nothing of the repository to serve, since its lowest version is " + versions[0].String()
 	case !slices.ContainsFunc(versions, ceiling.EQ):
