@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"catalogsync/internal/compile/convert"
 	"catalogsync/internal/compile/manifest"
@@ -38,8 +40,32 @@ func (c *compiler) contentID(objects []object, declared []declaration) string {
 		sum := sha256.Sum256(d.json)
 		parts = append(parts, sum[:])
 	}
-	slices.SortFunc(parts, bytes.Compare)
-	sum := sha256.Sum256(slices.Concat(parts...))
+	return sumInAnyOrder(parts)
+}
+
+// contentID sums up a blob's properties and images. An image that is named by its digest is the same in every mirror.
+func (b fbcBundle) contentID() string {
+	var parts [][]byte
+	add := func(kind string, value []byte) {
+		sum := sha256.New()
+		fmt.Fprintf(sum, "%q", kind)
+		sum.Write(value)
+		parts = append(parts, sum.Sum(nil))
+	}
+	withoutPlace := func(image string) []byte { return []byte(image[strings.LastIndex(image, "@")+1:]) }
+	add("image", withoutPlace(b.Image))
+	for _, related := range b.RelatedImages {
+		add("relatedImage "+related.Name, withoutPlace(related.Image))
+	}
+	for _, p := range b.Properties {
+		add("property "+p.Type, p.Value)
+	}
+	return sumInAnyOrder(parts)
+}
+
+func sumInAnyOrder(sums [][]byte) string {
+	slices.SortFunc(sums, bytes.Compare)
+	sum := sha256.Sum256(slices.Concat(sums...))
 	return hex.EncodeToString(sum[:16])
 }
 

@@ -179,7 +179,7 @@ func (c *compiler) addFBCBundle(b fbcBundle, maker csvMaker) error {
 	bundle.Header, bundle.Blob = c.draft.Add(artifact.NewContent(encoded)), new(c.draft.Add(blob))
 	// All that is served of the bundle follows from its blob, apart from the package's icon and description, which the package's digest covers.
 	digest := sha256.Sum256(append([]byte(fbc.SchemaBundle), blob.Sum[:]...))
-	bundle.Digest = hex.EncodeToString(digest[:])
+	bundle.Digest, bundle.ContentID = hex.EncodeToString(digest[:]), b.contentID()
 	c.draft.Bundles = append(c.draft.Bundles, bundle)
 	return nil
 }
