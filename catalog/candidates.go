@@ -7,6 +7,7 @@ import (
 
 	"github.com/blang/semver/v4"
 
+	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 )
@@ -57,8 +58,7 @@ func (c candidate) inSkipRange(candidates []candidate) []string {
 
 // ownerOf returns a candidate from the repository that owns the package: the one named after it, or else the first in the alphabet.
 func ownerOf(name string, candidates []candidate) candidate {
-	// operator-sdk adds -bundle to the name of a bundle's repository.
-	namedAfter := []string{name, name + "-bundle", name + "-operator-bundle"}
+	namedAfter := bundleformat.RepositoriesNamedAfter(name)
 	rank := func(c candidate) int {
 		if i := slices.Index(namedAfter, c.repository); i >= 0 {
 			return i

@@ -59,13 +59,14 @@ func (k *keeper) stillUnread(listings age.Listings, listing source.Listing, now 
 		// A repository that is listed for the first time hands its stamp on to its items.
 		if whole, found := listings.Unread[item.Repository]; found && item.Key != item.Repository && whole.Fingerprint == "" {
 			unread[item.Key] = whole
-			continue
-		}
-		failed := record.ReadFailed || slices.ContainsFunc(record.Rejected, func(release store.Release) bool { return release.Findings != nil })
-		if selected := source.Selects(k.Config, item.Key, item.Repository); selected && endsFirstSync && failed {
+		} else if selected := source.Selects(k.Config, item.Key, item.Repository); selected && endsFirstSync && hasFailed(record) {
 			unread[item.Key] = age.Unread{Stamp: stamp}
 		} else {
 			keep(item.Key, listedAs(item), !selected)
+		}
+		if entry, found := unread[item.Key]; found && item.Key != item.Repository {
+			entry.Repository = item.Repository
+			unread[item.Key] = entry
 		}
 	}
 	for _, repository := range listing.Unselected {
@@ -76,11 +77,15 @@ func (k *keeper) stillUnread(listings age.Listings, listing source.Listing, now 
 	}
 	// A listing that fails says nothing of a repository's items.
 	for key, earlier := range listings.Unread {
-		if record, found := records[key]; found && record.Served == nil && listing.Failed[record.Repository] != nil {
+		if listing.Failed[earlier.Repository] != nil {
 			unread[key] = earlier
 		}
 	}
 	return unread
+}
+
+func hasFailed(record store.Record) bool {
+	return record.ReadFailed || slices.ContainsFunc(record.Rejected, func(release store.Release) bool { return release.Findings != nil })
 }
 
 // listedAs sums up what a listing says of an item. Unlike a record's fingerprint, it owes nothing to the settings.

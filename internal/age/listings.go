@@ -17,6 +17,8 @@ type Listings struct {
 // Unread says since when the listings have shown an item as it is now.
 type Unread struct {
 	Stamp
+	// Repository is empty where the key is one.
+	Repository string `json:"repository,omitempty"`
 	// Fingerprint is empty if the stamp holds whatever the listing shows.
 	Fingerprint string `json:"fingerprint,omitempty"`
 }

@@ -38,3 +38,9 @@ const AnnotationsFile = "metadata/annotations.yaml"
 func Holds(path string) bool {
 	return strings.HasPrefix(path, "manifests/") || strings.HasPrefix(path, "metadata/")
 }
+
+// RepositoriesNamedAfter returns the usual names of the repository that holds a package's bundles, the most telling first.
+func RepositoriesNamedAfter(pkg string) []string {
+	// operator-sdk adds -bundle to the name of a bundle's repository.
+	return []string{pkg, pkg + "-bundle", pkg + "-operator-bundle"}
+}

@@ -64,6 +64,7 @@ func NewServer(daemon Daemon, metrics http.Handler, log *slog.Logger) *http.Serv
 	mux.Handle("GET /api/v1/graphs", gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, daemon.Graphs()) })))
 	mux.Handle("GET /api/v1/history", gzhttp.GzipHandler(http.HandlerFunc(r.history)))
 	mux.Handle("POST /api/v1/plan", gzhttp.GzipHandler(r.privileged(r.plan)))
+	mux.HandleFunc("GET /api/v1/explain", r.explain)
 	mux.Handle("POST /api/v1/sources/{name}/sync", r.privileged(r.trigger))
 	mux.Handle("GET /api/v1/catalogs/{name}/archives", r.privileged(r.archives))
 	mux.Handle("GET /api/v1/catalogs/{name}/export/fbc", gzhttp.GzipHandler(r.export(false)))

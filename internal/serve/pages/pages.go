@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/gzhttp"
 
+	"catalogsync/internal/explain"
 	"catalogsync/internal/history"
 	"catalogsync/internal/status"
 	"catalogsync/internal/version"
@@ -33,6 +34,7 @@ type Daemon interface {
 	Status() status.Status
 	Catalog(name string) *sync.Catalog
 	History() history.State
+	Explain(explain.Question) (explain.Answer, error)
 	// CatalogNamespace returns where a catalog's CatalogSource is, or "" if the daemon does not know.
 	CatalogNamespace(c *sync.Catalog) string
 }

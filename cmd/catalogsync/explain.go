@@ -1,0 +1,195 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"catalogsync/internal/daemon"
+	"catalogsync/internal/explain"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+)
+
+func explainCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "explain CATALOG/PACKAGE[@VERSION] [--server URL] [--config FILE]",
+		Short: "Say why a package or a version is or is not served, and where it upgrades to",
+		Args:  cobra.ExactArgs(1),
+	}
+	output, logs := addOutputFlag(command), addLogFlags(command, slog.LevelWarn)
+	var server string
+	var file configFlag
+	command.Flags().StringVar(&server, "server", "", "ask the daemon at this `URL` (default "+defaultServer+")")
+	command.Flags().StringVarP(&file.path, "config", "c", "", "ask this config `file`'s store, or the daemon that holds it")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		question, err := explain.ParseQuestion(args[0])
+		if err != nil {
+			return usageError{fmt.Errorf("%q: %w", args[0], err)}
+		}
+		var answer explain.Answer
+		if file.path == "" {
+			answer, err = daemonClient{Server: cmp.Or(server, defaultServer)}.Explain(command.Context(), question)
+		} else {
+			answer, err = explainFromStore(command.Context(), file, server, question, logs.logger())
+		}
+		if err != nil {
+			return err
+		}
+		return printReport(output, answer, func(w io.Writer) { printAnswer(w, answer) })
+	}
+	return command
+}
+
+func explainFromStore(ctx context.Context, file configFlag, server string, question explain.Question, log *slog.Logger) (explain.Answer, error) {
+	cfg, err := file.load()
+	if err != nil {
+		return explain.Answer{}, err
+	}
+	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: true, Lifetime: ctx})
+	if errors.Is(err, store.ErrLocked) {
+		return daemonClient{Server: cmp.Or(server, cfg.Listen.HTTP)}.Explain(ctx, question)
+	} else if err != nil {
+		return explain.Answer{}, err
+	}
+	defer core.Close()
+	answer, err := core.Explain(question)
+	if err != nil {
+		return answer, unknownCatalog(question.Catalog, core.Status())
+	}
+	return answer, nil
+}
+
+// Explain asks the daemon about a package or a version.
+func (c daemonClient) Explain(ctx context.Context, question explain.Question) (explain.Answer, error) {
+	query := url.Values{"catalog": {question.Catalog}, "package": {question.Package}, "version": {question.Version}}
+	answer, err := getJSON[explain.Answer](ctx, c, "/api/v1/explain?"+query.Encode())
+	if refused, ok := errors.AsType[daemonError](err); !ok || refused.code != http.StatusNotFound {
+		return answer, err
+	}
+	state, err := c.Status(ctx)
+	if err != nil {
+		return answer, err
+	} else if slices.ContainsFunc(state.Catalogs, func(served status.Catalog) bool { return served.Name == question.Catalog }) {
+		return answer, errors.New("the daemon is of an earlier release, which cannot explain; upgrade it")
+	}
+	return answer, unknownCatalog(question.Catalog, state)
+}
+
+func unknownCatalog(name string, state status.Status) error {
+	var names []string
+	for _, served := range state.Catalogs {
+		names = append(names, served.Name)
+	}
+	return usageError{fmt.Errorf("%w: %q; there are: %s", explain.ErrUnknownCatalog, name, redact.Line(strings.Join(names, ", ")))}
+}
+
+func printAnswer(w io.Writer, answer explain.Answer) {
+	// Names come from sources, so each line is made printable.
+	line := func(indent int, format string, args ...any) {
+		fmt.Fprintf(w, "%*s%s\n", indent, "", redact.Line(fmt.Sprintf(format, args...)))
+	}
+	subject := answer.Catalog + "/" + answer.Package
+	if answer.Version != "" {
+		subject += "@" + answer.Version
+	}
+	if answer.Served {
+		line(0, "%s is served, from source %s.", subject, answer.Source)
+	} else {
+		line(0, "%s is not served.", subject)
+	}
+	if answer.Included != nil {
+		line(2, "%s", answer.Included.Message)
+	}
+	if !answer.FirstSeen.IsZero() {
+		line(2, "First seen at %s.", answer.FirstSeen.Format(time.RFC3339))
+	}
+	section := func(title string, items int) {
+		if items > 0 {
+			fmt.Fprintf(w, "\n%s:\n", title)
+		}
+	}
+	section("Kept out", len(answer.KeptOut))
+	for _, cause := range answer.KeptOut {
+		line(2, "%s", causeHeading(cause))
+		line(4, "%s", cause.Message)
+		if !cause.Until.IsZero() {
+			line(4, "It comes of age %s.", humanize.Time(cause.Until))
+		}
+	}
+	if answer.Version == "" {
+		section("Channels", len(answer.Channels))
+	} else {
+		section("Upgrades", len(answer.Channels))
+	}
+	for _, channel := range answer.Channels {
+		name := channel.Name
+		if channel.Default {
+			name += " (default)"
+		}
+		switch {
+		case answer.Version == "":
+			line(2, "%s: %s, with the head %s", name, count(channel.Bundles, "bundle"), channel.Head)
+		case len(channel.Upgrades) > 0 && channel.OLMsAgree():
+			line(2, "%s: %s", name, describeUpgrade(answer.Version, channel.Upgrades[0]))
+		default:
+			for _, upgrade := range channel.Upgrades {
+				line(2, "%s, under OLM %s: %s", name, upgrade.OLM, describeUpgrade(answer.Version, upgrade))
+			}
+		}
+	}
+	section("Findings", len(answer.Findings))
+	for _, found := range answer.Findings {
+		line(2, "%s %s: %s", found.Severity, found.Code, found.Message)
+	}
+}
+
+func causeHeading(cause explain.Cause) string {
+	heading := string(cause.Reason)
+	if cause.Code != "" {
+		heading += " (" + cause.Code + ")"
+	}
+	if len(cause.Channels) > 0 {
+		return fmt.Sprintf("%s, from %s: %s", cmp.Or(cause.Version, cause.Bundle), strings.Join(cause.Channels, ", "), heading)
+	} else if cause.Bundle != "" {
+		return cmp.Or(cause.Version, cause.Bundle) + ": " + heading
+	}
+	return heading
+}
+
+func describeUpgrade(from string, upgrade explain.Upgrade) string {
+	const stepsShown = 8
+	switch {
+	case len(upgrade.Steps) == 0 && upgrade.ReachesHead:
+		return "it is the head"
+	case len(upgrade.Steps) == 0:
+		return "no upgrade"
+	}
+	words := []string{from}
+	for _, step := range upgrade.Steps {
+		word := cmp.Or(step.Version, step.Bundle)
+		if step.Edge != explain.Declared {
+			word += " (" + string(step.Edge) + ")"
+		}
+		words = append(words, word)
+	}
+	if hidden := len(upgrade.Steps) - stepsShown; hidden > 1 {
+		words = slices.Replace(words, stepsShown, len(words)-1, fmt.Sprintf("… %d more", hidden))
+	}
+	if !upgrade.ReachesHead {
+		return strings.Join(words, " → ") + ", and never to the head"
+	}
+	return strings.Join(words, " → ") + ", the head"
+}

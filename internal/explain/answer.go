@@ -1,0 +1,96 @@
+package explain
+
+import (
+	"time"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/curate"
+)
+
+// Answer is the reply of the explain route. Its text for users is in printable lines.
+type Answer struct {
+	Catalog string `json:"catalog"`
+	Package string `json:"package"`
+	// Version is the one that was asked about, or empty.
+	Version string `json:"version,omitempty"`
+	// Bundle is the name of that version, if a source has it or an edge names it.
+	Bundle string `json:"bundle,omitempty"`
+	Served bool   `json:"served"`
+	// Source is the one that the catalog takes the package from, if any.
+	Source string `json:"source,omitempty"`
+	// FirstSeen is when the source first showed the version. It is zero if that counts as old.
+	FirstSeen time.Time `json:"firstSeen,omitzero"`
+	// KeptOut is never empty if Served is false. Otherwise it has the versions, or the channels of one version, that are not served.
+	KeptOut []Cause `json:"keptOut"`
+	// Included is set if the package is served only as a dependency.
+	Included *curate.Inclusion `json:"included,omitempty"`
+	// Channels are those that are served, the default one first.
+	Channels []Channel         `json:"channels"`
+	Findings []catalog.Finding `json:"findings"`
+}
+
+// The reasons that lie outside curation. Users match on these words.
+const (
+	Filtered    curate.Reason = "filter"
+	Clash       curate.Reason = "clash"
+	Rejected    curate.Reason = "rejected"
+	Finding     curate.Reason = "finding"
+	Removed     curate.Reason = "removed"
+	NotSynced   curate.Reason = "notSynced"
+	NotInSource curate.Reason = "notInSource"
+)
+
+// Cause is one reason for which a package or a bundle is not served.
+type Cause struct {
+	Reason curate.Reason `json:"reason"`
+	Source string        `json:"source,omitempty"`
+	// Bundle and Version are empty if the cause is not about a bundle that is known.
+	Bundle  string `json:"bundle,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Channels are those that it keeps the bundle out of.
+	Channels []string `json:"channels,omitempty"`
+	// ServedElsewhere is set if another channel has the bundle.
+	ServedElsewhere bool `json:"servedElsewhere,omitempty"`
+	// Rule is the setting's place in its catalog or source, and Code is the finding's.
+	Rule    string `json:"rule,omitempty"`
+	Code    string `json:"code,omitempty"`
+	Message string `json:"message"`
+	// Until is when the bundle comes of age.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Channel is a channel that is served.
+type Channel struct {
+	Name    string `json:"name"`
+	Default bool   `json:"default,omitempty"`
+	Head    string `json:"head"`
+	Bundles int    `json:"bundles"`
+	// HasVersion and Upgrades are about the version that was asked about. There is an upgrade for each OLM, v0 first.
+	HasVersion bool      `json:"hasVersion,omitempty"`
+	Upgrades   []Upgrade `json:"upgrades,omitempty"`
+}
+
+// Upgrade is where one OLM takes a cluster that runs a version, and follows a channel.
+type Upgrade struct {
+	// OLM is v0 or v1.
+	OLM         string `json:"olm"`
+	Steps       []Step `json:"steps"`
+	ReachesHead bool   `json:"reachesHead"`
+}
+
+// Step is one upgrade.
+type Step struct {
+	Bundle  string   `json:"bundle"`
+	Version string   `json:"version"`
+	Edge    EdgeKind `json:"edge"`
+}
+
+// EdgeKind says who made an edge.
+type EdgeKind string
+
+// A bridged edge leads past versions that are kept out. An inferred one has no path in the source.
+const (
+	Declared EdgeKind = "declared"
+	Bridged  EdgeKind = "bridged"
+	Inferred EdgeKind = "inferred"
+)
