@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/status"
 )
 
@@ -24,6 +25,7 @@ var (
 	publishFailing = describe("publish_failing", "1 if the last push of images failed; absent if the source does not publish.", "source")
 	packages       = describe("catalog_packages", "Packages served.", "catalog")
 	bundles        = describe("catalog_bundles", "Distinct bundles served.", "catalog")
+	keptOut        = describe("catalog_bundles_kept_out", "Distinct bundles that a rule or a pin keeps out of every channel.", "catalog", "reason")
 	catalogInfo    = describe("catalog_info", "Always 1; the digest is the same on replicas that agree.", "catalog", "digest")
 	reloadOK       = describe("config_last_reload_successful", "1 if the config file on disk is the one in use.")
 	leader         = describe("kubernetes_leader", "1 on the replica that writes to the API server.")
@@ -63,6 +65,9 @@ func (current gauges) Collect(out chan<- prometheus.Metric) {
 	for _, c := range now.Catalogs {
 		set(packages, int64(c.Packages), c.Name)
 		set(bundles, int64(c.Bundles), c.Name)
+		for _, reason := range curate.Reasons() {
+			set(keptOut, int64(c.KeptOut[string(reason)]), c.Name, string(reason))
+		}
 		set(catalogInfo, 1, c.Name, c.Digest)
 	}
 	if k := now.Kubernetes; k != nil {

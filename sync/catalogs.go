@@ -6,6 +6,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/curate"
+	"catalogsync/internal/explain"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/loop"
@@ -90,7 +91,8 @@ func unmatched(patterns config.Names, names []string) []string {
 }
 
 func (c *Catalog) status() status.Catalog {
-	return status.Catalog{Name: c.Name, Digest: c.Digest(), Packages: len(c.Packages()), Bundles: c.BundleCount(), Missing: c.missing, Findings: c.findings}
+	return status.Catalog{Name: c.Name, Digest: c.Digest(), Packages: len(c.Packages()), Bundles: c.BundleCount(),
+		KeptOut: explain.CountKeptOut(c.curation), Missing: c.missing, Findings: c.findings}
 }
 
 // swap rebuilds the catalogs whose inputs changed, and swaps them all in at once.

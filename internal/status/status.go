@@ -68,6 +68,8 @@ type Catalog struct {
 	Digest   string `json:"digest"`
 	Packages int    `json:"packages"`
 	Bundles  int    `json:"bundles"`
+	// KeptOut counts the bundles that rules and pins keep out of every channel, by reason.
+	KeptOut map[string]int `json:"keptOut,omitempty"`
 	// Missing lists the names in `packages` that match nothing.
 	Missing  []string          `json:"missing"`
 	Findings []catalog.Finding `json:"findings,omitempty"`

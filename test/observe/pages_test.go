@@ -39,8 +39,8 @@ func TestBrowseDemoFromFrontPageToGraph(t *testing.T) {
 	b.expect(".graph .dangling")
 	b.checkLayout("demo-package")
 	strokes := `new Set([...document.querySelectorAll(".legend .edge")].map(e => getComputedStyle(e).strokeDasharray)).size`
-	if got := evaluate[int](b, strokes); got != 4 {
-		t.Errorf("the four kinds of edge have %d patterns, so only colour tells them apart", got)
+	if got := evaluate[int](b, strokes); got != 5 {
+		t.Errorf("the five kinds of edge have %d patterns, so only colour tells them apart", got)
 	}
 
 	b.click(`aside .tabs a:last-child`)

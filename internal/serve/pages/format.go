@@ -19,6 +19,7 @@ func functions() template.FuncMap {
 		"join":       strings.Join,
 		"sourceURL":  func(name string) string { return "/sources/" + url.PathEscape(name) },
 		"catalogURL": catalogURL,
+		"packageURL": packageURL,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/graph"
@@ -43,12 +44,16 @@ type node struct {
 	// StuckY is where the warning goes, below Y, that OLM v0 does not reach the head from this version. It is 0 if OLM does.
 	StuckY int
 	// Inferred is set if an edge that leads to it was not declared.
-	Inferred   bool
-	Deprecated bool
+	Inferred bool
+	// Bridged is set if an edge that leads to it was added to pass versions that are kept out.
+	Bridged bool
+	// AddedRanges says which parts of its skipRange are bridged or inferred.
+	AddedRanges string
+	Deprecated  bool
 }
 
 type edge struct {
-	// Kind is replaces, skips, dangling or inferred.
+	// Kind is replaces, skips, dangling, bridged or inferred.
 	Kind        string
 	Title, Path string
 }
@@ -127,6 +132,9 @@ func drawGraph(channel catalog.Channel, bundles []*catalog.Bundle) drawing {
 				if slices.Contains(entry.Inferred, name) {
 					e.Kind, e.Title = "inferred", e.Title+", which no bundle declares"
 					g.Nodes[i].Inferred = true
+				} else if slices.Contains(entry.Bridged, name) {
+					e.Kind, e.Title = "bridged", e.Title+", which leads past what is kept out"
+					g.Nodes[i].Bridged = true
 				}
 				g.Edges = append(g.Edges, e)
 			}
@@ -155,6 +163,14 @@ func describeNode(upgrades *graph.Channel, name string, head bool) node {
 		Kind: "bundle", Name: name, Label: shorten(cmp.Or(entry.Version, name), 20),
 		Detail: shorten(name, 36), SkipRange: shorten(entry.SkipRange, 26),
 	}
+	var added []string
+	if n.Bridged = entry.BridgedRange != ""; n.Bridged {
+		added = append(added, "bridged from "+entry.BridgedRange)
+	}
+	if n.Inferred = entry.InferredRange != ""; n.Inferred {
+		added = append(added, "inferred from "+entry.InferredRange)
+	}
+	n.AddedRanges = strings.Join(added, "; ")
 	if head {
 		n.Kind = "head"
 	} else if upgrades.Skipped(name) {

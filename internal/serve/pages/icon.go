@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"catalogsync/catalog"
 )
 
 // An SVG runs no script inside <img>. The sandbox sees to it that it runs none when opened by itself either.
@@ -19,8 +21,12 @@ const iconPolicy = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-
 const svgType = "image/svg+xml"
 
 func (s site) icon(w http.ResponseWriter, request *http.Request) {
-	_, member, found := s.member(w, request)
-	if !found {
+	var member catalog.Member
+	if c := s.daemon.Catalog(request.PathValue("catalog")); c != nil {
+		member, _ = c.Package(packageName(request))
+	}
+	if member.Package == nil {
+		http.NotFound(w, request)
 		return
 	}
 	tag := strconv.Quote(member.Digest())

@@ -35,9 +35,14 @@ type packageView struct {
 	Subscription string
 	// NamespaceGuessed is set when the Subscription's sourceNamespace is only OLM's usual one.
 	NamespaceGuessed  bool
-	Findings          []catalog.Finding
 	Revisions         []revision
 	DeprecatedBundles capped[catalog.Deprecation]
+	Why               explanation
+}
+
+// packageName undoes packageURL.
+func packageName(request *http.Request) string {
+	return strings.TrimSuffix(request.PathValue("package"), "/")
 }
 
 // member answers the request itself if there is no such package.
@@ -47,10 +52,10 @@ func (s site) member(w http.ResponseWriter, request *http.Request) (*sync.Catalo
 		s.notFound(w, "catalog", request.PathValue("catalog"), clues{})
 		return nil, catalog.Member{}, false
 	}
-	name := strings.TrimSuffix(request.PathValue("package"), "/")
+	name := packageName(request)
 	member, found := c.Package(name)
 	if !found {
-		s.notFound(w, "package", name, s.cluesTo(query{strings.ToLower(name)}, s.daemon.Status(), c.Config.Sources))
+		s.absentPackage(w, c, name)
 	}
 	return c, member, found
 }
@@ -67,6 +72,7 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 		Selected: member.DefaultChannel, NamespaceGuessed: namespace == "", DeprecatedBundles: deprecatedBundles(member.Package),
 		Revisions: s.revisionsOf([]string{c.Name}, revisionsShown, 1, func(name string) bool { return name == member.Name }).Items,
 	}
+	view.Why = s.explanationOf(c.Name, member.Name)
 	if asked := request.URL.Query().Get("channel"); member.Channel(asked) != nil {
 		view.Selected = asked
 	}
@@ -82,13 +88,9 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	for _, channel := range channels.Items {
 		view.Channels.Items = append(view.Channels.Items, channelView{
 			Name: channel.Name, Default: channel.Name == member.DefaultChannel, Bundles: len(channel.Entries),
-			Graph: drawGraph(channel, member.Bundles).markDeprecated(member.Package), Deprecation: deprecationOf(member.Package, channel.Name, ""),
+			Graph:       drawGraph(channel, member.Bundles).markDeprecated(member.Package).markKeptOut(channel.Name, view.Why.KeptOut),
+			Deprecation: deprecationOf(member.Package, channel.Name, ""),
 		})
-	}
-	for _, source := range s.daemon.Status().Sources {
-		if source.Name == member.Source {
-			view.Findings = slices.DeleteFunc(errorsFirst(source.Findings), func(f catalog.Finding) bool { return f.Repository != member.Repository })
-		}
 	}
 	s.render(w, http.StatusOK, "package", view)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/explain"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
 )
@@ -82,6 +83,8 @@ type clues struct {
 	Changes  []revision
 	// Failed sources may hold it without our knowing.
 	Failed []status.Source
+	// Filters leave out the one package that was asked for.
+	Filters []explain.Cause
 }
 
 func (s site) cluesTo(q query, now status.Status, sources []string) clues {
@@ -119,6 +122,7 @@ type catalogView struct {
 	Packages    []packageCard
 	Page, Pages int
 	Clues       clues
+	KeptOut     capped[keptOutPackage]
 }
 
 // PageURL links to the page that lies so many steps on, or is empty if there is none.
@@ -144,6 +148,7 @@ func (s site) catalog(w http.ResponseWriter, request *http.Request) {
 		frame: frame{Title: name}, Catalog: now.Catalogs[index], DisplayName: c.Config.DisplayName, Sources: c.Config.Sources,
 		Filter: text, Matches: len(matches), Pages: max(1, (len(matches)+pageSize-1)/pageSize), Clues: s.cluesTo(q, now, c.Config.Sources),
 	}
+	view.KeptOut = keptOutOf(c, q)
 	asked, _ := strconv.Atoi(request.URL.Query().Get("page")) // What is no number means the first.
 	view.Page = min(max(asked, 1), view.Pages)
 	view.Packages = cardsOf(name, first(pageSize, matches[(view.Page-1)*pageSize:]).Items)
