@@ -75,7 +75,13 @@ func (p *Package) WriteFBC(w io.Writer, images map[string]string) error {
 		}
 	}
 	for _, bundle := range subset.Bundles {
-		if err := bundle.writeFBC(w, p.Name, cmp.Or(bundle.Image, images[bundle.Name])); err != nil {
+		image := cmp.Or(bundle.Image, images[bundle.Name])
+		if entry := subset.repairedEntry(bundle); entry != nil && image == "" {
+			err = entry.writeRepaired(w, p.Name)
+		} else {
+			err = bundle.writeFBC(w, p.Name, image)
+		}
+		if err != nil {
 			return fmt.Errorf("bundle %s: %w", bundle.Name, err)
 		}
 	}

@@ -119,6 +119,8 @@ func (p *Package) computeDigest() string {
 		Skips    []string `json:"skips,omitempty"`
 		// SkipRange is set only where it is not the bundle's own, which the bundle's digest covers.
 		SkipRange *string `json:"skipRange,omitempty"`
+		// Repaired is set only where it changes an inline CSV.
+		Repaired bool `json:"repaired,omitempty"`
 	}
 	type channel struct {
 		Name    string  `json:"name"`
@@ -128,7 +130,7 @@ func (p *Package) computeDigest() string {
 	for i, c := range p.Channels {
 		channels[i] = channel{c.Name, make([]entry, len(c.Entries))}
 		for j, e := range c.Entries {
-			if channels[i].Entries[j] = (entry{Name: e.Name, Replaces: e.Replaces, Skips: e.Skips}); e.SkipRange != e.Bundle.SkipRange {
+			if channels[i].Entries[j] = (entry{Name: e.Name, Replaces: e.Replaces, Skips: e.Skips, Repaired: e.Repaired && e.Bundle.Image == ""}); e.SkipRange != e.Bundle.SkipRange {
 				channels[i].Entries[j].SkipRange = new(e.SkipRange)
 			}
 		}

@@ -39,10 +39,12 @@ func (e *Engine) Content(name string) *export.Content {
 		out.Snapshot = snapshots[0]
 	default:
 		// A swap is under way, and the snapshot must be made of the very content that is described.
-		out.Snapshot = deriveCatalog(e.curationInput(served.Config, snapshots), served).Snapshot
+		served = deriveCatalog(e.curationInput(served.Config, snapshots), served)
+		out.Snapshot = served.Snapshot
 	}
 	if derived {
-		out.Known.Packages = served.Config.Packages
+		out.Known.Packages, out.Known.IncludesDependencies = served.Config.Packages, served.Config.Dependencies == config.DependenciesInclude
+		out.Known.Rules, out.Known.Curated = served.Config.Rules, served.curation.Narrowed()
 	}
 	for _, r := range states {
 		r.addTo(out, derived)

@@ -1,6 +1,7 @@
 package curate
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -29,6 +30,11 @@ type Result struct {
 // Outdated reports whether a bundle has come of age since the result was made.
 func (r *Result) Outdated(now time.Time) bool {
 	return !r.NextChange.IsZero() && !now.Before(r.NextChange)
+}
+
+// Narrowed returns the packages of which anything is left out, sorted. It includes those that were only considered as dependencies.
+func (r *Result) Narrowed() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.packages)), func(name string) bool { return len(r.packages[name].absences) == 0 })
 }
 
 // AbsencesOf returns what is kept out of one package.

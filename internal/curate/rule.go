@@ -100,6 +100,7 @@ func outOfRange(rules []*rule, version *semver.Version) cause {
 
 // RulesOut reports whether `block` or `versions` keeps a version of a package out, whatever its bundle holds.
 func RulesOut(written []config.Rule, pkg, version string) bool {
-	rules, parsed := rulesFor(parseRules(written), pkg), parseVersion(version)
+	matching := slices.DeleteFunc(slices.Clone(written), func(r config.Rule) bool { return !(config.Names{r.Package}).Match(pkg) })
+	rules, parsed := parseRules(matching), parseVersion(version)
 	return parsed != nil && (blockedBy(rules, parsed).reason != "" || outOfRange(rules, parsed).reason != "")
 }

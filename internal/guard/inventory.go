@@ -52,7 +52,12 @@ type Output struct {
 type Catalog struct {
 	// Packages is a derived catalog's filter.
 	Packages config.Names `json:"packages,omitempty"`
-	Sources  []Source     `json:"sources"`
+	// IncludesDependencies is set if the catalog also serves what those packages need.
+	IncludesDependencies bool `json:"includesDependencies,omitempty"`
+	// Rules are a derived catalog's, and Curated has the packages of which its curation leaves anything out.
+	Rules   []config.Rule `json:"rules,omitempty"`
+	Curated []string      `json:"curated,omitempty"`
+	Sources []Source      `json:"sources"`
 }
 
 // Source is what a source's config and store say about the things that it does not serve.

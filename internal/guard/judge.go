@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"catalogsync/internal/curate"
 )
 
 // So many items may always go, whatever share of the source they are.
@@ -38,7 +40,8 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 			}
 			verdict, absent := Verdict{File: file, Item: item, Reason: LeftOut}, []*witness(nil)
 			switch {
-			case catalog.filtersOut(item, before.Files):
+			case curate.RulesOut(catalog.Rules, item.Package, item.Version):
+			case !catalog.IncludesDependencies && catalog.filtersOut(item, before.Files):
 			case len(origins) == 0:
 				verdict.Reason, verdict.Why = judgeOrphan(item, sources)
 			default:
@@ -47,7 +50,7 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 			for _, origin := range absent {
 				origin.absent[origin.unit(item)] = true
 			}
-			if verdict.Reason == LeftOut && len(now) == 0 && catalog.mayHaveTypo(item) {
+			if verdict.Reason == LeftOut && len(now) == 0 && catalog.mayHaveTypo(item) && !catalog.curates(item) {
 				verdict.Reason, verdict.Why = holdUnlessAllowed(sources, before.Written[file], "the config selects nothing, as after a typo in `packages` or `tags`")
 			}
 			verdicts, absentFrom = append(verdicts, verdict), append(absentFrom, absent)
@@ -60,7 +63,35 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 			}
 		}
 	}
+	if catalog.IncludesDependencies {
+		catalog.keepDependencies(verdicts, before.Files, now)
+	}
 	return verdicts
+}
+
+// keepDependencies keeps what was only included while any package is kept, since that may be what needs it.
+// The catalog has dropped such a dependency along with the package that it could not see.
+func (c Catalog) keepDependencies(verdicts Verdicts, before, now Files) {
+	i := slices.IndexFunc(verdicts, Verdict.Keeps)
+	if i < 0 {
+		return
+	}
+	kept, served := verdicts[i], map[string]bool{}
+	for _, items := range now {
+		for _, item := range items {
+			served[item.Package] = true
+		}
+	}
+	for i, v := range verdicts {
+		if v.Reason == LeftOut && !served[v.Item.Package] && c.filtersOut(v.Item, before) && !c.curates(v.Item) {
+			verdicts[i].Reason, verdicts[i].Why = kept.Reason, kept.Why
+		}
+	}
+}
+
+// curates reports whether a rule, a cluster's version or an age is what leaves out some of the item's package.
+func (c Catalog) curates(item Item) bool {
+	return slices.Contains(c.Curated, item.Package) || curate.RulesOut(c.Rules, item.Package, item.Version)
 }
 
 // holdUnlessAllowed holds an item, unless the admin gave one of the sources leave to remove after the item was written.

@@ -46,7 +46,7 @@ func TestJudge(t *testing.T) {
 	} {
 		c.source.Name, c.source.Stored = "ops", append(c.source.Stored, other)
 		before := Output{Files{"alpha": {c.item}, "beta": {other}}, map[string]time.Time{"alpha": written}}
-		verdicts := Judge(before, Files{"beta": {other}}, Catalog{c.filter, []Source{c.source}})
+		verdicts := Judge(before, Files{"beta": {other}}, Catalog{Packages: c.filter, Sources: []Source{c.source}})
 		if len(verdicts) != 1 || verdicts[0].Reason != c.want || verdicts[0].Keeps() == (verdicts[0].Why == "") {
 			t.Errorf("%s: got %+v, want %s", name, verdicts, c.want)
 		}

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -27,7 +26,7 @@ func bundleImage(pkg *catalog.Package, bundle *catalog.Bundle) (ociclient.Image,
 	if err != nil {
 		return ociclient.Image{}, err
 	}
-	csv, err := withEdges(manifests[0], edges)
+	csv, err := bundleformat.WithEdges(manifests[0], edges, repairedRange(pkg, bundle, edges))
 	if err != nil {
 		return ociclient.Image{}, err
 	}
@@ -73,24 +72,14 @@ func placement(pkg *catalog.Package, bundle *catalog.Bundle) (bundleformat.Edges
 	return inCSV, labels, err
 }
 
-func withEdges(manifest []byte, edges bundleformat.Edges) ([]byte, error) {
-	var csv map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(manifest))
-	decoder.UseNumber()
-	if err := decoder.Decode(&csv); err != nil {
-		return nil, err
-	}
-	if spec, ok := csv["spec"].(map[string]any); ok {
-		delete(spec, "replaces")
-		delete(spec, "skips")
-		if edges.Replaces != "" {
-			spec["replaces"] = edges.Replaces
-		}
-		if len(edges.Skips) > 0 {
-			spec["skips"] = edges.Skips
+// repairedRange returns the skipRange of a repaired entry that has the CSV's edges, or nil if the CSV keeps its own.
+func repairedRange(pkg *catalog.Package, bundle *catalog.Bundle, inCSV bundleformat.Edges) *string {
+	for _, channel := range slices.Concat([]catalog.Channel{*pkg.Channel(pkg.DefaultChannel)}, pkg.Channels) {
+		if entry := channel.Entry(bundle.Name); entry != nil && entry.Repaired && inCSV.Equal(bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}) {
+			return &entry.SkipRange
 		}
 	}
-	return json.Marshal(csv)
+	return nil
 }
 
 func metadataFiles(bundle *catalog.Bundle, labels map[string]string, inCSV []property.Property) ([]archive.File, error) {

@@ -32,6 +32,9 @@ func (c codec) Marshal(message any) (mem.BufferSlice, error) {
 func encodeEntry(pkg *catalog.Package, channel string, entry catalog.Entry) (encoded, error) {
 	place := &api.Bundle{PackageName: pkg.Name, ChannelName: channel, Replaces: entry.Replaces, Skips: entry.Skips, Deprecation: deprecation(pkg, "", entry.Name)}
 	inline := entry.Bundle.Image == ""
+	if inline && entry.Repaired {
+		return encodeRepaired(place, entry)
+	}
 	// The stored message has the bundle's own skipRange. The entry's goes last, since the last value of a field wins.
 	var skipRange []byte
 	if entry.SkipRange != entry.Bundle.SkipRange {

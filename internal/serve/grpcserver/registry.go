@@ -8,7 +8,6 @@ import (
 	"github.com/operator-framework/operator-registry/pkg/api"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"catalogsync/catalog"
 )
@@ -83,11 +82,7 @@ func (e unreadableError) GRPCStatus() *status.Status {
 
 // bundle returns a single bundle, which like opm's has no replaces or skips.
 func (p place) bundle() (*api.Bundle, error) {
-	bundle := new(api.Bundle)
-	data, err := p.Bundle.AppendMessage(make([]byte, 0, p.Bundle.MessageSize(true)), true)
-	if err == nil {
-		err = proto.Unmarshal(data, bundle)
-	}
+	bundle, err := decodeEntry(p.Entry)
 	if err != nil {
 		return nil, unreadableError{p.Name, err}
 	}
