@@ -1,0 +1,96 @@
+package curate
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+)
+
+func chain(t *testing.T, name string, versions ...string) *catalog.Package {
+	draft := catalog.Package{Name: name, DefaultChannel: "stable", Channels: []catalog.Channel{{Name: "stable"}}}
+	previous := ""
+	for _, version := range versions {
+		bundle := &catalog.Bundle{Name: name + ".v" + version, Version: version}
+		draft.Bundles, draft.Channels[0].Entries = append(draft.Bundles, bundle), append(draft.Channels[0].Entries, catalog.Entry{Name: bundle.Name, Replaces: previous})
+		previous = bundle.Name
+	}
+	pkg, err := catalog.NewPackage(draft)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pkg
+}
+
+func sourceOf(packages ...*catalog.Package) []*catalog.Snapshot {
+	var members []catalog.Member
+	for _, pkg := range packages {
+		members = append(members, catalog.Member{Package: pkg, Source: "up", Repository: pkg.Name})
+	}
+	return []*catalog.Snapshot{catalog.NewSnapshot(members)}
+}
+
+func expectAbsences(t *testing.T, absences []Absence, want ...string) {
+	t.Helper()
+	var got []string
+	for _, a := range absences {
+		got = append(got, fmt.Sprint(a.Bundle, " ", a.Rule))
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAnUnchangedPackageIsNotCuratedAgain(t *testing.T) {
+	same, rule := chain(t, "same", "1.0.0", "2.0.0", "3.0.0"), config.Rule{Package: "same", Block: config.Ranges{"2.0.0"}}
+	curate := func(previous *Result, other *catalog.Package, rules ...config.Rule) *Result {
+		return Curate(Input{Config: config.Catalog{Rules: rules}, Sources: sourceOf(same, other), Previous: previous})
+	}
+	first := curate(nil, chain(t, "other", "1.0.0"), rule, config.Rule{Package: "other", Latest: new(2)})
+	second := curate(first, chain(t, "other", "1.0.0", "2.0.0"), rule, config.Rule{Package: "other", Latest: new(1)})
+	if second.packages["same"] != first.packages["same"] {
+		t.Error("a change to another package and its rule had it curated again")
+	}
+	moved := curate(second, chain(t, "other", "1.0.0"), config.Rule{Package: "other"}, rule)
+	if moved.packages["same"].served != first.packages["same"].served {
+		t.Error("moving its rule had its graph repaired again")
+	}
+	expectAbsences(t, moved.Absences, "same.v2.0.0 rules[1].block")
+}
+
+func TestLatestCountsOnlyWhatIsOfAge(t *testing.T) {
+	seen := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	in := Input{
+		Config:  config.Catalog{Rules: []config.Rule{{Package: "op", MinAge: time.Minute, Latest: new(1), Block: config.Ranges{"4.0.0"}}, {Package: "*", MinAge: time.Hour}}},
+		Sources: sourceOf(chain(t, "op", "1.0.0", "2.0.0", "3.0.0", "4.0.0")), Now: seen.Add(time.Minute),
+		FirstSeen: func(_, _ string, bundle *catalog.Bundle) time.Time {
+			return map[string]time.Time{"3.0.0": seen, "4.0.0": seen.Add(-time.Second)}[bundle.Version]
+		},
+	}
+	in.Previous = Curate(in)
+	expectAbsences(t, in.Previous.Absences, "op.v4.0.0 rules[0].block", "op.v1.0.0 rules[0].latest", "op.v3.0.0 rules[1].minAge")
+	if in.Now = in.Previous.NextChange; !in.Now.Equal(seen.Add(time.Hour)) {
+		t.Errorf("the next change is at %s", in.Now)
+	}
+	later := Curate(in)
+	if expectAbsences(t, later.Absences, "op.v4.0.0 rules[0].block", "op.v1.0.0 rules[0].latest", "op.v2.0.0 rules[0].latest"); !later.NextChange.IsZero() {
+		t.Errorf("nothing waits, and the next change is at %s", later.NextChange)
+	}
+}
+
+func TestPin(t *testing.T) {
+	pkg := chain(t, "op", "1.0.0", "2.0.0+1", "2.0.0+2", "3.0.0")
+	for ceiling, head := range map[string]string{"3.0.0": "op.v3.0.0", "newest": "op.v3.0.0", "v2": "op.v2.0.0+2", "2.0.0+1": "op.v2.0.0+1", "1.5.0": "op.v1.0.0"} {
+		pinned, absences, findings := Pin(pkg, ceiling)
+		if got := pinned.Channels[0].Head().Name; got != head || len(findings) > 0 || len(absences)+len(pinned.Bundles) != 4 || (pinned == pkg) != (len(absences) == 0) {
+			t.Errorf("at %s, the head is %s, with %v and %v", ceiling, got, absences, findings)
+		}
+	}
+	if pinned, absences, _ := Pin(pkg, "0.1.0"); pinned != nil || len(absences) != 4 {
+		t.Errorf("a pin below every version leaves %v, with %v", pinned, absences)
+	}
+}
