@@ -27,7 +27,7 @@ type site struct {
 }
 
 func configOf(source string, settings ...string) string {
-	return "sources:\n" + source + "catalogs:\n" + ocitest.Entry("prod", append(settings, "sources: [up]")...)
+	return "sources:\n" + source + "catalogs:\n  - name: prod\n    sources: [up]\n    " + strings.Join(settings, "\n    ") + "\n"
 }
 
 func serve(t *testing.T, source string, settings ...string) site {
@@ -53,7 +53,7 @@ func (s site) set(settings ...string) {
 	s.Reload(configOf(s.source, settings...))
 }
 
-// entry writes what a client learns of an entry, as in `op/stable 1.2.0 <1.1.0 skips 1.0.0 range <1.2.0`.
+// entry writes what a client learns of an entry, as in `op/stable 1.2.0 replaces 1.1.0 skips 1.0.0 range <1.2.0`.
 func entry(b *api.Bundle) string {
 	short := func(names ...string) string {
 		return strings.ReplaceAll(strings.Join(slices.Sorted(slices.Values(names)), ","), b.PackageName+".v", "")
