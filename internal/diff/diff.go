@@ -43,9 +43,7 @@ func Compare(before, after *Outline) Package {
 	for _, name := range keysOfBoth(old.channels, now.channels) {
 		oldEntries, newEntries := old.channels[name].Entries, now.channels[name].Entries
 		c := Channel{Name: name, Kind: KindOf(oldEntries != nil, newEntries != nil), Head: moveOf(old.head(name).Name, now.head(name).Name)}
-		if c.Kind == Updated {
-			c.Entered, c.Left = namesOnlyIn(newEntries, oldEntries), namesOnlyIn(oldEntries, newEntries)
-		}
+		c.Entered, c.Left = namesOnlyIn(newEntries, oldEntries), namesOnlyIn(oldEntries, newEntries)
 		if c.Head != (Move{}) || len(c.Entered)+len(c.Left) > 0 {
 			p.Channels = append(p.Channels, c)
 		}

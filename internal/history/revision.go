@@ -77,10 +77,22 @@ func bounded(changes []diff.Package) []diff.Package {
 			if p := &changes[i]; p.Kind == kind {
 				p.Bundles, p.Omitted.Bundles = take(p.Bundles, &bundlesLeft)
 				p.Edges, p.Omitted.Edges = take(p.Edges, &edgesLeft)
+				if kind != diff.Updated {
+					p.Channels = withoutEntries(p.Channels)
+				}
 			}
 		}
 	}
 	return changes
+}
+
+// withoutEntries is for a package that came or went whole, whose channels would only name its bundles again.
+func withoutEntries(channels []diff.Channel) []diff.Channel {
+	channels = slices.Clone(channels)
+	for i := range channels {
+		channels[i].Entered, channels[i].Left = nil, nil
+	}
+	return channels
 }
 
 func take[T any](items []T, left *int) (taken []T, omitted int) {
