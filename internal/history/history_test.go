@@ -1,0 +1,172 @@
+package history
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/curate"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/limit"
+	"catalogsync/internal/store"
+)
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// chain returns a package whose bundles have names that compress no better than real names with their digests do.
+func chain(t testing.TB, name string, first, count int) catalog.Member {
+	draft, previous := catalog.Package{Name: name, DefaultChannel: "stable", Channels: []catalog.Channel{{Name: "stable"}}}, ""
+	for i := first; i < first+count; i++ {
+		bundle := &catalog.Bundle{Name: fmt.Sprintf("%s.v1.%d.0-%.4x", name, i, sha256.Sum256(fmt.Append(nil, name, i))), Version: fmt.Sprintf("1.%d.0", i)}
+		draft.Bundles = append(draft.Bundles, bundle)
+		draft.Channels[0].Entries, previous = append(draft.Channels[0].Entries, catalog.Entry{Name: bundle.Name, Replaces: previous}), bundle.Name
+	}
+	pkg, err := catalog.NewPackage(draft)
+	check(t, err)
+	return catalog.Member{Package: pkg, Source: "up"}
+}
+
+// largeCatalog has 7,000 bundles.
+func largeCatalog(t testing.TB) []catalog.Member {
+	members := make([]catalog.Member, 350)
+	for i := range members {
+		members[i] = chain(t, fmt.Sprint("some-operator-", i), 0, 20)
+	}
+	return members
+}
+
+// served returns a source, and a catalog that is derived from all of it.
+func served(members ...catalog.Member) []*Served {
+	curation := &curate.Result{Snapshot: catalog.NewSnapshot(members)}
+	return []*Served{
+		{Name: "up", Settings: SourceSettings(config.DefaultSource(), limit.Default()), Curation: curation},
+		{Name: "prod", Derived: true, Settings: DerivedSettings(config.Catalog{Sources: config.Names{"up"}}), Curation: curation},
+	}
+}
+
+func open(t testing.TB, dir string) *History {
+	kept, err := store.Open(dir, slog.New(slog.DiscardHandler))
+	check(t, err)
+	t.Cleanup(func() { kept.Close() })
+	h, err := Open(kept)
+	check(t, err)
+	if !h.State().Begun() {
+		check(t, h.Record(time.Now(), served()))
+	}
+	return h
+}
+
+func revisionsOf(t testing.TB, h *History, name string) []Revision {
+	revisions, _, err := h.State().Revisions(Query{Catalogs: []string{name}})
+	check(t, err)
+	return revisions
+}
+
+func readIndex(t testing.TB, dir string) []byte {
+	data, err := os.ReadFile(filepath.Join(dir, "index.db"))
+	check(t, err)
+	return data
+}
+
+func TestALargeCatalogStaysSmallAndOnePackageWritesLittle(t *testing.T) {
+	dir, members := t.TempDir(), largeCatalog(t)
+	h := open(t, dir)
+	check(t, h.Record(time.Now(), served(members...)))
+	_, bundles, edges := diff.Count(revisionsOf(t, h, "up")[0].Packages)
+	if size := len(readIndex(t, dir)); bundles[diff.Added] != 7000 || edges[diff.Added] != listedEdges || size > 2<<20 {
+		t.Errorf("%v bundles and %v edges in %d bytes", bundles, edges, size)
+	}
+	for round := 1; round <= 6; round++ {
+		const page = 4096
+		before := readIndex(t, dir)
+		members[0] = chain(t, members[0].Name, round, 20)
+		check(t, h.Record(time.Now(), served(members...)))
+		after, written := readIndex(t, dir), 0
+		before = append(before, make([]byte, len(after)-len(before))...)
+		for at := 0; at < len(after); at += page {
+			if string(before[at:at+page]) != string(after[at:at+page]) {
+				written += page
+			}
+		}
+		if written > 16*max(page, os.Getpagesize()) {
+			t.Errorf("change %d wrote %d bytes", round, written)
+		}
+	}
+}
+
+func TestTheHistoryIsBoundedAndDropsWhatNothingUses(t *testing.T) {
+	dir := t.TempDir()
+	h := open(t, dir)
+	for round := range 30 {
+		check(t, h.Record(time.Now(), served(chain(t, "p", round*600, 600))[:1]))
+	}
+	check(t, h.Expire(time.Now()))
+	check(t, h.store.Close())
+	kept, err := store.OpenDry(dir)
+	check(t, err)
+	defer kept.Close()
+	counts, size := map[string]int{}, 0
+	for key, entry := range kept.TakeHistory() {
+		kind, _, _ := strings.Cut(key, "/")
+		if counts[kind+"/"]++; kind+"/" == revisionKey {
+			size += len(entry)
+		}
+	}
+	if counts[catalogKey] != 1 || counts[packageKey] != 1 || counts[outlineKey] != 1 || counts[revisionKey] >= 30 || size > keptBytes || size < keptBytes/2 {
+		t.Errorf("the store has %v, with %d bytes of revisions", counts, size)
+	}
+}
+
+func TestAnUpgradeIsACause(t *testing.T) {
+	dir := t.TempDir()
+	h := open(t, dir)
+	check(t, h.Record(time.Now(), served(chain(t, "p", 0, 1))))
+	earlier := h.State().catalogs["up"].circumstances
+	earlier.Build = "an earlier release"
+	check(t, h.store.CommitHistory(store.HistoryEntries{catalogKey + "up": encode(earlier)}))
+	check(t, h.store.Close())
+
+	h = open(t, dir)
+	for count, want := range []CauseKind{Upgrade, Poll} {
+		check(t, h.Record(time.Now(), served(chain(t, "p", 0, 2+count))))
+		for _, name := range []string{"up", "prod"} {
+			if got := revisionsOf(t, h, name)[0].Cause.Kind; got != want {
+				t.Errorf("%s: the cause is %s, want %s", name, got, want)
+			}
+		}
+	}
+}
+
+func TestWhatTheDiskRefusedIsWrittenLater(t *testing.T) {
+	dir := t.TempDir()
+	h := open(t, dir)
+	check(t, h.store.Close())
+	if err := h.Record(time.Now(), served(chain(t, "p", 0, 1))); err == nil {
+		t.Fatal("a closed store took a write")
+	}
+	h.store = open(t, dir).store
+	check(t, h.Record(time.Now(), served(chain(t, "p", 0, 2))))
+	check(t, h.store.Close())
+	if got := len(revisionsOf(t, open(t, dir), "up")); got != 2 {
+		t.Errorf("%d revisions, want 2", got)
+	}
+}
+
+func BenchmarkAFirstSync(b *testing.B) {
+	catalogs := served(largeCatalog(b)...)
+	for b.Loop() {
+		check(b, open(b, b.TempDir()).Record(time.Now(), catalogs))
+	}
+}
