@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -129,20 +128,22 @@ func describeTally(tally diff.Tally) string {
 	return strings.Join(parts, ", ")
 }
 
-// printBriefly writes the risks and the first few bundles of a package that was updated. One that came or went whole needs no more than its own line.
-func printBriefly(w io.Writer, changes []diff.Package, name string) {
-	const shown, indent = 5, "      "
-	i := slices.IndexFunc(changes, func(p diff.Package) bool { return p.Name == name && p.Kind == diff.Updated })
-	if i < 0 {
-		return
+// printBriefly writes the risks and the first few bundles of each package that was updated. One that came or went whole needs no more words.
+func printBriefly(w io.Writer, changes []diff.Package) {
+	const shown, indent = 5, "    "
+	for _, p := range changes {
+		lines := p.BundleLines()
+		if len(lines) == 0 {
+			lines = p.Lines()
+		}
+		if p.Kind != diff.Updated || len(lines) == 0 {
+			continue
+		}
+		fmt.Fprintf(w, "  in %s:\n", redact.Line(p.Name))
+		for _, risk := range p.Risks {
+			fmt.Fprintf(w, "%s! %s\n", indent, redact.Line(risk.Message))
+		}
+		printLines(w, indent, lines[:min(shown, len(lines))])
+		printRest(w, indent, len(lines)-shown)
 	}
-	for _, risk := range changes[i].Risks {
-		fmt.Fprintf(w, "%s! %s\n", indent, redact.Line(risk.Message))
-	}
-	lines := changes[i].BundleLines()
-	if len(lines) == 0 {
-		lines = changes[i].Lines()
-	}
-	printLines(w, indent, lines[:min(shown, len(lines))])
-	printRest(w, indent, len(lines)-shown)
 }

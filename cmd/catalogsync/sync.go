@@ -118,8 +118,8 @@ func (r syncReport) print(w io.Writer) {
 			counts[store.Added], counts[store.Updated], counts[store.Removed], count(r.Catalogs[i].Packages, "package"))
 		for _, change := range source.Changes {
 			fmt.Fprintln(w, "  "+redact.Line(describeChange(change)))
-			printBriefly(w, r.changesTo(source.Name), change.Package)
 		}
+		printBriefly(w, r.changesTo(source.Name))
 		printFindings(w, source.Findings)
 		if source.Phase == status.Failed || source.Paused {
 			fmt.Fprintln(w, "  "+source.Message)
@@ -138,8 +138,8 @@ func (r syncReport) print(w io.Writer) {
 		}
 		for _, p := range changes {
 			fmt.Fprintln(w, "  "+redact.Line(describeChange(store.Change{Package: p.Name, Kind: string(p.Kind), From: p.From, To: p.To})))
-			printBriefly(w, changes, p.Name)
 		}
+		printBriefly(w, changes)
 		printFindings(w, c.Findings)
 	}
 	for _, c := range r.Changes {

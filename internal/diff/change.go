@@ -97,6 +97,7 @@ type Edge struct {
 	To   string `json:"to"`
 	Kind Kind   `json:"change"`
 	// Bridged marks an edge that only passes over versions which were left out. Inferred marks any other that no author declared.
+	// A skipRange has a mark if any part of it does.
 	Bridged  bool `json:"bridged,omitempty"`
 	Inferred bool `json:"inferred,omitempty"`
 }
@@ -177,9 +178,10 @@ func (p Package) Lines() []Line {
 	for _, e := range p.Edges {
 		mark := ""
 		if e.Bridged {
-			mark = ", bridged"
-		} else if e.Inferred {
-			mark = ", inferred"
+			mark += ", bridged"
+		}
+		if e.Inferred {
+			mark += ", inferred"
 		}
 		add(e.Kind, "edge in %s: %s → %s (%s%s)", e.Channel, e.From, e.To, e.Type, mark)
 	}

@@ -108,11 +108,14 @@ func edgesOf(channel catalog.Channel) []Edge {
 	var edges []Edge
 	for _, entry := range channel.Entries {
 		add := func(edgeType EdgeType, from string) {
+			edge := Edge{Channel: channel.Name, Type: edgeType, From: from, To: entry.Name}
+			if edgeType == SkipRange {
+				edge.Bridged, edge.Inferred = entry.BridgedRange != "", entry.InferredRange != ""
+			} else {
+				edge.Bridged, edge.Inferred = slices.Contains(entry.Bridged, from), slices.Contains(entry.Inferred, from)
+			}
 			if from != "" {
-				edges = append(edges, Edge{
-					Channel: channel.Name, Type: edgeType, From: from, To: entry.Name,
-					Inferred: slices.Contains(entry.Inferred, from),
-				})
+				edges = append(edges, edge)
 			}
 		}
 		add(Replaces, entry.Replaces)

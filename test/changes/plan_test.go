@@ -38,7 +38,7 @@ func TestAPlanPutsRisksFirstAndChangesNothing(t *testing.T) {
 
 	// With no --server, the store's lock leads to listen.http.
 	listening := beside(t, d.Config, upstream(dir, "exclude: mail")+prod()+"listen: {http: '"+strings.TrimPrefix(d.URL, "http://")+"'}")
-	h.Contains(t, h.Run(t, 0, "plan", "--config", listening).Stdout, "- package mail 1.0.0", "take effect at the next start")
+	h.Contains(t, h.Run(t, 0, "plan", "--config", listening).Stdout, "- package mail 1.0.0")
 	d.Stop()
 	h.Contains(t, h.Run(t, 1, "plan", "--config", listening, "--exit-code").Stdout, "- package mail 1.0.0")
 	equal(t, "the store", filesIn(t, d.DataDir()), stored)
@@ -103,7 +103,7 @@ func TestTheRouteOfPlanIsGuarded(t *testing.T) {
 	h.Check(t, syscall.Mkfifo(pipe, 0o600))
 	files := []string{"caFile: " + pipe, "authorizationToken: {file: " + pipe + "}"}
 	expect("sesame", upstream(pipe)+fbctest.ImageSource("index", images.Host+"/index:v1", files...)+fbctest.ImageSource("open", images.Host+"/index:v1")+
-		images.Source("bundles", "ops")+apps.Source("apps")+fmt.Sprintf("webhookTokenFile: %s\ndataDir: %[1]s\n", pipe), http.StatusOK, "source apps has never been polled")
+		images.Source("bundles", "ops")+apps.Source("apps")+fmt.Sprintf("webhookTokenFile: %s\ndataDir: %[1]s\n", pipe), http.StatusOK, "source apps has never been polled", "take effect at the next start")
 	equal(t, "the requests to the registries", len(images.TakeRequests())+len(apps.TakeRequests()), 0)
 
 	// The config names a token that is only on the daemon's machine.
@@ -137,8 +137,8 @@ func TestSyncShowsBundles(t *testing.T) {
 	config := h.WriteConfig(t, upstream(dir)+prod())
 	h.Run(t, 0, "sync", "--config", config)
 	writeCatalog(t, dir, fbctest.New("db", "2.0.0", "3.0.0", "4.0.0", "5.0.0", "6.0.0", "7.0.0", "8.0.0", "9.0.0"))
-	h.Contains(t, h.Run(t, 0, "sync", "--config", config, "--dry-run").Stdout, "  ~ db 3.0.0 → 9.0.0\n      ! in channel stable of db, a cluster that runs db.v1.0.0 loses its way",
-		"      - bundle db.v1.0.0\n      + bundle db.v4.0.0\n", "and 2 more", "catalog prod:\n  ~ db 3.0.0 → 9.0.0")
+	h.Contains(t, h.Run(t, 0, "sync", "--config", config, "--dry-run").Stdout, "  ~ db 3.0.0 → 9.0.0\n  in db:\n    ! in channel stable of db, a cluster that runs db.v1.0.0 loses its way",
+		"    - bundle db.v1.0.0\n    + bundle db.v4.0.0\n", "and 2 more", "catalog prod:\n  ~ db 3.0.0 → 9.0.0")
 	report := decode[struct{ Changes []diff.Catalog }](t, h.Run(t, 0, "sync", "--config", config, "-o", "json").Stdout)
 	equal(t, "the catalogs that changed", len(report.Changes), 2)
 	h.Contains(t, lines(report.Changes[1].Packages), "+ bundle db.v9.0.0", "- edge in stable: db.v1.0.0 → db.v2.0.0")
