@@ -79,6 +79,7 @@ func (c *compiler) compileFBC(files []archive.File) {
 	}
 	c.checkFBCMessages(pkg, top)
 	pkg.Authored = c.addBlobs(authored)
+	pkg.Authored.Digest = c.digestBesideGraph(authored)
 	c.draft.Packages = append(c.draft.Packages, pkg)
 }
 
@@ -123,6 +124,20 @@ func (c *compiler) addBlobs(value any) *artifact.Blobs {
 	}
 	content := artifact.NewContent(encoded)
 	return &artifact.Blobs{Piece: c.draft.Add(content), Digest: fmt.Sprintf("%x", content.Sum)}
+}
+
+// digestBesideGraph leaves out the entries, of which a package's digest covers those that are served.
+// Otherwise a release that a rule keeps out would still change the derived catalog.
+func (c *compiler) digestBesideGraph(authored fbc.Authored) string {
+	authored.Channels = slices.DeleteFunc(slices.Clone(authored.Channels), func(channel fbc.Channel) bool { return len(channel.Properties) == 0 })
+	for i := range authored.Channels {
+		authored.Channels[i].Entries = nil
+	}
+	encoded, err := manifest.Encode(authored)
+	if err != nil {
+		c.Add(finding.InternalError, "%v", err)
+	}
+	return fmt.Sprintf("%x", artifact.NewContent(encoded).Sum)
 }
 
 func (c *compiler) addDeprecations(pkg *artifact.Package, blob fbcBlob) {
