@@ -94,6 +94,17 @@ func TestComingOfAgeIsACause(t *testing.T) {
 	expectNewest(t, d, "prod", history.Age, "a bundle came of age", "+ bundle db.v2.0.0")
 }
 
+func TestAReleaseThatARuleKeepsOutChangesNothing(t *testing.T) {
+	t.Parallel()
+	dir := writeCatalog(t, t.TempDir(), fbctest.New("db", "1.0.0", "2.0.0", "3.0.0"))
+	d := start(t, upstream(dir)+prod(`{package: db, versions: "<4.0.0"}`))
+	digest := d.Catalog("prod").Digest
+	writeCatalog(t, dir, fbctest.New("db", "1.0.0", "2.0.0", "3.0.0", "4.0.0"))
+	d.Sync("up")
+	equal(t, "the revisions", []int{len(revisions(t, d, "up")), len(revisions(t, d, "prod"))}, []int{2, 1})
+	equal(t, "the digest", d.Catalog("prod").Digest, digest)
+}
+
 func TestDamageIsInNoHistoryAndNoPlan(t *testing.T) {
 	t.Parallel()
 	dir := writeCatalog(t, t.TempDir(), fbctest.New("db", "1.0.0"))
