@@ -122,8 +122,9 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 		}
 	}
 	section("Kept out", len(answer.KeptOut))
-	for _, cause := range answer.KeptOut {
-		line(2, "%s", causeHeading(cause))
+	for _, group := range groupCauses(answer.KeptOut) {
+		cause := group[0]
+		line(2, "%s", causeHeading(group))
 		line(4, "%s", cause.Message)
 		if !cause.Until.IsZero() {
 			line(4, "It comes of age %s.", humanize.Time(cause.Until))
@@ -156,17 +157,40 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 	}
 }
 
-func causeHeading(cause explain.Cause) string {
-	heading := string(cause.Reason)
+// groupCauses puts together the causes that differ only in their bundle.
+func groupCauses(causes []explain.Cause) (groups [][]explain.Cause) {
+	for _, cause := range causes {
+		if i := slices.IndexFunc(groups, func(group []explain.Cause) bool {
+			return group[0].Message == cause.Message && group[0].ServedElsewhere == cause.ServedElsewhere && slices.Equal(group[0].Channels, cause.Channels)
+		}); i >= 0 {
+			groups[i] = append(groups[i], cause)
+		} else {
+			groups = append(groups, []explain.Cause{cause})
+		}
+	}
+	return groups
+}
+
+func causeHeading(group []explain.Cause) string {
+	cause, reason := group[0], string(group[0].Reason)
 	if cause.Code != "" {
-		heading += " (" + cause.Code + ")"
+		reason += " (" + cause.Code + ")"
 	}
+	if cause.Bundle == "" {
+		return reason
+	}
+	var versions []string
+	for _, each := range group {
+		versions = append(versions, cmp.Or(each.Version, each.Bundle))
+	}
+	subject := redact.FirstFew(versions)
 	if len(cause.Channels) > 0 {
-		return fmt.Sprintf("%s, from %s: %s", cmp.Or(cause.Version, cause.Bundle), strings.Join(cause.Channels, ", "), heading)
-	} else if cause.Bundle != "" {
-		return cmp.Or(cause.Version, cause.Bundle) + ": " + heading
+		subject += ", from " + strings.Join(cause.Channels, ", ")
 	}
-	return heading
+	if cause.ServedElsewhere {
+		subject += " only"
+	}
+	return subject + ": " + reason
 }
 
 func describeUpgrade(from string, upgrade explain.Upgrade) string {

@@ -127,13 +127,16 @@ func TestABundleComesOfAgeWithNoPoll(t *testing.T) {
 	r := harness.NewRegistry(t)
 	r.PushOperator("up", "1.0.0", sample.New("a", "1.0.0"))
 	d := start(t, cooling("1h", r.Source("up")))
+	digest := d.Catalog("prod").Digest
 	r.PushOperator("up", "1.1.0", sample.New("a", "1.0.0", "1.1.0"))
-	d.Sync("up")
+	if d.Sync("up"); d.Catalog("prod").Digest != digest {
+		t.Error("a bundle that is held back has changed the catalog")
+	}
 	seen := d.FirstSeen("prod/a@1.1.0")
 	if until := d.Explain("prod/a@1.1.0").KeptOut[0].Until; !until.Equal(seen.Add(time.Hour)) {
 		t.Fatalf("first seen at %s, and of age at %s", seen, until)
 	}
-	digest, minAge := d.Catalog("prod").Digest, time.Since(seen).Round(time.Second)+3*time.Second
+	minAge := time.Since(seen).Round(time.Second) + 3*time.Second
 	r.TakeRequests()
 	reload(d, cooling(minAge.String(), r.Source("up", "paused: true")))
 	harness.Eventually(t, "1.1.0 is served", func() bool { return d.Head("prod", "a") == "a.v1.1.0" })
@@ -369,4 +372,17 @@ func TestAClockThatStepsBack(t *testing.T) {
 	if until := d.Explain("prod/a@1.1.0").KeptOut[0].Until; time.Until(until) > time.Hour {
 		t.Errorf("it comes of age at %s", until)
 	}
+}
+
+func TestAnIndexInAnotherFormatKeepsItsAges(t *testing.T) {
+	t.Parallel()
+	dir, pkg := t.TempDir(), fbctest.New("a", "1.0.0")
+	pkg.Bundles[0].Properties = append(pkg.Bundles[0].Properties, fbctest.Property("example.note", `{"z": "<&>", "a": [1, 2]}`))
+	write := func(f archive.File) { harness.WriteFiles(t, dir, []archive.File{f}) }
+	write(fbctest.JSON("catalog", pkg.Blobs()...))
+	d := start(t, cooling("1h", fbctest.PathSource("up", dir)))
+	slices.Reverse(pkg.Bundles[0].Properties)
+	write(fbctest.YAML("catalog", pkg.Blobs()...))
+	d.Sync("up")
+	expectServed(t, d, "a.v1.0.0")
 }

@@ -24,7 +24,7 @@ func TestExplainNamesWhatKeepsEachThingOut(t *testing.T) {
 	broken := fbctest.New("broken", "1.0.0")
 	broken.DefaultChannel = "none"
 	index := harness.WriteFiles(t, t.TempDir(), fbctest.Files(app, broken, fbctest.New("lib", "1.0.0"), fbctest.New("other", "1.0.0"),
-		fbctest.New("emptied", "1.0.0"), fbctest.New("held", "1.0.0", "2.0.0"), fbctest.New("unwanted", "1.0.0")))
+		fbctest.New("emptied", "1.0.0", "2.0.0"), fbctest.New("held", "1.0.0", "2.0.0"), fbctest.New("unwanted", "1.0.0")))
 
 	images := ocitest.New(t)
 	images.Push("team/app:9.0.0", ocitest.Bundle(t, bundleOf("app", "9.0.0")))
@@ -67,9 +67,12 @@ catalogs:
 		"prod/app@1.1.0":      "block rules[0].block",
 		"prod/app@9.0.0":      "clash sources",
 		"prod/app@7.0.0":      "notInSource",
-		"prod/emptied":        "versions rules[1].versions",
+		"prod/emptied":        "versions rules[1].versions; versions rules[1].versions",
 		"prod/other":          "filter packages",
 		"prod/unwanted":       "filter exclude",
+		"prod/held@2.0.0":     "pin pins",
+		"up/held@2.0.0":       "pin pins",
+		"up/held":             "served; pin pins",
 		"prod/broken":         "rejected",
 		"prod/tool@1.1.0":     "rejected",
 		"prod/tool@1.5.0":     "filter tags",
@@ -99,7 +102,8 @@ catalogs:
 		t.Errorf("lib is there for %+v", added)
 	}
 	harness.Contains(t, harness.Run(t, 0, "explain", "prod/lib", "--server", d.URL).Stdout, "prod/lib is served, from source up.", "app.v1.2.0")
-	for series, want := range map[string]float64{`"prod",reason="block"`: 1, `"prod",reason="versions"`: 1, `"prod",reason="minAge"`: 0} {
+	harness.Contains(t, harness.Run(t, 0, "explain", "prod/emptied", "--server", d.URL).Stdout, "\n  2.0.0, 1.0.0, from stable: versions\n")
+	for series, want := range map[string]float64{`"prod",reason="block"`: 1, `"prod",reason="versions"`: 2, `"prod",reason="minAge"`: 0, `"up",reason="pin"`: 1} {
 		if got := d.Metric("catalogsync_catalog_bundles_kept_out{catalog=" + series + "}"); got != want {
 			t.Errorf("kept out of %s: %v, want %v", series, got, want)
 		}
