@@ -39,6 +39,7 @@ parity: modules tools
 soak: modules
 	$(GO_TEST) -count 1 -timeout 30m -run TestOutputs ./test/property -seeds 200
 	$(GO_TEST) -count 1 -timeout 30m -run TestAPlanIs ./test/changes -seeds 100
+	$(GO_TEST) -count 1 -timeout 30m -run 'RandomRules|Repair' ./test/resolver -curations 30000
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -v -run TestMemoryFollowsTheBytesInFlight ./test/sources
 

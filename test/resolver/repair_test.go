@@ -1,0 +1,50 @@
+package resolver
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"catalogsync/internal/graph"
+)
+
+// These channels have what the oracle cannot judge: repeated versions and ones that do not parse, bad ranges, and skips in a circle.
+func TestRepairOfOddChannels(t *testing.T) {
+	t.Parallel()
+	repaired := 0
+	for i := range uint64(3 * *curations) {
+		q, random := generate(*firstSeed+i), rand.New(rand.NewPCG(*firstSeed+i, 2))
+		source := graph.New(q.Entries)
+		if source.Check() != nil {
+			continue
+		}
+		kept := map[string]bool{}
+		for _, entry := range q.Entries {
+			kept[entry.Name] = random.IntN(3) > 0
+		}
+		entries, notJoined := source.Repair(func(name string) bool { return kept[name] }, nil)
+		if len(entries) == 0 {
+			continue
+		}
+		repaired++
+		result := graph.New(entries)
+		if err := result.Check(); err != nil {
+			t.Fatalf("%s: %v\n%+v\n%+v", q.Title, err, q.Entries, entries)
+		}
+		before, after := source.ReachedInFBC(source.Heads()[0].Name), result.ReachedInFBC(result.Heads()[0].Name)
+		for _, entry := range q.Entries {
+			_, served := result.Entry(entry.Name)
+			if served != (kept[entry.Name] && !slices.Contains(notJoined, entry.Name)) || (served && before[entry.Name] && !after[entry.Name]) {
+				t.Fatalf("%s: %s is served: %t; in the FBC: %t\n%+v\n%+v", q.Title, entry.Name, served, after[entry.Name], q.Entries, entries)
+			}
+		}
+		for _, edge := range result.Downgrades() {
+			if !slices.Contains(source.Downgrades(), edge) {
+				t.Fatalf("%s: the edge %+v is added, and leads down", q.Title, edge)
+			}
+		}
+	}
+	if repaired < *curations {
+		t.Errorf("only %d channels were repaired", repaired)
+	}
+}
