@@ -62,8 +62,30 @@ func cutPackage(source *catalog.Package, causes map[place]cause, defaults []stri
 	var err error
 	if c.served, err = catalog.NewPackage(draft); err != nil {
 		c.report(finding.InternalError, "package %s is left out, since its graph could not be repaired: %v", source.Name, err)
+	} else {
+		c.reportLossInFBC()
 	}
 	return c
+}
+
+// reportLossInFBC names the served entries that the source's FBC has and ours lacks. There are none if opm takes the source whole.
+func (c *cut) reportLossInFBC() {
+	has := func(pkg *catalog.Package, channel, name string) bool {
+		return pkg != nil && pkg.Channel(channel) != nil && pkg.Channel(channel).Entry(name) != nil
+	}
+	before, after := c.source.FBC(), c.served.FBC()
+	for _, channel := range c.served.Channels {
+		var lost []string
+		for _, entry := range channel.Entries {
+			if !has(after, channel.Name, entry.Name) && has(before, channel.Name, entry.Name) {
+				lost = append(lost, entry.Name)
+			}
+		}
+		if len(lost) > 0 {
+			c.report(finding.NotInFBC, "gRPC serves %s in channel %q, but opm would refuse that in what is left of package %s, so the FBC leaves it out",
+				redact.FirstFew(lost), channel.Name, c.source.Name)
+		}
+	}
 }
 
 func (c *cut) report(code finding.Code, format string, args ...any) {

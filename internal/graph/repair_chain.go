@@ -32,7 +32,8 @@ func (r *repair) buildChain() {
 			chain, r.offered[i] = append(chain, i), r.wasOffered(i)
 		}
 	}
-	if r.head != sourceChain[0] {
+	// opm reaches nothing behind a skipped entry.
+	if r.head != sourceChain[0] && !slices.ContainsFunc(chain, func(i int) bool { return !r.offered[i] }) {
 		chain = r.extend(chain, nil)
 	}
 	r.link(chain)

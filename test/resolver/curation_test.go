@@ -164,6 +164,9 @@ func (x *examiner) run(title string, t trial) {
 		x.seen["results for opm"]++
 		x.fbc.Write(asFBC(p.served, fmt.Sprint("result-", x.seen["results for opm"])))
 	}
+	if p.served != nil && !valid {
+		p.checkLossInFBC()
+	}
 	if len(p.broken) > 0 {
 		x.Fatalf("%s: %s\nthe rule is %+v\nthe source has\n%sthe result has\n%s", title, strings.Join(p.broken, "\n"), t.rule, describe(t.source), describe(p.served))
 	}

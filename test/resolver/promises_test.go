@@ -73,7 +73,9 @@ func isCertain(source *oracle, from installed) bool {
 // isBelow puts a name with no known version just below the lowest entry that names it.
 func isBelow(source *oracle, from installed, entry *oracleEntry, orEqual bool) bool {
 	if from.version == nil {
-		return slices.ContainsFunc(source.entries, func(e *oracleEntry) bool { return e.names(from.name) && compareVersions(*e.version, *entry.version) <= 0 })
+		return slices.ContainsFunc(source.entries, func(e *oracleEntry) bool {
+			return e.names(from.name) && compareVersions(*e.version, *entry.version) <= 0
+		})
 	}
 	order := compareVersions(*from.version, *entry.version)
 	if from.name == "" {
@@ -186,6 +188,19 @@ func (p *promises) checkDefault(asked string) {
 		highest := semver.MustParse(p.served.Channel(p.served.DefaultChannel).Head().Bundle.Version)
 		for _, channel := range p.served.Channels {
 			p.require(semver.MustParse(channel.Head().Bundle.Version).LTE(highest), "channel %s has a higher head than the default", channel.Name)
+		}
+	}
+}
+
+// checkLossInFBC is for a source that opm does not take whole.
+func (p *promises) checkLossInFBC() {
+	before, after := describe(p.source.FBC()), describe(p.served.FBC())
+	for _, channel := range p.served.Channels {
+		for _, entry := range channel.Entries {
+			if line := fmt.Sprintf(" %s: %s replaces", channel.Name, entry.Name); strings.Contains(before, line) && !strings.Contains(after, line) {
+				p.seen["entries that the FBC loses"]++
+				p.require(p.reported(finding.NotInFBC, fmt.Sprintf("%q", channel.Name)), "the FBC loses %s in silence", entry.Name)
+			}
 		}
 	}
 }

@@ -1,12 +1,22 @@
 package resolver
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"catalogsync/internal/graph"
 )
+
+func describeEntries(entries []graph.Entry) string {
+	var text strings.Builder
+	for _, e := range entries {
+		fmt.Fprintf(&text, "  %s (%s) replaces %q, skips %v, has the range %q\n", e.Name, e.Version, e.Replaces, e.Skips, e.SkipRange)
+	}
+	return text.String()
+}
 
 // These channels have what the oracle cannot judge: repeated versions and ones that do not parse, bad ranges, and skips in a circle.
 func TestRepairOfOddChannels(t *testing.T) {
@@ -29,13 +39,13 @@ func TestRepairOfOddChannels(t *testing.T) {
 		repaired++
 		result := graph.New(entries)
 		if err := result.Check(); err != nil {
-			t.Fatalf("%s: %v\n%+v\n%+v", q.Title, err, q.Entries, entries)
+			t.Fatalf("%s: %v\nthe source has\n%sthe result has\n%s", q.Title, err, describeEntries(q.Entries), describeEntries(entries))
 		}
-		before, after := source.ReachedInFBC(source.Heads()[0].Name), result.ReachedInFBC(result.Heads()[0].Name)
+		wasWhole, after := source.Cycle() == nil && len(source.ReachedInFBC(source.Heads()[0].Name)) == len(q.Entries), result.ReachedInFBC(result.Heads()[0].Name)
 		for _, entry := range q.Entries {
 			_, served := result.Entry(entry.Name)
-			if served != (kept[entry.Name] && !slices.Contains(notJoined, entry.Name)) || (served && before[entry.Name] && !after[entry.Name]) {
-				t.Fatalf("%s: %s is served: %t; in the FBC: %t\n%+v\n%+v", q.Title, entry.Name, served, after[entry.Name], q.Entries, entries)
+			if served != (kept[entry.Name] && !slices.Contains(notJoined, entry.Name)) || (served && wasWhole && !after[entry.Name]) {
+				t.Fatalf("%s: %s is served: %t; in the FBC: %t\nthe source has\n%sthe result has\n%s", q.Title, entry.Name, served, after[entry.Name], describeEntries(q.Entries), describeEntries(entries))
 			}
 		}
 		for _, edge := range result.Downgrades() {
