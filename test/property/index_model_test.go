@@ -33,11 +33,14 @@ func (m *model) pollIndex(allowRemovals bool) {
 
 // protectedPackages is protected for a file-based catalog.
 func (m *model) protectedPackages(held stamps, allowed bool) stamps {
-	explained := m.stored.repositories()
+	sawGo := map[string]bool{}
 	for i := range m.sawGo {
-		explained[i.repository] = true
+		sawGo[i.repository] = true
 	}
-	unexplained := held.where(func(i item) bool { return m.selects(i) && !explained[i.repository] })
+	// A store remembers the packages that it saw go, but not the bundles, so any of those may be in a file that cannot be parsed.
+	unexplained := held.where(func(i item) bool {
+		return m.selects(i) && !sawGo[i.repository] && !m.stored.has(i) && (m.unreadable != "" || len(m.stored.of(i.repository)) == 0)
+	})
 	hidden := unexplained.where(func(i item) bool {
 		return !m.synced || m.pollFailed || m.unreadable != "" || len(m.listed.of(i.repository)) > 0
 	})

@@ -209,6 +209,9 @@ func (m *model) nextArchives(held, given stamps) (next stamps, told bool) {
 	}
 	next = m.protected(held, given, m.allowed)
 	told = len(next) > 0
+	if kept := next.repositories(); m.wholePackages {
+		next, given = held.where(func(i item) bool { return kept[i.repository] }), given.where(func(i item) bool { return !kept[i.repository] })
+	}
 	maps.Copy(next, given)
 	return next, told
 }
