@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -33,8 +34,9 @@ func (h Head) String() string {
 // ReadHead fails if it cannot be told what a blob is, or which package it belongs to. As for opm, the case of a key does not matter.
 func ReadHead(blob []byte) (Head, error) {
 	var fields struct{ Schema, Package, Name jsontext.Value }
-	if err := Decode(blob, &fields); err != nil {
-		return Head{}, err
+	// With both `schema` and `Schema`, nobody can tell which is meant, and opm refuses the blob too.
+	if err := jsonv2.Unmarshal(blob, &fields, lenient, jsontext.AllowDuplicateNames(false)); err != nil {
+		return Head{}, explain(err)
 	}
 	var head Head
 	schemaErr, packageErr, nameErr := readText("schema", fields.Schema, &head.Schema), readText("package", fields.Package, &head.Package), readText("name", fields.Name, &head.Name)
