@@ -65,6 +65,7 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 		Selection: guard.Selection{Repositories: r.cfg.Repositories, Packages: r.cfg.Packages, Exclude: r.cfg.Exclude, Pins: r.cfg.Pins, Tags: r.cfg.Tags},
 		Doubts:    r.content.doubts(r.cfg, r.stored), Gone: r.gone(),
 		Unsettled: r.stored.Unsettled, ListingCapped: r.stored.ListingCapped, ListingEmpty: r.stored.ListingEmpty, RemovalsAllowed: r.stored.RemovalsAllowed,
+		NeverWhole: r.stored.NeverWhole,
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.content.records)) {
 		record := r.content.records[key]
@@ -77,6 +78,7 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 			continue
 		}
 		origin := guard.Item{Release: guard.Release{Repository: record.Repository, Name: record.Served.Name}}
+		origin.MayLackParts = r.stored.NeverWhole
 		if derived {
 			origin.Source = r.cfg.Name
 		}

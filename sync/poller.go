@@ -61,7 +61,7 @@ type activePoll struct {
 func (p *poller) poll(ctx context.Context, request Request) Result {
 	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
 	defer cancel()
-	if forgetter, canForget := p.source.(source.Forgetter); canForget && (request.Recheck || time.Now().After(p.keeper.stored().NextRecheck)) {
+	if forgetter, canForget := p.source.(source.Forgetter); canForget && (request.Recheck || recheckIsDue(p.keeper.stored().Progress)) {
 		forgetter.Forget()
 	}
 	view, err := p.source.View(ctx)
@@ -70,7 +70,7 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 		defer view.Close()
 		current := &activePoll{
 			poller: p, view: view, request: request, progress: p.keeper.stored().Progress, failed: map[string]bool{},
-			removals: newRemovalRule(p.keeper.Settings, view, request.AllowRemovals),
+			removals: newRemovalRule(p.keeper.Settings, view, p.keeper.stored().Listed, request.AllowRemovals),
 		}
 		err = current.run(ctx)
 		result, p.held = current.result, current.removals.held
@@ -93,16 +93,21 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 	return result
 }
 
+func recheckIsDue(progress store.Progress) bool {
+	return !progress.NextRecheck.IsZero() && time.Now().After(progress.NextRecheck)
+}
+
 func (p *activePoll) run(ctx context.Context) error {
 	started := time.Now().UTC()
 	if p.progress.NextRecheck.IsZero() {
 		p.progress.NextRecheck = started.Add(recheckEvery)
 	}
-	recheck := p.request.Recheck || started.After(p.progress.NextRecheck)
+	recheck := p.request.Recheck || recheckIsDue(p.progress)
 	listing, served := p.view.Listing(), p.keeper.content.Load()
 	p.progress.FailedListings = slices.Sorted(maps.Keys(listing.Failed))
 	p.progress.ListingCapped, p.progress.Unsettled = listing.Partial != "", true
 	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed)+len(listing.Unparsed) == 0
+	p.progress.NeverWhole = len(listing.Unparsed) > 0 && p.progress.Listed == 0
 	p.progress.Unparsed, p.result.Incomplete = nil, len(listing.Unparsed) > 0
 	for _, file := range listing.Unparsed[:min(len(listing.Unparsed), maxUnparsedNamed)] {
 		p.progress.Unparsed = append(p.progress.Unparsed, redact.Line(file))
@@ -143,6 +148,9 @@ func (p *activePoll) run(ctx context.Context) error {
 
 	if p.wasDenied = p.removals.denied != nil; p.wasDenied {
 		return p.removals.denied
+	}
+	if listing.BuiltAsOne && len(p.removals.held)+len(listing.Unparsed) == 0 {
+		p.progress.Listed = len(listing.Items)
 	}
 	if recheck {
 		if p.progress.NextRecheck = started.Add(recheckEvery); p.progress.CachedUntil.After(started) {
@@ -309,7 +317,11 @@ func (p *activePoll) reportListing(listing source.Listing, todo plan) {
 func (p *activePoll) reportFailure(repository string, err error) {
 	p.result.Incomplete = true
 	// The items of a repository often fail for one reason, and come one after another.
-	failure := catalog.Findingf(finding.FetchFailed, "%v", err).In(repository, "")
+	code := finding.FetchFailed
+	if errors.Is(err, source.ErrUnparsed) {
+		code = finding.InvalidFBC
+	}
+	failure := catalog.Findingf(code, "%v", err).In(repository, "")
 	if last := len(p.result.findings) - 1; last < 0 || p.result.findings[last] != failure {
 		p.result.findings = append(p.result.findings, failure)
 	}

@@ -23,6 +23,7 @@ const (
 	tooMany      holdReason = "more than maxRemovalPercent allows"
 	unverifiable holdReason = "the registry forbids reading them, and the token cannot be checked"
 	nothingThere holdReason = "the source points elsewhere, and nothing is there"
+	halfBuilt    holdReason = "the catalog is empty, or has lost more of its packages than maxRemovalPercent allows"
 	notReplaced  holdReason = "the source points elsewhere, and what replaces them has not all arrived"
 )
 
@@ -42,8 +43,11 @@ type removalRule struct {
 	origin     string
 	maxPercent int
 	// allowAll is the admin's leave to let held removals through.
-	allowAll     bool
+	allowAll bool
+	// listingEmpty is set if the listing has no item that the config selects.
 	listingEmpty bool
+	// looksHalfBuilt is set if a source that is built as one has lost too much, however little of that the config selects.
+	looksHalfBuilt bool
 
 	held heldRemovals
 	// denied is why the credentials cannot be trusted, and so why nothing is removed.
@@ -52,10 +56,14 @@ type removalRule struct {
 	accessUnverifiable bool
 }
 
-func newRemovalRule(settings ingest.Settings, view source.View, allowAll bool) *removalRule {
+// newRemovalRule takes the size of the last listing that was accepted.
+func newRemovalRule(settings ingest.Settings, view source.View, listedBefore int, allowAll bool) *removalRule {
+	cfg, listing := settings.Config, view.Listing()
 	return &removalRule{
-		view: view, origin: settings.Origin, maxPercent: settings.Config.MaxRemovalPercent, allowAll: allowAll,
-		listingEmpty: len(view.Listing().Items) == 0, held: heldRemovals{},
+		view: view, origin: settings.Origin, maxPercent: cfg.MaxRemovalPercent, allowAll: allowAll, held: heldRemovals{},
+		listingEmpty: !slices.ContainsFunc(listing.Items, func(item source.Item) bool { return source.Selects(cfg, item.Key, item.Repository) }),
+		looksHalfBuilt: listing.BuiltAsOne && cfg.MaxRemovalPercent < 100 &&
+			(len(listing.Items) == 0 || guard.TooMany(listedBefore-len(listing.Items), listedBefore, cfg.MaxRemovalPercent)),
 	}
 }
 
@@ -124,6 +132,8 @@ func (r *removalRule) reasonToHold(gone ingest.Outcome, pastBound bool) holdReas
 		return tooMany
 	case gone.Record.Origin != r.origin:
 		return nothingThere
+	case r.looksHalfBuilt:
+		return halfBuilt
 	}
 	return ""
 }

@@ -47,7 +47,7 @@ func pinProblem(cfg config.Source, release string, parts []catalog.Part) string 
 	case err != nil:
 		return "this pin does nothing: a pin on single bundles or on a catalog's package names the highest version to serve, such as " + versions[len(versions)-1].String() + ", and not a tag"
 	case ceiling.LT(versions[0]):
-		return "this pin leaves nothing of the repository to serve, since its lowest version is " + versions[0].String()
+		return "this pin leaves nothing to serve, since its lowest version is " + versions[0].String()
 	case !slices.ContainsFunc(versions, ceiling.EQ):
 		return "no bundle has this pinned version, so those below it are served"
 	}
@@ -75,6 +75,10 @@ func unmetFilters(cfg config.Source, listing source.Listing, records map[string]
 	repositories = slices.Compact(repositories)
 	selected := slices.DeleteFunc(slices.Clone(repositories), func(name string) bool { return !cfg.Selects(name) })
 
+	noun, whole := "repository", "repositories"
+	if cfg.Type == config.TypeFBC {
+		noun, whole = "package", "packages"
+	}
 	var findings []catalog.Finding
 	report := func(format string, args ...any) {
 		findings = append(findings, catalog.Findingf(finding.FilterUnmet, format, args...))
@@ -83,17 +87,17 @@ func unmetFilters(cfg config.Source, listing source.Listing, records map[string]
 		if slices.ContainsFunc(repositories, config.Names{entry}.Match) {
 			report("`packages` has %q, and `exclude` leaves out all that it matches", entry)
 		} else {
-			report("`packages` has %q, which matches no repository", entry)
+			report("`packages` has %q, which matches no %s", entry, noun)
 		}
 	}
 	// A partial listing may hide the very repository that an entry is meant for.
 	if listing.Partial == "" {
 		for _, entry := range unmatched(cfg.Exclude, repositories) {
-			report("`exclude` has %q, which matches no repository; it takes whole repositories, and `pins` holds one at a version", entry)
+			report("`exclude` has %q, which matches no %s; it takes whole %s, and `pins` holds one at a version", entry, noun, whole)
 		}
 	}
 	if len(cfg.Packages) == 0 && len(repositories) > 0 && len(selected) == 0 {
-		report("`exclude` leaves out every repository")
+		report("`exclude` leaves out every %s", noun)
 	}
 	return findings
 }

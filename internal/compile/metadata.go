@@ -11,8 +11,6 @@ import (
 	"catalogsync/internal/finding"
 )
 
-const maxOpenShiftVersion = "olm.maxOpenShiftVersion"
-
 // metadataFile is one of the files in a bundle's metadata folder.
 type metadataFile struct {
 	file        string
@@ -58,7 +56,7 @@ func (r *reader) readMetadata(document manifest.Document) (metadataFile, error) 
 	// This property is a version, so 4.30 must not become 4.3.
 	written := manifest.Objects(manifest.Object{"properties": asText.Properties}, "properties")
 	for i, p := range manifest.Objects(document.Object, "properties") {
-		if number, isNumber := p["value"].(float64); isNumber && p["type"] == maxOpenShiftVersion && fmt.Sprint(number) != written[i]["value"] {
+		if number, isNumber := p["value"].(float64); isNumber && p["type"] == bundleformat.MaxOpenShiftVersion && fmt.Sprint(number) != written[i]["value"] {
 			p["value"] = written[i]["value"]
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/operator-framework/operator-registry/pkg/api"
 
 	"catalogsync/internal/artifact"
+	"catalogsync/internal/compile/bundleformat"
 )
 
 // openShiftVersions belongs in annotations.yaml. Some authors put it in the CSV, which is all that a file-based catalog has.
@@ -19,7 +20,7 @@ func needsOf(header *api.Bundle, minKubeVersion, openShiftRange string) artifact
 	for _, p := range header.Properties {
 		if slices.Contains(requirementTypes, p.Type) {
 			needs.Requirements = append(needs.Requirements, property.Property{Type: p.Type, Value: json.RawMessage(p.Value)})
-		} else if p.Type == maxOpenShiftVersion {
+		} else if p.Type == bundleformat.MaxOpenShiftVersion {
 			// It may be text or a number, whose digits must stay as they are.
 			needs.MaxOpenShiftVersion = strings.Trim(p.Value, `"`)
 		}

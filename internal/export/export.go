@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"slices"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/fbc"
@@ -40,5 +41,7 @@ func WriteExtras(w io.Writer, snapshot *catalog.Snapshot) error {
 }
 
 // ExtrasItems are the items of the file that WriteExtras fills. That file records no origins, since they would change its
-// blobs, so these are all that ReadOrigins finds in it.
-func ExtrasItems() []guard.Item { return []guard.Item{{Package: fbc.Extras}} }
+// blobs, so ReadOrigins finds only the name in it.
+func (c *Content) ExtrasItems() []guard.Item {
+	return []guard.Item{{Package: fbc.Extras, MayLackParts: slices.ContainsFunc(c.Known.Sources, func(s guard.Source) bool { return s.NeverWhole })}}
+}

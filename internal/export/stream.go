@@ -92,7 +92,7 @@ func (c *Content) fbcFiles() []file {
 		}
 	}
 	if len(c.Extras()) > 0 {
-		files = append(files, file{path.Join(fbc.Extras, fbcFile), ExtrasItems(), func() ([]byte, error) {
+		files = append(files, file{path.Join(fbc.Extras, fbcFile), c.ExtrasItems(), func() ([]byte, error) {
 			var lines bytes.Buffer
 			err := WriteExtras(&lines, c.Snapshot)
 			return lines.Bytes(), err

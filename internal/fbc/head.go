@@ -49,12 +49,14 @@ func ReadHead(blob []byte) (Head, error) {
 		return head, errors.Join(schemaErr, packageErr)
 	case head.Schema == "":
 		return head, errors.New("it has no `schema`")
+	case len(head.Package) > maxNameLength:
+		return Head{}, fmt.Errorf("%.80q is too long for the name of a package", head.Package)
 	case !head.Known():
 		return head, nameErr
 	case head.Package == "":
 		return head, fmt.Errorf("%s has no `%s`", head, owner)
-	case head.Package == Extras || len(head.Package) > maxNameLength:
-		return head, fmt.Errorf("%.80q cannot be the name of a package", head.Package)
+	case head.Package == Extras:
+		return head, fmt.Errorf("%q cannot be the name of a package", head.Package)
 	}
 	// A name that is not text is its package's own fault, and is reported when that is compiled.
 	return head, nil

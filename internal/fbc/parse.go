@@ -2,10 +2,11 @@ package fbc
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,19 +21,21 @@ var errNoMapping = errors.New("it is no blob, which is a mapping with a `schema`
 type Blob struct {
 	Head
 	JSON []byte
-	// Ambiguity, if it is set, says which keys the blob has twice. The last of each counts, as it does for opm.
+	// Ambiguity, if it is set, is a key that the blob has twice. The last value counts, as it does for opm.
 	Ambiguity string
 }
 
 // Parse returns the document's blob. One that holds only comments has none, and a list has several.
 func (d Document) Parse(limits limit.Set) (blobs []Blob, err error) {
 	if d.IsJSON {
-		blobs, err = d.parseJSON()
+		blobs, err = d.parseJSON(limits)
 	} else if blobs, err = d.parseYAML(limits); err != nil && d.notJSON != nil {
 		return nil, d.notJSON
 	}
 	for i := 0; i < len(blobs) && err == nil; i++ {
-		blobs[i].Head, err = ReadHead(blobs[i].JSON)
+		if blobs[i].Head, err = ReadHead(blobs[i].JSON); err != nil {
+			err = &HeadError{cmp.Or(blobs[i].Package, blobs[i].Name), err}
+		}
 	}
 	if _, hasLine := errors.AsType[syntaxError](err); err != nil && !hasLine {
 		err = fmt.Errorf("line %d: %w", d.Line, err)
@@ -40,10 +43,20 @@ func (d Document) Parse(limits limit.Set) (blobs []Blob, err error) {
 	return blobs, err
 }
 
-func (d Document) parseJSON() ([]Blob, error) {
+// HeadError is about a blob that parses, and does not say properly what it is.
+type HeadError struct {
+	// LikelyPackage is its `package`, or else its `name`. It may be empty.
+	LikelyPackage string
+	error
+}
+
+func (d Document) parseJSON(limits limit.Set) ([]Blob, error) {
 	value := jsontext.Value(bytes.Clone(d.Text))
 	if value.Kind() != '{' {
 		return nil, errNoMapping
+	}
+	if err := checkShape(value, limits); err != nil {
+		return nil, err
 	}
 	err := value.Format(jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true), jsontext.EscapeForJS(true))
 	repeated, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
@@ -55,7 +68,21 @@ func (d Document) parseJSON() ([]Blob, error) {
 		return nil, err
 	}
 	encoded, err := manifest.Encode(object)
-	return []Blob{{JSON: encoded, Ambiguity: string(repeated.JSONPointer)}}, err
+	return []Blob{{JSON: encoded, Ambiguity: redact.Line(repeated.JSONPointer.LastToken())}}, err
+}
+
+// checkShape holds JSON to the limits that the YAML parser has.
+func checkShape(value []byte, limits limit.Set) error {
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	// A key and the end of a mapping or a list are tokens too.
+	for range 2 * limits.YAMLNodes {
+		if _, err := tokens.ReadToken(); err != nil || tokens.StackDepth() == 0 {
+			return err
+		} else if tokens.StackDepth() > limits.YAMLDepth {
+			return fmt.Errorf("nesting %w", limit.Exceeded("yamlDepth", limits.YAMLDepth))
+		}
+	}
+	return fmt.Errorf("the number of values %w", limit.Exceeded("yamlNodes", limits.YAMLNodes))
 }
 
 // syntaxError names its own line.
@@ -66,7 +93,7 @@ func (e syntaxError) Unwrap() error { return e.error }
 func (d Document) parseYAML(limits limit.Set) ([]Blob, error) {
 	parser := manifest.Parser{Limits: limits}
 	documents, err := parser.Parse(d.Text)
-	if err != nil || slices.ContainsFunc(documents, func(d manifest.Document) bool { return d.RepeatedKeys != nil }) {
+	if err != nil {
 		// The parser counts lines from the start of its input, and a message must count them from the start of the file.
 		parser = manifest.Parser{Limits: limits}
 		documents, err = parser.Parse(append(bytes.Repeat([]byte("\n"), d.Line-1), d.Text...))
@@ -81,7 +108,11 @@ func (d Document) parseYAML(limits limit.Set) ([]Blob, error) {
 		if blobs[i].JSON, err = manifest.Encode(document.Object); err != nil {
 			return nil, err
 		}
-		blobs[i].Ambiguity = redact.FirstFew(document.RepeatedKeys)
+		if len(document.RepeatedKeys) > 0 {
+			// The line is left out, since it counts from the document's start.
+			key, _, _ := strings.Cut(document.RepeatedKeys[0], " (line ")
+			blobs[i].Ambiguity = redact.Line(key)
+		}
 	}
 	return blobs, nil
 }

@@ -30,6 +30,8 @@ type Item struct {
 	Version string `json:"version,omitempty"`
 	// Removed is when the release left its source, for an archive that was exported afterwards.
 	Removed time.Time `json:"removed,omitzero"`
+	// MayLackParts marks what came from a source that was NeverWhole.
+	MayLackParts bool `json:"mayLackParts,omitempty"`
 	// Late marks what joined the output while something was being kept in it. See Verdicts.ToRecord.
 	Late bool `json:"late,omitempty"`
 }
@@ -77,6 +79,8 @@ type Source struct {
 	Unsettled     bool `json:"unsettled,omitempty"`
 	ListingCapped bool `json:"listingCapped,omitempty"`
 	ListingEmpty  bool `json:"listingEmpty,omitempty"`
+	// NeverWhole is set if some file could not be parsed at every poll on this store, so that any package may lack a part.
+	NeverWhole bool `json:"neverWhole,omitempty"`
 	// RemovalsAllowed is when a poll last had the admin's leave to remove.
 	RemovalsAllowed time.Time `json:"removalsAllowed,omitzero"`
 }

@@ -35,6 +35,10 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 					origin.inOutput[origin.unit(item)] = true
 				}
 			}
+			if why := mayLoseParts(item, now[file], origins); why != "" {
+				verdicts, absentFrom = append(verdicts, Verdict{file, item, Failed, why}), append(absentFrom, nil)
+				continue
+			}
 			if !vanishes(item, now[file]) {
 				continue
 			}
@@ -114,11 +118,26 @@ func (c Catalog) mayHaveTypo(item Item) bool {
 	return hasFilter && len(c.Sources) > 0
 }
 
+// mayLoseParts says why a file that was whole must not be replaced, or returns "". A lost channel or deprecation does not show in its items.
+func mayLoseParts(item Item, now []Item, origins []*witness) string {
+	if item.MayLackParts || !slices.ContainsFunc(now, func(other Item) bool { return other.MayLackParts }) {
+		return ""
+	}
+	for _, origin := range origins {
+		if origin.NeverWhole {
+			return origin.unparsedFile()
+		}
+	}
+	return ""
+}
+
 // vanishes reports whether a file that is to hold those items loses anything of this one.
 // A whole package's release counts as well as its bundles, since an older release may have bundles of the same names.
 func vanishes(item Item, now []Item) bool {
 	// Another source's bundles may differ in all but their names.
-	now = slices.DeleteFunc(slices.Clone(now), func(other Item) bool { return !item.mayShareSource(other) })
+	if isOthers := func(other Item) bool { return !item.mayShareSource(other) }; slices.ContainsFunc(now, isOthers) {
+		now = slices.DeleteFunc(slices.Clone(now), isOthers)
+	}
 	if len(now) == 0 || !holdsBundles(now, item) {
 		return true
 	}

@@ -57,12 +57,11 @@ func (w *witness) unit(item Item) Release {
 
 // judge returns LeftOut, Confirmed, Failed with its cause, or Absent, which is still subject to the bound.
 func (w *witness) judge(item Item) (Reason, string) {
-	switch unparsed := slices.IndexFunc(w.Doubts, func(d status.Doubt) bool { return d.Reason == status.Unparsed }); {
+	switch unparsed := w.unparsedFile(); {
 	case w.leavesOut(item):
 		return LeftOut, ""
-	case unparsed >= 0 && !w.sawGo(item) && (len(item.Bundles) == 0 || !holdsBundles(w.byPackage[item.Package], item)):
-		// Even a package that is stored may lack a part, if this store has never seen it whole.
-		return Failed, fmt.Sprintf("%s in source %s; mend it, or list it in .indexignore", w.Doubts[unparsed], w.Name)
+	case unparsed != "" && !w.sawGo(item) && (len(item.Bundles) == 0 || !holdsBundles(w.byPackage[item.Package], item)):
+		return Failed, unparsed
 	case w.stores(item):
 		return LeftOut, ""
 	case w.sawGo(item):
@@ -81,6 +80,16 @@ func (w *witness) judge(item Item) (Reason, string) {
 		return Confirmed, ""
 	}
 	return Absent, ""
+}
+
+// unparsedFile says which of the source's files cannot be parsed, and so may hide anything, or returns "".
+func (w *witness) unparsedFile() string {
+	for _, doubt := range w.Doubts {
+		if doubt.Reason == status.Unparsed {
+			return fmt.Sprintf("%s in source %s; mend it, or list it in .indexignore", doubt, w.Name)
+		}
+	}
+	return ""
 }
 
 // repositoryOf guesses the repository of an item that does not say.
@@ -164,7 +173,7 @@ func (w *witness) failure(item Item) string {
 			return fmt.Sprintf("source %s has never been synced", w.Name)
 		case doubt.Reason == status.NeverFilled, doubt.Reason == status.RemovalHeld:
 		case doubt.Repository == repository, isGuess && doubt.Missing && !w.outputPackages[doubt.Repository]:
-			return fmt.Sprintf("%s; mend that, or give up the whole repository with `exclude`", doubt)
+			return fmt.Sprintf("%s; mend that, or give up all of it with `exclude`", doubt)
 		}
 	}
 	for _, fault := range w.Faults {
@@ -175,7 +184,7 @@ func (w *witness) failure(item Item) string {
 		if fault.Rejected {
 			problem = "is rejected"
 		}
-		return fmt.Sprintf("%s %s; mend or delete that, or give up the whole repository with `exclude`", what, problem)
+		return fmt.Sprintf("%s %s; mend or delete that, or give up all of it with `exclude`", what, problem)
 	}
 	return ""
 }

@@ -127,6 +127,6 @@ func annotatedProperties(csv []byte) []property.Property {
 // repeats ignores how the values are spelled. OpenShift fails on a second olm.maxOpenShiftVersion, whatever its value.
 func repeats(a, b property.Property) bool {
 	var first, second any
-	return a.Type == b.Type && (a.Type == "olm.maxOpenShiftVersion" ||
+	return a.Type == b.Type && (a.Type == bundleformat.MaxOpenShiftVersion ||
 		(json.Unmarshal(a.Value, &first) == nil && json.Unmarshal(b.Value, &second) == nil && reflect.DeepEqual(first, second)))
 }

@@ -97,7 +97,7 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 		}
 	}
 	if len(content.Extras()) > 0 {
-		now[fbcPath(fbc.Extras)] = export.ExtrasItems()
+		now[fbcPath(fbc.Extras)] = content.ExtrasItems()
 	}
 	verdicts := guard.Judge(p.output(before), now, content.Known)
 	result := outcome{guarded: verdicts.Err(func(file string) (string, string) {

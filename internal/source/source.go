@@ -80,6 +80,8 @@ type Listing struct {
 	Unparsed []string
 	// Notes are findings about the source's files, and not about one of its releases.
 	Notes []finding.Note
+	// BuiltAsOne is set if the items come out of one build, so that a listing which has shrunk a lot casts doubt on every absence.
+	BuiltAsOne bool
 	// EmptyHint says what to check if there are no items.
 	EmptyHint string
 }

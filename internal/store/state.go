@@ -39,6 +39,10 @@ type Progress struct {
 	FailedListings []string `json:"failedListings,omitempty"`
 	// Unparsed has the first few of the files that the last listing could not parse.
 	Unparsed []string `json:"unparsed,omitempty"`
+	// NeverWhole is set while every listing that this store has seen had such a file.
+	NeverWhole bool `json:"neverWhole,omitempty"`
+	// Listed is how many items, selected or not, the last listing had that was whole and had no removal held.
+	Listed int `json:"listed,omitempty"`
 	// ListingCapped is set if the registry cut the last listing short.
 	ListingCapped bool `json:"listingCapped,omitempty"`
 	// ListingEmpty is set if the last listing showed no item and no failure.

@@ -85,8 +85,12 @@ func TestAnExportOutlivesALostStoreAndABrokenFile(t *testing.T) {
 	backUp(0)
 	folder.put(fbctest.New("b", "1.0.0", "2.0.0").File(), file("renamed.json", "{"))
 	backUp(1)
+	// The broken file may hold a part of b too, so b stays as it was.
+	expect(t, start(t, fbctest.PathSource(ops, fbc)), status.Succeeded, "a.v1.0.0", "b.v1.0.0")
+	expect(t, start(t, ocitest.Entry(ops, "type: directory", "path: "+archives)), status.Succeeded, "a.v1.0.0", "b.v1.0.0")
+	folder.put(fbctest.New("a", "1.0.0").File(), fbctest.New("b", "1.0.0", "2.0.0").File())
+	backUp(0)
 	expect(t, start(t, fbctest.PathSource(ops, fbc)), status.Succeeded, "a.v1.0.0", "b.v1.0.0", "b.v2.0.0")
-	expect(t, start(t, ocitest.Entry(ops, "type: directory", "path: "+archives)), status.Succeeded, "a.v1.0.0", "b.v1.0.0", "b.v2.0.0")
 }
 
 func TestAPublishedIndexCanBeFollowed(t *testing.T) {

@@ -16,6 +16,9 @@ const (
 	Metadata       = "operators.operatorframework.io.bundle.metadata.v1"
 )
 
+// MaxOpenShiftVersion is the property that names the last OpenShift on which a bundle may run.
+const MaxOpenShiftVersion = "olm.maxOpenShiftVersion"
+
 // ChannelEdges is a JSON object of Edges by channel, for the channels in which the CSV's own do not count.
 // A CSV has one set of edges for all channels, so a published bundle needs this to keep its graph.
 const ChannelEdges = "catalogsync/channel-edges"

@@ -1,6 +1,7 @@
 package filebased
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/fbc"
+	"catalogsync/internal/limit"
 )
 
 func isIgnoreFile(name string) bool { return path.Base(name) == fbc.IgnoreFile }
@@ -27,9 +29,16 @@ func byPath(a, b file) int {
 }
 
 // ignoredBy returns whether the ignore files among these files, which are sorted by path, leave a file out. It matches as opm does.
-func ignoredBy(files []file) func(name string) bool {
+// It fails if one of them cannot be read, since what that leaves out would then be served.
+func ignoredBy(files []file) (func(name string) bool, error) {
 	var patterns []gitignore.Pattern
+	size := 0
 	for _, f := range files {
+		if size += len(f.Content.Patterns); size > maxPatterns {
+			return nil, fmt.Errorf("the %s files together are larger than %s", fbc.IgnoreFile, limit.Bytes(maxPatterns))
+		} else if isIgnoreFile(f.Path) && f.Content.Problem != "" {
+			return nil, fmt.Errorf("%s: %s", f.Path, f.Content.Problem)
+		}
 		parts := strings.Split(f.Path, "/")
 		for line := range strings.Lines(f.Content.Patterns) {
 			if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
@@ -38,5 +47,5 @@ func ignoredBy(files []file) func(name string) bool {
 		}
 	}
 	matcher := gitignore.NewMatcher(patterns)
-	return func(name string) bool { return !isIgnoreFile(name) && matcher.Match(strings.Split(name, "/"), false) }
+	return func(name string) bool { return !isIgnoreFile(name) && matcher.Match(strings.Split(name, "/"), false) }, nil
 }

@@ -59,25 +59,27 @@ func (c *catalog) followReference(ctx context.Context) error {
 	}
 	digest, err := resolve(ctx, from, named)
 	switch {
+	case errors.Is(err, ociclient.ErrNotFound):
+		return fmt.Errorf("the registry has no such image; check its repository, and its tag or digest: %w", err)
 	case err != nil:
 		return err
-	case digest == c.refusal.digest && !c.recheck:
+	case digest == c.refusal.digest:
 		return c.refusal.err
 	case digest == c.memory.Image && !slices.ContainsFunc(c.memory.Files, func(f file) bool { return !f.Content.isOn(c.Shelf) }):
 		return nil
 	}
 	for attempt := 1; ; attempt++ {
-		shelved := len(c.memory.Layers)
+		p := &pull{catalog: c, from: from, left: c.Limits.ImageSize}
 		// Each layer has its own attempts, or an image of many would never arrive over a poor link.
-		if err = c.pullCatalog(ctx, from, digest); len(c.memory.Layers) > shelved {
+		if err = p.findAndRun(ctx, digest); p.pulled > 0 {
 			attempt = 1
 		}
 		if attempt == httpclient.DownloadAttempts || (!errors.Is(err, ociclient.ErrCorrupt) && !errors.Is(err, httpclient.ErrCutOff)) {
 			break
 		}
 	}
-	if c.refusal = (refusal{}); errors.Is(err, source.ErrInvalid) || limit.IsExceeded(err) {
-		c.refusal, c.recheck = refusal{digest, err}, false
+	if errors.Is(err, source.ErrInvalid) || limit.IsExceeded(err) {
+		c.refusal = refusal{digest, err}
 	}
 	return err
 }
@@ -91,9 +93,8 @@ func resolve(ctx context.Context, from image.Repository, named reference.Named) 
 	return from.Client.Digest(ctx, from.Name, named.(reference.Tagged).Tag()) // ParseDockerRef gives it one or the other.
 }
 
-func (c *catalog) pullCatalog(ctx context.Context, from image.Repository, digest string) error {
-	p := &pull{catalog: c, from: from, left: c.Limits.ImageSize}
-	search := image.Search{Repository: from, Preferred: &preferredPlatform, Accept: func(_ string, labels map[string]string) error {
+func (p *pull) findAndRun(ctx context.Context, digest string) error {
+	search := image.Search{Repository: p.from, Preferred: &preferredPlatform, Accept: func(_ string, labels map[string]string) error {
 		switch {
 		case labels[fbc.ConfigsLabel] != "":
 			p.folder = image.CleanName(labels[fbc.ConfigsLabel])

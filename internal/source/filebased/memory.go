@@ -2,10 +2,12 @@ package filebased
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/gob"
 	"fmt"
 	"slices"
 
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 )
@@ -19,9 +21,18 @@ type memory struct {
 	Key string
 	// Files are the catalog's, by path.
 	Files []file
-	// Image is the digest that Files came from. Layers has a layer on the shelf for each layer's digest.
-	Image  string
-	Layers map[string]source.ShelfID
+	// Image is the digest that Files came from.
+	Image string
+	// Layers has those of that image, and those that have arrived of the next, by their digests.
+	Layers map[string]shelvedLayer
+}
+
+// shelvedLayer is a layer on the shelf.
+type shelvedLayer struct {
+	ID    source.ShelfID
+	Blobs []source.ShelfID
+	// InImage is set if it belongs to the memory's Image.
+	InImage bool
 }
 
 // file is a file of the catalog.
@@ -35,11 +46,13 @@ type file struct {
 // content is what reading a file gave.
 type content struct {
 	Blobs []blob
-	// Problem, if it is set, says why some of the file could not be read. Suspects are the packages on either side of each such part.
+	// Problem, if it is set, says why some of the file could not be read. Suspects are the packages that such a part seems to belong to.
 	Problem  string
 	Suspects []string
-	// Patterns is the text of an ignore file.
-	Patterns string
+	IsEmpty  bool
+	// IsIgnoreFile is set if it was read as one. Patterns is then its text.
+	IsIgnoreFile bool
+	Patterns     string
 }
 
 // blob is a blob whose JSON is on the shelf.
@@ -51,6 +64,10 @@ type blob struct {
 	Package, Label string
 	KnownSchema    bool
 	Ambiguity      string
+}
+
+func (b blob) ambiguityIn(file string) string {
+	return fmt.Sprintf("%s: a blob of package %s has the key %q twice", file, cmp.Or(b.Package, fbc.Extras), b.Ambiguity)
 }
 
 func (c content) isOn(shelf source.Shelf) bool {
@@ -75,13 +92,16 @@ func recall(shelf source.Shelf, limits limit.Set) *memory {
 	return &memory{Key: key}
 }
 
-// remember makes next the memory, here and on the shelf, which also keeps the other IDs.
-func (c *catalog) remember(next memory, others []source.ShelfID) error {
+// remember makes next the memory, here and on the shelf, which then keeps no more than next names.
+func (c *catalog) remember(next memory) error {
 	id, err := put(c.Shelf, next)
 	if err != nil {
 		return err
 	}
-	ids := append([]source.ShelfID{id}, others...)
+	ids := []source.ShelfID{id}
+	for _, shelved := range next.Layers {
+		ids = append(append(ids, shelved.ID), shelved.Blobs...)
+	}
 	for _, f := range next.Files {
 		ids = f.Content.appendIDs(ids)
 	}

@@ -6,12 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 
-	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 	"catalogsync/internal/source/checkout"
 )
@@ -46,28 +42,36 @@ func (c *catalog) readCheckout(ctx context.Context) error {
 	if err != nil {
 		return top.Explain(err)
 	}
-	ignored := ignoredBy(filesOf(files))
-	files = slices.DeleteFunc(files, func(f found) bool { return ignored(f.Path) })
+	ignored, err := ignoredBy(filesOf(files))
+	if err != nil {
+		return top.Explain(err)
+	}
+	isIgnored := func(f found) bool { return ignored(f.Path) }
+	files = slices.DeleteFunc(files, isIgnored)
 	readOthers, err := c.fill(ctx, top, files, func(name string) bool { return !isIgnoreFile(name) })
 	if err = cmp.Or(top.Superseded(), err); err != nil {
 		return err
 	}
 	next := memory{Key: c.memory.Key, Files: filesOf(files)}
-	if !readIgnoreFiles && !readOthers && slices.EqualFunc(next.Files, c.memory.Files, func(a, b file) bool {
-		return a.Path == b.Path && a.Stamp == b.Stamp && a.Content.Problem == b.Content.Problem
-	}) {
+	if !readIgnoreFiles && !readOthers && sameFiles(next.Files, c.memory.Files) {
 		return nil
 	}
 	// A folder that is being written to may have given us some files from before and some from after.
 	again, err := top.list(ctx)
-	isIgnored := func(f found) bool { return ignored(f.Path) }
-	if err == nil && !slices.EqualFunc(slices.DeleteFunc(listed, isIgnored), slices.DeleteFunc(again, isIgnored), func(a, b found) bool { return a.Path == b.Path && a.Stamp == b.Stamp }) {
+	if err == nil && !sameFiles(filesOf(slices.DeleteFunc(listed, isIgnored)), filesOf(slices.DeleteFunc(again, isIgnored))) {
 		err = errChanged
 	}
 	if err = cmp.Or(top.Explain(err), checkTotals(next.Files, c.Limits)); err != nil {
 		return err
 	}
-	return c.remember(next, nil)
+	return c.remember(next)
+}
+
+// sameFiles compares what a listing shows: the files' paths and stamps, and the problems of those that have no stamp.
+func sameFiles(a, b []file) bool {
+	return slices.EqualFunc(a, b, func(a, b file) bool {
+		return a.Path == b.Path && a.Stamp == b.Stamp && (a.Stamp != "" || a.Content.Problem == b.Content.Problem)
+	})
 }
 
 // fill gives the wanted files their content, from the memory if their stamp is the same. It reports whether it read any.
@@ -111,94 +115,4 @@ func (c *catalog) fill(ctx context.Context, top folder, files []found, wanted fu
 		f.Content = finished.content
 	}
 	return true, err
-}
-
-// folder is a checkout that holds a catalog, or the folder of a catalog that is one file.
-type folder struct {
-	checkout.Checkout
-	onlyFile string
-	limits   limit.Set
-}
-
-// found is a file in a folder.
-type found struct {
-	file
-	size int64
-}
-
-func filesOf(all []found) []file {
-	files := make([]file, len(all))
-	for i, f := range all {
-		files[i] = f.file
-	}
-	return files
-}
-
-func openFolder(name string, limits limit.Set) (top folder, err error) {
-	top.limits = limits
-	if info, err := os.Stat(name); err != nil {
-		return top, err
-	} else if !info.IsDir() {
-		if name, err = filepath.EvalSymlinks(name); err != nil {
-			return top, err
-		}
-		name, top.onlyFile = filepath.Dir(name), filepath.Base(name)
-	}
-	top.Checkout, err = checkout.Open(name)
-	return top, err
-}
-
-func (f folder) start(r *reader, name string) (*reading, error) {
-	opened, err := f.Files().Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer opened.Close()
-	return r.start(name, opened)
-}
-
-// list returns the files that are not hidden, by path and with no content. What is no readable file has a problem.
-func (f folder) list(ctx context.Context) ([]found, error) {
-	if f.onlyFile != "" {
-		info, err := fs.Stat(f.Files(), f.onlyFile)
-		return []found{f.describe(f.onlyFile, info, err)}, err
-	}
-	var files []found
-	entries := 0
-	var walk func(dir string) error
-	walk = func(dir string) error {
-		children, err := fs.ReadDir(f.Files(), dir)
-		if err != nil && dir != "." {
-			files, err = append(files, f.describe(dir, nil, err)), nil
-		}
-		if entries += len(children); entries > f.limits.CatalogFiles {
-			return tooManyFiles(f.limits)
-		}
-		for i := 0; i < len(children) && err == nil; i++ {
-			name := path.Join(dir, children[i].Name())
-			if isHidden(name) || name == "lost+found" {
-				continue
-			}
-			// Following links to folders below the top could go round in circles.
-			if info, statErr := fs.Stat(f.Files(), name); statErr == nil && info.IsDir() && (children[i].IsDir() || dir == ".") {
-				err = walk(name)
-			} else {
-				files = append(files, f.describe(name, info, statErr))
-			}
-		}
-		return cmp.Or(err, ctx.Err())
-	}
-	err := walk(".")
-	return files, err
-}
-
-func (f folder) describe(name string, info fs.FileInfo, err error) found {
-	if err == nil && !info.Mode().IsRegular() {
-		err = errors.New("it is no regular file")
-	}
-	if err != nil {
-		return found{file: file{Path: name, Content: content{Problem: err.Error()}}}
-	}
-	// The files of two checkouts can agree in size and time, and still differ.
-	return found{file{Path: name, Stamp: fmt.Sprint(info.Size(), info.ModTime().UnixNano(), info.Mode(), " ", f.Resolved)}, info.Size()}
 }

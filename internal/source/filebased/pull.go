@@ -44,6 +44,8 @@ type pull struct {
 	// These count against the limits, for all layers together.
 	left    limit.Bytes
 	entries int
+	// pulled counts the layers that have arrived.
+	pulled int
 }
 
 func (p *pull) run(ctx context.Context, digest string) error {
@@ -56,29 +58,41 @@ func (p *pull) run(ctx context.Context, digest string) error {
 	overlay := image.NewOverlay()
 	p.layers = make([]layer, len(p.descriptors))
 	for i := range slices.Backward(p.descriptors) {
-		if !p.recallLayer(i) {
+		recalled := p.recallLayer(i)
+		if !recalled {
 			if err := p.readLayer(ctx, i, p.inFolder); err != nil {
 				return err
 			}
 		}
-		if p.entries += len(p.layers[i].Entries); p.entries > p.Limits.CatalogFiles {
-			return tooManyFiles(p.Limits)
-		}
 		for position, entry := range p.layers[i].Entries {
-			overlay.Add(image.Place{Layer: i, Position: position}, entry)
+			if overlay.Add(image.Place{Layer: i, Position: position}, entry); !recalled {
+				continue
+			}
+			if err := p.count(entry); err != nil {
+				return err
+			}
 		}
 	}
 	files, err := p.catalogFiles(ctx, overlay)
 	if err = cmp.Or(err, checkTotals(files, p.Limits)); err != nil {
 		return err
 	}
-	next := memory{Key: p.memory.Key, Files: files, Image: digest, Layers: map[string]source.ShelfID{}}
-	var ids []source.ShelfID
-	for i, descriptor := range p.descriptors {
-		id := p.memory.Layers[descriptor.Digest.String()]
-		next.Layers[descriptor.Digest.String()], ids = id, p.layers[i].appendIDs(append(ids, id))
+	next := memory{Key: p.memory.Key, Files: files, Image: digest, Layers: map[string]shelvedLayer{}}
+	for _, descriptor := range p.descriptors {
+		shelved := p.memory.Layers[descriptor.Digest.String()]
+		shelved.InImage = true
+		next.Layers[descriptor.Digest.String()] = shelved
 	}
-	return p.remember(next, ids)
+	return p.remember(next)
+}
+
+// count holds one more entry against the limits. Every entry's name is kept, so long names would take memory as many entries do.
+func (p *pull) count(entry image.Entry) error {
+	const bytesPerEntry = 256
+	if p.entries += 1 + (len(entry.Name)+len(entry.Link))/bytesPerEntry; p.entries > p.Limits.CatalogFiles {
+		return tooManyFiles(p.Limits)
+	}
+	return nil
 }
 
 func (p *pull) imageTooLarge() error {
@@ -96,8 +110,8 @@ func (p *pull) inFolder(_ int, name string) (readAs string) {
 }
 
 func (p *pull) recallLayer(i int) (found bool) {
-	if id, remembered := p.memory.Layers[p.descriptors[i].Digest.String()]; remembered {
-		p.layers[i], found = take[layer](p.Shelf, id)
+	if shelved, remembered := p.memory.Layers[p.descriptors[i].Digest.String()]; remembered {
+		p.layers[i], found = take[layer](p.Shelf, shelved.ID)
 		maps.DeleteFunc(p.layers[i].Contents, func(_ int, read content) bool { return !read.isOn(p.Shelf) })
 	}
 	return found
@@ -117,7 +131,10 @@ func (p *pull) catalogFiles(ctx context.Context, overlay *image.Overlay) ([]file
 	if err != nil {
 		return nil, err
 	}
-	ignored := ignoredBy(ignoreFiles)
+	ignored, err := ignoredBy(ignoreFiles)
+	if err != nil {
+		return nil, image.Invalid(err)
+	}
 	return p.filesAt(ctx, prefix, slices.DeleteFunc(shown, func(f image.File) bool { return ignored(f.Name[len(prefix):]) }))
 }
 
@@ -128,7 +145,8 @@ func (p *pull) filesAt(ctx context.Context, prefix string, shown []image.File) (
 		if f.Err != nil {
 			continue
 		}
-		if _, read := p.layers[f.Layer].Contents[f.Position]; !read {
+		// A link may give an ignore file's name to a file that was read as blobs.
+		if content, read := p.layers[f.Layer].Contents[f.Position]; !read || content.IsIgnoreFile != isIgnoreFile(f.Name) {
 			if unread[f.Layer] == nil {
 				unread[f.Layer] = map[int]string{}
 			}
@@ -156,15 +174,18 @@ func (p *pull) filesAt(ctx context.Context, prefix string, shown []image.File) (
 // The layer goes on the shelf at once, so that a poll which is interrupted need not pull it again.
 func (p *pull) readLayer(ctx context.Context, i int, pick func(position int, name string) (readAs string)) error {
 	r, readings := p.newReader(ctx), map[int]*reading{}
+	isNew := p.layers[i].Entries == nil
 	var entries []image.Entry
 	var read, unpacked limit.Bytes
 	visit := func(position int, header *tar.Header, file io.Reader) (err error) {
 		entry := image.EntryOf(header)
-		if entries = append(entries, entry); len(entries) > p.Limits.CatalogFiles {
-			return tooManyFiles(p.Limits)
+		if entries = append(entries, entry); isNew {
+			if err := p.count(entry); err != nil {
+				return err
+			}
 		}
 		size := min(limit.Bytes(max(header.Size, 0)), p.Limits.ImageSize+1)
-		if unpacked += size; unpacked > p.left {
+		if unpacked += size; isNew && unpacked > p.left {
 			return p.imageTooLarge()
 		}
 		if name := pick(position, entry.Name); name != "" && entry.Kind == tar.TypeReg {
@@ -179,9 +200,10 @@ func (p *pull) readLayer(ctx context.Context, i int, pick func(position int, nam
 	if err = cmp.Or(r.finish(), err); err != nil {
 		return err
 	}
-	if p.layers[i].Entries == nil {
+	if isNew {
 		p.left -= unpacked
 	}
+	p.pulled++
 	pulled := layer{entries, map[int]content{}}
 	maps.Copy(pulled.Contents, p.layers[i].Contents)
 	for position, finished := range readings {
@@ -192,14 +214,19 @@ func (p *pull) readLayer(ctx context.Context, i int, pick func(position int, nam
 }
 
 // shelve adds a layer to the memory of the last image, which stays until the whole of the new one has been read.
+// The layers of any image between the two, which never was, go.
 func (p *pull) shelve(digest string, pulled layer) error {
 	id, err := put(p.Shelf, pulled)
 	if err != nil {
 		return err
 	}
 	next := *p.memory
-	next.Layers = map[string]source.ShelfID{}
-	maps.Copy(next.Layers, p.memory.Layers)
-	next.Layers[digest] = id
-	return p.remember(next, pulled.appendIDs(append(slices.Clone(p.Shelf.Kept()), id)))
+	next.Layers = map[string]shelvedLayer{}
+	for other, shelved := range p.memory.Layers {
+		if shelved.InImage || slices.ContainsFunc(p.descriptors, func(d v1.Descriptor) bool { return d.Digest.String() == other }) {
+			next.Layers[other] = shelved
+		}
+	}
+	next.Layers[digest] = shelvedLayer{id, pulled.appendIDs(nil), next.Layers[digest].InImage}
+	return p.remember(next)
 }

@@ -1,23 +1,26 @@
 package filebased
 
 import (
+	"archive/tar"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"path"
 	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 
+	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/redact"
 	"catalogsync/internal/source"
+	"catalogsync/internal/source/image"
 )
 
 const (
@@ -25,7 +28,8 @@ const (
 	maxParsing = 8 << 20
 	// A file with this many bad documents is no part of a catalog, and the rest of it is not worth parsing.
 	maxBadDocuments = 20
-	maxIgnoreFile   = 1 << 20
+	// This bounds each ignore file, and all of a catalog's together, since every path is held against every pattern.
+	maxPatterns = 64 << 10
 )
 
 var errGivenUp = errors.New("the rest of the file is not read")
@@ -41,8 +45,7 @@ type reader struct {
 	parsing *semaphore.Weighted
 	started []*reading
 	// These two count against the limits, since a few bytes of YAML can make many of JSON.
-	documents int
-	size      atomic.Int64
+	count, size atomic.Int64
 }
 
 // reading is one file. Its content is set once the reader has finished.
@@ -78,30 +81,56 @@ func (r *reader) start(name string, file io.Reader) (*reading, error) {
 	current, watched := new(reading), &source.WatchedReader{From: file}
 	r.started = append(r.started, current)
 	var problem, stop error
-	switch {
-	case path.Base(name) == fbc.IgnoreFile:
-		var text []byte
-		text, problem = fbc.ReadText(watched, maxIgnoreFile)
-		current.Patterns = string(text)
-	case strings.HasSuffix(name, ".tar.gz"):
-		problem = errors.New("it is an archive; a folder of exported archives is served with type: directory")
-	default:
-		problem = fbc.Split(watched, r.Limits.FileSize, func(text fbc.Document) error {
-			if current.bad.Load() >= maxBadDocuments {
-				return errGivenUp
-			}
-			stop = r.parseLater(text, current)
-			return stop
-		})
+	visit := func(text fbc.Document) error {
+		if current.bad.Load() >= maxBadDocuments {
+			return errGivenUp
+		}
+		stop = r.parseLater(text, current)
+		return stop
 	}
+	switch {
+	case isIgnoreFile(name):
+		var text []byte
+		text, problem = fbc.ReadText(watched, maxPatterns)
+		current.IsIgnoreFile, current.Patterns = true, string(text)
+	case strings.HasSuffix(name, ".tar.gz"):
+		problem = splitArchive(watched, r.Limits, visit)
+	default:
+		problem = fbc.Split(watched, r.Limits.FileSize, visit)
+	}
+	current.IsEmpty = watched.Size == 0
 	if problem != nil {
 		current.documents = append(current.documents, &document{err: problem})
 	}
 	return current, errors.Join(stop, watched.Err)
 }
 
+// splitArchive takes the files of a tar.gz for one, so that what `export --archives` wrote is a catalog too.
+func splitArchive(archive io.Reader, limits limit.Set, visit func(fbc.Document) error) error {
+	unzipped, err := gzip.NewReader(archive)
+	if err != nil {
+		return fmt.Errorf("it is no tar.gz: %w", err)
+	}
+	stream := limit.Reader(unzipped, "unpackedSize", limits.UnpackedSize)
+	for entries := tar.NewReader(stream); ; {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			// The checksum comes after the last entry.
+			_, err = io.Copy(io.Discard, stream)
+			return err
+		} else if err != nil {
+			return err
+		}
+		if name := image.CleanName(header.Name); header.Typeflag == tar.TypeReg && !isHidden(name) && !isIgnoreFile(name) {
+			if err := fbc.Split(entries, limits.FileSize, visit); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+}
+
 func (r *reader) parseLater(text fbc.Document, in *reading) error {
-	if r.documents++; r.documents > r.Limits.CatalogFiles {
+	if r.count.Add(1) > int64(r.Limits.CatalogFiles) {
 		return tooManyBlobs(r.Limits)
 	}
 	weight := int64(min(len(text.Text), maxParsing))
@@ -131,6 +160,9 @@ func (r *reader) parse(text fbc.Document, into *document) error {
 	if blobs, into.err = text.Parse(r.Limits); into.err != nil {
 		return nil
 	}
+	if len(blobs) > 1 && r.count.Add(int64(len(blobs)-1)) > int64(r.Limits.CatalogFiles) {
+		return tooManyBlobs(r.Limits)
+	}
 	for _, b := range blobs {
 		if r.size.Add(int64(len(b.JSON))) > int64(r.Limits.CatalogSize) {
 			return tooLarge(r.Limits)
@@ -153,21 +185,27 @@ func (r *reader) finish() error {
 	return err
 }
 
+// gather blames a bad document on the package that it names, or on one that has all the file's other blobs or those on both sides of it.
 func (f *reading) gather() {
-	previous, afterProblem := "", false
+	packages, previous, afterProblem := map[string]bool{}, "", false
 	for _, d := range f.documents {
 		if d.err != nil {
 			if afterProblem = true; f.Problem == "" {
-				f.Problem = d.err.Error()
+				f.Problem = redact.Line(d.err.Error())
 			}
-			f.suspect(previous)
+			if headless, parsed := errors.AsType[*fbc.HeadError](d.err); parsed {
+				f.suspect(redact.Line(headless.LikelyPackage))
+			}
 		}
 		for _, b := range d.blobs {
-			if afterProblem {
-				f.suspect(b.Package)
+			if afterProblem && b.Package == previous {
+				f.suspect(previous)
 			}
-			f.Blobs, previous, afterProblem = append(f.Blobs, b), b.Package, false
+			f.Blobs, packages[b.Package], previous, afterProblem = append(f.Blobs, b), true, b.Package, false
 		}
+	}
+	if f.Problem != "" && len(packages) == 1 {
+		f.suspect(previous)
 	}
 }
 
@@ -175,32 +213,4 @@ func (f *reading) suspect(pkg string) {
 	if pkg != "" && !slices.Contains(f.Suspects, pkg) {
 		f.Suspects = append(f.Suspects, pkg)
 	}
-}
-
-func tooLarge(limits limit.Set) error {
-	return fmt.Errorf("the size of the catalog %w", limit.Exceeded("catalogSize", limits.CatalogSize))
-}
-
-func tooManyBlobs(limits limit.Set) error {
-	return fmt.Errorf("the number of blobs %w", limit.Exceeded("catalogFiles", limits.CatalogFiles))
-}
-
-func tooManyFiles(limits limit.Set) error {
-	return fmt.Errorf("the number of files %w", limit.Exceeded("catalogFiles", limits.CatalogFiles))
-}
-
-// checkTotals holds a whole catalog against the limits, of which a poll may have read only a part.
-func checkTotals(files []file, limits limit.Set) error {
-	count, size := 0, limit.Bytes(0)
-	for _, f := range files {
-		for _, b := range f.Content.Blobs {
-			count, size = count+1, size+limit.Bytes(b.Size)
-		}
-	}
-	if count > limits.CatalogFiles {
-		return tooManyBlobs(limits)
-	} else if size > limits.CatalogSize {
-		return tooLarge(limits)
-	}
-	return nil
 }

@@ -2,8 +2,10 @@ package filebased
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,14 +22,16 @@ type view struct {
 	packages map[string]*item
 	// unparsed has the files that have a problem. Anything may be in them.
 	unparsed []file
-	listing  source.Listing
+	// empty has the paths of the files with no content, as a command leaves one that fails while it writes there.
+	empty   map[string]bool
+	listing source.Listing
 }
 
 // item is one package, or the blobs that belong to none.
 type item struct {
 	blobs  []storedBlob
 	digest string
-	// suspect, if it is set, has a part that cannot be parsed next to one of these blobs.
+	// suspect, if it is set, has a part that cannot be parsed and seems to belong here.
 	suspect *file
 }
 
@@ -38,24 +42,31 @@ type storedBlob struct {
 }
 
 func newView(settings source.Settings, files []file) *view {
-	v := &view{Settings: settings, packages: groupByPackage(files)}
+	v := &view{Settings: settings, empty: map[string]bool{}}
 	var report finding.Report
-	for i, f := range files {
+	for _, f := range files {
+		if f.Content.IsEmpty {
+			v.empty[f.Path] = true
+		}
 		if f.Content.Problem != "" {
 			v.unparsed, v.listing.Unparsed = append(v.unparsed, f), append(v.listing.Unparsed, f.Path)
 			report.Add(finding.InvalidFBC, "%s: %s; nothing is removed until this file is mended, deleted or listed in %s", f.Path, f.Content.Problem, fbc.IgnoreFile)
 		}
+	}
+	v.packages = v.groupByPackage(files)
+	for i, f := range files {
 		for _, name := range f.Content.Suspects {
 			if found := v.packages[name]; found != nil && found.suspect == nil {
 				found.suspect = &files[i]
 			}
 		}
 		for _, b := range f.Content.Blobs {
-			if b.Ambiguity != "" && v.Config.Selects(b.Package) {
-				report.Add(finding.AmbiguousValue, "%s: %s sets a key twice, and the last value counts: %s", f.Path, b.Label, b.Ambiguity)
+			if b.Ambiguity != "" && v.Config.Selects(cmp.Or(b.Package, fbc.Extras)) && !v.Config.Strict {
+				report.Add(finding.AmbiguousValue, "%s; the last value counts", b.ambiguityIn(f.Path))
 			}
 		}
 	}
+	v.listing.BuiltAsOne = true
 	v.listing.Notes, v.listing.EmptyHint = report.Notes, "the catalog holds no package; check `image` or `path`, and what "+fbc.IgnoreFile+" leaves out"
 	for _, name := range slices.Sorted(maps.Keys(v.packages)) {
 		v.listing.Items = append(v.listing.Items, v.describe(name))
@@ -63,7 +74,7 @@ func newView(settings source.Settings, files []file) *view {
 	return v
 }
 
-func groupByPackage(files []file) map[string]*item {
+func (v *view) groupByPackage(files []file) map[string]*item {
 	packages := map[string]*item{}
 	for _, f := range files {
 		for _, b := range f.Content.Blobs {
@@ -81,9 +92,10 @@ func groupByPackage(files []file) map[string]*item {
 		earlier := map[*item]int{}
 		for i, b := range f.Content.Blobs {
 			owner := packages[b.Package]
-			if owner == nil {
-				owner = extras
+			if owner == nil && v.withholds(b.Package) {
+				continue
 			}
+			owner = cmp.Or(owner, extras)
 			owner.blobs = append(owner.blobs, storedBlob{&f.Content.Blobs[i], fbc.StoredName(f.Path, earlier[owner], b.Label)})
 			earlier[owner]++
 		}
@@ -101,10 +113,20 @@ func groupByPackage(files []file) map[string]*item {
 	return packages
 }
 
+// withholds reports whether to leave out a blob of an unknown schema that names a package which the catalog lacks.
+func (v *view) withholds(pkg string) bool {
+	if pkg == "" || v.Config.Exclude.Match(pkg) {
+		return pkg != ""
+	}
+	// The package may only be unreadable, and its last good content has the blob then.
+	served, _ := v.Shelf.ServedFiles(pkg)
+	return len(v.unparsed) > 0 && len(served) > 0
+}
+
 func (v *view) describe(name string) source.Item {
 	described := source.Item{Key: name, Repository: name, Releases: []string{""}, Fingerprint: v.packages[name].digest}
 	// A file that breaks or is mended may change what becomes of any package.
-	if len(v.unparsed) > 0 {
+	if len(v.unparsed)+len(v.empty) > 0 {
 		described.Fingerprint += fmt.Sprint(" ", v.checkWhole(name))
 	}
 	return described
@@ -123,7 +145,10 @@ func (v *view) Lookup(_ context.Context, key string) (source.Item, error) {
 	case v.packages[key] != nil:
 		return v.describe(key), nil
 	case len(v.unparsed) > 0:
-		return source.Item{}, fmt.Errorf("it is in no file that can be parsed, and stays for as long as %s cannot be", v.unparsed[0].Path)
+		return source.Item{}, source.Mark(fmt.Errorf("it is in no file that can be parsed, and stays for as long as %s cannot be", v.unparsed[0].Path), source.ErrUnparsed)
+	}
+	if err := v.checkNotEmptied(key); err != nil {
+		return source.Item{}, source.Mark(err, source.ErrUnparsed)
 	}
 	return source.Item{}, source.Mark(fmt.Errorf("%s is no longer in the catalog", key), source.ErrGone)
 }
@@ -135,6 +160,9 @@ func (v *view) Resolve(_ context.Context, wanted source.Item, _ string) (source.
 	}
 	found, budget := v.packages[wanted.Key], archive.Budget{Limits: v.Limits}
 	for _, b := range found.blobs {
+		if file, _, _ := fbc.ParseStoredName(b.name); b.Ambiguity != "" && v.Config.Strict {
+			return source.Ref{}, source.Mark(errors.New(b.ambiguityIn(file)), source.ErrUnparsed)
+		}
 		if err := budget.Spend(b.name, int64(b.Size)); err != nil {
 			return source.Ref{}, err
 		}
@@ -145,8 +173,8 @@ func (v *view) Resolve(_ context.Context, wanted source.Item, _ string) (source.
 // checkWhole fails if a blob of the package may be in a part of a file that cannot be parsed.
 func (v *view) checkWhole(name string) error {
 	found := v.packages[name]
-	if len(v.unparsed) == 0 {
-		return nil
+	if err := v.checkNotEmptied(name); err != nil || len(v.unparsed) == 0 {
+		return err
 	} else if found.suspect != nil {
 		return fmt.Errorf("%s: %s", found.suspect.Path, found.suspect.Content.Problem)
 	}
@@ -160,9 +188,24 @@ func (v *view) checkWhole(name string) error {
 	}
 	for _, stored := range served {
 		if _, label, isBlob := fbc.ParseStoredName(stored); isBlob {
-			if held[label]--; held[label] < 0 {
+			held[label]--
+			if held[label] < 0 {
 				return fmt.Errorf("it has lost %s, which may be in %s, and that file cannot be parsed", label, v.unparsed[0].Path)
 			}
+		}
+	}
+	return nil
+}
+
+// checkNotEmptied fails if a file that the package is served from is now empty.
+func (v *view) checkNotEmptied(name string) error {
+	if len(v.empty) == 0 {
+		return nil
+	}
+	served, _ := v.Shelf.ServedFiles(name) // With its original damaged, a package is taken as the source has it.
+	for _, stored := range served {
+		if file, _, _ := fbc.ParseStoredName(stored); v.empty[file] {
+			return fmt.Errorf("%s is empty, so the package's last good content stays; write the file again, or delete it", file)
 		}
 	}
 	return nil
