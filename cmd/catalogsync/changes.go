@@ -128,7 +128,7 @@ func describeTally(tally diff.Tally) string {
 	return strings.Join(parts, ", ")
 }
 
-// printBriefly writes the risks and the first few bundles of each package that was updated. One that came or went whole needs no more words.
+// printBriefly writes the first few risks and bundles of each package that was updated. One that came or went whole needs no more words.
 func printBriefly(w io.Writer, changes []diff.Package) {
 	const shown, indent = 5, "    "
 	for _, p := range changes {
@@ -140,10 +140,10 @@ func printBriefly(w io.Writer, changes []diff.Package) {
 			continue
 		}
 		fmt.Fprintf(w, "  in %s:\n", redact.Line(p.Name))
-		for _, risk := range p.Risks {
+		for _, risk := range p.Risks[:min(shown, len(p.Risks))] {
 			fmt.Fprintf(w, "%s! %s\n", indent, redact.Line(risk.Message))
 		}
 		printLines(w, indent, lines[:min(shown, len(lines))])
-		printRest(w, indent, len(lines)-shown)
+		printRest(w, indent, max(0, len(p.Risks)-shown)+max(0, len(lines)-shown))
 	}
 }

@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -54,9 +53,7 @@ func NewReport(catalogs []Catalog) Report {
 			}
 		}
 	}
-	slices.SortStableFunc(r.Risks, func(a, b Risk) int {
-		return cmp.Compare(slices.Index(gravestFirst, a.Code), slices.Index(gravestFirst, b.Code))
-	})
+	slices.SortStableFunc(r.Risks, byGravity)
 	return r
 }
 

@@ -30,6 +30,10 @@ const (
 // gravestFirst starts with what nobody would see in a list of the changes.
 var gravestFirst = []RiskCode{Stranded, CatalogRemoved, PackageRemoved, ChannelRemoved, HeadMovedDown, DefaultChannelChanged}
 
+func byGravity(a, b Risk) int {
+	return cmp.Compare(slices.Index(gravestFirst, a.Code), slices.Index(gravestFirst, b.Code))
+}
+
 // Risk is a change that a cluster's admin should hear of first.
 type Risk struct {
 	Code RiskCode `json:"code"`
@@ -68,6 +72,7 @@ func risksOf(p Package, old, now side) []Risk {
 	if p.DefaultChannel != (Move{}) {
 		add(DefaultChannelChanged, "", "the default channel of %s changes from %s to %s, and a Subscription that names no channel follows it", p.Name, old.DefaultChannel, now.DefaultChannel)
 	}
+	slices.SortStableFunc(risks, byGravity)
 	return risks
 }
 

@@ -97,6 +97,7 @@ func (s site) history(w http.ResponseWriter, request *http.Request) {
 
 // addDetails gives each change its first lines, for as long as the page has room. The rest are a link away.
 func addDetails(revisions []revision, linesEach int) {
+	const linesForARisk = 4
 	room := 5000
 	for _, r := range revisions {
 		for i := range r.Changes.Items {
@@ -107,6 +108,7 @@ func addDetails(revisions []revision, linesEach int) {
 				shown = 0
 			}
 			c.Details = first(shown, c.Lines())
+			c.Risks = first(shown/linesForARisk, c.Risks).Items
 			room -= len(c.Details.Items)
 		}
 	}
