@@ -21,7 +21,7 @@ func PlanAgainstStore(ctx context.Context, cfg *config.Config, log *slog.Logger)
 		return diff.Report{}, err
 	}
 	defer core.Close()
-	report, err := core.Engine.Plan(ctx, nil, core.legacy.Extend(cfg))
+	report, err := core.Plan(ctx, nil, core.legacy.Extend(cfg))
 	if !core.History().Begun() && len(core.store.SourceNames()) == 0 {
 		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: "nothing is stored in " + cfg.DataDir + "; if a daemon runs elsewhere, name it with --server"})
 	}
@@ -48,7 +48,7 @@ func (d *daemon) PlanReload(ctx context.Context, content io.Reader) (diff.Report
 	d.configuring.Unlock()
 
 	needsRestart, raised := keepUntilRestart(next, current), keepWithin(&next.Limits, current.Limits)
-	report, err := d.Engine.Plan(ctx, objects.Extend(current), objects.Extend(next))
+	report, err := d.Plan(ctx, objects.Extend(current), objects.Extend(next))
 	if needsRestart {
 		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: restartWarning + ", so they are not planned"})
 	}

@@ -91,7 +91,7 @@ func (r *round) derivedCause(now *Served, earlier catalogRecord, change diff.Pac
 	if waited && !r.now.Before(earlier.ComesOfAge) {
 		return ageCause
 	}
-	if indirect := append(keys, now.Settings.changedRules(earlier.Settings, func(ruleSetting) bool { return true })...); len(indirect) > 0 {
+	if indirect := slices.Concat(keys, now.Settings.changedRules(earlier.Settings, func(ruleSetting) bool { return true })); len(indirect) > 0 {
 		return configCause("", indirect)
 	}
 	switch i := slices.IndexFunc(sources, func(name string) bool { return len(r.changedSources[name].packages) > 0 }); {
