@@ -9,7 +9,8 @@ import (
 func (r *repair) withdrawDowngrades() {
 	for _, from := range r.origins {
 		for _, olm := range []OLM{V0, V1} {
-			for r.withdrawDowngrade(olm, from) {
+			for withdrawn := true; withdrawn; {
+				withdrawn = r.withdrawDowngrade(olm, from)
 			}
 		}
 	}
@@ -185,7 +186,8 @@ func (r *repair) anchor() (loose []int) {
 		return false
 	}
 	// An edge that is there already only needs to be a skip as well, which opens no new path.
-	for anchorOne(existing) || anchorOne(invented) {
+	for added := true; added; {
+		added = anchorOne(existing) || anchorOne(invented)
 	}
 	return slices.DeleteFunc(slices.Clone(r.draft.choices[V1]()), func(i int) bool { return anchored[i] })
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -37,17 +38,17 @@ func BenchmarkRuleChange(b *testing.B) {
 	daemon := o.api(s)
 	daemon.Settle(ns)
 	prod := daemon.Dial("prod")
-	head := func() *api.Bundle {
-		bundle, err := prod.GetBundleForChannel(b.Context(), &api.GetBundleInChannelRequest{PkgName: changed, ChannelName: "stable"})
+	head := func() string {
+		pkg, err := prod.GetPackage(b.Context(), &api.GetPackageRequest{Name: changed})
 		h.Check(b, err)
-		return bundle
+		return pkg.Channels[slices.IndexFunc(pkg.Channels, func(c *api.Channel) bool { return c.Name == "stable" })].CsvName
 	}
 	for range 11 {
 		blocked := head()
-		rule := fmt.Appendf(nil, "      - {package: %s, block: ['>=%s']}\n", changed, blocked.Version)
+		rule := fmt.Appendf(nil, "      - {package: %s, block: ['>=%s']}\n", changed, strings.TrimPrefix(blocked, "sailoperator.v"))
 		h.Check(b, os.Rename(h.WriteFile(b, o.config+".new", string(slices.Concat(unblocked, rule))), o.config))
 		began := time.Now()
-		for daemon.Signal(syscall.SIGHUP); head().CsvName == blocked.CsvName; time.Sleep(time.Millisecond) {
+		for daemon.Signal(syscall.SIGHUP); head() == blocked; time.Sleep(time.Millisecond) {
 			if time.Since(began) > h.Patience {
 				b.Fatal("the rule is not served")
 			}

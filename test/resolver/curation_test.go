@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -173,7 +174,7 @@ func (x *examiner) run(title string, t trial) {
 }
 
 func (x *examiner) ask(title string, channel *catalog.Channel, arriving []installed) {
-	// The resolver takes about a millisecond for each answer, so a long run asks only about its first channels.
+	// The resolver is slow, so a long run asks only about its first channels.
 	const mostQuestions = 1500
 	if len(x.questions) == mostQuestions || !slices.ContainsFunc(channel.Entries, func(e catalog.Entry) bool { return e.Repaired }) {
 		return
@@ -235,7 +236,7 @@ func generateChannel(random *rand.Rand, wild bool) (entries []catalog.Entry) {
 	oneIn := func(n int) bool { return random.IntN(n) == 0 }
 	rungs := slices.DeleteFunc(slices.Clone(ladder), func(string) bool { return oneIn(3) })
 	if wild && len(rungs) > 1 {
-		i, k := random.IntN(len(rungs)), random.IntN(len(rungs))
+		i, k := random.IntN(len(rungs)), pick(random, []int{random.IntN(len(rungs)), len(rungs) - 1})
 		rungs[i], rungs[k] = rungs[k], rungs[i]
 	}
 	ranges := 1 + random.IntN(6)
@@ -275,7 +276,7 @@ func generateChannel(random *rand.Rand, wild bool) (entries []catalog.Entry) {
 }
 
 func generatePackage(random *rand.Rand) *catalog.Package {
-	for wild := random.IntN(4) == 0; ; {
+	for wild := random.IntN(3) == 0; ; {
 		draft := catalog.Package{Name: "op", DefaultChannel: "stable"}
 		for _, name := range []string{"stable", "fast"}[:1+random.IntN(2)] {
 			draft.Channels = append(draft.Channels, catalog.Channel{Name: name, Entries: generateChannel(random, wild)})
@@ -301,10 +302,25 @@ func TestRandomRulesOnGeneratedGraphs(t *testing.T) {
 	x.finish("new heads", "required steps", "bridged edges", "inferred edges", "entries that cannot be joined", "new default channels", "emptied packages", "unchanged packages")
 }
 
+// withoutManifests drops the two properties that are nearly all of the corpus, and that take long to parse.
+func withoutManifests(file []byte) io.Reader {
+	var kept bytes.Buffer
+	dropping := false
+	for line := range bytes.Lines(file) {
+		if line[0] != ' ' && line[0] != '\n' {
+			dropping = bytes.HasPrefix(line, []byte("- type: "+property.TypeCSVMetadata)) || bytes.HasPrefix(line, []byte("- type: "+property.TypeBundleObject))
+		}
+		if !dropping {
+			kept.Write(line)
+		}
+	}
+	return &kept
+}
+
 func packageOf(t *testing.T, blobs *declcfg.DeclarativeConfig) *catalog.Package {
 	draft := catalog.Package{Name: blobs.Packages[0].Name, DefaultChannel: blobs.Packages[0].DefaultChannel}
 	for _, bundle := range blobs.Bundles {
-		properties, err := property.Parse(slices.DeleteFunc(bundle.Properties, func(p property.Property) bool { return p.Type != property.TypePackage }))
+		properties, err := property.Parse(bundle.Properties)
 		h.Check(t, err)
 		draft.Bundles = append(draft.Bundles, &catalog.Bundle{Name: bundle.Name, Version: properties.Packages[0].Version})
 	}
@@ -328,7 +344,7 @@ func TestRandomRulesOnTheCorpus(t *testing.T) {
 			if !strings.HasSuffix(file.Path, "/catalog.yaml") {
 				continue
 			}
-			blobs, err := declcfg.LoadReader(bytes.NewReader(file.Data))
+			blobs, err := declcfg.LoadReader(withoutManifests(file.Data))
 			h.Check(t, err)
 			pkg := packageOf(t, blobs)
 			x.seen["packages"]++
