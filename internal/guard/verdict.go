@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"catalogsync/internal/redact"
 )
@@ -81,7 +80,6 @@ func (all Verdicts) ToRecord(before, now Files) Files {
 // Err tells the user what is kept and why, in a line for each cause. It is nil if nothing is kept.
 // describe gives a file's name for the user, and the words that say what became of it.
 func (all Verdicts) Err(describe func(file string) (name, fate string)) error {
-	const named = 5
 	var causes []string
 	subjects, seen := map[string][]string{}, map[string]bool{}
 	for _, v := range all {
@@ -103,12 +101,8 @@ func (all Verdicts) Err(describe func(file string) (name, fate string)) error {
 			names = append(names, name)
 		}
 		_, fate := describe(subjects[why][0])
-		if rest := len(names) - 1; rest > 0 {
-			others := strings.Join(names[1:min(len(names), named)], ", ")
-			if len(names) > named {
-				others += fmt.Sprintf(" and %d more", len(names)-named)
-			}
-			why += " (likewise: " + others + ")"
+		if len(names) > 1 {
+			why += " (likewise: " + redact.FirstFew(names[1:]) + ")"
 		}
 		lines = append(lines, fmt.Errorf("%s %s, since %s", redact.Line(names[0]), fate, redact.Line(why)))
 	}

@@ -3,6 +3,7 @@ package legacy
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -68,8 +69,9 @@ func TestExtendGivesEachNameOneOwner(t *testing.T) {
 	if s := extended.Sources; len(s) != 2 || s[0].Endpoint != "" || s[1].Name != "parent" || *s[1].RegistryPoll.Interval != time.Minute {
 		t.Errorf("sources: %+v", s)
 	}
-	if got, want := fmt.Sprint(extended.Catalogs), "[{older [file parent] [a] team Custom Custom}]"; got != want {
-		t.Errorf("catalogs: got %s, want %s", got, want)
+	want := []config.Catalog{{Name: "older", Sources: config.Names{"file", "parent"}, Packages: config.Names{"a"}, TargetNamespace: "team", DisplayName: "Custom", Publisher: "Custom"}}
+	if !reflect.DeepEqual(extended.Catalogs, want) {
+		t.Errorf("catalogs: got %+v, want %+v", extended.Catalogs, want)
 	}
 	if len(cfg.Sources) != 1 || len(cfg.Catalogs) != 0 {
 		t.Errorf("the config file's own content changed: %+v", cfg)
@@ -90,7 +92,8 @@ func TestStoredSpecsStayReadable(t *testing.T) {
 		t.Errorf("stored again as %s", again)
 	}
 	cfg := specs.Extend(&config.Config{})
-	if len(cfg.Sources) != 1 || cfg.Sources[0].AuthorizationToken.SecretName != "quay" || fmt.Sprint(cfg.Catalogs) != "[{b [a] [p q] team B Q}]" {
+	want := []config.Catalog{{Name: "b", Sources: config.Names{"a"}, Packages: config.Names{"p", "q"}, TargetNamespace: "team", DisplayName: "B", Publisher: "Q"}}
+	if len(cfg.Sources) != 1 || cfg.Sources[0].AuthorizationToken.SecretName != "quay" || !reflect.DeepEqual(cfg.Catalogs, want) {
 		t.Errorf("config: %+v", cfg)
 	}
 }
