@@ -33,7 +33,11 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 	loaded := &Artifact{extras: loadJSON(index.Extras, pieces)}
 	bundles := make([]*Bundle, len(index.Bundles))
 	for i, stored := range index.Bundles {
-		if bundles[i] = loadBundle(stored, pieces); stored.Placement != nil {
+		// Most versions have the APIs of the one before, and those are most of what a bundle keeps in memory.
+		if bundles[i] = loadBundle(stored, pieces); i > 0 && slices.Equal(bundles[i].Provides, bundles[i-1].Provides) {
+			bundles[i].Provides = bundles[i-1].Provides
+		}
+		if stored.Placement != nil {
 			loaded.singles = append(loaded.singles, singleBundle{bundles[i], stored.Placement})
 		}
 	}
