@@ -25,7 +25,7 @@ func (d *Draft) File() ([]byte, error) {
 		placed[i] = Piece{At: int64(len(file)), Size: len(content.Data), CRC: crc32.Checksum(content.Data, castagnoli)}
 		file = append(file, content.Data...)
 	}
-	index := d.Index.relocated(placed)
+	index := d.relocated(placed)
 	encoded, err := json.Marshal(index)
 	if err != nil {
 		return nil, err

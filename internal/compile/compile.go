@@ -34,8 +34,6 @@ type Options struct {
 	// Image is where a bundle was pulled from. OLM is sent there, unless the bundle had to be converted.
 	Image  string
 	Limits limit.Set
-	// Sink, which may be nil, takes the pieces of a file-based catalog's package as they are made. It saves memory, and changes no result.
-	Sink artifact.Sink
 }
 
 // Key changes when compiling the same files might give another result.
@@ -72,14 +70,19 @@ type compiler struct {
 // Compile checks the files of one blob, folder or bundle image, or of one package of a file-based catalog.
 // If any note is an error, there is no draft.
 func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.Note) {
-	c := compiler{options: options, folders: map[string][]object{}, metadataIn: map[string][]metadataFile{}, loosenedCRDs: map[string]bool{}}
-	if isFBC(files) {
-		c.fbcParser, c.fbcObjects, c.validImages = manifest.Parser{Limits: options.Limits}, map[[sha256.Size]byte]object{}, map[string]bool{}
-		c.draft.Sink = options.Sink
-		c.compileFBC(files)
-	} else {
-		c.compileManifests(withoutTopFolder(files))
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = file.Path
 	}
+	if IsFBC(names) {
+		return FBC(names, func(i int) []byte { return files[i].Data }, nil, options)
+	}
+	c := &compiler{options: options, folders: map[string][]object{}, metadataIn: map[string][]metadataFile{}, loosenedCRDs: map[string]bool{}}
+	c.compileManifests(withoutTopFolder(files))
+	return c.result()
+}
+
+func (c *compiler) result() (*artifact.Draft, []finding.Note) {
 	if c.Failed() {
 		return nil, c.Notes
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/blang/semver/v4"
 	"github.com/distribution/reference"
@@ -39,6 +40,7 @@ type fbcBundle struct {
 func (c *compiler) addFBCBundles(pkg *artifact.Package, written fbc.Package, blobs []fbcBlob) {
 	maker, versions := c.newCSVMaker(written), map[string]string{}
 	for _, blob := range blobs {
+		blob.read = sync.OnceValue(blob.read)
 		b := fbcBundle{blob: blob}
 		if !c.decodeBlob(blob, &b.Bundle) {
 			continue
@@ -175,7 +177,7 @@ func (c *compiler) addFBCBundle(b fbcBundle, maker csvMaker) error {
 	if err := c.addFBCManifests(&bundle, b, header, maker); err != nil {
 		return err
 	}
-	blob := artifact.NewContent(b.blob.json)
+	blob := artifact.NewContent(b.blob.read())
 	bundle.Header, bundle.Blob = c.draft.Add(artifact.NewContent(encoded)), new(c.draft.Add(blob))
 	// All that is served of the bundle follows from its blob, apart from the package's icon and description, which the package's digest covers.
 	digest := sha256.Sum256(append([]byte(fbc.SchemaBundle), blob.Sum[:]...))

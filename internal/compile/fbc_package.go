@@ -2,13 +2,13 @@ package compile
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"catalogsync/internal/archive"
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/fbc"
@@ -19,34 +19,43 @@ import (
 type fbcBlob struct {
 	fbc.Head
 	file string
-	json []byte
+	// read returns its JSON, which is not kept, since a package may have a hundred megabytes of bundles.
+	read func() []byte
 }
 
 func (b fbcBlob) String() string { return fmt.Sprintf("%s: %s", b.file, b.Head) }
 
-// isFBC reports whether the files are the stored form of a package from a file-based catalog.
-func isFBC(files []archive.File) bool {
-	return len(files) > 0 && !slices.ContainsFunc(files, func(f archive.File) bool {
-		_, _, isBlob := fbc.ParseStoredName(f.Path)
+// IsFBC reports whether files of these names are the stored form of a package from a file-based catalog.
+func IsFBC(names []string) bool {
+	return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool {
+		_, _, isBlob := fbc.ParseStoredName(name)
 		return !isBlob
 	})
 }
 
+// FBC is Compile for such files, in little memory. It reads each by its position when it needs it, and offers each piece to sink, which may be nil.
+func FBC(names []string, read func(position int) []byte, sink artifact.Sink, options Options) (*artifact.Draft, []finding.Note) {
+	c := &compiler{options: options, fbcParser: manifest.Parser{Limits: options.Limits}, fbcObjects: map[[sha256.Size]byte]object{}, validImages: map[string]bool{}}
+	c.draft.Sink = sink
+	c.compileFBC(names, read)
+	return c.result()
+}
+
 // compileFBC refuses a package for all that `opm validate` would refuse its catalog for, and otherwise leaves it as it was written.
-func (c *compiler) compileFBC(files []archive.File) {
+func (c *compiler) compileFBC(names []string, read func(position int) []byte) {
 	bySchema := map[string][]fbcBlob{}
 	var known []fbcBlob
 	var others []json.RawMessage
-	for _, f := range files {
-		blob := fbcBlob{json: f.Data}
-		blob.file, _, _ = fbc.ParseStoredName(f.Path)
+	for i, name := range names {
+		blob, data := fbcBlob{read: func() []byte { return read(i) }}, read(i)
+		blob.file, _, _ = fbc.ParseStoredName(name)
 		var err error
-		if blob.Head, err = fbc.ReadHead(f.Data); err != nil {
+		if blob.Head, err = fbc.ReadHead(data); err != nil {
 			c.Add(finding.InvalidFBC, "%s: %v", blob.file, err)
 		} else if blob.Known() {
 			known, bySchema[blob.Schema] = append(known, blob), append(bySchema[blob.Schema], blob)
 		} else {
-			others = append(others, f.Data)
+			others = append(others, data)
 		}
 	}
 	if len(known) == 0 {
@@ -107,7 +116,7 @@ func (c *compiler) checkBlobs(known []fbcBlob, bySchema map[string][]fbcBlob) {
 
 // decodeBlob reports a key that has no meaning, since it is often a misspelled one that has.
 func (c *compiler) decodeBlob(blob fbcBlob, into any) (ok bool) {
-	unknownKey, err := fbc.DecodeAll(blob.json, into)
+	unknownKey, err := fbc.DecodeAll(blob.read(), into)
 	if err != nil {
 		c.Add(finding.InvalidFBC, "%s: %v", blob, err)
 	} else if unknownKey != "" {

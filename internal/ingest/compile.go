@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 
@@ -61,7 +62,9 @@ func (b *Batch) compileTree(ctx context.Context, release store.Release) (obtaine
 	}
 	// The limits may have been lowered since the tree was stored.
 	budget, size := archive.Budget{Limits: b.Limits}, int64(0)
-	for _, file := range tree {
+	names := make([]string, len(tree))
+	for i, file := range tree {
+		names[i] = file.Path
 		if size += file.Size; err == nil {
 			err = budget.Spend(file.Path, file.Size)
 		}
@@ -74,6 +77,9 @@ func (b *Batch) compileTree(ctx context.Context, release store.Release) (obtaine
 		return obtained{}, err
 	}
 	defer free()
+	if compile.IsFBC(names) {
+		return b.compileFBC(release, tree, names)
+	}
 	files, err := b.Store.ReadFiles(tree)
 	if err != nil {
 		return obtained{}, err
@@ -81,16 +87,40 @@ func (b *Batch) compileTree(ctx context.Context, release store.Release) (obtaine
 	return b.compile(release, archive.Unpacked{Files: files})
 }
 
-// compile stores and opens the release's artifact. A release that is rejected comes back with findings and no error.
+// compileFBC holds one blob at a time, and stores each piece as it is made.
+func (b *Batch) compileFBC(release store.Release, tree []store.TreeFile, names []string) (obtained, error) {
+	var failure error
+	read := func(i int) []byte {
+		files, err := b.Store.ReadFiles(tree[i : i+1])
+		if failure = cmp.Or(failure, err); err != nil {
+			return nil
+		}
+		return files[0].Data
+	}
+	sink := func(content artifact.Content) bool { return b.writes.PutContent(content) == nil }
+	draft, notes := safely(func() (*artifact.Draft, []finding.Note) {
+		return compile.FBC(names, read, sink, b.compileOptions(release.Image))
+	})
+	if failure != nil {
+		return obtained{}, failure
+	}
+	return b.conclude(release, draft, notes)
+}
+
 func (b *Batch) compile(release store.Release, unpacked archive.Unpacked) (obtained, error) {
-	release.Options = b.optionsKey(release)
 	if unpacked.Err != nil {
-		release.Findings = unreadable(unpacked.Err)
+		release.Options, release.Findings = b.optionsKey(release), unreadable(unpacked.Err)
 		return obtained{release: release}, nil
 	}
-	options := b.compileOptions(release.Image)
-	options.Sink = func(content artifact.Content) bool { return b.writes.PutContent(content) == nil }
-	draft, notes := compileSafely(unpacked.Files, options)
+	draft, notes := safely(func() (*artifact.Draft, []finding.Note) {
+		return compile.Compile(unpacked.Files, b.compileOptions(release.Image))
+	})
+	return b.conclude(release, draft, notes)
+}
+
+// conclude stores and opens the release's artifact. A release that is rejected comes back with findings and no error.
+func (b *Batch) conclude(release store.Release, draft *artifact.Draft, notes []finding.Note) (obtained, error) {
+	release.Options = b.optionsKey(release)
 	if draft == nil {
 		for _, note := range notes {
 			release.Findings = append(release.Findings, catalog.Findingf(note.Code, "%s", note.Message))
@@ -105,8 +135,8 @@ func (b *Batch) compile(release store.Release, unpacked archive.Unpacked) (obtai
 	return obtained{release: release, artifact: opened}, err
 }
 
-// compileSafely turns a crash into a rejection. Otherwise a stranger's archive that crashed the compiler would do so at every start.
-func compileSafely(files []archive.File, options compile.Options) (draft *artifact.Draft, notes []finding.Note) {
+// safely turns a crash into a rejection. Otherwise a stranger's archive that crashed the compiler would do so at every start.
+func safely(compile func() (*artifact.Draft, []finding.Note)) (draft *artifact.Draft, notes []finding.Note) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			var report finding.Report
@@ -114,7 +144,7 @@ func compileSafely(files []archive.File, options compile.Options) (draft *artifa
 			draft, notes = nil, report.Notes
 		}
 	}()
-	return compile.Compile(files, options)
+	return compile()
 }
 
 func unreadable(err error) []catalog.Finding {
