@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 
 	"github.com/operator-framework/api/pkg/lib/version"
@@ -46,7 +45,7 @@ func (m csvMaker) add(b fbcBundle) (artifact.Piece, error) {
 	if m.pkg.Icon != nil {
 		csv.Spec.Icon = []v1alpha1.Icon{{MediaType: m.pkg.Icon.MediaType}}
 	}
-	encoded, err := json.Marshal(csv)
+	encoded, err := fbc.Encode(csv)
 	if err != nil {
 		return artifact.Piece{}, err
 	}

@@ -18,6 +18,9 @@ var (
 // Decode decodes a blob or a part of one. Its error speaks of the blob, and not of Go's types.
 func Decode(data []byte, into any) error { return explain(jsonv2.Unmarshal(data, into, lenient)) }
 
+// Encode gives the bytes that encoding/json would.
+func Encode(value any) ([]byte, error) { return jsonv2.Marshal(value, lenient) }
+
 // DecodeAll is Decode that also returns the path of the first key that has no place in into, or "".
 func DecodeAll(data []byte, into any) (unknownKey string, err error) {
 	err = jsonv2.Unmarshal(data, into, strict)

@@ -109,6 +109,10 @@ func (r *receiver) File(path string, size int64, content io.Reader) error {
 	return err
 }
 
+func (r *receiver) Shelved(path string, size int64, id source.ShelfID) {
+	r.files[path] = r.batch.writes.TakeFromShelf(path, size, id)
+}
+
 func (r *receiver) Copy(path, from string) {
 	file := r.files[from]
 	file.Path = path

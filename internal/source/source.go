@@ -51,6 +51,8 @@ type View interface {
 type Receiver interface {
 	// File reads size bytes from content. Of two files with one path, the later counts.
 	File(path string, size int64, content io.Reader) error
+	// Shelved is File for content that is on the source's shelf.
+	Shelved(path string, size int64, id ShelfID)
 	// Copy gives a file that was received a second path.
 	Copy(path, from string)
 	// Image names the image that is being read, in place of the Ref's.

@@ -22,7 +22,7 @@ func (w *Writer) PutArtifact(draft *artifact.Draft) (string, error) {
 	var children []pack.ID
 	for _, content := range draft.Contents {
 		if !content.Stored {
-			if err := w.PutContent(content); err != nil {
+			if err := w.putInCompiled(pack.Object{ID: content.Sum, Data: content.Data}); err != nil {
 				return "", err
 			}
 		}
@@ -32,9 +32,9 @@ func (w *Writer) PutArtifact(draft *artifact.Draft) (string, error) {
 	return id.String(), w.putInCompiled(pack.Object{ID: id, Data: index, Children: children})
 }
 
-// PutContent stores a piece ahead of the artifact that will name it.
+// PutContent stores a small piece ahead of the artifact that will name it.
 func (w *Writer) PutContent(content artifact.Content) error {
-	return w.putInCompiled(pack.Object{ID: content.Sum, Data: content.Data})
+	return w.putInCompiled(pack.Object{ID: content.Sum, Data: content.Data, Hasty: true})
 }
 
 func (w *Writer) putInCompiled(object pack.Object) error {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/source"
 	"catalogsync/internal/store/pack"
 )
 
@@ -90,6 +91,12 @@ func (s *Store) writeDurably(path string, data []byte) error {
 func (w *Writer) PutFile(path string, data []byte) (TreeFile, error) {
 	file := TreeFile{path, int64(len(data)), sha256.Sum256(data)}
 	return file, w.putInOriginals(pack.Object{ID: file.id, Data: data})
+}
+
+// TakeFromShelf makes a file for a tree of what is on a shelf, without reading it.
+func (w *Writer) TakeFromShelf(path string, size int64, id source.ShelfID) TreeFile {
+	w.hold(id)
+	return TreeFile{path, size, id}
 }
 
 // PutTree stores the list of files that make up a release.

@@ -55,7 +55,7 @@ func (sh shelf) Put(data []byte) (source.ShelfID, error) {
 	held.put = append(held.put, id)
 	s.shelves[sh.source] = held
 	s.mu.Unlock()
-	return id, s.putInOriginals(pack.Object{ID: id, Data: data})
+	return id, s.putInOriginals(pack.Object{ID: id, Data: data, Hasty: true})
 }
 
 func (sh shelf) Has(id source.ShelfID) bool {

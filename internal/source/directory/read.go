@@ -111,6 +111,8 @@ func (discard) File(_ string, size int64, content io.Reader) error {
 	return err
 }
 
+func (discard) Shelved(string, int64, source.ShelfID) {}
+
 func (discard) Copy(string, string) {}
 
 func (discard) Image(string) {}

@@ -1,7 +1,6 @@
 package filebased
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -213,13 +212,7 @@ func (v *view) checkNotEmptied(name string) error {
 
 func (v *view) Fetch(_ context.Context, wanted source.Item, _ source.Ref, into source.Receiver) error {
 	for _, b := range v.packages[wanted.Key].blobs {
-		data, err := v.Shelf.Get(b.ID)
-		if err == nil {
-			err = into.File(b.name, int64(len(data)), bytes.NewReader(data))
-		}
-		if err != nil {
-			return err
-		}
+		into.Shelved(b.name, int64(b.Size), b.ID)
 	}
 	return nil
 }

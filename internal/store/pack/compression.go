@@ -21,15 +21,19 @@ const (
 
 // The zstd coders are pooled, so that their tables are freed while the daemon is idle. Their options are valid, so making one cannot fail.
 var (
-	encoders = sync.Pool{New: func() any {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
-		return encoder
-	}}
-	decoders = sync.Pool{New: func() any {
+	encoders, hastyEncoders = encoderPool(zstd.SpeedDefault), encoderPool(zstd.SpeedFastest)
+	decoders                = sync.Pool{New: func() any {
 		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 		return decoder
 	}}
 )
+
+func encoderPool(level zstd.EncoderLevel) *sync.Pool {
+	return &sync.Pool{New: func() any {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
+		return encoder
+	}}
+}
 
 // zstdTurns lets no more goroutines use a coder than there are processors. More would be no faster, and each coder takes megabytes.
 var zstdTurns = make(chan struct{}, runtime.GOMAXPROCS(0))
@@ -40,13 +44,18 @@ func takeTurn() (release func()) {
 }
 
 // compress appends the compressed data to dst.
-func (c Compression) compress(dst, data []byte) []byte {
+func (c Compression) compress(dst, data []byte, hasty bool) []byte {
+	pool, encodeS2 := encoders, s2.EncodeBetter
+	if hasty {
+		pool, encodeS2 = hastyEncoders, s2.Encode
+	}
 	if c == Fast {
-		return append(dst, s2.EncodeBetter(nil, data)...)
+		dst = slices.Grow(dst, s2.MaxEncodedLen(len(data)))
+		return append(dst, encodeS2(dst[len(dst):cap(dst)], data)...)
 	}
 	defer takeTurn()()
-	encoder := encoders.Get().(*zstd.Encoder)
-	defer encoders.Put(encoder)
+	encoder := pool.Get().(*zstd.Encoder)
+	defer pool.Put(encoder)
 	return encoder.EncodeAll(data, dst)
 }
 

@@ -58,7 +58,7 @@ const (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func newEntry(object Object, compression Compression) entry {
-	e := entry(compression.compress(appendIDs(make([]byte, headerSize), object.Children), object.Data))
+	e := entry(compression.compress(appendIDs(make([]byte, headerSize), object.Children), object.Data, object.Hasty))
 	copy(e, object.ID[:])
 	e.set(childCount, uint32(len(object.Children)))
 	e.set(compressionUsed, uint32(compression))

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"os"
+	"slices"
 )
 
 const (
@@ -30,6 +31,8 @@ type Object struct {
 	ID       ID
 	Data     []byte
 	Children []ID
+	// Hasty has it compressed with less effort, for small objects, on which more gains little.
+	Hasty bool
 }
 
 // Put writes an object, unless the folder has it. It is readable at once, and durable after Sync.
@@ -55,7 +58,7 @@ func (f *Folder) PutInMemory(object Object) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.has(object.ID) {
-		f.inMemory[object.ID] = e
+		f.inMemory[object.ID] = slices.Clone(e) // The entry has room to spare.
 		f.rememberChildren(e)
 	}
 	return nil
