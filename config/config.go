@@ -64,6 +64,8 @@ type Source struct {
 	InferEdges *bool `mapstructure:"inferEdges"`
 	// Image is the index image of a source of type fbc.
 	Image string `mapstructure:"image"`
+	// Announce is true if it is nil. If it is false, the source gets no CatalogSource, and only feeds derived catalogs.
+	Announce *bool `mapstructure:"announce"`
 }
 
 // DefaultSource returns a source with every optional key at its default.

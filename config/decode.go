@@ -33,6 +33,8 @@ func decodeValue(from, to reflect.Value) (any, error) {
 		return size, err
 	case Names:
 		return decodeNames(value)
+	case Rule:
+		return value, checkRuleValues(value)
 	case Ranges:
 		// Each item is then decoded as a string, so that a mistake is reported with its index.
 		if _, isList := value.([]any); !isList {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -35,6 +36,28 @@ type Ranges []string
 
 var clusterVersion = regexp.MustCompile(`^v?(0|[1-9]\d{0,8})(\.(0|[1-9]\d{0,8})){1,2}([-+][0-9A-Za-z.+-]+)?$`)
 
+// bareVersion is a term of a range that has no operator, such as 1.2.3 or 1.x.
+var bareVersion = regexp.MustCompile(`^v?\d`)
+
+// checkRuleValues refuses what is written and empty, as a template leaves it when a variable is not set. Once decoded, that would mean "all".
+func checkRuleValues(value any) error {
+	written, _ := value.(map[string]any)
+	switch versions := written["versions"].(type) {
+	case string:
+		if strings.TrimSpace(versions) == "" {
+			return errors.New("versions is empty; give a range, or leave the key out to keep every version")
+		}
+	case []any:
+		return errors.New(`versions is a list; write one range, such as "1.2.x || 2.x"`)
+	}
+	if channels := written["channels"]; channels != nil {
+		if names, err := decodeNames(channels); err == nil && len(names) == 0 {
+			return errors.New("channels is empty; name some, or leave the key out to keep every channel")
+		}
+	}
+	return nil
+}
+
 func (p *problems) curation(c Catalog) {
 	p.require(c.Dependencies == "" || c.Dependencies == DependenciesWarn || c.Dependencies == DependenciesInclude,
 		"dependencies", "%q is unknown; use warn or include", c.Dependencies)
@@ -49,7 +72,7 @@ func (p *problems) curation(c Catalog) {
 
 func (p *problems) rule(key string, r Rule) {
 	p.require(r.Package != "", key+".package", `is required; "*" means every package`)
-	p.require(len(ParseNames(r.Package)) <= 1, key+".package", "%q is a list; give one name or glob, and write a rule for each", r.Package)
+	p.require(len(ParseNames(r.Package)) <= 1 && !strings.Contains(r.Package, ","), key+".package", "%q is a list; give one name or glob, and write a rule for each", r.Package)
 	p.require(!strings.ContainsAny(r.Package, ":@"), key+".package", "%q names a version; put that in versions or block", r.Package)
 	_, err := path.Match(r.Package, "")
 	p.require(err == nil, key+".package", "%q is not a valid glob", r.Package)
@@ -76,7 +99,7 @@ func (p *problems) versionRange(key, text, forSeveral string) {
 	for alternative := range strings.SplitSeq(text, "||") {
 		terms, exact := ParseNames(alternative), 0
 		for _, term := range terms {
-			if _, err := semver.NewVersion(term); err == nil {
+			if bareVersion.MatchString(term) {
 				exact++
 			}
 		}

@@ -97,26 +97,29 @@ func (c *Catalog) status() status.Catalog {
 
 // swap rebuilds the catalogs whose inputs changed, and swaps them all in at once.
 func (e *Engine) swap() {
+	e.building.Lock()
 	e.mu.Lock()
+	followers, derived, settings, reconfigured := e.followers, e.derived, e.settings, e.settings != e.builtUnder
+	e.mu.Unlock()
 	old := map[string]*Catalog{}
 	for _, c := range e.Catalogs() {
 		old[c.Name] = c
 	}
 	var catalogs []*Catalog
 	add := func(name string, inputs []*catalog.Snapshot, build func() *Catalog) {
-		if c := old[name]; c != nil && !e.reconfigured && slices.Equal(c.inputs, inputs) && !c.curation.Outdated(e.ages.Now()) {
+		if c := old[name]; c != nil && !reconfigured && slices.Equal(c.inputs, inputs) && !c.curation.Outdated(e.ages.Now()) {
 			catalogs = append(catalogs, c)
 		} else {
 			catalogs = append(catalogs, build())
 		}
 	}
 	snapshots := map[string]*catalog.Snapshot{}
-	for _, f := range e.followers {
+	for _, f := range followers {
 		served := f.keeper.content.Load()
 		snapshots[f.name()] = served.snapshot
 		add(f.name(), []*catalog.Snapshot{served.snapshot}, func() *Catalog { return sourceCatalog(f.keeper.Config, served) })
 	}
-	for _, cfg := range e.derived {
+	for _, cfg := range derived {
 		var inputs []*catalog.Snapshot
 		for _, name := range cfg.Sources {
 			if snapshot := snapshots[name]; snapshot != nil {
@@ -125,9 +128,11 @@ func (e *Engine) swap() {
 		}
 		add(cfg.Name, inputs, func() *Catalog { return deriveCatalog(e.curationInput(cfg, inputs), old[cfg.Name]) })
 	}
+	e.mu.Lock()
 	e.catalogs.Store(&catalogs)
-	e.reconfigured = false
+	e.builtUnder = settings
 	e.mu.Unlock()
+	e.building.Unlock()
 	loop.Wake(e.swapped)
 	e.options.Observer.Swapped()
 	e.recordHistory()

@@ -49,7 +49,7 @@ func (e *Engine) nextComingOfAge() (first time.Time) {
 // curateAgain follows a correction of ages, which no catalog's inputs show.
 func (e *Engine) curateAgain() {
 	e.mu.Lock()
-	e.reconfigured = true
+	e.settings++
 	e.mu.Unlock()
 	e.swap()
 }

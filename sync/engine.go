@@ -51,15 +51,18 @@ type Engine struct {
 	// swapped wakes the wait for the next bundle to come of age.
 	swapped chan struct{}
 
+	// building is held while catalogs are built. That may take a while, so mu is not, and the status still answers.
+	building stdsync.Mutex
 	// applying is held while followers are started, stopped or replaced.
 	applying stdsync.Mutex
 	running  bool
 
-	mu           stdsync.Mutex
-	followers    []*follower
-	derived      []config.Catalog
-	retention    time.Duration
-	reconfigured bool
+	mu        stdsync.Mutex
+	followers []*follower
+	derived   []config.Catalog
+	retention time.Duration
+	// settings counts the changes that no catalog's inputs show, and builtUnder is its value when the catalogs were built.
+	settings, builtUnder int
 }
 
 // New returns an engine with no sources.
@@ -101,7 +104,8 @@ func (e *Engine) Apply(cfg *config.Config) (err error) {
 	}
 
 	e.mu.Lock()
-	e.followers, e.derived, e.retention, e.reconfigured = followers, cfg.Catalogs, cfg.Retention, true
+	e.followers, e.derived, e.retention = followers, cfg.Catalogs, cfg.Retention
+	e.settings++
 	e.mu.Unlock()
 	e.swap()
 	e.retireRemovedSources()

@@ -37,7 +37,7 @@ func (e *Engine) recordHistory() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e.mu.Lock()
-	catalogs, followers, swapIsDue := e.Catalogs(), e.followers, e.reconfigured
+	catalogs, followers, swapIsDue := e.Catalogs(), e.followers, e.settings != e.builtUnder
 	e.mu.Unlock()
 	if swapIsDue {
 		return

@@ -40,6 +40,13 @@ func (e *Engine) reportSince(before history.State) (diff.Report, error) {
 				Message: fmt.Sprintf("the stored files of package %s of source %s are damaged, so it is not compared", name, f.name())})
 		}
 		earlier, known := before.Settings(f.name())
+		if cfg := f.keeper.Config; known && slices.Contains(history.SourceSettings(cfg, f.keeper.Limits).ChangedKeys(earlier), "announce") {
+			report.Changed = true
+			if source.Unannounced([]config.Source{cfg}, cfg.Name) {
+				report.Risks = slices.Insert(report.Risks, 0, diff.Risk{Code: diff.CatalogRemoved, Catalog: cfg.Name,
+					Message: fmt.Sprintf("the CatalogSource of source %s goes, so its Subscriptions get no more upgrades and no longer resolve", cfg.Name)})
+			}
+		}
 		if why, byConfig := f.keeper.awaitedPoll(earlier, known); why != "" {
 			report.Changed = report.Changed || byConfig
 			report.Unknowns = append(report.Unknowns, e.unknownUntilPolled(f.keeper.Config, why))
@@ -127,7 +134,7 @@ func (k *keeper) needsPoll(key string, earlier, now history.Settings, records []
 		// If a release is now rejected, a poll tries older ones.
 		return slices.ContainsFunc(records, func(r store.Record) bool { return !r.SingleBundle && len(r.Rejected) > 0 })
 	}
-	return key != "inferEdges"
+	return key != "inferEdges" && key != "announce"
 }
 
 // addFindings adds what is wrong with the settings that have changed.

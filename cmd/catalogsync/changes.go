@@ -73,6 +73,8 @@ func printChanges(w io.Writer, report diff.Report, total, unknowns string) {
 	switch packages, bundles, edges := diff.Count(all); {
 	case len(report.Catalogs) > 0:
 		fmt.Fprintf(w, "%s: packages %s; bundles %s; edges %s.\n", total, describeTally(packages), describeTally(bundles), describeTally(edges))
+	case report.Changed && len(report.Unknowns) == 0:
+		fmt.Fprintln(w, "No catalog's content changes.")
 	case len(report.Unknowns) > 0:
 		fmt.Fprintln(w, "No changes in what is known.")
 	default:

@@ -87,8 +87,7 @@ func (c *curation) choose() {
 			}
 			names = append(names, member.Repository, member.Name)
 			if winner, taken := c.chosen[member.Name]; taken {
-				c.result.Findings = append(c.result.Findings, catalog.Findingf(finding.PackageClash,
-					"catalog %s serves package %s from source %s, and not from source %s", cfg.Name, member.Name, winner.member.Source, member.Source).In(member.Repository, member.Release))
+				c.reportClash(winner.member, member)
 				continue
 			}
 			c.available[member.Name] = member
@@ -98,6 +97,11 @@ func (c *curation) choose() {
 	c.result.Missing = slices.DeleteFunc(append([]string{}, cfg.Packages...), func(pattern string) bool {
 		return slices.ContainsFunc(names, config.Names{pattern}.Match)
 	})
+}
+
+func (c *curation) reportClash(winner, loser catalog.Member) {
+	c.result.Findings = append(c.result.Findings, catalog.Findingf(finding.PackageClash,
+		"catalog %s serves package %s from source %s, and not from source %s", c.Config.Name, winner.Name, winner.Source, loser.Source).In(loser.Repository, loser.Release))
 }
 
 // curate puts an available package under its rules.
@@ -130,6 +134,12 @@ func (c *curation) reportUnmetSettings() {
 			report(finding.RuleUnmet, "%s of catalog %s is %q, which matches none of its packages", r.place("package"), c.Config.Name, r.Package)
 			continue
 		}
+		if r.restrictsNothing() {
+			report(finding.RuleUnmet, "rules[%d] of catalog %s names a package and sets nothing else; `packages` is what chooses packages", r.index, c.Config.Name)
+		}
+		if r.DefaultChannel != "" && r.isGlob() && !effective[listEntry{r.index, defaultChannelKey, r.DefaultChannel}] {
+			report(finding.RuleUnmet, "%s of catalog %s is %q, and no package of %s is served with such a channel", r.place("defaultChannel"), c.Config.Name, r.DefaultChannel, r.Package)
+		}
 		for _, pattern := range r.Channels {
 			if !effective[listEntry{r.index, OtherChannel, pattern}] {
 				report(finding.RuleUnmet, "%s of catalog %s has %q, which matches no channel of %s", r.place("channels"), c.Config.Name, pattern, r.Package)
@@ -137,7 +147,7 @@ func (c *curation) reportUnmetSettings() {
 		}
 		for _, versions := range r.Block {
 			if !effective[listEntry{r.index, Blocked, versions}] {
-				report(finding.RuleUnmet, "%s of catalog %s has %q, which matches no version of %s", r.place("block"), c.Config.Name, versions, r.Package)
+				report(finding.RuleUnmet, "%s of catalog %s has %q, which matches no version of %s that a source offers; keep it if a pin hides that version", r.place("block"), c.Config.Name, versions, r.Package)
 			}
 		}
 	}

@@ -111,6 +111,11 @@ func (c *curation) include(d demand) *curated {
 	}
 	name, dependent := best.member.Name, d.dependents[len(d.dependents)-1].Name
 	c.chosen[name] = best
+	for _, snapshot := range c.Sources {
+		if other, held := snapshot.Package(name); held && other.Source != best.member.Source {
+			c.reportClash(best.member, other)
+		}
+	}
 	c.result.Inclusions = append(c.result.Inclusions, Inclusion{
 		Source: best.member.Source, Package: name, ForPackage: d.pkg.member.Name, ForBundle: dependent, Need: redact.Line(d.words),
 		Message: redact.Line(fmt.Sprintf("package %s is included since %s needs %s", name, dependent, d.words)),
@@ -165,5 +170,5 @@ func (c *curation) whyUnmet(d demand) string {
 	case d.unsure:
 		return "some stored bundles could not be read to see whether they have it"
 	}
-	return "no source of the catalog has it, so OLM must find it in another catalog"
+	return "no source of the catalog has it, once pins and filters apply and the earlier of two sources with one package wins, so OLM must find it in another catalog"
 }

@@ -38,7 +38,10 @@ type curated struct {
 	effective map[listEntry]bool
 }
 
-// listEntry is one entry of a rule's `channels` or `block`.
+// defaultChannelKey stands in a listEntry for a rule's defaultChannel.
+const defaultChannelKey Reason = "defaultChannel"
+
+// listEntry is one entry of a rule's `channels` or `block`, or its default channel.
 type listEntry struct {
 	rule int
 	list Reason
@@ -134,7 +137,7 @@ func (c *curated) judgeBundles() map[string]cause {
 	causes := map[string]cause{}
 	var unclear []string
 	for _, bundle := range c.member.Bundles {
-		version := parseVersion(bundle.Version)
+		version := versionOf(bundle)
 		for _, r := range c.rules {
 			for i, b := range r.blocks {
 				if b.has(version) {
@@ -182,16 +185,29 @@ func (c *curated) fewestLatest() (fewest *rule) {
 func (c *curated) checkOutcome() {
 	if c.served == nil {
 		if len(c.absences) > 0 {
-			c.warn(finding.EmptiedPackage, "package %s is not served, since all its versions are left out by %s", c.member.Name, placesOf(c.absences))
+			c.warn(finding.EmptiedPackage, "package %s is not served, since all its versions are left out by %s", c.member.Name, placesOf(c.absences)+c.prereleaseHint())
 		}
 		return
 	}
 	for _, r := range c.rules {
-		if r.DefaultChannel != "" && c.served.Channel(r.DefaultChannel) == nil {
+		if c.served.Channel(r.DefaultChannel) != nil {
+			c.effective[listEntry{r.index, defaultChannelKey, r.DefaultChannel}] = true
+		} else if r.DefaultChannel != "" && !r.isGlob() {
 			c.warn(finding.RuleUnmet, "%s is %q, and package %s is served with no such channel, so its default is %q",
 				r.place("defaultChannel"), r.DefaultChannel, c.member.Name, c.served.DefaultChannel)
 		}
 	}
+}
+
+// prereleaseHint is for a package whose versions are all prereleases, which is easily overlooked.
+func (c *curated) prereleaseHint() string {
+	if slices.ContainsFunc(c.absences, func(a Absence) bool {
+		version := parseVersion(a.Version)
+		return a.Reason != OutOfRange || version == nil || version.Prerelease() == ""
+	}) {
+		return ""
+	}
+	return "; " + aboutPrereleases
 }
 
 // placesOf names the settings behind some absences.

@@ -1,13 +1,18 @@
 package curate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
+	"catalogsync/catalog"
 	"catalogsync/config"
 )
+
+const aboutPrereleases = "a range has prereleases only if it names one, as in >=1.0.0-0"
 
 // rule is one of the config's, with its ranges parsed.
 type rule struct {
@@ -58,6 +63,12 @@ func rulesFor(rules []*rule, pkg string) []*rule {
 	return matching
 }
 
+func (r *rule) isGlob() bool { return strings.ContainsAny(r.Package, `*?[`) }
+
+func (r *rule) restrictsNothing() bool {
+	return len(r.Channels)+len(r.Block) == 0 && r.DefaultChannel+r.Versions == "" && r.Latest == nil && r.MinAge == 0
+}
+
 func (r *rule) place(key string) string { return fmt.Sprintf("rules[%d].%s", r.index, key) }
 
 // cause returns a cause whose sentence starts with the rule's place. Each of a rule's reasons is named after its key.
@@ -76,6 +87,14 @@ func parseVersion(text string) *semver.Version {
 	return version
 }
 
+// versionOf gives a bundle's release as its version's build metadata, which is how a block or a pin names it.
+func versionOf(bundle *catalog.Bundle) *semver.Version {
+	if bundle.Release != "" && !strings.Contains(bundle.Version, "+") {
+		return cmp.Or(parseVersion(bundle.Version+"+"+bundle.Release), parseVersion(bundle.Version))
+	}
+	return parseVersion(bundle.Version)
+}
+
 func blockedBy(rules []*rule, version *semver.Version) cause {
 	for _, r := range rules {
 		if i := slices.IndexFunc(r.blocks, func(b block) bool { return b.has(version) }); i >= 0 {
@@ -90,7 +109,7 @@ func outOfRange(rules []*rule, version *semver.Version) cause {
 		switch {
 		case r.versions == nil, version != nil && r.versions.Check(version):
 		case version != nil && version.Prerelease() != "":
-			return r.cause(OutOfRange, "keeps only %q; a range has prereleases only if it names one, as in >=1.0.0-0", r.Versions)
+			return r.cause(OutOfRange, "keeps only %q; %s", r.Versions, aboutPrereleases)
 		default:
 			return r.cause(OutOfRange, "keeps only %q", r.Versions)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
 )
@@ -16,7 +17,7 @@ func (c *Core) GraphsUnder(cfg *config.Config) []status.Graphs {
 	all := []status.Graphs{}
 	for _, served := range c.Catalogs() {
 		graphs := status.Graphs{
-			Name: served.Name, Namespace: catalogNamespace(served, cfg),
+			Name: served.Name, Namespace: catalogNamespace(served, cfg), Unannounced: source.Unannounced(cfg.Sources, served.Name),
 			Packages: []*catalog.Package{},
 		}
 		for _, name := range served.Config.Sources {
@@ -47,6 +48,10 @@ func catalogNamespace(served *sync.Catalog, cfg *config.Config) string {
 }
 
 func (d *daemon) Graphs() []status.Graphs { return d.GraphsUnder(d.config.Load()) }
+
+func (d *daemon) Unannounced(served *sync.Catalog) bool {
+	return source.Unannounced(d.config.Load().Sources, served.Name)
+}
 
 func (d *daemon) CatalogNamespace(served *sync.Catalog) string {
 	return catalogNamespace(served, d.config.Load())

@@ -18,6 +18,10 @@ func (s *subscription) resolve(served *status.Graphs, installedVersion string) (
 	risk := func(code, problem, consequence, fix string) []Risk {
 		return []Risk{{Code: code, Object: s.String(), Problem: problem, Consequence: consequence, Fix: fix}}
 	}
+	if served.Unannounced {
+		return nil, risk("package-gone", fmt.Sprintf("Source %s has announce: false, so it has no CatalogSource.", served.Name),
+			"OLM cannot resolve it, so it gets no upgrades.", "Set spec.source to a catalog that is derived from that source.")
+	}
 	pkg := s.packageIn(served)
 	if pkg == nil {
 		fix := "Restore the package, name another source, or delete the Subscription, which leaves the operator running. The status pages' search shows if it was removed or rejected."

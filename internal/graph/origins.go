@@ -100,10 +100,15 @@ func (c *Channel) onlyNamed(elsewhere []Node) []origin {
 
 // offers returns the positions of the entries that have an edge from a node.
 func (c *Channel) offers(from Node) []int {
+	return c.offersWhere(from, func(i int) bool { return c.entries[i].Supersedes(from.Name) })
+}
+
+// offersWhere takes a test of whether the entry at a position replaces or skips the node.
+func (c *Channel) offersWhere(from Node, supersedes func(i int) bool) []int {
 	version, hasVersion := c.versionOf(from)
 	var positions []int
 	for i, entry := range c.entries {
-		if entry.Name != from.Name && (entry.Supersedes(from.Name) || (hasVersion && c.ranges[i] != nil && c.ranges[i](version))) {
+		if entry.Name != from.Name && (supersedes(i) || (hasVersion && c.ranges[i] != nil && c.ranges[i](version))) {
 			positions = append(positions, i)
 		}
 	}
@@ -115,17 +120,33 @@ type paths struct {
 	*Channel
 	// later and earlier have, for each entry, those that it has an edge to and from.
 	later, earlier [][]int
+	// namedBy has the entries that replace or skip each name. A long channel may have as many skips as the square of its length.
+	namedBy map[string][]int
 }
 
 func newPaths(c *Channel) paths {
-	p := paths{Channel: c, later: make([][]int, len(c.entries)), earlier: make([][]int, len(c.entries))}
+	p := paths{Channel: c, later: make([][]int, len(c.entries)), earlier: make([][]int, len(c.entries)), namedBy: map[string][]int{}}
 	for i, entry := range c.entries {
-		p.later[i] = c.offers(entry.Node)
+		for _, name := range entry.Predecessors() {
+			p.namedBy[name] = append(p.namedBy[name], i)
+		}
+	}
+	for i, entry := range c.entries {
+		p.later[i] = p.offers(entry.Node)
 		for _, k := range p.later[i] {
 			p.earlier[k] = append(p.earlier[k], i)
 		}
 	}
 	return p
+}
+
+// offers is that of Channel, from the index of names.
+func (p paths) offers(from Node) []int {
+	namers := p.namedBy[from.Name]
+	return p.offersWhere(from, func(i int) bool {
+		_, named := slices.BinarySearch(namers, i)
+		return named
+	})
 }
 
 // towards marks a target, and the passable entries that lead to it by way of passable entries alone.
@@ -140,6 +161,15 @@ func (p paths) towards(target int, passable func(int) bool) []bool {
 		}
 	}
 	return found
+}
+
+// asBits returns a set of positions as a number, in which two sets are compared at once.
+func asBits(positions []int) *big.Int {
+	set := new(big.Int)
+	for _, i := range positions {
+		set.SetBit(set, i, 1)
+	}
+	return set
 }
 
 // requiredUnderV0 returns a function that gives the entries which every path of OLM v0 from a node to the head passes,

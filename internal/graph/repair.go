@@ -51,24 +51,27 @@ type repair struct {
 	draft *Channel
 	// offered marks the draft's choices of OLM v0. Every other kept entry ends up skipped.
 	offered []bool
+	// offeredBefore marks the source's.
+	offeredBefore *big.Int
 	// covered has the spans of each skipRange that has been touched.
 	covered map[int][]bool
 
 	required func() func(from Node) *big.Int
 	// sourceArrivals and draftArrivals remember, for each OLM, which entries reach the head.
 	sourceArrivals, draftArrivals [2]map[string]bool
-	bridges                       [2]map[int][]bool
+	bridges                       [2]map[int]*big.Int
 }
 
 func newRepair(source *Channel, kept []bool, elsewhere []Node) *repair {
 	r := &repair{source: newPaths(source), kept: kept, offered: make([]bool, len(kept)), covered: map[int][]bool{}}
 	r.origins, r.spans = source.origins(elsewhere)
+	r.offeredBefore = asBits(source.choices[V0]())
 	r.required = sync.OnceValue(r.source.requiredUnderV0)
 	r.draft = &Channel{entries: slices.Clone(source.entries), position: source.position, ranges: slices.Clone(source.ranges), ranks: source.ranks}
 	ofV1 := slices.DeleteFunc(slices.Clone(source.choices[V1]()), func(i int) bool { return !kept[i] })
 	r.draft.choices[V1] = func() []int { return ofV1 }
 	for olm := range r.bridges {
-		r.sourceArrivals[olm], r.draftArrivals[olm], r.bridges[olm] = map[string]bool{}, map[string]bool{}, map[int][]bool{}
+		r.sourceArrivals[olm], r.draftArrivals[olm], r.bridges[olm] = map[string]bool{}, map[string]bool{}, map[int]*big.Int{}
 	}
 	return r
 }

@@ -5,27 +5,31 @@ import (
 	"testing"
 )
 
-// BenchmarkRepair takes a channel far longer than any real one, in which each entry's range covers all before it or none.
+// BenchmarkRepair cuts the upper half off a channel that is four times as long as the longest real one.
 func BenchmarkRepair(b *testing.B) {
 	const length = 1000
-	for _, ranges := range []bool{false, true} {
-		entries, position := make([]Entry, length), map[string]int{}
-		for i := range entries {
-			version := fmt.Sprintf("1.%d.0", i)
-			entries[i] = Entry{Node: Node{Name: "op.v" + version, Version: version}, Replaces: fmt.Sprintf("op.v1.%d.0", i-1)}
-			if position[entries[i].Name] = i; ranges {
-				entries[i].SkipRange = "<" + version
+	for name, widen := range map[string]func(entry *Entry, older []Entry){
+		"skipRange": func(entry *Entry, _ []Entry) { entry.SkipRange = "<" + entry.Version },
+		"skips": func(entry *Entry, older []Entry) {
+			for _, skipped := range older[:max(len(older)-1, 0)] {
+				entry.Skips = append(entry.Skips, skipped.Name)
 			}
+		},
+	} {
+		var entries []Entry
+		kept := map[string]bool{}
+		for i := range length {
+			entry := Entry{Node: Node{Name: fmt.Sprintf("op.v1.%d.0", i), Version: fmt.Sprintf("1.%d.0", i)}}
+			if i > 0 {
+				entry.Replaces = entries[i-1].Name
+			}
+			widen(&entry, entries)
+			entries, kept[entry.Name] = append(entries, entry), i < length/2
 		}
-		for name, keep := range map[string]func(int) bool{
-			"one blocked": func(i int) bool { return i != length/2 }, "head blocked": func(i int) bool { return i != length-1 },
-			"every other": func(i int) bool { return i%2 == 0 }, "latest": func(i int) bool { return i == length-1 },
-		} {
-			b.Run(fmt.Sprintf("ranges=%t/%s", ranges, name), func(b *testing.B) {
-				for b.Loop() {
-					New(entries).Repair(func(name string) bool { return keep(position[name]) }, nil)
-				}
-			})
-		}
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				New(entries).Repair(func(name string) bool { return kept[name] }, nil)
+			}
+		})
 	}
 }

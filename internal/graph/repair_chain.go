@@ -50,7 +50,7 @@ func (r *repair) chooseHead(sourceChain []int) int {
 	return slices.MaxFunc(kept, func(a, b int) int { return r.rank(a).compare(r.rank(b)) })
 }
 
-func (r *repair) wasOffered(i int) bool { return slices.Contains(r.source.choices[V0](), i) }
+func (r *repair) wasOffered(i int) bool { return r.offeredBefore.Bit(i) == 1 }
 
 func (r *repair) keptAndWasOffered(i int) bool { return r.kept[i] && r.wasOffered(i) }
 

@@ -2,7 +2,9 @@ package graph
 
 import (
 	"cmp"
+	"math/big"
 	"slices"
+	"sync"
 )
 
 // withdrawDowngrades removes the downward edges that an OLM would now take, because what it took before is left out.
@@ -107,13 +109,11 @@ func (r *repair) wouldMislead(from origin, target int) bool {
 // required step by; then, should those all lie below it, further along the source's path; then to the head;
 // and, if that would mislead, to any step before it.
 func (r *repair) targets(olm OLM, from origin) []int {
-	offers := r.source.offers(from.Node)
+	offers, common := asBits(r.source.offers(from.Node)), new(big.Int)
+	hasRequiredStep := sync.OnceValue(func() bool { return r.hasRequiredStep(from) })
 	var targets []int
 	for _, target := range r.draft.choices[olm]() {
-		if r.bridges[olm][target] == nil {
-			r.bridges[olm][target] = r.source.towards(target, func(i int) bool { return !r.kept[i] && (olm == V1 || r.wasOffered(i)) })
-		}
-		if slices.ContainsFunc(offers, func(i int) bool { return r.bridges[olm][target][i] }) && (olm == V1 || r.wasOffered(target) || !r.hasRequiredStep(from)) {
+		if common.And(offers, r.bridgesTo(olm, target)).Sign() != 0 && (olm == V1 || r.wasOffered(target) || !hasRequiredStep()) {
 			targets = append(targets, target)
 		}
 	}
@@ -126,6 +126,20 @@ func (r *repair) targets(olm OLM, from origin) []int {
 		}
 	}
 	return append(append(targets, r.head), r.draft.choices[V0]()[1:]...)
+}
+
+// bridgesTo returns a target, and the left-out entries that lead to it by way of left-out entries alone.
+func (r *repair) bridgesTo(olm OLM, target int) *big.Int {
+	if r.bridges[olm][target] == nil {
+		var positions []int
+		for i, leads := range r.source.towards(target, func(i int) bool { return !r.kept[i] && (olm == V1 || r.wasOffered(i)) }) {
+			if leads {
+				positions = append(positions, i)
+			}
+		}
+		r.bridges[olm][target] = asBits(positions)
+	}
+	return r.bridges[olm][target]
 }
 
 // tryEdge adds an edge, if the origin then arrives.

@@ -14,6 +14,8 @@ type Graphs struct {
 	Name string `json:"name"`
 	// Namespace is where its CatalogSource is, if that is known.
 	Namespace string `json:"namespace,omitempty"`
+	// Unannounced is set if it has no CatalogSource, so that no Subscription can use it.
+	Unannounced bool `json:"unannounced,omitempty"`
 	// Synced is false until each of its sources has had a successful poll. Till then, what it lacks proves nothing.
 	Synced bool `json:"synced"`
 	// Doubts are those of all its sources.

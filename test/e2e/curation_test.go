@@ -9,6 +9,7 @@ import (
 
 	"catalogsync/internal/demo/sample"
 	"catalogsync/test/cluster"
+	"catalogsync/test/harness"
 )
 
 func TestNoClusterIsOfferedABlockedVersionOrStrandedOnIt(t *testing.T) {
@@ -44,4 +45,15 @@ func TestNoClusterIsOfferedABlockedVersionOrStrandedOnIt(t *testing.T) {
 		slices.Sort(offered)
 		expectEqual(t, "all that was offered", fmt.Sprint(slices.Compact(offered)), "[curated.v"+version+" curated.v4.0.0]")
 	}
+}
+
+func TestASourceThatIsNotAnnouncedLosesItsCatalogSource(t *testing.T) {
+	p := deployApart(t, ".")
+	p.registry.PushOperator("raw", "1.0.0", sample.New("unfiltered", "1.0.0"))
+	const derived = "catalogs:\n  - {name: curated, sources: [raw]}\n"
+	d := p.start(p.sources("raw") + derived)
+	p.awaitAnnounced(d, p.catalogs, "raw")
+	d.Reload(p.config + p.sources("raw") + "    announce: false\n" + derived)
+	harness.Eventually(t, "the source's CatalogSource is gone", func() bool { return !p.Get(t, cluster.CatalogSources, p.catalogs, "raw").Exists() })
+	p.awaitAnnounced(d, p.catalogs, "curated")
 }

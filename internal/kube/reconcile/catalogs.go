@@ -7,6 +7,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/announce"
+	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 )
 
@@ -18,6 +19,9 @@ func (l *Loop) readCatalogs() announce.Catalogs {
 	owners, sources := l.legacy.Owners(cfg), l.legacy.Specs().Extend(cfg).Sources
 	var catalogs announce.Catalogs
 	for _, served := range l.daemon.Catalogs() {
+		if source.Unannounced(sources, served.Name) {
+			continue
+		}
 		c := &announce.Catalog{Catalog: served, PullSecrets: pullSecrets(served.Config, sources)}
 		namespace := l.defaultNamespace()
 		if i := slices.IndexFunc(owners, func(o announce.Owner) bool { return o.Ref.Name == c.Name }); i >= 0 {

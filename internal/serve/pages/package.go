@@ -25,13 +25,14 @@ type channelView struct {
 
 type packageView struct {
 	frame
-	Catalog      string
-	Card         packageCard
-	Member       catalog.Member
-	Head         *catalog.Bundle
-	About        about
-	Channels     capped[channelView]
-	Selected     string
+	Catalog  string
+	Card     packageCard
+	Member   catalog.Member
+	Head     *catalog.Bundle
+	About    about
+	Channels capped[channelView]
+	Selected string
+	// Subscription is empty if the catalog has no CatalogSource.
 	Subscription string
 	// NamespaceGuessed is set when the Subscription's sourceNamespace is only OLM's usual one.
 	NamespaceGuessed  bool
@@ -76,7 +77,9 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	if asked := request.URL.Query().Get("channel"); member.Channel(asked) != nil {
 		view.Selected = asked
 	}
-	view.Subscription = subscription(member.Name, view.Selected, c.Name, cmp.Or(namespace, "olm"))
+	if !s.daemon.Unannounced(c) {
+		view.Subscription = subscription(member.Name, view.Selected, c.Name, cmp.Or(namespace, "olm"))
+	}
 	var err error
 	if view.About, err = readAbout(member.Package); err != nil {
 		s.log.Warn("a page lacks its description", "package", member.Name, "error", err)

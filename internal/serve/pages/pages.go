@@ -37,6 +37,8 @@ type Daemon interface {
 	Explain(explain.Question) (explain.Answer, error)
 	// CatalogNamespace returns where a catalog's CatalogSource is, or "" if the daemon does not know.
 	CatalogNamespace(c *sync.Catalog) string
+	// Unannounced reports whether the catalog has no CatalogSource.
+	Unannounced(c *sync.Catalog) bool
 }
 
 type site struct {
