@@ -23,6 +23,7 @@ func (e *Engine) Explain(question explain.Question) (explain.Answer, error) {
 			state, stored, served := f.reporter.status(), f.keeper.stored(), f.keeper.content.Load()
 			facts.Sources = append(facts.Sources, explain.Source{
 				Config: f.keeper.Config, State: state, Snapshot: served.snapshot, Items: f.keeper.itemsOf(question.Package, served, stored), Removed: stored.Removed,
+				Sightings: stored.Ages[question.Package],
 			})
 		}
 	}

@@ -40,18 +40,12 @@ func (e *Engine) reportSince(before history.State) (diff.Report, error) {
 				Message: fmt.Sprintf("the stored files of package %s of source %s are damaged, so it is not compared", name, f.name())})
 		}
 		earlier, known := before.Settings(f.name())
-		if cfg := f.keeper.Config; known && slices.Contains(history.SourceSettings(cfg, f.keeper.Limits).ChangedKeys(earlier), "announce") {
-			report.Changed = true
-			if source.Unannounced([]config.Source{cfg}, cfg.Name) {
-				report.Risks = slices.Insert(report.Risks, 0, diff.Risk{Code: diff.CatalogRemoved, Catalog: cfg.Name,
-					Message: fmt.Sprintf("the CatalogSource of source %s goes, so its Subscriptions get no more upgrades and no longer resolve", cfg.Name)})
-			}
-		}
 		if why, byConfig := f.keeper.awaitedPoll(earlier, known); why != "" {
 			report.Changed = report.Changed || byConfig
 			report.Unknowns = append(report.Unknowns, e.unknownUntilPolled(f.keeper.Config, why))
 		}
 	}
+	e.addAnnouncements(&report, before)
 	e.addFindings(&report, before)
 	return report, nil
 }
@@ -134,7 +128,28 @@ func (k *keeper) needsPoll(key string, earlier, now history.Settings, records []
 		// If a release is now rejected, a poll tries older ones.
 		return slices.ContainsFunc(records, func(r store.Record) bool { return !r.SingleBundle && len(r.Rejected) > 0 })
 	}
-	return key != "inferEdges" && key != "announce"
+	return key != "inferEdges"
+}
+
+// addAnnouncements adds the CatalogSources that come, go or move while their catalogs stay.
+func (e *Engine) addAnnouncements(report *diff.Report, before history.State) {
+	after := e.History()
+	for _, c := range e.Catalogs() {
+		earlier, known := before.Settings(c.Name)
+		now, _ := after.Settings(c.Name)
+		risk := diff.Risk{Code: diff.CatalogRemoved, Catalog: c.Name}
+		switch {
+		case !known || now.Announcement == earlier.Announcement:
+			continue
+		case now.Announcement.Off:
+			risk.Message = fmt.Sprintf("the CatalogSource of source %s goes, so its Subscriptions get no more upgrades and no longer resolve", c.Name)
+		case earlier.Announcement.Off:
+			risk.Code, risk.Message = diff.CatalogAnnounced, fmt.Sprintf("source %s gets a CatalogSource, from which all that it holds can be installed, whatever rules leave out elsewhere", c.Name)
+		default:
+			risk.Message = fmt.Sprintf("the CatalogSource of catalog %s moves to another namespace, so Subscriptions that name the old one no longer resolve", c.Name)
+		}
+		report.AddRisk(risk)
+	}
 }
 
 // addFindings adds what is wrong with the settings that have changed.

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -90,6 +91,6 @@ func hasFailed(record store.Record) bool {
 
 // listedAs sums up what a listing says of an item. Unlike a record's fingerprint, it owes nothing to the settings.
 func listedAs(item source.Item) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", item.Fingerprint, item.Releases))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", cmp.Or(item.Outline, item.Fingerprint), item.Releases))
 	return fmt.Sprintf("%x", sum[:8])
 }

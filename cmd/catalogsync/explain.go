@@ -110,6 +110,9 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 	} else {
 		line(0, "%s is not served.", subject)
 	}
+	if answer.Bundle != "" && answer.Bundle != answer.Version && !strings.HasSuffix(answer.Bundle, "v"+strings.TrimPrefix(answer.Version, "v")) {
+		line(2, "That is the bundle %s.", answer.Bundle)
+	}
 	if answer.Included != nil {
 		line(2, "%s", answer.Included.Message)
 	}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"os"
 	"time"
 
@@ -43,6 +44,9 @@ func planCommand() *cobra.Command {
 		}
 		if *server != "" || errors.Is(err, store.ErrLocked) {
 			plan, err = planAgainstDaemon(command.Context(), file.path, cmp.Or(*server, cfg.Listen.HTTP), cmp.Or(*tokenFile, localTokenFile(cfg)))
+			if _, unreachable := errors.AsType[*url.Error](err); unreachable && *server == "" {
+				err = fmt.Errorf("a process holds the store, and nothing answers at this config's listen.http; if you have changed that, name the daemon with --server: %w", err)
+			}
 		}
 		if err != nil {
 			return report.failure(fmt.Errorf("plan: %w", err))

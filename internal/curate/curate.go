@@ -62,13 +62,8 @@ func Curate(in Input) *Result {
 		c.reportUnmetSettings()
 	}
 	c.result.Findings = append(c.result.Findings, aboutDependencies...)
-	// A package that is not chosen counts too, since it may be a dependency that waits for its age.
-	for _, pkg := range c.result.packages {
-		for _, absence := range pkg.absences {
-			if next := &c.result.NextChange; absence.Reason == TooYoung && (next.IsZero() || absence.Until.Before(*next)) {
-				*next = absence.Until
-			}
-		}
+	if due := slices.Collect(maps.Values(c.result.ComingOfAge())); len(due) > 0 {
+		c.result.NextChange = slices.MinFunc(due, time.Time.Compare)
 	}
 	return c.result
 }

@@ -37,6 +37,20 @@ func (r *Result) Narrowed() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.packages)), func(name string) bool { return len(r.packages[name].absences) == 0 })
 }
 
+// ComingOfAge says, for each package that has a bundle which waits for its age, when the first is due.
+func (r *Result) ComingOfAge() map[string]time.Time {
+	due := map[string]time.Time{}
+	// A package that is not chosen counts too, since it may be a dependency that waits for its age.
+	for name, pkg := range r.packages {
+		for _, absence := range pkg.absences {
+			if first, found := due[name]; absence.Reason == TooYoung && (!found || absence.Until.Before(first)) {
+				due[name] = absence.Until
+			}
+		}
+	}
+	return due
+}
+
 // AbsencesOf returns what is kept out of one package.
 func (r *Result) AbsencesOf(pkg string) []Absence {
 	return slices.DeleteFunc(slices.Clone(r.Absences), func(a Absence) bool { return a.Package != pkg })

@@ -57,6 +57,12 @@ func NewReport(catalogs []Catalog) Report {
 	return r
 }
 
+// AddRisk adds a change that shows in no catalog's content.
+func (r *Report) AddRisk(risk Risk) {
+	r.Changed, r.Risks = true, append(r.Risks, risk)
+	slices.SortStableFunc(r.Risks, byGravity)
+}
+
 // Tally counts changes by their kind.
 type Tally map[Kind]int
 

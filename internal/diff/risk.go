@@ -21,6 +21,7 @@ type RiskCode string
 const (
 	Stranded              RiskCode = "stranded"
 	CatalogRemoved        RiskCode = "catalog-removed"
+	CatalogAnnounced      RiskCode = "catalog-announced"
 	PackageRemoved        RiskCode = "package-removed"
 	ChannelRemoved        RiskCode = "channel-removed"
 	HeadMovedDown         RiskCode = "head-moved-down"
@@ -28,7 +29,7 @@ const (
 )
 
 // gravestFirst starts with what nobody would see in a list of the changes.
-var gravestFirst = []RiskCode{Stranded, CatalogRemoved, PackageRemoved, ChannelRemoved, HeadMovedDown, DefaultChannelChanged}
+var gravestFirst = []RiskCode{Stranded, CatalogRemoved, PackageRemoved, ChannelRemoved, CatalogAnnounced, HeadMovedDown, DefaultChannelChanged}
 
 func byGravity(a, b Risk) int {
 	return cmp.Compare(slices.Index(gravestFirst, a.Code), slices.Index(gravestFirst, b.Code))

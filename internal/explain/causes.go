@@ -82,6 +82,11 @@ func (in inquiry) causesIn(s Source) []Cause {
 	if len(causes) == 0 {
 		causes = in.removals(s)
 	}
+	for _, doubt := range s.State.Doubts {
+		if doubt.Reason == status.Unparsed && len(causes) == 0 {
+			causes = append(causes, Cause{Reason: Finding, Source: name, Code: string(finding.InvalidFBC), Message: fmt.Sprintf("source %s may have it, but %s; see the source's findings", name, doubt)})
+		}
+	}
 	switch {
 	case s.State.Doubts.Has(status.NeverSynced, ""):
 		causes = append(causes, Cause{Reason: NotSynced, Source: name, Message: fmt.Sprintf("source %s has never been synced: %s", name, cmp.Or(s.State.Message, "no poll has ended"))})
@@ -200,9 +205,18 @@ func (in inquiry) faults(s Source) []Cause {
 func (in inquiry) removals(s Source) []Cause {
 	repositories := in.repositoriesIn(s)
 	_, offered := s.Snapshot.Package(in.pkg)
+	goneSince := func(moment time.Time) []Cause {
+		return []Cause{{Reason: Removed, Source: s.Config.Name, Message: fmt.Sprintf("source %s has not had it since %s", s.Config.Name, moment.UTC().Format(time.RFC3339))}}
+	}
 	for _, removed := range slices.Backward(s.Removed) {
 		if slices.Contains(repositories, removed.Repository) && (!offered || in.isVersion(removed.Release)) {
-			return []Cause{{Reason: Removed, Source: s.Config.Name, Message: fmt.Sprintf("source %s has not had it since %s", s.Config.Name, removed.Removed.UTC().Format(time.RFC3339))}}
+			return goneSince(removed.Removed)
+		}
+	}
+	// A version that has left a package which stays was no item of its own, so only its age remembers it.
+	for _, seen := range s.Sightings {
+		if seen.Gone != 0 && (seen.Bundle == string(in.version) || in.isVersion(graph.NodeFromName(seen.Bundle).Version)) {
+			return goneSince(seen.Gone.UTC())
 		}
 	}
 	return nil

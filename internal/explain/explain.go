@@ -10,6 +10,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/age"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
@@ -51,6 +52,8 @@ type Source struct {
 	// Items are those that hold the package, or are in a repository that may.
 	Items   []Item
 	Removed []store.RemovedRelease
+	// Sightings are those of the package.
+	Sightings age.Sightings
 }
 
 // Item is something that a source has listed.

@@ -77,18 +77,25 @@ func (r *round) derivedCause(now *Served, earlier catalogRecord, change diff.Pac
 	// `packages` can bring or take a package, and cannot alter one.
 	direct := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "packages" && change.Kind == diff.Updated })
 	direct = append(direct, now.Settings.changedRules(earlier.Settings, func(rule ruleSetting) bool { return config.Names{rule.Package}.Match(change.Name) })...)
+	due, waited := earlier.ComesOfAge[change.Name]
+	cameOfAge := waited && !r.now.Before(due)
+	andAge := func(cause Cause) Cause {
+		if cameOfAge {
+			cause.Message += ", and " + ageCause.Message
+		}
+		return cause
+	}
 	if len(direct) > 0 {
-		return configCause("", direct)
+		return andAge(configCause("", direct))
 	}
 	sources := now.Settings.Names("sources")
 	if member, served := now.Curation.Snapshot.Package(change.Name); served {
 		sources = slices.Insert(sources, 0, member.Source)
 	}
 	if i := slices.IndexFunc(sources, func(name string) bool { return r.changedSources[name].packages[change.Name] }); i >= 0 {
-		return r.changedSources[sources[i]].cause
+		return andAge(r.changedSources[sources[i]].cause)
 	}
-	waited := !earlier.ComesOfAge.IsZero()
-	if waited && !r.now.Before(earlier.ComesOfAge) {
+	if cameOfAge {
 		return ageCause
 	}
 	if indirect := slices.Concat(keys, now.Settings.changedRules(earlier.Settings, func(ruleSetting) bool { return true })); len(indirect) > 0 {
@@ -99,8 +106,8 @@ func (r *round) derivedCause(now *Served, earlier catalogRecord, change diff.Pac
 		return r.changedSources[sources[i]].cause
 	case earlier.Build != r.build:
 		return upgradeCause
-	case waited:
-		return ageCause // Another replica had seen the bundle earlier.
+	case len(earlier.ComesOfAge) > 0:
+		return ageCause // It is a dependency of what came of age, or another replica had seen the bundle earlier.
 	}
 	return unknownCause
 }

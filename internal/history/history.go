@@ -63,8 +63,8 @@ type catalogRecord struct {
 type circumstances struct {
 	Settings Settings `json:"settings"`
 	Build    string   `json:"build"`
-	// ComesOfAge is when the next bundle that minAge holds back was due.
-	ComesOfAge time.Time `json:"comesOfAge,omitzero"`
+	// ComesOfAge says, by package, when the next bundle that minAge holds back was due.
+	ComesOfAge map[string]time.Time `json:"comingOfAge,omitempty"`
 	// Removed is when the catalog left the config.
 	Removed time.Time `json:"removed,omitzero"`
 }

@@ -106,7 +106,7 @@ func (r *round) recordCatalog(served *Served) {
 	earlier := r.before.catalogs[served.Name]
 	record := earlier
 	record.absences = served.Curation.Absences
-	record.circumstances = circumstances{Settings: served.Settings, Build: r.build, ComesOfAge: served.Curation.NextChange.UTC()}
+	record.circumstances = circumstances{Settings: served.Settings, Build: r.build, ComesOfAge: served.Curation.ComingOfAge()}
 	if entry := encode(record.circumstances); !slices.Equal(entry, encode(earlier.circumstances)) {
 		r.unsaved[catalogKey+served.Name] = entry
 	}

@@ -15,6 +15,14 @@ type Settings struct {
 	// Values has the JSON of each key that is set.
 	Values map[string]string `json:"values,omitempty"`
 	Rules  []ruleSetting     `json:"rules,omitempty"`
+	// Announcement changes no content, so it is no cause in the history. A plan still has to tell of it.
+	Announcement Announcement `json:"announcement,omitzero"`
+}
+
+// Announcement is where a catalog's CatalogSource is. The zero value means the default namespace.
+type Announcement struct {
+	Off       bool   `json:"off,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
 }
 
 type ruleSetting struct {
@@ -23,18 +31,18 @@ type ruleSetting struct {
 }
 
 // These keys never change what is served. Any other counts, so a new key needs no word here.
-var keysWithoutEffect = []string{"name", "displayName", "publisher", "targetNamespace", "registryPoll", "requestTimeout", "publish"}
+var keysWithoutEffect = []string{"name", "displayName", "publisher", "targetNamespace", "announce", "registryPoll", "requestTimeout", "publish"}
 
 // SourceSettings returns the settings of a source's own catalog.
 func SourceSettings(cfg config.Source, limits config.Limits) Settings {
-	s := Settings{Values: valuesOf(cfg)}
+	s := Settings{Values: valuesOf(cfg), Announcement: Announcement{Off: cfg.Announce != nil && !*cfg.Announce}}
 	s.Values["limits"] = string(encode(limits))
 	return s
 }
 
 // DerivedSettings returns the settings of a derived catalog.
 func DerivedSettings(cfg config.Catalog) Settings {
-	var s Settings
+	s := Settings{Announcement: Announcement{Namespace: cfg.TargetNamespace}}
 	for _, rule := range cfg.Rules {
 		s.Rules = append(s.Rules, ruleSetting{rule.Package, string(encode(valuesOf(rule)))})
 	}

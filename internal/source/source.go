@@ -98,7 +98,9 @@ type Item struct {
 	Releases []string
 	// Fingerprint changes whenever the listing shows that the content may have changed.
 	Fingerprint string
-	GraphHint   GraphHint
+	// Outline, if it is set, is a coarser Fingerprint that a fresh checkout of the same files leaves as it was.
+	Outline   string
+	GraphHint GraphHint
 }
 
 // GraphHint is what the ci.yaml above a bundle's folder says of the package's upgrade graph.

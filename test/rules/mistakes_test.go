@@ -58,4 +58,7 @@ func TestASourceThatIsNotAnnouncedOffersNoSubscription(t *testing.T) {
 	s.set("packages: [op]")
 	h.Equal(t, "the source's page has a Subscription", strings.Contains(s.Get("/catalogs/up/packages/op"), "kind: Subscription"), false)
 	h.Contains(t, s.Get("/catalogs/prod/packages/op"), "kind: Subscription")
+
+	plan = h.Run(t, 1, "plan", "--config", h.WriteConfig(t, configOf(source, "packages: [op]", "targetNamespace: team")), "--server", s.URL, "--exit-code")
+	h.Contains(t, plan.Stdout, "source up gets a CatalogSource", "the CatalogSource of catalog prod moves")
 }

@@ -102,13 +102,15 @@ func (s *scan) folderAt(dir string, bundle bool) *item {
 	} else if bundle {
 		found.Repository = path.Base(release)
 	}
-	sum := sha256.New()
+	sum, outline := sha256.New(), sha256.New()
 	found.err = archive.Walk(s.itemFolder(dir, bundle), func(name string, info fs.FileInfo) error {
 		found.hasManifests = found.hasManifests || isManifest(name)
+		fmt.Fprint(outline, fileOutline(name, info))
 		_, err := fmt.Fprintln(sum, fileFingerprint(name, info))
 		return err
 	})
 	found.Fingerprint = fmt.Sprintf("%x %v", sum.Sum(nil), found.err)
+	found.Outline = string(outline.Sum(nil))
 	if bundle {
 		found.GraphHint = s.graphHint(release)
 	}
@@ -131,7 +133,7 @@ func releaseFolder(dir string) string {
 func bundleArchiveAt(file string, info fs.FileInfo) *item {
 	repository, release := splitArchiveName(file)
 	return &item{
-		Item:     source.Item{Key: file, Repository: repository, SingleBundle: true, Releases: []string{release}, Fingerprint: fileFingerprint(file, info)},
+		Item:     source.Item{Key: file, Repository: repository, SingleBundle: true, Releases: []string{release}, Fingerprint: fileFingerprint(file, info), Outline: fileOutline(file, info)},
 		archives: map[string]string{release: file},
 	}
 }
@@ -147,6 +149,7 @@ func (s *scan) addRelease(file string, info fs.FileInfo) {
 	found.archives[release] = file
 	found.Releases = appregistry.SortReleases(append(found.Releases, release))
 	found.Fingerprint += fileFingerprint(file, info)
+	found.Outline += fileOutline(file, info)
 }
 
 // hasArchives reports whether a key is one that addRelease makes, and some archive of that repository is there.
@@ -166,6 +169,10 @@ func (s *scan) hasArchives(key string) bool {
 func splitArchiveName(file string) (repository, release string) {
 	repository, release, _ = strings.Cut(strings.TrimSuffix(strings.TrimSuffix(path.Base(file), ".tar.gz"), ".tgz"), "@")
 	return repository, release
+}
+
+func fileOutline(name string, info fs.FileInfo) string {
+	return fmt.Sprintf("%q %d", name, info.Size())
 }
 
 func fileFingerprint(name string, info fs.FileInfo) string {
