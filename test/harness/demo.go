@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -34,8 +35,13 @@ func CheckDemo(t *testing.T, command *exec.Cmd) {
 	index := Dial(t, address, "index")
 	Eventually(t, "the demo serves its index", func() bool { return len(index.Packages()) == 1 })
 	Contains(t, fmt.Sprint(index.Bundles()), "It may deliver a message twice.")
-	Check(t, os.Truncate(demo.Await(`Index \(FBC\) +(\S+) `)[1], 0))
-	Eventually(t, "the demo follows an edit of its index", func() bool { return len(index.Packages()) == 0 })
+	indexFile := demo.Await(`Index \(FBC\) +(\S+) `)[1]
+	text, err := os.ReadFile(indexFile)
+	Check(t, err)
+	WriteFile(t, indexFile, strings.Replace(string(text), "a message twice", "a message late", 1))
+	Eventually(t, "the demo follows an edit of its index", func() bool {
+		return strings.Contains(fmt.Sprint(index.Bundles()), "It may deliver a message late.")
+	})
 	demo.Stop()
 	if left, err := os.ReadDir(command.Dir); err != nil || len(left) > 0 {
 		t.Fatalf("the demo left %v behind: %v", left, err)

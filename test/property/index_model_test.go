@@ -15,6 +15,7 @@ func (s stamps) repositories() map[string]bool {
 
 func (m *model) pollIndex(allowRemovals bool) {
 	m.unreadable = m.outage.repository
+	m.neverWhole = m.unreadable != "" && m.acceptedSize == 0
 	for name := range m.listed.repositories() {
 		offered, stored := m.listed.of(name), m.stored.of(name)
 		invalid := len(offered.where(func(i item) bool { return offered[i] == 0 })) > 0
@@ -26,9 +27,31 @@ func (m *model) pollIndex(allowRemovals bool) {
 		maps.Copy(m.stored, offered)
 	}
 	gone := m.originals().where(func(i item) bool { return len(m.listed.of(i.repository)) == 0 })
-	if m.unreadable == "" && (len(gone.repositories()) <= freeRemovals || allowRemovals) {
+	size := len(m.pushed.repositories())
+	halfBuilt := size == 0 || m.acceptedSize-size > freeRemovals
+	holds := len(gone) > 0 && (halfBuilt || len(gone.repositories()) > freeRemovals) && !allowRemovals
+	if m.unreadable == "" && !holds {
 		m.drop(gone)
+		m.acceptedSize = size
 	}
+}
+
+// irreplaceable returns the packages that an output has whole, and must not take from a store that has never read the catalog whole.
+func (m *model) irreplaceable(held output, given stamps) stamps {
+	return held.stamps.where(func(i item) bool {
+		return m.neverWhole && !held.mayLackParts[i.repository] && len(given.of(i.repository)) > 0
+	})
+}
+
+// marked returns an output that holds next, in which all but the kept packages came from this store.
+func (m *model) marked(held output, next stamps, kept map[string]bool) output {
+	marks := map[string]bool{}
+	for name := range next.repositories() {
+		if marks[name] = m.neverWhole; kept[name] {
+			marks[name] = held.mayLackParts[name]
+		}
+	}
+	return output{next, marks}
 }
 
 // protectedPackages is protected for a file-based catalog.

@@ -42,7 +42,7 @@ func (w *indexWorld) remove(items stamps) {
 
 func (w *indexWorld) sync(t *rapid.T, request sync.Request) {
 	w.core.PollAll(t.Context(), request)
-	w.poll(false)
+	w.poll(request.AllowRemovals)
 	if incomplete := w.core.Status().Sources[0].Incomplete; w.unreadable != "" && !incomplete {
 		t.Fatal("a file cannot be parsed, and the source is called whole")
 	}
@@ -111,7 +111,8 @@ func TestNothingOfAnIndexIsLostAndNothingIsStale(outer *testing.T) {
 		for i := range w.pushed.where(func(i item) bool { return w.pushed[i] == 0 }) {
 			w.push(i, true)
 		}
-		w.sync(t, sync.Request{})
+		// An empty catalog replaces a filled one only with the admin's leave.
+		w.sync(t, sync.Request{AllowRemovals: len(w.pushed) == 0})
 		fresh := open(t, load())
 		defer fresh.Close()
 		fresh.PollAll(t.Context(), sync.Request{})

@@ -79,6 +79,17 @@ type memory struct {
 	// unreadable is the repository that the last poll could not read.
 	unreadable                                string
 	synced, pollFailed, allowed, listingEmpty bool
+	// acceptedSize is how many packages, selected or not, a file-based catalog had when it was last taken whole.
+	acceptedSize int
+	// neverWhole is set if a file cannot be parsed, and there is no such catalog to compare with.
+	neverWhole bool
+}
+
+// output is what an export or the published catalog holds.
+type output struct {
+	stamps
+	// mayLackParts has the packages that came from a store that was neverWhole.
+	mayLackParts map[string]bool
 }
 
 func newMemory() memory {
@@ -203,32 +214,32 @@ func (m *model) protected(held, given stamps, allowed bool) stamps {
 }
 
 // nextArchives returns what a folder of archives must hold after an export, and whether the user must be told of a problem.
-func (m *model) nextArchives(held, given stamps) (next stamps, told bool) {
+func (m *model) nextArchives(held output, given stamps) (_ output, told bool) {
 	if !m.synced {
 		return held, true
 	}
-	next = m.protected(held, given, m.allowed)
-	told = len(next) > 0
-	if kept := next.repositories(); m.wholePackages {
+	next := m.protected(held.stamps, given, m.allowed)
+	maps.Copy(next, m.irreplaceable(held, given))
+	kept := next.repositories()
+	if m.wholePackages {
 		next, given = held.where(func(i item) bool { return kept[i.repository] }), given.where(func(i item) bool { return !kept[i.repository] })
 	}
 	maps.Copy(next, given)
-	return next, told
+	return m.marked(held, next, kept), len(kept) > 0
 }
 
 // nextCatalog is the same for an FBC, in which a package is either as it is served or as it was. refused cannot be written.
-func (m *model) nextCatalog(held stamps, allowed bool, refused string) (next stamps, told bool) {
+func (m *model) nextCatalog(held output, allowed bool, refused string) (_ output, told bool) {
 	if !m.synced {
 		return held, true
 	}
-	served, frozen := m.served(), map[string]bool{}
-	for i := range m.protected(held, served, allowed) {
-		frozen[i.repository] = true
-	}
+	served := m.served()
+	frozen := m.protected(held.stamps, served, allowed).repositories()
+	maps.Copy(frozen, m.irreplaceable(held, served).repositories())
 	if len(served.of(refused)) > 0 {
 		frozen[refused] = true
 	}
-	next = served.where(func(i item) bool { return !frozen[i.repository] })
+	next := served.where(func(i item) bool { return !frozen[i.repository] })
 	maps.Copy(next, held.where(func(i item) bool { return frozen[i.repository] }))
-	return next, len(frozen) > 0
+	return m.marked(held, next, frozen), len(frozen) > 0
 }

@@ -73,7 +73,7 @@ type run struct {
 	// refused is the package whose bundle repository takes no pushes.
 	refused string
 	// held is what each output was last seen to hold.
-	held   map[string]stamps
+	held   map[string]output
 	pulled map[string]int
 }
 
@@ -81,7 +81,7 @@ func newRun(t *testing.T, kind kind, random *rand.Rand) *run {
 	r := &run{
 		model: model{singleBundles: kind.singleBundles, wholePackages: kind.wholePackages, pushed: stamps{}, memory: newMemory()},
 		t:     t, kind: kind, random: random, place: kind.start(t), target: ocitest.New(t), dir: t.TempDir(),
-		hasBulk: random.IntN(3) == 0, held: map[string]stamps{}, pulled: map[string]int{},
+		hasBulk: random.IntN(3) == 0, held: map[string]output{}, pulled: map[string]int{},
 	}
 	for _, repository := range changingRepositories {
 		r.push(item{repository, versions[0]}, true)
@@ -144,8 +144,8 @@ func (r *run) converge() {
 	want := r.pushed.where(func(i item) bool {
 		return r.singleBundles || r.wholePackages || r.pushed.of(i.repository).descending()[0] == i
 	})
-	for output, held := range r.held {
-		r.expect(output+", at the end", want, held)
+	for name, held := range r.held {
+		r.expect(name+", at the end", want, held.stamps)
 	}
 }
 
@@ -292,17 +292,17 @@ func (r *run) exportAll() {
 	dir, problems := r.export("fbc", export.Request{Catalog: "ops"})
 	r.settle("fbc", want, readExportedFBC(r.t, dir), told, problems)
 	for catalog, given := range map[string]stamps{"ops": r.originals(), "derived": r.behindServed()} {
-		output := "archives of " + catalog
-		want, told := r.nextArchives(r.held[output], given)
-		dir, problems := r.export(output, export.Request{Catalog: catalog, Archives: true})
-		r.settle(output, want, readExportedArchives(r.t, dir), told, problems)
+		name := "archives of " + catalog
+		want, told := r.nextArchives(r.held[name], given)
+		dir, problems := r.export(name, export.Request{Catalog: catalog, Archives: true})
+		r.settle(name, want, readExportedArchives(r.t, dir), told, problems)
 	}
 }
 
-func (r *run) export(output string, request export.Request) (dir, problems string) {
+func (r *run) export(name string, request export.Request) (dir, problems string) {
 	var stream bytes.Buffer
 	h.Check(r.t, r.core.Export(&stream, request))
-	dir = filepath.Join(r.dir, output)
+	dir = filepath.Join(r.dir, name)
 	result, err := export.Save(dir, request.Archives, &stream)
 	if err == nil {
 		err = result.Problems
@@ -320,15 +320,15 @@ func (r *run) observeServed() stamps {
 	return served
 }
 
-func (r *run) settle(output string, want, got stamps, told bool, problems string) {
+func (r *run) settle(name string, want output, got stamps, told bool, problems string) {
 	r.t.Helper()
 	if problems != "" {
-		r.t.Logf("%s: %s", output, problems)
+		r.t.Logf("%s: %s", name, problems)
 	}
-	if r.expect(output, want, got); told != (problems != "") {
-		r.t.Fatalf("%s: the user must be told of a problem: %t; was told: %q", output, told, problems)
+	if r.expect(name, want.stamps, got); told != (problems != "") {
+		r.t.Fatalf("%s: the user must be told of a problem: %t; was told: %q", name, told, problems)
 	}
-	r.held[output] = got
+	r.held[name] = want
 }
 
 func (r *run) expect(what string, want, got stamps) {
