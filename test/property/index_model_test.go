@@ -38,7 +38,7 @@ func (m *model) pollIndex(allowRemovals bool) {
 
 // irreplaceable returns the packages that an output has whole, and must not take from a store that has never read the catalog whole.
 func (m *model) irreplaceable(held output, given stamps) stamps {
-	return held.stamps.where(func(i item) bool {
+	return held.where(func(i item) bool {
 		return m.neverWhole && !held.mayLackParts[i.repository] && len(given.of(i.repository)) > 0
 	})
 }
