@@ -13,8 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"catalogsync/internal/imageref"
 )
 
 var (
@@ -73,15 +74,17 @@ func (c *Config) check() error {
 		taken = append(taken, name)
 	}
 	published := map[string]bool{}
+	claimRepository := func(publish Publish) {
+		p.token("publish.authorizationToken", publish.AuthorizationToken, k)
+		p.require(publish.Repository == "" || !published[publish.Repository], "publish.repository", "another source or catalog publishes there; give each its own")
+		published[publish.Repository] = true
+	}
 	for i, source := range c.Sources {
 		p.prefix = fmt.Sprintf("sources[%d].", i)
 		claim(source.Name)
 		p.source(source)
 		p.token("authorizationToken", source.AuthorizationToken, k)
-		p.token("publish.authorizationToken", source.Publish.AuthorizationToken, k)
-		repository := source.Publish.Repository
-		p.require(repository == "" || !published[repository], "publish.repository", "another source publishes there; give each its own")
-		published[repository] = true
+		claimRepository(source.Publish)
 	}
 	sources := slices.Clone(taken)
 	for i, catalog := range c.Catalogs {
@@ -90,6 +93,9 @@ func (c *Config) check() error {
 		p.label("targetNamespace", catalog.TargetNamespace)
 		p.globs("packages", catalog.Packages)
 		p.curation(catalog)
+		p.rewrites(catalog.RewriteImages)
+		p.publish(catalog.Publish)
+		claimRepository(catalog.Publish)
 		p.require(len(catalog.Sources) > 0, "sources", "name at least one source")
 		for _, name := range catalog.Sources {
 			// With the legacy API, the name may be an OperatorSource's.
@@ -153,11 +159,8 @@ func (p *problems) source(s Source) {
 		p.require(name != "" && release != "", "pins", `%q is not a pin; write it like "etcd:1.0.0", with no space`, pin)
 		p.require(release == s.Pin(name), "pins", "%q is pinned twice; keep one", name)
 	}
-	if s.Publish != (Publish{}) {
-		named, err := reference.ParseNamed(s.Publish.Repository)
-		p.require(err == nil && reference.IsNameOnly(named), "publish.repository",
-			"write it like registry.example.com/catalogs/community, with no scheme or tag")
-	}
+	p.publish(s.Publish)
+	p.verify(s)
 }
 
 // fileBased never quotes the image, which may hold a password.
@@ -165,13 +168,8 @@ func (p *problems) fileBased(s Source) {
 	p.require((s.Image == "") != (s.Path == ""), "type", "fbc takes either image or path")
 	p.require(s.Endpoint == "" && s.RegistryNamespace == "", "type", "fbc takes the whole name under image, and no endpoint or registryNamespace")
 	p.require(s.InferEdges == nil, "inferEdges", "is for types oci and directory; a file-based catalog's graph is served as it is written")
-	if s.Image != "" {
-		// A name with no host would go to Docker Hub, which is seldom what was meant.
-		_, err := reference.ParseDockerRef(s.Image)
-		host, _, hasPath := strings.Cut(s.Image, "/")
-		p.require(err == nil && hasPath && (strings.ContainsAny(host, ".:") || host == "localhost"), "image",
-			"write it like registry.example.com/catalogs/index:v1, with the registry's host and no scheme; a digest may take the tag's place")
-	}
+	p.require(s.Image == "" || imageref.HasHost(s.Image), "image",
+		"write it like registry.example.com/catalogs/index:v1, with the registry's host and no scheme; a digest may take the tag's place")
 }
 
 // endpoint never quotes the value, which may hold a password.

@@ -65,8 +65,17 @@ type Source struct {
 	// Image is the index image of a source of type fbc.
 	Image string `mapstructure:"image"`
 	// Announce is true if it is nil. If it is false, the source gets no CatalogSource, and only feeds derived catalogs.
-	Announce *bool `mapstructure:"announce"`
+	Announce *bool  `mapstructure:"announce"`
+	Verify   Verify `mapstructure:"verify"`
 }
+
+// Verify names the keys of which one must have signed each image of a source. With none, no signature is checked.
+type Verify struct {
+	PublicKeys Paths `mapstructure:"publicKeys"`
+}
+
+// Paths is a list of files. Unlike Names, it is not split at spaces and commas, which a file's name may hold.
+type Paths []string
 
 // DefaultSource returns a source with every optional key at its default.
 func DefaultSource() Source {
@@ -80,14 +89,6 @@ type Token struct {
 	SecretName string `mapstructure:"secretName"`
 }
 
-// Publish names the OCI repository that a source's catalog is pushed to.
-type Publish struct {
-	Repository         string `mapstructure:"repository"`
-	Insecure           bool   `mapstructure:"insecure"`
-	CAFile             string `mapstructure:"caFile"`
-	AuthorizationToken Token  `mapstructure:"authorizationToken"`
-}
-
 // Catalog is a subset or a merge of sources.
 type Catalog struct {
 	Name            string `mapstructure:"name"`
@@ -98,9 +99,11 @@ type Catalog struct {
 	Publisher       string `mapstructure:"publisher"`
 	Rules           []Rule `mapstructure:"rules"`
 	// Dependencies is DependenciesWarn if it is empty.
-	Dependencies      string `mapstructure:"dependencies"`
-	KubernetesVersion string `mapstructure:"kubernetesVersion"`
-	OpenShiftVersion  string `mapstructure:"openshiftVersion"`
+	Dependencies      string    `mapstructure:"dependencies"`
+	KubernetesVersion string    `mapstructure:"kubernetesVersion"`
+	OpenShiftVersion  string    `mapstructure:"openshiftVersion"`
+	RewriteImages     []Rewrite `mapstructure:"rewriteImages"`
+	Publish           Publish   `mapstructure:"publish"`
 }
 
 // Kubernetes says how catalogs are announced to a cluster.

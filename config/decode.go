@@ -21,6 +21,7 @@ func decodeValue(from, to reflect.Value) (any, error) {
 	switch to.Interface().(type) {
 	case Source:
 		to.Set(reflect.ValueOf(DefaultSource()))
+		return value, checkVerifyValues(value)
 	case time.Duration:
 		duration, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text)))
 		if err != nil {
@@ -35,7 +36,9 @@ func decodeValue(from, to reflect.Value) (any, error) {
 		return decodeNames(value)
 	case Rule:
 		return value, checkRuleValues(value)
-	case Ranges:
+	case TagList:
+		return decodeTags(value)
+	case Ranges, Paths:
 		// Each item is then decoded as a string, so that a mistake is reported with its index.
 		if _, isList := value.([]any); !isList {
 			return []any{value}, nil

@@ -95,6 +95,13 @@ func (c *Config) resolvePaths(folder string) {
 	for i := range c.Sources {
 		s := &c.Sources[i]
 		paths = append(paths, &s.Path, &s.CAFile, &s.AuthorizationToken.File, &s.Publish.CAFile, &s.Publish.AuthorizationToken.File)
+		for k := range s.Verify.PublicKeys {
+			paths = append(paths, &s.Verify.PublicKeys[k])
+		}
+	}
+	for i := range c.Catalogs {
+		publish := &c.Catalogs[i].Publish
+		paths = append(paths, &publish.CAFile, &publish.AuthorizationToken.File)
 	}
 	for _, path := range paths {
 		if *path != "" && !filepath.IsAbs(*path) {

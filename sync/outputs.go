@@ -49,6 +49,7 @@ func (e *Engine) Content(name string) *export.Content {
 	for _, r := range states {
 		r.addTo(out, derived)
 	}
+	out.BeforeRewrite = out.Snapshot
 	return out
 }
 

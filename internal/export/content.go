@@ -11,7 +11,9 @@ import (
 // Content is all that an output needs of a catalog, taken at one moment.
 type Content struct {
 	*catalog.Snapshot
-	Known guard.Catalog
+	// BeforeRewrite is the Snapshot before rewriteImages, so its bundles name the places that a mirror copies from.
+	BeforeRewrite *catalog.Snapshot
+	Known         guard.Catalog
 	// Origins has the items that each package is made of, by the package's name.
 	Origins map[string][]guard.Item
 	// Originals are those of all that a source stores, or of what a derived catalog serves.
