@@ -36,6 +36,8 @@ type Bundle struct {
 	// blob is the olm.bundle as it was written, if the bundle came from a file-based catalog.
 	blob   *artifact.Piece
 	pieces artifact.Reader
+	// compiled is the bundle before WithImages gave it its Image, or nil.
+	compiled *Bundle
 }
 
 // GVK names an API.
@@ -99,8 +101,14 @@ func (b *Bundle) Properties() ([]property.Property, error) {
 // AppendMessage appends an encoded api.Bundle that lacks only the package, channel and edges.
 // Protobuf messages merge when joined, so a server adds those and never decodes a manifest.
 func (b *Bundle) AppendMessage(dst []byte, withManifests bool) ([]byte, error) {
-	return b.message.Append(dst, b.pieces, withManifests)
+	dst, err := b.message.Append(dst, b.pieces, withManifests)
+	if err != nil {
+		return nil, err
+	}
+	return b.appendImage(dst), nil
 }
 
 // MessageSize is the number of bytes that AppendMessage appends.
-func (b *Bundle) MessageSize(withManifests bool) int { return b.message.Size(withManifests) }
+func (b *Bundle) MessageSize(withManifests bool) int {
+	return b.message.Size(withManifests) + b.appendedImageSize()
+}

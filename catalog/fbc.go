@@ -141,10 +141,12 @@ func (p *Package) deprecationsBlob() fbc.Deprecations {
 // writeFBC writes the bundle with an image, or else with its manifests.
 func (b *Bundle) writeFBC(w io.Writer, pkg, image string) error {
 	line := fbc.Bundle{Schema: fbc.SchemaBundle, Name: b.Name, Package: pkg, Image: image}
-	if b.blob != nil && image == b.Image {
+	if authored := b.asCompiled().Image; b.blob != nil && (authored != "" || image == "") {
 		written, err := b.pieces.Append(nil, *b.blob)
 		if err != nil {
 			return err
+		} else if image != authored {
+			return writeMoved(w, written, authored, image)
 		}
 		return writeLines(w, json.RawMessage(written))
 	}

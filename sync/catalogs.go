@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/loop"
+	"catalogsync/internal/redirect"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 )
@@ -20,17 +21,20 @@ type Catalog struct {
 	// Config is a derived catalog's entry, or the same fields of a source.
 	Config config.Catalog
 	*catalog.Snapshot
-	missing  []string
-	findings []catalog.Finding
+	missing []string
+	// findings come of the config and the sources, and servingFindings of the images that the bundles are then given.
+	findings, servingFindings []catalog.Finding
 	// inputs are the snapshots that it was made from.
 	inputs   []*catalog.Snapshot
 	curation *curate.Result
+	// redirect leads from the curation's snapshot to the one that is served.
+	redirect *redirect.Result
 }
 
 func sourceCatalog(cfg config.Source, served *content) *Catalog {
 	c := &Catalog{
 		Name:     cfg.Name,
-		Config:   config.Catalog{Name: cfg.Name, Sources: config.Names{cfg.Name}, DisplayName: cfg.DisplayName, Publisher: cfg.Publisher},
+		Config:   config.Catalog{Name: cfg.Name, Sources: config.Names{cfg.Name}, DisplayName: cfg.DisplayName, Publisher: cfg.Publisher, Publish: cfg.Publish},
 		Snapshot: served.snapshot,
 		inputs:   []*catalog.Snapshot{served.snapshot},
 		curation: &curate.Result{Snapshot: served.snapshot, Absences: served.absences},
@@ -43,7 +47,7 @@ func sourceCatalog(cfg config.Source, served *content) *Catalog {
 			}
 		}
 	}
-	c.missing, c.findings = unmatched(cfg.Packages, repositories), checkListingSize(c)
+	c.missing = unmatched(cfg.Packages, repositories)
 	return c
 }
 
@@ -61,9 +65,7 @@ func deriveCatalog(input curate.Input, previous *Catalog) *Catalog {
 		input.Previous = previous.curation
 	}
 	result := curate.Curate(input)
-	c := &Catalog{Name: input.Config.Name, Config: input.Config, Snapshot: result.Snapshot, inputs: input.Sources, curation: result, missing: result.Missing}
-	c.findings = slices.Concat(result.Findings, checkListingSize(c))
-	return c
+	return &Catalog{Name: input.Config.Name, Config: input.Config, Snapshot: result.Snapshot, inputs: input.Sources, curation: result, missing: result.Missing, findings: result.Findings}
 }
 
 // checkListingSize warns of a catalog that OLM would need too much memory for, since it keeps the whole of ListBundles.
@@ -81,7 +83,7 @@ func checkListingSize(c *Catalog) []catalog.Finding {
 		return nil
 	}
 	return []catalog.Finding{catalog.Findingf(finding.LargeCatalog,
-		"ListBundles of catalog %s is %s, past %s, and OLM keeps all of it in memory; choose fewer with `packages`, or publish the bundles and serve them by image from an oci source", c.Name, size, largeListing)}
+		"ListBundles of catalog %s is %s, past %s, and OLM keeps all of it in memory; choose fewer with `packages`, or serve the bundles by image with `publish.serveImages`", c.Name, size, largeListing)}
 }
 
 func unmatched(patterns config.Names, names []string) []string {
@@ -92,7 +94,11 @@ func unmatched(patterns config.Names, names []string) []string {
 
 func (c *Catalog) status() status.Catalog {
 	return status.Catalog{Name: c.Name, Digest: c.Digest(), Packages: len(c.Packages()), Bundles: c.BundleCount(),
-		KeptOut: explain.CountKeptOut(c.curation), Missing: c.missing, Findings: c.findings}
+		KeptOut: explain.CountKeptOut(c.curation), Missing: c.missing, Findings: c.allFindings()}
+}
+
+func (c *Catalog) allFindings() []catalog.Finding {
+	return slices.Concat(c.findings, c.servingFindings)
 }
 
 // swap rebuilds the catalogs whose inputs changed, and swaps them all in at once.
@@ -107,11 +113,11 @@ func (e *Engine) swap() {
 	}
 	var catalogs []*Catalog
 	add := func(name string, inputs []*catalog.Snapshot, build func() *Catalog) {
-		if c := old[name]; c != nil && !reconfigured && slices.Equal(c.inputs, inputs) && !c.curation.Outdated(e.ages.Now()) {
-			catalogs = append(catalogs, c)
-		} else {
-			catalogs = append(catalogs, build())
+		c := old[name]
+		if c == nil || reconfigured || !slices.Equal(c.inputs, inputs) || c.curation.Outdated(e.ages.Now()) {
+			c = build()
 		}
+		catalogs = append(catalogs, e.redirected(c, old[name], followers))
 	}
 	snapshots := map[string]*catalog.Snapshot{}
 	for _, f := range followers {

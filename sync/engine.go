@@ -18,6 +18,7 @@ import (
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/loop"
+	"catalogsync/internal/redirect"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
@@ -48,6 +49,7 @@ type Engine struct {
 	catalogs atomic.Pointer[[]*Catalog]
 	recorder *recorder
 	ages     *ledger.Ledger
+	images   *redirect.Ledger
 	// swapped wakes the wait for the next bundle to come of age.
 	swapped chan struct{}
 
@@ -69,6 +71,7 @@ type Engine struct {
 func New(options Options) *Engine {
 	e := &Engine{options: options, slots: ingest.NewSlots(), recorder: openRecorder(options), swapped: make(chan struct{}, 1)}
 	e.ages = ledger.New(options.Store, options.Log, e.curateAgain)
+	e.images = redirect.OpenLedger(options.Store, e.swap)
 	e.catalogs.Store(new([]*Catalog))
 	return e
 }

@@ -32,16 +32,17 @@ func (e *Engine) Content(name string) *export.Content {
 		}
 	}
 	derived := !slices.Equal(served.Config.Sources, config.Names{name})
-	switch {
-	case slices.Equal(snapshots, served.inputs):
-		out.Snapshot = served.Snapshot
-	case !derived && len(snapshots) == 1:
-		out.Snapshot = snapshots[0]
-	default:
+	if !slices.Equal(snapshots, served.inputs) {
 		// A swap is under way, and the snapshot must be made of the very content that is described.
-		served = deriveCatalog(e.curationInput(served.Config, snapshots), served)
-		out.Snapshot = served.Snapshot
+		previous := served
+		if !derived && len(states) == 1 {
+			served = sourceCatalog(states[0].cfg, states[0].content)
+		} else {
+			served = deriveCatalog(e.curationInput(served.Config, snapshots), served)
+		}
+		served = e.redirected(served, previous, e.allFollowers())
 	}
+	out.Snapshot, out.Curated, out.BeforeRewrite, out.Rewrites = served.Snapshot, served.curation.Snapshot, served.redirect.BeforeRewrite, served.Config.RewriteImages
 	if derived {
 		out.Known.Packages, out.Known.IncludesDependencies = served.Config.Packages, served.Config.Dependencies == config.DependenciesInclude
 		out.Known.Rules, out.Known.Curated = served.Config.Rules, served.curation.Narrowed()
@@ -49,7 +50,6 @@ func (e *Engine) Content(name string) *export.Content {
 	for _, r := range states {
 		r.addTo(out, derived)
 	}
-	out.BeforeRewrite = out.Snapshot
 	return out
 }
 
@@ -90,7 +90,7 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 		for _, part := range r.partsOf(record) {
 			item := itemOf(origin, part)
 			known.Stored, original.Items = append(known.Stored, item), append(original.Items, item)
-			if r.serves(out.Snapshot, part) {
+			if r.serves(out.Curated, part) {
 				out.Origins[item.Package], inCatalog = append(out.Origins[item.Package], item), true
 			}
 		}

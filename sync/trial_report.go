@@ -161,7 +161,7 @@ func (e *Engine) addFindings(report *diff.Report, before history.State) {
 		if !now.Differ(earlier) && !slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name }) {
 			continue
 		}
-		report.Findings = append(report.Findings, c.findings...)
+		report.Findings = append(report.Findings, c.allFindings()...)
 		if f := e.follower(c.Name); f != nil {
 			for _, found := range f.keeper.content.Load().findings {
 				if found.Has(finding.PinUnmet) {

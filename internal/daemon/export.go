@@ -41,7 +41,8 @@ func (c *Core) exportContent(name string, removed bool) (*export.Content, error)
 			return nil, export.ErrUnknownCatalog
 		}
 		source := guard.Source{Name: name, MaxRemovalPercent: config.DefaultSource().MaxRemovalPercent}
-		content = &export.Content{Snapshot: catalog.NewSnapshot(nil), Known: guard.Catalog{Sources: []guard.Source{source}}}
+		empty := catalog.NewSnapshot(nil)
+		content = &export.Content{Snapshot: empty, Curated: empty, BeforeRewrite: empty, Known: guard.Catalog{Sources: []guard.Source{source}}}
 	}
 	if removed {
 		content.AddRemoved(c.store)

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/config"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/store"
 )
@@ -11,9 +12,11 @@ import (
 // Content is all that an output needs of a catalog, taken at one moment.
 type Content struct {
 	*catalog.Snapshot
-	// BeforeRewrite is the Snapshot before rewriteImages, so its bundles name the places that a mirror copies from.
-	BeforeRewrite *catalog.Snapshot
-	Known         guard.Catalog
+	// Curated is the Snapshot before serveImages, so its bundles are inline wherever their sources have them so.
+	// BeforeRewrite is the step between the two, whose bundles name the places that a mirror copies from.
+	Curated, BeforeRewrite *catalog.Snapshot
+	Rewrites               []config.Rewrite
+	Known                  guard.Catalog
 	// Origins has the items that each package is made of, by the package's name.
 	Origins map[string][]guard.Item
 	// Originals are those of all that a source stores, or of what a derived catalog serves.

@@ -74,6 +74,7 @@ const (
 	FilterUnmet      Code = "filter-unmet"
 	LargeCatalog     Code = "large-catalog"
 	CatalogImage     Code = "catalog-image"
+	NotRewritten     Code = "not-rewritten"
 )
 
 // Warnings about a derived catalog.

@@ -22,17 +22,27 @@ func IsPrefix(text string) bool {
 	return !strings.Contains(text, "@") && HasHost(TrimPrefix(text)+"/image")
 }
 
+// Repository returns an image's name with its host, and with no tag or digest. What does not parse comes back as it is.
+func Repository(image string) string {
+	if named, err := reference.ParseNormalizedNamed(image); err == nil {
+		return named.Name()
+	}
+	return image
+}
+
+// IsUnder reports whether a prefix is a repository's name, or the start of it by whole segments.
+func IsUnder(repository, prefix string) bool {
+	return strings.HasPrefix(repository+"/", TrimPrefix(prefix)+"/")
+}
+
 // Move returns an image's name with one prefix in place of another, or false if the image is not under that prefix.
 // A short name counts as Docker Hub's, as it does for a container runtime.
 func Move(image, from, to string) (string, bool) {
 	named, err := reference.ParseNormalizedNamed(image)
-	if err != nil {
+	if err != nil || !IsUnder(named.Name(), from) {
 		return "", false
 	}
 	from, to = TrimPrefix(from), TrimPrefix(to)
-	if name := named.Name(); name != from && !strings.HasPrefix(name, from+"/") {
-		return "", false
-	}
 	rest := strings.TrimPrefix(named.String(), from)
 	if !strings.Contains(to, "/") && !strings.HasPrefix(rest, "/") {
 		// A host alone names no repository, so the image keeps the last segment of its own.

@@ -32,11 +32,13 @@ type Options struct {
 	// Insecure allows plain HTTP, and chooses it if Endpoint has no scheme.
 	Insecure bool
 	// Push asks for tokens that allow writing as well as reading.
-	Push        bool
-	Token       config.Token
-	Credentials credentials.Reader
-	Transport   *httpclient.Transport
-	Limits      config.Limits
+	Push bool
+	// LoginOptional allows a Docker config that has no login for this registry.
+	LoginOptional bool
+	Token         config.Token
+	Credentials   credentials.Reader
+	Transport     *httpclient.Transport
+	Limits        config.Limits
 }
 
 // Client lasts for one poll or one push, so that the next one notices a revoked login.
@@ -76,6 +78,9 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	dockerConfig, err := options.Credentials.Read(ctx, options.Token, ".dockerconfigjson")
 	if dockerConfig != "" {
 		c.login, err = findLogin(dockerConfig, c.origin.Host, options.Namespace)
+	}
+	if options.LoginOptional && errors.Is(err, errNoLogin) {
+		err = nil
 	}
 	if err = errors.Join(err, options.Transport.Refresh()); err != nil {
 		return nil, err

@@ -13,6 +13,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 )
 
+var errNoLogin = errors.New("the Docker config has no login")
+
 // findLogin picks a Docker config's most specific entry for a namespace, so that a pull secret
 // with paths or wildcards in its keys works here as it does on a node. It runs no credential helper.
 func findLogin(dockerConfig, host, namespace string) (authn.AuthConfig, error) {
@@ -30,7 +32,7 @@ func findLogin(dockerConfig, host, namespace string) (authn.AuthConfig, error) {
 	}
 	if best < 0 {
 		// Without a login the private repositories would be hidden, and would look deleted.
-		return login, fmt.Errorf("the Docker config has no login for %s under `auths`; credential helpers are not run", host)
+		return login, fmt.Errorf("%w for %s under `auths`; credential helpers are not run", errNoLogin, host)
 	}
 	return login, nil
 }

@@ -60,6 +60,12 @@ func (e registryError) Is(target error) bool {
 	return false
 }
 
+// Answered reports whether an error is the registry's reply, as opposed to a request that got none.
+func Answered(err error) bool {
+	_, isReply := errors.AsType[*transport.Error](err)
+	return isReply
+}
+
 // isRefusal reports whether the server turned a request down, as opposed to failing to handle it.
 func isRefusal(err error) bool {
 	reply, ok := errors.AsType[*transport.Error](err)

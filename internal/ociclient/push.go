@@ -2,49 +2,16 @@ package ociclient
 
 import (
 	"context"
-	"encoding/json"
-	"strings"
+	"fmt"
+	"io"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-
-	"catalogsync/internal/archive"
 )
-
-// Image has one layer and no dates, so the same files and labels always give the same digest.
-type Image struct{ manifest, config, layer []byte }
-
-// NewImage builds an image in memory.
-func NewImage(files []archive.File, labels map[string]string) (Image, error) {
-	layer, diffID, err := archive.Pack(files)
-	if err != nil {
-		return Image{}, err
-	}
-	// Nothing in it is ever run, but runtimes refuse an image that names no platform.
-	config, err := json.Marshal(v1.ConfigFile{
-		OS: "linux", Architecture: "amd64", Config: v1.Config{Labels: labels},
-		RootFS:  v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{{Algorithm: "sha256", Hex: diffID}}},
-		History: []v1.History{{CreatedBy: "catalogsync"}},
-	})
-	if err != nil {
-		return Image{}, err
-	}
-	manifest, err := json.Marshal(v1.Manifest{
-		SchemaVersion: 2, MediaType: types.OCIManifestSchema1,
-		Config: describe(types.OCIConfigJSON, config), Layers: []v1.Descriptor{describe(types.OCILayer, layer)},
-	})
-	return Image{manifest, config, layer}, err
-}
-
-func describe(mediaType types.MediaType, data []byte) v1.Descriptor {
-	algorithm, sum, _ := strings.Cut(digestOf(data), ":")
-	return v1.Descriptor{MediaType: mediaType, Size: int64(len(data)), Digest: v1.Hash{Algorithm: algorithm, Hex: sum}}
-}
-
-// Digest returns the digest of the image's manifest.
-func (i Image) Digest() string { return digestOf(i.manifest) }
 
 // Has reports whether a tag points to that digest.
 func (c *Client) Has(ctx context.Context, repository, tag, digest string) (bool, error) {
@@ -68,18 +35,53 @@ func (c *Client) Push(ctx context.Context, repository, tag string, image Image) 
 	if err != nil {
 		return err
 	}
-	// remote.Push would look the tag up again, and would fail on replies that Has copes with.
-	target := c.registry.Repo(repository)
-	for _, blob := range []v1.Layer{static.NewLayer(image.layer, types.OCILayer), static.NewLayer(image.config, types.OCIConfigJSON)} {
-		if err := remote.WriteLayer(target, blob, options...); err != nil {
-			return c.remoteError(err)
-		}
-	}
-	return c.remoteError(remote.Put(target.Tag(tag), ociManifest(image.manifest), options...))
+	return c.remoteError(send(c.registry.Repo(repository).Tag(tag), image, options))
 }
 
-// ociManifest implements remote.Taggable.
-type ociManifest []byte
+// send stands in for remote.Push, which would look the tag up again, and would fail on replies that Has copes with.
+func send(to name.Reference, image Image, options []remote.Option) error {
+	for _, child := range image.children {
+		if err := send(to.Context().Digest(child.Digest()), child, options); err != nil {
+			return err
+		}
+	}
+	for _, blob := range image.blobs {
+		if err := sendBlob(to.Context(), blob, options); err != nil {
+			return err
+		}
+	}
+	return remote.Put(to, image, options...)
+}
 
-func (m ociManifest) RawManifest() ([]byte, error)        { return m, nil }
-func (m ociManifest) MediaType() (types.MediaType, error) { return types.OCIManifestSchema1, nil }
+// A blob has no type in the registry. Only a manifest gives it one.
+func sendBlob(to name.Repository, blob []byte, options []remote.Option) error {
+	return remote.WriteLayer(to, static.NewLayer(blob, types.OCILayer), options...)
+}
+
+// CopyBlob gives a repository a blob that it lacks. The blob passes through memory, so that an upload can be tried again.
+func (c *Client) CopyBlob(ctx context.Context, repository string, blob v1.Descriptor, from *Client, fromRepository string) error {
+	options, err := c.remoteOptions(ctx, repository)
+	if err != nil {
+		return err
+	}
+	target := c.registry.Repo(repository)
+	present, err := remote.Layer(target.Digest(blob.Digest.String()), options...)
+	if err != nil {
+		return c.remoteError(err)
+	}
+	if has, err := partial.Exists(present); has || err != nil {
+		return c.remoteError(err)
+	}
+	body, err := from.OpenBlob(ctx, fromRepository, blob.Digest)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	} else if int64(len(data)) != blob.Size {
+		return fmt.Errorf("layer %s has %d bytes, and its manifest says %d", blob.Digest, len(data), blob.Size)
+	}
+	return c.remoteError(sendBlob(target, data, options))
+}

@@ -106,29 +106,6 @@ func (s *Store) writeError(err error) error {
 	return fmt.Errorf("%w in %s: %w", ErrWrite, s.dir, err)
 }
 
-// Note returns a small value that SetNote kept, or nil.
-func (s *Store) Note(key string) []byte {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.notes[key]
-}
-
-// SetNote keeps a small value across restarts.
-func (s *Store) SetNote(key string, value []byte) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if slices.Equal(s.Note(key), value) {
-		return nil
-	}
-	if err := s.update(func(tx *bolt.Tx) error { return put(tx.Bucket(notesBucket), key, value) }); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.notes[key] = value
-	return nil
-}
-
 // Close releases the store's lock and its files.
 func (s *Store) Close() error {
 	s.handles.CloseAll()

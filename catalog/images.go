@@ -1,0 +1,95 @@
+package catalog
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/operator-framework/operator-registry/pkg/api"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+var bundlePathField = new(api.Bundle).ProtoReflect().Descriptor().Fields().ByName("bundlePath").Number()
+
+// WithImages returns the package with OLM sent to other images for some bundles, which are given by name.
+// Such a bundle keeps only its CSV of what it had inline. If nothing would change, the result is the package itself.
+func (p *Package) WithImages(images map[string]string) *Package {
+	moves := func(b *Bundle) bool { return images[b.Name] != "" && images[b.Name] != b.Image }
+	if !slices.ContainsFunc(p.Bundles, moves) {
+		return p
+	}
+	with := *p
+	with.Bundles, with.Channels = slices.Clone(p.Bundles), slices.Clone(p.Channels)
+	for i, bundle := range p.Bundles {
+		if moves(bundle) {
+			with.Bundles[i] = bundle.withImage(images[bundle.Name])
+		}
+	}
+	for i, channel := range p.Channels {
+		entries := slices.Clone(channel.Entries)
+		for k := range entries {
+			entries[k].Bundle = with.bundle(entries[k].Name)
+		}
+		with.Channels[i].Entries = entries
+	}
+	with.digest = with.computeDigest()
+	return &with
+}
+
+func (b *Bundle) withImage(image string) *Bundle {
+	with := *b
+	with.Image, with.compiled, with.contentID = image, b.asCompiled(), b.ContentID()
+	with.digest = fmt.Sprintf("%x", sha256.Sum256([]byte(with.compiled.digest+" "+image)))
+	if b.Image == "" {
+		with.message.Manifests, with.message.Trimmed = b.message.Manifests[:1], nil
+	}
+	return &with
+}
+
+// asCompiled returns the bundle with the image, or the lack of one, that its stored message and blob have.
+func (b *Bundle) asCompiled() *Bundle {
+	if b.compiled != nil {
+		return b.compiled
+	}
+	return b
+}
+
+// appendImage overrides the image in a stored message, since the last value of a field wins.
+func (b *Bundle) appendImage(dst []byte) []byte {
+	if b.compiled == nil {
+		return dst
+	}
+	return protowire.AppendString(protowire.AppendTag(dst, bundlePathField, protowire.BytesType), b.Image)
+}
+
+func (b *Bundle) appendedImageSize() int {
+	if b.compiled == nil {
+		return 0
+	}
+	return protowire.SizeTag(bundlePathField) + protowire.SizeBytes(len(b.Image))
+}
+
+// writeMoved writes an author's olm.bundle with another image, also among its related images. All else passes through.
+func writeMoved(w io.Writer, written []byte, from, to string) error {
+	type object = map[string]json.RawMessage
+	var blob object
+	if err := json.Unmarshal(written, &blob); err != nil {
+		return err
+	}
+	var related []object
+	err := json.Unmarshal(blob["relatedImages"], &related)
+	// Neither a string nor JSON that has just been read can fail to encode.
+	blob["image"], _ = json.Marshal(to)
+	if err == nil && len(related) > 0 {
+		for _, entry := range related {
+			var image string
+			if json.Unmarshal(entry["image"], &image) == nil && image == from {
+				entry["image"] = blob["image"]
+			}
+		}
+		blob["relatedImages"], _ = json.Marshal(related)
+	}
+	return writeLines(w, blob)
+}

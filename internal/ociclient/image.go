@@ -1,0 +1,105 @@
+package ociclient
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"catalogsync/internal/archive"
+)
+
+// Image is an image or an index, built in memory. It has no dates of its own, so the same input always gives the same digest.
+type Image struct {
+	mediaType types.MediaType
+	manifest  []byte
+	// blobs are the config and the new layers. The layers of a base must be copied with CopyBlob.
+	blobs [][]byte
+	// children are the images of an index.
+	children []Image
+}
+
+// Layer is a tar.gz that is to go on top of an image.
+type Layer struct {
+	Blob []byte
+	// DiffID is the SHA-256 of the tar, in hex.
+	DiffID      string
+	Annotations map[string]string
+}
+
+// Base is what an image starts from.
+type Base struct {
+	Config v1.ConfigFile
+	Layers []v1.Descriptor
+	// Platform is what an index says of the image.
+	Platform *v1.Platform
+}
+
+// NewImage builds an image of one layer.
+func NewImage(files []archive.File, labels map[string]string) (Image, error) {
+	blob, diffID, err := archive.Pack(files)
+	if err != nil {
+		return Image{}, err
+	}
+	// Nothing in it is ever run, but runtimes refuse an image that names no platform.
+	empty := v1.ConfigFile{OS: "linux", Architecture: "amd64", Config: v1.Config{Labels: labels}, RootFS: v1.RootFS{Type: "layers"}}
+	return Base{Config: empty}.Extend(Layer{Blob: blob, DiffID: diffID})
+}
+
+// Extend builds the image that has some layers on top of the base.
+func (b Base) Extend(layers ...Layer) (Image, error) {
+	config, descriptors := b.Config.DeepCopy(), slices.Clone(b.Layers)
+	// Tools refuse a history that has entries for only some of the layers.
+	hasHistory := len(config.History) > 0 || len(b.Layers) == 0
+	image := Image{mediaType: types.OCIManifestSchema1}
+	for _, layer := range layers {
+		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, v1.Hash{Algorithm: "sha256", Hex: layer.DiffID})
+		if hasHistory {
+			config.History = append(config.History, v1.History{CreatedBy: "catalogsync", Created: config.Created})
+		}
+		descriptor := describe(types.OCILayer, layer.Blob)
+		descriptor.Annotations = layer.Annotations
+		descriptors, image.blobs = append(descriptors, descriptor), append(image.blobs, layer.Blob)
+	}
+	encoded, err := json.Marshal(config)
+	if err != nil {
+		return Image{}, err
+	}
+	image.blobs = append(image.blobs, encoded)
+	image.manifest, err = json.Marshal(v1.Manifest{SchemaVersion: 2, MediaType: image.mediaType, Config: describe(types.OCIConfigJSON, encoded), Layers: descriptors})
+	return image, err
+}
+
+// NewIndex builds the index that has the same layers on top of each base.
+func NewIndex(bases []Base, layers ...Layer) (Image, error) {
+	index := Image{mediaType: types.OCIImageIndex}
+	manifest := v1.IndexManifest{SchemaVersion: 2, MediaType: index.mediaType}
+	for _, base := range bases {
+		child, err := base.Extend(layers...)
+		if err != nil {
+			return Image{}, err
+		}
+		descriptor := describe(child.mediaType, child.manifest)
+		descriptor.Platform = base.Platform
+		index.children, manifest.Manifests = append(index.children, child), append(manifest.Manifests, descriptor)
+	}
+	var err error
+	index.manifest, err = json.Marshal(manifest)
+	return index, err
+}
+
+func describe(mediaType types.MediaType, data []byte) v1.Descriptor {
+	algorithm, sum, _ := strings.Cut(digestOf(data), ":")
+	return v1.Descriptor{MediaType: mediaType, Size: int64(len(data)), Digest: v1.Hash{Algorithm: algorithm, Hex: sum}}
+}
+
+// Digest returns the digest of the image's manifest.
+func (i Image) Digest() string { return digestOf(i.manifest) }
+
+// RawManifest implements remote.Taggable.
+func (i Image) RawManifest() ([]byte, error) { return i.manifest, nil }
+
+// MediaType is what the remote package asks a remote.Taggable for.
+func (i Image) MediaType() (types.MediaType, error) { return i.mediaType, nil }

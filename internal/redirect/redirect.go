@@ -1,0 +1,119 @@
+// Package redirect is the last step of making a catalog. It says which image OLM is sent to for each bundle:
+// first `serveImages` gives inline bundles the images that they were published as, and then `rewriteImages` moves images to a mirror.
+package redirect
+
+import (
+	"maps"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/imageref"
+)
+
+// Input is all that a Result is a function of.
+type Input struct {
+	Curated *catalog.Snapshot
+	// Own has the images that the catalog itself serves, and OfSource those that each of its sources does, by the source's name.
+	Own      Packages
+	OfSource map[string]Packages
+	Rewrites []config.Rewrite
+	// Previous, which may be nil, lends the packages that have not changed.
+	Previous *Result
+}
+
+// Result is a catalog at both steps.
+type Result struct {
+	BeforeRewrite, Served *catalog.Snapshot
+
+	curated  *catalog.Snapshot
+	rewrites []config.Rewrite
+	packages map[*catalog.Package]steps
+}
+
+// steps is one package at both steps, with the images that it was made from.
+type steps struct {
+	own, ofSource         Bundles
+	beforeRewrite, served *catalog.Package
+	// notMoved has the repositories of the bundle images that are under no `from` and no `to`.
+	notMoved []string
+}
+
+// Apply returns Previous itself if nothing has changed.
+func Apply(in Input) *Result {
+	result := &Result{BeforeRewrite: in.Curated, Served: in.Curated, curated: in.Curated, rewrites: in.Rewrites}
+	var earlier map[*catalog.Package]steps
+	same := in.Previous != nil && slices.Equal(in.Previous.rewrites, in.Rewrites)
+	if same {
+		earlier, same = in.Previous.packages, in.Previous.curated == in.Curated
+	}
+	result.packages = make(map[*catalog.Package]steps, len(in.Curated.Packages()))
+	for _, member := range in.Curated.Packages() {
+		own, ofSource := in.Own[member.Name], in.OfSource[member.Source][member.Name]
+		s, known := earlier[member.Package]
+		if !known || !maps.Equal(s.own, own) || !maps.Equal(s.ofSource, ofSource) {
+			published := WithPublished(WithPublished(member.Package, own), ofSource)
+			s, same = steps{own, ofSource, published, Rewritten(published, in.Rewrites), notMoved(published, in.Rewrites)}, false
+		}
+		result.packages[member.Package] = s
+	}
+	if same {
+		return in.Previous
+	}
+	result.BeforeRewrite = result.snapshot(func(s steps) *catalog.Package { return s.beforeRewrite })
+	result.Served = result.snapshot(func(s steps) *catalog.Package { return s.served })
+	return result
+}
+
+func (r *Result) snapshot(step func(steps) *catalog.Package) *catalog.Snapshot {
+	members, changed := slices.Clone(r.curated.Packages()), false
+	for i, member := range members {
+		members[i].Package = step(r.packages[member.Package])
+		changed = changed || members[i].Package != member.Package
+	}
+	if !changed {
+		return r.curated
+	}
+	return catalog.NewSnapshot(members).WithExtras(r.curated.Extras())
+}
+
+// WithPublished gives each inline bundle its image, if it has one among those.
+func WithPublished(pkg *catalog.Package, published Bundles) *catalog.Package {
+	if len(published) == 0 {
+		return pkg
+	}
+	images := map[string]string{}
+	for _, bundle := range pkg.Bundles {
+		if bundle.Image == "" {
+			images[bundle.Name] = published[bundle.Digest()].Reference
+		}
+	}
+	return pkg.WithImages(images)
+}
+
+// Rewritten moves a package's bundle images.
+func Rewritten(pkg *catalog.Package, rewrites []config.Rewrite) *catalog.Package {
+	if len(rewrites) == 0 {
+		return pkg
+	}
+	images := map[string]string{}
+	for _, bundle := range pkg.Bundles {
+		images[bundle.Name], _ = Rewrite(bundle.Image, rewrites)
+	}
+	return pkg.WithImages(images)
+}
+
+// Rewrite returns an image's new name, and the position of the entry that gave it: the one with the longest `from` that matches.
+// If none matches, it returns the image and -1.
+func Rewrite(image string, rewrites []config.Rewrite) (moved string, by int) {
+	moved, by = image, -1
+	for i, rewrite := range rewrites {
+		if by >= 0 && len(rewrite.From) <= len(rewrites[by].From) {
+			continue
+		}
+		if name, matches := imageref.Move(image, rewrite.From, rewrite.To); matches {
+			moved, by = name, i
+		}
+	}
+	return moved, by
+}
