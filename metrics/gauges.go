@@ -22,7 +22,7 @@ var (
 	removalsHeld   = describe("removals_held", "Removals that wait for an admin.", "source")
 	findings       = describe("findings", "Current findings.", "source", "severity")
 	rejected       = describe("releases_rejected", "Releases that an error finding keeps from being served.", "source")
-	publishFailing = describe("publish_failing", "1 if the last push of images failed; absent if the source does not publish.", "source")
+	publishFailing = describe("publish_failing", "1 if the last push of images failed; absent if the source or derived catalog does not publish.", "source")
 	packages       = describe("catalog_packages", "Packages served.", "catalog")
 	bundles        = describe("catalog_bundles", "Distinct bundles served.", "catalog")
 	keptOut        = describe("catalog_bundles_kept_out", "Distinct bundles that a rule or a pin keeps out of every channel.", "catalog", "reason")
@@ -58,9 +58,10 @@ func (current gauges) Collect(out chan<- prometheus.Metric) {
 			set(findings, int64(s.Count(severity)), s.Name, string(severity))
 		}
 		set(rejected, rejectedReleases(s.Findings), s.Name)
-		if s.Publish != nil {
-			set(publishFailing, oneIf(s.Publish.Error != ""), s.Name)
-		}
+	}
+	// Sources and catalogs share one set of names, so the released label serves for both.
+	for _, p := range now.Publishings() {
+		set(publishFailing, oneIf(p.Error != ""), p.Catalog)
 	}
 	for _, c := range now.Catalogs {
 		set(packages, int64(c.Packages), c.Name)

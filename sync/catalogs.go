@@ -27,6 +27,8 @@ type Catalog struct {
 	// inputs are the snapshots that it was made from.
 	inputs   []*catalog.Snapshot
 	curation *curate.Result
+	// awaitsAges is set if minAge holds every bundle back, until the other replicas have told how old each is.
+	awaitsAges bool
 	// redirect leads from the curation's snapshot to the one that is served.
 	redirect *redirect.Result
 }
@@ -54,18 +56,17 @@ func sourceCatalog(cfg config.Source, served *content) *Catalog {
 // Curation says what a derived catalog keeps out or adds, and why. It is never nil, and the caller must not change it.
 func (c *Catalog) Curation() *curate.Result { return c.curation }
 
-// curationInput is all that a derived catalog is a function of.
-func (e *Engine) curationInput(cfg config.Catalog, inputs []*catalog.Snapshot) curate.Input {
-	return curate.Input{Config: cfg, Sources: inputs, Now: e.ages.Now(), FirstSeen: e.ages.FirstSeen}
-}
-
 // deriveCatalog merges and curates sources. It takes over the work that went into the previous catalog, which may be nil.
-func deriveCatalog(input curate.Input, previous *Catalog) *Catalog {
+func (e *Engine) deriveCatalog(cfg config.Catalog, inputs []*catalog.Snapshot, previous *Catalog) *Catalog {
+	// This is asked first. If the other replicas are heard during the curation, the catalog is derived again.
+	awaitsAges := e.ages.AwaitsPeers() && slices.ContainsFunc(cfg.Rules, func(rule config.Rule) bool { return rule.MinAge > 0 })
+	input := curate.Input{Config: cfg, Sources: inputs, Now: e.ages.Now(), FirstSeen: e.ages.FirstSeen}
 	if previous != nil {
 		input.Previous = previous.curation
 	}
 	result := curate.Curate(input)
-	return &Catalog{Name: input.Config.Name, Config: input.Config, Snapshot: result.Snapshot, inputs: input.Sources, curation: result, missing: result.Missing, findings: result.Findings}
+	return &Catalog{Name: cfg.Name, Config: cfg, Snapshot: result.Snapshot, inputs: inputs, curation: result,
+		missing: result.Missing, findings: result.Findings, awaitsAges: awaitsAges}
 }
 
 // checkListingSize warns of a catalog that OLM would need too much memory for, since it keeps the whole of ListBundles.
@@ -132,7 +133,7 @@ func (e *Engine) swap() {
 				inputs = append(inputs, snapshot)
 			}
 		}
-		add(cfg.Name, inputs, func() *Catalog { return deriveCatalog(e.curationInput(cfg, inputs), old[cfg.Name]) })
+		add(cfg.Name, inputs, func() *Catalog { return e.deriveCatalog(cfg, inputs, old[cfg.Name]) })
 	}
 	e.mu.Lock()
 	e.catalogs.Store(&catalogs)

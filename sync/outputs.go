@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/finding"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/source"
+	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
 
@@ -38,17 +39,25 @@ func (e *Engine) Content(name string) *export.Content {
 		if !derived && len(states) == 1 {
 			served = sourceCatalog(states[0].cfg, states[0].content)
 		} else {
-			served = deriveCatalog(e.curationInput(served.Config, snapshots), served)
+			served = e.deriveCatalog(served.Config, snapshots, served)
 		}
 		served = e.redirected(served, previous, e.allFollowers())
 	}
-	out.Snapshot, out.Curated, out.BeforeRewrite, out.Rewrites = served.Snapshot, served.curation.Snapshot, served.redirect.BeforeRewrite, served.Config.RewriteImages
+	out.Snapshot, out.Curated, out.BeforeRewrite = served.Snapshot, served.curation.Snapshot, served.redirect.BeforeRewrite
+	out.Publish, out.Rewrites = served.Config.Publish, served.Config.RewriteImages
 	if derived {
+		out.AwaitsAges = served.awaitsAges
 		out.Known.Packages, out.Known.IncludesDependencies = served.Config.Packages, served.Config.Dependencies == config.DependenciesInclude
 		out.Known.Rules, out.Known.Curated = served.Config.Rules, served.curation.Narrowed()
 	}
 	for _, r := range states {
 		r.addTo(out, derived)
+	}
+	for _, sourceName := range served.Config.Sources {
+		// An OperatorSource that the cluster has not shown yet is no source that was removed.
+		if !slices.ContainsFunc(states, func(r sourceState) bool { return r.cfg.Name == sourceName }) {
+			out.Known.Sources = append(out.Known.Sources, guard.Source{Name: sourceName, Doubts: status.Doubts{{Reason: status.NeverSynced, Missing: true}}})
+		}
 	}
 	return out
 }

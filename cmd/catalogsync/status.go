@@ -54,10 +54,18 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 			fmt.Fprintln(w, "\nKubernetes:", problem)
 		}
 	}
-	for _, s := range state.Sources {
-		if s.Publish != nil && s.Publish.Error != "" {
-			fmt.Fprintf(w, "\nPublishing %s failed: %s\n", s.Name, s.Publish.Error)
+	for _, p := range state.Publishings() {
+		if p.Image != "" {
+			fmt.Fprintf(w, "\nPublished %s as %s\n", p.Catalog, p.Image)
 		}
+		if p.Inline > 0 {
+			fmt.Fprintf(w, "\nStill inline in %s, for lack of an image: %s\n", p.Catalog, count(p.Inline, "bundle"))
+		}
+		if p.Error != "" {
+			fmt.Fprintf(w, "\nPublishing %s failed: %s\n", p.Catalog, p.Error)
+		}
+	}
+	for _, s := range state.Sources {
 		if findings && len(s.Findings) > 0 {
 			fmt.Fprintf(w, "\n%s:\n", s.Name)
 			printFindings(w, s.Findings)

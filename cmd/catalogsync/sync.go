@@ -67,21 +67,20 @@ func syncCommand() *cobra.Command {
 
 		state := core.Status()
 		if !*dryRun {
-			core.Publish(command.Context(), cfg, &state)
+			state = core.Publish(command.Context(), cfg)
 		}
 		changes, err := core.ChangesSinceOpen()
 		if err != nil {
 			return err
 		}
 		report := syncReport{DryRun: *dryRun, Catalogs: state.Catalogs, Changes: append([]diff.Catalog{}, changes...)}
-		failed := false
+		failed := slices.ContainsFunc(state.Publishings(), func(p status.Publishing) bool { return p.Error != "" })
 		for _, source := range state.Sources {
 			synced := syncedSource{source, []store.Change{}}
 			if i := slices.IndexFunc(results, func(r sync.Result) bool { return r.Source == source.Name }); i >= 0 {
 				synced.Changes = append(synced.Changes, results[i].Changes...)
 				failed = failed || results[i].Err != nil || results[i].Incomplete
 			}
-			failed = failed || (source.Publish != nil && source.Publish.Error != "")
 			report.Sources = append(report.Sources, synced)
 		}
 		if err := printReport(output, report, report.print); err != nil || !failed {
@@ -133,7 +132,7 @@ func (r syncReport) print(w io.Writer) {
 		if derived := i >= len(r.Sources); derived {
 			changes = r.changesTo(c.Name)
 		}
-		if len(changes)+len(c.Findings) > 0 {
+		if len(changes)+len(c.Findings) > 0 || c.Publish != nil {
 			fmt.Fprintf(w, "catalog %s:\n", c.Name)
 		}
 		for _, p := range changes {
@@ -141,6 +140,9 @@ func (r syncReport) print(w io.Writer) {
 		}
 		printBriefly(w, changes)
 		printFindings(w, c.Findings)
+		if c.Publish != nil {
+			printPublished(w, *c.Publish, c.KeptInImage)
+		}
 	}
 	for _, c := range r.Changes {
 		if c.Kind == diff.Removed {
@@ -165,6 +167,9 @@ func printPublished(w io.Writer, published status.Publish, kept []string) {
 	}
 	for _, name := range kept {
 		fmt.Fprintf(w, "  kept package %s in its previous form\n", redact.Line(name))
+	}
+	if published.Inline > 0 {
+		fmt.Fprintf(w, "  still inline, for lack of an image: %s\n", count(published.Inline, "bundle"))
 	}
 	if published.Error != "" {
 		fmt.Fprintf(w, "  not published to %s: %s\n", published.Repository, published.Error)

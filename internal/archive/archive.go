@@ -171,14 +171,24 @@ func (b *Budget) Spend(name string, size int64) error {
 
 // Pack writes a tar.gz that depends on the files alone, and returns it with its Digest.
 func Pack(files []File) (blob []byte, digest string, err error) {
+	return PackWith(func(entries *tar.Writer) error {
+		for _, file := range files {
+			if err := WriteFile(entries, file); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// PackWith is Pack for the entries that write gives.
+func PackWith(write func(entries *tar.Writer) error) (blob []byte, digest string, err error) {
 	var out bytes.Buffer
 	sum := sha256.New()
 	zipped := gzip.NewWriter(&out)
 	entries := tar.NewWriter(io.MultiWriter(zipped, sum))
-	for _, file := range files {
-		if err := WriteFile(entries, file); err != nil {
-			return nil, "", err
-		}
+	if err := write(entries); err != nil {
+		return nil, "", err
 	}
 	if err := errors.Join(entries.Close(), zipped.Close()); err != nil {
 		return nil, "", err

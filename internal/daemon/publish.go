@@ -9,25 +9,27 @@ import (
 	"catalogsync/internal/status"
 )
 
-// Publish pushes the images of each source that asks for it, once, and adds the outcomes to the status.
-func (c *Core) Publish(ctx context.Context, cfg *config.Config, into *status.Status) {
-	service := publish.NewService(c, c.credentials, c.log)
-	service.PublishOnce(ctx, cfg.Sources, c.opened)
-	service.Describe(cfg.Sources, into)
+// Publish pushes the images of each catalog that asks for it, once. It returns the status, with the outcomes.
+func (c *Core) Publish(ctx context.Context, cfg *config.Config) status.Status {
+	service, targets := publish.NewService(c, c.credentials, c.log), publish.Targets(cfg, true)
+	service.PublishOnce(ctx, targets, c.opened)
+	state := c.Status()
+	service.Describe(targets, &state)
+	return state
 }
 
-// Source returns a source's status and its snapshot, which is nil if there is no such source.
-func (c *Core) Source(name string) (status.Source, *catalog.Snapshot) {
-	// The status is read first, so that the snapshot is at least as new as what it says.
-	for _, state := range c.Engine.Status().Sources {
-		if served := c.Catalog(name); state.Name == name && served != nil {
-			return state, served.Snapshot
-		}
+// SourceStates returns the status of each source.
+func (c *Core) SourceStates() []status.Source { return c.Status().Sources }
+
+// Served returns what a catalog serves, or nil if there is no such catalog.
+func (c *Core) Served(name string) *catalog.Snapshot {
+	if served := c.Catalog(name); served != nil {
+		return served.Snapshot
 	}
-	return status.Source{}, nil
+	return nil
 }
 
-// publishing is the edge that publishes the config's sources while this replica leads.
+// publishing is the edge that pushes the config's catalogs while this replica leads, and otherwise looks for their bundle images.
 type publishing struct {
 	*publish.Service
 	daemon *daemon
@@ -37,15 +39,10 @@ func (d *daemon) newPublishing() edge {
 	return publishing{publish.NewService(&d.Core, d.credentials, d.log), d}
 }
 
-func (p publishing) Run(ctx context.Context) {
-	p.Service.Run(ctx, func() []config.Source {
-		if !p.daemon.leader.Load() {
-			return nil
-		}
-		return p.daemon.config.Load().Sources
-	})
+func (p publishing) targets() []publish.Target {
+	return publish.Targets(p.daemon.config.Load(), p.daemon.leader.Load())
 }
 
-func (p publishing) Describe(into *status.Status) {
-	p.Service.Describe(p.daemon.config.Load().Sources, into)
-}
+func (p publishing) Run(ctx context.Context) { p.Service.Run(ctx, p.targets) }
+
+func (p publishing) Describe(into *status.Status) { p.Service.Describe(p.targets(), into) }

@@ -15,8 +15,12 @@ type Content struct {
 	// Curated is the Snapshot before serveImages, so its bundles are inline wherever their sources have them so.
 	// BeforeRewrite is the step between the two, whose bundles name the places that a mirror copies from.
 	Curated, BeforeRewrite *catalog.Snapshot
-	Rewrites               []config.Rewrite
-	Known                  guard.Catalog
+	// AwaitsAges is set while a new replica may hold bundles back only because the others have not told it their ages.
+	AwaitsAges bool
+	// Publish and Rewrites are from the config that the snapshots were made under.
+	Publish  config.Publish
+	Rewrites []config.Rewrite
+	Known    guard.Catalog
 	// Origins has the items that each package is made of, by the package's name.
 	Origins map[string][]guard.Item
 	// Originals are those of all that a source stores, or of what a derived catalog serves.

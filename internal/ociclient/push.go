@@ -1,6 +1,7 @@
 package ociclient
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -59,7 +60,7 @@ func sendBlob(to name.Repository, blob []byte, options []remote.Option) error {
 }
 
 // CopyBlob gives a repository a blob that it lacks. The blob passes through memory, so that an upload can be tried again.
-func (c *Client) CopyBlob(ctx context.Context, repository string, blob v1.Descriptor, from *Client, fromRepository string) error {
+func (c *Client) CopyBlob(ctx context.Context, repository string, blob v1.Descriptor, open func() (io.ReadCloser, error)) error {
 	options, err := c.remoteOptions(ctx, repository)
 	if err != nil {
 		return err
@@ -72,16 +73,17 @@ func (c *Client) CopyBlob(ctx context.Context, repository string, blob v1.Descri
 	if has, err := partial.Exists(present); has || err != nil {
 		return c.remoteError(err)
 	}
-	body, err := from.OpenBlob(ctx, fromRepository, blob.Digest)
+	body, err := open()
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(body)
-	if err != nil {
+	// The room to spare lets the buffer meet the blob's end, where its digest is checked, without growing.
+	data := bytes.NewBuffer(make([]byte, 0, blob.Size+bytes.MinRead))
+	if size, err := data.ReadFrom(body); err != nil {
 		return err
-	} else if int64(len(data)) != blob.Size {
-		return fmt.Errorf("layer %s has %d bytes, and its manifest says %d", blob.Digest, len(data), blob.Size)
+	} else if size != blob.Size {
+		return fmt.Errorf("layer %s has %d bytes, and its manifest says %d", blob.Digest, size, blob.Size)
 	}
-	return c.remoteError(sendBlob(target, data, options))
+	return c.remoteError(sendBlob(target, data.Bytes(), options))
 }

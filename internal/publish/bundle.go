@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -14,19 +15,36 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/ociclient"
+	"catalogsync/internal/version"
 )
 
-// bundleImage builds a registry+v1 image that carries the bundle's place in the served graph.
-func bundleImage(pkg *catalog.Package, bundle *catalog.Bundle) (ociclient.Image, error) {
+// recipe is all that a bundle's image is built from.
+type recipe struct {
+	bundle *catalog.Bundle
+	edges  bundleformat.Edges
+	// skipRange is nil if the CSV keeps its own.
+	skipRange *string
+	labels    map[string]string
+}
+
+func recipeOf(pkg *catalog.Package, bundle *catalog.Bundle) (recipe, error) {
 	edges, labels, err := placement(pkg, bundle)
+	return recipe{bundle, edges, repairedRange(pkg, bundle, edges), labels}, err
+}
+
+// sum is the same for recipes that give the same image. Another release of catalogsync may build another.
+func (r recipe) sum() string {
+	encoded, _ := json.Marshal([]any{version.String(), r.bundle.Digest(), r.edges, r.skipRange, r.labels}) // Strings cannot fail to encode.
+	return fmt.Sprintf("%.12x", sha256.Sum256(encoded))
+}
+
+// build makes a registry+v1 image that carries the bundle's place in the served graph.
+func (r recipe) build() (ociclient.Image, error) {
+	manifests, err := r.bundle.Manifests()
 	if err != nil {
 		return ociclient.Image{}, err
 	}
-	manifests, err := bundle.Manifests()
-	if err != nil {
-		return ociclient.Image{}, err
-	}
-	csv, err := bundleformat.WithEdges(manifests[0], edges, repairedRange(pkg, bundle, edges))
+	csv, err := bundleformat.WithEdges(manifests[0], r.edges, r.skipRange)
 	if err != nil {
 		return ociclient.Image{}, err
 	}
@@ -34,11 +52,11 @@ func bundleImage(pkg *catalog.Package, bundle *catalog.Bundle) (ociclient.Image,
 	for i, manifest := range manifests[1:] {
 		files = append(files, archive.File{Path: fmt.Sprintf("manifests/object-%03d.json", i+1), Data: manifest})
 	}
-	metadata, err := metadataFiles(bundle, labels, annotatedProperties(csv))
+	metadata, err := metadataFiles(r.bundle, r.labels, annotatedProperties(csv))
 	if err != nil {
 		return ociclient.Image{}, err
 	}
-	return ociclient.NewImage(append(files, metadata...), labels)
+	return ociclient.NewImage(append(files, metadata...), r.labels)
 }
 
 // placement returns the edges for the CSV, which are those of the default channel if it has any there, and the annotations.

@@ -3,7 +3,6 @@ package publish
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"catalogsync/catalog"
-	"catalogsync/config"
 	"catalogsync/internal/loop"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
@@ -21,13 +19,15 @@ import (
 const (
 	firstRetry   = time.Second
 	longestRetry = 5 * time.Minute
+	// longestLook bounds how long a replica goes on serving inline what the leader has pushed.
+	longestLook = 30 * time.Second
 	// A registry can lose images to a clean-up rule or a restore, so all of them are checked this often.
 	verifyEvery = 24 * time.Hour
 )
 
-// job decides when one source is published, and remembers how that went.
+// job decides when one catalog is published, and remembers how that went.
 type job struct {
-	source    config.Source
+	target    Target
 	catalogs  Catalogs
 	publisher *publisher
 	log       *slog.Logger
@@ -41,36 +41,11 @@ type jobState struct {
 	kept []string
 }
 
-func (s *Service) newJob(source config.Source, since time.Time) *job {
-	j := &job{source: source, catalogs: s.catalogs, publisher: newPublisher(source, s.credentials, since), log: s.log.With("source", source.Name), wake: make(chan struct{}, 1)}
-	j.state.Store(&jobState{Publish: status.Publish{Repository: source.Publish.Repository}})
+func (s *Service) newJob(target Target, since time.Time) *job {
+	j := &job{target: target, catalogs: s.catalogs, log: s.log.With("catalog", target.Catalog), wake: make(chan struct{}, 1)}
+	j.publisher = newPublisher(target, s.credentials, s.catalogs.BundleImages(), since)
+	j.state.Store(&jobState{Publish: status.Publish{Repository: target.Repository}})
 	return j
-}
-
-func (j *job) isFor(source config.Source) bool {
-	return source.Name == j.source.Name && source.Publish == j.source.Publish
-}
-
-// content is not ready until the source has been polled, since the published catalog may be ahead of the store.
-func (j *job) content() (_ content, ready bool) {
-	state, _ := j.catalogs.Source(j.source.Name)
-	if state.Name == "" || state.Doubts.Has(status.NeverSynced, "") || state.Phase == status.Pending {
-		return content{}, false
-	}
-	served := j.catalogs.Content(j.source.Name)
-	return content{served, state.Phase == status.Succeeded}, served != nil
-}
-
-// key changes whenever a push could have another outcome. What the source knows matters only while the guard keeps something.
-func (c content) key(guarded bool) [sha256.Size]byte {
-	// Neither these types nor a hash can make encoding fail.
-	sum := sha256.New()
-	encoder := json.NewEncoder(sum)
-	_, _ = encoder.Encode(c.Digest()), encoder.Encode(c.Origins)
-	if guarded {
-		_, _ = encoder.Encode(c.Known), encoder.Encode(c.sound)
-	}
-	return [sha256.Size]byte(sum.Sum(nil))
 }
 
 func (j *job) record(result outcome) {
@@ -80,8 +55,8 @@ func (j *job) record(result outcome) {
 	}
 	if err := errors.Join(result.failure, result.guarded); err != nil {
 		state.Error = redact.Error(errors.New(strings.ReplaceAll(err.Error(), "\n", ". "))).Error()
-	} else {
-		state.Error, state.LastSuccess = "", time.Now().UTC().Truncate(time.Second)
+	} else if state.Error = ""; result.image != "" {
+		state.LastSuccess = time.Now().UTC().Truncate(time.Second)
 	}
 	j.state.Store(&state)
 }
@@ -103,9 +78,15 @@ func (j *job) run(ctx context.Context) {
 	var tried, none [sha256.Size]byte
 	guarded := false
 	backoff := loop.Backoff{First: firstRetry, Longest: longestRetry}
+	if j.target.LooksOnly {
+		backoff.Longest = longestLook
+	}
 	var retry <-chan time.Time
 	for {
 		if content, ready := j.content(); ready && content.key(guarded) != tried {
+			if tried != none && j.target.LooksOnly {
+				backoff.Reset() // The leader is about to push this change.
+			}
 			result := j.publisher.Publish(ctx, content)
 			if ctx.Err() != nil {
 				return
@@ -134,7 +115,9 @@ func (j *job) report(result outcome, backoff *loop.Backoff) <-chan time.Time {
 	if result.guarded != nil {
 		j.log.Error("not all that is served was published", "error", redact.Error(result.guarded))
 	}
-	if result.failure == nil {
+	if result.failure == nil && result.awaited {
+		return time.After(backoff.Next())
+	} else if result.failure == nil {
 		backoff.Reset()
 		return nil
 	}
@@ -142,6 +125,6 @@ func (j *job) report(result outcome, backoff *loop.Backoff) <-chan time.Time {
 		j.catalogs.Repair()
 	}
 	wait := backoff.Next()
-	j.log.Error("cannot publish; serving is not affected", "error", redact.Error(result.failure), "retryIn", wait)
+	j.log.Error("cannot publish; serving goes on", "error", redact.Error(result.failure), "retryIn", wait)
 	return time.After(wait)
 }

@@ -21,49 +21,44 @@ const maxCatalogSize limit.Bytes = 2 << 30
 
 // published is a catalog image in the registry. The zero value stands for none.
 type published struct {
+	// tag is the one that it was read through.
+	tag    string
 	digest string
 	files  guard.Files
 	// assumed is set if the registry denied the read, so that this is only what was pushed last.
 	assumed bool
 }
 
-// readPublished returns what the catalog's tag points to now, which another process may have pushed.
+// readPublished returns what the first of the catalog's tags that exists points to now, which another process may have pushed.
 func (p *publisher) readPublished(ctx context.Context, client *ociclient.Client) (published, error) {
-	digest, err := client.Digest(ctx, p.repository, catalogTag)
+	for _, tag := range p.target.Tags.Names() {
+		found, err := p.readTag(ctx, client, tag)
+		if errors.Is(err, ociclient.ErrDenied) && found.digest == "" {
+			// Some registries answer so for a repository that does not exist. moveTags asks again once it does.
+			p.Forget()
+			return published{tag, p.last.digest, p.last.files, true}, nil
+		} else if err != nil || found.digest != "" {
+			return found, err
+		}
+	}
+	return published{}, nil
+}
+
+func (p *publisher) readTag(ctx context.Context, client *ociclient.Client, tag string) (published, error) {
+	digest, err := client.Digest(ctx, p.repository, tag)
 	switch {
 	case errors.Is(err, ociclient.ErrNotFound):
 		return published{}, nil
-	case errors.Is(err, ociclient.ErrDenied):
-		// Some registries answer so for a repository that does not exist. confirm asks again once it does.
-		p.pushed = nil
-		return published{p.last.digest, p.last.files, true}, nil
 	case err != nil:
 		return published{}, err
 	case digest == p.last.digest:
-		return p.last, nil
+		return published{tag: tag, digest: digest, files: p.last.files}, nil
 	}
-	found := published{digest: digest, files: guard.Files{}}
+	found := published{tag: tag, digest: digest, files: guard.Files{}}
 	return found, p.walk(ctx, client, digest, func(name string, file io.Reader) (err error) {
 		found.files[name], err = export.ReadOrigins(packageOf(name), file)
 		return err
 	})
-}
-
-// confirm fails unless the catalog's tag is as it was assumed to be, or is absent.
-func (p *publisher) confirm(ctx context.Context, client *ociclient.Client, before published) error {
-	if !before.assumed {
-		return nil
-	}
-	digest, err := client.Digest(ctx, p.repository, catalogTag)
-	switch {
-	case errors.Is(err, ociclient.ErrNotFound):
-		return nil
-	case err != nil:
-		return fmt.Errorf("read the published catalog: %w", err)
-	case digest != before.digest:
-		return errors.New("the published catalog could not be read at first, so it is judged at the next try")
-	}
-	return nil
 }
 
 // previousForms downloads some files of a catalog image.
@@ -87,10 +82,15 @@ func (p *publisher) previousForms(ctx context.Context, client *ociclient.Client,
 // walk visits each package's file in a catalog image. An image of another shape is not ours, and has none.
 func (p *publisher) walk(ctx context.Context, client *ociclient.Client, digest string, visit func(name string, file io.Reader) error) error {
 	manifest, err := client.Manifest(ctx, p.repository, digest)
-	if err != nil || len(manifest.Layers) != 1 {
+	if err == nil && len(manifest.Manifests) > 0 {
+		// Every platform has the same catalog.
+		manifest, err = client.Manifest(ctx, p.repository, manifest.Manifests[0].Digest.String())
+	}
+	top := len(manifest.Layers) - 1
+	if err != nil || top < 0 || (top > 0 && manifest.Layers[top].Annotations[catalogLayer] == "") {
 		return err
 	}
-	blob, err := client.OpenBlob(ctx, p.repository, manifest.Layers[0].Digest)
+	blob, err := client.OpenBlob(ctx, p.repository, manifest.Layers[top].Digest)
 	if err != nil {
 		return err
 	}

@@ -1,15 +1,17 @@
 package publish
 
 import (
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/guard"
+	"catalogsync/internal/ociclient"
 )
-
-const catalogTag = "latest"
 
 var notInTag = regexp.MustCompile(`[^A-Za-z0-9._-]`)
 
@@ -34,4 +36,41 @@ func keptBundleTag(digest string) string { return strings.Replace(digest, ":", "
 func revisionTag(digest string) string {
 	_, sum, _ := strings.Cut(digest, ":")
 	return fmt.Sprintf("rev-%.12s", sum)
+}
+
+// moveTags points the catalog's tags to an image that has those files, and was judged against before.
+// A tag that points elsewhere is judged on its own, and held says which such tags stay where they are.
+func (p *publisher) moveTags(ctx context.Context, client *ociclient.Client, before published, image ociclient.Image, files guard.Files, known guard.Catalog) (held, err error) {
+	var moving []string
+	for _, tag := range p.target.Tags.Names() {
+		if tag == before.tag && !before.assumed {
+			continue
+		}
+		found, err := p.readTag(ctx, client, tag)
+		if err != nil {
+			return nil, fmt.Errorf("read the published catalog: %w", err)
+		}
+		if found.digest != "" && found.digest != before.digest && before.assumed {
+			return nil, errors.New("the published catalog could not be read at first, so it is judged at the next try")
+		}
+		var why error
+		if found.digest != before.digest {
+			why = guard.Judge(p.output(found), files, known).Err(func(file string) (string, string) { return "package " + packageOf(file), "would lose something" })
+		}
+		if why != nil {
+			held = errors.Join(held, fmt.Errorf("tag %s is not moved: %w", tag, why))
+		} else if tag != before.tag {
+			moving = append(moving, tag)
+		}
+	}
+	// The next push is judged against this tag, so it moves only when the others have.
+	if before.tag != "" {
+		moving = append(moving, before.tag)
+	}
+	for _, tag := range moving {
+		if err := client.Move(ctx, p.repository, tag, image, revisionTag); err != nil {
+			return held, fmt.Errorf("move tag %s: %w", tag, err)
+		}
+	}
+	return held, nil
 }

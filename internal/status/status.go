@@ -53,13 +53,15 @@ type Source struct {
 	KeptInImage []string `json:"keptInImage,omitempty"`
 }
 
-// Publish is the state of a source's images.
+// Publish is the state of a catalog's images.
 type Publish struct {
 	Repository string `json:"repository"`
 	// Image is the last catalog image that was pushed, by digest.
 	Image       string    `json:"image,omitempty"`
 	LastSuccess time.Time `json:"lastSuccess,omitzero"`
 	Error       string    `json:"error,omitempty"`
+	// Inline counts the bundles that `serveImages` has no image for yet.
+	Inline int `json:"inline,omitempty"`
 }
 
 // Catalog is the state of one catalog.
@@ -73,6 +75,31 @@ type Catalog struct {
 	// Missing lists the names in `packages` that match nothing.
 	Missing  []string          `json:"missing"`
 	Findings []catalog.Finding `json:"findings,omitempty"`
+	// Publish and KeptInImage are a derived catalog's. Those of a source's own catalog are with the source.
+	Publish     *Publish `json:"publish,omitempty"`
+	KeptInImage []string `json:"keptInImage,omitempty"`
+}
+
+// Publishing is the state of one catalog's images, with the catalog's name.
+type Publishing struct {
+	Catalog string
+	Publish
+}
+
+// Publishings returns those of the sources, and then those of the derived catalogs.
+func (s Status) Publishings() []Publishing {
+	var all []Publishing
+	for _, source := range s.Sources {
+		if source.Publish != nil {
+			all = append(all, Publishing{source.Name, *source.Publish})
+		}
+	}
+	for _, derived := range s.Catalogs {
+		if derived.Publish != nil {
+			all = append(all, Publishing{derived.Name, *derived.Publish})
+		}
+	}
+	return all
 }
 
 // Kubernetes is the state of the daemon's objects in the cluster.

@@ -47,14 +47,21 @@ func (l *Loop) defaultNamespace() string {
 	return cmp.Or(l.daemon.Config().Kubernetes.CatalogNamespace, l.client.Namespace())
 }
 
-// pullSecrets returns the Secrets of a catalog's oci and fbc sources. OLM needs them, because it pulls the bundle images itself.
+// pullSecrets returns the Secrets for a catalog's bundle images, which OLM pulls itself:
+// those of its oci and fbc sources, and those of the repositories that `serveImages` sends it to.
 func pullSecrets(catalog config.Catalog, sources []config.Source) []string {
 	var secrets []string
-	for _, s := range sources {
-		secret := s.AuthorizationToken.SecretName
-		if (s.Type == config.TypeOCI || s.Type == config.TypeFBC) && secret != "" && slices.Contains(catalog.Sources, s.Name) && !slices.Contains(secrets, secret) {
-			secrets = append(secrets, secret)
+	add := func(needed bool, token config.Token) {
+		if needed && token.SecretName != "" && !slices.Contains(secrets, token.SecretName) {
+			secrets = append(secrets, token.SecretName)
 		}
 	}
+	for _, s := range sources {
+		if slices.Contains(catalog.Sources, s.Name) {
+			add(s.Type == config.TypeOCI || s.Type == config.TypeFBC, s.AuthorizationToken)
+			add(s.Publish.ServeImages, s.Publish.AuthorizationToken)
+		}
+	}
+	add(catalog.Publish.ServeImages, catalog.Publish.AuthorizationToken)
 	return secrets
 }

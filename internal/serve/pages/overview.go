@@ -73,8 +73,10 @@ func judge(now status.Status, sources []sourceState) verdict {
 		if source.Phase == status.Pending && !source.Paused {
 			pending++
 		}
-		if source.Publish != nil && source.Publish.Error != "" {
-			v.Problems = append(v.Problems, fmt.Sprintf("Publishing %s failed: %s", source.Name, source.Publish.Error))
+	}
+	for _, p := range now.Publishings() {
+		if p.Error != "" {
+			v.Problems = append(v.Problems, fmt.Sprintf("Publishing %s failed: %s", p.Catalog, p.Error))
 		}
 	}
 	switch {

@@ -1,0 +1,192 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"catalogsync/internal/archive"
+	"catalogsync/internal/limit"
+	"catalogsync/internal/ociclient"
+)
+
+const (
+	// catalogLayer is the annotation by which the catalog's layer is found again, on top of a base.
+	catalogLayer = "catalogsync/catalog"
+	// A layer of the base passes through memory on its way to the registry.
+	maxBaseLayerSize limit.Bytes = 256 << 20
+	maxBaseManifests             = 64
+)
+
+// ociLayerTypes has the type that an OCI manifest gives to each kind of layer that can be copied.
+var ociLayerTypes = map[types.MediaType]types.MediaType{
+	types.DockerLayer: types.OCILayer, types.OCILayer: types.OCILayer, types.OCILayerZStd: types.OCILayerZStd,
+	types.DockerUncompressedLayer: types.OCIUncompressedLayer, types.OCIUncompressedLayer: types.OCIUncompressedLayer,
+}
+
+// baseImage is the image that `baseImage` names.
+type baseImage struct {
+	name                    string
+	options                 ociclient.Options
+	repository, tagOrDigest string
+
+	// digest and the rest are of the image that was read last. digest is empty before that.
+	digest    string
+	isIndex   bool
+	platforms []ociclient.Base
+	// stale has the folders that hold the base's own catalog or cache, on any platform.
+	stale []string
+}
+
+// newBaseImage takes the login and the CA from the options for publishing. The config's check has parsed the name.
+func newBaseImage(name string, publishing ociclient.Options) *baseImage {
+	named, _ := reference.ParseDockerRef(name)
+	b := &baseImage{name: name, options: publishing, repository: reference.Path(named)}
+	if digested, byDigest := named.(reference.Digested); byDigest {
+		b.tagOrDigest = digested.Digest().String()
+	} else if tagged, byTag := named.(reference.Tagged); byTag {
+		b.tagOrDigest = tagged.Tag()
+	}
+	hostname := func(host string) string { return (&url.URL{Host: host}).Hostname() }
+	b.options.Endpoint, b.options.Namespace, b.options.Push, b.options.LoginOptional = reference.Domain(named), b.repository, false, true
+	// What the base holds is run as a pod, so `insecure` does not reach beyond the host that it was set for.
+	b.options.Insecure = publishing.Insecure && hostname(b.options.Endpoint) == hostname(publishing.Endpoint)
+	b.options.Limits.BlobSize = maxBaseLayerSize
+	return b
+}
+
+// refresh reads the base again if its tag has moved. After a failure, the base is as it was.
+func (b *baseImage) refresh(ctx context.Context) error {
+	if b.digest == b.tagOrDigest {
+		return nil
+	}
+	client, err := ociclient.Connect(ctx, b.options)
+	var digest string
+	if err == nil {
+		digest, err = client.Digest(ctx, b.repository, b.tagOrDigest)
+	}
+	if strings.Contains(b.tagOrDigest, ":") {
+		digest = b.tagOrDigest
+	}
+	if err == nil && digest != b.digest {
+		err = b.read(ctx, client, digest)
+	}
+	if err != nil {
+		return fmt.Errorf("read baseImage %s: %w", b.name, err)
+	}
+	return nil
+}
+
+func (b *baseImage) read(ctx context.Context, client *ociclient.Client, digest string) error {
+	top, err := client.Manifest(ctx, b.repository, digest)
+	if err != nil {
+		return err
+	} else if len(top.Manifests) > maxBaseManifests {
+		return fmt.Errorf("its index has more than %d images", maxBaseManifests)
+	}
+	var platforms []ociclient.Base
+	var stale []string
+	add := func(manifest ociclient.Manifest, platform *v1.Platform) error {
+		base, err := b.readPlatform(ctx, client, manifest)
+		if err != nil {
+			return err
+		}
+		opm, err := b.findOPM(ctx, client, base)
+		base.Platform, stale = platform, append(stale, staleFolders(base.Config.Config, opm)...)
+		base.Config.Config = servingConfig(base.Config.Config, opm)
+		platforms = append(platforms, base)
+		return err
+	}
+	if len(top.Manifests) == 0 {
+		err = add(top, nil)
+	}
+	for _, entry := range top.Manifests {
+		// The others are attestations, or are for systems that opm is not run on.
+		if err != nil || entry.Platform == nil || entry.Platform.OS != "linux" {
+			continue
+		}
+		var manifest ociclient.Manifest
+		if manifest, err = client.Manifest(ctx, b.repository, entry.Digest.String()); err == nil {
+			err = add(manifest, entry.Platform)
+		}
+		if err != nil {
+			err = fmt.Errorf("platform %s: %w", entry.Platform, err)
+		}
+	}
+	if err != nil || len(platforms) == 0 {
+		return cmp.Or(err, errors.New("it has no image for Linux"))
+	}
+	slices.Sort(stale)
+	b.digest, b.isIndex, b.platforms, b.stale = digest, len(top.Manifests) > 0, platforms, slices.Compact(stale)
+	return nil
+}
+
+func (b *baseImage) readPlatform(ctx context.Context, client *ociclient.Client, manifest ociclient.Manifest) (base ociclient.Base, err error) {
+	if !manifest.Config.MediaType.IsConfig() {
+		return base, errors.New("it is no container image; name an opm image")
+	}
+	for _, layer := range manifest.Layers {
+		mediaType := ociLayerTypes[layer.MediaType]
+		if mediaType == "" {
+			return base, fmt.Errorf("layer %s has the type %q, which cannot be copied", layer.Digest, layer.MediaType)
+		} else if layer.Size < 0 || limit.Bytes(layer.Size) > maxBaseLayerSize {
+			return base, fmt.Errorf("layer %s is larger than %s; name a plain opm image, and not a catalog that was built on one", layer.Digest, maxBaseLayerSize)
+		}
+		base.Layers = append(base.Layers, v1.Descriptor{MediaType: mediaType, Size: layer.Size, Digest: layer.Digest})
+	}
+	blob, err := client.OpenBlob(ctx, b.repository, manifest.Config.Digest)
+	if err != nil {
+		return base, err
+	}
+	defer blob.Close()
+	data, err := archive.ReadBlob(blob, limit.Default())
+	if err == nil {
+		err = json.Unmarshal(data, &base.Config)
+	}
+	return base, err
+}
+
+// extend builds the catalog image on the base that was read last.
+func (b *baseImage) extend(files []archive.File) (ociclient.Image, error) {
+	emptying, err := emptyingLayer(b.stale)
+	if err != nil {
+		return ociclient.Image{}, err
+	}
+	top := ociclient.Layer{Annotations: map[string]string{catalogLayer: configsFolder}}
+	if top.Blob, top.DiffID, err = archive.Pack(files); err != nil {
+		return ociclient.Image{}, err
+	}
+	if b.isIndex {
+		return ociclient.NewIndex(b.platforms, emptying, top)
+	}
+	return b.platforms[0].Extend(emptying, top)
+}
+
+// copyLayers gives a repository those of the base's layers that it lacks. Only then is the base's registry needed.
+func (b *baseImage) copyLayers(ctx context.Context, to *ociclient.Client, repository string) error {
+	for _, platform := range b.platforms {
+		for _, layer := range platform.Layers {
+			err := to.CopyBlob(ctx, repository, layer, func() (io.ReadCloser, error) {
+				from, err := ociclient.Connect(ctx, b.options)
+				if err != nil {
+					return nil, err
+				}
+				return from.OpenBlob(ctx, b.repository, layer.Digest)
+			})
+			if err != nil {
+				return fmt.Errorf("copy a layer of baseImage %s: %w", b.name, err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package publish
+
+import (
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/status"
+)
+
+// Describe adds the state of each target's images to the status, with the findings that matter only for images.
+// That of a source's own catalog goes with the source.
+func (s *Service) Describe(targets []Target, into *status.Status) {
+	for _, target := range targets {
+		served := s.catalogs.Served(target.Catalog)
+		if served == nil {
+			continue
+		}
+		state := s.stateOf(target)
+		if target.ServeImages {
+			state.Inline = countInline(served)
+		}
+		if i := slices.IndexFunc(into.Sources, func(s status.Source) bool { return s.Name == target.Catalog }); i >= 0 {
+			source := &into.Sources[i]
+			source.Publish, source.KeptInImage, source.Findings = &state.Publish, state.kept, append(source.Findings, olmV1Findings(served)...)
+			if target.ServeImages && state.Inline == 0 {
+				source.Findings = slices.DeleteFunc(source.Findings, isCuredByImage)
+			}
+		} else if i := slices.IndexFunc(into.Catalogs, func(c status.Catalog) bool { return c.Name == target.Catalog }); i >= 0 {
+			derived := &into.Catalogs[i]
+			derived.Publish, derived.KeptInImage, derived.Findings = &state.Publish, state.kept, slices.Concat(derived.Findings, olmV1Findings(served))
+		}
+	}
+}
+
+// A large-bundle is an error only under `strict`, and then its release is not served at all.
+func isCuredByImage(f catalog.Finding) bool {
+	return f.Has(finding.LargeBundle) && f.Severity == catalog.Warning
+}
+
+func countInline(snapshot *catalog.Snapshot) int {
+	count := 0
+	for _, member := range snapshot.Packages() {
+		for _, bundle := range member.Bundles {
+			if bundle.Image == "" {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+// olmV1Findings has one warning for each package with bundles that OLM v1 would not install.
+func olmV1Findings(snapshot *catalog.Snapshot) []catalog.Finding {
+	var findings []catalog.Finding
+	for _, member := range snapshot.Packages() {
+		// The head is what gets installed, so it is the example if it can be.
+		example, refused := member.Channel(member.DefaultChannel).Head().Bundle, 0
+		for _, bundle := range member.Bundles {
+			if bundle.RefusedByOLMv1 == "" {
+				continue
+			}
+			if refused++; example.RefusedByOLMv1 == "" {
+				example = bundle
+			}
+		}
+		if refused > 0 {
+			findings = append(findings, catalog.Findingf(finding.RefusedByOLMv1, "OLM v1 would refuse %d of the %d bundles of package %s, such as %s: %s",
+				refused, len(member.Bundles), member.Name, example.Name, example.RefusedByOLMv1).In(member.Repository, member.Release))
+		}
+	}
+	return findings
+}
