@@ -46,6 +46,7 @@ func (e *Engine) reportSince(before history.State) (diff.Report, error) {
 		}
 	}
 	e.addAnnouncements(&report, before)
+	e.addMovedImages(&report, before)
 	e.addFindings(&report, before)
 	return report, nil
 }
@@ -152,13 +153,35 @@ func (e *Engine) addAnnouncements(report *diff.Report, before history.State) {
 	}
 }
 
+// addMovedImages adds the catalogs whose bundles OLM is to get from elsewhere.
+func (e *Engine) addMovedImages(report *diff.Report, before history.State) {
+	after := e.History()
+	for _, c := range e.Catalogs() {
+		earlier, known := before.Settings(c.Name)
+		now, _ := after.Settings(c.Name)
+		add := func(format string, args ...any) {
+			report.AddRisk(diff.Risk{Code: diff.ImagesMoved, Catalog: c.Name, Message: fmt.Sprintf(format, args...)})
+		}
+		switch {
+		case !known || now.Images.Repository == earlier.Images.Repository:
+		case now.Images.Repository == "":
+			add("catalog %s goes back to inline manifests, so a bundle that is too large for an InstallPlan no longer installs", c.Name)
+		default:
+			add("catalog %s sends OLM to the images in %s-bundles once they are pushed, so its clusters must be able to pull from there", c.Name, now.Images.Repository)
+		}
+		if known && now.Images.Rewrites != earlier.Images.Rewrites {
+			add("`rewriteImages` of catalog %s changes, so its bundle images must be at their new places first; `catalogsync images` lists them", c.Name)
+		}
+	}
+}
+
 // addFindings adds what is wrong with the settings that have changed.
 func (e *Engine) addFindings(report *diff.Report, before history.State) {
 	after := e.History()
 	for _, c := range e.Catalogs() {
 		earlier, _ := before.Settings(c.Name)
 		now, _ := after.Settings(c.Name)
-		if !now.Differ(earlier) && !slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name }) {
+		if !now.Differ(earlier) && now.Images == earlier.Images && !slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name }) {
 			continue
 		}
 		report.Findings = append(report.Findings, c.allFindings()...)

@@ -22,6 +22,7 @@ const (
 	Stranded              RiskCode = "stranded"
 	CatalogRemoved        RiskCode = "catalog-removed"
 	CatalogAnnounced      RiskCode = "catalog-announced"
+	ImagesMoved           RiskCode = "images-moved"
 	PackageRemoved        RiskCode = "package-removed"
 	ChannelRemoved        RiskCode = "channel-removed"
 	HeadMovedDown         RiskCode = "head-moved-down"
@@ -29,7 +30,7 @@ const (
 )
 
 // gravestFirst starts with what nobody would see in a list of the changes.
-var gravestFirst = []RiskCode{Stranded, CatalogRemoved, PackageRemoved, ChannelRemoved, CatalogAnnounced, HeadMovedDown, DefaultChannelChanged}
+var gravestFirst = []RiskCode{Stranded, CatalogRemoved, PackageRemoved, ChannelRemoved, CatalogAnnounced, ImagesMoved, HeadMovedDown, DefaultChannelChanged}
 
 func byGravity(a, b Risk) int {
 	return cmp.Compare(slices.Index(gravestFirst, a.Code), slices.Index(gravestFirst, b.Code))

@@ -17,6 +17,26 @@ type Settings struct {
 	Rules  []ruleSetting     `json:"rules,omitempty"`
 	// Announcement changes no content, so it is no cause in the history. A plan still has to tell of it.
 	Announcement Announcement `json:"announcement,omitzero"`
+	// Images is no cause either, for the history follows bundles wherever they are pulled from.
+	Images Images `json:"images,omitzero"`
+}
+
+// Images is where OLM is sent for a catalog's bundles. The zero value leaves them as their sources have them.
+type Images struct {
+	// Repository is `publish.repository` if `serveImages` is set.
+	Repository string `json:"repository,omitempty"`
+	// Rewrites is the JSON of `rewriteImages`.
+	Rewrites string `json:"rewrites,omitempty"`
+}
+
+func imagesOf(publish config.Publish, rewrites []config.Rewrite) (images Images) {
+	if publish.ServeImages {
+		images.Repository = publish.Repository
+	}
+	if len(rewrites) > 0 {
+		images.Rewrites = string(encode(rewrites))
+	}
+	return images
 }
 
 // Announcement is where a catalog's CatalogSource is. The zero value means the default namespace.
@@ -30,19 +50,19 @@ type ruleSetting struct {
 	Value   string `json:"value"`
 }
 
-// These keys never change what is served. Any other counts, so a new key needs no word here.
-var keysWithoutEffect = []string{"name", "displayName", "publisher", "targetNamespace", "announce", "registryPoll", "requestTimeout", "publish"}
+// These keys never change which bundles are served. Any other counts, so a new key needs no word here.
+var keysWithoutEffect = []string{"name", "displayName", "publisher", "targetNamespace", "announce", "registryPoll", "requestTimeout", "publish", "rewriteImages"}
 
 // SourceSettings returns the settings of a source's own catalog.
 func SourceSettings(cfg config.Source, limits config.Limits) Settings {
-	s := Settings{Values: valuesOf(cfg), Announcement: Announcement{Off: cfg.Announce != nil && !*cfg.Announce}}
+	s := Settings{Values: valuesOf(cfg), Announcement: Announcement{Off: cfg.Announce != nil && !*cfg.Announce}, Images: imagesOf(cfg.Publish, nil)}
 	s.Values["limits"] = string(encode(limits))
 	return s
 }
 
 // DerivedSettings returns the settings of a derived catalog.
 func DerivedSettings(cfg config.Catalog) Settings {
-	s := Settings{Announcement: Announcement{Namespace: cfg.TargetNamespace}}
+	s := Settings{Announcement: Announcement{Namespace: cfg.TargetNamespace}, Images: imagesOf(cfg.Publish, cfg.RewriteImages)}
 	for _, rule := range cfg.Rules {
 		s.Rules = append(s.Rules, ruleSetting{rule.Package, string(encode(valuesOf(rule)))})
 	}

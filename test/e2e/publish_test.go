@@ -60,3 +60,44 @@ func TestAPullSecretLogsInAndReachesTheCatalogSource(t *testing.T) {
 	expectEqual(t, "pull secrets", p.awaitAnnounced(d, p.catalogs, "main").Field("spec", "secrets"), fmt.Sprint([]string{"pull"}))
 	harness.Eventually(t, "the catalog is published", func() bool { return strings.Contains(d.Source("main").Publish.Image, "@sha256:") })
 }
+
+func TestEveryReplicaSendsOLMToThePublishedImages(t *testing.T) {
+	p := deployApart(t, "overlays/ha")
+	r, operator := ocitest.New(t), sample.New("pulled", "1.0.0")
+	p.registry.PushOperator("main", "1.0.0", operator)
+	for _, namespace := range []string{p.namespace, p.catalogs} {
+		p.Kubectl(t, "create", "secret", "docker-registry", "out", "-n", namespace, "--docker-server", r.Host, "--docker-username=robot", "--docker-password=password")
+	}
+	config := p.sources("main") + "catalogs:\n  - name: prod\n    sources: [main]\n    " + r.Publish("out/prod", "serveImages: true", "authorizationToken: {secretName: out}")
+	imageOf := func(d *harness.Daemon) string {
+		for _, bundle := range d.Dial("prod").Bundles() {
+			return bundle.BundlePath
+		}
+		return "no bundle"
+	}
+	r.Break("PUT ", harness.Reply(http.StatusBadRequest, ""))
+	leader := p.start(config)
+	awaitLeader(t, leader)
+	follower := p.start(config)
+	follower.Settle("main")
+	harness.Eventually(t, "the follower has looked for the image", func() bool {
+		return len(ocitest.Matching(r.TakeRequests(), "HEAD ", "/pulled/manifests/sha256:")) > 0
+	})
+	expectEqual(t, "the images before the push", imageOf(leader)+imageOf(follower), "")
+
+	r.SetFault(nil)
+	harness.Eventually(t, "both replicas serve the image", func() bool { return imageOf(leader) != "" && imageOf(follower) != "" })
+	image := r.Digest("out/prod-bundles/pulled:1.0.0")
+	expectEqual(t, "the follower's image", imageOf(follower), image)
+	expectEqual(t, "the follower's digest", follower.Catalog("prod").Digest, leader.Catalog("prod").Digest)
+	expectEqual(t, "the pull secrets", p.awaitAnnounced(leader, p.catalogs, "prod").Field("spec", "secrets"), "[out]")
+	expectEqual(t, "the pull secrets of the source", p.awaitAnnounced(leader, p.catalogs, "main").Field("spec", "secrets"), "")
+
+	r.Break("", harness.Reply(http.StatusBadRequest, ""))
+	follower = p.routed(follower.Restart())
+	expectEqual(t, "the image after a restart in an outage", imageOf(follower), image)
+	p.Subscribe(t, p.catalogs, "pulled", p.catalogs, "prod")
+	job := p.unpack(image, operator, "1.0.0")
+	expectEqual(t, "the secrets that pull the bundle", job.Field("spec", "template", "spec", "imagePullSecrets"), "[map[name:out]]")
+	p.AwaitCSV(t, p.catalogs, "pulled.v1.0.0")
+}

@@ -123,6 +123,46 @@ func (r *Registry) Delete(image string) {
 	harness.Check(r.t, remote.Delete(r.reference(image), remote.WithContext(r.t.Context())))
 }
 
+// Digest returns the name by digest of what a tag or a digest points to. It asks at Host, so a fault applies.
+func (r *Registry) Digest(image string) string {
+	r.t.Helper()
+	reference, err := name.ParseReference(r.Host+"/"+strings.TrimPrefix(image, r.Host+"/"), name.Insecure)
+	harness.Check(r.t, err)
+	found, err := remote.Head(reference, remote.WithContext(r.t.Context()))
+	harness.Check(r.t, err)
+	return reference.Context().Digest(found.Digest.String()).String()
+}
+
+// Tags returns a repository's tags, sorted.
+func (r *Registry) Tags(repository string) []string {
+	r.t.Helper()
+	tags, err := remote.List(r.reference(repository).Context(), remote.WithContext(r.t.Context()))
+	harness.Check(r.t, err)
+	return slices.Sorted(slices.Values(tags))
+}
+
+// Platforms returns the images of an index, or the one image that is no index.
+func (r *Registry) Platforms(image string) (images []v1.Image) {
+	r.t.Helper()
+	top, err := remote.Get(r.reference(image), remote.WithContext(r.t.Context()))
+	harness.Check(r.t, err)
+	if !top.MediaType.IsIndex() {
+		only, err := top.Image()
+		harness.Check(r.t, err)
+		return []v1.Image{only}
+	}
+	index, err := top.ImageIndex()
+	harness.Check(r.t, err)
+	manifest, err := index.IndexManifest()
+	harness.Check(r.t, err)
+	for _, entry := range manifest.Manifests {
+		child, err := index.Image(entry.Digest)
+		harness.Check(r.t, err)
+		images = append(images, child)
+	}
+	return images
+}
+
 // Pull returns an image's files by path, and its labels.
 func (r *Registry) Pull(image string) (files, labels map[string]string) {
 	r.t.Helper()

@@ -277,8 +277,7 @@ func (r *run) sync(allowRemovals bool) {
 	r.poll(allowRemovals)
 	r.expect("what is served", r.served(), r.observeServed())
 
-	state := r.core.Status()
-	r.core.Publish(r.t.Context(), r.config, &state)
+	state := r.core.Publish(r.t.Context(), r.config)
 	want, told := r.nextCatalog(r.held["latest"], allowRemovals, r.refused)
 	r.settle("latest", want, readPublished(r.t, r.target, r.pulled), told, state.Sources[0].Publish.Error)
 	if allowRemovals {

@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
+	"google.golang.org/protobuf/proto"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
+	"catalogsync/test/ocitest"
 )
 
 func TestThe2026SetWithFewFileHandles(t *testing.T) {
@@ -56,4 +58,33 @@ func TestThe2026SetWithFewFileHandles(t *testing.T) {
 	if digests[0] != digests[1] {
 		t.Error("the restart serves another catalog")
 	}
+}
+
+func TestThe2026SetIsSmallWhenItIsServedByImage(t *testing.T) {
+	if !full {
+		t.Skip("`make soak` runs this; its short form is TestABundleSwitchesOnlyOnceItsImageIsThere in test/promotion")
+	}
+	registry, _ := ocitest.StartDistribution(t)
+	daemon := h.StartDaemon(t, "sources:\n"+ocitest.Entry(ns, "type: directory", "path: "+h.Operators2026(t), registry.Publish("catalogs/all", "serveImages: true")))
+	started := time.Now()
+	state := daemon.Source(ns)
+	for ; state.Publish.Image+state.Publish.Error == ""; state = daemon.Source(ns) {
+		time.Sleep(time.Second)
+	}
+	h.Equal(t, "the error", state.Publish.Error, "")
+	h.Eventually(t, "no bundle is inline", func() bool { return daemon.Source(ns).Publish.Inline == 0 })
+	size, listed := 0, map[string]bool{}
+	for _, bundle := range daemon.Dial(ns).Bundles() {
+		size, listed[bundle.BundlePath] = size+proto.Size(bundle), true
+	}
+	if size >= 32<<20 || len(listed) < 7000 || len(listed) != daemon.Catalog(ns).Bundles {
+		t.Errorf("ListBundles has %d bytes and %d images, for %d bundles", size, len(listed), daemon.Catalog(ns).Bundles)
+	}
+	t.Logf("%d bundles are read and published in %s, with %d MiB of memory at the peak; ListBundles is %.1f MiB",
+		len(listed), time.Since(started).Round(time.Second), h.PeakMemory(t, daemon.PID())>>20, float64(size)/(1<<20))
+
+	daemon, started = daemon.Restart(), time.Now()
+	h.Equal(t, "bundles that are inline after a restart", daemon.Source(ns).Publish.Inline, 0)
+	h.Eventually(t, "the images are checked", func() bool { return daemon.Source(ns).Publish.Image == state.Publish.Image })
+	t.Logf("after a restart, the images are checked in %s", time.Since(started).Round(time.Second))
 }

@@ -52,7 +52,7 @@ spec:
           for: 15m
           labels: {severity: warning}
           annotations:
-            summary: "The images of source {{ $labels.source }} cannot be pushed."
+            summary: "The images of catalog {{ $labels.source }} cannot be pushed."
             runbook_url: docs/runbook.md#catalogsyncpublishfailing
         # On a cron schedule, replicas poll within 30 seconds of each other. On an interval they may be a whole
         # interval apart, so keep `for` above the longest one.

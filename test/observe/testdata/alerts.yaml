@@ -137,7 +137,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, source: main}
             exp_annotations:
-              summary: The images of source main cannot be pushed.
+              summary: The images of catalog main cannot be pushed.
               runbook_url: docs/runbook.md#catalogsyncpublishfailing
       - {alertname: CatalogsyncPublishFailing, eval_time: 55m, exp_alerts: []}
 
