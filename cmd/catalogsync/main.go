@@ -49,7 +49,7 @@ func execute() int {
 		},
 	}
 	root.AddCommand(runCommand(), syncCommand(), planCommand(), diffCommand(), exportCommand(), triggerCommand(), statusCommand(),
-		checkCommand(), lintCommand(), doctorCommand(), explainCommand(), demoCommand(), versionCommand())
+		checkCommand(), lintCommand(), doctorCommand(), explainCommand(), imagesCommand(), demoCommand(), versionCommand())
 
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {

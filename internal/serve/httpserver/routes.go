@@ -20,6 +20,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/export"
+	"catalogsync/internal/mirror"
 	"catalogsync/internal/serve/pages"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
@@ -42,6 +43,7 @@ type Daemon interface {
 	PlanReload(ctx context.Context, config io.Reader) (diff.Report, error)
 	Archives(w io.Writer, catalog string, removed bool) error
 	Export(w io.Writer, request export.Request) error
+	Images(ctx context.Context, request mirror.Request) (*mirror.Report, error)
 	// WebhookToken returns "" if none is configured.
 	WebhookToken(ctx context.Context) (string, error)
 	Repair()
@@ -65,6 +67,7 @@ func NewServer(daemon Daemon, metrics http.Handler, log *slog.Logger) *http.Serv
 	mux.Handle("GET /api/v1/history", gzhttp.GzipHandler(http.HandlerFunc(r.history)))
 	mux.Handle("POST /api/v1/plan", gzhttp.GzipHandler(r.privileged(r.plan)))
 	mux.HandleFunc("GET /api/v1/explain", r.explain)
+	mux.Handle("GET /api/v1/images", gzhttp.GzipHandler(http.HandlerFunc(r.images)))
 	mux.Handle("POST /api/v1/sources/{name}/sync", r.privileged(r.trigger))
 	mux.Handle("GET /api/v1/catalogs/{name}/archives", r.privileged(r.archives))
 	mux.Handle("GET /api/v1/catalogs/{name}/export/fbc", gzhttp.GzipHandler(r.export(false)))

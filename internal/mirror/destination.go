@@ -1,0 +1,89 @@
+package mirror
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"catalogsync/config"
+	"catalogsync/internal/imageref"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/redirect"
+)
+
+// place gives each image its destination, and warns wherever the catalog would send OLM to another place than the one asked for.
+func (r *Report) place(rewrites []config.Rewrite, prefix string) error {
+	var notRewritten, outside []string
+	for i := range r.Images {
+		image := &r.Images[i]
+		destination, configured := byRewrites(image.Source, rewrites)
+		if !configured && prefix != "" {
+			destination = byPrefix(image.Source, prefix)
+		}
+		if destination != "" {
+			var err error
+			if image.Destination, err = parseReference(destination); err != nil {
+				return fmt.Errorf("the destination of %s would be %s: %w", image.Source, destination, err)
+			}
+		}
+		if configured && prefix != "" && !imageref.IsUnder(image.Destination.repository(), prefix) {
+			outside = withSorted(outside, image.Destination.repository())
+		}
+		if mirrored := len(rewrites) > 0 || prefix != ""; mirrored && !configured && image.isBundle() && !image.isInMirror() {
+			notRewritten = withSorted(notRewritten, image.Source.repository())
+		}
+	}
+	if len(outside) > 0 {
+		r.warn(OutsidePrefix, "`rewriteImages` comes before --to, so these destinations are not under %s: %s", prefix, redact.FirstFew(outside))
+	}
+	if len(notRewritten) > 0 {
+		r.warn(NotRewritten, "no entry of `rewriteImages` matches the bundle images in %s, so the catalog sends OLM there, and not to the mirror", redact.FirstFew(notRewritten))
+	}
+	for _, collision := range collisions(r.Images) {
+		r.warn(Collision, "%s", collision)
+	}
+	return nil
+}
+
+// byRewrites returns the name that `rewriteImages` would serve an image under, if that is in a mirror.
+// Only bundle images are served so, but the others are best kept beside them.
+func byRewrites(source Reference, rewrites []config.Rewrite) (destination string, found bool) {
+	moved, by := redirect.Rewrite(source.String(), rewrites)
+	if by >= 0 || slices.ContainsFunc(rewrites, func(r config.Rewrite) bool { return imageref.IsUnder(source.repository(), r.To) }) {
+		return moved, true
+	}
+	return "", false
+}
+
+var notInSegment = regexp.MustCompile(`[^a-z0-9.-]+`)
+
+// byPrefix keeps the source's host as a path segment, as `skopeo sync --scoped` does, so that two registries stay apart.
+func byPrefix(source Reference, prefix string) string {
+	if imageref.IsUnder(source.repository(), prefix) {
+		return source.String()
+	}
+	segment := strings.Trim(notInSegment.ReplaceAllString(strings.ToLower(source.host), "-"), "-")
+	return imageref.TrimPrefix(prefix) + "/" + segment + strings.TrimPrefix(source.String(), source.host)
+}
+
+// collisions describes each tag that two images would both have. Images that are named by digest can share a repository.
+func collisions(images []Image) []string {
+	owners := map[Reference]Reference{}
+	// A copy must not overwrite another image of the catalog, either.
+	for _, image := range images {
+		owners[image.Source] = image.Source
+	}
+	var found []string
+	for _, image := range images {
+		if !image.Destination.byTag() {
+			continue
+		}
+		if owner, taken := owners[image.Destination]; !taken {
+			owners[image.Destination] = image.Source
+		} else if owner != image.Source {
+			found = append(found, fmt.Sprintf("%s and %s would both be %s", owner, image.Source, image.Destination))
+		}
+	}
+	return found
+}

@@ -1,0 +1,120 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/export"
+	"catalogsync/internal/imageref"
+	"catalogsync/internal/redact"
+)
+
+// Request says which catalog to list.
+type Request struct {
+	Catalog string
+	// To, which may be empty, is the prefix for the images that `rewriteImages` gives no destination.
+	To string
+}
+
+// Check refuses a prefix under which no image could be.
+func (r Request) Check() error {
+	if r.To != "" && !imageref.IsPrefix(r.To) {
+		return errors.New("write it like mirror.example.com or mirror.example.com/team, with no scheme, tag or wildcard")
+	}
+	return nil
+}
+
+// List reads every bundle of a catalog, one at a time. cfg is the config that the catalog is served under.
+func List(ctx context.Context, request Request, content *export.Content, cfg *config.Config) (*Report, error) {
+	found := collector{
+		report: &Report{Catalog: request.Catalog, Digest: content.Digest(), Images: []Image{}, Warnings: []Warning{}},
+		images: map[Reference]*Image{}, parsed: map[string]Reference{}, invalid: map[string][]string{},
+	}
+	for _, member := range content.BeforeRewrite.Packages() {
+		if err := found.addPackage(ctx, member.Package); err != nil {
+			return nil, err
+		}
+	}
+	report := found.finish()
+	report.checkSources(content)
+	report.checkPublished(content, cfg)
+	if err := report.place(content.Rewrites, request.To); err != nil {
+		return nil, err
+	}
+	report.checkNames(content.Rewrites)
+	report.InsecureRegistries = insecureAmong(report.Images, cfg)
+	return report, nil
+}
+
+// collector gathers the images of a catalog's bundles.
+type collector struct {
+	report *Report
+	images map[Reference]*Image
+	// parsed has each spelling that has been read, since versions repeat most of their images, and parsing one is slow.
+	parsed map[string]Reference
+	// invalid has the bundles that hold each text that does not parse.
+	invalid map[string][]string
+}
+
+func (c *collector) addPackage(ctx context.Context, pkg *catalog.Package) error {
+	var withoutOperator []string
+	for _, bundle := range pkg.Bundles {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		mentions, err := mentionsOf(bundle)
+		switch {
+		case errors.Is(err, errMalformedCSV):
+			c.report.noteIncomplete("bundle %s: %v", bundle.Name, err)
+		case err != nil:
+			return fmt.Errorf("bundle %s: %w", bundle.Name, err)
+		case bundle.Image != "" && len(mentions) == 1:
+			withoutOperator = append(withoutOperator, bundle.Name)
+		}
+		for _, m := range mentions {
+			c.add(m, pkg.Name, bundle.Name)
+		}
+	}
+	if len(withoutOperator) > 0 {
+		c.report.warn(NoOperatorImage, "the catalog names only the bundle image of %s, so any image that the operator runs is not listed", redact.FirstFew(withoutOperator))
+	}
+	return nil
+}
+
+func (c *collector) add(m mention, pkg, bundle string) {
+	source, known := c.parsed[m.text]
+	if !known {
+		var err error
+		if source, err = parseReference(m.text); err != nil {
+			c.invalid[m.text] = withSorted(c.invalid[m.text], bundle)
+			return
+		}
+		c.parsed[m.text] = source
+	}
+	image := c.images[source]
+	if image == nil {
+		image = &Image{Source: source}
+		c.images[source] = image
+	}
+	image.Roles, image.Packages = withSorted(image.Roles, m.role), withSorted(image.Packages, pkg)
+	if !known && m.text != source.String() {
+		image.WrittenAs = withSorted(image.WrittenAs, m.text)
+	}
+}
+
+func (c *collector) finish() *Report {
+	for _, image := range c.images {
+		c.report.Images = append(c.report.Images, *image)
+	}
+	slices.SortFunc(c.report.Images, func(a, b Image) int { return strings.Compare(a.Source.String(), b.Source.String()) })
+	for _, text := range slices.Sorted(maps.Keys(c.invalid)) {
+		c.report.warn(InvalidReference, "%.300q is not an image's name, and is left out; it is in %s", text, redact.FirstFew(c.invalid[text]))
+	}
+	return c.report
+}

@@ -1,0 +1,57 @@
+package mirror
+
+import (
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/export"
+	"catalogsync/internal/imageref"
+	"catalogsync/internal/redact"
+)
+
+// checkSources notes where the catalog may lack bundles, or may lag behind its sources.
+func (r *Report) checkSources(content *export.Content) {
+	for _, source := range content.Known.Sources {
+		for _, doubt := range source.Doubts {
+			if doubt.Missing {
+				r.noteIncomplete("source %s: %s", source.Name, doubt)
+			} else {
+				r.warn(OutOfDate, "source %s: %s, so its last good content is listed", source.Name, doubt)
+			}
+		}
+		if source.ListingCapped {
+			r.warn(OutOfDate, "source %s: the registry cut its last listing short, so it may hold more than the catalog does", source.Name)
+		}
+		if source.Unsettled && len(source.Doubts) == 0 {
+			r.warn(OutOfDate, "source %s: its last poll failed or has not ended, so the catalog may be about to change", source.Name)
+		}
+	}
+	if content.AwaitsAges {
+		r.noteIncomplete("this replica holds bundles back until the others have told it their ages")
+	}
+}
+
+// checkPublished notes the bundles that `serveImages` is yet to give an image, which the cluster will then need.
+func (r *Report) checkPublished(content *export.Content, cfg *config.Config) {
+	var waiting []string
+	for _, member := range content.BeforeRewrite.Packages() {
+		fromSource := func(s config.Source) bool { return s.Name == member.Source && willServe(s.Publish, member.Package) }
+		if !willServe(content.Publish, member.Package) && !slices.ContainsFunc(cfg.Sources, fromSource) {
+			continue
+		}
+		for _, bundle := range member.Bundles {
+			if bundle.Image == "" {
+				waiting = append(waiting, bundle.Name)
+			}
+		}
+	}
+	if len(waiting) > 0 {
+		r.noteIncomplete("`serveImages` has not yet published the images of %s", redact.FirstFew(waiting))
+	}
+}
+
+// willServe is false for a package whose name no repository can have, since that stays inline.
+func willServe(publish config.Publish, pkg *catalog.Package) bool {
+	return publish.ServeImages && imageref.IsPrefix(publish.Repository+"-bundles/"+pkg.Name)
+}
