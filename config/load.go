@@ -19,13 +19,20 @@ import (
 // The file cannot raise its own limit, so a variable does.
 const maxSizeVariable = "CATALOGSYNC_MAXCONFIGSIZE"
 
-// Load reads and checks a config file. The error has a line for each problem, which names the key.
+// Load reads and checks a config file, and the key files that it names. The error has a line for each problem, which names the key.
 func Load(path string) (*Config, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return loadAt(path, data)
+	cfg, err := loadAt(path, data)
+	if err != nil {
+		return nil, err
+	}
+	if err := cfg.checkKeyFiles(); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return cfg, nil
 }
 
 // loadAt reads data as the content of the file at path. It must open no file that the config names, since a plan takes its data from a caller over HTTP.

@@ -6,15 +6,20 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"catalogsync/internal/signature"
 )
 
 const watchPeriod = 500 * time.Millisecond
 
-// Watcher notices changes to a config file. It compares content rather than
+// Watcher notices changes to a config file and to the key files that it names. It compares content rather than
 // following file events, so a ConfigMap's symlink swap is like any other edit.
 type Watcher struct {
 	path   string
 	loaded [sha256.Size]byte
+	// keyFiles are those that the config named when its own checksum was parsed.
+	keyFiles Paths
+	parsed   [sha256.Size]byte
 }
 
 // NewWatcher notes the file's content. Call it before Load, so that no edit falls between them.
@@ -47,7 +52,7 @@ func (w *Watcher) Run(ctx context.Context, signals <-chan os.Signal, reload func
 	}
 }
 
-// Preview returns what a reload would be given if the file had that content.
+// Preview returns what a reload would be given if the file had that content. It reads no key file.
 func (w *Watcher) Preview(content io.Reader) (*Config, error) {
 	data, err := readBounded(w.path, content)
 	if err != nil {
@@ -58,6 +63,18 @@ func (w *Watcher) Preview(content io.Reader) (*Config, error) {
 
 func (w *Watcher) checksum() [sha256.Size]byte {
 	data, err := readFile(w.path)
+	sum := checksumOf(data, err)
+	if sum != w.parsed {
+		w.parsed, w.keyFiles = sum, keyFilesIn(w.path, data)
+	}
+	for _, file := range w.keyFiles {
+		ofKeys := checksumOf(signature.ReadKeyFile(file))
+		sum = sha256.Sum256(append(sum[:], ofKeys[:]...))
+	}
+	return sum
+}
+
+func checksumOf(data []byte, err error) [sha256.Size]byte {
 	if err != nil {
 		data = []byte(err.Error())
 	}

@@ -18,7 +18,9 @@ func (k *keeper) agesAfter(next *content, progress *store.Progress) map[string]a
 	if progress == nil {
 		progress = &stored.Progress
 	}
-	blank.Partial = slices.ContainsFunc(next.itemDoubts, func(doubt status.Doubt) bool { return doubt.Reason == status.Damaged })
+	blank.Partial = slices.ContainsFunc(next.itemDoubts, func(doubt status.Doubt) bool {
+		return doubt.Reason == status.Damaged || doubt.Reason == status.Unverified
+	})
 	shown := map[string][]age.Shown{}
 	for _, pkg := range k.touchedPackages(next, stored) {
 		shown[pkg] = nil
@@ -33,7 +35,7 @@ func (k *keeper) agesAfter(next *content, progress *store.Progress) map[string]a
 				continue
 			}
 			before, isKnown := stored.Records[key], func(release store.Release) bool { return release.Original == record.Served.Original }
-			bundle := age.Shown{IfNew: progress.Listings.StampFor(key, record.Repository, blank.Now), SameOriginal: before.Served != nil && isKnown(*before.Served)}
+			bundle := age.Shown{IfNew: progress.Listings.StampFor(key, record.Repository, blank.Now), SameOriginal: before.LastGood() != nil && isKnown(*before.LastGood())}
 			if stored.PackagesUnknown {
 				bundle.IfNew.Old = true
 			} else if len(before.Rejected) > 0 && !slices.ContainsFunc(before.Rejected, isKnown) {

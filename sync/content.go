@@ -19,10 +19,10 @@ type content struct {
 	records map[string]store.Record
 	// artifacts has the opened artifact of each release that is served, by its name in the store.
 	artifacts map[string]*catalog.Artifact
-	// servedItems counts the records that have such an artifact.
-	servedItems int
-	snapshot    *catalog.Snapshot
-	findings    []catalog.Finding
+	// keptItems counts the records that have such an artifact, and those whose release is withheld.
+	keptItems int
+	snapshot  *catalog.Snapshot
+	findings  []catalog.Finding
 	// absences are the bundles that pins keep out of a file-based catalog.
 	absences []curate.Absence
 	// itemDoubts are the doubts that follow from the records.
@@ -40,6 +40,9 @@ func newContent(cfg config.Source, work *assembly, records map[string]store.Reco
 			continue
 		}
 		c.findings = append(append(c.findings, record.Findings...), rejections(cfg, record)...)
+		if record.Withheld != nil {
+			c.keptItems++
+		}
 		var artifact *catalog.Artifact
 		if record.Served != nil {
 			artifact = available[record.Served.Artifact]
@@ -61,7 +64,7 @@ func newContent(cfg config.Source, work *assembly, records map[string]store.Reco
 				"its stored files are damaged, so it is not served until it is downloaded again").In(record.Repository, record.Served.Name))
 		}
 	}
-	if c.servedItems = len(parts); len(parts) > 0 {
+	if c.keptItems += len(parts); len(parts) > 0 {
 		c.findings = append(c.findings, unmetPins(cfg, parts)...)
 	}
 	c.findings = append(c.findings, catalogImages(cfg, records, len(parts) == 0)...)
@@ -100,6 +103,13 @@ func rejections(cfg config.Source, record store.Record) []catalog.Finding {
 				reason.Message += "; the form that was compiled earlier is still served, until this is mended or removed"
 			}
 			findings = append(findings, reason.In(record.Repository, rejected.Name))
+		}
+	}
+	if withheld := record.Withheld; withheld != nil {
+		for _, reason := range withheld.Findings {
+			if reason = reason.In(record.Repository, withheld.Name); !slices.Contains(findings, reason) {
+				findings = append(findings, reason)
+			}
 		}
 	}
 	return findings

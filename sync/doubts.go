@@ -42,6 +42,8 @@ func doubtAbout(record store.Record, served bool) (status.Doubt, bool) {
 	switch {
 	case record.Served != nil && !served:
 		doubt.Reason = status.Damaged
+	case record.SignaturesDue:
+		doubt.Reason = status.Unverified
 	case record.ReadFailed:
 		doubt.Reason = status.DownloadFailed
 	case record.HeldAmong > 0:

@@ -19,6 +19,7 @@ import (
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/loop"
 	"catalogsync/internal/redirect"
+	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
@@ -50,6 +51,7 @@ type Engine struct {
 	recorder *recorder
 	ages     *ledger.Ledger
 	images   *redirect.Ledger
+	readKeys func(files []string) (*signature.Keys, error)
 	// swapped wakes the wait for the next bundle to come of age.
 	swapped chan struct{}
 
@@ -69,7 +71,7 @@ type Engine struct {
 
 // New returns an engine with no sources.
 func New(options Options) *Engine {
-	e := &Engine{options: options, slots: ingest.NewSlots(), recorder: openRecorder(options), swapped: make(chan struct{}, 1)}
+	e := &Engine{options: options, slots: ingest.NewSlots(), recorder: openRecorder(options), readKeys: signature.ReadKeys, swapped: make(chan struct{}, 1)}
 	e.ages = ledger.New(options.Store, options.Log, e.curateAgain)
 	e.images = redirect.OpenLedger(options.Store, e.swap)
 	e.catalogs.Store(new([]*Catalog))
@@ -77,15 +79,19 @@ func New(options Options) *Engine {
 }
 
 // Apply makes the engine follow a config, and returns once the stored content is served under it.
-// A source whose settings are the same is not touched.
+// A source whose settings and keys are the same is not touched.
 func (e *Engine) Apply(cfg *config.Config) (err error) {
 	e.applying.Lock()
 	defer e.applying.Unlock()
 	var followers, created []*follower
 	for _, s := range cfg.Sources {
 		f := e.follower(s.Name)
-		if f == nil || f.keeper.Limits != cfg.Limits || !reflect.DeepEqual(f.keeper.Config, s) {
-			if f, err = e.newFollower(s, cfg.Limits); err != nil {
+		keys, err := e.keysFor(s, f)
+		if err != nil {
+			return err
+		}
+		if f == nil || f.keeper.Limits != cfg.Limits || !reflect.DeepEqual(f.keeper.Config, s) || f.keeper.Keys.ID() != keys.ID() {
+			if f, err = e.newFollower(s, cfg.Limits, keys); err != nil {
 				return err
 			}
 			created = append(created, f)

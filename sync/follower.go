@@ -10,6 +10,8 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/signature"
+	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
 
@@ -26,14 +28,17 @@ type follower struct {
 	loaded store.Revision
 }
 
-func (e *Engine) newFollower(cfg config.Source, limits config.Limits) (*follower, error) {
+func (e *Engine) newFollower(cfg config.Source, limits config.Limits, keys *signature.Keys) (*follower, error) {
 	schedule, err := cfg.RegistryPoll.Parse()
 	if err != nil {
 		return nil, fmt.Errorf("source %s: registryPoll.%w", cfg.Name, err)
 	}
 	from := e.options.NewSource(cfg, limits)
+	if signed, isSigned := from.(source.Signed); isSigned && keys != nil {
+		signed.Trust(keys)
+	}
 	f := &follower{engine: e, keeper: &keeper{ages: e.ages, Ingester: ingest.New(ingest.Settings{
-		Config: cfg, Limits: limits, Origin: from.Origin(), Store: e.options.Store, Slots: e.slots, Log: e.options.Log.With("source", cfg.Name),
+		Config: cfg, Limits: limits, Keys: keys, Origin: from.Origin(), Store: e.options.Store, Slots: e.slots, Log: e.options.Log.With("source", cfg.Name),
 	})}}
 	f.scheduler = newScheduler(schedule, cfg.Paused, f)
 	f.poller = &poller{source: from, keeper: f.keeper, serve: f.serve, expect: e.expectItems}

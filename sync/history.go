@@ -68,7 +68,7 @@ func describe(c *Catalog, followers []*follower) *history.Served {
 		served.Settings = history.DerivedSettings(c.Config)
 		return served
 	}
-	served.Settings, served.Earlier = history.SourceSettings(f.keeper.Config, f.keeper.Limits), f.keeper.stored().Revisions
+	served.Settings, served.Earlier = f.keeper.settings(), f.keeper.stored().Revisions
 	if len(f.loaded.Changes) > 0 {
 		served.Earlier = slices.Concat(served.Earlier, []store.Revision{f.loaded})
 	}

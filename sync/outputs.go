@@ -11,6 +11,7 @@ import (
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
@@ -22,13 +23,14 @@ func (e *Engine) Content(name string) *export.Content {
 	if served == nil {
 		return nil
 	}
-	out := &export.Content{Origins: map[string][]guard.Item{}, Retention: e.currentRetention()}
+	out := &export.Content{Origins: map[string][]guard.Item{}, Keys: map[string]*signature.Keys{}, Retention: e.currentRetention()}
 	var states []sourceState
 	var snapshots []*catalog.Snapshot
 	for _, sourceName := range served.Config.Sources {
 		if f := e.follower(sourceName); f != nil {
 			// The store is read first, so that a poll which it shows as settled is in the content.
 			r := sourceState{f.keeper.Config, f.keeper.stored(), f.keeper.content.Load()}
+			out.Keys[sourceName] = f.keeper.Keys
 			states, snapshots = append(states, r), append(snapshots, r.content.snapshot)
 		}
 	}
@@ -151,7 +153,15 @@ func (r sourceState) gone() []guard.Release {
 			gone = append(gone, guard.Release{Repository: repository, Name: release})
 		}
 	}
-	return gone
+	// A withheld release must leave the outputs too, but only once its signatures have been fetched, even if it was once removed.
+	inDoubt := map[guard.Release]bool{}
+	for _, key := range slices.Sorted(maps.Keys(r.content.records)) {
+		if record := r.content.records[key]; record.Withheld != nil && source.Selects(r.cfg, key, record.Repository) {
+			release := guard.Release{Repository: record.Repository, Name: record.Withheld.Name}
+			gone, inDoubt[release] = append(gone, release), record.SignaturesDue
+		}
+	}
+	return slices.DeleteFunc(gone, func(release guard.Release) bool { return inDoubt[release] })
 }
 
 func (r sourceState) faults(key string, record store.Record) []guard.Fault {

@@ -72,8 +72,13 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 			poller: p, view: view, request: request, progress: p.keeper.stored().Progress, failed: map[string]bool{},
 			removals: newRemovalRule(p.keeper.Settings, view, p.keeper.stored().Listed, request.AllowRemovals),
 		}
-		err = current.run(ctx)
-		result, p.held = current.result, current.removals.held
+		if refusal := view.Listing().Refused; refusal != nil {
+			err = current.keepLastVerified(ctx, *refusal)
+		} else {
+			err = current.run(ctx)
+			p.held = current.removals.held
+		}
+		result = current.result
 		result.Err = err
 	}
 	// Downloads that do not fit would keep the disk full, for every source.

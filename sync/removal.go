@@ -113,7 +113,7 @@ func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *
 			next.putRecord(o.Key, record)
 			continue
 		}
-		if wasStored && (record.Served != nil || !o.Listed) {
+		if wasStored && (record.LastGood() != nil || !o.Listed) {
 			next.update.Delete = append(next.update.Delete, o.Key)
 		}
 		if o.Listed {
@@ -141,7 +141,7 @@ func (r *removalRule) reasonToHold(gone ingest.Outcome, pastBound bool) holdReas
 // couldBeAccident reports whether losing a record is something to guard against. It is not if the admin
 // has pointed the source elsewhere, unless nothing is there, as after a slip in typing the new place.
 func (r *removalRule) couldBeAccident(record store.Record) bool {
-	return record.Served != nil && (record.Origin == r.origin || r.listingEmpty)
+	return record.LastGood() != nil && (record.Origin == r.origin || r.listingEmpty)
 }
 
 // carryOver keeps the last poll's held removals held without reading each of them again, for as long as they are too many
@@ -159,7 +159,7 @@ func (r *removalRule) carryOver(earlier heldRemovals, unlisted []string, served 
 
 // sizeBefore is the number of items that were served before any of these removals was held.
 func (c *content) sizeBefore(keys []string) int {
-	size := c.servedItems
+	size := c.keptItems
 	for _, key := range keys {
 		if among := c.records[key].HeldAmong; among > 0 {
 			size = min(size, among)
@@ -172,7 +172,7 @@ func listedButMissing(gone ingest.Outcome, old store.Record) store.Record {
 	warning := catalog.Findingf(finding.ListedButMissing, "the registry lists it, but it cannot be read: %v", gone.Gone)
 	record := store.Record{Repository: gone.Record.Repository, SingleBundle: gone.Record.SingleBundle, Findings: []catalog.Finding{warning.In(gone.Record.Repository, "")}}
 	// An item that was served a moment ago gets a second look at the next poll. After that it waits for a re-check.
-	if old.Served == nil {
+	if old.LastGood() == nil {
 		record.Fingerprint = gone.Record.Fingerprint
 	}
 	return record

@@ -34,9 +34,13 @@ func (p *activePoll) secondLooks(listing source.Listing, unchanged []source.Item
 	if recheck {
 		return unchanged
 	}
-	items := p.spotChecks(listing, unchanged)
-	others := slices.DeleteFunc(p.withDamagedOriginals(unchanged), func(damaged source.Item) bool {
-		return slices.ContainsFunc(items, func(item source.Item) bool { return item.Key == damaged.Key })
+	records := p.keeper.content.Load().records
+	// No listing shows that a signature has arrived.
+	unsigned := slices.DeleteFunc(slices.Clone(unchanged), func(item source.Item) bool { return !p.keeper.AwaitsSignature(records[item.Key]) })
+	spotChecks, chosen := p.spotChecks(listing, unchanged), map[string]bool{}
+	return slices.DeleteFunc(slices.Concat(spotChecks, unsigned, p.withDamagedOriginals(unchanged)), func(item source.Item) bool {
+		isRepeat := chosen[item.Key]
+		chosen[item.Key] = true
+		return isRepeat
 	})
-	return append(items, others...)
 }

@@ -35,6 +35,7 @@ func (e *Engine) Plan(ctx context.Context, inUse, next *config.Config) (diff.Rep
 
 	var err error
 	if inUse != nil {
+		trial.readKeys = e.keysInUse()
 		err = trial.catchUp(ctx, e, inUse)
 	}
 	before := trial.History()
@@ -68,7 +69,11 @@ func (e *Engine) newTrial(ctx context.Context, fork *store.Store) *Engine {
 func (e *Engine) catchUp(ctx context.Context, copied *Engine, cfg *config.Config) error {
 	e.ages.Configure(cfg)
 	for _, s := range cfg.Sources {
-		f, err := e.newFollower(s, cfg.Limits)
+		keys, err := e.keysFor(s, nil)
+		if err != nil {
+			return err
+		}
+		f, err := e.newFollower(s, cfg.Limits, keys)
 		if err == nil {
 			err = f.load(ctx, copied.follower(s.Name))
 		}

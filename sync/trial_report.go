@@ -82,7 +82,7 @@ func (e *Engine) unknownUntilPolled(cfg config.Source, why string) diff.Unknown 
 // awaitedPoll says why the store cannot tell what a source will serve, if it cannot, and whether that is the doing of a change to the config.
 // known is set if the earlier settings are.
 func (k *keeper) awaitedPoll(earlier history.Settings, known bool) (why string, byConfig bool) {
-	stored, now := k.stored(), history.SourceSettings(k.Config, k.Limits)
+	stored, now := k.stored(), k.settings()
 	if len(stored.Records) == 0 && stored.LastSuccess.IsZero() {
 		return "has never been polled, so what it holds is not known until it is", !known || now.Differ(earlier)
 	}

@@ -50,6 +50,20 @@ func (f *configFlag) load() (*config.Config, error) {
 	return cfg, nil
 }
 
+// loadForDaemon is load for a config that a daemon is to read, whose key files may be only on that daemon's machine.
+func (f *configFlag) loadForDaemon() (*config.Config, error) {
+	file, err := os.Open(f.path)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	defer file.Close()
+	cfg, err := config.NewWatcher(f.path).Preview(file)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return cfg, nil
+}
+
 func addOutputFlag(command *cobra.Command) *choice {
 	output := &choice{"text", []string{"text", "json"}}
 	command.Flags().VarP(output, "output", "o", "the form of the report")

@@ -34,7 +34,11 @@ func planCommand() *cobra.Command {
 	server := command.Flags().String("server", "", "the `URL` of a running daemon (default: the store, or listen.http if a daemon holds it)")
 	tokenFile := command.Flags().String("token-file", "", "the `file` with the daemon's webhook token (default: webhookTokenFile)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		cfg, err := file.load()
+		load := file.load
+		if *server != "" {
+			load = file.loadForDaemon
+		}
+		cfg, err := load()
 		if err != nil {
 			return err
 		}

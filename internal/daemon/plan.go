@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"reflect"
+	"slices"
 	"strings"
 
 	"catalogsync/config"
@@ -48,6 +49,7 @@ func (d *daemon) PlanReload(ctx context.Context, content io.Reader) (diff.Report
 	d.configuring.Unlock()
 
 	needsRestart, raised := keepUntilRestart(next, current), keepWithin(&next.Limits, current.Limits)
+	unreadKeys := keepToKeysInUse(next, current)
 	report, err := d.Plan(ctx, objects.Extend(current), objects.Extend(next))
 	if needsRestart {
 		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: restartWarning + ", so they are not planned"})
@@ -56,7 +58,27 @@ func (d *daemon) PlanReload(ctx context.Context, content io.Reader) (diff.Report
 		report.Changed = true
 		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: "a daemon makes no plan past its own limits, so what a higher " + strings.Join(raised, ", ") + " lets in is not known"})
 	}
+	for _, name := range unreadKeys {
+		report.Changed = true
+		report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: name, Message: "a daemon reads no new key file for a plan, so the change to `verify` of source " +
+			name + " is not planned; plan against a copy of the store"})
+	}
 	return report, err
+}
+
+// keepToKeysInUse gives its current keys to each source that names a key file which is not in use, and returns the names of those sources.
+func keepToKeysInUse(next, current *config.Config) (sources []string) {
+	var inUse config.Paths
+	bySource := map[string]config.Verify{}
+	for _, s := range current.Sources {
+		inUse, bySource[s.Name] = append(inUse, s.Verify.PublicKeys...), s.Verify
+	}
+	for i, s := range next.Sources {
+		if slices.ContainsFunc(s.Verify.PublicKeys, func(file string) bool { return !slices.Contains(inUse, file) }) {
+			next.Sources[i].Verify, sources = bySource[s.Name], append(sources, s.Name)
+		}
+	}
+	return sources
 }
 
 // keepWithin lowers the limits that are above the bounds, and returns their keys. Otherwise a caller could have the daemon unpack what it has refused.

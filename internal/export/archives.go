@@ -16,7 +16,7 @@ import (
 	"catalogsync/internal/store"
 )
 
-// AddRemoved adds the originals that retention keeps. A derived catalog gets all that its sources removed,
+// AddRemoved adds the originals that retention keeps, and that `verify` admits. A derived catalog gets all that its sources removed,
 // since their package names are no longer known.
 func (c *Content) AddRemoved(from *store.Store) {
 	c.removedSince = time.Now().Add(-c.Retention)
@@ -25,14 +25,16 @@ func (c *Content) AddRemoved(from *store.Store) {
 		c.Originals = append(c.Originals, Original{release, original, []guard.Item{{Release: release, Removed: removed}}})
 	}
 	for _, known := range c.Known.Sources {
-		source := from.Source(known.Name)
+		source, keys := from.Source(known.Name), c.Keys[known.Name]
 		for _, key := range slices.Sorted(maps.Keys(source.Records)) {
-			if record := source.Records[key]; record.Served != nil && !record.Retired.IsZero() {
+			if record := source.Records[key]; record.Served != nil && !record.Retired.IsZero() && keys.Admit(record.Served.Evidence) {
 				add(record.Repository, record.Served.Name, record.Served.Original, record.Retired)
 			}
 		}
 		for _, removed := range source.Removed {
-			add(removed.Repository, removed.Release, removed.Original(), removed.Removed)
+			if keys.Admit(removed.Evidence) {
+				add(removed.Repository, removed.Release, removed.Original(), removed.Removed)
+			}
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/signature"
 	"catalogsync/internal/store"
 )
 
@@ -26,6 +27,8 @@ type Content struct {
 	// Originals are those of all that a source stores, or of what a derived catalog serves.
 	Originals []Original
 	Retention time.Duration
+	// Keys has those of each source that checks signatures, by its name. They judge what retention keeps.
+	Keys map[string]*signature.Keys
 	// removedSince is set once removed originals are added, to the time before which retention keeps none.
 	removedSince time.Time
 }

@@ -25,6 +25,13 @@ const (
 	InvalidFBC        Code = "invalid-fbc"
 )
 
+// Errors about an image's signatures.
+const (
+	UnsignedImage      Code = "unsigned-image"
+	UntrustedSignature Code = "untrusted-signature"
+	SignatureUnchecked Code = "signature-unchecked"
+)
+
 // Errors about a source.
 const (
 	FetchFailed  Code = "fetch-failed"
@@ -89,7 +96,8 @@ const (
 func (c Code) IsError() bool {
 	switch c {
 	case BadArchive, LimitExceeded, NoPackageFile, MissingHead, NoDefaultChannel, Cycle, DuplicateCSV, DuplicatePackage, DuplicateChannel,
-		InvalidDependency, InvalidFBC, InvalidName, BundleTooLarge, InvalidBundle, InvalidVersion, InvalidPackage, InternalError, FetchFailed, PinNotFound, StoreDamaged:
+		InvalidDependency, InvalidFBC, InvalidName, BundleTooLarge, InvalidBundle, InvalidVersion, InvalidPackage, InternalError, FetchFailed, PinNotFound, StoreDamaged,
+		UnsignedImage, UntrustedSignature, SignatureUnchecked:
 		return true
 	}
 	return false

@@ -72,7 +72,7 @@ type Source struct {
 	Doubts        status.Doubts `json:"doubts,omitempty"`
 	// Stored has all that is compiled and selected, whether or not it has a place in the catalog.
 	Stored []Item `json:"stored,omitempty"`
-	// Gone has the releases that the store served, and then saw removed or replaced.
+	// Gone has the releases that the store served, and then saw removed or replaced, or found to lack a trusted signature.
 	Gone   []Release `json:"gone,omitempty"`
 	Faults []Fault   `json:"faults,omitempty"`
 	// Unsettled is set unless the last poll ran to its end with working credentials.

@@ -127,7 +127,8 @@ func (b *Batch) fromSource(ctx context.Context, item source.Item) Outcome {
 	return outcome
 }
 
-// FromStore chooses again among the releases of an item's record, under today's settings and with no network.
+// FromStore chooses again among the releases of an item's record, under today's settings.
+// It downloads no release, and fetches signatures only if the batch has a view.
 func (b *Batch) FromStore(ctx context.Context, key string) Outcome {
 	record := b.records[key]
 	if !source.Selects(b.Config, key, record.Repository) {

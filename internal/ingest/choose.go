@@ -27,12 +27,12 @@ func storedOffer(key, repository string, release store.Release) offer {
 // If none is accepted, or one cannot be had, the item's last good release stays.
 func (b *Batch) choose(ctx context.Context, key string, record store.Record, offers []offer) Outcome {
 	old := b.records[key]
-	record.Served, record.Rejected = nil, nil
+	record.Served, record.Withheld, record.SignaturesDue, record.Rejected = nil, nil, false, nil
 	outcome := Outcome{Key: key, Record: record}
 	// undecided is set if some offer could not be judged, in which case the earlier judgements of it still hold.
 	undecided := false
 	for i, offered := range offers {
-		got, err := b.obtain(ctx, offered)
+		got, err := b.judge(ctx, key, offered)
 		if errors.Is(err, source.ErrGone) {
 			if outcome.ReleaseMissing = true; i == 0 {
 				outcome.Gone = err
@@ -52,9 +52,6 @@ func (b *Batch) choose(ctx context.Context, key string, record store.Record, off
 			}
 			break
 		}
-		if got.artifact != nil && b.Config.Strict {
-			got.release.Findings = got.artifact.Findings()
-		}
 		if got.artifact != nil && len(got.release.Findings) == 0 {
 			outcome.Record.Served, outcome.Artifact = &got.release, got.artifact
 			break
@@ -64,13 +61,41 @@ func (b *Batch) choose(ctx context.Context, key string, record store.Record, off
 	if undecided {
 		outcome.keepRejections(old)
 	}
-	if outcome.Artifact == nil && old.Served != nil {
-		release, artifact, err := b.lastGood(ctx, key, *old.Served)
-		if outcome.Record.Served, outcome.Artifact, outcome.Err = &release, artifact, cmp.Or(outcome.Err, err); artifact == nil {
-			outcome.Record.Fingerprint = ""
-		}
+	if outcome.Artifact == nil && old.LastGood() != nil {
+		b.keepLastGood(ctx, &outcome, *old.LastGood())
 	}
 	return outcome
+}
+
+// judge obtains a release, and gives it findings if `strict` or `verify` rejects it.
+func (b *Batch) judge(ctx context.Context, key string, offered offer) (obtained, error) {
+	got, err := b.obtain(ctx, offered)
+	if err != nil {
+		return got, err
+	}
+	got.release.Evidence = b.storedEvidence(key, got.release.Digest)
+	if got.artifact != nil && b.Config.Strict {
+		got.release.Findings = got.artifact.Findings()
+	}
+	if got.artifact != nil && len(got.release.Findings) == 0 {
+		err = b.verify(ctx, offered.item.Repository, &got.release)
+	}
+	return got, err
+}
+
+// keepLastGood serves the last good release again, or withholds it. Unlike `strict`, `verify` does take away what is served.
+func (b *Batch) keepLastGood(ctx context.Context, outcome *Outcome, last store.Release) {
+	release, artifact, err := b.lastGood(ctx, outcome.Key, last)
+	if artifact == nil {
+		outcome.Record.Fingerprint = ""
+	}
+	release.Evidence = last.Evidence
+	outcome.Err = cmp.Or(outcome.Err, err, b.verify(ctx, b.records[outcome.Key].Repository, &release))
+	if len(release.Findings) > 0 {
+		outcome.Record.Withheld, outcome.Record.SignaturesDue = &release, b.Keys.Outdate(release.Evidence)
+	} else {
+		outcome.Record.Served, outcome.Artifact = &release, artifact
+	}
 }
 
 // keepRejections carries over the old record's rejections of the releases that were not judged again.

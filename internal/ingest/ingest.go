@@ -12,6 +12,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/compile"
+	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
@@ -20,6 +21,8 @@ import (
 type Settings struct {
 	Config config.Source
 	Limits config.Limits
+	// Keys is nil if no signature is checked.
+	Keys *signature.Keys
 	// Origin is where the source points.
 	Origin string
 	Store  *store.Store
@@ -37,7 +40,7 @@ type Ingester struct {
 // New returns an ingester.
 func New(settings Settings) *Ingester {
 	in := &Ingester{Settings: settings}
-	in.settingsKey = fmt.Sprint(settings.Origin, " ", settings.Config.Strict, " ", in.optionsKey(store.Release{}))
+	in.settingsKey = fmt.Sprint(settings.Origin, " ", settings.Config.Strict, " ", in.optionsKey(store.Release{})) + string(settings.Keys.ID())
 	return in
 }
 

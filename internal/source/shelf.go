@@ -17,7 +17,7 @@ type Shelf interface {
 	Keep(ids []ShelfID) error
 	// Kept returns what the last Keep was given, which the caller must not change.
 	Kept() []ShelfID
-	// ServedFiles returns the names of the files of the release that an item serves, if it serves one.
+	// ServedFiles returns the names of the files of the release that an item serves or withholds, if it has one.
 	ServedFiles(key string) ([]string, error)
 }
 

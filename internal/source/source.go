@@ -84,6 +84,8 @@ type Listing struct {
 	Notes []finding.Note
 	// BuiltAsOne is set if the items come out of one build, so that a listing which has shrunk a lot casts doubt on every absence.
 	BuiltAsOne bool
+	// Refused, if set, says why the source's one image is not trusted. It was not read, so the listing says nothing else.
+	Refused *finding.Note
 	// EmptyHint says what to check if there are no items.
 	EmptyHint string
 }

@@ -22,6 +22,8 @@ const (
 	DownloadFailed Reason = "download-failed"
 	// Damaged means that both stored forms of an item are damaged.
 	Damaged Reason = "damaged"
+	// Unverified means that an item is stored and not served, and that its signatures have not been fetched since the keys changed.
+	Unverified Reason = "unverified"
 	// RemovalHeld means that an item is gone from the source, and is served until an admin confirms that.
 	RemovalHeld Reason = "removal-held"
 )
@@ -48,6 +50,8 @@ func (d Doubt) String() string {
 		return fmt.Sprintf("the file %s cannot be parsed", d.File)
 	case Damaged:
 		return fmt.Sprintf("the stored files of repository %s are damaged", d.Repository)
+	case Unverified:
+		return fmt.Sprintf("the signatures of repository %s have not been fetched since the keys changed", d.Repository)
 	case RemovalHeld:
 		return fmt.Sprintf("removals from repository %s are held", d.Repository)
 	}

@@ -95,7 +95,7 @@ func (sh shelf) Keep(ids []source.ShelfID) error {
 }
 
 func (sh shelf) ServedFiles(key string) ([]string, error) {
-	served := sh.store.Source(sh.source).Records[key].Served
+	served := sh.store.Source(sh.source).Records[key].LastGood()
 	if served == nil || served.Tree == "" {
 		return nil, nil
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/age"
+	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 )
 
@@ -78,6 +80,10 @@ type Record struct {
 	// Fingerprint sums up the listing and the settings that this record answers. If it is empty, the next poll reads the item.
 	Fingerprint string   `json:"stamp,omitempty"`
 	Served      *Release `json:"served,omitempty"`
+	// Withheld takes the place of Served while no trusted key is known to have signed that release. Its findings say why.
+	Withheld *Release `json:"withheld,omitempty"`
+	// SignaturesDue is set while a release is withheld, and its signatures have not been fetched since the keys changed.
+	SignaturesDue bool `json:"signaturesDue,omitempty"`
 	// Rejected has the releases that were tried before Served, the best first.
 	Rejected []Release `json:"passed,omitempty"`
 	// Findings are about the repository rather than any release.
@@ -108,15 +114,18 @@ type Release struct {
 	Findings []catalog.Finding `json:"findings,omitempty"`
 	// CatalogImage is set if it is no operator because it is an index image.
 	CatalogImage bool `json:"catalogImage,omitempty"`
+	// Evidence has the signatures of an image that holds the release.
+	Evidence signature.Evidence `json:"evidence,omitzero"`
 }
 
 // RemovedRelease is what a removed item served. Its original is kept until retention ends.
 type RemovedRelease struct {
-	Repository string    `json:"repository"`
-	Release    string    `json:"release,omitempty"`
-	Archive    string    `json:"file,omitempty"`
-	Tree       string    `json:"tree,omitempty"`
-	Removed    time.Time `json:"removed,omitzero"`
+	Repository string             `json:"repository"`
+	Release    string             `json:"release,omitempty"`
+	Archive    string             `json:"file,omitempty"`
+	Tree       string             `json:"tree,omitempty"`
+	Removed    time.Time          `json:"removed,omitzero"`
+	Evidence   signature.Evidence `json:"evidence,omitzero"`
 }
 
 // Original returns the release's original.
@@ -174,8 +183,8 @@ func (s Source) Apply(update Update, now time.Time) Source {
 		records := make(map[string]Record, len(s.Records)+len(update.Put))
 		maps.Copy(records, s.Records)
 		for _, key := range update.Delete {
-			if old := records[key]; old.Served != nil {
-				s.Removed = append(slices.Clip(s.Removed), RemovedRelease{old.Repository, old.Served.Name, old.Served.Archive, old.Served.Tree, now})
+			if last := records[key].LastGood(); last != nil {
+				s.Removed = append(slices.Clip(s.Removed), RemovedRelease{records[key].Repository, last.Name, last.Archive, last.Tree, now, last.Evidence})
 			}
 			delete(records, key)
 		}
@@ -217,11 +226,14 @@ func (r Record) Releases() iter.Seq[Release] {
 				return
 			}
 		}
-		if r.Served != nil {
-			yield(*r.Served)
+		if last := r.LastGood(); last != nil {
+			yield(*last)
 		}
 	}
 }
+
+// LastGood returns the release that is served, or that would be but for its signatures. It is nil if there is none.
+func (r Record) LastGood() *Release { return cmp.Or(r.Served, r.Withheld) }
 
 // Retire returns the record as one that the config no longer selects. Its retention starts now, unless it has already.
 func (r Record) Retire() Record {

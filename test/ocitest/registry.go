@@ -46,10 +46,15 @@ type Registry struct {
 // New starts a registry in memory, with plain HTTP.
 func New(t testing.TB) *Registry { return Start(t, httptest.NewServer) }
 
+// NewWithReferrers is New for a registry that has the referrers API.
+func NewWithReferrers(t testing.TB) *Registry {
+	return Start(t, httptest.NewServer, registry.WithReferrersSupport(true))
+}
+
 // Start starts a registry in memory, through httptest.NewServer or httptest.NewTLSServer.
-func Start(t testing.TB, serve func(http.Handler) *httptest.Server) *Registry {
+func Start(t testing.TB, serve func(http.Handler) *httptest.Server, options ...registry.Option) *Registry {
 	r := &Registry{t: t}
-	handler := registry.New(registry.Logger(log.New(io.Discard, "", 0)))
+	handler := registry.New(append(options, registry.Logger(log.New(io.Discard, "", 0)))...)
 	r.Server = serve(r.Intercept(handler))
 	direct := httptest.NewServer(handler)
 	t.Cleanup(r.Server.Close)

@@ -7,7 +7,9 @@ package filebased
 import (
 	"cmp"
 	"context"
+	"fmt"
 
+	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 )
 
@@ -19,6 +21,8 @@ type catalog struct {
 	recheck bool
 	// refusal is why the last image that was read cannot be followed. It spares pulling that image at each poll.
 	refusal refusal
+	// keys is nil if no signature is checked.
+	keys *signature.Keys
 }
 
 // New returns a source of type fbc.
@@ -28,6 +32,8 @@ func (c *catalog) Origin() string { return cmp.Or(c.Config.Image, c.Config.Path)
 
 func (c *catalog) Close() { c.Transport.Close() }
 
+func (c *catalog) Trust(keys *signature.Keys) { c.keys = keys }
+
 func (c *catalog) Forget() { c.recheck = true }
 
 // View reads what has changed since the last poll.
@@ -35,15 +41,21 @@ func (c *catalog) View(ctx context.Context) (source.View, error) {
 	if c.memory == nil {
 		c.memory = recall(c.Shelf, c.Limits)
 	}
-	read := c.readImage
+	var signed *signedImage
+	var err error
 	if c.Config.Image == "" {
-		read = c.readPath
+		err = c.readPath(ctx)
+	} else if signed, err = c.readImage(ctx); err != nil {
+		err = fmt.Errorf("image %s: %w", c.Config.Image, err)
 	}
-	if err := read(ctx); err != nil {
+	if err != nil {
 		// This lets go of what was read in vain. It writes nothing, and so cannot fail.
 		_ = c.Shelf.Keep(c.Shelf.Kept())
 		return nil, err
 	}
 	c.recheck = false
-	return newView(c.Settings, c.memory.Files), nil
+	if signed != nil {
+		return signed.view(c.Settings, c.memory), nil
+	}
+	return newView(c.Settings, c.memory.Files, ""), nil
 }

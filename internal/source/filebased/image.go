@@ -33,36 +33,42 @@ type refusal struct {
 	err    error
 }
 
-// readImage brings the memory up to date with the image that the config names.
-func (c *catalog) readImage(ctx context.Context) error {
-	if err := c.followReference(ctx); err != nil {
-		return fmt.Errorf("image %s: %w", c.Config.Image, err)
+// readImage brings the memory up to date with the image that the config names, if that is trusted. It returns nil if no signature is checked.
+func (c *catalog) readImage(ctx context.Context) (*signedImage, error) {
+	from, digest, err := c.followReference(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.keys != nil:
+		return c.pullIfTrusted(ctx, from, digest)
 	}
-	return nil
+	return nil, c.pullImage(ctx, from, digest)
 }
 
-func (c *catalog) followReference(ctx context.Context) error {
+func (c *catalog) followReference(ctx context.Context) (from image.Repository, digest string, err error) {
 	named, err := reference.ParseDockerRef(c.Config.Image)
 	if err != nil {
-		return err
+		return from, "", err
 	}
 	// The pull holds the layers against imageSize itself, so that its error names that key.
 	unbounded := c.Limits
 	unbounded.BlobSize = c.Limits.ImageSize + 1
-	from := image.Repository{Name: reference.Path(named), Limits: c.Limits}
+	from = image.Repository{Name: reference.Path(named), Limits: c.Limits}
 	from.Client, err = ociclient.Connect(ctx, ociclient.Options{
 		Endpoint: reference.Domain(named), Namespace: from.Name, Insecure: c.Config.Insecure,
 		Token: c.Config.AuthorizationToken, Credentials: c.Credentials, Transport: c.Transport, Limits: unbounded,
 	})
 	if err != nil {
-		return err
+		return from, "", err
 	}
-	digest, err := resolve(ctx, from, named)
+	if digest, err = resolve(ctx, from, named); errors.Is(err, ociclient.ErrNotFound) {
+		err = fmt.Errorf("the registry has no such image; check its repository, and its tag or digest: %w", err)
+	}
+	return from, digest, err
+}
+
+func (c *catalog) pullImage(ctx context.Context, from image.Repository, digest string) (err error) {
 	switch {
-	case errors.Is(err, ociclient.ErrNotFound):
-		return fmt.Errorf("the registry has no such image; check its repository, and its tag or digest: %w", err)
-	case err != nil:
-		return err
 	case digest == c.refusal.digest:
 		return c.refusal.err
 	case digest == c.memory.Image && !slices.ContainsFunc(c.memory.Files, func(f file) bool { return !f.Content.isOn(c.Shelf) }):

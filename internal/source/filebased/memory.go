@@ -9,10 +9,11 @@ import (
 
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 )
 
-// readerVersion must rise whenever the same files would be read as something else, or the types below change.
+// readerVersion must rise whenever the same files would be read as something else, or the types below change in a way that gob cannot bridge.
 const readerVersion = 1
 
 // memory is what the last poll found. It is the first thing on the shelf.
@@ -23,6 +24,8 @@ type memory struct {
 	Files []file
 	// Image is the digest that Files came from.
 	Image string
+	// Evidence has that image's signatures, so that an idle poll need not fetch them.
+	Evidence signature.Evidence
 	// Layers has those of that image, and those that have arrived of the next, by their digests.
 	Layers map[string]shelvedLayer
 }

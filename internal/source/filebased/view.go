@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 )
 
@@ -24,6 +25,8 @@ type view struct {
 	// empty has the paths of the files with no content, as a command leaves one that fails while it writes there.
 	empty   map[string]bool
 	listing source.Listing
+	// signers names the trusted keys that have signed the image. It is empty if no signature is checked.
+	signers signature.KeysID
 }
 
 // item is one package, or the blobs that belong to none.
@@ -40,8 +43,8 @@ type storedBlob struct {
 	name string
 }
 
-func newView(settings source.Settings, files []file) *view {
-	v := &view{Settings: settings, empty: map[string]bool{}}
+func newView(settings source.Settings, files []file, signers signature.KeysID) *view {
+	v := &view{Settings: settings, signers: signers, empty: map[string]bool{}}
 	var report finding.Report
 	for _, f := range files {
 		if f.Content.IsEmpty {
@@ -127,6 +130,10 @@ func (v *view) describe(name string) source.Item {
 	// A file that breaks or is mended may change what becomes of any package.
 	if len(v.unparsed)+len(v.empty) > 0 {
 		described.Fingerprint += fmt.Sprint(" ", v.checkWhole(name))
+	}
+	// A package that has not changed keeps the signatures of the image that it came in, for as long as the same keys sign the new ones.
+	if v.signers != "" {
+		described.Outline, described.Fingerprint = described.Fingerprint, described.Fingerprint+" "+string(v.signers)
 	}
 	return described
 }

@@ -16,6 +16,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/ociclient"
+	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 	"catalogsync/internal/source/image"
 )
@@ -23,19 +24,24 @@ import (
 // attachment matches the tags under which signatures, attestations and referrers are kept.
 var attachment = regexp.MustCompile(`^sha256-[0-9a-f]{64}(\.[a-z]+)?$`)
 
-type namespace struct{ source.Settings }
+type namespace struct {
+	source.Settings
+	keys *signature.Keys
+}
 
 // New returns a source of type oci.
-func New(settings source.Settings) source.Source { return namespace{settings} }
+func New(settings source.Settings) source.Source { return &namespace{Settings: settings} }
 
-func (n namespace) Origin() string {
+func (n *namespace) Trust(keys *signature.Keys) { n.keys = keys }
+
+func (n *namespace) Origin() string {
 	return strings.TrimRight(n.Config.Endpoint, "/") + "/" + n.Config.RegistryNamespace
 }
 
-func (n namespace) Close() { n.Transport.Close() }
+func (n *namespace) Close() { n.Transport.Close() }
 
 // View finds the repositories, and lists the tags of those that the config selects.
-func (n namespace) View(ctx context.Context) (source.View, error) {
+func (n *namespace) View(ctx context.Context) (source.View, error) {
 	client, err := ociclient.Connect(ctx, ociclient.Options{
 		Endpoint: n.Config.Endpoint, Namespace: n.Config.RegistryNamespace, Insecure: n.Config.Insecure,
 		Token: n.Config.AuthorizationToken, Credentials: n.Credentials, Transport: n.Transport, Limits: n.Limits,
@@ -50,7 +56,7 @@ func (n namespace) View(ctx context.Context) (source.View, error) {
 		}
 	}
 	v := &view{
-		client: client, namespace: n.Config.RegistryNamespace, limits: n.Limits,
+		client: client, namespace: n.Config.RegistryNamespace, limits: n.Limits, signatures: &image.Signatures{Keys: n.keys},
 		repositories: slices.DeleteFunc(slices.Clone(repositories), func(name string) bool { return !n.Config.Selects(name) }),
 	}
 	if v.listing, err = v.list(ctx); err != nil {
@@ -72,6 +78,7 @@ type view struct {
 	limits       config.Limits
 	repositories []string
 	listing      source.Listing
+	signatures   *image.Signatures
 }
 
 func (v *view) Listing() source.Listing { return v.listing }
@@ -133,6 +140,10 @@ func newItem(repository, tag, fingerprint string) source.Item {
 
 func (v *view) path(repository string) string { return v.namespace + "/" + repository }
 
+func (v *view) repository(name string) image.Repository {
+	return image.Repository{Client: v.client, Name: v.path(name), Limits: v.limits}
+}
+
 // Lookup reads a tag directly.
 func (v *view) Lookup(ctx context.Context, key string) (source.Item, error) {
 	repository, tag, isTag := strings.Cut(key, ":")
@@ -161,11 +172,16 @@ func (v *view) Resolve(ctx context.Context, item source.Item, tag string) (sourc
 
 // Fetch streams a bundle image's manifests and metadata.
 func (v *view) Fetch(ctx context.Context, item source.Item, ref source.Ref, into source.Receiver) error {
-	err := pullBundle(ctx, image.Repository{Client: v.client, Name: v.path(item.Repository), Limits: v.limits}, ref.Digest, into)
+	err := pullBundle(ctx, v.repository(item.Repository), ref.Digest, into)
 	if errors.Is(err, ociclient.ErrCorrupt) {
 		err = source.Mark(err, source.ErrCorrupt)
 	}
 	return err
+}
+
+// Evidence returns the signatures of the digest that a tag names, which for an index is the index's own.
+func (v *view) Evidence(ctx context.Context, repository, digest string, earlier signature.Evidence) (signature.Evidence, error) {
+	return v.signatures.Refresh(ctx, v.repository(repository), digest, earlier)
 }
 
 // CheckAccess logs in, if there are credentials.
