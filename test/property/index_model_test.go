@@ -20,13 +20,17 @@ func (m *model) pollIndex(allowRemovals bool) {
 		offered, stored := m.listed.of(name), m.stored.of(name)
 		invalid := len(offered.where(func(i item) bool { return offered[i] == 0 })) > 0
 		shrinks := len(stored.where(offered.has)) < len(stored)
-		if invalid || name == m.unreadable || (shrinks && m.unreadable != "") {
+		if name == m.unreadable {
 			continue
 		}
-		maps.DeleteFunc(m.stored, func(i item, _ int) bool { return i.repository == name })
-		maps.Copy(m.stored, offered)
+		if !invalid && (!shrinks || m.unreadable == "") && !maps.Equal(stored, offered) {
+			maps.DeleteFunc(m.stored, func(i item, _ int) bool { return i.repository == name })
+			maps.DeleteFunc(m.proofs, func(i item, _ proof) bool { return i.repository == name })
+			maps.Copy(m.stored, offered)
+		}
+		m.provePackage(name)
 	}
-	gone := m.originals().where(func(i item) bool { return len(m.listed.of(i.repository)) == 0 })
+	gone := m.stored.where(m.selects).where(func(i item) bool { return len(m.listed.of(i.repository)) == 0 })
 	size := len(m.pushed.repositories())
 	halfBuilt := size == 0 || m.acceptedSize-size > freeRemovals
 	holds := len(gone) > 0 && (halfBuilt || len(gone.repositories()) > freeRemovals) && !allowRemovals
@@ -60,15 +64,18 @@ func (m *model) protectedPackages(held stamps, allowed bool) stamps {
 	for i := range m.sawGo {
 		sawGo[i.repository] = true
 	}
+	for i := range m.stored.where(m.isWithheld) {
+		sawGo[i.repository] = m.isDistrusted(i)
+	}
 	// A store remembers the packages that it saw go, but not the bundles, so any of those may be in a file that cannot be parsed.
 	unexplained := held.where(func(i item) bool {
-		return m.selects(i) && !sawGo[i.repository] && !m.stored.has(i) && (m.unreadable != "" || len(m.stored.of(i.repository)) == 0)
+		return m.selects(i) && !sawGo[i.repository] && !m.isVerified(i) && (m.unreadable != "" || len(m.originals().of(i.repository)) == 0)
 	})
 	hidden := unexplained.where(func(i item) bool {
-		return !m.synced || m.pollFailed || m.unreadable != "" || len(m.listed.of(i.repository)) > 0
+		return !m.synced || m.pollFailed || m.unreadable != "" || len(m.listed.of(i.repository)) > 0 || len(m.stored.of(i.repository).where(m.inDoubt)) > 0
 	})
 	deleted := unexplained.where(func(i item) bool { return !hidden.has(i) })
-	showsNothing := len(m.listed)+len(m.originals())+len(m.sawGo) == 0
+	showsNothing := len(m.listed)+len(m.originals())+len(m.sawGo)+len(m.stored.where(m.isDistrusted)) == 0
 	if !allowed && (len(deleted.repositories()) > freeRemovals || showsNothing) {
 		return unexplained
 	}

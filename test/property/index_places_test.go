@@ -114,17 +114,19 @@ type indexImage struct {
 	registry *ocitest.Registry
 	// layers has those that were built so far, by their content.
 	layers map[string]v1.Layer
+	// latest is the image that the tag holds.
+	latest string
 }
 
 func newIndexImage(t *testing.T) place {
-	return newIndexPlace(indexImage{t, ocitest.New(t), map[string]v1.Layer{}})
+	return newIndexPlace(&indexImage{t: t, registry: ocitest.New(t), layers: map[string]v1.Layer{}})
 }
 
-func (i indexImage) entry(settings ...string) string {
+func (i *indexImage) entry(settings ...string) string {
 	return fbctest.ImageSource("ops", i.registry.Host+"/index:latest", settings...)
 }
 
-func (i indexImage) replace(files []archive.File, reachable bool) {
+func (i *indexImage) replace(files []archive.File, reachable bool) {
 	groups := map[string][]archive.File{"": nil} // The first layer has only the folder.
 	for _, file := range files {
 		groups[file.Path[:1]] = append(groups[file.Path[:1]], file)
@@ -137,7 +139,7 @@ func (i indexImage) replace(files []archive.File, reachable bool) {
 		}
 		layers = append(layers, i.layers[content])
 	}
-	i.registry.Push("index:latest", fbctest.Image(i.t, layers...))
+	i.latest = i.registry.Push("index:latest", fbctest.Image(i.t, layers...))
 	if i.registry.SetFault(nil); !reachable {
 		i.registry.Break("/", refusal)
 	}

@@ -53,6 +53,7 @@ type settings struct {
 	pin          item
 	hiddenTag    string
 	declaredOnly bool
+	trusted      keySet
 }
 
 func (s settings) selectsRepository(repository string) bool {
@@ -83,6 +84,7 @@ type memory struct {
 	acceptedSize int
 	// neverWhole is set if a file cannot be parsed, and there is no such catalog to compare with.
 	neverWhole bool
+	signatureMemory
 }
 
 // output is what an export or the published catalog holds.
@@ -93,7 +95,7 @@ type output struct {
 }
 
 func newMemory() memory {
-	return memory{stored: stamps{}, seen: stamps{}, sawGo: map[item]bool{}, rejected: map[item]bool{}}
+	return memory{stored: stamps{}, seen: stamps{}, sawGo: map[item]bool{}, rejected: map[item]bool{}, signatureMemory: newSignatureMemory()}
 }
 
 type model struct {
@@ -104,13 +106,17 @@ type model struct {
 	pushed        stamps
 	// listed is what was pushed as of the last poll that could list.
 	listed stamps
-	outage outage
+	// imageOf has the image that each tag holds, and index is the image of a file-based catalog.
+	imageOf  map[item]string
+	index    string
+	signedBy map[string]keySet
+	outage   outage
 	settings
 	memory
 }
 
 func (m *model) poll(allowRemovals bool) {
-	if m.pollFailed = m.outage.everything; m.pollFailed {
+	if m.pollFailed = m.outage.everything || (m.wholePackages && !m.readIndex()); m.pollFailed {
 		return
 	}
 	m.synced, m.allowed, m.unreadable, m.listed = true, m.allowed || allowRemovals, "", m.pushed.where(m.selects)
@@ -128,6 +134,9 @@ func (m *model) poll(allowRemovals bool) {
 	clear(m.rejected)
 	readable := m.listed.where(func(i item) bool { return i.repository != m.unreadable })
 	if m.singleBundles {
+		maps.DeleteFunc(m.awaiting, func(i item, _ signedContent) bool {
+			return m.selects(i) && i.repository != m.unreadable && !m.listed.has(i)
+		})
 		m.takeEach(readable)
 	} else {
 		m.takeBest(readable)
@@ -143,6 +152,7 @@ func (m *model) poll(allowRemovals bool) {
 func (m *model) drop(gone stamps) {
 	for i := range gone {
 		delete(m.stored, i)
+		delete(m.proofs, i)
 		m.sawGo[i] = true
 		if !m.listed.has(i) {
 			delete(m.seen, i)
@@ -152,9 +162,7 @@ func (m *model) drop(gone stamps) {
 
 func (m *model) takeEach(offered stamps) {
 	for i, stamp := range offered {
-		if m.rejected[i] = stamp == 0; stamp != 0 {
-			m.stored[i] = stamp
-		}
+		m.rejected[i] = !m.takeIfSigned(i, stamp)
 	}
 }
 
@@ -182,7 +190,7 @@ func (m *model) pastPin(i item) bool {
 }
 
 // originals is what an export of the source's archives is given.
-func (m *model) originals() stamps { return m.stored.where(m.selects) }
+func (m *model) originals() stamps { return m.stored.where(m.selects).where(m.isVerified) }
 
 func (m *model) served() stamps {
 	allowed := m.originals().where(func(i item) bool { return !m.pastPin(i) })
@@ -195,19 +203,21 @@ func (m *model) protected(held, given stamps, allowed bool) stamps {
 	if m.wholePackages {
 		return m.protectedPackages(held, allowed)
 	}
-	unexplained := held.where(func(i item) bool { return m.selects(i) && !m.pastPin(i) && !m.stored.has(i) && !m.sawGo[i] })
+	unexplained := held.where(func(i item) bool {
+		return m.selects(i) && !m.pastPin(i) && (m.inDoubt(i) || (!m.stored.has(i) && !m.sawGo[i]))
+	})
 	hidden := unexplained.where(func(i item) bool {
 		nothingUsable := !m.singleBundles && len(m.stored.of(i.repository)) == 0 && len(m.listed.of(i.repository)) > 0
-		return !m.synced || m.pollFailed || i.repository == m.unreadable || m.rejected[i] || nothingUsable
+		return !m.synced || m.pollFailed || i.repository == m.unreadable || m.rejected[i] || nothingUsable || len(m.stored.of(i.repository).where(m.inDoubt)) > 0
 	})
 	deleted := unexplained.where(func(i item) bool { return !hidden.has(i) && (m.singleBundles || len(m.stored.of(i.repository)) == 0) })
-	showsNothing := len(m.listed)+len(m.originals())+len(m.sawGo) == 0 && (m.unreadable == "" || m.listingEmpty)
+	showsNothing := len(m.listed)+len(m.originals())+len(m.sawGo)+len(m.stored.where(m.isDistrusted)) == 0 && (m.unreadable == "" || m.listingEmpty)
 	if !allowed && (len(deleted) > freeRemovals || showsNothing) {
 		maps.Copy(hidden, deleted)
 	}
 	if mayBeTypo := m.hiddenTag != "" && len(given) == 0; mayBeTypo && !allowed {
 		maps.Copy(hidden, held.where(func(i item) bool {
-			return m.selectsRepository(i.repository) && (!m.selects(i) || m.pastPin(i) || m.stored.has(i))
+			return m.selectsRepository(i.repository) && (!m.selects(i) || m.pastPin(i) || m.isVerified(i))
 		}))
 	}
 	return hidden

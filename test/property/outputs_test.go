@@ -24,7 +24,7 @@ import (
 	"catalogsync/test/ocitest"
 )
 
-var seeds = flag.Int("seeds", 18, "how many runs the model test of outputs makes; they take the kinds of source in turn")
+var seeds = flag.Int("seeds", 24, "how many runs the model test of outputs makes; they take the kinds of source in turn")
 
 const (
 	stepsPerRun = 40
@@ -75,6 +75,9 @@ type run struct {
 	// held is what each output was last seen to hold.
 	held   map[string]output
 	pulled map[string]int
+	keys   map[keySet]*ocitest.Key
+	// signOrder has every image that a signed place has held, the oldest first.
+	signOrder []string
 }
 
 func newRun(t *testing.T, kind kind, random *rand.Rand) *run {
@@ -82,6 +85,10 @@ func newRun(t *testing.T, kind kind, random *rand.Rand) *run {
 		model: model{singleBundles: kind.singleBundles, wholePackages: kind.wholePackages, pushed: stamps{}, memory: newMemory()},
 		t:     t, kind: kind, random: random, place: kind.start(t), target: ocitest.New(t), dir: t.TempDir(),
 		hasBulk: random.IntN(3) == 0, held: map[string]output{}, pulled: map[string]int{},
+	}
+	if kind.signed {
+		r.keys, r.signedBy = map[keySet]*ocitest.Key{oldKey: ocitest.NewKey(t), newKey: ocitest.NewKey(t)}, map[string]keySet{}
+		r.trusted = pick(r, 0, oldKey)
 	}
 	for _, repository := range changingRepositories {
 		r.push(item{repository, versions[0]}, true)
@@ -120,6 +127,9 @@ func (r *run) step() {
 		r.loseStore,
 		r.loseStore,
 	)()
+	if r.kind.signed && r.oneIn(4) {
+		r.changeKeys()
+	}
 	if !r.oneIn(3) {
 		r.sync(r.oneIn(8))
 	}
@@ -132,13 +142,16 @@ func (r *run) step() {
 func (r *run) converge() {
 	r.fail(outage{})
 	r.refuse("")
-	r.settings = settings{}
+	if r.settings = (settings{}); r.kind.signed {
+		r.trusted = newKey
+	}
 	r.applyConfig()
 	for _, repository := range changingRepositories {
 		for _, version := range versions {
 			r.push(item{repository, version}, true)
 		}
 	}
+	r.signImages(r.trusted)
 	r.sync(true)
 	r.exportAll()
 	want := r.pushed.where(func(i item) bool {
@@ -205,14 +218,14 @@ func (r *run) refuse(name string) {
 
 // reconfigure polls at once, as a daemon does after a reload.
 func (r *run) reconfigure(some item) {
-	r.settings = settings{withoutBulk: r.oneIn(4), declaredOnly: r.singleBundles && r.oneIn(5)}
+	r.settings = settings{withoutBulk: r.oneIn(4), declaredOnly: r.singleBundles && r.oneIn(5), trusted: r.trusted}
 	switch r.random.IntN(4) {
 	case 0:
 		r.excluded = some.repository
 	case 1:
 		r.pin = some
 	case 2:
-		if r.kind.name == "oci" {
+		if _, hasTags := r.place.(ociPlace); hasTags {
 			r.hiddenTag = pick(r, versions[1:]...)
 		}
 	}
@@ -224,6 +237,7 @@ func (r *run) applyConfig() {
 	r.t.Logf("config %+v", r.settings)
 	r.loadConfig()
 	h.Check(r.t, r.core.Apply(r.config))
+	r.applyKeys()
 }
 
 func (r *run) loadConfig() {
@@ -243,6 +257,9 @@ func (r *run) loadConfig() {
 	}
 	if r.declaredOnly {
 		lines = append(lines, "inferEdges: false")
+	}
+	if r.trusted != 0 {
+		lines = append(lines, r.verifySetting())
 	}
 	text := "sources:\n" + r.place.entry(lines...) + "catalogs: [{name: derived, sources: [ops]}]\n"
 	var err error
@@ -272,6 +289,7 @@ func (r *run) loseStore() {
 
 // sync does what the command of that name does.
 func (r *run) sync(allowRemovals bool) {
+	r.signImages(0)
 	r.t.Logf("sync, allowing removals: %t", allowRemovals)
 	r.core.PollAll(r.t.Context(), sync.Request{Recheck: true, AllowRemovals: allowRemovals})
 	r.poll(allowRemovals)

@@ -28,16 +28,20 @@ type kind struct {
 	singleBundles, wholePackages bool
 	// byImage is set if bundles are served by their images, and so are not pushed when the catalog is published.
 	byImage bool
-	start   func(t *testing.T) place
+	// signed is set if the runs sign images and change `verify`. The place is then an imagePlace.
+	signed bool
+	start  func(t *testing.T) place
 }
 
 var kinds = []kind{
 	{name: "appregistry", start: func(t *testing.T) place { return cnrPlace{h.NewRegistry(t)} }},
-	{name: "oci", singleBundles: true, byImage: true, start: func(t *testing.T) place { return ociPlace{ocitest.New(t), t} }},
+	{name: "oci", singleBundles: true, byImage: true, start: newOCIPlace},
 	{name: "archives", start: func(t *testing.T) place { return newFolderPlace(t, false) }},
 	{name: "bundle-folders", singleBundles: true, start: func(t *testing.T) place { return newFolderPlace(t, true) }},
 	{name: "fbc-folder", wholePackages: true, byImage: true, start: newIndexFolder},
 	{name: "fbc-image", wholePackages: true, byImage: true, start: newIndexImage},
+	{name: "signed-oci", singleBundles: true, byImage: true, signed: true, start: newOCIPlace},
+	{name: "signed-fbc-image", wholePackages: true, byImage: true, signed: true, start: newSignedIndex},
 }
 
 // A 400 is not retried, so an outage costs no waiting.
@@ -72,17 +76,23 @@ func (p cnrPlace) fail(o outage) outage {
 type ociPlace struct {
 	registry *ocitest.Registry
 	t        *testing.T
+	tags     map[item]string
 }
+
+func newOCIPlace(t *testing.T) place { return ociPlace{ocitest.New(t), t, map[item]string{}} }
 
 func (p ociPlace) entry(settings ...string) string {
 	return p.registry.Source("ops", "ops", settings...)
 }
 
 func (p ociPlace) put(i item, operator sample.Operator) {
-	p.registry.Push("ops/"+i.repository+":"+i.version, ocitest.Bundle(p.t, bundleFiles(operator)))
+	p.tags[i] = p.registry.Push("ops/"+i.repository+":"+i.version, ocitest.Bundle(p.t, bundleFiles(operator)))
 }
 
-func (p ociPlace) remove(i item) { p.registry.Delete("ops/" + i.repository + ":" + i.version) }
+func (p ociPlace) remove(i item) {
+	p.registry.Delete("ops/" + i.repository + ":" + i.version)
+	delete(p.tags, i)
+}
 
 func (p ociPlace) fail(o outage) outage {
 	switch {
