@@ -2,8 +2,6 @@ package mirror
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,41 +19,23 @@ const vendor = "registry.example.com"
 
 // site has two real registries, and a folder in which a shell finds catalogsync and skopeo.
 type site struct {
+	*h.Shell
 	t             *testing.T
 	first, second *ocitest.Registry
 	firstProcess  *h.Process
-	dir           string
-	env           []string
 }
 
 func newSite(t *testing.T) *site {
-	s := &site{t: t, dir: t.TempDir()}
+	s := &site{t: t, Shell: h.NewShell(t, h.Tool(t, "skopeo", "install the package skopeo"))}
 	home := t.TempDir()
-	h.Check(t, os.Symlink(h.Tool(t, "skopeo", "install the package skopeo"), filepath.Join(home, "skopeo")))
-	h.Check(t, os.Symlink(h.Binary(), filepath.Join(home, "catalogsync")))
 	s.first, s.firstProcess = ocitest.StartDistribution(t)
 	s.second, _ = ocitest.StartDistribution(t)
 	settings := filepath.Join(home, ".config", "containers")
 	h.WriteFile(t, filepath.Join(settings, "policy.json"), `{"default": [{"type": "insecureAcceptAnything"}]}`)
 	h.WriteFile(t, filepath.Join(settings, "registries.conf"), fmt.Sprintf(
 		"[[registry]]\nprefix = %q\nlocation = %q\ninsecure = true\n[[registry]]\nlocation = %q\ninsecure = true\n", vendor, s.first.Host, s.second.Host))
-	s.env = []string{"HOME=" + home, "XDG_CONFIG_HOME=" + filepath.Dir(settings), "PATH=" + home + string(os.PathListSeparator) + os.Getenv("PATH")}
+	s.Env = append(s.Env, "HOME="+home, "XDG_CONFIG_HOME="+filepath.Dir(settings))
 	return s
-}
-
-func (s *site) shell(script string) *exec.Cmd {
-	command := exec.CommandContext(s.t.Context(), "sh", "-ec", script)
-	command.Dir, command.Env = s.dir, append(os.Environ(), s.env...)
-	return command
-}
-
-func (s *site) run(script string) string {
-	s.t.Helper()
-	output, err := s.shell(script).CombinedOutput()
-	if err != nil {
-		s.t.Fatalf("%s\n%v\n%s", script, err, output)
-	}
-	return string(output)
 }
 
 // programLayer stands for an operator's files. The file `name` tells one image from another.
@@ -87,8 +67,8 @@ func (s *site) syncAsTheFileSays(file h.Output, wantCommand string) {
 	s.t.Helper()
 	command, _, _ := strings.Cut(strings.TrimPrefix(file.Stdout, "# "), "\n")
 	h.Equal(s.t, "the command", command, wantCommand)
-	h.WriteFile(s.t, filepath.Join(s.dir, "FILE"), file.Stdout)
-	s.run(command)
+	h.WriteFile(s.t, filepath.Join(s.Dir, "FILE"), file.Stdout)
+	s.Run(command)
 }
 
 // pushVendorCatalog returns a source whose four images are a bundle, an index of several architectures, and two with a tag.

@@ -85,6 +85,9 @@ type memory struct {
 	// neverWhole is set if a file cannot be parsed, and there is no such catalog to compare with.
 	neverWhole bool
 	signatureMemory
+	// imaged has the bundles whose images were pushed for the catalog imagedFor.
+	imaged    stamps
+	imagedFor string
 }
 
 // output is what an export or the published catalog holds.
@@ -112,6 +115,7 @@ type model struct {
 	signedBy map[string]keySet
 	outage   outage
 	settings
+	promotion
 	memory
 }
 
@@ -240,11 +244,15 @@ func (m *model) nextArchives(held output, given stamps) (_ output, told bool) {
 
 // nextCatalog is the same for an FBC, in which a package is either as it is served or as it was. refused cannot be written.
 func (m *model) nextCatalog(held output, allowed bool, refused string) (_ output, told bool) {
+	return m.nextFBC(held, held.stamps, m.served(), allowed, refused)
+}
+
+// nextFBC is told which of the held bundles the rules would keep.
+func (m *model) nextFBC(held output, wanted, served stamps, allowed bool, refused string) (_ output, told bool) {
 	if !m.synced {
 		return held, true
 	}
-	served := m.served()
-	frozen := m.protected(held.stamps, served, allowed).repositories()
+	frozen := m.protected(wanted, served, allowed).repositories()
 	maps.Copy(frozen, m.irreplaceable(held, served).repositories())
 	if len(served.of(refused)) > 0 {
 		frozen[refused] = true

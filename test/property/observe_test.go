@@ -56,7 +56,9 @@ func readFBC(t *testing.T, fbc string) (stamps, map[item]string) {
 		}
 		h.Check(t, blobs.Decode(&blob))
 		for _, entry := range blob.Entries {
-			stampTexts[itemOf(entry.Name)] = strings.TrimPrefix(entry.SkipRange, "0.0.")
+			// After a block, an entry may cover the blocked bundle's range too. Its own comes first.
+			own, _, _ := strings.Cut(entry.SkipRange, " || ")
+			stampTexts[itemOf(entry.Name)] = strings.TrimPrefix(own, "0.0.")
 		}
 		if blob.Schema == "olm.bundle" {
 			images[itemOf(blob.Name)] = blob.Image
@@ -119,18 +121,29 @@ func readExportedArchives(t *testing.T, dir string) stamps {
 	return found
 }
 
-// readPublished also pulls each bundle image of that registry that it has not seen before, and holds it against the catalog.
-func readPublished(t *testing.T, registry *ocitest.Registry, pulled map[string]int) stamps {
-	files, _ := registry.Pull(publishedTo + ":latest")
+// readPublished returns what the catalog image in a repository holds.
+func readPublished(t *testing.T, registry *ocitest.Registry, repository string, pulled map[string]int) stamps {
+	files, _ := registry.Pull(repository + ":latest")
 	var fbc strings.Builder
 	for _, text := range files {
 		fbc.WriteString(text)
 	}
 	found, images := readFBC(t, fbc.String())
+	// OLM v1 cannot install a bundle that has no image.
 	for i, image := range images {
-		if image != "" && !strings.HasPrefix(image, registry.Host+"/") {
-			continue
+		if image == "" {
+			t.Fatalf("%v is published inline", i)
 		}
+	}
+	pullBundles(t, registry, found, images, pulled)
+	return found
+}
+
+// pullBundles returns the bundles whose images are in that registry. It pulls each that it has not seen before, and holds it against the catalog.
+func pullBundles(t *testing.T, registry *ocitest.Registry, found stamps, images map[item]string, pulled map[string]int) stamps {
+	there := found.where(func(i item) bool { return strings.HasPrefix(images[i], registry.Host+"/") })
+	for i := range there {
+		image := images[i]
 		if pulled[image] == 0 {
 			bundle, _ := registry.Pull(image)
 			pulled[image] = stampOfCSV(t, []byte(bundle["manifests/clusterserviceversion.json"]))
@@ -139,5 +152,5 @@ func readPublished(t *testing.T, registry *ocitest.Registry, pulled map[string]i
 			t.Fatalf("the catalog has push %d of %v, and its image has push %d", found[i], i, pulled[image])
 		}
 	}
-	return found
+	return there
 }

@@ -29,6 +29,7 @@ var seeds = flag.Int("seeds", 24, "how many runs the model test of outputs makes
 const (
 	stepsPerRun = 40
 	publishedTo = "out/all"
+	derivedTo   = "out/derived"
 )
 
 var (
@@ -36,7 +37,7 @@ var (
 	versions             = []string{"1.0.0", "1.1.0", "2.0.0"}
 )
 
-// TestOutputsLoseNothingAndKeepNothingStale holds what is served, three exports and the published catalog against the model.
+// TestOutputsLoseNothingAndKeepNothingStale holds two served catalogs, three exports and two published catalogs against the model.
 // A failure prints its steps, and its name repeats it.
 func TestOutputsLoseNothingAndKeepNothingStale(t *testing.T) {
 	// The heap is small and each archive allocates a compressor, so the default would spend much of the time collecting.
@@ -95,6 +96,7 @@ func newRun(t *testing.T, kind kind, random *rand.Rand) *run {
 		r.push(item{repository, pick(r, versions...)}, true)
 	}
 	r.toggleBulk()
+	r.imagesOf = pick(r, "", "ops", "derived")
 	r.loadConfig()
 	r.open()
 	t.Cleanup(func() { r.core.Close() })
@@ -133,7 +135,7 @@ func (r *run) step() {
 	if !r.oneIn(3) {
 		r.sync(r.oneIn(8))
 	}
-	if r.expect("what is served", r.served(), r.observeServed()); r.oneIn(2) {
+	if r.checkServed(); r.oneIn(2) {
 		r.exportAll()
 	}
 }
@@ -142,7 +144,7 @@ func (r *run) step() {
 func (r *run) converge() {
 	r.fail(outage{})
 	r.refuse("")
-	if r.settings = (settings{}); r.kind.signed {
+	if r.settings, r.blocked = (settings{}), (item{}); r.kind.signed {
 		r.trusted = newKey
 	}
 	r.applyConfig()
@@ -213,7 +215,7 @@ func (r *run) refuse(name string) {
 	}
 	r.t.Logf("the target refuses %q", name)
 	r.refused = name
-	r.target.Break("/"+publishedTo+"-bundles/"+name+"/", refusal)
+	r.target.Break("-bundles/"+name+"/", refusal)
 }
 
 // reconfigure polls at once, as a daemon does after a reload.
@@ -229,19 +231,25 @@ func (r *run) reconfigure(some item) {
 			r.hiddenTag = pick(r, versions[1:]...)
 		}
 	}
+	if r.blocked = (item{}); r.oneIn(2) {
+		r.blocked = item{pick(r, changingRepositories...), pick(r, versions...)}
+	}
+	if r.oneIn(3) {
+		r.imagesOf = pick(r, "", "ops", "derived")
+	}
 	r.applyConfig()
 	r.sync(false)
 }
 
 func (r *run) applyConfig() {
-	r.t.Logf("config %+v", r.settings)
+	r.t.Logf("config %+v %+v", r.settings, r.promotion)
 	r.loadConfig()
 	h.Check(r.t, r.core.Apply(r.config))
 	r.applyKeys()
 }
 
 func (r *run) loadConfig() {
-	lines, exclude := []string{r.target.Publish(publishedTo)}, r.excluded
+	lines, exclude := []string{r.publishing("ops", publishedTo)}, r.excluded
 	if r.withoutBulk {
 		exclude += "," + bulkPrefix + "*"
 	}
@@ -261,10 +269,20 @@ func (r *run) loadConfig() {
 	if r.trusted != 0 {
 		lines = append(lines, r.verifySetting())
 	}
-	text := "sources:\n" + r.place.entry(lines...) + "catalogs: [{name: derived, sources: [ops]}]\n"
+	rules := ""
+	if r.blocked != (item{}) {
+		rules = fmt.Sprintf("{package: %s, block: %s}", r.blocked.repository, r.blocked.version)
+	}
+	// The catalog `unruled` is for exports of archives, which still hold what a rule blocks.
+	text := "sources:\n" + r.place.entry(lines...) + "catalogs:\n  - {name: unruled, sources: [ops]}\n" +
+		fmt.Sprintf("  - {name: derived, sources: [ops], rules: [%s], %s}\n", rules, r.publishing("derived", derivedTo))
 	var err error
 	r.config, err = config.Load(h.WriteFile(r.t, filepath.Join(r.dir, "config.yaml"), text))
 	h.Check(r.t, err)
+}
+
+func (r *run) publishing(catalog, repository string) string {
+	return r.target.Publish(repository, fmt.Sprint("serveImages: ", r.imagesOf == catalog))
 }
 
 func (r *run) open() {
@@ -293,11 +311,17 @@ func (r *run) sync(allowRemovals bool) {
 	r.t.Logf("sync, allowing removals: %t", allowRemovals)
 	r.core.PollAll(r.t.Context(), sync.Request{Recheck: true, AllowRemovals: allowRemovals})
 	r.poll(allowRemovals)
-	r.expect("what is served", r.served(), r.observeServed())
+	r.checkServed()
 
-	state := r.core.Publish(r.t.Context(), r.config)
+	problems := r.core.Publish(r.t.Context(), r.config).Publishings()
 	want, told := r.nextCatalog(r.held["latest"], allowRemovals, r.refused)
-	r.settle("latest", want, readPublished(r.t, r.target, r.pulled), told, state.Sources[0].Publish.Error)
+	r.settle("latest", want, readPublished(r.t, r.target, publishedTo, r.pulled), told, problems[0].Error)
+	want, told = r.nextDerived(r.held["derived latest"], allowRemovals, r.refused)
+	r.settle("derived latest", want, readPublished(r.t, r.target, derivedTo, r.pulled), told, problems[1].Error)
+	if !r.kind.byImage {
+		r.pushBundles(r.refused)
+	}
+	r.checkServed()
 	if allowRemovals {
 		r.restart() // The flag lasts for one process.
 	}
@@ -308,7 +332,7 @@ func (r *run) exportAll() {
 	want, told := r.nextCatalog(r.held["fbc"], r.allowed, "")
 	dir, problems := r.export("fbc", export.Request{Catalog: "ops"})
 	r.settle("fbc", want, readExportedFBC(r.t, dir), told, problems)
-	for catalog, given := range map[string]stamps{"ops": r.originals(), "derived": r.behindServed()} {
+	for catalog, given := range map[string]stamps{"ops": r.originals(), "unruled": r.behindServed()} {
 		name := "archives of " + catalog
 		want, told := r.nextArchives(r.held[name], given)
 		dir, problems := r.export(name, export.Request{Catalog: catalog, Archives: true})
@@ -330,11 +354,15 @@ func (r *run) export(name string, request export.Request) (dir, problems string)
 	return dir, problems
 }
 
-func (r *run) observeServed() stamps {
-	var fbc strings.Builder
-	h.Check(r.t, export.FBC(&fbc, r.core.Catalog("ops").Snapshot))
-	served, _ := readFBC(r.t, fbc.String())
-	return served
+func (r *run) checkServed() {
+	r.t.Helper()
+	for _, catalog := range []string{"ops", "derived"} {
+		var fbc strings.Builder
+		h.Check(r.t, export.FBC(&fbc, r.core.Catalog(catalog).Snapshot))
+		served, images := readFBC(r.t, fbc.String())
+		r.expect("what "+catalog+" serves", r.servedIn(catalog), served)
+		r.expect("what "+catalog+" serves by a published image", r.byImage(catalog), pullBundles(r.t, r.target, served, images, r.pulled))
+	}
 }
 
 func (r *run) settle(name string, want output, got stamps, told bool, problems string) {
