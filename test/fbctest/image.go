@@ -11,6 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"catalogsync/internal/archive"
@@ -107,6 +108,14 @@ func ImageOf(t testing.TB, packages ...*Package) v1.Image {
 	return Image(t, ConfigsLayer(t, Files(packages...)...))
 }
 
+// described is an image with its entry in an index.
+type described struct {
+	v1.Image
+	descriptor *v1.Descriptor
+}
+
+func (d described) Descriptor() (*v1.Descriptor, error) { return d.descriptor, nil }
+
 // MultiArchitecture returns an index that has the catalog's layers on another base for each architecture.
 // An attestation comes first, as the image that a reader must pass over.
 func MultiArchitecture(t testing.TB, layers ...v1.Layer) v1.ImageIndex {
@@ -119,7 +128,11 @@ func MultiArchitecture(t testing.TB, layers ...v1.Layer) v1.ImageIndex {
 		config.OS, config.Architecture = system, architecture
 		image, err = mutate.ConfigFile(image, config)
 		harness.Check(t, err)
-		return mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: platform}})
+		descriptor, err := partial.Descriptor(image)
+		harness.Check(t, err)
+		// Build tools write no artifactType here, and skopeo 1.9 cannot copy an index that has one.
+		descriptor.ArtifactType, descriptor.Platform = "", platform
+		return mutate.AppendManifests(index, mutate.IndexAddendum{Add: described{image, descriptor}})
 	}
 	index := add(empty.Index, ocitest.Image(t, nil, Layer(t, Under(".", archive.File{Path: "provenance.json", Data: []byte("{}")}))), "unknown", "unknown")
 	for i, architecture := range []string{"s390x", "arm64", "amd64"} {

@@ -3,11 +3,14 @@ package harness
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"github.com/operator-framework/operator-registry/alpha/property"
 	"github.com/operator-framework/operator-registry/pkg/api"
 	"google.golang.org/protobuf/proto"
 
@@ -34,11 +37,24 @@ func bundleAnswer(b *api.Bundle) Answer {
 	return Answer{b.PackageName, b.CsvName, b.String()}
 }
 
-func oneBundle(b *api.Bundle, err error) ([]Answer, error) {
+func (c *Client) oneBundle(b *api.Bundle, err error) ([]Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []Answer{bundleAnswer(b)}, nil
+	if c.byMetadata && b.BundlePath != "" && len(b.Object) == 1 {
+		var csv v1alpha1.ClusterServiceVersion
+		err = json.Unmarshal([]byte(b.CsvJson), &csv)
+		b.CsvJson = fmt.Sprintf("%s %s %s", csv.Name, csv.Spec.Version, property.MustBuildCSVMetadata(csv).Value)
+		b.Object[0] = b.CsvJson
+	}
+	return []Answer{bundleAnswer(b)}, err
+}
+
+// ByMetadata makes the client's answers keep only a CSV's name, version and olm.csv.metadata, where the bundle has an image.
+// That is all that FBC holds of such a CSV, so opm makes up the rest, while a daemon that has the real one serves it.
+func (c *Client) ByMetadata() *Client {
+	c.byMetadata = true
+	return c
 }
 
 func entryAnswers(entries []*api.ChannelEntry, err error) ([]Answer, error) {
@@ -64,18 +80,18 @@ func QuestionsAbout(b *api.Bundle) []Question {
 		return []Answer{{Package: pkg.Name, text: pkg.String()}}, nil
 	})
 	add("GetBundle "+b.CsvName+where, func(ctx context.Context, c *Client) ([]Answer, error) {
-		return oneBundle(c.GetBundle(ctx, &api.GetBundleRequest{PkgName: b.PackageName, ChannelName: b.ChannelName, CsvName: b.CsvName}))
+		return c.oneBundle(c.GetBundle(ctx, &api.GetBundleRequest{PkgName: b.PackageName, ChannelName: b.ChannelName, CsvName: b.CsvName}))
 	})
 	add("GetBundleForChannel"+where, func(ctx context.Context, c *Client) ([]Answer, error) {
 		//nolint:staticcheck // Deprecated, but packageserver still calls it.
-		return oneBundle(c.GetBundleForChannel(ctx, &api.GetBundleInChannelRequest{PkgName: b.PackageName, ChannelName: b.ChannelName}))
+		return c.oneBundle(c.GetBundleForChannel(ctx, &api.GetBundleInChannelRequest{PkgName: b.PackageName, ChannelName: b.ChannelName}))
 	})
 	for _, name := range slices.Concat([]string{b.CsvName, b.Replaces}, b.Skips) {
 		if name == "" {
 			continue
 		}
 		add("GetBundleThatReplaces "+name+where, func(ctx context.Context, c *Client) ([]Answer, error) {
-			return oneBundle(c.GetBundleThatReplaces(ctx, &api.GetReplacementRequest{CsvName: name, PkgName: b.PackageName, ChannelName: b.ChannelName}))
+			return c.oneBundle(c.GetBundleThatReplaces(ctx, &api.GetReplacementRequest{CsvName: name, PkgName: b.PackageName, ChannelName: b.ChannelName}))
 		})
 		add("GetChannelEntriesThatReplace "+name, func(ctx context.Context, c *Client) ([]Answer, error) {
 			return entryAnswers(Drain(c.GetChannelEntriesThatReplace(ctx, &api.GetAllReplacementsRequest{CsvName: name})))
@@ -91,7 +107,7 @@ func QuestionsAbout(b *api.Bundle) []Question {
 			return entryAnswers(Drain(c.GetLatestChannelEntriesThatProvide(ctx, &api.GetLatestProvidersRequest{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind})))
 		})
 		add("GetDefaultBundleThatProvides "+name, func(ctx context.Context, c *Client) ([]Answer, error) {
-			return oneBundle(c.GetDefaultBundleThatProvides(ctx, &api.GetDefaultProviderRequest{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind}))
+			return c.oneBundle(c.GetDefaultBundleThatProvides(ctx, &api.GetDefaultProviderRequest{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind}))
 		})
 	}
 	return questions

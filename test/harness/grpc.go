@@ -14,8 +14,9 @@ import (
 // Client is a connection to a registry server, with OLM's default limits.
 type Client struct {
 	api.RegistryClient
-	Conn *grpc.ClientConn
-	t    testing.TB
+	Conn       *grpc.ClientConn
+	t          testing.TB
+	byMetadata bool
 }
 
 // Dial connects to an address. The authority, if not empty, is the host name that OLM would have dialled.
@@ -28,7 +29,7 @@ func Dial(t testing.TB, address, authority string) *Client {
 	conn, err := grpc.NewClient("passthrough:///"+address, options...)
 	Check(t, err)
 	t.Cleanup(func() { conn.Close() })
-	return &Client{api.NewRegistryClient(conn), conn, t}
+	return &Client{RegistryClient: api.NewRegistryClient(conn), Conn: conn, t: t}
 }
 
 // Dial connects to one of the daemon's catalogs, by its Service's name.

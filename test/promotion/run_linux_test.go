@@ -60,14 +60,18 @@ func TestOpmRunAsTheImageSaysServesWhatWeServe(t *testing.T) {
 	d := h.StartDaemon(t, "sources:\n"+own.source("own")+fbctest.PathSource("upstream", upstream)+
 		derived("own, upstream", "rules: [{package: cache, block: 1.1.0}]", r.Publish("out/prod", "serveImages: true", "baseImage: "+r.Host+"/index:old")))
 
-	opm, root := runImage(t, awaitPush(t, d, "prod", ""))
+	image := awaitPush(t, d, "prod", "")
+	// A mirror must be able to keep its digest.
+	h.Exec(t, h.Tool(t, "skopeo", "install the package skopeo"), "--insecure-policy", "copy", "--all", "--preserve-digests",
+		"--src-tls-verify=false", "--dest-tls-verify=false", "docker://"+image, "docker://"+r.Host+"/mirror/prod:latest").Expect(t, 0)
+	opm, root := runImage(t, image)
 	opm.Await("serving registry")
 	// The port is opm's default, which OLM expects of a CatalogSource's pod.
 	client := h.Dial(t, "127.0.0.1:50051", "")
 	_, err := h.Drain(client.ListPackages(t.Context(), &api.ListPackageRequest{}, grpc.WaitForReady(true)))
 	h.Check(t, err)
 	h.Equal(t, "the packages", client.Packages(), []string{"cache", "mailer", "queue"})
-	h.AgreeWithOpm(t, d.Dial("prod"), client)
+	h.AgreeWithOpm(t, d.Dial("prod").ByMetadata(), client.ByMetadata())
 	h.Check(t, filepath.WalkDir(root, func(name string, _ fs.DirEntry, err error) error {
 		if name = strings.TrimPrefix(name, root); strings.HasPrefix(name, "/tmp/cache") || strings.HasPrefix(name, "/var/cache/opm/") || strings.Contains(name, "stale") {
 			t.Errorf("the image still has the base's %s", name)

@@ -44,7 +44,7 @@ func TestABundleSwitchesOnlyOnceItsImageIsThere(t *testing.T) {
 	head, err := d.Dial("own").GetBundleForChannel(t.Context(), &api.GetBundleInChannelRequest{PkgName: "cache", ChannelName: "stable"})
 	h.Check(t, err)
 	h.Contains(t, head.CsvJson, "cache.v1.0.0")
-	h.AgreeWithOpm(t, d.Dial("own"), h.ServeWithOpm(t, fbctest.Export(t, d, "own")))
+	h.AgreeWithOpm(t, d.Dial("own").ByMetadata(), h.ServeWithOpm(t, fbctest.Export(t, d, "own")).ByMetadata())
 }
 
 func TestARestartDuringAnOutageChangesNothing(t *testing.T) {

@@ -30,7 +30,7 @@ func stamped(i item, stamp int, good bool) sample.Operator {
 	return operator
 }
 
-var stampInCSV = regexp.MustCompile(`olm\.skipRange"?: ?"0\.0\.(\d+)"`)
+var stampInCSV = regexp.MustCompile(`olm\.skipRange"?: ?"0\.0\.(\d+)[" ]`)
 
 func stampOfCSV(t *testing.T, text []byte) int {
 	match := stampInCSV.FindSubmatch(text)
