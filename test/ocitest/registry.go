@@ -68,7 +68,7 @@ func StartDistribution(t testing.TB) (*Registry, *harness.Process) {
 	t.Helper()
 	dir, host := t.TempDir(), "127.0.0.1:"+harness.FreePort(t)
 	config := harness.WriteFile(t, filepath.Join(dir, "config.yaml"), fmt.Sprintf(
-		"{version: 0.1, log: {level: error}, http: {addr: %q}, storage: {inmemory: {}, delete: {enabled: true}}}", host))
+		"{version: 0.1, log: {level: error}, http: {addr: %q}, storage: {filesystem: {rootdirectory: %q}, delete: {enabled: true}}}", host, dir))
 	process := harness.Start(t, exec.CommandContext(t.Context(), harness.Tool(t, "docker-registry", "install the package docker-registry"), "serve", config))
 	harness.Eventually(t, "docker-registry answers", func() bool {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+host+"/v2/", nil)
@@ -76,8 +76,11 @@ func StartDistribution(t testing.TB) (*Registry, *harness.Process) {
 		response, err := http.DefaultClient.Do(request)
 		return err == nil && response.Body.Close() == nil
 	})
-	return &Registry{Host: host, directHost: host, t: t}, process
+	return At(t, host), process
 }
+
+// At returns a registry that something else has started.
+func At(t testing.TB, host string) *Registry { return &Registry{Host: host, directHost: host, t: t} }
 
 // Source returns an entry of `sources` for a namespace, polled hourly unless the settings say otherwise.
 func (r *Registry) Source(name, namespace string, settings ...string) string {
