@@ -21,9 +21,14 @@ func (m *model) servedIn(catalog string) stamps {
 	return m.served()
 }
 
-// nextDerived is nextCatalog for the derived catalog. A blocked bundle needs no other reason to go, but stays while its package does.
+// nextDerived is nextCatalog for the derived catalog. A blocked single bundle needs no other reason to go, but stays while its package does.
+// A whole package's release is guarded as one thing, whatever is blocked in it.
 func (m *model) nextDerived(held output, allowed bool, refused string) (_ output, told bool) {
-	return m.nextFBC(held, m.withoutBlocked(held.stamps), m.servedIn("derived"), allowed, refused)
+	wanted := held.stamps
+	if m.singleBundles {
+		wanted = m.withoutBlocked(wanted)
+	}
+	return m.nextFBC(held, wanted, m.servedIn("derived"), allowed, refused)
 }
 
 // pushBundles gives an image to each bundle that the registry takes. One that had its image keeps it while the registry refuses.
