@@ -5,6 +5,7 @@ package ocitest
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -22,6 +23,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"go.yaml.in/yaml/v3"
 
@@ -139,6 +141,17 @@ func (r *Registry) Digest(image string) string {
 	found, err := remote.Head(reference, remote.WithContext(r.t.Context()))
 	harness.Check(r.t, err)
 	return reference.Context().Digest(found.Digest.String()).String()
+}
+
+// Has reports whether a tag or a digest exists.
+func (r *Registry) Has(image string) bool {
+	r.t.Helper()
+	_, err := remote.Head(r.reference(image), remote.WithContext(r.t.Context()))
+	if reply, isReply := errors.AsType[*transport.Error](err); isReply && reply.StatusCode == http.StatusNotFound {
+		return false
+	}
+	harness.Check(r.t, err)
+	return true
 }
 
 // Tags returns a repository's tags, sorted.

@@ -8,10 +8,8 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,7 +18,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
@@ -120,10 +117,10 @@ func (r *Registry) Attach(image string, signature Signature) {
 	r.t.Helper()
 	base, layerType := mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.MediaType(bundleType)
 	if signature.Form == SigTag {
-		earlier, err := remote.Image(r.reference(sigTagOf(image)), remote.WithContext(r.t.Context()))
-		if reply, isReply := errors.AsType[*transport.Error](err); !isReply || reply.StatusCode != http.StatusNotFound {
+		if r.Has(sigTagOf(image)) {
+			var err error
+			base, err = remote.Image(r.reference(sigTagOf(image)), remote.WithContext(r.t.Context()))
 			harness.Check(r.t, err)
-			base = earlier
 		}
 		layerType = claimType
 	}

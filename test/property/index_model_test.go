@@ -48,14 +48,14 @@ func (m *model) irreplaceable(held output, given stamps) stamps {
 }
 
 // marked returns an output that holds next, in which all but the kept packages came from this store.
-func (m *model) marked(held output, next stamps, kept map[string]bool) output {
+func (m *model) marked(held output, next, written stamps, kept map[string]bool) output {
 	marks := map[string]bool{}
 	for name := range next.repositories() {
 		if marks[name] = m.neverWhole; kept[name] {
 			marks[name] = held.mayLackParts[name]
 		}
 	}
-	return output{next, marks}
+	return output{next, marks, next.where(func(i item) bool { return written.has(i) || held.sinceLeave.has(i) })}
 }
 
 // protectedPackages is protected for a file-based catalog.

@@ -95,6 +95,8 @@ type output struct {
 	stamps
 	// mayLackParts has the packages that came from a store that was neverWhole.
 	mayLackParts map[string]bool
+	// sinceLeave has what an export has written since the last leave to remove, which does not cover it.
+	sinceLeave stamps
 }
 
 func newMemory() memory {
@@ -203,7 +205,7 @@ func (m *model) served() stamps {
 }
 
 // protected returns what an output must keep of what it held, although it is no longer given it.
-func (m *model) protected(held, given stamps, allowed bool) stamps {
+func (m *model) protected(held, given, sinceLeave stamps, allowed bool) stamps {
 	if m.wholePackages {
 		return m.protectedPackages(held, allowed)
 	}
@@ -219,9 +221,9 @@ func (m *model) protected(held, given stamps, allowed bool) stamps {
 	if !allowed && (len(deleted) > freeRemovals || showsNothing) {
 		maps.Copy(hidden, deleted)
 	}
-	if mayBeTypo := m.hiddenTag != "" && len(given) == 0; mayBeTypo && !allowed {
+	if mayBeTypo := m.hiddenTag != "" && len(given) == 0; mayBeTypo {
 		maps.Copy(hidden, held.where(func(i item) bool {
-			return m.selectsRepository(i.repository) && (!m.selects(i) || m.pastPin(i) || m.isVerified(i))
+			return (!allowed || sinceLeave.has(i)) && m.selectsRepository(i.repository) && (!m.selects(i) || m.pastPin(i) || m.isVerified(i))
 		}))
 	}
 	return hidden
@@ -232,14 +234,14 @@ func (m *model) nextArchives(held output, given stamps) (_ output, told bool) {
 	if !m.synced {
 		return held, true
 	}
-	next := m.protected(held.stamps, given, m.allowed)
+	next := m.protected(held.stamps, given, held.sinceLeave, m.allowed)
 	maps.Copy(next, m.irreplaceable(held, given))
 	kept := next.repositories()
 	if m.wholePackages {
 		next, given = held.where(func(i item) bool { return kept[i.repository] }), given.where(func(i item) bool { return !kept[i.repository] })
 	}
 	maps.Copy(next, given)
-	return m.marked(held, next, kept), len(kept) > 0
+	return m.marked(held, next, given, kept), len(kept) > 0
 }
 
 // nextCatalog is the same for an FBC, in which a package is either as it is served or as it was. refused cannot be written.
@@ -252,12 +254,13 @@ func (m *model) nextFBC(held output, wanted, served stamps, allowed bool, refuse
 	if !m.synced {
 		return held, true
 	}
-	frozen := m.protected(wanted, served, allowed).repositories()
+	frozen := m.protected(wanted, served, held.sinceLeave, allowed).repositories()
 	maps.Copy(frozen, m.irreplaceable(held, served).repositories())
 	if len(served.of(refused)) > 0 {
 		frozen[refused] = true
 	}
 	next := served.where(func(i item) bool { return !frozen[i.repository] })
+	written := maps.Clone(next)
 	maps.Copy(next, held.where(func(i item) bool { return frozen[i.repository] }))
-	return m.marked(held, next, frozen), len(frozen) > 0
+	return m.marked(held, next, written, frozen), len(frozen) > 0
 }

@@ -123,6 +123,9 @@ func readExportedArchives(t *testing.T, dir string) stamps {
 
 // readPublished returns what the catalog image in a repository holds.
 func readPublished(t *testing.T, registry *ocitest.Registry, repository string, pulled map[string]int) stamps {
+	if !registry.Has(repository + ":latest") {
+		return stamps{}
+	}
 	files, _ := registry.Pull(repository + ":latest")
 	var fbc strings.Builder
 	for _, text := range files {

@@ -311,6 +311,11 @@ func (r *run) sync(allowRemovals bool) {
 	r.t.Logf("sync, allowing removals: %t", allowRemovals)
 	r.core.PollAll(r.t.Context(), sync.Request{Recheck: true, AllowRemovals: allowRemovals})
 	r.poll(allowRemovals)
+	if allowRemovals && !r.pollFailed {
+		for _, held := range r.held {
+			clear(held.sinceLeave)
+		}
+	}
 	r.checkServed()
 
 	problems := r.core.Publish(r.t.Context(), r.config).Publishings()
