@@ -117,6 +117,9 @@ func printRisks(w io.Writer, report doctor.Report) {
 	for _, skipped := range report.Skipped {
 		fmt.Fprintln(w, "Skipped", skipped)
 	}
+	if report.Unapplied > 0 {
+		fmt.Fprintf(w, "Skipped what OLM reports of %s, since the files have no status\n", count(report.Unapplied, "Subscription"))
+	}
 	found := "No risks"
 	if len(report.Risks) > 0 {
 		found = count(len(report.Risks), "risk")

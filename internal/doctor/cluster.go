@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/pager"
@@ -41,42 +45,70 @@ func ReadCluster(ctx context.Context, client dynamic.Interface, namespace string
 	resource := func(name, namespace string) dynamic.ResourceInterface {
 		return client.Resource(v1alpha1.SchemeGroupVersion.WithResource(name)).Namespace(namespace)
 	}
-	objects := new(Objects)
-	if err := objects.addAll(ctx, resource("subscriptions", namespace)); apierrors.IsNotFound(err) {
+	objects := &Objects{allCatalogSourcesOf: map[string]bool{}}
+	if err := objects.addAll(ctx, resource("subscriptions", namespace), ""); apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("list Subscriptions: %w; is OLM installed?", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("list Subscriptions: %w", err)
 	}
-	if err := objects.addAll(ctx, resource("installplans", namespace)); err != nil {
-		objects.skipped = append(objects.skipped, "the check of InstallPlans: "+err.Error())
+	objects.skipIf(objects.addAll(ctx, resource("installplans", namespace), ""), "the check of InstallPlans")
+	// OLM copies each CSV into every namespace that its operator watches.
+	if objects.skipIf(objects.addAll(ctx, resource("clusterserviceversions", namespace), "!"+v1alpha1.CopiedLabelKey), "CSVs that no Subscription owns") {
+		objects.skipIf(objects.addInstalledCSVs(ctx, client), "installed CSVs, whose versions are taken from the catalog or their names instead")
 	}
-	// CSVs are read one by one, since OLM copies each into every namespace that its operator watches.
+	seen, named := map[string]bool{}, map[string]bool{}
 	for _, s := range objects.subscriptions {
-		if s.installedCSV == "" {
-			continue
+		if seen[s.namespace] = true; len(validation.IsDNS1123Label(s.spec.SourceNamespace)) == 0 {
+			seen[s.spec.SourceNamespace], named[s.spec.SourceNamespace] = true, true
 		}
-		csv, err := resource("clusterserviceversions", s.namespace).Get(ctx, s.installedCSV, metav1.GetOptions{})
-		if err == nil {
-			version, _, _ := unstructured.NestedString(csv.Object, "spec", "version")
-			objects.setVersion(s.namespace, s.installedCSV, version)
-		} else if !apierrors.IsNotFound(err) {
-			objects.skipped = append(objects.skipped, "installed CSVs, whose versions are taken from the catalog or their names instead: "+err.Error())
-			break
+	}
+	for _, name := range slices.Sorted(maps.Keys(seen)) {
+		objects.allCatalogSourcesOf[name] = !objects.skipIf(objects.addAll(ctx, resource("catalogsources", name), ""), "the CatalogSources in "+name)
+		if named[name] {
+			objects.skipIf(objects.addAll(ctx, client.Resource(batchv1.SchemeGroupVersion.WithResource("jobs")).Namespace(name), ""), "the unpack Jobs in "+name)
 		}
 	}
 	return objects, ctx.Err()
 }
 
-func (o *Objects) addAll(ctx context.Context, resource dynamic.ResourceInterface) error {
+// skipIf notes what an error keeps from being checked, and reports whether there was one.
+func (o *Objects) skipIf(err error, what string) bool {
+	if err != nil {
+		o.skipped = append(o.skipped, what+": "+err.Error())
+	}
+	return err != nil
+}
+
+// addInstalledCSVs is for an account that may get CSVs, and may not list them.
+func (o *Objects) addInstalledCSVs(ctx context.Context, client dynamic.Interface) error {
+	csvs := client.Resource(v1alpha1.SchemeGroupVersion.WithResource("clusterserviceversions"))
+	for _, s := range o.subscriptions {
+		if s.status.InstalledCSV == "" {
+			continue
+		}
+		csv, err := csvs.Namespace(s.namespace).Get(ctx, s.status.InstalledCSV, metav1.GetOptions{})
+		if err == nil {
+			err = o.addObject(csv)
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *Objects) addAll(ctx context.Context, resource dynamic.ResourceInterface, labels string) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return resource.List(ctx, options)
 	})
 	pages.PageSize, pages.PageBufferSize = pageSize, 1
-	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		document, err := runtime.Encode(unstructured.UnstructuredJSONScheme, item)
-		if err == nil {
-			o.add(document, origin{})
-		}
-		return err
-	})
+	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: labels}, o.addObject)
+}
+
+func (o *Objects) addObject(object runtime.Object) error {
+	document, err := runtime.Encode(unstructured.UnstructuredJSONScheme, object)
+	if err == nil {
+		o.add(document, origin{})
+	}
+	return err
 }

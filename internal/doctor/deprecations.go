@@ -10,7 +10,7 @@ import (
 
 // deprecationRisks follows the conditions that OLM sets, so it is silent about channels where the Subscription names none.
 func (s *subscription) deprecationRisks(pkg *catalog.Package) []Risk {
-	current := cmp.Or(s.installedCSV, s.spec.StartingCSV)
+	current := cmp.Or(s.status.InstalledCSV, s.spec.StartingCSV)
 	if channels := candidateChannels(pkg, s.spec.Channel); current == "" && len(channels) > 0 {
 		current = channels[0].Head().Name
 	}
@@ -22,7 +22,7 @@ func (s *subscription) deprecationRisks(pkg *catalog.Package) []Risk {
 			code, subject, fix = "deprecated-package", "Package "+pkg.Name, "Plan a move to another operator."
 		case d.Channel != "" && d.Channel == s.spec.Channel:
 			code, subject, fix = "deprecated-channel", fmt.Sprintf("Channel %s of package %s", d.Channel, pkg.Name), channelFix(pkg)
-		case d.Bundle != "" && d.Bundle == current && s.installedCSV != "":
+		case d.Bundle != "" && d.Bundle == current && s.status.InstalledCSV != "":
 			code, subject, fix = "deprecated-bundle", fmt.Sprintf("The installed version, %s,", current), "Upgrade from it: approve its InstallPlan, or choose a channel that leads on from it."
 		case d.Bundle != "" && d.Bundle == current:
 			code, subject, fix = "deprecated-bundle", fmt.Sprintf("The version that it would install, %s,", current), "Choose another with spec.startingCSV or spec.channel."

@@ -28,6 +28,8 @@ type Report struct {
 	Subscriptions int    `json:"subscriptions"`
 	InstallPlans  int    `json:"installPlans"`
 	Risks         []Risk `json:"risks"`
+	// Unapplied counts the Subscriptions from files that have no status, so that nothing is known of what OLM makes of them.
+	Unapplied int `json:"unapplied,omitempty"`
 	// Skipped says what was not checked, and why.
 	Skipped []string `json:"skipped"`
 	// Unsynced has those of our catalogs that a Subscription uses, and that could not judge it because they have never been synced.
@@ -70,6 +72,7 @@ func Examine(objects *Objects, catalogs []status.Graphs, unavailable error) Repo
 		claims := accountClaims{}
 		for _, s := range neighbours {
 			report.add(s.shapeRisks()...)
+			report.noteUndecided(objects, s)
 			if unavailable != nil || s.malformed != nil {
 				continue
 			}
@@ -90,6 +93,13 @@ func Examine(objects *Objects, catalogs []status.Graphs, unavailable error) Repo
 	}
 	for _, p := range objects.plans {
 		report.add(p.risks()...)
+	}
+	// OLM's own words come last, since they often only repeat a cause that is named above.
+	report.add(objects.unownedRisks()...)
+	report.examineCatalogSources(objects)
+	report.add(objects.unpackRisks()...)
+	for _, s := range objects.subscriptions {
+		report.add(objects.reportedRisks(s)...)
 	}
 	return report
 }

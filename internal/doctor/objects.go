@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
+	"slices"
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -17,10 +17,14 @@ import (
 type Objects struct {
 	subscriptions []*subscription
 	plans         []plan
-	// versions are those of CSVs, by namespace/name.
-	versions   map[string]string
-	unreadable []Risk
-	skipped    []string
+	// csvs leaves out the copies that OLM puts into each namespace that an operator watches.
+	csvs           []csv
+	catalogSources []catalogSource
+	unpackJobs     []unpackJob
+	// allCatalogSourcesOf has the namespaces whose CatalogSources were listed, so that the lack of one means something.
+	allCatalogSourcesOf map[string]bool
+	unreadable          []Risk
+	skipped             []string
 }
 
 // identity names an object, and the file that it came from, if any.
@@ -48,7 +52,7 @@ type subscription struct {
 		Approval        v1alpha1.Approval `json:"installPlanApproval"`
 		Config          json.RawMessage   `json:"config"`
 	}
-	installedCSV    string
+	status          subscriptionStatus
 	top, specFields fields
 	// malformed is why the spec, config aside, cannot be trusted.
 	malformed error
@@ -61,7 +65,8 @@ type plan struct {
 		Approved bool     `json:"approved"`
 	} `json:"spec"`
 	Status struct {
-		Phase v1alpha1.InstallPlanPhase `json:"phase"`
+		Phase      v1alpha1.InstallPlanPhase `json:"phase"`
+		Conditions conditions                `json:"conditions"`
 	} `json:"status"`
 }
 
@@ -89,7 +94,7 @@ func (o *Objects) add(document []byte, from origin) {
 	var head envelope
 	err := decode(document, &head)
 	// Other projects have a kind named Subscription too.
-	if head.APIVersion != "" && head.Kind != "List" && !strings.HasPrefix(head.APIVersion, v1alpha1.GroupName+"/") {
+	if head.APIVersion != "" && head.Kind != "List" && head.APIVersion != jobsVersion && !strings.HasPrefix(head.APIVersion, v1alpha1.GroupName+"/") {
 		return
 	}
 	id := identity{cmp.Or(head.Kind, from.kind), cmp.Or(head.Metadata.Namespace, from.namespace), head.Metadata.Name, from.file}
@@ -100,54 +105,61 @@ func (o *Objects) add(document []byte, from origin) {
 		}
 		return
 	}
-	if from.namespace != "" && id.namespace != from.namespace {
+	// A Subscription's catalog, and the Jobs that unpack its bundles, are usually in another namespace.
+	if from.namespace != "" && id.namespace != from.namespace && id.kind != v1alpha1.CatalogSourceKind && id.kind != jobKind {
 		return
 	}
 	switch id.kind {
 	case v1alpha1.SubscriptionKind:
 		o.subscriptions = append(o.subscriptions, decodeSubscription(id, document, err))
 	case v1alpha1.InstallPlanKind:
-		p := plan{identity: id}
-		if err := decode(document, &p); err != nil {
-			o.cannotRead(id.String(), err)
-		} else {
-			o.plans = append(o.plans, p)
-		}
+		o.plans = appendDecoded(o, o.plans, plan{identity: id}, document)
+	case v1alpha1.CatalogSourceKind:
+		o.catalogSources = appendDecoded(o, o.catalogSources, catalogSource{identity: id}, document)
 	case v1alpha1.ClusterServiceVersionKind:
-		var csv struct {
-			Spec struct {
-				Version string `json:"version"`
-			} `json:"spec"`
+		// A CSV that is malformed only lacks some fields here. Finding its faults is the job of `lint`.
+		c := csv{identity: id}
+		if _ = decode(document, &c); !c.isCopy() {
+			o.csvs = append(o.csvs, c)
 		}
-		if decode(document, &csv) == nil {
-			o.setVersion(id.namespace, id.name, csv.Spec.Version)
+	case jobKind:
+		if job := (unpackJob{identity: id}); decode(document, &job) == nil && job.bundleImage() != "" {
+			o.unpackJobs = append(o.unpackJobs, job)
 		}
 	}
 }
 
+func appendDecoded[T fmt.Stringer](o *Objects, list []T, object T, document []byte) []T {
+	if err := decode(document, &object); err != nil {
+		o.cannotRead(object.String(), err)
+		return list
+	}
+	return append(list, object)
+}
+
 func decodeSubscription(id identity, document []byte, headError error) *subscription {
 	s := &subscription{identity: id}
-	var status struct {
-		InstalledCSV string `json:"installedCSV"`
-	}
 	s.malformed = cmp.Or(headError, decode(document, &s.top), decodeAt("spec", s.top["spec"], &s.specFields),
-		decodeAt("spec", s.top["spec"], &s.spec), decodeAt("status", s.top["status"], &status))
-	s.installedCSV = status.InstalledCSV
+		decodeAt("spec", s.top["spec"], &s.spec), decodeAt("status", s.top["status"], &s.status))
 	if s.malformed == nil && (s.spec.Package == "" || s.spec.Source == "" || s.spec.SourceNamespace == "") {
 		s.malformed = errors.New("spec.name, spec.source and spec.sourceNamespace are all required")
 	}
 	return s
 }
 
-func (o *Objects) setVersion(namespace, csv, version string) {
-	if o.versions == nil {
-		o.versions = map[string]string{}
+// csvNamed returns nil if no such CSV was read.
+func (o *Objects) csvNamed(namespace, name string) *csv {
+	if i := slices.IndexFunc(o.csvs, func(c csv) bool { return c.namespace == namespace && c.name == name }); i >= 0 {
+		return &o.csvs[i]
 	}
-	o.versions[path.Join(namespace, csv)] = version
+	return nil
 }
 
 func (o *Objects) installedVersion(s *subscription) string {
-	return o.versions[path.Join(s.namespace, s.installedCSV)]
+	if installed := o.csvNamed(s.namespace, s.status.InstalledCSV); installed != nil {
+		return installed.Spec.Version
+	}
+	return ""
 }
 
 func (o *Objects) cannotRead(what string, err error) {

@@ -38,14 +38,14 @@ func (s *subscription) resolve(served *status.Graphs, installedVersion string) (
 	head := channels[0].Head().Name
 
 	// OLM heeds startingCSV only until something is installed.
-	if s.installedCSV == "" && s.spec.StartingCSV != "" {
+	if s.status.InstalledCSV == "" && s.spec.StartingCSV != "" {
 		channels = slices.DeleteFunc(channels, func(c catalog.Channel) bool { return c.Entry(s.spec.StartingCSV) == nil })
 		if len(channels) == 0 {
 			return nil, risk("starting-csv-gone", fmt.Sprintf("startingCSV %s is not in %s.", s.spec.StartingCSV, s.describeChannel()), blocksNamespace,
 				fmt.Sprintf("Name a CSV that is there, or remove spec.startingCSV to start at the head, %s.", head))
 		}
 	}
-	start := cmp.Or(s.installedCSV, s.spec.StartingCSV, head)
+	start := cmp.Or(s.status.InstalledCSV, s.spec.StartingCSV, head)
 	for _, channel := range channels {
 		if path, arrives := upgradePath(pkg, channel, start, installedVersion); arrives {
 			return path, nil
