@@ -54,6 +54,7 @@ func (c *Config) check() error {
 	p.require(c.Retention >= 0, "retention", "must not be negative")
 	p.address("listen.grpc", c.Listen.GRPC)
 	p.address("listen.http", c.Listen.HTTP)
+	p.require(c.Listen.ShutdownDelay >= 0, "listen.shutdownDelay", "must not be negative")
 	for field, value := range reflect.ValueOf(c.Limits).Fields() {
 		p.require(value.Int() > 0, "limits."+field.Tag.Get("mapstructure"), "must be above zero")
 	}

@@ -26,6 +26,8 @@ type Limits = limit.Set
 type Listen struct {
 	GRPC string `mapstructure:"grpc"`
 	HTTP string `mapstructure:"http"`
+	// ShutdownDelay is how long both go on serving after the daemon is told to stop.
+	ShutdownDelay time.Duration `mapstructure:"shutdownDelay"`
 }
 
 // The values of Source.Type.

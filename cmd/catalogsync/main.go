@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
 	"catalogsync/internal/version"
@@ -18,6 +19,9 @@ const (
 	exitFailed = 1
 	exitUsage  = 2
 )
+
+// The rest of a memory limit is left for the program's own pages, and for the files that it reads and writes.
+const heapShareOfLimit = 0.75
 
 // usageError is a mistake in the arguments or the config.
 type usageError struct{ error }
@@ -33,6 +37,10 @@ func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal kills.
+
+	// Go does not know its container's memory limit, and would let garbage grow past it. GOMEMLIMIT wins over this.
+	// Where there is no cgroup to read, there is no limit to respect.
+	_, _ = memlimit.SetGoMemLimitWithOpts(memlimit.WithRatio(heapShareOfLimit))
 
 	started := false
 	root := &cobra.Command{

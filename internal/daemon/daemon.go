@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	stdsync "sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -27,8 +25,6 @@ import (
 	"catalogsync/metrics"
 	"catalogsync/sync"
 )
-
-const shutdownTimeout = 2 * time.Second
 
 // Options says what to run.
 type Options struct {
@@ -50,8 +46,11 @@ type daemon struct {
 	swapping stdsync.Mutex
 	// wasReady keeps a source that is added later from taking the pod out of its Services.
 	wasReady atomic.Bool
+	// leaving is set once the daemon has been told to stop.
+	leaving atomic.Bool
 
-	edges []edge
+	edges      []edge
+	publishing publishing
 	// cluster is one of the edges, or nil.
 	cluster *reconcile.Loop
 	// leader is set on the one replica that writes to the cluster and publishes.
@@ -67,11 +66,13 @@ type daemon struct {
 	planning chan struct{}
 }
 
-// Run serves until ctx ends.
+// Run serves until ctx ends, and then for the config's shutdown delay.
 func Run(ctx context.Context, options Options) error {
 	cfg := options.Config
 	d := &daemon{Core: Core{log: options.Log}, watcher: options.Watcher, planning: make(chan struct{}, 1)}
 	d.config.Store(cfg)
+	ctx, stop := d.outlast(ctx, cfg.Listen.ShutdownDelay)
+	defer stop()
 	d.configError.Store(new(""))
 	if err := d.open(cfg, OpenOptions{Lifetime: ctx}, d); err != nil {
 		return err
@@ -82,6 +83,7 @@ func Run(ctx context.Context, options Options) error {
 	d.metrics = metrics.New(registry, d.Status, d.store.Size)
 	d.instrument = d.metrics.Transport
 	d.leader.Store(!cfg.Kubernetes.LeaderElection)
+	d.publishing = d.newPublishing()
 	d.edges = d.newEdges()
 	if err := d.joinCluster(); err != nil {
 		return err
@@ -97,7 +99,10 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	grpcServer := grpcserver.New(grpcListener, grpcserver.Options{Find: d.find, Called: d.metrics.Called, Damaged: d.Repair, Log: d.log})
+	grpcServer := grpcserver.New(grpcListener, grpcserver.Options{
+		Find: d.find, Called: d.metrics.Called, Damaged: d.Repair, Log: d.log,
+		ShutdownTimeout: timeForLastCalls(cfg.Listen),
+	})
 	d.grpc.Store(grpcServer)
 	httpListener, err := listen(ctx, "listen.http", cfg.Listen.HTTP)
 	if err != nil {
@@ -127,7 +132,7 @@ func Run(ctx context.Context, options Options) error {
 	<-ctx.Done()
 	d.log.Info("stopping")
 	running.Go(grpcServer.Close)
-	shutDown(httpServer)
+	shutDown(httpServer, timeForLastCalls(cfg.Listen))
 	running.Wait()
 	if failure, ok := errors.AsType[*net.OpError](context.Cause(ctx)); ok {
 		return failure
@@ -141,14 +146,6 @@ func listen(ctx context.Context, key, address string) (net.Listener, error) {
 		return nil, fmt.Errorf("%s: %w", key, err)
 	}
 	return listener, nil
-}
-
-func shutDown(server *http.Server) {
-	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
-	defer cancel()
-	if server.Shutdown(ctx) != nil {
-		server.Close()
-	}
 }
 
 const restartWarning = "changes to dataDir, listen and kubernetes take effect at the next start"
@@ -184,25 +181,6 @@ func (d *daemon) Status() status.Status {
 		e.Describe(&s)
 	}
 	return s
-}
-
-func (d *daemon) Ready() error {
-	if d.wasReady.Load() {
-		return nil
-	}
-	// This comes first, since the cluster may add sources.
-	if d.cluster != nil {
-		if err := d.cluster.Ready(); err != nil {
-			return err
-		}
-	}
-	for _, s := range d.Engine.Status().Sources {
-		if c := d.Catalog(s.Name); s.Phase == status.Pending && !s.Paused && c != nil && len(c.Packages()) == 0 {
-			return fmt.Errorf("source %s has no content, and has not ended its first poll", s.Name)
-		}
-	}
-	d.wasReady.Store(true)
-	return nil
 }
 
 func (d *daemon) Trigger(_ context.Context, source string, request sync.Request) error {

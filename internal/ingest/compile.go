@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"runtime/debug"
 
 	"golang.org/x/sync/semaphore"
 
@@ -19,15 +20,18 @@ import (
 // A release of up to this many bytes takes one slot, and a larger one takes more.
 const bytesPerSlot = 32 << 20
 
+// A slot is given this much of a memory limit. Parsed YAML is several times the size of its text.
+const memoryPerSlot = 4 * bytesPerSlot
+
 // Slots bounds the compiling that goes on at once. That is what takes processor and memory, so all sources share one Slots.
 type Slots struct {
 	count int64
 	free  *semaphore.Weighted
 }
 
-// NewSlots returns a slot for each processor.
+// NewSlots returns a slot for each processor, and fewer if the process has a memory limit that they could pass.
 func NewSlots() *Slots {
-	count := int64(runtime.GOMAXPROCS(0))
+	count := min(int64(runtime.GOMAXPROCS(0)), max(1, debug.SetMemoryLimit(-1)/memoryPerSlot))
 	return &Slots{count, semaphore.NewWeighted(count)}
 }
 

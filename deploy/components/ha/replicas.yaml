@@ -4,6 +4,8 @@ metadata:
   name: catalogsync
 spec:
   replicas: 2
+  # A rollout stops the next pod only once every node has had time to send clients to the new one.
+  minReadySeconds: 5
   template:
     spec:
       topologySpreadConstraints:
@@ -17,5 +19,7 @@ spec:
         - name: catalogsync
           env:
             - {name: CATALOGSYNC_KUBERNETES_LEADERELECTION, value: "true"}
+            # A pod that is told to stop serves on until it has left its Services.
+            - {name: CATALOGSYNC_LISTEN_SHUTDOWNDELAY, value: 5s}
       volumes:
         - {name: data, $patch: delete}

@@ -19,11 +19,10 @@ const (
 	// OLM gives up on a listing after five minutes at most.
 	callTimeout = 5 * time.Minute
 	// After a GOAWAY, calls may run this long. It outlasts the resolver's deadline.
-	drainTimeout    = 65 * time.Second
-	shutdownTimeout = 2 * time.Second
-	maxStreams      = 128
-	maxRequestSize  = 64 << 10
-	maxLabels       = 1024
+	drainTimeout   = 65 * time.Second
+	maxStreams     = 128
+	maxRequestSize = 64 << 10
+	maxLabels      = 1024
 )
 
 // connection is one client's connection, with the grpc.Server that serves it alone.
@@ -111,7 +110,7 @@ func (c *connection) serve() {
 	case <-c.server.closed:
 		select {
 		case <-c.done:
-		case <-time.After(shutdownTimeout):
+		case <-time.After(c.server.options.ShutdownTimeout):
 		}
 	}
 }

@@ -33,6 +33,8 @@ type Options struct {
 	// Damaged is told when a compiled file fails its checksum.
 	Damaged func()
 	Log     *slog.Logger
+	// ShutdownTimeout is how long Close waits for running calls.
+	ShutdownTimeout time.Duration
 }
 
 // Server is the permanent listener in front of the connections' servers.
