@@ -49,7 +49,7 @@ spec:
             timeoutSeconds: 5
           # docs/install.md has the measurements.
           resources:
-            requests: {cpu: 10m, memory: 128Mi}
+            requests: {cpu: 10m, memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -12,7 +12,6 @@ import (
 	"catalogsync/test/harness"
 )
 
-// The log of this test has the figures in docs/install.md.
 func TestTheMemoryRequestCoversTheCorpus(t *testing.T) {
 	harness.Corpus(t)
 	p := deployApart(t, ".")

@@ -1,0 +1,1 @@
+../../overlays/monitoring/prometheusrule.yaml

@@ -1,0 +1,1 @@
+../../crds/catalogsourceconfigs.yaml

@@ -1,0 +1,1 @@
+../../components/unpack-egress/networkpolicy.yaml

@@ -1,0 +1,13 @@
+{{- $config := include "catalogsync.config" . | fromYaml }}
+{{- with $config.Error }}{{ fail (printf "config is not valid YAML: %s" .) }}{{ end }}
+{{- if not (or $config.sources .Values.legacy.enabled) }}{{ fail "config.sources is empty; name a source, or set legacy.enabled" }}{{ end }}
+{{- range $key, $value := dict "catalogNamespace" "catalogNamespace" "legacyAPI" "legacy.enabled" "leaderElection" "replicas" }}
+{{- if hasKey ($config.kubernetes | default dict) $key }}{{ fail (printf "config.kubernetes.%s would be ignored; set the value %s in its place" $key $value) }}{{ end }}
+{{- end }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: catalogsync
+  namespace: {{ quote .Release.Namespace }}
+data:
+  {{- dict "config.yaml" (include "catalogsync.config" .) | toYaml | nindent 2 }}

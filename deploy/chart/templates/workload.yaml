@@ -1,0 +1,132 @@
+{{- $replicated := gt (int .Values.replicas) 1 }}
+{{- if and $replicated .Values.storage.existingClaim }}{{ fail "storage.existingClaim is for one replica, since each needs a volume of its own" }}{{ end }}
+{{- $image := required "set image.repository to where you pushed the result of `make image`" .Values.image.repository }}
+apiVersion: apps/v1
+kind: {{ ternary "StatefulSet" "Deployment" $replicated }}
+metadata:
+  name: catalogsync
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "catalogsync.selector" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  {{- if $replicated }}
+  serviceName: catalogsync
+  podManagementPolicy: Parallel
+  minReadySeconds: 5
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        {{- include "catalogsync.claim" . | nindent 8 }}
+  {{- else }}
+  strategy: {type: Recreate}
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "catalogsync.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "catalogsync.selector" . | nindent 8 }}
+    spec:
+      serviceAccountName: catalogsync
+      enableServiceLinks: false
+      {{- range $key, $value := pick .Values "nodeSelector" "tolerations" "priorityClassName" }}
+      {{- with $value }}
+      {{ $key }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- if $replicated }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "catalogsync.selector" . | nindent 14 }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        {{- if not .Values.openshift }}
+        fsGroup: 65532
+        {{- end }}
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: catalogsync
+          image: {{ print $image (ternary (print ":" .Values.image.tag) (print "@" .Values.image.digest) (empty .Values.image.digest)) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [run, --config, /etc/catalogsync/config.yaml]
+          # Variables win over the config file, so the file passes through as it was written.
+          env:
+            - {name: CATALOGSYNC_DATADIR, value: /var/lib/catalogsync/data}
+            - {name: CATALOGSYNC_LISTEN_GRPC, value: ":50051"}
+            - {name: CATALOGSYNC_LISTEN_HTTP, value: ":8080"}
+            - {name: CATALOGSYNC_KUBERNETES_ENABLED, value: "true"}
+            - {name: CATALOGSYNC_KUBERNETES_CATALOGNAMESPACE, value: {{ include "catalogsync.catalogNamespace" . | quote }}}
+            {{- if .Values.legacy.enabled }}
+            - {name: CATALOGSYNC_KUBERNETES_LEGACYAPI, value: "true"}
+            {{- end }}
+            {{- if $replicated }}
+            - {name: CATALOGSYNC_KUBERNETES_LEADERELECTION, value: "true"}
+            - {name: CATALOGSYNC_LISTEN_SHUTDOWNDELAY, value: 5s}
+            {{- end }}
+            {{- with .Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: grpc, containerPort: 50051}
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            failureThreshold: 600
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: config, mountPath: /etc/catalogsync, readOnly: true}
+            - {name: data, mountPath: /var/lib/catalogsync}
+            {{- range $i, $name := .Values.existingSecrets }}
+            - {name: secret-{{ $i }}, mountPath: /etc/secrets/{{ $name }}, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: catalogsync}
+        {{- if not $replicated }}
+        - name: data
+          persistentVolumeClaim: {claimName: {{ .Values.storage.existingClaim | default "catalogsync" | quote }}}
+        {{- end }}
+        {{- range $i, $name := .Values.existingSecrets }}
+        - name: secret-{{ $i }}
+          secret: {secretName: {{ quote $name }}}
+        {{- end }}
+{{- if $replicated }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: catalogsync
+  namespace: {{ quote .Release.Namespace }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "catalogsync.selector" . | nindent 6 }}
+{{- end }}

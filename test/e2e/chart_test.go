@@ -1,0 +1,118 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"catalogsync/config"
+	"catalogsync/test/cluster"
+	"catalogsync/test/harness"
+)
+
+const chartSources = `config={"sources": [{"name": "community", "endpoint": "https://quay.example.com/cnr", "registryNamespace": "community-operators", "displayName": "Community Operators"}]}`
+
+func helmTemplate(t *testing.T, namespace string, flags ...string) harness.Output {
+	return harness.Exec(t, harness.Tool(t, "helm", "install Helm"),
+		append([]string{"template", "catalogsync", deployPath("chart"), "--namespace", namespace, "--set", "image.repository=catalogsync"}, flags...)...)
+}
+
+// rendering is what a set of manifests comes to. The chart has in variables what the kustomizations have in the config file, so those two count as the config that they give.
+type rendering struct {
+	Objects map[string]*cluster.Object
+	Config  *config.Config
+}
+
+func renderingOf(t *testing.T, manifests string) rendering {
+	r := rendering{Objects: map[string]*cluster.Object{}}
+	var text string
+	var variables []any
+	for _, object := range parseManifests(t, manifests) {
+		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", "helm.sh/resource-policy")
+		if len(object.GetAnnotations()) == 0 {
+			object.SetAnnotations(nil)
+		}
+		if containers, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template", "spec", "containers"); containers != nil {
+			container := containers.([]any)[0].(map[string]any)
+			variables, _ = container["env"].([]any)
+			delete(container, "env")
+		}
+		if file := object.Field("data", "config.yaml"); file != "" {
+			text = file
+		} else if object.GetKind() != "Namespace" {
+			r.Objects[fmt.Sprint(object.GetKind(), " ", object.GetNamespace(), "/", object.GetName())] = object
+		}
+	}
+	// The subtest takes the variables away again.
+	t.Run("config", func(t *testing.T) {
+		for _, variable := range variables {
+			t.Setenv(variable.(map[string]any)["name"].(string), variable.(map[string]any)["value"].(string))
+		}
+		var err error
+		r.Config, err = config.Load(harness.WriteConfig(t, text))
+		harness.Check(t, err)
+	})
+	return r
+}
+
+func TestTheChartGivesWhatTheKustomizationsDo(t *testing.T) {
+	kubectl := harness.Tool(t, "kubectl", "install kubectl")
+	components := t.TempDir()
+	base, err := filepath.Rel(components, deployPath())
+	harness.Check(t, err)
+	harness.WriteFile(t, filepath.Join(components, "kustomization.yaml"), fmt.Sprintf("{resources: [%s], components: [%[1]s/components/hosted, %[1]s/components/unpack-egress]}", base))
+	for kustomization, values := range map[string]string{
+		deployPath():                               "replicas=1",
+		deployPath("overlays", "ha"):               "replicas=2",
+		deployPath("overlays", "openshift"):        "openshift=true",
+		deployPath("overlays", "legacy"):           "legacy.enabled=true",
+		deployPath("overlays", "openshift-legacy"): "legacy.enabled=true,openshift=true",
+		deployPath("overlays", "monitoring"):       "serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true",
+		components:                                 "networkPolicy.hostedControlPlane=true,networkPolicy.unpackEgress=true",
+	} {
+		t.Run(values, func(t *testing.T) {
+			want := renderingOf(t, harness.Exec(t, kubectl, "kustomize", kustomization).Expect(t, 0).Stdout)
+			namespace, flags := "catalogsync", []string{"--set", values, "--set-json", chartSources}
+			if want.Config.Kubernetes.LegacyAPI {
+				namespace, flags = "openshift-marketplace", flags[:2]
+				want.Config.Kubernetes.CatalogNamespace = namespace
+			}
+			harness.Equal(t, "the chart", renderingOf(t, helmTemplate(t, namespace, flags...).Expect(t, 0).Stdout), want)
+		})
+	}
+}
+
+func TestTheChartPassesAConfigFileThroughAndGrantsItsNamespaces(t *testing.T) {
+	t.Parallel()
+	const text = "# {{ .Values }} stays text.\nsources:\n  - {name: a, type: directory, path: /in}\ncatalogs:\n  - {name: b, sources: [a], targetNamespace: team}\n  - {name: c, sources: [a]}\n"
+	var granted []string
+	found := false
+	for _, object := range parseManifests(t, helmTemplate(t, "own", "--set-file", "config="+harness.WriteConfig(t, text)).Expect(t, 0).Stdout) {
+		found = found || object.Field("data", "config.yaml") == text
+		if object.GetKind() == "RoleBinding" && object.GetName() == "catalogsync-catalogs" {
+			granted = append(granted, object.GetNamespace())
+		}
+	}
+	expectEqual(t, "the ConfigMap has the file as it was written", found, true)
+	harness.Equal(t, "the namespaces", slices.Sorted(slices.Values(granted)), []string{"olm", "team"})
+}
+
+func TestTheChartNamesAWrongValue(t *testing.T) {
+	t.Parallel()
+	for value, want := range map[string]string{
+		"replica=2":                             "replica",
+		"replicas=0":                            "replicas",
+		"storage.size=5":                        "storage/size",
+		"image.repository=":                     "set image.repository",
+		"config.sources=null":                   "config.sources is empty",
+		"config.kubernetes.catalogNamespace=a":  "set the value catalogNamespace",
+		"replicas=2,storage.existingClaim=mine": "is for one replica",
+	} {
+		harness.Contains(t, helmTemplate(t, "own", "--set-json", chartSources, "--set", value).Expect(t, 1).Stderr, want)
+	}
+}
