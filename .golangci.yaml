@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, long]
+  build-tags: [e2e, long, node]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilnesserr, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]

@@ -10,9 +10,13 @@ FUZZFLAGS ?= -fuzztime 3m -fuzzminimizetime 100x
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X catalogsync/internal/version.version=$(VERSION)'
 # -trimpath is fixed because changing it through GOFLAGS would compile all of OLM again.
 BUILD_TOOL = cd test/tools && CGO_ENABLED=1 go build -trimpath=false -tags containers_image_openpgp,json1 -o $(TOOLS)/
+OLM = github.com/operator-framework/operator-lifecycle-manager
+FIRST_RELEASE = 7cdcbbf
 GO_TEST = PATH="$(TOOLS):$$PATH" test/loopback go test
+# The binary goes into an image that has no C library.
+NODE_TEST = PATH="$(TOOLS):$$PATH" CGO_ENABLED=0 test/node/isolate go test -count 1 -timeout 45m -v
 
-.PHONY: build demo modules test e2e install-corpus parity soak fuzz bench lint tools dist image clean
+.PHONY: build demo modules test e2e e2e-node e2e-node-short install-corpus parity soak fuzz bench lint tools node-tools dist image clean
 
 build:
 	$(BUILD) -o bin/catalogsync ./cmd/catalogsync
@@ -22,13 +26,19 @@ demo: build
 
 # Tests run with no network, so their modules come first.
 modules:
-	go list -deps -test -tags e2e,long ./... >/dev/null
+	go list -deps -test -tags e2e,long,node ./... >/dev/null
 
 test: modules
 	$(GO_TEST) -timeout 25m $(TESTFLAGS) ./...
 
 e2e: modules tools
 	$(GO_TEST) -count 1 -timeout 25m -tags e2e $(TESTFLAGS) ./test/e2e/...
+
+e2e-node: modules node-tools
+	$(NODE_TEST) -tags node,long $(TESTFLAGS) ./test/node
+
+e2e-node-short: modules tools $(TOOLS)/cpb
+	$(NODE_TEST) -tags node $(TESTFLAGS) ./test/node
 
 install-corpus: modules tools
 	$(GO_TEST) -count 1 -timeout 2h -tags e2e,long -v -run TestInstallCorpus ./test/e2e/...
@@ -55,18 +65,41 @@ bench: build modules tools
 
 lint:
 	! gofmt -l . | grep .
-	go vet -tags e2e,long ./...
+	go vet -tags e2e,long,node ./...
 	golangci-lint run
 
 tools: $(TOOLS)/opm $(TOOLS)/olm-resolve
 
 # opm and OLM's two operators, from a module of their own so that ours stays small.
 $(TOOLS)/opm:
-	$(BUILD_TOOL) tool
+	$(BUILD_TOOL) $(OLM)/cmd/catalog $(OLM)/cmd/olm github.com/operator-framework/operator-registry/cmd/opm
 
 # OLM's resolver as a program, against which test/resolver holds internal/graph.
 $(TOOLS)/olm-resolve: test/tools/go.mod $(wildcard test/tools/olm-resolve/*.go)
 	$(BUILD_TOOL) ./olm-resolve
+
+node-tools: tools $(addprefix $(TOOLS)/,cpb package-server grpc-health-probe catalogd kube-router catalogsync-$(FIRST_RELEASE))
+
+# OLM runs this inside a bundle's image, which has no C library.
+$(TOOLS)/cpb:
+	cd test/tools && CGO_ENABLED=0 go build -o $@ $(OLM)/util/cpb
+
+$(TOOLS)/package-server:
+	$(BUILD_TOOL) $(OLM)/cmd/package-server
+
+$(TOOLS)/grpc-health-probe:
+	$(BUILD_TOOL) github.com/grpc-ecosystem/grpc-health-probe
+
+$(TOOLS)/catalogd:
+	cd test/tools/catalogd && CGO_ENABLED=0 go build -tags containers_image_openpgp -o $@ tool
+
+$(TOOLS)/kube-router:
+	CGO_ENABLED=0 GOBIN=$(TOOLS) go install github.com/cloudnativelabs/kube-router/v2/cmd/kube-router@v2.1.0
+
+$(TOOLS)/catalogsync-$(FIRST_RELEASE):
+	set -e; checkout=$$(mktemp -d); trap 'rm -rf $$checkout' EXIT; \
+		git archive $(FIRST_RELEASE) | tar -x -C $$checkout; \
+		CGO_ENABLED=0 go build -C $$checkout -trimpath -o $@ ./cmd/catalogsync
 
 dist:
 	mkdir -p $(DIST)

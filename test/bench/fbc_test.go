@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"net/http"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,35 +20,8 @@ import (
 
 var fbcRuns = flag.Int("fbc-runs", runs, "how many times BenchmarkFBC starts each server")
 
-// The corpus's catalogs are as opm writes them, with sorted keys, so these lines are enough to count and to change them.
-var (
-	entryLine       = regexp.MustCompile(`(?m)^- name: `)
-	ownerLine       = regexp.MustCompile(`(?m)^package: (.+)$`)
-	annotationsLine = regexp.MustCompile(`(?m)^- type: olm\.csv\.metadata\n  value:\n    annotations:\n`)
-)
-
-func packageIn(file archive.File) string { return string(ownerLine.FindSubmatch(file.Data)[1]) }
-
-// marked returns a package's file in which every CSV differs from the original's, so that no copy is stored as another.
-func marked(b *testing.B, file archive.File, mark string) archive.File {
-	if !annotationsLine.Match(file.Data) {
-		b.Fatalf("%s has no CSV to mark", file.Path)
-	}
-	return archive.File{Path: file.Path, Data: annotationsLine.ReplaceAll(file.Data, []byte("${0}      mark: "+mark+"\n"))}
-}
-
-func renamedTenTimes(b *testing.B, files []archive.File) (copies []archive.File) {
-	for _, file := range files {
-		name := packageIn(file)
-		nameLine := regexp.MustCompile(`(?m)^(name|package|defaultChannel| +packageName): ` + regexp.QuoteMeta(name) + `$`)
-		for i := range 10 {
-			suffix := fmt.Sprint("-", i)
-			renamed := archive.File{Path: path.Join(name+suffix, path.Base(file.Path)), Data: nameLine.ReplaceAll(file.Data, []byte("${0}"+suffix))}
-			copies = append(copies, marked(b, renamed, "copy"+suffix))
-		}
-	}
-	return copies
-}
+// The corpus's catalogs are as opm writes them, so this line is enough to count their entries.
+var entryLine = regexp.MustCompile(`(?m)^- name: `)
 
 // measureStarts launches a server on an empty store or cache, and then again on what that left.
 func measureStarts(b *testing.B, got samples, who string, launch func() *server) {
@@ -82,12 +54,12 @@ func measureNewImages(b *testing.B, got samples, image indexImage, o ours, files
 	bySize := slices.SortedStableFunc(slices.Values(files), func(x, y archive.File) int { return len(x.Data) - len(y.Data) })
 	original := bySize[len(bySize)/2]
 	changed := slices.IndexFunc(files, func(file archive.File) bool { return file.Path == original.Path })
-	pkg, err := s.client.GetPackage(b.Context(), &api.GetPackageRequest{Name: packageIn(original)})
+	pkg, err := s.client.GetPackage(b.Context(), &api.GetPackageRequest{Name: fbctest.PackageIn(original)})
 	h.Check(b, err)
 	head := &api.GetBundleRequest{PkgName: pkg.Name, ChannelName: pkg.Channels[0].Name, CsvName: pkg.Channels[0].CsvName}
 	for i := range *fbcRuns {
 		mark, next := fmt.Sprintf("update-%d-done", i), slices.Clone(files)
-		next[changed] = marked(b, original, mark)
+		next[changed] = fbctest.Marked(b, original, mark)
 		image.build(b, next)
 		daemon.Settle(ns)
 
@@ -107,7 +79,7 @@ func BenchmarkFBC(b *testing.B) {
 		reportRatios(b.Name(), got, append(startRatios(0.6), ratio{"one package changed in a new image", "image update", "opm cold", "s", 0.1}))
 	})
 	b.Run("ten-times", func(b *testing.B) {
-		got, _, _, _ := measureFBC(b, renamedTenTimes(b, fbctest.Corpus(b, fbctest.Catalog421)))
+		got, _, _, _ := measureFBC(b, fbctest.TenTimes(b, fbctest.Corpus(b, fbctest.Catalog421)))
 		reportRatios(b.Name(), got, startRatios(0.25))
 	})
 }

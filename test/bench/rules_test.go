@@ -19,7 +19,7 @@ import (
 // It times from the SIGHUP until gRPC no longer has that head.
 func BenchmarkRuleChange(b *testing.B) {
 	const changed = "sailoperator-0"
-	files, got, entries := renamedTenTimes(b, fbctest.Corpus(b, fbctest.Catalog421)), samples{}, 0
+	files, got, entries := fbctest.TenTimes(b, fbctest.Corpus(b, fbctest.Catalog421)), samples{}, 0
 	for _, file := range files {
 		entries += len(entryLine.FindAllIndex(file.Data, -1))
 	}

@@ -1,5 +1,5 @@
-// Package cluster runs etcd, kube-apiserver and OLM's two operators as processes on loopback.
-// There are no nodes and no controller manager: nothing is garbage-collected, and no namespace finishes deleting.
+// Package cluster runs etcd, kube-apiserver and OLM's two operators as processes, and with Options.Node all that runs pods too.
+// Without that there is no controller manager: nothing is garbage-collected, and no namespace finishes deleting.
 package cluster
 
 import (
@@ -29,6 +29,10 @@ type Options struct {
 	CRDs bool
 	// OLM also runs its operators, with the proxy and the stand-in for the kubelet.
 	OLM bool
+	// Node adds a real node, and OLM then needs neither stand-in. It works only under test/node/isolate.
+	Node bool
+	// NetworkPolicies makes the node enforce them.
+	NetworkPolicies bool
 }
 
 // Cluster is a control plane with RBAC and Pod Security admission.
@@ -37,11 +41,12 @@ type Cluster struct {
 	Kubeconfig string
 	Client     *dynamic.DynamicClient
 
-	dir, address, kubectl string
-	ctx                   context.Context
-	cancel                context.CancelFunc
-	processes             []*exec.Cmd
-	routes                routes
+	options                      Options
+	dir, address, kubectl, token string
+	ctx                          context.Context
+	cancel                       context.CancelFunc
+	processes                    []*exec.Cmd
+	routes                       routes
 }
 
 // Start starts a cluster that stops with the test.
@@ -56,6 +61,7 @@ func Start(t testing.TB, options Options) *Cluster {
 // Start starts a cluster that outlives the test. Call Stop, even if this fails.
 func (c *Cluster) Start(t testing.TB, options Options) {
 	t.Helper()
+	c.options = options
 	etcd, apiServer := harness.Tool(t, "etcd", assetsHint), harness.Tool(t, "kube-apiserver", assetsHint)
 	c.kubectl = harness.Tool(t, "kubectl", assetsHint)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -69,16 +75,20 @@ func (c *Cluster) Start(t testing.TB, options Options) {
 
 	key, err := keyutil.MakeEllipticPrivateKeyPEM()
 	harness.Check(t, err)
-	keyFile, token := harness.WriteFile(t, c.path("accounts.key"), string(key)), rand.Text()
-	c.address = freeAddress(t)
-	_, port, _ := net.SplitHostPort(c.address)
+	keyFile, reconciler := harness.WriteFile(t, c.path("accounts.key"), string(key)), "none"
+	c.address, c.token = freeAddress(t), rand.Text()
+	if options.Node {
+		c.address, reconciler = NodeAddress+":6443", "lease"
+		c.prepareNode(t)
+	}
+	host, port, _ := net.SplitHostPort(c.address)
 	c.run(t, nil, apiServer, "--etcd-servers", etcdURL, "--cert-dir", c.dir, "--secure-port", port,
-		"--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
-		"--service-cluster-ip-range", "10.96.0.0/16", "--authorization-mode", "RBAC",
-		"--token-auth-file", harness.WriteFile(t, c.path("tokens.csv"), token+",admin,admin,system:masters\n"),
+		"--bind-address", host, "--advertise-address", host, "--endpoint-reconciler-type", reconciler,
+		"--service-cluster-ip-range", serviceRange, "--authorization-mode", "RBAC",
+		"--token-auth-file", harness.WriteFile(t, c.path("tokens.csv"), c.token+",admin,admin,system:masters\n"),
 		"--service-account-issuer", "https://"+c.address, "--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile,
 		"--audit-policy-file", harness.WriteFile(t, c.path("audit.yaml"), auditPolicy), "--audit-log-path", c.path(auditLog))
-	c.Kubeconfig = c.writeKubeconfig(t, c.path("kubeconfig"), c.address, token, "default")
+	c.Kubeconfig = c.writeKubeconfig(t, c.path("kubeconfig"), c.address, c.token, "default")
 	c.await(t, "the API server is ready", func() bool {
 		if _, err := os.Stat(c.path("apiserver.key")); err != nil {
 			return false
@@ -91,6 +101,9 @@ func (c *Cluster) Start(t testing.TB, options Options) {
 	c.Client, err = dynamic.NewForConfig(config)
 	harness.Check(t, err)
 
+	if options.Node {
+		c.startNode(t)
+	}
 	if options.CRDs || options.OLM {
 		c.installCRDs(t)
 	}
@@ -111,10 +124,16 @@ func (c *Cluster) Stop() {
 	os.RemoveAll(c.dir)
 }
 
-// Log returns the end of what etcd, kube-apiserver, catalog or olm has printed.
+// Log returns the end of what one of the cluster's programs has printed, such as kube-apiserver, catalog or olm.
 func (c *Cluster) Log(program string) string {
+	log := c.WholeLog(program)
+	return log[max(0, len(log)-3000):]
+}
+
+// WholeLog is Log from the start.
+func (c *Cluster) WholeLog(program string) string {
 	log, _ := os.ReadFile(c.path(program + ".log"))
-	return string(log[max(0, len(log)-3000):])
+	return string(log)
 }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }

@@ -33,6 +33,8 @@ var (
 	Deployments          = Resource{Group: "apps", Version: "v1", Resource: "deployments"}
 	Leases               = Resource{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"}
 	Services             = Resource{Version: "v1", Resource: "services"}
+	Pods                 = Resource{Version: "v1", Resource: "pods"}
+	Claims               = Resource{Version: "v1", Resource: "persistentvolumeclaims"}
 	Events               = Resource{Version: "v1", Resource: "events"}
 )
 

@@ -41,11 +41,17 @@ func (c *Cluster) AwaitCRDs(t testing.TB) {
 func (c *Cluster) startOLM(t testing.TB) {
 	t.Helper()
 	const hint = "run `make tools`"
-	env := []string{"KUBECONFIG=" + c.Kubeconfig, "GRPC_PROXY=socks5://" + c.startProxy(t), "NO_PROXY=", "no_proxy="}
+	env, catalogFlags := []string{"KUBECONFIG=" + c.Kubeconfig}, []string{"--kubeconfig", c.Kubeconfig, "--namespace", GlobalNamespace, "--writeStatusName", ""}
+	if c.options.Node {
+		c.pushUnpackImages(t)
+		catalogFlags = append(catalogFlags, "--opmImage", OpmImage, "--util-image", utilImage, "--set-workload-user-id")
+	} else {
+		env = append(env, "GRPC_PROXY=socks5://"+c.startProxy(t), "NO_PROXY=", "no_proxy=")
+		go c.standInForKubelet()
+	}
 	// Both want port 8080 for their metrics. The one that loses logs that, and goes on.
-	c.run(t, env, harness.Tool(t, "catalog", hint), "--kubeconfig", c.Kubeconfig, "--namespace", GlobalNamespace, "--writeStatusName", "")
+	c.run(t, env, harness.Tool(t, "catalog", hint), catalogFlags...)
 	c.run(t, env, harness.Tool(t, "olm", hint), "--namespace", GlobalNamespace, "--writeStatusName", "", "--writePackageServerStatusName", "")
-	go c.standInForKubelet()
 	c.Namespace(t, "first")
 }
 
@@ -83,7 +89,7 @@ func (c *Cluster) Namespace(t testing.TB, prefix string) string {
 	c.Create(t, Resource{Version: "v1", Resource: "namespaces"}, fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", name))
 	c.Create(t, OperatorGroups, fmt.Sprintf(
 		"{apiVersion: operators.coreos.com/v1, kind: OperatorGroup, metadata: {name: own, namespace: %s}, spec: {targetNamespaces: [%[1]s]}}", name))
-	if c.routes.enabled {
+	if c.options.OLM {
 		c.await(t, "OLM has seen the OperatorGroup", func() bool { return c.Get(t, OperatorGroups, name, "own").Field("status", "namespaces") != "" })
 	}
 	return name
@@ -105,7 +111,9 @@ func (c *Cluster) CatalogSource(t testing.TB, namespace, name, address string) {
 func (c *Cluster) AwaitConnected(t testing.TB, namespace, name string) *Object {
 	t.Helper()
 	return c.Await(t, CatalogSources, namespace, name, "is READY", func(o *Object) bool {
-		return o.Field("status", "connectionState", "lastObservedState") == "READY" && o.Field("status", "connectionState", "address") == o.Field("spec", "address")
+		// A CatalogSource with an image has no address of its own.
+		address := o.Field("spec", "address")
+		return o.Field("status", "connectionState", "lastObservedState") == "READY" && (address == "" || o.Field("status", "connectionState", "address") == address)
 	})
 }
 

@@ -15,8 +15,7 @@ import (
 
 // routes stand in for cluster DNS and kube-proxy. Only addresses that a test has given are ever dialled.
 type routes struct {
-	enabled bool
-	mu      sync.Mutex
+	mu sync.Mutex
 	// backends are keyed by a whole host name, or by a namespace.
 	backends map[string][]string
 }
@@ -58,7 +57,6 @@ func (c *Cluster) resolve(host string) []string {
 
 func (c *Cluster) startProxy(t testing.TB) string {
 	listener := listen(t)
-	c.routes.enabled = true
 	go serve(c.ctx, listener, c.socks)
 	return listener.Addr().String()
 }

@@ -40,6 +40,11 @@ func Under(folder string, files ...archive.File) []Member {
 	return members
 }
 
+// Temporary returns /tmp, which anyone may write to.
+func Temporary() Member {
+	return Member{header: tar.Header{Typeflag: tar.TypeDir, Name: "tmp/", Mode: 0o1777}}
+}
+
 // Folder returns a folder's own entry.
 func Folder(name string) Member {
 	return Member{header: tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755}}

@@ -182,7 +182,8 @@ type Output struct {
 func Exec(t testing.TB, program string, args ...string) Output {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	command := exec.CommandContext(t.Context(), program, args...)
+	// A test's context ends before its clean-ups run, and those may run programs too.
+	command := exec.CommandContext(context.WithoutCancel(t.Context()), program, args...)
 	command.Stdout, command.Stderr = &stdout, &stderr
 	if err := command.Run(); command.ProcessState == nil {
 		t.Fatal(err)
