@@ -39,7 +39,7 @@ var failures = []struct {
 
 const (
 	unpackFix = "Check that the nodes can pull the image, with a Secret in the CatalogSource's spec.secrets if it is private, and that no NetworkPolicy in the " +
-		"catalog's namespace keeps the Job from the API server. Then delete the Job, and the ConfigMap of its name, so that OLM tries again."
+		"catalog's namespace keeps the Job from the API server. Then delete the Job and the ConfigMap of its name, and add any annotation to the Subscription, so that OLM tries again."
 	planConsequence = "OLM does not try a failed plan again, and plans nothing further for the operator."
 	planFix         = "Mend the cause. Then delete the InstallPlan, the Subscription and any CSV that it left, and subscribe again."
 )

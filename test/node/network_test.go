@@ -79,6 +79,7 @@ func TestBundlesUnpackUnderOLMsDefaultDenyOnlyWithTheComponent(t *testing.T) {
 	_, job, _ := strings.Cut(report, `"Job olm/`)
 	job, _, _ = strings.Cut(job, `"`)
 	in.Kubectl(t, "-n", olm, "delete", "job/"+job, "configmap/"+job)
+	in.Kubectl(t, "-n", team, "annotate", "subscription", "denied", "again=yes")
 	in.AwaitCSV(t, team, "denied.v1.0.0")
 	h.Eventually(t, "doctor finds nothing", func() bool {
 		codes, _ = in.doctor(team)
