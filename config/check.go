@@ -86,6 +86,7 @@ func (c *Config) check() error {
 		p.source(source)
 		p.token("authorizationToken", source.AuthorizationToken, k)
 		claimRepository(source.Publish)
+		p.sparesSources(source.Publish, Names{source.Name}, c.Sources)
 	}
 	sources := slices.Clone(taken)
 	for i, catalog := range c.Catalogs {
@@ -97,6 +98,7 @@ func (c *Config) check() error {
 		p.rewrites(catalog.RewriteImages)
 		p.publish(catalog.Publish)
 		claimRepository(catalog.Publish)
+		p.sparesSources(catalog.Publish, catalog.Sources, c.Sources)
 		p.require(len(catalog.Sources) > 0, "sources", "name at least one source")
 		for _, name := range catalog.Sources {
 			// With the legacy API, the name may be an OperatorSource's.

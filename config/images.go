@@ -73,6 +73,18 @@ func (p *problems) publish(publish Publish) {
 		"write it like registry.example.com/operator-framework/opm:v1.73.0, with the registry's host and no scheme; a digest may take the tag's place")
 }
 
+// sparesSources refuses to move the tag that one of the catalog's own sources follows, which would lose for good all that the catalog leaves out.
+func (p *problems) sparesSources(publish Publish, names Names, sources []Source) {
+	for _, source := range sources {
+		followed, err := reference.ParseDockerRef(source.Image)
+		if err != nil || !slices.Contains(names, source.Name) {
+			continue
+		}
+		overwrites := slices.ContainsFunc(publish.Tags.Names(), func(tag string) bool { return followed.String() == publish.Repository+":"+tag })
+		p.require(!overwrites, "publish.repository", "it would overwrite the image of source %s; choose another repository, or other `tags`", source.Name)
+	}
+}
+
 func (p *problems) rewrites(rewrites []Rewrite) {
 	for i, rewrite := range rewrites {
 		key := fmt.Sprintf("rewriteImages[%d]", i)

@@ -57,10 +57,10 @@ func sourceCatalog(cfg config.Source, served *content) *Catalog {
 func (c *Catalog) Curation() *curate.Result { return c.curation }
 
 // deriveCatalog merges and curates sources. It takes over the work that went into the previous catalog, which may be nil.
-func (e *Engine) deriveCatalog(cfg config.Catalog, inputs []*catalog.Snapshot, previous *Catalog) *Catalog {
+func (e *Engine) deriveCatalog(cfg config.Catalog, inputs []*catalog.Snapshot, withheld map[*catalog.Snapshot][]string, previous *Catalog) *Catalog {
 	// This is asked first. If the other replicas are heard during the curation, the catalog is derived again.
 	awaitsAges := e.ages.AwaitsPeers() && slices.ContainsFunc(cfg.Rules, func(rule config.Rule) bool { return rule.MinAge > 0 })
-	input := curate.Input{Config: cfg, Sources: inputs, Now: e.ages.Now(), FirstSeen: e.ages.FirstSeen}
+	input := curate.Input{Config: cfg, Sources: inputs, Withheld: withheld, Now: e.ages.Now(), FirstSeen: e.ages.FirstSeen}
 	if previous != nil {
 		input.Previous = previous.curation
 	}
@@ -120,10 +120,10 @@ func (e *Engine) swap() {
 		}
 		catalogs = append(catalogs, e.redirected(c, old[name], followers))
 	}
-	snapshots := map[string]*catalog.Snapshot{}
+	snapshots, withheld := map[string]*catalog.Snapshot{}, map[*catalog.Snapshot][]string{}
 	for _, f := range followers {
 		served := f.keeper.content.Load()
-		snapshots[f.name()] = served.snapshot
+		snapshots[f.name()], withheld[served.snapshot] = served.snapshot, served.withheld
 		add(f.name(), []*catalog.Snapshot{served.snapshot}, func() *Catalog { return sourceCatalog(f.keeper.Config, served) })
 	}
 	for _, cfg := range derived {
@@ -133,7 +133,7 @@ func (e *Engine) swap() {
 				inputs = append(inputs, snapshot)
 			}
 		}
-		add(cfg.Name, inputs, func() *Catalog { return e.deriveCatalog(cfg, inputs, old[cfg.Name]) })
+		add(cfg.Name, inputs, func() *Catalog { return e.deriveCatalog(cfg, inputs, withheld, old[cfg.Name]) })
 	}
 	e.mu.Lock()
 	e.catalogs.Store(&catalogs)

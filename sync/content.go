@@ -23,6 +23,8 @@ type content struct {
 	keptItems int
 	snapshot  *catalog.Snapshot
 	findings  []catalog.Finding
+	// withheld has the packages of which `verify` withholds a release.
+	withheld []string
 	// absences are the bundles that pins keep out of a file-based catalog.
 	absences []curate.Absence
 	// itemDoubts are the doubts that follow from the records.
@@ -41,7 +43,7 @@ func newContent(cfg config.Source, work *assembly, records map[string]store.Reco
 		}
 		c.findings = append(append(c.findings, record.Findings...), rejections(cfg, record)...)
 		if record.Withheld != nil {
-			c.keptItems++
+			c.keptItems, c.withheld = c.keptItems+1, append(c.withheld, record.WithheldPackages...)
 		}
 		var artifact *catalog.Artifact
 		if record.Served != nil {

@@ -26,11 +26,12 @@ func (e *Engine) Content(name string) *export.Content {
 	out := &export.Content{Origins: map[string][]guard.Item{}, Keys: map[string]*signature.Keys{}, Retention: e.currentRetention()}
 	var states []sourceState
 	var snapshots []*catalog.Snapshot
+	withheld := map[*catalog.Snapshot][]string{}
 	for _, sourceName := range served.Config.Sources {
 		if f := e.follower(sourceName); f != nil {
 			// The store is read first, so that a poll which it shows as settled is in the content.
 			r := sourceState{f.keeper.Config, f.keeper.stored(), f.keeper.content.Load()}
-			out.Keys[sourceName] = f.keeper.Keys
+			out.Keys[sourceName], withheld[r.content.snapshot] = f.keeper.Keys, r.content.withheld
 			states, snapshots = append(states, r), append(snapshots, r.content.snapshot)
 		}
 	}
@@ -41,7 +42,7 @@ func (e *Engine) Content(name string) *export.Content {
 		if !derived && len(states) == 1 {
 			served = sourceCatalog(states[0].cfg, states[0].content)
 		} else {
-			served = e.deriveCatalog(served.Config, snapshots, served)
+			served = e.deriveCatalog(served.Config, snapshots, withheld, served)
 		}
 		served = e.redirected(served, previous, e.allFollowers())
 	}
@@ -86,6 +87,9 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 		}
 		known.Faults = append(known.Faults, r.faults(key, record)...)
 		known.SingleBundles = known.SingleBundles || record.SingleBundle
+		if record.Withheld != nil {
+			known.Withheld = append(known.Withheld, guard.Release{Repository: record.Repository, Name: record.Withheld.Name})
+		}
 		if record.Served == nil {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
@@ -12,6 +13,7 @@ import (
 	"catalogsync/internal/history"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
+	"catalogsync/internal/store"
 )
 
 // keysFor reads a source's key files. If its settings are those of the follower in use, which may be nil, a file that has
@@ -61,6 +63,13 @@ func (p *activePoll) keepLastVerified(ctx context.Context, refusal finding.Note)
 	defer batch.Close()
 	if err := p.commit(ctx, batch, fromStore(ctx, batch, keys), false); err != nil {
 		return err
+	}
+	// An admin must be able to empty the outputs of what a withdrawn key signed, even if nothing takes its place.
+	if p.request.AllowRemovals {
+		p.progress.RemovalsAllowed = time.Now().UTC()
+		if err := p.keeper.Store.Commit(p.keeper.Config.Name, store.Update{Progress: &p.progress}); err != nil {
+			return err
+		}
 	}
 	return errors.New(refusal.Message)
 }

@@ -18,7 +18,9 @@ type Input struct {
 	Config config.Catalog
 	// Sources are in the config's order. Where two hold a package, the earlier wins.
 	Sources []*catalog.Snapshot
-	Now     time.Time
+	// Withheld has the packages that a source would serve if they were signed. It wins those too, so that an unverified copy is no stand-in.
+	Withheld map[*catalog.Snapshot][]string
+	Now      time.Time
 	// FirstSeen says when a source first showed a bundle. A zero time means that it is old, and a nil function that all are.
 	// It is asked only about packages that have a minAge, and on every call of Curate.
 	FirstSeen func(source, pkg string, bundle *catalog.Bundle) time.Time
@@ -72,10 +74,11 @@ func Curate(in Input) *Result {
 func (c *curation) choose() {
 	cfg := c.Config
 	var names []string
+	withheld := map[string]bool{}
 	for _, snapshot := range c.Sources {
 		for _, member := range snapshot.Packages() {
 			if len(cfg.Packages) > 0 && !cfg.Packages.Match(member.Repository) && !cfg.Packages.Match(member.Name) {
-				if _, taken := c.available[member.Name]; !taken {
+				if _, taken := c.available[member.Name]; !taken && !withheld[member.Name] {
 					c.available[member.Name] = member
 				}
 				continue
@@ -84,9 +87,17 @@ func (c *curation) choose() {
 			if winner, taken := c.chosen[member.Name]; taken {
 				c.reportClash(winner.member, member)
 				continue
+			} else if withheld[member.Name] {
+				c.result.Findings = append(c.result.Findings, catalog.Findingf(finding.PackageClash,
+					"catalog %s does not take package %s from source %s while an earlier source withholds it for lack of a trusted signature",
+					cfg.Name, member.Name, member.Source).In(member.Repository, member.Release))
+				continue
 			}
 			c.available[member.Name] = member
 			c.chosen[member.Name] = c.curate(member.Name)
+		}
+		for _, name := range c.Withheld[snapshot] {
+			withheld[name] = true
 		}
 	}
 	c.result.Missing = slices.DeleteFunc(append([]string{}, cfg.Packages...), func(pattern string) bool {

@@ -73,8 +73,10 @@ type Source struct {
 	// Stored has all that is compiled and selected, whether or not it has a place in the catalog.
 	Stored []Item `json:"stored,omitempty"`
 	// Gone has the releases that the store served, and then saw removed or replaced, or found to lack a trusted signature.
-	Gone   []Release `json:"gone,omitempty"`
-	Faults []Fault   `json:"faults,omitempty"`
+	Gone []Release `json:"gone,omitempty"`
+	// Withheld has the stored releases that no trusted key is known to have signed.
+	Withheld []Release `json:"withheld,omitempty"`
+	Faults   []Fault   `json:"faults,omitempty"`
 	// Unsettled is set unless the last poll ran to its end with working credentials.
 	Unsettled     bool `json:"unsettled,omitempty"`
 	ListingCapped bool `json:"listingCapped,omitempty"`

@@ -51,6 +51,10 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 			default:
 				verdict.Reason, verdict.Why, absent = ask(origins, item)
 			}
+			if i := slices.IndexFunc(origins, func(w *witness) bool { return w.withholdsAllWith(item) }); i >= 0 && verdict.Reason == Confirmed {
+				why := fmt.Sprintf("the keys of source %s admit nothing that it has, as when a wrong file is named", origins[i].Name)
+				verdict.Reason, verdict.Why = holdUnlessAllowed(origins[i:i+1], before.Written[file], why)
+			}
 			for _, origin := range absent {
 				origin.absent[origin.unit(item)] = true
 			}

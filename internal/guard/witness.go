@@ -204,6 +204,11 @@ func (w *witness) hides(fault Fault, item Item) bool {
 	return fault.Name == item.Name || fault.Name == "" || (item.Version == "" && w.hidesAll(fault))
 }
 
+// withholdsAllWith reports whether `verify` has taken the item away, and has left nothing.
+func (w *witness) withholdsAllWith(item Item) bool {
+	return len(w.Stored) == 0 && slices.Contains(w.Withheld, item.Release)
+}
+
 // showsNothing reports whether a store that has never served anything finds nothing to serve, not even something that fails.
 func (w *witness) showsNothing() bool {
 	failing := slices.ContainsFunc(w.Faults, w.hidesAll) || slices.ContainsFunc(w.Doubts, func(d status.Doubt) bool { return d.Repository != "" })

@@ -27,7 +27,7 @@ func storedOffer(key, repository string, release store.Release) offer {
 // If none is accepted, or one cannot be had, the item's last good release stays.
 func (b *Batch) choose(ctx context.Context, key string, record store.Record, offers []offer) Outcome {
 	old := b.records[key]
-	record.Served, record.Withheld, record.SignaturesDue, record.Rejected = nil, nil, false, nil
+	record.Served, record.Withheld, record.WithheldPackages, record.SignaturesDue, record.Rejected = nil, nil, nil, false, nil
 	outcome := Outcome{Key: key, Record: record}
 	// undecided is set if some offer could not be judged, in which case the earlier judgements of it still hold.
 	undecided := false
@@ -93,6 +93,9 @@ func (b *Batch) keepLastGood(ctx context.Context, outcome *Outcome, last store.R
 	outcome.Err = cmp.Or(outcome.Err, err, b.verify(ctx, b.records[outcome.Key].Repository, &release))
 	if len(release.Findings) > 0 {
 		outcome.Record.Withheld, outcome.Record.SignaturesDue = &release, b.Keys.Outdate(release.Evidence)
+		if artifact != nil {
+			outcome.Record.WithheldPackages = artifact.PackageNames()
+		}
 	} else {
 		outcome.Record.Served, outcome.Artifact = &release, artifact
 	}

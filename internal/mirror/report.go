@@ -65,6 +65,8 @@ const (
 	InvalidReference Code = "invalid-reference"
 	NoOperatorImage  Code = "no-operator-image"
 	OutOfDate        Code = "out-of-date"
+	Withheld         Code = "withheld"
+	OnlyPublished    Code = "only-published"
 	NotRewritten     Code = "not-rewritten"
 	OutsidePrefix    Code = "outside-prefix"
 	Collision        Code = "collision"

@@ -20,6 +20,13 @@ func (r *Report) checkSources(content *export.Content) {
 				r.warn(OutOfDate, "source %s: %s, so its last good content is listed", source.Name, doubt)
 			}
 		}
+		var withheld []string
+		for _, release := range source.Withheld {
+			withheld = withSorted(withheld, release.Repository)
+		}
+		if len(withheld) > 0 {
+			r.warn(Withheld, "source %s: `verify` withholds releases of %s, whose images are not listed", source.Name, redact.FirstFew(withheld))
+		}
 		if source.ListingCapped {
 			r.warn(OutOfDate, "source %s: the registry cut its last listing short, so it may hold more than the catalog does", source.Name)
 		}
@@ -46,6 +53,9 @@ func (r *Report) checkPublished(content *export.Content, cfg *config.Config) {
 			}
 		}
 	}
+	if publish := content.Publish; publish.Repository != "" && !publish.ServeImages && hasInlineBundles(content.Curated) {
+		r.warn(OnlyPublished, "the catalog's published image names bundle images in %s-bundles, which are not listed; set `publish.serveImages` to serve and list them", publish.Repository)
+	}
 	if len(waiting) > 0 {
 		r.noteIncomplete("`serveImages` has not yet published the images of %s", redact.FirstFew(waiting))
 	}
@@ -54,4 +64,10 @@ func (r *Report) checkPublished(content *export.Content, cfg *config.Config) {
 // willServe is false for a package whose name no repository can have, since that stays inline.
 func willServe(publish config.Publish, pkg *catalog.Package) bool {
 	return publish.ServeImages && imageref.IsPrefix(publish.Repository+"-bundles/"+pkg.Name)
+}
+
+func hasInlineBundles(snapshot *catalog.Snapshot) bool {
+	return slices.ContainsFunc(snapshot.Packages(), func(member catalog.Member) bool {
+		return slices.ContainsFunc(member.Bundles, func(bundle *catalog.Bundle) bool { return bundle.Image == "" })
+	})
 }

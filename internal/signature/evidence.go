@@ -82,7 +82,10 @@ func (k *Keys) Signers(e Evidence) KeysID {
 func (k *Keys) Outdate(e Evidence) bool { return k != nil && e.FetchedFor != k.id }
 
 // NeedFetch reports whether there is anything to gain by asking the registry again.
-func (k *Keys) NeedFetch(e Evidence) bool { return k.Outdate(e) || !k.Admit(e) }
+// A re-check also looks for the signatures of the other keys, one of which may be about to become the only one.
+func (k *Keys) NeedFetch(e Evidence, recheck bool) bool {
+	return k.Outdate(e) || !k.Admit(e) || (recheck && k.Signers(e) != k.id)
+}
 
 // Refusal says why the keys do not admit the image. It is nil if they do.
 func (k *Keys) Refusal(e Evidence) *finding.Note {
@@ -94,6 +97,8 @@ func (k *Keys) Refusal(e Evidence) *finding.Note {
 		return nil
 	case e.FetchedFor == "":
 		return note(finding.SignatureUnchecked, "it was stored without its signatures, so it is not served until a poll has fetched them")
+	case k.Outdate(e):
+		return note(finding.SignatureUnchecked, "no key in verify.publicKeys made its stored signatures, so it is not served unless a poll finds another")
 	case e.Digest == "":
 		return note(finding.UnsignedImage, "it was stored from an earlier image, of which no signature is known")
 	case e.PastLimits:

@@ -21,5 +21,5 @@ type Shelf interface {
 	ServedFiles(key string) ([]string, error)
 }
 
-// Forgetter is a Source that takes a file's size and time as proof that it has not changed. A re-check makes it read every file.
+// Forgetter is a Source that takes a shortcut, such as a file's size and time as proof that it has not changed. A re-check makes its next view take none.
 type Forgetter interface{ Forget() }

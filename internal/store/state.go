@@ -82,6 +82,8 @@ type Record struct {
 	Served      *Release `json:"served,omitempty"`
 	// Withheld takes the place of Served while no trusted key is known to have signed that release. Its findings say why.
 	Withheld *Release `json:"withheld,omitempty"`
+	// WithheldPackages are those that it holds, so that no other source's copy takes their place.
+	WithheldPackages []string `json:"withheldPackages,omitempty"`
 	// SignaturesDue is set while a release is withheld, and its signatures have not been fetched since the keys changed.
 	SignaturesDue bool `json:"signaturesDue,omitempty"`
 	// Rejected has the releases that were tried before Served, the best first.

@@ -283,3 +283,12 @@ func TestWrongUsage(t *testing.T) {
 		h.Equal(t, "the output of "+flags, output.Stdout, "")
 	}
 }
+
+func TestBundleImagesThatOnlyThePublishedImageNamesAreWarnedOf(t *testing.T) {
+	t.Parallel()
+	registry := ocitest.New(t)
+	for _, ofSource := range []string{"paused: false", registry.Publish("out/up", "serveImages: true")} {
+		config := synced(t, configOf(directorySource(t, bundleFiles("db"), ofSource))+"    "+registry.Publish("out/prod")+"\n")
+		h.Equal(t, "the warnings with "+ofSource, len(warnings(images(t, 0, config), "only-published")), 1)
+	}
+}

@@ -127,3 +127,13 @@ func TestNoTagMovesBeforeTheRevisionHasItsOwn(t *testing.T) {
 	target.SetFault(nil)
 	h.Equal(t, "latest after the retry", awaitPush(t, d, "prod", first), target.Digest("out/prod:latest"))
 }
+
+func TestNoCatalogOverwritesAnImageThatItIsMadeFrom(t *testing.T) {
+	t.Parallel()
+	check := func(code int, tags string) string {
+		config := "sources:\n" + fbctest.ImageSource("up", "r.example.com/index") + derived("up", "publish: {repository: r.example.com/index, tags: "+tags+"}")
+		return h.Run(t, code, "check", "--config", h.WriteConfig(t, config)).Stderr
+	}
+	h.Contains(t, check(2, "[curated, latest]"), "would overwrite the image of source up")
+	check(0, "[curated]")
+}

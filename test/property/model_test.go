@@ -122,10 +122,11 @@ type model struct {
 }
 
 func (m *model) poll(allowRemovals bool) {
+	m.allowed = m.allowed || (allowRemovals && !m.outage.everything)
 	if m.pollFailed = m.outage.everything || (m.wholePackages && !m.readIndex()); m.pollFailed {
 		return
 	}
-	m.synced, m.allowed, m.unreadable, m.listed = true, m.allowed || allowRemovals, "", m.pushed.where(m.selects)
+	m.synced, m.unreadable, m.listed = true, "", m.pushed.where(m.selects)
 	if m.wholePackages {
 		m.pollIndex(allowRemovals)
 		return
@@ -206,9 +207,15 @@ func (m *model) served() stamps {
 
 // protected returns what an output must keep of what it held, although it is no longer given it.
 func (m *model) protected(held, given, sinceLeave stamps, allowed bool) stamps {
-	if m.wholePackages {
-		return m.protectedPackages(held, allowed)
+	kept := m.protectedPackages(held, allowed)
+	if !m.wholePackages {
+		kept = m.protectedItems(held, given, sinceLeave, allowed)
 	}
+	maps.Copy(kept, m.lostToAWrongKey(held).where(func(i item) bool { return !allowed || sinceLeave.has(i) }))
+	return kept
+}
+
+func (m *model) protectedItems(held, given, sinceLeave stamps, allowed bool) stamps {
 	unexplained := held.where(func(i item) bool {
 		return m.selects(i) && !m.pastPin(i) && (m.inDoubt(i) || (!m.stored.has(i) && !m.sawGo[i]))
 	})

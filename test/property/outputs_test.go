@@ -311,7 +311,8 @@ func (r *run) sync(allowRemovals bool) {
 	r.t.Logf("sync, allowing removals: %t", allowRemovals)
 	r.core.PollAll(r.t.Context(), sync.Request{Recheck: true, AllowRemovals: allowRemovals})
 	r.poll(allowRemovals)
-	if allowRemovals && !r.pollFailed {
+	leave := allowRemovals && !r.outage.everything
+	if leave {
 		for _, held := range r.held {
 			clear(held.sinceLeave)
 		}
@@ -319,9 +320,9 @@ func (r *run) sync(allowRemovals bool) {
 	r.checkServed()
 
 	problems := r.core.Publish(r.t.Context(), r.config).Publishings()
-	want, told := r.nextCatalog(r.held["latest"], allowRemovals, r.refused)
+	want, told := r.nextCatalog(r.held["latest"], leave, r.refused)
 	r.settle("latest", want, readPublished(r.t, r.target, publishedTo, r.pulled), told, problems[0].Error)
-	want, told = r.nextDerived(r.held["derived latest"], allowRemovals, r.refused)
+	want, told = r.nextDerived(r.held["derived latest"], leave, r.refused)
 	r.settle("derived latest", want, readPublished(r.t, r.target, derivedTo, r.pulled), told, problems[1].Error)
 	if !r.kind.byImage {
 		r.pushBundles(r.refused)

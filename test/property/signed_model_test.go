@@ -52,10 +52,18 @@ func (m *model) inDoubt(i item) bool { return m.isWithheld(i) && m.proofs[i].fet
 
 func (m *model) isDistrusted(i item) bool { return m.isWithheld(i) && !m.inDoubt(i) }
 
-// fetch returns what is known of an image after a poll has looked at it.
+// lostToAWrongKey returns what an output holds of a source whose keys admit nothing that is stored.
+func (m *model) lostToAWrongKey(held stamps) stamps {
+	distrusted := m.stored.where(m.isDistrusted)
+	return held.where(func(i item) bool {
+		return len(m.originals()) == 0 && m.selects(i) && (m.wholePackages && len(distrusted.of(i.repository)) > 0 || distrusted.has(i) && !m.pastPin(i))
+	})
+}
+
+// fetch returns what is known of an image after a re-check, which asks again unless every trusted key is known to have signed.
 func (m *model) fetch(image string, known ...proof) proof {
 	for _, p := range known {
-		if p.image == image && (m.trusted == 0 || (m.admits(p) && p.fetchedFor == m.trusted)) {
+		if p.image == image && (m.trusted == 0 || (p.signers&m.trusted == m.trusted && p.fetchedFor == m.trusted)) {
 			return p
 		}
 	}

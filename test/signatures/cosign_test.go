@@ -44,7 +44,7 @@ func TestOnlyWhatCosignSignedWithOurKeyIsServed(t *testing.T) {
 	}{
 		"sig tag":                    {withoutReferrers, ocitest.SigTag, []string{".sig"}},
 		"bundle by the fallback tag": {withoutReferrers, ocitest.SigstoreBundle, []string{""}},
-		"bundle by referrers":          {ocitest.NewWithReferrers(t), ocitest.SigstoreBundle, nil},
+		"bundle by referrers":        {ocitest.NewWithReferrers(t), ocitest.SigstoreBundle, nil},
 	} {
 		for _, k := range kinds {
 			t.Run(name+", "+k.name, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package signatures
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"
 )
@@ -23,11 +25,49 @@ func TestARestartAndAChangeOfKeysNeedNoNetwork(t *testing.T) {
 		h.Equal(t, "the head after a restart", d.Head("ops", "db"), "db.v1.0.0")
 
 		d.Reload(s.config(ocitest.Verify(stranger.File)))
-		expect(t, d, d.Settle("ops"), "", "untrusted-signature")
+		expect(t, d, d.Settle("ops"), "", "signature-unchecked")
 		d = d.Restart()
 		h.Equal(t, "the head after a restart with the stranger's key", d.Head("ops", "db"), "")
 		d.Reload(s.config(ocitest.Verify(stranger.File, second.File)))
 		expect(t, d, d.Settle("ops"), "db.v1.0.0")
+	})
+}
+
+func TestRotatingAKeyLeavesNoGap(t *testing.T) {
+	forEachKind(t, func(t *testing.T, s scene) {
+		image, next := s.push("1.0.0"), ocitest.NewKey(t)
+		s.Sign(s.key, ocitest.SigTag, image)
+		d := s.start()
+		d.Reload(s.config(ocitest.Verify(s.key.File, next.File)))
+		d.Settle("ops")
+		s.Sign(next, ocitest.SigstoreBundle, image)
+		d.Sync("ops")
+		s.Break("/v2/", refusal)
+		d.Reload(s.config(ocitest.Verify(next.File)))
+		expect(t, d, d.Settle("ops"), "db.v1.0.0")
+	})
+}
+
+func TestAWrongKeyEmptiesNoPublishedCatalogAndLetsNoOtherCopyIn(t *testing.T) {
+	forEachKind(t, func(t *testing.T, s scene) {
+		s.Sign(s.key, ocitest.SigTag, s.push("1.0.0"))
+		unverified := fbctest.PathSource("other", h.WriteFiles(t, t.TempDir(), fbctest.Files(fbctest.New("db", "9.0.0"))))
+		config := h.WriteConfig(t, s.config(ocitest.Verify(s.key.File), s.Publish("out/ops"))+unverified+"catalogs: [{name: prod, sources: [ops, other]}]\n")
+		isPublished := func() bool {
+			files, _ := s.Pull("out/ops:latest")
+			return strings.Contains(fmt.Sprint(files), "db.v1.0.0")
+		}
+		h.Run(t, 0, "sync", "--config", config)
+
+		h.WriteFile(t, s.key.File, ocitest.NewKey(t).PEM)
+		h.Contains(t, h.Run(t, 1, "sync", "--config", config).Stdout, "admit nothing", "does not take package db from source other")
+		h.Equal(t, "the package is still published", isPublished(), true)
+		listing := h.Run(t, 0, "images", "--config", config, "--catalog", "prod")
+		h.Equal(t, "what the derived catalog needs", listing.Stdout, "")
+		h.Contains(t, listing.Stderr, "warning withheld")
+
+		h.Exec(t, h.Binary(), "sync", "--allow-removals", "--config", config)
+		h.Equal(t, "the package is published after the admin's leave", isPublished(), false)
 	})
 }
 

@@ -20,7 +20,7 @@ type signedImage struct {
 
 // pullIfTrusted reads nothing of an image that is refused, so the memory stays that of the last one that was read.
 func (c *catalog) pullIfTrusted(ctx context.Context, from image.Repository, digest string) (*signedImage, error) {
-	signed := &signedImage{from: from, signatures: &image.Signatures{Keys: c.keys}}
+	signed := &signedImage{from: from, signatures: &image.Signatures{Keys: c.keys, Recheck: c.recheck}}
 	evidence, err := signed.signatures.Refresh(ctx, from, digest, c.memory.Evidence)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,8 @@ import (
 // Signatures brings the evidence about images up to date, for one poll. It asks about each image at most once, and is safe for concurrent use.
 type Signatures struct {
 	Keys *signature.Keys
+	// Recheck is set if the poll is one.
+	Recheck bool
 
 	mu       sync.Mutex
 	searches map[string]func() (signature.Found, error)
@@ -23,7 +25,7 @@ func (s *Signatures) Refresh(ctx context.Context, from Repository, digest string
 	if earlier.Digest != digest {
 		earlier = signature.Evidence{}
 	}
-	if !s.Keys.NeedFetch(earlier) {
+	if !s.Keys.NeedFetch(earlier, s.Recheck) {
 		return earlier, nil
 	}
 	subject, err := v1.NewHash(digest)

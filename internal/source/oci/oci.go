@@ -27,12 +27,16 @@ var attachment = regexp.MustCompile(`^sha256-[0-9a-f]{64}(\.[a-z]+)?$`)
 type namespace struct {
 	source.Settings
 	keys *signature.Keys
+	// recheck makes the next view ask again about signatures.
+	recheck bool
 }
 
 // New returns a source of type oci.
 func New(settings source.Settings) source.Source { return &namespace{Settings: settings} }
 
 func (n *namespace) Trust(keys *signature.Keys) { n.keys = keys }
+
+func (n *namespace) Forget() { n.recheck = true }
 
 func (n *namespace) Origin() string {
 	return strings.TrimRight(n.Config.Endpoint, "/") + "/" + n.Config.RegistryNamespace
@@ -56,9 +60,10 @@ func (n *namespace) View(ctx context.Context) (source.View, error) {
 		}
 	}
 	v := &view{
-		client: client, namespace: n.Config.RegistryNamespace, limits: n.Limits, signatures: &image.Signatures{Keys: n.keys},
+		client: client, namespace: n.Config.RegistryNamespace, limits: n.Limits, signatures: &image.Signatures{Keys: n.keys, Recheck: n.recheck},
 		repositories: slices.DeleteFunc(slices.Clone(repositories), func(name string) bool { return !n.Config.Selects(name) }),
 	}
+	n.recheck = false
 	if v.listing, err = v.list(ctx); err != nil {
 		return nil, err
 	}
