@@ -5,9 +5,11 @@ package node
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
@@ -17,8 +19,18 @@ import (
 	h "catalogsync/test/harness"
 )
 
+// Connection tracking keeps some closed connections for minutes, with the pod that they went to. A new one from the
+// same port would go there too, whatever the Service has by then, so each connection gets a port of its own.
+const firstPort, portCount = 11000, 21000
+
+var connections atomic.Int64
+
 func dial(address string) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	return grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+			from := &net.TCPAddr{Port: firstPort + int(connections.Add(1)%portCount)}
+			return (&net.Dialer{LocalAddr: from}).DialContext(ctx, "tcp", address)
+		}))
 }
 
 // list returns the packages that ListBundles names. It does not wait for a server that is not there, and neither does OLM.
