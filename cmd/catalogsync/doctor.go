@@ -120,6 +120,9 @@ func printRisks(w io.Writer, report doctor.Report) {
 	if report.Unapplied > 0 {
 		fmt.Fprintf(w, "Skipped what OLM reports of %s, since the files have no status\n", count(report.Unapplied, "Subscription"))
 	}
+	if len(report.NotInFiles) > 0 {
+		fmt.Fprintln(w, "Skipped the kinds that the files do not have:", strings.Join(report.NotInFiles, ", "))
+	}
 	found := "No risks"
 	if len(report.Risks) > 0 {
 		found = count(len(report.Risks), "risk")

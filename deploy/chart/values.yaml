@@ -20,6 +20,8 @@ env: []
 
 # One pod is a Deployment. More are a StatefulSet, with a volume each, a leader and a disruption budget.
 replicas: 1
+# Among replicas, a pod that is told to stop serves on for this long, and a rollout waits as long after each new one is ready.
+shutdownDelaySeconds: 5
 
 # Uninstalling keeps the volumes. docs/install.md has the sizes that real catalogs take.
 storage:

@@ -40,7 +40,7 @@ func (d *daemon) joinCluster() error {
 	if err != nil {
 		return err
 	}
-	d.cluster = reconcile.New(clusterHost{d}, client, d.legacy, d.log)
+	d.cluster = reconcile.New(clusterHost{d}, client, d.legacy, len(d.store.SourceNames()) == 0, d.log)
 	d.edges = append(d.edges, d.cluster)
 	return nil
 }

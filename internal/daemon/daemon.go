@@ -49,8 +49,7 @@ type daemon struct {
 	// leaving is set once the daemon has been told to stop.
 	leaving atomic.Bool
 
-	edges      []edge
-	publishing publishing
+	edges []edge
 	// cluster is one of the edges, or nil.
 	cluster *reconcile.Loop
 	// leader is set on the one replica that writes to the cluster and publishes.
@@ -83,7 +82,6 @@ func Run(ctx context.Context, options Options) error {
 	d.metrics = metrics.New(registry, d.Status, d.store.Size)
 	d.instrument = d.metrics.Transport
 	d.leader.Store(!cfg.Kubernetes.LeaderElection)
-	d.publishing = d.newPublishing()
 	d.edges = d.newEdges()
 	if err := d.joinCluster(); err != nil {
 		return err

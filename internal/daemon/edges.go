@@ -15,7 +15,7 @@ type edge interface {
 	Describe(*status.Status)
 }
 
-func (d *daemon) newEdges() []edge { return []edge{d.publishing} }
+func (d *daemon) newEdges() []edge { return []edge{d.newPublishing()} }
 
 func (d *daemon) wakeEdges() {
 	for _, e := range d.edges {

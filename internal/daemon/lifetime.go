@@ -30,9 +30,6 @@ func (d *daemon) Ready() error {
 			return fmt.Errorf("source %s has no content, or only a part, and has not ended its first poll", s.Name)
 		}
 	}
-	if err := d.publishing.WhyUnready(d.publishing.targets()); err != nil {
-		return err
-	}
 	d.wasReady.Store(true)
 	return nil
 }

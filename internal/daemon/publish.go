@@ -35,7 +35,7 @@ type publishing struct {
 	daemon *daemon
 }
 
-func (d *daemon) newPublishing() publishing {
+func (d *daemon) newPublishing() edge {
 	return publishing{publish.NewService(&d.Core, d.credentials, d.log), d}
 }
 

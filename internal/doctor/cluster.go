@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
@@ -45,25 +46,28 @@ func ReadCluster(ctx context.Context, client dynamic.Interface, namespace string
 	resource := func(name, namespace string) dynamic.ResourceInterface {
 		return client.Resource(v1alpha1.SchemeGroupVersion.WithResource(name)).Namespace(namespace)
 	}
-	objects := &Objects{allCatalogSourcesOf: map[string]bool{}}
+	objects := newObjects()
+	// CSVs are read first, so that the Subscriptions are never too old to name one. OLM copies each into every namespace that its operator watches.
+	objects.skipIf(objects.addAll(ctx, resource("clusterserviceversions", namespace), "!"+v1alpha1.CopiedLabelKey), "CSVs that no Subscription owns")
 	if err := objects.addAll(ctx, resource("subscriptions", namespace), ""); apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("list Subscriptions: %w; is OLM installed?", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("list Subscriptions: %w", err)
 	}
 	objects.skipIf(objects.addAll(ctx, resource("installplans", namespace), ""), "the check of InstallPlans")
-	// OLM copies each CSV into every namespace that its operator watches.
-	if objects.skipIf(objects.addAll(ctx, resource("clusterserviceversions", namespace), "!"+v1alpha1.CopiedLabelKey), "CSVs that no Subscription owns") {
-		objects.skipIf(objects.addInstalledCSVs(ctx, client), "installed CSVs, whose versions are taken from the catalog or their names instead")
-	}
+	hasCSVs := !objects.skipIf(objects.addNamedCSVs(ctx, client), "installed CSVs, whose versions are taken from the catalog or their names instead")
+	groups := client.Resource(schema.GroupVersionResource{Group: v1alpha1.GroupName, Version: "v1", Resource: "operatorgroups"}).Namespace(namespace)
+	hasGroups := !objects.skipIf(objects.addAll(ctx, groups, ""), "the check of OperatorGroups")
+
 	seen, named := map[string]bool{}, map[string]bool{}
 	for _, s := range objects.subscriptions {
+		objects.listed[listing{v1alpha1.ClusterServiceVersionKind, s.namespace}], objects.listed[listing{operatorGroupKind, s.namespace}] = hasCSVs, hasGroups
 		if seen[s.namespace] = true; len(validation.IsDNS1123Label(s.spec.SourceNamespace)) == 0 {
 			seen[s.spec.SourceNamespace], named[s.spec.SourceNamespace] = true, true
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(seen)) {
-		objects.allCatalogSourcesOf[name] = !objects.skipIf(objects.addAll(ctx, resource("catalogsources", name), ""), "the CatalogSources in "+name)
+		objects.listed[listing{v1alpha1.CatalogSourceKind, name}] = !objects.skipIf(objects.addAll(ctx, resource("catalogsources", name), ""), "the CatalogSources in "+name)
 		if named[name] {
 			objects.skipIf(objects.addAll(ctx, client.Resource(batchv1.SchemeGroupVersion.WithResource("jobs")).Namespace(name), ""), "the unpack Jobs in "+name)
 		}
@@ -79,19 +83,21 @@ func (o *Objects) skipIf(err error, what string) bool {
 	return err != nil
 }
 
-// addInstalledCSVs is for an account that may get CSVs, and may not list them.
-func (o *Objects) addInstalledCSVs(ctx context.Context, client dynamic.Interface) error {
+// addNamedCSVs gets those that Subscriptions name and the list lacked. They may be newer than the list, or the account may not list any.
+func (o *Objects) addNamedCSVs(ctx context.Context, client dynamic.Interface) error {
 	csvs := client.Resource(v1alpha1.SchemeGroupVersion.WithResource("clusterserviceversions"))
 	for _, s := range o.subscriptions {
-		if s.status.InstalledCSV == "" {
-			continue
-		}
-		csv, err := csvs.Namespace(s.namespace).Get(ctx, s.status.InstalledCSV, metav1.GetOptions{})
-		if err == nil {
-			err = o.addObject(csv)
-		}
-		if err != nil && !apierrors.IsNotFound(err) {
-			return err
+		for _, name := range []string{s.status.InstalledCSV, s.status.CurrentCSV} {
+			if s.status.InstalledCSV == "" || name == "" || o.csvNamed(s.namespace, name) != nil {
+				continue
+			}
+			csv, err := csvs.Namespace(s.namespace).Get(ctx, name, metav1.GetOptions{})
+			if err == nil {
+				err = o.addObject(csv)
+			}
+			if err != nil && !apierrors.IsNotFound(err) {
+				return err
+			}
 		}
 	}
 	return nil

@@ -30,6 +30,8 @@ type Report struct {
 	Risks         []Risk `json:"risks"`
 	// Unapplied counts the Subscriptions from files that have no status, so that nothing is known of what OLM makes of them.
 	Unapplied int `json:"unapplied,omitempty"`
+	// NotInFiles has the kinds that would tell more, and of which files from a cluster had no object.
+	NotInFiles []string `json:"notInFiles,omitempty"`
 	// Skipped says what was not checked, and why.
 	Skipped []string `json:"skipped"`
 	// Unsynced has those of our catalogs that a Subscription uses, and that could not judge it because they have never been synced.
@@ -54,6 +56,7 @@ func (r *Report) skip(format string, args ...any) {
 // Examine holds the objects against the catalogs. If there are none to be had, unavailable says why.
 func Examine(objects *Objects, catalogs []status.Graphs, unavailable error) Report {
 	report := Report{Subscriptions: len(objects.subscriptions), InstallPlans: len(objects.plans), Risks: []Risk{}, Skipped: []string{}}
+	report.NotInFiles = objects.kindsNotInFiles()
 	report.add(objects.unreadable...)
 	for _, note := range objects.skipped {
 		report.skip("%s", note)
@@ -90,17 +93,16 @@ func Examine(objects *Objects, catalogs []status.Graphs, unavailable error) Repo
 		}
 		report.add(sharedApproval(namespace, neighbours)...)
 		report.add(claims.risks(namespace)...)
+		report.add(objects.groupRisks(namespace)...)
 	}
 	for _, p := range objects.plans {
 		report.add(p.risks()...)
 	}
 	// OLM's own words come last, since they often only repeat a cause that is named above.
-	report.add(objects.unownedRisks()...)
+	report.examineUnowned(objects)
 	report.examineCatalogSources(objects)
 	report.add(objects.unpackRisks()...)
-	for _, s := range objects.subscriptions {
-		report.add(objects.reportedRisks(s)...)
-	}
+	report.add(objects.reportedRisks()...)
 	return report
 }
 

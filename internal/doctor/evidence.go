@@ -6,11 +6,15 @@ import (
 	"slices"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// This file turns what the cluster reports into risks.
+// This file turns what OLM reports of a Subscription into risks.
+
+const (
+	resolutionFailed = "resolution-failed"
+	unpackFailed     = "unpack-failed"
+)
 
 // failures has each condition by which OLM says that a Subscription is failing.
 var failures = []struct {
@@ -18,7 +22,7 @@ var failures = []struct {
 	code, what, consequence, fix string
 }{
 	{
-		v1alpha1.SubscriptionResolutionFailed, "resolution-failed", "it cannot resolve it", "Nothing in its namespace is installed or upgraded.",
+		v1alpha1.SubscriptionResolutionFailed, resolutionFailed, "resolution has failed", "Nothing in its namespace is installed or upgraded.",
 		"Mend what OLM names, or the other risks in this namespace. The cause may be another Subscription there, or any catalog that it sees.",
 	},
 	{
@@ -26,7 +30,7 @@ var failures = []struct {
 		"Check spec.source and spec.sourceNamespace. Its status.catalogHealth names each catalog that it sees.",
 	},
 	{
-		v1alpha1.SubscriptionBundleUnpackFailed, "unpack-failed", "its bundle could not be unpacked", "The operator is not installed or upgraded.", unpackFix,
+		v1alpha1.SubscriptionBundleUnpackFailed, unpackFailed, "its bundle could not be unpacked", "Nothing in its namespace is installed or upgraded.", unpackFix,
 	},
 	{
 		v1alpha1.SubscriptionInstallPlanFailed, "plan-failed", "its InstallPlan has failed", planConsequence, planFix,
@@ -44,20 +48,55 @@ const (
 	planFix         = "Mend the cause. Then delete the InstallPlan, the Subscription and any CSV that it left, and subscribe again."
 )
 
-// reportedRisks returns the failures that OLM has written on the Subscription, on its InstallPlan and on its CSVs.
-func (o *Objects) reportedRisks(s *subscription) []Risk {
+// reportedRisks names a failure to resolve or to unpack once for each namespace, since OLM writes it on all the Subscriptions there.
+func (o *Objects) reportedRisks() []Risk {
+	type failure struct{ namespace, code, object string }
+	var risks []Risk
+	seen := map[failure]bool{}
+	for _, s := range o.subscriptions {
+		for _, risk := range o.reportedOf(s) {
+			key := failure{s.namespace, risk.Code, risk.Object}
+			if risk.Code == resolutionFailed || risk.Code == unpackFailed {
+				key.object = ""
+			}
+			if !seen[key] {
+				risks, seen[key] = append(risks, risk), true
+			}
+		}
+	}
+	return risks
+}
+
+// reportedOf returns the failures that OLM has written on the Subscription, on its InstallPlan and on its CSVs.
+func (o *Objects) reportedOf(s *subscription) []Risk {
 	var risks []Risk
 	for _, f := range failures {
 		reported, holds := s.status.holds(f.condition)
 		if f.condition == v1alpha1.SubscriptionInstallPlanMissing && s.status.InstalledCSV != "" && s.status.InstalledCSV == s.status.CurrentCSV {
 			continue // OLM prunes old plans, and a Subscription that has arrived needs none.
 		}
-		if failed, found := o.failedPlanOf(s); found && f.condition == v1alpha1.SubscriptionInstallPlanFailed {
-			reported, holds = failed, true
+		if p := o.planOf(s); p != nil && p.Status.Phase == v1alpha1.InstallPlanPhaseFailed && f.condition == v1alpha1.SubscriptionInstallPlanFailed {
+			cause, _ := p.trouble()
+			reported, holds = condition{Reason: p.name, Message: cause.cause()}, true
 		}
 		if holds {
 			risks = append(risks, Risk{Code: f.code, Object: s.String(), Problem: fmt.Sprintf("OLM reports that %s: %s.", f.what, reported.cause()), Consequence: f.consequence, Fix: f.fix})
 		}
+	}
+	if p := o.planOf(s); p != nil && p.Status.Phase == v1alpha1.InstallPlanPhaseInstalling {
+		if cause, isStuck := p.trouble(); isStuck {
+			risks = append(risks, Risk{
+				Code: "plan-stuck", Object: p.String(), Problem: fmt.Sprintf("OLM reports that it cannot be carried out: %s.", cause.cause()),
+				Consequence: "The operator is not installed or upgraded.", Fix: "Mend the cause. OLM keeps trying.",
+			})
+		}
+	}
+	if s.status.InstalledCSV != "" && o.listed[listing{v1alpha1.ClusterServiceVersionKind, s.namespace}] && !o.isInstalling(s) &&
+		o.csvNamed(s.namespace, s.status.InstalledCSV) == nil && o.csvNamed(s.namespace, s.status.CurrentCSV) == nil {
+		risks = append(risks, Risk{
+			Code: "csv-missing", Object: s.String(), Problem: fmt.Sprintf("Its CSV %s does not exist.", s.status.InstalledCSV),
+			Consequence: "The operator is not running, and OLM does not install it again.", Fix: "Delete the Subscription, and subscribe again if the operator is wanted.",
+		})
 	}
 	for _, c := range o.csvs {
 		if c.namespace == s.namespace && s.status.names(c.name) && c.Status.Phase == v1alpha1.CSVPhaseFailed {
@@ -71,101 +110,33 @@ func (o *Objects) reportedRisks(s *subscription) []Risk {
 	return risks
 }
 
-// failedPlanOf returns why the Subscription's own plan has failed. Any other failed plan is history.
-func (o *Objects) failedPlanOf(s *subscription) (condition, bool) {
-	for _, p := range o.plans {
-		if p.namespace == s.namespace && p.name == s.status.InstallPlan.Name && p.Status.Phase == v1alpha1.InstallPlanPhaseFailed {
-			cause, _ := p.Status.Conditions.find(string(v1alpha1.InstallPlanInstalled), metav1.ConditionFalse)
-			return condition{Reason: p.name, Message: cause.cause()}, true
-		}
+// planOf returns the plan that the Subscription names, or nil. Any other is history.
+func (o *Objects) planOf(s *subscription) *plan {
+	if i := slices.IndexFunc(o.plans, func(p plan) bool { return p.namespace == s.namespace && p.name == s.status.InstallPlan.Name }); i >= 0 {
+		return &o.plans[i]
 	}
-	return condition{}, false
+	return nil
 }
 
-// olmsOwnCSV is the one that OLM installs for itself, with no Subscription.
-const olmsOwnCSV = "packageserver"
-
-// unownedRisks names the CSVs that are in a cluster and belong to no Subscription.
-func (o *Objects) unownedRisks() []Risk {
-	var risks []Risk
-	for _, c := range o.csvs {
-		isLeaving := c.Status.Phase == v1alpha1.CSVPhaseReplacing || c.Status.Phase == v1alpha1.CSVPhaseDeleting
-		neighbours := slices.DeleteFunc(slices.Clone(o.subscriptions), func(s *subscription) bool { return s.namespace != c.namespace })
-		if c.Status.Phase == "" || isLeaving || c.name == olmsOwnCSV || slices.ContainsFunc(neighbours, func(s *subscription) bool { return s.status.names(c.name) }) {
-			continue
-		}
-		risk := Risk{
-			Code: "unowned-csv", Object: c.String(), Problem: "No Subscription owns it.",
-			Consequence: "The operator gets no upgrades, and OLM refuses any Subscription in its namespace to the same package or APIs.",
-			Fix:         "If the operator is not wanted, delete the CSV. To have it upgraded, delete the CSV and then subscribe. Its own resources stay.",
-		}
-		if i := slices.IndexFunc(neighbours, func(s *subscription) bool { return c.isOf(s.spec.Package) }); i >= 0 {
-			risk.Code = "left-over-csv"
-			risk.Problem = fmt.Sprintf("No Subscription owns it, as when one is deleted and made again, and Subscription %s wants the same package.", neighbours[i].name)
-			risk.Consequence = "OLM does not adopt it, and cannot install the package beside it. That stops every install and upgrade in its namespace."
-			risk.Fix = "Delete the CSV, and OLM installs the package afresh. The operator's own resources stay."
-		}
-		risks = append(risks, risk)
-	}
-	return risks
+func (p *plan) trouble() (condition, bool) {
+	return p.Status.Conditions.find(string(v1alpha1.InstallPlanInstalled), metav1.ConditionFalse)
 }
 
-// examineCatalogSources covers each catalog in a namespace that a Subscription is in or names, since OLM reads them all to resolve it.
-func (r *Report) examineCatalogSources(o *Objects) {
-	for _, s := range o.subscriptions {
-		isNamed := func(c catalogSource) bool { return c.namespace == s.spec.SourceNamespace && c.name == s.spec.Source }
-		if o.allCatalogSourcesOf[s.spec.SourceNamespace] && !slices.ContainsFunc(o.catalogSources, isNamed) {
-			r.add(Risk{
-				Code: "catalog-missing", Object: s.String(), Problem: fmt.Sprintf("There is no CatalogSource %s/%s.", s.spec.SourceNamespace, s.spec.Source),
-				Consequence: blocksNamespace, Fix: "Correct spec.source and spec.sourceNamespace. A catalog of ours gets its CatalogSource once it has content.",
-			})
-		}
-	}
-	for _, c := range o.catalogSources {
-		if !slices.ContainsFunc(o.subscriptions, func(s *subscription) bool { return c.namespace == s.namespace || c.namespace == s.spec.SourceNamespace }) {
-			continue
-		}
-		risk := Risk{
-			Code: "catalog-unreachable", Object: c.String(), Consequence: "OLM installs and upgrades nothing in any namespace that sees this catalog.",
-			Fix: "Check that its pod is ready, and that no NetworkPolicy keeps OLM from it. If it is no longer wanted, delete it.",
-		}
-		switch connection := c.Status.Connection; {
-		case c.Status.Reason != "":
-			risk.Problem = fmt.Sprintf("OLM reports: %s.", condition{Reason: c.Status.Reason, Message: c.Status.Message}.cause())
-		case connection.State == "" && c.file == "":
-			r.skip("the connection to %s, on which OLM has not reported yet", c)
-		case !slices.Contains([]string{"", "READY", "IDLE"}, connection.State):
-			risk.Problem = fmt.Sprintf("OLM's connection to %s is in the state %s.", connection.Address, connection.State)
-		}
-		if risk.Problem != "" {
-			r.add(risk)
-		}
-	}
+func (o *Objects) isInstalling(s *subscription) bool {
+	p := o.planOf(s)
+	return p != nil && p.Status.Phase == v1alpha1.InstallPlanPhaseInstalling
 }
 
-// unpackRisks names each image whose newest Job has failed. A Job does not say whom it is for, so it counts if some Subscription waits for one there.
-func (o *Objects) unpackRisks() []Risk {
-	var risks []Risk
-	for _, job := range o.unpackJobs {
-		failure, failed := job.Status.Conditions.find(string(batchv1.JobFailed), metav1.ConditionTrue)
-		isRetried := slices.ContainsFunc(o.unpackJobs, func(other unpackJob) bool {
-			return other.namespace == job.namespace && other.bundleImage() == job.bundleImage() && other.Metadata.Created.After(job.Metadata.Created)
-		})
-		isAwaited := slices.ContainsFunc(o.subscriptions, func(s *subscription) bool { return s.spec.SourceNamespace == job.namespace && s.awaitsInstall() })
-		if failed && !isRetried && isAwaited {
-			risks = append(risks, Risk{
-				Code: "unpack-job-failed", Object: job.String(), Problem: fmt.Sprintf("It could not unpack %s: %s.", job.bundleImage(), failure.cause()),
-				Consequence: "OLM installs nothing in a namespace that needs that bundle.", Fix: unpackFix,
-			})
-		}
+// groupRisks names a namespace in which OLM waits in silence for exactly one OperatorGroup.
+func (o *Objects) groupRisks(namespace string) []Risk {
+	groups := slices.DeleteFunc(slices.Clone(o.operatorGroups), func(group identity) bool { return group.namespace != namespace })
+	if !o.listed[listing{operatorGroupKind, namespace}] || len(groups) == 1 {
+		return nil
 	}
-	return risks
-}
-
-func (s *subscription) awaitsInstall() bool {
-	_, unpacking := s.status.holds(v1alpha1.SubscriptionBundleUnpacking)
-	_, failed := s.status.holds(v1alpha1.SubscriptionBundleUnpackFailed)
-	return unpacking || failed || s.status.InstalledCSV == "" || s.status.InstalledCSV != cmp.Or(s.status.CurrentCSV, s.status.InstalledCSV)
+	return []Risk{{
+		Code: "operator-group", Object: describeNamespace(namespace), Problem: fmt.Sprintf("It has Subscriptions, and %d OperatorGroups.", len(groups)),
+		Consequence: "OLM installs nothing there.", Fix: "Give it exactly one OperatorGroup.",
+	}}
 }
 
 // noteUndecided says where OLM has yet to give its verdict, so that silence is not taken for health.
@@ -174,10 +145,19 @@ func (r *Report) noteUndecided(o *Objects, s *subscription) {
 		r.skip("the outcome of %s, whose bundle OLM is still unpacking. An image that cannot be pulled looks so until the Job times out", s)
 	} else if s.file != "" && s.top["status"] == nil {
 		r.Unapplied++
-	} else if s.file == "" && len(s.status.Conditions) == 0 {
-		r.skip("the outcome of %s, on which OLM has not reported yet", s)
+	} else if s.file == "" && s.status.InstalledCSV == "" {
+		r.skip("the outcome of %s, which OLM has not installed yet", s)
 	}
 	if c := o.csvNamed(s.namespace, cmp.Or(s.status.CurrentCSV, s.status.InstalledCSV)); c != nil && c.Status.Phase == v1alpha1.CSVPhasePending {
 		r.skip("the outcome of %s, which is Pending: %s", c, condition{Reason: string(c.Status.Reason), Message: c.Status.Message}.cause())
 	}
+}
+
+// kindsNotInFiles returns what a dump of a cluster lacks. Manifests that were never applied are no dump.
+func (o *Objects) kindsNotInFiles() []string {
+	if !slices.ContainsFunc(o.subscriptions, func(s *subscription) bool { return s.file != "" && s.top["status"] != nil }) {
+		return nil
+	}
+	kinds := []string{v1alpha1.InstallPlanKind, v1alpha1.ClusterServiceVersionKind, v1alpha1.CatalogSourceKind, jobKind}
+	return slices.DeleteFunc(kinds, func(kind string) bool { return o.kindsInFiles[kind] })
 }

@@ -22,7 +22,7 @@ import (
 // ReadFiles reads files, the YAML and JSON files under folders, and for "-" stdin.
 // It fails only for a path that does not exist; what cannot be read is a risk.
 func ReadFiles(paths []string, stdin io.Reader, namespace string) (*Objects, error) {
-	objects := new(Objects)
+	objects := newObjects()
 	for _, path := range paths {
 		if path == "-" {
 			objects.addStream(stdin, origin{file: "stdin", namespace: namespace})

@@ -21,10 +21,20 @@ type Objects struct {
 	csvs           []csv
 	catalogSources []catalogSource
 	unpackJobs     []unpackJob
-	// allCatalogSourcesOf has the namespaces whose CatalogSources were listed, so that the lack of one means something.
-	allCatalogSourcesOf map[string]bool
-	unreadable          []Risk
-	skipped             []string
+	operatorGroups []identity
+	// listed has what the cluster gave in full, so that the lack of an object means something.
+	listed map[listing]bool
+	// kindsInFiles has the kinds of which the files held any object.
+	kindsInFiles map[string]bool
+	unreadable   []Risk
+	skipped      []string
+}
+
+// listing is a kind in a namespace.
+type listing struct{ kind, namespace string }
+
+func newObjects() *Objects {
+	return &Objects{listed: map[listing]bool{}, kindsInFiles: map[string]bool{}}
 }
 
 // identity names an object, and the file that it came from, if any.
@@ -109,7 +119,12 @@ func (o *Objects) add(document []byte, from origin) {
 	if from.namespace != "" && id.namespace != from.namespace && id.kind != v1alpha1.CatalogSourceKind && id.kind != jobKind {
 		return
 	}
+	if from.file != "" {
+		o.kindsInFiles[id.kind] = true
+	}
 	switch id.kind {
+	case operatorGroupKind:
+		o.operatorGroups = append(o.operatorGroups, id)
 	case v1alpha1.SubscriptionKind:
 		o.subscriptions = append(o.subscriptions, decodeSubscription(id, document, err))
 	case v1alpha1.InstallPlanKind:

@@ -14,8 +14,9 @@ import (
 // This file has the parts of objects in which OLM and Kubernetes say how things stand.
 
 const (
-	jobKind     = "Job"
-	jobsVersion = "batch/v1"
+	jobKind           = "Job"
+	operatorGroupKind = "OperatorGroup"
+	jobsVersion       = "batch/v1"
 )
 
 type condition struct {

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"fmt"
 	"slices"
 
 	"catalogsync/catalog"
@@ -32,16 +31,6 @@ func (s *Service) Describe(targets []Target, into *status.Status) {
 			derived.Publish, derived.KeptInImage, derived.Findings = &state.Publish, state.kept, slices.Concat(derived.Findings, olmV1Findings(served))
 		}
 	}
-}
-
-// WhyUnready returns an error while a replica that does not lead may serve inline what the leader serves by image.
-func (s *Service) WhyUnready(targets []Target) error {
-	for _, target := range targets {
-		if served := s.catalogs.Served(target.Catalog); served != nil && target.LooksOnly && target.ServeImages && !s.stateOf(target).attempted && countInline(served) > 0 {
-			return fmt.Errorf("catalog %s has serveImages, and this replica has not yet looked for its images", target.Catalog)
-		}
-	}
-	return nil
 }
 
 // A large-bundle is an error only under `strict`, and then its release is not served at all.

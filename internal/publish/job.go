@@ -39,8 +39,6 @@ type job struct {
 type jobState struct {
 	status.Publish
 	kept []string
-	// attempted is set once a push or a look has ended, however it went.
-	attempted bool
 }
 
 func (s *Service) newJob(target Target, since time.Time) *job {
@@ -52,7 +50,6 @@ func (s *Service) newJob(target Target, since time.Time) *job {
 
 func (j *job) record(result outcome) {
 	state := *j.state.Load()
-	state.attempted = true
 	if result.image != "" {
 		state.Image, state.kept = result.image, result.kept
 	}

@@ -105,13 +105,17 @@ func TestTheChartPassesAConfigFileThroughAndGrantsItsNamespaces(t *testing.T) {
 func TestTheChartNamesAWrongValue(t *testing.T) {
 	t.Parallel()
 	for value, want := range map[string]string{
-		"replica=2":                             "replica",
-		"replicas=0":                            "replicas",
-		"storage.size=5":                        "storage/size",
-		"image.repository=":                     "set image.repository",
-		"config.sources=null":                   "config.sources is empty",
-		"config.kubernetes.catalogNamespace=a":  "set the value catalogNamespace",
-		"replicas=2,storage.existingClaim=mine": "is for one replica",
+		"replica=2":                              "replica",
+		"replicas=null":                          "replicas",
+		"networkPolicy.egressPorts=null":         "egressPorts",
+		"config.listen.shutdownDelay=9s":         "set the value shutdownDelaySeconds",
+		"config.catalogs[0].targetNamespace=123": "in quotes",
+		"replicas=0":                             "replicas",
+		"storage.size=5":                         "storage/size",
+		"image.repository=":                      "set image.repository",
+		"config.sources=null":                    "config.sources is empty",
+		"config.kubernetes.catalogNamespace=a":   "set the value catalogNamespace",
+		"replicas=2,storage.existingClaim=mine":  "is for one replica",
 	} {
 		harness.Contains(t, helmTemplate(t, "own", "--set-json", chartSources, "--set", value).Expect(t, 1).Stderr, want)
 	}

@@ -16,18 +16,23 @@ import (
 	"catalogsync/test/harness"
 )
 
-// doctorFinds runs doctor, and wants just these codes and the exit status that goes with them.
+// doctorFinds runs doctor until it finds just these codes, since OLM takes a moment to report. It wants the exit status that goes with them.
 func doctorFinds(t *testing.T, codes []string, args ...string) (report doctor.Report) {
 	t.Helper()
-	output := harness.Run(t, min(len(codes), 1), append([]string{"doctor", "-o", "json"}, args...)...)
-	harness.Check(t, json.Unmarshal([]byte(output.Stdout), &report))
-	var got []string
-	for _, risk := range report.Risks {
-		got = append(got, risk.Code)
-	}
-	if !slices.Equal(got, codes) {
-		t.Fatalf("doctor found %q, want %q\n%s", got, codes, output.Stdout)
-	}
+	var output harness.Output
+	found := false
+	defer func() {
+		if !found {
+			t.Log(output.Stdout, output.Stderr)
+		}
+	}()
+	harness.Eventually(t, fmt.Sprintf("doctor finds %q", codes), func() bool {
+		output, report = harness.Exec(t, harness.Binary(), append([]string{"doctor", "-o", "json"}, args...)...), doctor.Report{}
+		harness.Check(t, json.Unmarshal([]byte(output.Stdout), &report))
+		found = slices.EqualFunc(report.Risks, codes, func(risk doctor.Risk, code string) bool { return risk.Code == code })
+		return found
+	})
+	output.Expect(t, min(len(codes), 1))
 	return report
 }
 
@@ -59,7 +64,8 @@ func TestDoctorOnRealObjects(t *testing.T) {
 				func(codes ...string) doctor.Report {
 					t.Helper()
 					report := doctorFinds(t, codes, "--kubeconfig", c.Kubeconfig, "-n", namespace, "--server", d.URL)
-					if len(report.Skipped) > 0 {
+					// How far OLM has got is a matter of timing.
+					if slices.ContainsFunc(report.Skipped, func(note string) bool { return !strings.HasPrefix(note, "the outcome of ") }) {
 						t.Errorf("skipped %q", report.Skipped)
 					}
 					return report
@@ -102,7 +108,7 @@ func TestDoctorOnRealObjects(t *testing.T) {
 		in.subscribe("first", "installPlanApproval: Manual")
 		in.subscribe("second")
 		c.AwaitUnresolved(t, in.namespace, "second", "no operators found in package absent")
-		in.finds("package-gone", "shared-approval")
+		in.finds("package-gone", "shared-approval", "resolution-failed")
 		c.Delete(t, cluster.Subscriptions, in.namespace, "absent")
 		plan := c.AwaitInstallPlan(t, in.namespace, "second.v1.0.0")
 		report := in.finds("shared-approval", "plan-moves-several")
@@ -116,7 +122,52 @@ func TestDoctorOnRealObjects(t *testing.T) {
 		in.subscribe("first", "channel: beta")
 		c.AwaitUnresolved(t, in.namespace, "first", "no operators found in channel beta")
 		in.subscribe("second", "startingCSV: second.v0.1.0")
-		in.finds("channel-gone", "starting-csv-gone")
+		in.finds("channel-gone", "starting-csv-gone", "resolution-failed")
+	})
+
+	run("a CSV that is left over", func(t *testing.T, in place) {
+		in.subscribe("second")
+		c.AwaitCSV(t, in.namespace, "second.v1.0.0")
+		c.Await(t, cluster.Subscriptions, in.namespace, "second", "is installed", func(o *cluster.Object) bool { return o.Field("status", "installedCSV") != "" })
+		c.Delete(t, cluster.Subscriptions, in.namespace, "second")
+		// A real cluster collects a deleted Subscription's plan, which OLM would otherwise take for the new one's.
+		c.Kubectl(t, "-n", in.namespace, "delete", "installplans", "--all")
+		in.finds("unowned-csv")
+		in.subscribe("second")
+		report := in.finds("left-over-csv", "resolution-failed")
+		harness.Contains(t, report.Risks[0].Object+report.Risks[1].Problem, "/second.v1.0.0", "not referenced by a subscription")
+		c.Delete(t, cluster.CSVs, in.namespace, "second.v1.0.0")
+		c.Kubectl(t, "-n", in.namespace, "annotate", "subscription", "second", "again=yes")
+		c.Await(t, cluster.Subscriptions, in.namespace, "second", "is installed", func(o *cluster.Object) bool { return o.Field("status", "installedCSV") != "" })
+		// A plan that is still running would make the CSV again.
+		completePlan(t, c, in.namespace, "second.v1.0.0")
+		in.finds()
+		c.Delete(t, cluster.CSVs, in.namespace, "second.v1.0.0")
+		in.finds("csv-missing")
+	})
+
+	run("OperatorGroups", func(t *testing.T, in place) {
+		c.Patch(t, cluster.OperatorGroups, in.namespace, "own", `{"spec": {"serviceAccountName": "absent"}}`)
+		in.subscribe("first")
+		harness.Contains(t, in.finds("plan-stuck").Risks[0].Problem, "service account")
+		c.Delete(t, cluster.OperatorGroups, in.namespace, "own")
+		in.finds("operator-group", "plan-stuck")
+	})
+
+	run("catalogs that are missing or do not answer", func(t *testing.T, in place) {
+		c.Subscribe(t, in.namespace, "first", in.namespace, "down")
+		says := func(text string) {
+			t.Helper()
+			harness.Eventually(t, "doctor says "+text, func() bool {
+				return strings.Contains(harness.Exec(t, harness.Binary(), "doctor", "--kubeconfig", c.Kubeconfig, "-n", in.namespace).Stdout, text)
+			})
+		}
+		says("first: catalog-missing")
+		c.Create(t, cluster.CatalogSources, fmt.Sprintf(`{apiVersion: operators.coreos.com/v1alpha1, kind: CatalogSource,
+			metadata: {name: down, namespace: %s}, spec: {sourceType: grpc, address: "down.%[1]s.svc:50051"}}`, in.namespace))
+		defer c.Delete(t, cluster.CatalogSources, in.namespace, "down")
+		says("down: catalog-unreachable")
+		says("TRANSIENT_FAILURE")
 	})
 
 	run("config and accounts", func(t *testing.T, in place) {

@@ -10,6 +10,7 @@ import (
 
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
+	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"
 )
@@ -100,4 +101,39 @@ func TestEveryReplicaSendsOLMToThePublishedImages(t *testing.T) {
 	job := p.unpack(image, operator, "1.0.0")
 	expectEqual(t, "the secrets that pull the bundle", job.Field("spec", "template", "spec", "imagePullSecrets"), "[map[name:out]]")
 	p.AwaitCSV(t, p.catalogs, "pulled.v1.0.0")
+}
+
+func TestANewReplicaIsReadyOnlyWithAllThatTheLeaderServes(t *testing.T) {
+	p, r := deployApart(t, "overlays/ha"), ocitest.New(t)
+	p.registry.PushOperator("main", "1.0.0", sample.New("early", "1.0.0"))
+	p.registry.PushOperator("main", "1.0.0", sample.New("late", "1.0.0"))
+	config := "sources:\n" + p.registry.Source("main", r.Publish("out/main", "serveImages: true"))
+	leader := p.start(config)
+	awaitLeader(t, leader)
+	harness.Eventually(t, "the leader serves by image", func() bool {
+		state := leader.Source("main").Publish
+		return state.Image != "" && state.Inline == 0
+	})
+	p.awaitAnnounced(leader, p.catalogs, "main")
+	harness.Eventually(t, "the leader has said that it is ready", func() bool {
+		return p.Get(t, cluster.Leases, p.namespace, "catalogsync-replicas").Field("spec", "holderIdentity") != ""
+	})
+
+	p.registry.Break("/main/late/", harness.Reply(http.StatusBadRequest, ""))
+	r.Break("", harness.Reply(http.StatusBadRequest, ""))
+	follower := p.start(config)
+	awaitReason := func(text string) {
+		t.Helper()
+		harness.Eventually(t, "the follower says "+text, func() bool {
+			code, _, reason := follower.Do(http.MethodGet, "/readyz")
+			expectEqual(t, "readiness", code, http.StatusServiceUnavailable)
+			return strings.Contains(reason, text)
+		})
+	}
+	awaitReason("has only a part of it")
+	p.registry.SetFault(nil)
+	awaitReason("has not yet found all its images")
+	r.SetFault(nil)
+	harness.Eventually(t, "the follower is ready", func() bool { return isReady(follower) })
+	expectEqual(t, "its digest", follower.Catalog("main").Digest, leader.Catalog("main").Digest)
 }

@@ -34,8 +34,8 @@ func withImages(files []archive.File, initContainer string, related ...string) [
 	return files
 }
 
-func bundleFiles(name string) []archive.File {
-	return sample.Operator{Name: name}.Bundle(sample.Version{Version: "1.0.0"}, "stable")
+func bundleFiles() []archive.File {
+	return sample.Operator{Name: "db"}.Bundle(sample.Version{Version: "1.0.0"}, "stable")
 }
 
 func directorySource(t *testing.T, files []archive.File, settings ...string) string {
@@ -49,7 +49,7 @@ func TestEveryKindOfSourceGivesItsImages(t *testing.T) {
 	const setup, operand, container = "a.example.com/setup:1", "b.example.com/operand:1", "registry.example.com/samples/db:v1.0.0"
 	cnr, registry := h.NewRegistry(t), ocitest.New(t)
 	cnr.Push("up/db", "1.0.0", sample.Pack("db", withImages(sample.New("db", "1.0.0").Files(), setup, operand)))
-	pushed := registry.Push("ops/db:1.0.0", ocitest.Bundle(t, withImages(bundleFiles("db"), setup, operand)))
+	pushed := registry.Push("ops/db:1.0.0", ocitest.Bundle(t, withImages(bundleFiles(), setup, operand)))
 	inline := fbctest.Inline("db", "1.0.0")
 	inline.Bundles[0].RelatedImages = []fbctest.RelatedImage{{Image: ""}, {Image: operand}}
 	described := operator("db", "c.example.com/db-bundle:1", operand)
@@ -62,7 +62,7 @@ func TestEveryKindOfSourceGivesItsImages(t *testing.T) {
 	}{
 		"appregistry":                {cnr.Source("up"), []string{setup, operand, container}},
 		"oci":                        {registry.Source("up", "ops"), []string{pushed, setup, operand, container}},
-		"directory":                  {directorySource(t, withImages(bundleFiles("db"), setup, operand)), []string{setup, operand, container}},
+		"directory":                  {directorySource(t, withImages(bundleFiles(), setup, operand)), []string{setup, operand, container}},
 		"fbc with inline manifests":  {folderSource(t, inline), []string{operand, container}},
 		"fbc with no manifests":      {folderSource(t, operator("db", "c.example.com/db-bundle:1", operand)), []string{operand, "c.example.com/db-bundle:1"}},
 		"an index with CSV metadata": {fbctest.ImageSource("up", registry.Host+"/index:latest"), []string{operand, "c.example.com/db-bundle:1"}},
@@ -117,7 +117,7 @@ func TestEachImageComesOnceHoweverItIsWritten(t *testing.T) {
 func TestANameThatDoesNotParseIsReportedAndReachesNoFile(t *testing.T) {
 	t.Parallel()
 	bad := []string{"a.example.com/WRONG:1", "WRONG/operator:1", "a.example.com/x:1\nWRONG=b.example.com/y:1", "a.example.com/x:1 # WRONG\x1b[2J", "a.example.com/x@sha256:WRONG"}
-	config := synced(t, configOf(directorySource(t, withImages(bundleFiles("db"), "", append(bad, "a.example.com/good"+digest("1"))...))))
+	config := synced(t, configOf(directorySource(t, withImages(bundleFiles(), "", append(bad, "a.example.com/good"+digest("1"))...))))
 	for _, format := range []string{"list", "mapping", "skopeo", "idms"} {
 		output := images(t, 0, config, "-o", format, "--to", "mirror.example.com")
 		if h.Contains(t, output.Stdout, "good"); strings.Contains(output.Stdout, "WRONG") || strings.Contains(output.Stderr, "\x1b") {
@@ -208,9 +208,9 @@ func TestPublishedBundlesAreAwaitedAndThenListedWhereTheyWerePushed(t *testing.T
 		t.Run(publisher, func(t *testing.T) {
 			registry := ocitest.New(t)
 			publish, rewrite := registry.Publish("out/prod", "serveImages: true"), []string{registry.Host, "mirror.example.com"}
-			text := configOf(directorySource(t, bundleFiles("db"), publish), rewrite...)
+			text := configOf(directorySource(t, bundleFiles(), publish), rewrite...)
 			if publisher == "the catalog" {
-				text = configOf(directorySource(t, bundleFiles("db")), rewrite...) + "    " + publish + "\n"
+				text = configOf(directorySource(t, bundleFiles()), rewrite...) + "    " + publish + "\n"
 			}
 			config := h.WriteConfig(t, text)
 			registry.Break("/v2/out/", h.Reply(http.StatusBadRequest, ""))
@@ -288,7 +288,7 @@ func TestBundleImagesThatOnlyThePublishedImageNamesAreWarnedOf(t *testing.T) {
 	t.Parallel()
 	registry := ocitest.New(t)
 	for _, ofSource := range []string{"paused: false", registry.Publish("out/up", "serveImages: true")} {
-		config := synced(t, configOf(directorySource(t, bundleFiles("db"), ofSource))+"    "+registry.Publish("out/prod")+"\n")
+		config := synced(t, configOf(directorySource(t, bundleFiles(), ofSource))+"    "+registry.Publish("out/prod")+"\n")
 		h.Equal(t, "the warnings with "+ofSource, len(warnings(images(t, 0, config), "only-published")), 1)
 	}
 }

@@ -66,7 +66,7 @@ func TestEveryOutputHasTheRewrittenImageAndNoOtherChange(t *testing.T) {
 	t.Parallel()
 	registry := ocitest.New(t)
 	const container = "registry.example.com/samples/db:v1.0.0"
-	pushed := registry.Push("ops/db:1.0.0", ocitest.Bundle(t, bundleFiles("db")))
+	pushed := registry.Push("ops/db:1.0.0", ocitest.Bundle(t, bundleFiles()))
 	want := strings.Replace(pushed, registry.Host, "m.example.com", 1)
 	for kind, source := range map[string]string{"oci": registry.Source("up", "ops"), "fbc": folderSource(t, operator("db", pushed, container))} {
 		t.Run(kind, func(t *testing.T) {

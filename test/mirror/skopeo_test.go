@@ -73,7 +73,7 @@ func (s *site) syncAsTheFileSays(file h.Output, wantCommand string) {
 
 // pushVendorCatalog returns a source whose four images are a bundle, an index of several architectures, and two with a tag.
 func (s *site) pushVendorCatalog() string {
-	bundle := s.first.Push("team/db-bundle:1", ocitest.Bundle(s.t, bundleFiles("db")))
+	bundle := s.first.Push("team/db-bundle:1", ocitest.Bundle(s.t, bundleFiles()))
 	index := s.first.Push("team/db:1", fbctest.MultiArchitecture(s.t, programLayer(s.t, "db")))
 	pinned := s.first.Push("other/db:2", ocitest.Image(s.t, nil, programLayer(s.t, "other")))
 	s.first.Push("tool:1.10", ocitest.Image(s.t, nil, programLayer(s.t, "tool")))
@@ -91,7 +91,7 @@ func TestSkopeoSyncPutsEachImageUnderThePrefix(t *testing.T) {
 func TestSkopeoSyncCopiesFromARegistryWithAPortAndNoTLS(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	files := bundleFiles("db")
+	files := bundleFiles()
 	operand := s.first.Push("ops/db:1", ocitest.Image(t, nil, programLayer(t, "db")))
 	for i, file := range files {
 		files[i].Data = []byte(strings.ReplaceAll(string(file.Data), vendor+"/samples/db:v1.0.0", operand))

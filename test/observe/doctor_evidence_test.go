@@ -41,11 +41,16 @@ func TestDoctorUsesWhatTheClusterReports(t *testing.T) {
 		{"a CSV that is left over", subscribe("team", "db", reporting("ResolutionFailed", "True")) + csvIn("team", "db.v1.0.0", "phase: Succeeded"),
 			"left-over-csv resolution-failed", "ClusterServiceVersion team/db.v1.0.0"},
 		{"OLM's words on one line", subscribe("team", "db", reporting("ResolutionFailed", "True")), "resolution-failed", "Because: its own"},
+		{"one failure on two Subscriptions", subscribe("team", "db", reporting("ResolutionFailed", "True")) + subscribe("team", "mail", reporting("ResolutionFailed", "True")),
+			"resolution-failed", "team/db"},
 		{"a condition that is over", subscribe("team", "db", reporting("ResolutionFailed", "False")), "", ""},
 		{"an unhealthy catalog", subscribe("team", "db", reporting("CatalogSourcesUnhealthy", "True")), "catalog-unhealthy", "Because"},
 		{"a plan that is gone", subscribe("team", "db", reporting("InstallPlanMissing", "True")), "plan-missing", "Because"},
 		{"a failure beside a malformed spec", subscribe("team", "db", "  channel: 4.10", reporting("InstallPlanFailed", "True")), "malformed plan-failed", "Because"},
 		{"its plan has failed", subscribe("team", "db", "status: {installPlanRef: {name: install-1}}") + failedPlan, "plan-failed", "install-1: too large"},
+		{"its plan is stuck", subscribe("team", "db", "status: {installPlanRef: {name: install-1}}") + strings.Replace(failedPlan, "Failed", "Installing", 1), "plan-stuck", "too large"},
+		{"a CSV that its Subscription does not name yet", subscribe("team", "db") + csvIn("team", "db.v1.0.0", "phase: Succeeded"), "", ""},
+		{"CSVs alone", csvIn("team", "db.v1.0.0", "phase: Succeeded"), "", ""},
 		{"an earlier plan has failed", healthy + failedPlan, "", ""},
 		{"its CSV has failed", healthy + csvIn("team", "db.v1.0.0", "phase: Failed, reason: NoOperatorGroup"), "csv-failed", "NoOperatorGroup"},
 		{"a CSV with no Subscription", healthy + csvIn("other", "db.v1.0.0", "phase: Succeeded"), "unowned-csv", "other/db.v1.0.0"},
@@ -68,5 +73,5 @@ func TestDoctorSaysWhereOLMHasNoVerdictYet(t *testing.T) {
 	objects := subscribe("a", "db") + subscribe("b", "db", reporting("BundleUnpacking", "True")) +
 		subscribe("c", "db", installed("db.v1.0.0")) + csvIn("c", "db.v1.0.0", "phase: Pending, reason: RequirementsNotMet")
 	harness.Contains(t, harness.Run(t, 0, "doctor", "-f", writeManifest(t, objects)).Stdout,
-		"of 1 Subscription, since the files have no status", "b/db", "still unpacking", "is Pending: RequirementsNotMet")
+		"of 1 Subscription, since the files have no status", "b/db", "still unpacking", "is Pending: RequirementsNotMet", "do not have: InstallPlan, CatalogSource, Job")
 }

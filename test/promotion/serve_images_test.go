@@ -41,6 +41,7 @@ func TestABundleSwitchesOnlyOnceItsImageIsThere(t *testing.T) {
 	h.Equal(t, "the images of a catalog that is derived from it", servedImages(t, d, "prod"), images)
 
 	// packageserver reads the head's CSV, also of a bundle that has an image.
+	//nolint:staticcheck // Deprecated, but packageserver still calls it.
 	head, err := d.Dial("own").GetBundleForChannel(t.Context(), &api.GetBundleInChannelRequest{PkgName: "cache", ChannelName: "stable"})
 	h.Check(t, err)
 	h.Contains(t, head.CsvJson, "cache.v1.0.0")

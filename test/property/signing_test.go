@@ -10,12 +10,8 @@ import (
 
 // imagePlace is a place whose images can be signed.
 type imagePlace interface {
-	// images returns what each tag of an oci source holds, or else the one index image.
-	images() (tags map[item]string, index string)
 	holder() *ocitest.Registry
 }
-
-func (p ociPlace) images() (map[item]string, string) { return p.tags, "" }
 
 func (p ociPlace) holder() *ocitest.Registry { return p.registry }
 
@@ -29,8 +25,6 @@ func newSignedIndex(t *testing.T) place {
 	return signedIndex{index, index.keeper.(*indexImage)}
 }
 
-func (p signedIndex) images() (map[item]string, string) { return nil, p.image.latest }
-
 func (p signedIndex) holder() *ocitest.Registry { return p.image.registry }
 
 // signImages signs most of the images that are new, and now and then an earlier one. Every one gets the keys of always.
@@ -38,9 +32,13 @@ func (r *run) signImages(always keySet) {
 	if !r.kind.signed {
 		return
 	}
-	r.imageOf, r.index = r.place.(imagePlace).images()
-	if r.index != "" {
-		r.sign(r.index, always)
+	switch place := r.place.(type) {
+	case ociPlace:
+		r.imageOf = place.tags
+	case signedIndex:
+		if r.index = place.image.latest; r.index != "" {
+			r.sign(r.index, always)
+		}
 	}
 	for _, i := range slices.SortedFunc(maps.Keys(r.imageOf), compareItems) {
 		r.sign(r.imageOf[i], always)

@@ -50,15 +50,15 @@ func TestTheRequestsCoverRealCatalogs(t *testing.T) {
 			for state := d.Source(ns); state.Polling || state.Phase == status.Pending; state = d.Source(ns) {
 				time.Sleep(time.Second)
 			}
-			firstSync, entries := h.CPUTime(t, d.PID()), 0
+			entries := 0
 			stream, err := d.Dial(ns).ListBundles(t.Context(), &api.ListBundlesRequest{})
 			for ; err == nil; entries++ {
 				_, err = stream.Recv()
 			}
 			time.Sleep(5 * time.Second) // The daemon gives memory back once it is idle.
 			resident, store, bundles := h.Memory(t, d.PID()), diskUse(t, d.DataDir()), d.Catalog(ns).Bundles
-			t.Logf("%d bundles: %d MiB at the peak, %d MiB at rest, a store of %d MiB, and %s of CPU for the first sync",
-				bundles, h.PeakMemory(t, d.PID())>>20, resident>>20, store>>20, firstSync.Round(time.Second))
+			t.Logf("%d bundles: %d MiB at the peak, %d MiB at rest, a store of %d MiB",
+				bundles, h.PeakMemory(t, d.PID())>>20, resident>>20, store>>20)
 			// An upgrade may compile everything again before it lets go of the old form.
 			if bundles == 0 || entries < bundles || resident > memory.Value() || 2*store > volume.Value() {
 				t.Errorf("deploy/ requests %s of memory and a volume of %s; %d entries were listed", memory, &volume, entries)

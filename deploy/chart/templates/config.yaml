@@ -4,6 +4,7 @@
 {{- range $key, $value := dict "catalogNamespace" "catalogNamespace" "legacyAPI" "legacy.enabled" "leaderElection" "replicas" }}
 {{- if hasKey ($config.kubernetes | default dict) $key }}{{ fail (printf "config.kubernetes.%s would be ignored; set the value %s in its place" $key $value) }}{{ end }}
 {{- end }}
+{{- if hasKey ($config.listen | default dict) "shutdownDelay" }}{{ fail "config.listen.shutdownDelay would be ignored; set the value shutdownDelaySeconds in its place" }}{{ end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -4,7 +4,7 @@ kind: ServiceMonitor
 metadata:
   name: catalogsync
   namespace: {{ quote .Release.Namespace }}
-  labels: {{ merge (include "catalogsync.selector" . | fromYaml) .Values.serviceMonitor.labels | toJson }}
+  labels: {{ merge (include "catalogsync.selector" . | fromYaml) (.Values.serviceMonitor.labels | default dict) | toJson }}
 spec:
   selector:
     matchLabels:
@@ -15,7 +15,7 @@ spec:
 {{- end }}
 {{- if .Values.alerts.enabled }}
 ---
-{{ include "catalogsync.shared" (dict "root" . "file" "alerts.yaml" "namespace" .Release.Namespace "labels" .Values.alerts.labels) }}
+{{ include "catalogsync.shared" (dict "root" . "file" "alerts.yaml" "namespace" .Release.Namespace "labels" (.Values.alerts.labels | default dict)) }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---
@@ -24,7 +24,7 @@ kind: ConfigMap
 metadata:
   name: catalogsync-dashboard
   namespace: {{ quote .Release.Namespace }}
-  labels: {{ merge (include "catalogsync.selector" . | fromYaml) .Values.dashboard.labels | toJson }}
+  labels: {{ merge (include "catalogsync.selector" . | fromYaml) (.Values.dashboard.labels | default dict) | toJson }}
 data:
   {{- dict "catalogsync.json" (.Files.Get "files/dashboard.json") | toYaml | nindent 2 }}
 {{- end }}

@@ -13,7 +13,7 @@ spec:
   {{- if $replicated }}
   serviceName: catalogsync
   podManagementPolicy: Parallel
-  minReadySeconds: 5
+  minReadySeconds: {{ .Values.shutdownDelaySeconds }}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:
@@ -43,6 +43,7 @@ spec:
         {{- end }}
       {{- end }}
       {{- if $replicated }}
+      terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 25 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -74,7 +75,7 @@ spec:
             {{- end }}
             {{- if $replicated }}
             - {name: CATALOGSYNC_KUBERNETES_LEADERELECTION, value: "true"}
-            - {name: CATALOGSYNC_LISTEN_SHUTDOWNDELAY, value: 5s}
+            - {name: CATALOGSYNC_LISTEN_SHUTDOWNDELAY, value: {{ .Values.shutdownDelaySeconds }}s}
             {{- end }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
@@ -93,7 +94,7 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
-          resources: {{ toJson .Values.resources }}
+          resources: {{ .Values.resources | default dict | toJson }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -8,6 +8,8 @@ spec:
   minReadySeconds: 5
   template:
     spec:
+      # This covers the shutdown delay below, and the 20 seconds that running calls get after it.
+      terminationGracePeriodSeconds: 30
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

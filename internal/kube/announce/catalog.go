@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
@@ -21,6 +22,8 @@ type Catalog struct {
 	// MissingPackages are asked for by name, but no source has them.
 	MissingPackages []string
 	PullSecrets     []string
+	// ServesImages is set if the catalog or one of its sources has `serveImages`.
+	ServesImages bool
 
 	// Announce sets the fields below.
 
@@ -52,6 +55,18 @@ func (catalogs Catalogs) Find(name string) *Catalog {
 
 // Empty reports whether the catalog has no packages.
 func (c *Catalog) Empty() bool { return len(c.Packages()) == 0 }
+
+// Incomplete reports whether one of its sources may hold something that the store lacks.
+func (c *Catalog) Incomplete() bool {
+	return slices.ContainsFunc(c.Sources, func(s status.Source) bool { return s.Incomplete })
+}
+
+// AwaitsImages reports whether `serveImages` may yet give some bundle an image.
+func (c *Catalog) AwaitsImages() bool {
+	return c.ServesImages && slices.ContainsFunc(c.Packages(), func(member catalog.Member) bool {
+		return slices.ContainsFunc(member.Bundles, func(bundle *catalog.Bundle) bool { return bundle.Image == "" })
+	})
+}
 
 // InFirstPoll reports whether one of its sources has not finished a poll since it was configured.
 func (c *Catalog) InFirstPoll() bool {

@@ -23,6 +23,8 @@ func (l *Loop) readCatalogs() announce.Catalogs {
 			continue
 		}
 		c := &announce.Catalog{Catalog: served, PullSecrets: pullSecrets(served.Config, sources)}
+		c.ServesImages = c.Config.Publish.ServeImages ||
+			slices.ContainsFunc(sources, func(s config.Source) bool { return s.Publish.ServeImages && slices.Contains(c.Config.Sources, s.Name) })
 		namespace := l.defaultNamespace()
 		if i := slices.IndexFunc(owners, func(o announce.Owner) bool { return o.Ref.Name == c.Name }); i >= 0 {
 			// Subscriptions that were made under marketplace expect an OperatorSource's catalog in that object's namespace.

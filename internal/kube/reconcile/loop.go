@@ -60,12 +60,12 @@ type Loop struct {
 	unready  error
 }
 
-// New returns a loop that starts from the legacy objects which the daemon already serves.
-func New(daemon Daemon, client *kube.Client, specs legacy.Specs, log *slog.Logger) *Loop {
+// New returns a loop that starts from the legacy objects which the daemon already serves. newStore is set if the daemon started with nothing.
+func New(daemon Daemon, client *kube.Client, specs legacy.Specs, newStore bool, log *slog.Logger) *Loop {
 	l := &Loop{client: client, daemon: daemon, log: log, wake: make(chan struct{}, 1)}
 	l.legacy = legacy.NewController(client, specs, daemon.SetLegacy)
 	l.announcer = announce.NewAnnouncer(client, l.legacy, l.Wake, log)
-	l.catchUp = replica.NewCatchUp(l.announcer, daemon)
+	l.catchUp = replica.NewCatchUp(l.announcer, daemon, newStore)
 	cfg := daemon.Config().Kubernetes
 	if cfg.LegacyAPI || cfg.LeaderElection {
 		l.unready = errStarting

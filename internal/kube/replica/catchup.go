@@ -11,13 +11,15 @@ import (
 type CatchUp struct {
 	announcer *announce.Announcer
 	poller    Poller
+	// newStore is set if this replica started with nothing.
+	newStore bool
 	// lastDigests holds each catalog's announced digest as of the previous round, so that one announcement causes one poll.
 	lastDigests map[string]string
 }
 
 // NewCatchUp returns a CatchUp that has seen no announcement.
-func NewCatchUp(announcer *announce.Announcer, poller Poller) *CatchUp {
-	return &CatchUp{announcer: announcer, poller: poller}
+func NewCatchUp(announcer *announce.Announcer, poller Poller, newStore bool) *CatchUp {
+	return &CatchUp{announcer: announcer, poller: poller, newStore: newStore}
 }
 
 // PollIfBehind polls a catalog's sources when the leader announces content that this replica lacks. On the leader it only notes the digests.
@@ -39,13 +41,22 @@ func (u *CatchUp) PollIfBehind(catalogs announce.Catalogs, leading bool) {
 	u.lastDigests = digests
 }
 
-// WhyUnready returns an error if this replica would answer OLM with nothing for a catalog that has content.
+// WhyUnready returns an error if this replica would give OLM less than the leader does.
 // Ask it only while another replica is ready, because a catalog that does not answer at all blocks every install.
 func (u *CatchUp) WhyUnready(catalogs announce.Catalogs) error {
 	for _, c := range catalogs {
-		// If the sources have really been emptied, the leader will announce the empty catalog's digest, and the two will match.
-		if announced := u.announcer.AnnouncedDigest(c); c.Empty() && announced != "" && announced != c.Digest() {
+		// Whatever the leader lacks too, it announces so, and the two digests match.
+		if announced := u.announcer.AnnouncedDigest(c); announced == "" || announced == c.Digest() {
+			continue
+		}
+		// A replica that kept its store serves what it did before. Its digest may differ for an upgrade's sake, and waiting would stall the rollout.
+		switch {
+		case c.Empty():
 			return fmt.Errorf("catalog %s is published, and this replica has none of it yet; another replica is ready", c.Name)
+		case u.newStore && c.Incomplete():
+			return fmt.Errorf("catalog %s is published, and this replica has only a part of it yet; another replica is ready", c.Name)
+		case u.newStore && c.AwaitsImages():
+			return fmt.Errorf("catalog %s has serveImages, and this replica has not yet found all its images; another replica is ready", c.Name)
 		}
 	}
 	return nil
