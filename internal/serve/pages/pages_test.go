@@ -27,7 +27,7 @@ func TestVerdictFollowsEachSourcesSchedule(t *testing.T) {
 		for _, source := range sources {
 			states = append(states, stateOf(source, now))
 		}
-		if got := judge(status.Status{}, states).Headline; got != want {
+		if got := judge(status.Status{Sources: sources}, states).Headline; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
