@@ -17,9 +17,14 @@ const watchPeriod = 500 * time.Millisecond
 type Watcher struct {
 	path   string
 	loaded [sha256.Size]byte
-	// keyFiles are those that the config named when its own checksum was parsed.
+	// named is a pointer so that a Watcher stays comparable, as it was released.
+	named *namedFiles
+}
+
+// namedFiles are the key files that the config named when it had that checksum.
+type namedFiles struct {
+	checksum [sha256.Size]byte
 	keyFiles Paths
-	parsed   [sha256.Size]byte
 }
 
 // NewWatcher notes the file's content. Call it before Load, so that no edit falls between them.
@@ -64,10 +69,10 @@ func (w *Watcher) Preview(content io.Reader) (*Config, error) {
 func (w *Watcher) checksum() [sha256.Size]byte {
 	data, err := readFile(w.path)
 	sum := checksumOf(data, err)
-	if sum != w.parsed {
-		w.parsed, w.keyFiles = sum, keyFilesIn(w.path, data)
+	if w.named == nil || sum != w.named.checksum {
+		w.named = &namedFiles{sum, keyFilesIn(w.path, data)}
 	}
-	for _, file := range w.keyFiles {
+	for _, file := range w.named.keyFiles {
 		ofKeys := checksumOf(signature.ReadKeyFile(file))
 		sum = sha256.Sum256(append(sum[:], ofKeys[:]...))
 	}

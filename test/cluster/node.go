@@ -82,10 +82,11 @@ func (c *Cluster) startNode(t testing.TB) {
 	// The zeros keep it from writing conntrack's settings, which are the whole machine's.
 	run("kube-proxy", kubeconfig, "--cluster-cidr", podRange, "--oom-score-adj=0",
 		"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0")
+	c.await(t, "Services are routed", func() bool { return Accepts(t, apiServerService+":443") })
+	// kube-router writes the whole filter table back as it read it, which would undo the chains that kube-proxy is still making.
 	if c.options.NetworkPolicies {
 		run("kube-router", kubeconfig, "--run-firewall", "--run-router=false", "--run-service-proxy=false", "--enable-cni=false", "--service-cluster-ip-range", serviceRange)
 	}
-	c.await(t, "Services are routed", func() bool { return Accepts(t, apiServerService+":443") })
 	c.addVolumes(t)
 }
 
