@@ -71,6 +71,9 @@ type Engine struct {
 
 // New returns an engine with no sources.
 func New(options Options) *Engine {
+	if options.Progress == nil {
+		options.Progress = func(int, int) {}
+	}
 	e := &Engine{options: options, slots: ingest.NewSlots(), recorder: openRecorder(options), readKeys: signature.ReadKeys, swapped: make(chan struct{}, 1)}
 	e.ages = ledger.New(options.Store, options.Log, e.curateAgain)
 	e.images = redirect.OpenLedger(options.Store, e.swap)
@@ -236,13 +239,4 @@ func findFollower(followers []*follower, name string) *follower {
 		return followers[i]
 	}
 	return nil
-}
-
-// expectItems announces items to read, and returns what to call as each is done.
-func (e *Engine) expectItems(count int) (done func()) {
-	if e.options.Progress == nil {
-		return func() {}
-	}
-	e.options.Progress(count, 0)
-	return func() { e.options.Progress(0, 1) }
 }

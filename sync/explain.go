@@ -30,6 +30,21 @@ func (e *Engine) Explain(question explain.Question) (explain.Answer, error) {
 	return explain.Explain(facts, question), nil
 }
 
+// Gaps says what a catalog lacks, by package. With inherit, a derived catalog's has its sources' findings too.
+func (e *Engine) Gaps(c *Catalog, inherit bool) []explain.Gap {
+	var sources []explain.SourceFindings
+	for _, name := range c.Config.Sources {
+		if f := e.follower(name); f != nil {
+			source := explain.SourceFindings{Packages: f.keeper.content.Load().packagesByRepository()}
+			if inherit || name == c.Name {
+				source.Findings = f.reporter.findings(f.reporter.lastPoll.Load())
+			}
+			sources = append(sources, source)
+		}
+	}
+	return explain.Gaps(c.Config, c.curation, c.allFindings(), sources)
+}
+
 // itemsOf returns the items of every repository that holds a package or is named after it, whether or not they have been read.
 func (k *keeper) itemsOf(pkg string, served *content, stored store.Source) []explain.Item {
 	var items []explain.Item

@@ -41,8 +41,8 @@ func (e *Engine) newFollower(cfg config.Source, limits config.Limits, keys *sign
 		Config: cfg, Limits: limits, Keys: keys, Origin: from.Origin(), Store: e.options.Store, Slots: e.slots, Log: e.options.Log.With("source", cfg.Name),
 	})}}
 	f.scheduler = newScheduler(schedule, cfg.Paused, f)
-	f.poller = &poller{source: from, keeper: f.keeper, serve: f.serve, expect: e.expectItems}
-	f.reporter = &reporter{keeper: f.keeper, scheduler: f.scheduler, observer: e.options.Observer, created: time.Now()}
+	f.reporter = &reporter{keeper: f.keeper, scheduler: f.scheduler, observer: e.options.Observer, progress: e.options.Progress, created: time.Now()}
+	f.poller = &poller{source: from, keeper: f.keeper, serve: f.serve, expect: f.reporter.expect}
 	return f, nil
 }
 
@@ -52,7 +52,7 @@ func (f *follower) name() string { return f.keeper.Config.Name }
 func (f *follower) load(ctx context.Context, replaced *follower) (err error) {
 	var opened map[string]*catalog.Artifact
 	if replaced != nil {
-		opened = replaced.keeper.content.Load().artifacts
+		opened, f.reporter.toldOf = replaced.keeper.content.Load().artifacts, replaced.reporter.toldOf
 	}
 	f.configChanges, err = f.keeper.restore(ctx, opened)
 	f.loaded = store.Revision{Time: time.Now().UTC(), Changes: f.configChanges}
@@ -79,7 +79,9 @@ func (f *follower) serve(changes []store.Change) {
 }
 
 func (f *follower) poll(ctx context.Context, request Request) Result {
-	started, findingsBefore := time.Now(), f.reporter.findings(f.reporter.lastPoll.Load())
+	started, findingsBefore := time.Now(), f.reporter.findings(nil)
+	defer f.reporter.found.Store(0)
+	defer f.reporter.done.Store(0)
 	if f.keeper.unsaved {
 		f.repair(ctx)
 	}

@@ -92,7 +92,7 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 			p.keeper.Log.Warn("cannot clear what earlier polls left in the store", "error", err)
 		}
 	}
-	if result.held = len(p.held); result.held > 0 {
+	if result.held = p.held.list(p.keeper.content.Load()); len(result.held) > 0 {
 		result.findings = append(result.findings, p.held.finding(p.keeper.Config.Name))
 	}
 	return result

@@ -5,14 +5,17 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	stdsync "sync"
+
+	"github.com/maruel/natural"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/ingest"
+	"catalogsync/internal/redact"
 	"catalogsync/internal/source"
+	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
 
@@ -32,8 +35,20 @@ type heldRemovals map[string]holdReason
 
 func (h heldRemovals) finding(source string) catalog.Finding {
 	keys := slices.Sorted(maps.Keys(h))
-	return catalog.Findingf(finding.RemovalsHeld, "%d removals are held (%s); if they are meant, run `catalogsync trigger %s --allow-removals`: %s",
-		len(keys), h[keys[0]], source, strings.Join(keys, ", "))
+	return catalog.Findingf(finding.RemovalsHeld, "%d removals are held (%s): %s; `catalogsync status` lists them, and if they are meant, run `catalogsync trigger %s --allow-removals`",
+		len(keys), h[keys[0]], redact.FirstFew(keys), source)
+}
+
+func (h heldRemovals) list(served *content) []status.HeldRemoval {
+	var list []status.HeldRemoval
+	for _, key := range slices.SortedFunc(maps.Keys(h), natural.Compare) {
+		removal := status.HeldRemoval{Item: redact.Line(key), Reason: string(h[key])}
+		if artifact := served.artifactOf(served.records[key]); artifact != nil {
+			removal.Packages = artifact.PackageNames()
+		}
+		list = append(list, removal)
+	}
+	return list
 }
 
 // removalRule decides, for one poll, which of the items that a direct read found gone are removed:

@@ -19,9 +19,25 @@ type reporter struct {
 	keeper    *keeper
 	scheduler *scheduler
 	observer  Observer
+	progress  func(found, done int)
 	created   time.Time
 	// lastPoll is nil until a poll has ended.
 	lastPoll atomic.Pointer[Result]
+	// toldOf has the findings of the last poll that succeeded, and of those that have failed since.
+	// A failed poll finds little, and the next success must not tell it all again.
+	toldOf sets.Set[catalog.Finding]
+	// found and done count the items of the running poll.
+	found, done atomic.Int64
+}
+
+// expect counts items to read, and returns what to call as each is done.
+func (r *reporter) expect(items int) (done func()) {
+	r.found.Add(int64(items))
+	r.progress(items, 0)
+	return func() {
+		r.done.Add(1)
+		r.progress(0, 1)
+	}
 }
 
 func (r *reporter) changed(changes []store.Change) {
@@ -42,9 +58,13 @@ func (r *reporter) findings(poll *Result) []catalog.Finding {
 	return append(findings, r.keeper.content.Load().findings...)
 }
 
-// polled reports the end of a poll, and returns its result with the findings that were not among those before it.
+// polled reports the end of a poll, and returns its result with the findings that are news. before has the content's from before the poll.
 func (r *reporter) polled(result Result, before []catalog.Finding) Result {
-	known := sets.New(before...)
+	known := r.toldOf.Clone().Insert(before...)
+	if result.Err == nil {
+		r.toldOf = nil
+	}
+	r.toldOf = r.toldOf.Clone().Insert(result.findings...)
 	for _, found := range r.findings(&result) {
 		if !known.Has(found) {
 			result.NewFindings = append(result.NewFindings, found)
@@ -70,6 +90,9 @@ func (r *reporter) status() status.Source {
 		LastSuccess: r.keeper.stored().LastSuccess.Truncate(time.Second), NextPoll: next.UTC().Truncate(time.Second),
 		Findings: r.findings(last), Doubts: r.keeper.doubts(),
 	}
+	if polling {
+		s.Progress = status.Progress{Done: int(r.done.Load()), Found: int(r.found.Load())}
+	}
 	s.Incomplete = !s.Doubts.Whole()
 	if since := s.LastSuccess; !s.Paused {
 		if since.IsZero() {
@@ -78,7 +101,7 @@ func (r *reporter) status() status.Source {
 		s.RefreshDue = r.scheduler.schedule.Next(since.Local()).UTC()
 	}
 	if last != nil {
-		s.RemovalsHeld = last.held
+		s.RemovalsHeld, s.Held = len(last.held), last.held
 	}
 	s.Phase, s.Message = phaseOf(s, last)
 	return s

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
 
@@ -37,7 +38,7 @@ type Result struct {
 	Incomplete bool
 
 	findings []catalog.Finding
-	held     int
+	held     []status.HeldRemoval
 	// leftUnused is set if the poll may have left content in the store that nothing uses.
 	leftUnused bool
 }

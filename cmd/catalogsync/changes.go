@@ -129,23 +129,3 @@ func describeTally(tally diff.Tally) string {
 	}
 	return strings.Join(parts, ", ")
 }
-
-// printBriefly writes the first few risks and bundles of each package that was updated. One that came or went whole needs no more words.
-func printBriefly(w io.Writer, changes []diff.Package) {
-	const shown, indent = 5, "    "
-	for _, p := range changes {
-		lines := p.BundleLines()
-		if len(lines) == 0 {
-			lines = p.Lines()
-		}
-		if p.Kind != diff.Updated || len(lines) == 0 {
-			continue
-		}
-		fmt.Fprintf(w, "  in %s:\n", redact.Line(p.Name))
-		for _, risk := range p.Risks[:min(shown, len(p.Risks))] {
-			fmt.Fprintf(w, "%s! %s\n", indent, redact.Line(risk.Message))
-		}
-		printLines(w, indent, lines[:min(shown, len(lines))])
-		printRest(w, indent, max(0, len(p.Risks)-shown)+max(0, len(lines)-shown))
-	}
-}

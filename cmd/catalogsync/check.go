@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"catalogsync/internal/words"
 )
 
 type checkReport struct {
@@ -33,7 +35,7 @@ func checkCommand() *cobra.Command {
 		}
 		if err := printReport(output, report, func(w io.Writer) {
 			if report.Valid {
-				fmt.Fprintf(w, "The config is valid: %s, %s.\n", count(len(report.Sources), "source"), count(len(report.Catalogs), "derived catalog"))
+				fmt.Fprintf(w, "The config is valid: %s, %s.\n", words.Count(len(report.Sources), "source"), words.Count(len(report.Catalogs), "derived catalog"))
 			}
 		}); err != nil {
 			return err

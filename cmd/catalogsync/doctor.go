@@ -18,6 +18,7 @@ import (
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
+	"catalogsync/internal/words"
 )
 
 var errNoCatalogs = errors.New("give --server or --config")
@@ -118,14 +119,14 @@ func printRisks(w io.Writer, report doctor.Report) {
 		fmt.Fprintln(w, "Skipped", skipped)
 	}
 	if report.Unapplied > 0 {
-		fmt.Fprintf(w, "Skipped what OLM reports of %s, since the files have no status\n", count(report.Unapplied, "Subscription"))
+		fmt.Fprintf(w, "Skipped what OLM reports of %s, since the files have no status\n", words.Count(report.Unapplied, "Subscription"))
 	}
 	if len(report.NotInFiles) > 0 {
 		fmt.Fprintln(w, "Skipped the kinds that the files do not have:", strings.Join(report.NotInFiles, ", "))
 	}
 	found := "No risks"
 	if len(report.Risks) > 0 {
-		found = count(len(report.Risks), "risk")
+		found = words.Count(len(report.Risks), "risk")
 	}
-	fmt.Fprintf(w, "%s found in %s and %s.\n", found, count(report.Subscriptions, "Subscription"), count(report.InstallPlans, "InstallPlan"))
+	fmt.Fprintf(w, "%s found in %s and %s.\n", found, words.Count(report.Subscriptions, "Subscription"), words.Count(report.InstallPlans, "InstallPlan"))
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"catalogsync/internal/daemon"
@@ -21,6 +20,7 @@ import (
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
+	"catalogsync/internal/words"
 )
 
 func explainCommand() *cobra.Command {
@@ -125,12 +125,12 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 		}
 	}
 	section("Kept out", len(answer.KeptOut))
-	for _, group := range groupCauses(answer.KeptOut) {
+	for _, group := range explain.GroupCauses(answer.KeptOut) {
 		cause := group[0]
 		line(2, "%s", causeHeading(group))
 		line(4, "%s", cause.Message)
 		if !cause.Until.IsZero() {
-			line(4, "It comes of age %s.", humanize.Time(cause.Until))
+			line(4, "It comes of age %s.", words.Relative(cause.Until, time.Now()))
 		}
 	}
 	if answer.Version == "" {
@@ -143,14 +143,17 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 		if channel.Default {
 			name += " (default)"
 		}
-		switch {
-		case answer.Version == "":
-			line(2, "%s: %s, with the head %s", name, count(channel.Bundles, "bundle"), channel.Head)
-		case len(channel.Upgrades) > 0 && channel.OLMsAgree():
-			line(2, "%s: %s", name, describeUpgrade(answer.Version, channel.Upgrades[0]))
-		default:
-			for _, upgrade := range channel.Upgrades {
-				line(2, "%s, under OLM %s: %s", name, upgrade.OLM, describeUpgrade(answer.Version, upgrade))
+		if answer.Version == "" {
+			line(2, "%s: %s, with the head %s", name, words.Count(channel.Bundles, "bundle"), channel.Head)
+		}
+		for _, upgrade := range explain.Distinct(channel.Upgrades) {
+			if upgrade.OLM == "" {
+				line(2, "%s: %s", name, upgrade.Path(answer.Version))
+			} else {
+				line(2, "%s, under OLM %s: %s", name, upgrade.OLM, upgrade.Path(answer.Version))
+			}
+			if upgrade.Stuck != "" && channel.Concerns() {
+				line(4, "It is stuck: %s.", upgrade.Stuck)
 			}
 		}
 	}
@@ -158,20 +161,6 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 	for _, found := range answer.Findings {
 		line(2, "%s %s: %s", found.Severity, found.Code, found.Message)
 	}
-}
-
-// groupCauses puts together the causes that differ only in their bundle.
-func groupCauses(causes []explain.Cause) (groups [][]explain.Cause) {
-	for _, cause := range causes {
-		if i := slices.IndexFunc(groups, func(group []explain.Cause) bool {
-			return group[0].Message == cause.Message && group[0].ServedElsewhere == cause.ServedElsewhere && slices.Equal(group[0].Channels, cause.Channels)
-		}); i >= 0 {
-			groups[i] = append(groups[i], cause)
-		} else {
-			groups = append(groups, []explain.Cause{cause})
-		}
-	}
-	return groups
 }
 
 func causeHeading(group []explain.Cause) string {
@@ -194,29 +183,4 @@ func causeHeading(group []explain.Cause) string {
 		subject += " only"
 	}
 	return subject + ": " + reason
-}
-
-func describeUpgrade(from string, upgrade explain.Upgrade) string {
-	const stepsShown = 8
-	switch {
-	case len(upgrade.Steps) == 0 && upgrade.ReachesHead:
-		return "it is the head"
-	case len(upgrade.Steps) == 0:
-		return "no upgrade"
-	}
-	words := []string{from}
-	for _, step := range upgrade.Steps {
-		word := cmp.Or(step.Version, step.Bundle)
-		if step.Edge != explain.Declared {
-			word += " (" + string(step.Edge) + ")"
-		}
-		words = append(words, word)
-	}
-	if hidden := len(upgrade.Steps) - stepsShown; hidden > 1 {
-		words = slices.Replace(words, stepsShown, len(words)-1, fmt.Sprintf("… %d more", hidden))
-	}
-	if !upgrade.ReachesHead {
-		return strings.Join(words, " → ") + ", and never to the head"
-	}
-	return strings.Join(words, " → ") + ", the head"
 }

@@ -15,6 +15,7 @@ import (
 	"catalogsync/internal/export"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/store"
+	"catalogsync/internal/words"
 )
 
 type exportReport struct {
@@ -70,9 +71,9 @@ func exportCommand() *cobra.Command {
 				if request.Archives {
 					noun = "archive"
 				}
-				fmt.Fprintf(w, "Wrote %s to %s.\n", count(result.Written, noun), dir)
+				fmt.Fprintf(w, "Wrote %s to %s.\n", words.Count(result.Written, noun), dir)
 				if result.Deleted > 0 {
-					fmt.Fprintf(w, "Deleted %s of an earlier export.\n", count(result.Deleted, noun))
+					fmt.Fprintf(w, "Deleted %s of an earlier export.\n", words.Count(result.Deleted, noun))
 				}
 				for _, name := range result.Kept {
 					fmt.Fprintln(w, "  kept "+redact.Line(name))

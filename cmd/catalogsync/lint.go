@@ -13,6 +13,7 @@ import (
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/words"
 )
 
 type lintReport struct {
@@ -96,7 +97,7 @@ func (r lintReport) print(w io.Writer) {
 	for _, pkg := range r.Packages {
 		fmt.Fprintf(w, "%s: package %s, default channel %s\n", r.Path, pkg.Name, pkg.DefaultChannel)
 		for _, channel := range pkg.Channels {
-			fmt.Fprintln(w, "  "+redact.Line(fmt.Sprintf("channel %s: head %s, %s", channel.Name, channel.Head().Name, count(len(channel.Entries), "bundle"))))
+			fmt.Fprintln(w, "  "+redact.Line(fmt.Sprintf("channel %s: head %s, %s", channel.Name, channel.Head().Name, words.Count(len(channel.Entries), "bundle"))))
 		}
 	}
 	printFindings(w, r.Findings)

@@ -7,11 +7,11 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/status"
+	"catalogsync/internal/words"
 )
 
 func statusCommand() *cobra.Command {
@@ -33,11 +33,14 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 		if at.IsZero() {
 			return "-"
 		}
-		return humanize.Time(at)
+		return words.Relative(at, time.Now())
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SOURCE\tPHASE\tLAST SUCCESS\tNEXT POLL\tERRORS\tWARNINGS\tMESSAGE")
 	for _, s := range state.Sources {
+		if s.Loading() {
+			s.Message = "still loading: " + s.Progress.String()
+		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n", s.Name, s.Phase, when(s.LastSuccess), when(s.NextPoll), s.Count(catalog.Error), s.Count(catalog.Warning), s.Message)
 	}
 	fmt.Fprintln(table, "\nCATALOG\tPACKAGES\tBUNDLES\tDIGEST\tMISSING")
@@ -49,6 +52,15 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 	if state.ConfigError != "" {
 		fmt.Fprintln(w, "\nThe config was not reloaded:", state.ConfigError)
 	}
+	if len(state.RestartNeeded) > 0 {
+		fmt.Fprintln(w, "\nA restart is needed for the changes to:", strings.Join(state.RestartNeeded, ", "))
+	}
+	for _, s := range state.Sources {
+		if len(s.Held) > 0 {
+			fmt.Fprintf(w, "\nGone from %s, and still served:\n", s.Name)
+			printHeld(w, s.Held)
+		}
+	}
 	if state.Kubernetes != nil {
 		for _, problem := range state.Kubernetes.Problems {
 			fmt.Fprintln(w, "\nKubernetes:", problem)
@@ -59,7 +71,7 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 			fmt.Fprintf(w, "\nPublished %s as %s\n", p.Catalog, p.Image)
 		}
 		if p.Inline > 0 {
-			fmt.Fprintf(w, "\nStill inline in %s, for lack of an image: %s\n", p.Catalog, count(p.Inline, "bundle"))
+			fmt.Fprintf(w, "\nStill inline in %s, for lack of an image: %s\n", p.Catalog, words.Count(p.Inline, "bundle"))
 		}
 		if p.Error != "" {
 			fmt.Fprintf(w, "\nPublishing %s failed: %s\n", p.Catalog, p.Error)

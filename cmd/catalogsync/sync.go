@@ -13,10 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"catalogsync/catalog"
 	"catalogsync/internal/daemon"
 	"catalogsync/internal/diff"
-	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
@@ -44,6 +42,7 @@ func syncCommand() *cobra.Command {
 	file, output, logs := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelError)
 	var request sync.Request
 	dryRun := command.Flags().Bool("dry-run", false, "show what would change, and neither store nor publish")
+	all := command.Flags().Bool("all", false, "list every change and finding, and count none")
 	command.Flags().BoolVar(&request.Recheck, "recheck", false, "compare every digest, to find releases that were pushed again")
 	command.Flags().BoolVar(&request.AllowRemovals, "allow-removals", false, "let removals past maxRemovalPercent through")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -83,7 +82,7 @@ func syncCommand() *cobra.Command {
 			}
 			report.Sources = append(report.Sources, synced)
 		}
-		if err := printReport(output, report, report.print); err != nil || !failed {
+		if err := printReport(output, report, func(w io.Writer) { (&syncPrinter{w: w, all: *all}).print(report) }); err != nil || !failed {
 			return err
 		}
 		return errReported
@@ -105,91 +104,4 @@ func progress() (advance func(found, done int), finish func()) {
 		bar.AddMax(found)
 		_ = bar.Add(done)
 	}, func() { _ = bar.Finish() }
-}
-
-func (r syncReport) print(w io.Writer) {
-	for i, source := range r.Sources {
-		counts := map[string]int{}
-		for _, change := range source.Changes {
-			counts[change.Kind]++
-		}
-		fmt.Fprintf(w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
-			counts[store.Added], counts[store.Updated], counts[store.Removed], count(r.Catalogs[i].Packages, "package"))
-		for _, change := range source.Changes {
-			fmt.Fprintln(w, "  "+redact.Line(describeChange(change)))
-		}
-		printBriefly(w, r.changesTo(source.Name))
-		printFindings(w, source.Findings)
-		if source.Phase == status.Failed || source.Paused {
-			fmt.Fprintln(w, "  "+source.Message)
-		}
-		if source.Publish != nil {
-			printPublished(w, *source.Publish, source.KeptInImage)
-		}
-	}
-	for i, c := range r.Catalogs {
-		var changes []diff.Package
-		if derived := i >= len(r.Sources); derived {
-			changes = r.changesTo(c.Name)
-		}
-		if len(changes)+len(c.Findings) > 0 || c.Publish != nil {
-			fmt.Fprintf(w, "catalog %s:\n", c.Name)
-		}
-		for _, p := range changes {
-			fmt.Fprintln(w, "  "+redact.Line(describeChange(store.Change{Package: p.Name, Kind: string(p.Kind), From: p.From, To: p.To})))
-		}
-		printBriefly(w, changes)
-		printFindings(w, c.Findings)
-		if c.Publish != nil {
-			printPublished(w, *c.Publish, c.KeptInImage)
-		}
-	}
-	for _, c := range r.Changes {
-		if c.Kind == diff.Removed {
-			fmt.Fprintf(w, "catalog %s: no longer in the config; %s removed\n", c.Name, count(len(c.Packages), "package"))
-		}
-	}
-	if r.DryRun {
-		fmt.Fprintln(w, "Dry run: nothing was stored.")
-	}
-}
-
-func (r syncReport) changesTo(catalog string) []diff.Package {
-	if i := slices.IndexFunc(r.Changes, func(c diff.Catalog) bool { return c.Name == catalog }); i >= 0 {
-		return r.Changes[i].Packages
-	}
-	return nil
-}
-
-func printPublished(w io.Writer, published status.Publish, kept []string) {
-	if published.Image != "" {
-		fmt.Fprintln(w, "  published "+published.Image)
-	}
-	for _, name := range kept {
-		fmt.Fprintf(w, "  kept package %s in its previous form\n", redact.Line(name))
-	}
-	if published.Inline > 0 {
-		fmt.Fprintf(w, "  still inline, for lack of an image: %s\n", count(published.Inline, "bundle"))
-	}
-	if published.Error != "" {
-		fmt.Fprintf(w, "  not published to %s: %s\n", published.Repository, published.Error)
-	}
-}
-
-func describeChange(change store.Change) string {
-	switch {
-	case change.Kind == store.Added:
-		return "+ " + change.Package + " " + change.To
-	case change.Kind == store.Removed:
-		return "- " + change.Package + " " + change.From
-	case change.From == change.To:
-		return "~ " + change.Package + " " + change.To + " (other content)"
-	}
-	return "~ " + change.Package + " " + change.From + " → " + change.To
-}
-
-func printFindings(w io.Writer, findings []catalog.Finding) {
-	for _, finding := range findings {
-		fmt.Fprintf(w, "  %s: %s [%s]\n", finding.Severity, finding.Message, finding.Code)
-	}
 }

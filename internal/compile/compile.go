@@ -108,7 +108,7 @@ func (c *compiler) compileManifests(files []archive.File) {
 		c.compilePackageFiles()
 	case namedPackageFile >= 0:
 		// Its folder's bundles would otherwise be served without the channels, pins and filters that were meant for them.
-		c.Add(finding.NoPackageFile, "%s is named like a package file and has no `packageName`, so mend or delete it%s", files[namedPackageFile].Path, c.likelyCause())
+		c.Add(finding.NoPackageFile, "%s is named like a package file and has no `packageName`, so mend or delete it%s", files[namedPackageFile].Path, c.likelyCause(isAt(files[namedPackageFile].Path)))
 	case slices.ContainsFunc(c.metadata, func(m metadataFile) bool { return m.annotations != nil }):
 		c.compileSingleBundles(files)
 	default:
@@ -156,18 +156,10 @@ func (c *compiler) reportNoPackage(files []archive.File) {
 		names = append(names, file.Path)
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix("/"+name, "/metadata/annotations.yaml") }); i >= 0 {
-		c.Add(finding.NoPackageFile, "%s names no package in annotations.%s%s", names[i], bundleformat.Package, c.likelyCause())
+		c.Add(finding.NoPackageFile, "%s names no package in annotations.%s%s", names[i], bundleformat.Package, c.likelyCause(isAt(names[i])))
 		return
 	}
-	c.Add(finding.NoPackageFile, "no package file: no readable file has `packageName`%s", cmp.Or(c.likelyCause(), " among ["+redact.FirstFew(names)+"]"))
-}
-
-// likelyCause adds a file that did not parse to an error about something missing, since the error is often read alone.
-func (c *compiler) likelyCause() string {
-	if i := slices.IndexFunc(c.Notes, func(n finding.Note) bool { return n.Code == finding.UnreadableFile }); i >= 0 {
-		return "; " + c.Notes[i].Message
-	}
-	return ""
+	c.Add(finding.NoPackageFile, "no package file: no readable file has `packageName`%s", cmp.Or(c.likelyCause(holds("packageName")), " among ["+redact.FirstFew(names)+"]"))
 }
 
 // countEntries reports whether there is room for that many more channel entries.

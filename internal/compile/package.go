@@ -81,7 +81,7 @@ func (c *compiler) channels(file packageFile, csvs map[string]object) artifact.P
 	for _, channel := range file.Channels {
 		c.checkName(file.file, "the channel name", channel.Name)
 		if _, present := csvs[channel.CurrentCSV]; !present {
-			c.Add(finding.MissingHead, "%s: channel %q has currentCSV %q, but no readable file holds a CSV of that name%s", file.file, channel.Name, channel.CurrentCSV, c.likelyCause())
+			c.Add(finding.MissingHead, "%s: channel %q has currentCSV %q, but no readable file holds a CSV of that name%s", file.file, channel.Name, channel.CurrentCSV, c.likelyCause(cluesToCSV(channel.CurrentCSV)...))
 		} else if earlierHead, repeated := heads[channel.Name]; !repeated {
 			entries := c.channelEntries(channel.CurrentCSV, csvs)
 			if !c.countEntries(file.file, len(entries)) {

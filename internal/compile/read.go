@@ -55,6 +55,8 @@ type contents struct {
 	objects  []object
 	packages []packageFile
 	metadata []metadataFile
+	// leftOut has the manifests that cannot be read.
+	leftOut []leftOutFile
 	// repeatedKeys are those of one file whose earlier value was lost.
 	repeatedKeys []string
 	// unknown counts the documents of one file that are nothing that a package holds.
@@ -77,7 +79,9 @@ func (r *reader) readAll(files []archive.File) contents {
 		found, seen := parsed[sum]
 		if !seen {
 			if err := r.read(file.Data, &found); err != nil {
-				r.unreadable(file, err)
+				if r.unreadable(file, err) {
+					all.leftOut = append(all.leftOut, leftOutFile{file, err})
+				}
 				if path.Base(file.Path) == "dependencies.yaml" || (path.Base(path.Dir(file.Path)) == "metadata" && mentionsDependencies.Match(file.Data)) {
 					all.metadata = append(all.metadata, metadataFile{file: file.Path, unreadable: err})
 				}
@@ -110,15 +114,17 @@ func (r *reader) readAll(files []archive.File) contents {
 	return all
 }
 
-func (r *reader) unreadable(file archive.File, err error) {
+// unreadable reports a file that cannot be read, and whether it was meant to be a manifest.
+func (r *reader) unreadable(file archive.File, err error) (isManifest bool) {
 	// READMEs and icons are not YAML, and were never meant to be.
-	isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file.Path))) ||
+	isManifest = slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file.Path))) ||
 		(path.Ext(file.Path) == "" && bytes.Contains(file.Data, []byte("apiVersion")))
 	if _, tooLarge := errors.AsType[*limit.Error](err); tooLarge {
 		r.Add(finding.LimitExceeded, "%s: %v", file.Path, err)
 	} else if isManifest {
-		r.Add(finding.UnreadableFile, "%s is left out: %v", file.Path, err)
+		r.Add(finding.UnreadableFile, "%s", leftOutFile{file, err})
 	}
+	return isManifest
 }
 
 func (r *reader) read(data []byte, into *contents) error {

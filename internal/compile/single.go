@@ -34,7 +34,8 @@ func (c *compiler) compileSingleBundles(files []archive.File) {
 		described[folder] = meta
 		csvs := slices.DeleteFunc(slices.Clone(c.objects), func(o object) bool { return o.csv == nil || path.Dir(o.file) != folder })
 		if len(csvs) == 0 {
-			c.Add(finding.InvalidBundle, "%s must hold exactly one readable CSV, and holds 0%s", folder, c.likelyCause())
+			cause := c.likelyCause(func(f archive.File) bool { return path.Dir(f.Path) == folder && looksLikeCSV(f) })
+			c.Add(finding.InvalidBundle, "%s must hold exactly one readable CSV, and holds 0%s", folder, cause)
 			continue
 		}
 		// opm takes the first by file name.

@@ -59,6 +59,8 @@ type daemon struct {
 	configuring stdsync.Mutex
 	config      atomic.Pointer[config.Config]
 	configError atomic.Pointer[string]
+	// restartNeeded has the keys whose change in the file waits for a restart.
+	restartNeeded atomic.Pointer[[]string]
 	// watcher is nil if there is no config file.
 	watcher *config.Watcher
 	// planning has room for the one plan that is being made.
@@ -73,6 +75,7 @@ func Run(ctx context.Context, options Options) error {
 	ctx, stop := d.outlast(ctx, cfg.Listen.ShutdownDelay)
 	defer stop()
 	d.configError.Store(new(""))
+	d.restartNeeded.Store(new([]string))
 	if err := d.open(cfg, OpenOptions{Lifetime: ctx}, d); err != nil {
 		return err
 	}
@@ -148,16 +151,25 @@ func listen(ctx context.Context, key, address string) (net.Listener, error) {
 
 const restartWarning = "changes to dataDir, listen and kubernetes take effect at the next start"
 
-// keepUntilRestart gives a new config the current values of the keys that a reload cannot change, and reports whether it had others.
-func keepUntilRestart(next, current *config.Config) (differed bool) {
-	differed = next.DataDir != current.DataDir || next.Listen != current.Listen || next.Kubernetes != current.Kubernetes
+// keepUntilRestart gives a new config the current values of the keys that a reload cannot change, and returns those in which it had others.
+func keepUntilRestart(next, current *config.Config) (differed []string) {
+	if next.DataDir != current.DataDir {
+		differed = append(differed, "dataDir")
+	}
+	if next.Listen != current.Listen {
+		differed = append(differed, "listen")
+	}
+	if next.Kubernetes != current.Kubernetes {
+		differed = append(differed, "kubernetes")
+	}
 	next.DataDir, next.Listen, next.Kubernetes = current.DataDir, current.Listen, current.Kubernetes
 	return differed
 }
 
 func (d *daemon) reload(next *config.Config, err error) {
 	if current := d.config.Load(); err == nil {
-		if keepUntilRestart(next, current) {
+		keys := keepUntilRestart(next, current)
+		if d.restartNeeded.Store(&keys); len(keys) > 0 {
 			d.log.Warn(restartWarning)
 		}
 		err = d.configure(next)
@@ -174,7 +186,7 @@ func (d *daemon) reload(next *config.Config, err error) {
 
 func (d *daemon) Status() status.Status {
 	s := d.Engine.Status()
-	s.ConfigError = *d.configError.Load()
+	s.ConfigError, s.RestartNeeded = *d.configError.Load(), *d.restartNeeded.Load()
 	for _, e := range d.edges {
 		e.Describe(&s)
 	}

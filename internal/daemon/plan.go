@@ -48,7 +48,7 @@ func (d *daemon) PlanReload(ctx context.Context, content io.Reader) (diff.Report
 	current, objects := d.config.Load(), d.legacy
 	d.configuring.Unlock()
 
-	needsRestart, raised := keepUntilRestart(next, current), keepWithin(&next.Limits, current.Limits)
+	needsRestart, raised := len(keepUntilRestart(next, current)) > 0, keepWithin(&next.Limits, current.Limits)
 	unreadKeys := keepToKeysInUse(next, current)
 	report, err := d.Plan(ctx, objects.Extend(current), objects.Extend(next))
 	if needsRestart {

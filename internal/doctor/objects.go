@@ -191,11 +191,11 @@ func decodeAt[T any](field string, data []byte, into *T) error {
 	if data == nil {
 		return nil
 	}
-	return explain(field, kubejson.UnmarshalCaseSensitivePreserveInts(data, into))
+	return inYAMLTerms(field, kubejson.UnmarshalCaseSensitivePreserveInts(data, into))
 }
 
-// explain words a type error for someone who is looking at YAML.
-func explain(field string, err error) error {
+// inYAMLTerms words a type error for someone who is looking at YAML.
+func inYAMLTerms(field string, err error) error {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/explain"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/status"
 )
@@ -47,19 +48,19 @@ func (s *subscription) resolve(served *status.Graphs, installedVersion string) (
 	}
 	start := cmp.Or(s.status.InstalledCSV, s.spec.StartingCSV, head)
 	for _, channel := range channels {
-		if path, arrives := upgradePath(pkg, channel, start, installedVersion); arrives {
+		if path, stuck := upgradePath(pkg, channel, start, installedVersion); stuck == "" {
 			return path, nil
 		}
 	}
 	fix := fmt.Sprintf("Publish a version that covers %s in replaces, skips or olm.skipRange, or delete the Subscription and the CSV and subscribe again.", start)
 	if others := slices.DeleteFunc(slices.Clone(pkg.Channels), func(c catalog.Channel) bool {
-		_, arrives := upgradePath(pkg, c, start, installedVersion)
-		return !arrives
+		_, stuck := upgradePath(pkg, c, start, installedVersion)
+		return stuck != ""
 	}); len(others) > 0 {
 		fix = "Set spec.channel to one that leads on from it: " + channelNames(others) + "."
 	}
-	path, _ := upgradePath(pkg, channels[0], start, installedVersion)
-	return path, risk("no-upgrade-path", fmt.Sprintf("In %s, nothing leads from %s to the head, %s.", s.describeChannel(), start, head),
+	path, stuck := upgradePath(pkg, channels[0], start, installedVersion)
+	return path, risk("no-upgrade-path", fmt.Sprintf("In %s, nothing leads from %s to the head, %s: %s.", s.describeChannel(), start, head, stuck),
 		"The operator stays where it is and gets no updates, and OLM reports no error.", fix)
 }
 
@@ -108,17 +109,17 @@ func findBundle(pkg *catalog.Package, name string) *catalog.Bundle {
 	return nil
 }
 
-// upgradePath returns the bundles that OLM v0 goes through from a CSV, and whether they end at the head.
+// upgradePath returns the bundles that OLM v0 goes through from a CSV and, unless they end at the head, why it is stuck.
 // The version is the one in the cluster, or empty if the input does not have that CSV.
-func upgradePath(pkg *catalog.Package, channel catalog.Channel, csv, version string) (path []*catalog.Bundle, arrives bool) {
-	installed := graph.NodeFromName(csv)
+func upgradePath(pkg *catalog.Package, channel catalog.Channel, csv, version string) (path []*catalog.Bundle, stuck string) {
 	if bundle := findBundle(pkg, csv); bundle != nil {
-		path, installed.Version = append(path, bundle), bundle.Version
+		path = append(path, bundle)
 	}
+	installed := explain.Installed(pkg, csv)
 	installed.Version = cmp.Or(version, installed.Version)
-	steps, arrives := channel.Graph().Path(graph.V0, installed)
-	for _, step := range steps {
-		path = append(path, findBundle(pkg, step.Name))
+	upgrade := explain.UpgradesIn(channel.Graph(), installed)[graph.V0]
+	for _, step := range upgrade.Steps {
+		path = append(path, findBundle(pkg, step.Bundle))
 	}
-	return path, arrives
+	return path, upgrade.Stuck
 }

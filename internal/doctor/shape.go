@@ -68,7 +68,7 @@ func (s *subscription) shapeRisks() []Risk {
 		alone, _ := json.Marshal(fields{key: given[key]}) // It was JSON a moment ago.
 		unknown, err := kubejson.UnmarshalStrict(alone, &config, kubejson.DisallowUnknownFields)
 		if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
-			wrongShape(explain("spec.config", err).Error(), refused, "Write the field as in a pod's spec, with numbers and booleans in quotes where text is wanted.")
+			wrongShape(inYAMLTerms("spec.config", err).Error(), refused, "Write the field as in a pod's spec, with numbers and booleans in quotes where text is wanted.")
 		} else if err != nil {
 			wrongShape(fmt.Sprintf("spec.config.%s: %v", key, err), refused, "Write the field as in a pod's spec.")
 		}

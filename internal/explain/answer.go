@@ -76,6 +76,8 @@ type Upgrade struct {
 	OLM         string `json:"olm"`
 	Steps       []Step `json:"steps"`
 	ReachesHead bool   `json:"reachesHead"`
+	// Stuck says why the steps end short of the head, if they do.
+	Stuck string `json:"stuck,omitempty"`
 }
 
 // Step is one upgrade.

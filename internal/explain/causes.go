@@ -88,6 +88,8 @@ func (in inquiry) causesIn(s Source) []Cause {
 		}
 	}
 	switch {
+	case s.State.Loading() && s.State.Polling:
+		causes = append(causes, Cause{Reason: NotSynced, Source: name, Message: fmt.Sprintf("source %s is still loading: %s", name, s.State.Progress)})
 	case s.State.Doubts.Has(status.NeverSynced, ""):
 		causes = append(causes, Cause{Reason: NotSynced, Source: name, Message: fmt.Sprintf("source %s has never been synced: %s", name, cmp.Or(s.State.Message, "no poll has ended"))})
 	case s.State.Phase == status.Failed && len(causes) == 0:
@@ -128,7 +130,7 @@ func (in inquiry) whyLeftOut(s Source, item Item, bundle *catalog.Bundle) Cause 
 	for _, found := range s.State.Findings {
 		// A finding about a whole channel names no release, and may be on another repository of the package.
 		aboutItem := found.Repository == item.Repository && found.Release == item.Release
-		if leavesOut(found) && (aboutItem || (found.Has(finding.NotJoined) && slices.Contains(in.repositoriesIn(s), found.Repository))) {
+		if LeavesOut(found) && (aboutItem || (found.Has(finding.NotJoined) && slices.Contains(in.repositoriesIn(s), found.Repository))) {
 			if cause.Reason, cause.Code, cause.Message = reasonOf(found), found.Code, found.Message; aboutItem {
 				break
 			}
@@ -190,7 +192,7 @@ func (in inquiry) faults(s Source) []Cause {
 	repositories := in.repositoriesIn(s)
 	var causes []Cause
 	for _, found := range s.State.Findings {
-		if !leavesOut(found) || !slices.Contains(repositories, found.Repository) {
+		if !LeavesOut(found) || !slices.Contains(repositories, found.Repository) {
 			continue
 		}
 		// Nobody knows which versions are in a whole package that was rejected, or in what could not be read.
@@ -222,8 +224,8 @@ func (in inquiry) removals(s Source) []Cause {
 	return nil
 }
 
-// leavesOut reports whether a finding may mean that a bundle is not served.
-func leavesOut(found catalog.Finding) bool {
+// LeavesOut reports whether a finding may mean that a bundle is not served.
+func LeavesOut(found catalog.Finding) bool {
 	return found.Severity == catalog.Error ||
 		slices.ContainsFunc([]finding.Code{finding.UnreachableCSV, finding.UnreadableFile, finding.NotJoined, finding.PackageClash, finding.ListedButMissing}, found.Has)
 }

@@ -1,50 +1,81 @@
 package explain
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/blang/semver/v4"
+	"github.com/maruel/natural"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/redact"
 )
 
+// This file is the one answer to where a version upgrades to. `explain`, doctor and a package's page all ask it.
+
 func (in inquiry) channels() []Channel {
-	var channels []Channel
-	for _, served := range in.member.Channels {
-		channel := Channel{Name: served.Name, Default: served.Name == in.member.DefaultChannel, Head: served.Head().Name, Bundles: len(served.Entries)}
-		if in.version != "" {
-			channel.HasVersion, channel.Upgrades = served.Entry(in.installed.Name) != nil, UpgradesIn(served, in.installed)
-		}
-		if channel.Default {
-			channels = slices.Insert(channels, 0, channel)
-		} else {
-			channels = append(channels, channel)
+	channels := Channels(in.member.Package)
+	for i := range channels {
+		if served := in.member.Channel(channels[i].Name); in.version != "" {
+			channels[i].HasVersion, channels[i].Upgrades = served.Entry(in.installed.Name) != nil, UpgradesIn(served.Graph(), in.installed)
 		}
 	}
 	return channels
 }
 
-// UpgradesIn returns where each OLM takes an installed bundle, which the channel need not have.
-func UpgradesIn(channel catalog.Channel, installed graph.Node) []Upgrade {
-	edges := channel.Graph()
-	upgrades := []Upgrade{graph.V0: {OLM: "v0"}, graph.V1: {OLM: "v1"}}
-	for olm := range upgrades {
-		path, arrives := edges.Path(graph.OLM(olm), installed)
-		steps, from := []Step{}, installed
-		for _, to := range path {
-			steps, from = append(steps, Step{to.Name, to.Version, kindOfEdge(from, to)}), to.Node
+// Channels returns a package's channels: the default one, and then the others in their natural order, in which 3.6 comes before 3.17.
+func Channels(pkg *catalog.Package) []Channel {
+	var channels []Channel
+	for _, served := range pkg.Channels {
+		channels = append(channels, Channel{Name: served.Name, Default: served.Name == pkg.DefaultChannel, Head: served.Head().Name, Bundles: len(served.Entries)})
+	}
+	slices.SortFunc(channels, func(a, b Channel) int {
+		switch {
+		case a.Default:
+			return -1
+		case b.Default:
+			return 1
 		}
-		upgrades[olm].Steps, upgrades[olm].ReachesHead = steps, arrives
+		return natural.Compare(a.Name, b.Name)
+	})
+	return channels
+}
+
+// Installed returns a CSV as a cluster that runs it knows it. If the package lacks it, its name must tell its version.
+func Installed(pkg *catalog.Package, name string) graph.Node {
+	if i, found := slices.BinarySearchFunc(pkg.Bundles, name, func(b *catalog.Bundle, name string) int { return strings.Compare(b.Name, name) }); found {
+		return nodeOf(pkg.Bundles[i])
+	}
+	return graph.NodeFromName(name)
+}
+
+// UpgradesIn returns where each OLM takes an installed bundle, which the channel need not have. A graph.OLM is its index.
+func UpgradesIn(channel *graph.Channel, installed graph.Node) []Upgrade {
+	upgrades := []Upgrade{graph.V0: {OLM: "v0"}, graph.V1: {OLM: "v1"}}
+	for i := range upgrades {
+		upgrade, olm, last := &upgrades[i], graph.OLM(i), installed
+		upgrade.Steps = []Step{}
+		upgrade.ReachesHead = channel.Walk(olm, installed, func(to graph.Entry) {
+			upgrade.Steps, last = append(upgrade.Steps, Step{to.Name, to.Version, kindOfEdge(last, to)}), to.Node
+		})
+		if !upgrade.ReachesHead {
+			upgrade.Stuck = redact.Line(channel.WhyStuck(olm, last))
+		}
 	}
 	return upgrades
 }
 
 func kindOfEdge(from graph.Node, to graph.Entry) EdgeKind {
 	covered := func(versions string) bool {
+		if versions == "" {
+			return false
+		}
 		version, versionErr := semver.ParseTolerant(from.Version)
 		covers, err := semver.ParseRange(versions)
-		return versions != "" && versionErr == nil && err == nil && covers(version)
+		return versionErr == nil && err == nil && covers(version)
 	}
 	switch {
 	case slices.Contains(to.Inferred, from.Name):
@@ -61,7 +92,61 @@ func kindOfEdge(from graph.Node, to graph.Entry) EdgeKind {
 	return Declared
 }
 
-// OLMsAgree reports whether both take the same steps.
-func (c Channel) OLMsAgree() bool {
-	return len(c.Upgrades) < 2 || (c.Upgrades[0].ReachesHead == c.Upgrades[1].ReachesHead && slices.Equal(c.Upgrades[0].Steps, c.Upgrades[1].Steps))
+// Distinct returns the upgrades as they are told to users. If both OLMs do the same, there is one, and it names no OLM.
+func Distinct(upgrades []Upgrade) []Upgrade {
+	if len(upgrades) < 2 || upgrades[0].Stuck != upgrades[1].Stuck || !slices.Equal(upgrades[0].Steps, upgrades[1].Steps) {
+		return upgrades
+	}
+	both := upgrades[0]
+	both.OLM = ""
+	return []Upgrade{both}
+}
+
+// Path lists the steps from a version, and leaves out the middle of a long way.
+func (u Upgrade) Path(from string) string {
+	const stepsShown = 8
+	switch {
+	case len(u.Steps) == 0 && u.ReachesHead:
+		return "it is the head"
+	case len(u.Steps) == 0:
+		return "no upgrade"
+	}
+	words := []string{from}
+	for _, step := range u.Steps {
+		words = append(words, step.String())
+	}
+	if hidden := len(u.Steps) - stepsShown; hidden > 1 {
+		words = slices.Replace(words, stepsShown, len(words)-1, fmt.Sprintf("… %d more", hidden))
+	}
+	if !u.ReachesHead {
+		return strings.Join(words, " → ") + ", and never to the head"
+	}
+	return strings.Join(words, " → ") + ", the head"
+}
+
+// Summary gives the first step and the end of the way, for a list of many versions.
+func (u Upgrade) Summary() string {
+	switch {
+	case len(u.Steps) == 0 && u.ReachesHead:
+		return "is the head"
+	case len(u.Steps) == 0:
+		return "is stuck: " + u.Stuck
+	case !u.ReachesHead:
+		return fmt.Sprintf("upgrades to %s, and is then stuck: %s", u.Steps[0], u.Stuck)
+	case len(u.Steps) == 1:
+		return fmt.Sprintf("upgrades to %s, the head", u.Steps[0])
+	}
+	return fmt.Sprintf("upgrades to %s, and to the head in %d steps", u.Steps[0], len(u.Steps))
+}
+
+func (s Step) String() string {
+	if s.Edge != Declared {
+		return fmt.Sprintf("%s (%s)", cmp.Or(s.Version, s.Bundle), s.Edge)
+	}
+	return cmp.Or(s.Version, s.Bundle)
+}
+
+// Concerns reports whether a cluster that runs the version is likely to follow the channel. That it is stuck in any other is no news.
+func (c Channel) Concerns() bool {
+	return c.Default || c.HasVersion || slices.ContainsFunc(c.Upgrades, func(u Upgrade) bool { return len(u.Steps) > 0 })
 }

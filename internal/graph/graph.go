@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/blang/semver/v4"
 )
@@ -58,6 +59,8 @@ type Channel struct {
 	choices [2]func() []int
 	// ranks gives each entry's parsed version.
 	ranks func() []rank
+	// steps remembers, for each OLM, where each entry upgrades to. The draft of a repair has none, since its edges change.
+	steps [2][]atomic.Int32
 }
 
 // New returns the channel of these entries, which the caller must not change afterwards.
@@ -76,6 +79,7 @@ func New(entries []Entry) *Channel {
 		}
 	}
 	c.choices[V0], c.choices[V1] = sync.OnceValue(c.choicesOfV0), sync.OnceValue(c.choicesOfV1)
+	c.steps[V0], c.steps[V1] = make([]atomic.Int32, len(entries)), make([]atomic.Int32, len(entries))
 	c.ranks = sync.OnceValue(c.rankEntries)
 	return c
 }

@@ -27,10 +27,34 @@ func (o OLM) String() string {
 // Next returns the entry to which OLM upgrades an installed bundle, if there is one.
 // A candidate is an entry that replaces the bundle, skips it, or has its version in its skipRange.
 func (c *Channel) Next(olm OLM, installed Node) (Entry, bool) {
+	var position int
+	if i, present := c.position[installed.Name]; present && c.steps[olm] != nil && c.entries[i].Node == installed {
+		// Paths from many versions run through the same entries, so each entry's step is worked out once.
+		if position = int(c.steps[olm][i].Load()) - stepOffset; position < noStep {
+			position = c.next(olm, installed)
+			c.steps[olm][i].Store(int32(position + stepOffset))
+		}
+	} else {
+		position = c.next(olm, installed)
+	}
+	if position == noStep {
+		return Entry{}, false
+	}
+	return c.entries[position], true
+}
+
+const (
+	// noStep stands for a position where there is no upgrade.
+	noStep = -1
+	// stepOffset is added to a position that is remembered, so that zero means "not yet worked out".
+	stepOffset = 2
+)
+
+func (c *Channel) next(olm OLM, installed Node) (position int) {
 	version, hasVersion := c.versionOf(installed)
 	installedRank := rankOf(installed)
 	for _, i := range c.choices[olm]() {
-		entry, inRange := c.entries[i], c.ranges[i]
+		entry, inRange := &c.entries[i], c.ranges[i]
 		isCandidate := entry.Supersedes(installed.Name) || (hasVersion && inRange != nil && inRange(version))
 		if !isCandidate && (olm != V1 || !hasVersion || c.ranks()[i].compare(installedRank) != 0) {
 			continue
@@ -39,18 +63,24 @@ func (c *Channel) Next(olm OLM, installed Node) (Entry, bool) {
 		if entry.Name == installed.Name {
 			break
 		}
-		return entry, true
+		return i
 	}
-	return Entry{}, false
+	return noStep
 }
 
 // Path returns the upgrades that follow one another from an installed bundle, and whether they end at the head.
 // The head itself arrives with no steps.
 func (c *Channel) Path(olm OLM, installed Node) (steps []Entry, arrives bool) {
+	arrives = c.Walk(olm, installed, func(step Entry) { steps = append(steps, step) })
+	return steps, arrives
+}
+
+// Walk is Path for a caller that keeps the steps in a form of its own.
+func (c *Channel) Walk(olm OLM, installed Node, take func(step Entry)) (arrives bool) {
 	// The head is OLM v0's first choice in every valid channel.
 	nearestFirst := c.choices[V0]()
 	if len(nearestFirst) == 0 {
-		return nil, false
+		return false
 	}
 	head := c.entries[nearestFirst[0]]
 	// A skipRange can cover a higher version, so OLM v0 can go round in circles.
@@ -58,11 +88,12 @@ func (c *Channel) Path(olm OLM, installed Node) (steps []Entry, arrives bool) {
 		visited[installed.Name] = true
 		step, found := c.Next(olm, installed)
 		if !found || visited[step.Name] {
-			return steps, false
+			return false
 		}
-		steps, installed = append(steps, step), step.Node
+		take(step)
+		installed = step.Node
 	}
-	return steps, true
+	return true
 }
 
 // Stuck returns the entries from which an OLM never gets to the head, in the order given.

@@ -18,6 +18,8 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"catalogsync/internal/curate"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/search"
 	"catalogsync/internal/store"
 )
 
@@ -27,6 +29,7 @@ const (
 	packageKey  = "package/"  // CATALOG/PACKAGE
 	outlineKey  = "outline/"  // DIGEST
 	revisionKey = "revision/" // CATALOG/ID
+	removalKey  = "removal/"  // CATALOG/ID/PACKAGE
 )
 
 // History is safe for concurrent use, and its readers never wait for the disk.
@@ -53,8 +56,9 @@ type State struct {
 type catalogRecord struct {
 	circumstances
 	packages map[string]packageRecord
-	// revisions run from the oldest to the newest.
+	// revisions and removals run from the oldest to the newest.
 	revisions []storedRevision
+	removals  []Removal
 	// absences are those of the last curation. They are not stored.
 	absences []curate.Absence
 }
@@ -72,8 +76,14 @@ type circumstances struct {
 // packageRecord is a package as a catalog last served it.
 type packageRecord struct {
 	Digest string `json:"digest"`
-	// outline is a packed diff.Outline.
+	// outline is a packed storedOutline.
 	outline []byte
+}
+
+// storedOutline has what a comparison needs of a package, and what is to find it once it has gone.
+type storedOutline struct {
+	*diff.Outline
+	Terms search.Terms `json:"terms"`
 }
 
 // Open takes the history from a store. An entry that it cannot read is left out, and named in the error.
@@ -89,7 +99,7 @@ func Open(kept *store.Store) (*History, error) {
 	return h, failures
 }
 
-// load adds one entry. Revisions must come in the order of their keys.
+// load adds one entry. Revisions and removals must come in the order of their keys.
 func (s State) load(key string, entries store.HistoryEntries) error {
 	kind, path, _ := strings.Cut(key, "/")
 	name, item, _ := strings.Cut(path, "/")
@@ -116,6 +126,12 @@ func (s State) load(key string, entries store.HistoryEntries) error {
 			return err
 		}
 		record.revisions = append(record.revisions, revision)
+	case removalKey:
+		var removal Removal
+		if err := json.Unmarshal(entries[key], &removal); err != nil {
+			return err
+		}
+		record.removals = append(record.removals, removal)
 	default:
 		return nil
 	}
@@ -141,12 +157,13 @@ func (s State) Begun() bool { return len(s.catalogs) > 0 }
 // Catalogs lists the catalogs that have a history, also those that have left the config.
 func (s State) Catalogs() []string { return slices.Sorted(maps.Keys(s.catalogs)) }
 
-// Expire forgets the catalogs that left the config before the cutoff.
+// Expire forgets the catalogs that left the config before the cutoff, and the removals from before it.
 func (h *History) Expire(cutoff time.Time) error {
 	h.writing.Lock()
 	defer h.writing.Unlock()
 	next := State{maps.Clone(h.State().catalogs)}
 	for name, record := range next.catalogs {
+		next.catalogs[name] = h.expireRemovals(name, record, cutoff)
 		if !record.Removed.IsZero() && record.Removed.Before(cutoff) {
 			delete(next.catalogs, name)
 			h.unsaved[catalogKey+name] = nil

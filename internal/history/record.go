@@ -11,6 +11,7 @@ import (
 	"catalogsync/internal/compile"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/search"
 	"catalogsync/internal/store"
 	"catalogsync/internal/version"
 )
@@ -97,6 +98,7 @@ func (r *round) recordRemoval(name string, earlier catalogRecord) {
 	record.packages = r.packagesOf(name, earlier, catalog.NewSnapshot(nil), nil)
 	if changes := r.compare(earlier, record); len(changes) > 0 {
 		r.addRevision(name, &record, r.now, cause, changes)
+		r.addRemovals(name, &record, changes)
 		r.noteSourceChange(name, cause, changes)
 	}
 	r.next.catalogs[name], r.unsaved[catalogKey+name] = record, encode(record.circumstances)
@@ -132,6 +134,7 @@ func (r *round) addRevisions(served *Served, earlier catalogRecord, record *cata
 	if !served.Derived {
 		cause := sourceCause(served, earlier, r.build)
 		r.addRevision(served.Name, record, r.now, cause, changes)
+		r.addRemovals(served.Name, record, changes)
 		r.noteSourceChange(served.Name, cause, changes)
 		return
 	}
@@ -146,6 +149,7 @@ func (r *round) addRevisions(served *Served, earlier catalogRecord, record *cata
 	}
 	for _, cause := range causes {
 		r.addRevision(served.Name, record, r.now, cause, byCause[cause.Message])
+		r.addRemovals(served.Name, record, byCause[cause.Message])
 	}
 }
 
@@ -173,7 +177,7 @@ func (r *round) packagesOf(name string, earlier catalogRecord, snapshot *catalog
 		}
 		record := packageRecord{Digest: member.Digest(), outline: r.next.outline(member.Name, member.Digest())}
 		if record.outline == nil {
-			record.outline = packed(diff.OutlineOf(member.Package))
+			record.outline = packed(storedOutline{diff.OutlineOf(member.Package), search.TermsOf(member)})
 			r.unsaved[outlineKey+record.Digest] = record.outline
 		}
 		packages[member.Name], r.unsaved[packageKey+name+"/"+member.Name] = record, encode(record)

@@ -106,6 +106,8 @@ type Query struct {
 	Catalogs []string
 	// Wanted, unless it is nil, chooses packages by name.
 	Wanted func(name string) bool
+	// WithoutEchoes leaves out what a derived catalog has only taken over from a source.
+	WithoutEchoes bool
 	// Limit, unless it is zero, is how many revisions to return.
 	Limit int
 }
@@ -119,6 +121,9 @@ func (s State) Revisions(query Query) (revisions []Revision, more int, err error
 	var all []found
 	for _, name := range query.Catalogs {
 		for _, stored := range slices.Backward(s.catalogs[name].revisions) {
+			if query.WithoutEchoes && stored.Cause.Source != "" && stored.Cause.Source != name {
+				continue
+			}
 			if query.Wanted == nil || slices.ContainsFunc(stored.Packages, query.Wanted) {
 				all = append(all, found{name, stored})
 			}

@@ -4,7 +4,10 @@ package status
 import (
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"catalogsync/catalog"
+	"catalogsync/internal/words"
 )
 
 // Phase is the state of a source.
@@ -25,32 +28,64 @@ type Status struct {
 	Sources  []Source  `json:"sources"`
 	Catalogs []Catalog `json:"catalogs"`
 	// ConfigError is why the config file on disk is not the one in use.
-	ConfigError string      `json:"configError,omitempty"`
-	Kubernetes  *Kubernetes `json:"kubernetes,omitempty"`
+	ConfigError string `json:"configError,omitempty"`
+	// RestartNeeded has the keys that the config file has changed, and that only a restart applies.
+	RestartNeeded []string    `json:"restartNeeded,omitempty"`
+	Kubernetes    *Kubernetes `json:"kubernetes,omitempty"`
 }
 
 // Source is the state of one source.
 type Source struct {
-	Name        string    `json:"name"`
-	Type        string    `json:"type"`
-	Origin      string    `json:"origin"`
-	Phase       Phase     `json:"phase"`
-	Message     string    `json:"message"`
-	Paused      bool      `json:"paused"`
-	Polling     bool      `json:"polling"`
+	Name    string `json:"name"`
+	Type    string `json:"type"`
+	Origin  string `json:"origin"`
+	Phase   Phase  `json:"phase"`
+	Message string `json:"message"`
+	Paused  bool   `json:"paused"`
+	Polling bool   `json:"polling"`
+	// Progress is that of the running poll, once it has found something to read.
+	Progress    Progress  `json:"progress,omitzero"`
 	LastSuccess time.Time `json:"lastSuccess,omitzero"`
 	NextPoll    time.Time `json:"nextPoll,omitzero"`
 	// RefreshDue is when the schedule calls for the success after LastSuccess.
 	RefreshDue time.Time `json:"refreshDue,omitzero"`
 	// Incomplete means that the store lacks something which the source may hold, as after the loss of a volume.
 	// It is true exactly when Doubts is not whole.
-	Incomplete   bool              `json:"incomplete"`
-	Doubts       Doubts            `json:"doubts,omitempty"`
-	RemovalsHeld int               `json:"removalsHeld"`
-	Findings     []catalog.Finding `json:"findings"`
-	Publish      *Publish          `json:"publish,omitempty"`
+	Incomplete   bool   `json:"incomplete"`
+	Doubts       Doubts `json:"doubts,omitempty"`
+	RemovalsHeld int    `json:"removalsHeld"`
+	// Held has each of those removals.
+	Held     []HeldRemoval     `json:"held,omitempty"`
+	Findings []catalog.Finding `json:"findings"`
+	Publish  *Publish          `json:"publish,omitempty"`
 	// KeptInImage has the packages that the published catalog holds in their previous form. Publish.Error says why.
 	KeptInImage []string `json:"keptInImage,omitempty"`
+}
+
+// Progress counts the items of a poll: repositories, tags, folders or packages. Found grows as the poll goes on.
+type Progress struct {
+	Found int `json:"found"`
+	Done  int `json:"done"`
+}
+
+func (p Progress) String() string {
+	if p.Found == 0 {
+		return "its list has yet to arrive"
+	}
+	return humanize.Comma(int64(p.Done)) + " of " + words.Count(p.Found, "item") + " read"
+}
+
+// HeldRemoval is an item that is gone from its source, and is served until an admin confirms that.
+type HeldRemoval struct {
+	Item string `json:"item"`
+	// Packages are those that it holds, or holds a bundle of.
+	Packages []string `json:"packages,omitempty"`
+	Reason   string   `json:"reason"`
+}
+
+// Loading reports whether the source is in the poll that is to give it its first content.
+func (s Source) Loading() bool {
+	return !s.Paused && s.Doubts.Has(NeverSynced, "") && (s.Phase == Pending || s.Progress.Done < s.Progress.Found)
 }
 
 // Publish is the state of a catalog's images.

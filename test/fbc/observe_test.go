@@ -79,7 +79,7 @@ func TestThePagesShowAnIndexsPackages(t *testing.T) {
 
 	const page = "/catalogs/ops/packages/"
 	h.Contains(t, d.Get(page+"ledger"), "Ledger", "Example Ltd", "Keeps &lt;books&gt;", "registry.example.com/bundles/ledger:v1.2.0",
-		"This package is deprecated.", "Use &lt;b&gt;journal&lt;/b&gt; instead.", "This channel leads down.", "It loses data.", `class="deprecated"`)
+		"This package is deprecated.", "Use &lt;b&gt;journal&lt;/b&gt; instead.", "This channel leads down.", "It loses data.", `class="pill warning deprecated"`)
 	h.Equal(t, "the icon", d.Get(page+"ledger/icon"), icon)
 	h.Contains(t, d.Get(page+"bare"), "bare.v1.0.0", bare.Description, "kind: Subscription")
 	h.Contains(t, d.Get(page+"bare/icon"), "<svg")

@@ -3,23 +3,116 @@ package observe
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
+	"html"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"catalogsync/catalog"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/doctor"
-	"catalogsync/internal/status"
+	"catalogsync/internal/explain"
 	"catalogsync/test/harness"
 )
 
-var drawnNode = regexp.MustCompile(`(?s)<g class="node [^>]*><title>(.*?)</title>(.*?)</g>`)
+var (
+	listedVersion = regexp.MustCompile(`(?s)<strong class="version">(.*?)<span class="name">(.*?)</span>`)
+	listedOutlook = regexp.MustCompile(`<span class="outlook[^>]*>(.*?)</span>`)
+)
 
-func TestPageAndDoctorAgreeOnWhatIsStuck(t *testing.T) {
+// pageRow is what a package's page says of one version in one channel.
+type pageRow struct {
+	pkg, channel, name string
+	outlooks           []string
+}
+
+func rowsOnPage(d *harness.Daemon, catalog, pkg, channel string) (rows []pageRow) {
+	page := d.Get("/catalogs/" + catalog + "/packages/" + pkg + "?channel=" + url.QueryEscape(channel))
+	for _, match := range listedVersion.FindAllStringSubmatch(page, -1) {
+		row := pageRow{pkg: pkg, channel: channel, name: html.UnescapeString(match[2])}
+		for _, outlook := range listedOutlook.FindAllStringSubmatch(match[1], -1) {
+			row.outlooks = append(row.outlooks, html.UnescapeString(outlook[1]))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// stuckForDoctor subscribes from each row's version, and returns doctor's problem with each that is stuck, by the row's position.
+func stuckForDoctor(t *testing.T, d *harness.Daemon, catalog string, rows []pageRow) map[int]string {
+	var subscriptions strings.Builder
+	for i, row := range rows {
+		subscriptions.WriteString(strings.Replace(subscribe(fmt.Sprint("row-", i), row.pkg, fmt.Sprintf("  channel: %q", row.channel), installed(fmt.Sprintf("%q", row.name))),
+			"source: main", "source: "+catalog, 1))
+	}
+	var report doctor.Report
+	output := harness.Exec(t, harness.Binary(), "doctor", "-o", "json", "--server", d.URL, "-f", writeManifest(t, subscriptions.String()))
+	harness.Check(t, json.Unmarshal([]byte(output.Stdout), &report))
+	problems := map[int]string{}
+	for _, risk := range report.Risks {
+		var i int
+		if _, err := fmt.Sscanf(risk.Object, "Subscription row-%d/", &i); err == nil && risk.Code == "no-upgrade-path" {
+			problems[i] = risk.Problem
+		}
+	}
+	return problems
+}
+
+// checkAgreement holds every row of every page against explain and doctor. It returns the versions that are stuck under OLM v0.
+func checkAgreement(t *testing.T, d *harness.Daemon) (stuck []string) {
+	checked := 0
+	for _, served := range getGraphs(t, d) {
+		var all []pageRow
+		for _, pkg := range served.Packages {
+			for _, channel := range pkg.Channels {
+				rows := rowsOnPage(d, served.Name, pkg.Name, channel.Name)
+				for _, entry := range channel.Entries {
+					if !slices.ContainsFunc(rows, func(row pageRow) bool { return row.name == entry.Name }) {
+						t.Errorf("the page of %s/%s lacks %s in channel %s", served.Name, pkg.Name, entry.Name, channel.Name)
+					}
+				}
+				all = append(all, rows...)
+			}
+		}
+		answers := map[string]explain.Answer{}
+		for rows := range slices.Chunk(all, 2000) {
+			problems := stuckForDoctor(t, d, served.Name, rows)
+			for i, row := range rows {
+				subject := served.Name + "/" + row.pkg + "@" + row.name
+				if _, asked := answers[subject]; !asked {
+					answers[subject] = explainVersion(t, d, served.Name, row)
+				}
+				channels := answers[subject].Channels
+				upgrades := channels[slices.IndexFunc(channels, func(c explain.Channel) bool { return c.Name == row.channel })].Upgrades
+				var want []string
+				for _, upgrade := range explain.Distinct(upgrades) {
+					want = append(want, strings.TrimPrefix("under OLM "+upgrade.OLM+", ", "under OLM , ")+upgrade.Summary())
+				}
+				v0 := upgrades[0]
+				if !slices.Equal(row.outlooks, want) || v0.ReachesHead != (problems[i] == "") || !strings.Contains(problems[i], v0.Stuck) {
+					t.Errorf("%s in channel %s: the page says %q, explain %q, and doctor %q", subject, row.channel, row.outlooks, want, problems[i])
+				}
+				if checked++; !v0.ReachesHead {
+					stuck = append(stuck, row.name)
+				}
+			}
+		}
+	}
+	if t.Logf("%d rows, of which %d are stuck under OLM v0", checked, len(stuck)); len(stuck) == 0 || len(stuck) == checked {
+		t.Error("that tells nothing apart")
+	}
+	return stuck
+}
+
+// explainVersion asks over HTTP, since a name in an edge may hold characters that the command's argument cannot.
+func explainVersion(t *testing.T, d *harness.Daemon, catalog string, row pageRow) (answer explain.Answer) {
+	query := url.Values{"catalog": {catalog}, "package": {row.pkg}, "version": {row.name}}
+	harness.Check(t, json.Unmarshal([]byte(d.Get("/api/v1/explain?"+query.Encode())), &answer))
+	return answer
+}
+
+func TestPageExplainAndDoctorAgreeOnWhatIsStuck(t *testing.T) {
 	// Each package is the chain 1.0.0, 2.0.0, 3.0.0, 4.0.0 with one change.
 	tests := map[string]struct {
 		change func(v []sample.Version)
@@ -42,86 +135,18 @@ func TestPageAndDoctorAgreeOnWhatIsStuck(t *testing.T) {
 	d := harness.StartDaemon(t, "sources:\n"+registry.Source("main"))
 	d.Settle("main")
 
+	var want []string
 	for name, test := range tests {
-		t.Run(name, func(t *testing.T) {
-			var subscriptions string
-			var stuckOnPage, stuckForDoctor []string
-			nodes := drawnNode.FindAllStringSubmatch(d.Get("/catalogs/main/packages/"+name), -1)
-			if len(nodes) < 4 {
-				t.Fatalf("the page draws %d versions", len(nodes))
-			}
-			for _, node := range nodes {
-				// The namespace tells which version a risk is about.
-				version := strings.TrimPrefix(node[1], name+".v")
-				subscriptions += subscribe(version, name, installed(node[1]))
-				if strings.Contains(node[2], "no path to the head under OLM v0") {
-					stuckOnPage = append(stuckOnPage, version)
-				}
-			}
-			codes := slices.Repeat([]string{"no-upgrade-path"}, len(test.stuck))
-			for _, risk := range examine(t, codes, "--server", d.URL, "-f", writeManifest(t, subscriptions)).Risks {
-				version, _, _ := strings.Cut(strings.TrimPrefix(risk.Object, "Subscription "), "/")
-				stuckForDoctor = append(stuckForDoctor, version)
-			}
-			if slices.Sort(stuckOnPage); !slices.Equal(stuckOnPage, test.stuck) || !slices.Equal(stuckForDoctor, test.stuck) {
-				t.Errorf("the page marks %q and doctor reports %q, want %q", stuckOnPage, stuckForDoctor, test.stuck)
-			}
-		})
-	}
-}
-
-func serveGraphs(t *testing.T, reply string) string {
-	server := httptest.NewServer(harness.Reply(http.StatusOK, reply))
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
-func TestDoctorTakesTheSkipRangeThatOLMIsGiven(t *testing.T) {
-	current := func(onEntry, onBundle string) string {
-		reply, err := json.Marshal([]status.Graphs{{Name: "main", Synced: true, Packages: []*catalog.Package{{
-			Name: "db", DefaultChannel: "stable",
-			Channels: []catalog.Channel{{Name: "stable", Entries: []catalog.Entry{{Name: "db.v2.0.0", SkipRange: onEntry}}}},
-			Bundles:  []*catalog.Bundle{{Name: "db.v2.0.0", Version: "2.0.0", SkipRange: onBundle}},
-		}}}})
-		harness.Check(t, err)
-		return string(reply)
-	}
-	const older = `[{"name": "main", "synced": true, "packages": [{"name": "db", "defaultChannel": "stable",
-		"channels": [{"name": "stable", "entries": [{"name": "db.v2.0.0"}]}], "bundles": [{"name": "db.v2.0.0", "version": "2.0.0", "skipRange": "<2.0.0"}]}]}]`
-	file := writeManifest(t, subscribe("a", "db", installed("db.v1.0.0")))
-	for name, test := range map[string]struct{ reply, codes string }{
-		"on the entry alone":                {current("<2.0.0", ""), ""},
-		"on the bundle alone":               {current("", "<2.0.0"), "no-upgrade-path"},
-		"on the bundle, by an older daemon": {older, ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			if report := examine(t, strings.Fields(test.codes), "--server", serveGraphs(t, test.reply), "-f", file); len(report.Skipped) > 0 {
-				t.Errorf("skipped %q", report.Skipped)
-			}
-		})
-	}
-}
-
-func TestDoctorRefusesABadReply(t *testing.T) {
-	db := func(entries, bundles string) string {
-		return fmt.Sprintf(`{"name": "db", "defaultChannel": "stable", "channels": [{"name": "stable", "entries": %s}], "bundles": %s}`, entries, bundles)
-	}
-	file := writeManifest(t, subscribe("a", "db", installed("db.v1.0.0")))
-	for says, pkg := range map[string]string{
-		"a package is null":             "null",
-		"cannot unmarshal":              "7",
-		"package db [2J: the default":   `{"name": "db\u001b[2J"}`,
-		"no head":                       db(`[]`, `[]`),
-		"a bundle is nil":               db(`[{"name": "a"}]`, `[null]`),
-		"none of the package's bundles": db(`[{"name": "a"}]`, `[]`),
-		"2 heads":                       db(`[{"name": "a"}, {"name": "b"}]`, `[{"name": "a"}, {"name": "b"}]`),
-	} {
-		server := serveGraphs(t, `[{"name": "main", "synced": true, "packages": [`+pkg+`]}]`)
-		output := harness.Run(t, 1, "doctor", "-o", "json", "--server", server, "-f", file)
-		harness.Contains(t, output.Stderr, "does not answer as catalogsync does", says)
-		var report doctor.Report
-		if harness.Check(t, json.Unmarshal([]byte(output.Stdout), &report)); len(report.Risks) > 0 {
-			t.Errorf("a bad reply gives the risks %+v", report.Risks)
+		for _, version := range test.stuck {
+			want = append(want, name+".v"+version)
 		}
+	}
+	harness.Equal(t, "what is stuck", slices.Sorted(slices.Values(checkAgreement(t, d))), slices.Sorted(slices.Values(want)))
+	for subject, why := range map[string]string{
+		"behind-skipped@1.0.0":   "behind-skipped.v2.0.0 leads on to behind-skipped.v3.0.0, which OLM v0 never installs, since behind-skipped.v4.0.0 skips it",
+		"absent@0.7.0":           "nothing in the channel replaces 0.7.0, skips it, or has it in its skipRange",
+		"range-leads-down@1.0.0": "range-leads-down.v2.0.0 leads back to range-leads-down.v1.0.0, so the upgrades go round in a circle",
+	} {
+		harness.Contains(t, harness.Run(t, 0, "explain", "--server", d.URL, "main/"+subject).Stdout, "It is stuck: "+why+".")
 	}
 }

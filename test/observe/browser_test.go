@@ -118,3 +118,14 @@ func (b browser) checkLayout(name string) {
 		harness.WriteFile(b.t, filepath.Join(dir, name+".png"), string(picture))
 	}
 }
+
+// focusAndEnter follows a link by the keyboard.
+func focusAndEnter(selector string) chromedp.Action[chromedp.Void] {
+	return chromedp.SendKeys(chromedp.CSS(selector), "\r")
+}
+
+// awaitRefresh waits until the page has loaded itself again.
+func (b browser) awaitRefresh() {
+	b.t.Helper()
+	b.load(chromedp.Sleep(0))
+}

@@ -70,10 +70,10 @@ func TestHostileTextStaysText(t *testing.T) {
 	if spec := subscription.Spec; spec.Package != hostileName || spec.Channel != hostileName || strings.Contains(b.texts("#subscription")[0], "$") {
 		t.Errorf("the Subscription to copy is %s", b.texts("#subscription"))
 	}
-	b.click("aside .tabs a:last-child")
+	b.click(".channels tr:last-child a")
 	harness.Contains(t, b.text(), `channel: "4.10"`)
 
-	for name, path := range map[string]string{"icon": "/catalogs/main/packages/hostile", "source": "/sources/main", "history": "/history", "missing": "/catalogs/" + url.PathEscape(hostileName)} {
+	for name, path := range map[string]string{"icon": "/catalogs/main/packages/hostile", "source": "/not-served?cause=warning", "history": "/history", "missing": "/catalogs/" + url.PathEscape(hostileName)} {
 		b.open(d.URL + path)
 		inert(name, "onerror")
 	}

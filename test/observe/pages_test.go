@@ -31,32 +31,33 @@ func TestBrowseDemoFromFrontPageToGraph(t *testing.T) {
 	b.search(".bar input", "SQL backups")
 	b.expect(".package h3", "Ledger DB", "Ledger DB")
 	b.click(".package")
-	b.expect(".channel h3 bdi", "stable", "fast")
-	b.expect(".channel:first-child .node title", "ledger-db.v1.2.0", "ledger-db.v1.1.1", "ledger-db.v1.1.0", "ledger-db.v1.0.0")
-	b.expect(".channel:first-child .edge.replaces", "ledger-db.v1.2.0 replaces ledger-db.v1.1.0", "ledger-db.v1.1.0 replaces ledger-db.v1.0.0")
-	b.expect(".channel:first-child .edge.skips", "ledger-db.v1.2.0 skips ledger-db.v1.1.1")
-	b.expect(".range", "skipRange >=1.0.0 <2.0.0")
-	b.expect(".graph .dangling")
+	b.expect(".channels bdi", "stable", "fast")
+	b.expect(".versions .name", "ledger-db.v1.2.0", "ledger-db.v1.1.1", "ledger-db.v1.1.0", "ledger-db.v1.0.0")
+	b.expect(".outlook", "is the head", "upgrades to 1.2.0, the head", "upgrades to 1.2.0, the head", "upgrades to 1.1.0, and to the head in 2 steps")
+	b.expect(".head .declares", "ledger-db.v1.2.0 · replaces ledger-db.v1.1.0 · skips ledger-db.v1.1.1")
+	b.expect(".lacking")
 	b.checkLayout("demo-package")
 	strokes := `new Set([...document.querySelectorAll(".legend .edge")].map(e => getComputedStyle(e).strokeDasharray)).size`
-	if got := evaluate[int](b, strokes); got != 5 {
-		t.Errorf("the five kinds of edge have %d patterns, so only colour tells them apart", got)
+	if got := evaluate[int](b, strokes); got != 3 {
+		t.Errorf("the three kinds of edge have %d patterns, so only colour tells them apart", got)
 	}
 
-	b.click(`aside .tabs a:last-child`)
+	b.click(`.channels tr:last-child a`)
+	b.expect(".range", "skipRange >=1.0.0 <2.0.0")
 	harness.Check(t, chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS("#subscription"))))
 	harness.Contains(t, evaluate[string](b, `getSelection().toString()`), "kind: Subscription\n", "  name: ledger-db\n  channel: fast\n  source: demo\n")
 
 	b.open(url + "catalogs/demo")
 	b.search(".filter input", "tracer")
 	b.click(".package")
-	b.expect(".graph .dangling", "tracer.v3.1.0 replaces tracer.v3.0.0")
+	b.expect(".absent .name", "tracer.v3.0.0")
 	b.expect(".findings code", "dangling-replaces")
 	b.checkLayout("demo-dangling")
 
 	b.open(url + "catalogs/index")
 	b.click(".package")
-	b.expect(".channel .deprecation", "This channel is deprecated. It gets no more fixes. Move to the channel stable.")
+	b.click(".channels tr:has(.warning) a")
+	b.expect(".note.deprecation", "This channel is deprecated. It gets no more fixes. Move to the channel stable.")
 	b.expect("li.deprecation code", "message-queue.v1.4.0")
 	b.checkLayout("demo-deprecated")
 }
@@ -82,7 +83,7 @@ func TestCorpusPagesInEveryLook(t *testing.T) {
 	}{{"light", "light", desktop}, {"dark", "dark", desktop}, {"phone", "light", phone}} {
 		b.look(look.width, look.scheme)
 		for _, page := range []struct{ name, path, says string }{
-			{"front", "/", "1 source failing or stale"},
+			{"front", "/", "2 sources need attention"},
 			{"catalog", "/catalogs/community", "Page 1 of 2"},
 			{"package", "/catalogs/community/packages/etcd", "bad-archive"},
 			{"source", "/sources/community", "Degraded"},
@@ -104,7 +105,7 @@ func TestCorpusPagesInEveryLook(t *testing.T) {
 	b.checkLayout("corpus-catalog-page-2")
 	for _, graphs := range getGraphs(t, d) {
 		for _, pkg := range graphs.Packages {
-			harness.Contains(t, d.Get("/catalogs/"+graphs.Name+"/packages/"+pkg.Name), `class="node head"`)
+			harness.Contains(t, d.Get("/catalogs/"+graphs.Name+"/packages/"+pkg.Name), `<li class="head">`)
 		}
 	}
 }
@@ -151,13 +152,13 @@ func TestPagesSayWhyAnOperatorIsMissing(t *testing.T) {
 	d.Sync("main")
 	d.Reload(config + "nonsense: true\n")
 
-	harness.Contains(t, d.Get("/"), "1 source degraded", "The config was not reloaded", "Nothing matches typo", ">Paused<")
-	harness.Contains(t, d.Get("/search?q=broken"), "No package matches", "broken:1.0.0", "bad-archive")
-	harness.Contains(t, d.Get("/catalogs/main?q=gone"), "No package matches", `class="kind removed"`)
+	harness.Contains(t, d.Get("/"), "2 sources need attention", "The config was not reloaded", "Nothing matches typo", ">Paused<")
+	harness.Contains(t, d.Get("/search?q=broken"), "No package that is served matches", "broken:1.0.0", "bad-archive")
+	harness.Contains(t, d.Get("/catalogs/main?q=gone"), "No package that is served matches", ">removed<")
 	harness.Contains(t, d.Get("/catalogs/team/packages/kept"), "source: team\n  sourceNamespace: team-a")
 	for path, says := range map[string]string{
 		"/catalogs/main/packages/gone": `class="kind removed"`, "/catalogs/main/packages/broken": "bad-archive",
-		"/catalogs/none": "No catalog named", "/sources/none": "No source named", "/history?source=none": "No source named", "/other": "not found",
+		"/catalogs/none": "No catalog named", "/sources/none": "No source named", "/history?source=none": "No source named", "/other": "No page named",
 	} {
 		code, _, body := d.Do(http.MethodGet, path)
 		if harness.Contains(t, body, says); code != http.StatusNotFound {

@@ -140,7 +140,7 @@ func TestInferredEdgesCanBeSeen(t *testing.T) {
 	seen := func() {
 		t.Helper()
 		harness.Contains(t, d.Get("/api/v1/graphs"), `"inferred":["p.v1.5.0"]`)
-		harness.Contains(t, d.Get("/catalogs/ops/packages/p"), "p.v2.35.0 replaces p.v1.5.0, which no bundle declares", ">inferred edge<")
+		harness.Contains(t, d.Get("/catalogs/ops/packages/p"), "replaces p.v1.5.0 (inferred)", "upgrades to 2.35.0 (inferred)")
 	}
 	seen()
 	harness.Contains(t, findings(d), `inferred-edge p: channel "stable" offers upgrades that no bundle declares: p.v1.5.0 to p.v2.35.0`, "inferEdges")

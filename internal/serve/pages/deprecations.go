@@ -26,11 +26,3 @@ func deprecatedBundles(pkg *catalog.Package) capped[catalog.Deprecation] {
 	}
 	return list
 }
-
-// markDeprecated marks the nodes of deprecated bundles.
-func (g drawing) markDeprecated(pkg *catalog.Package) drawing {
-	for i, n := range g.Nodes {
-		g.Nodes[i].Deprecated = deprecationOf(pkg, "", n.Name) != ""
-	}
-	return g
-}

@@ -1,35 +1,9 @@
 package pages
 
-import (
-	"encoding/json"
-	"strings"
+import "strings"
 
-	"catalogsync/catalog"
-)
-
-// about is the part of a CSV's spec that the catalog's index leaves on disk.
-type about struct {
-	Description string `json:"description"`
-	Provider    struct {
-		Name string `json:"name"`
-	} `json:"provider"`
-}
-
-// readAbout reads the CSV of the default channel's head, and falls back on the package's own description.
-func readAbout(pkg *catalog.Package) (about, error) {
-	var csv struct {
-		Spec about `json:"spec"`
-	}
-	data, err := headOf(pkg).CSV()
-	if err == nil && data != nil { // An index's bundle may have no CSV.
-		err = json.Unmarshal(data, &csv)
-	}
-	if err == nil && csv.Spec.Description == "" {
-		csv.Spec.Description, err = pkg.Description()
-	}
-	csv.Spec.Description = shorten(strings.TrimSpace(csv.Spec.Description), 20_000)
-	return csv.Spec, err
-}
+// about is what a package says of itself.
+type about struct{ Provider, Description string }
 
 // block is a run of a description's text. Its Kind is heading, code or text.
 type block struct{ Kind, Text string }

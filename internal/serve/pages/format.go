@@ -7,13 +7,23 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"catalogsync/internal/explain"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/words"
 )
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"count":      count,
+		"count":      words.Count,
 		"number":     func(n int) string { return humanize.Comma(int64(n)) },
-		"relative":   relative,
+		"relative":   func(at time.Time) string { return words.Relative(at, time.Now()) },
+		"clock":      func(at time.Time) string { return at.UTC().Format(time.DateTime) + " UTC" },
+		"brief":      func(text string) string { return shorten(text, 200) },
+		"firstFew":   redact.FirstFew,
+		"origin":     explain.Origin,
+		"message":    explain.WithoutOrigin,
+		"distinct":   explain.Distinct,
 		"exact":      func(at time.Time) string { return at.UTC().Format(time.RFC3339) },
 		"digest":     func(digest string) string { return shorten(strings.TrimPrefix(digest, "sha256:"), 13) },
 		"join":       strings.Join,
@@ -21,24 +31,6 @@ func functions() template.FuncMap {
 		"catalogURL": catalogURL,
 		"packageURL": packageURL,
 	}
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return humanize.Comma(int64(n)) + " " + noun + "s"
-}
-
-func relative(at time.Time) string {
-	span := strings.TrimSpace(humanize.RelTime(at, time.Now(), "", ""))
-	switch {
-	case span == "now":
-		return "just now"
-	case at.After(time.Now()):
-		return "in " + span
-	}
-	return span + " ago"
 }
 
 func shorten(text string, length int) string {

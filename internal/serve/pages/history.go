@@ -14,7 +14,7 @@ type change struct {
 	diff.Package
 	// URL is empty if the catalog no longer serves the package.
 	URL string
-	// Details has the bundles and edges. The lists on other pages than the history have none.
+	// Details has the bundles and edges.
 	Details capped[diff.Line]
 	// HistoryURL leads to the package's own history.
 	HistoryURL string
@@ -31,14 +31,32 @@ func (r revision) Summary() diff.Tally {
 	return packages
 }
 
-// revisions merges some catalogs' histories, the newest first.
-func (s site) revisions(catalogs []string, limit, changesEach int) capped[revision] {
-	return s.revisionsOf(catalogs, limit, changesEach, nil)
+func historyURL(catalog, pkg string) string {
+	return "/history?" + url.Values{"catalog": {catalog}, "package": {pkg}}.Encode()
 }
 
-// revisionsOf is revisions for the packages that are wanted, or with nil for all.
-func (s site) revisionsOf(catalogs []string, limit, changesEach int, wanted func(name string) bool) capped[revision] {
-	found, more, err := s.daemon.History().Revisions(history.Query{Catalogs: catalogs, Wanted: wanted, Limit: limit})
+// briefRevisions is for the lists on other pages than the history. It names the first few bundles that came or went.
+func (s site) briefRevisions(query history.Query, changesEach int) []revision {
+	const bundlesEach = 3
+	revisions := s.revisions(query, changesEach).Items
+	for _, r := range revisions {
+		for i := range r.Changes.Items {
+			if c := &r.Changes.Items[i]; c.Kind == diff.Updated {
+				c.Details, c.Risks = first(bundlesEach, c.BundleLines()), first(1, c.Risks).Items
+			}
+		}
+	}
+	return revisions
+}
+
+// changesTo returns the last few changes to one package.
+func (s site) changesTo(catalog, pkg string) []revision {
+	return s.briefRevisions(history.Query{Catalogs: []string{catalog}, Wanted: func(name string) bool { return name == pkg }, Limit: 5}, 1)
+}
+
+// revisions merges some catalogs' histories, the newest first.
+func (s site) revisions(query history.Query, changesEach int) capped[revision] {
+	found, more, err := s.daemon.History().Revisions(query)
 	if err != nil {
 		s.log.Error("cannot read the history", "error", err)
 	}
@@ -47,7 +65,7 @@ func (s site) revisionsOf(catalogs []string, limit, changesEach int, wanted func
 		changes, served := first(changesEach, stored.Packages), s.daemon.Catalog(stored.Catalog)
 		r := revision{Revision: stored, Changes: capped[change]{More: changes.More}}
 		for _, c := range changes.Items {
-			linked := change{Package: c, HistoryURL: "/history?" + url.Values{"catalog": {r.Catalog}, "package": {c.Name}}.Encode()}
+			linked := change{Package: c, HistoryURL: historyURL(r.Catalog, c.Name)}
 			if served != nil {
 				if _, present := served.Package(c.Name); present {
 					linked.URL = packageURL(r.Catalog, c.Name)
@@ -81,14 +99,14 @@ func (s site) history(w http.ResponseWriter, request *http.Request) {
 	}
 	switch {
 	case view.Selected == "":
-		view.Revisions = s.revisionsOf(view.Catalogs, revisions, changesEach, wanted)
+		view.Revisions = s.revisions(history.Query{Catalogs: view.Catalogs, Wanted: wanted, Limit: revisions}, changesEach)
 	case slices.Contains(view.Catalogs, view.Selected):
-		view.Revisions = s.revisionsOf([]string{view.Selected}, 0, changesOfOneCatalog, wanted)
+		view.Revisions = s.revisions(history.Query{Catalogs: []string{view.Selected}, Wanted: wanted}, changesOfOneCatalog)
 	case parameters.Has("catalog"):
-		s.notFound(w, "catalog", view.Selected, clues{})
+		s.notFound(w, "catalog", view.Selected)
 		return
 	default:
-		s.notFound(w, "source", view.Selected, clues{})
+		s.notFound(w, "source", view.Selected)
 		return
 	}
 	addDetails(view.Revisions.Items, lines)

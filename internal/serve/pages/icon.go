@@ -2,11 +2,9 @@ package pages
 
 import (
 	"bytes"
-	"encoding/xml"
 	"fmt"
 	"hash/crc32"
 	"html"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -44,39 +42,17 @@ func (s site) icon(w http.ResponseWriter, request *http.Request) {
 		s.log.Warn("cannot read an icon", "package", member.Name, "error", err)
 		w.Header().Del("ETag")
 	} else if icon != nil {
-		if sniffed := imageType(icon.Data); sniffed != "" {
-			data, mediaType = icon.Data, sniffed
+		// A browser refuses an SVG that has anything before its XML declaration. No other image starts with a space.
+		trimmed := bytes.TrimLeft(icon.Data, " \t\r\n")
+		if sniffed := imageType(trimmed); sniffed != "" {
+			data, mediaType = trimmed, sniffed
 		}
 	}
 	w.Header().Set("Content-Type", mediaType)
 	http.ServeContent(w, request, "", time.Time{}, bytes.NewReader(data))
 }
 
-// imageType goes by the bytes, since the declared type is often wrong and could be text/html. It is empty for no image.
-func imageType(data []byte) string {
-	if sniffed := http.DetectContentType(data); strings.HasPrefix(sniffed, "image/") {
-		return sniffed
-	}
-	decoder := xml.NewDecoder(bytes.NewReader(data))
-	decoder.Strict, decoder.CharsetReader = false, anyCharset
-	for {
-		token, err := decoder.Token()
-		if err != nil {
-			return ""
-		}
-		if root, ok := token.(xml.StartElement); ok {
-			if root.Name.Local == "svg" && root.Name.Space != "" {
-				return svgType
-			}
-			return ""
-		}
-	}
-}
-
-// anyCharset will do for finding the root element, whose name is ASCII.
-func anyCharset(_ string, input io.Reader) (io.Reader, error) { return input, nil }
-
-// monogram stands in for an icon that is missing or is no image.
+// monogram stands in for an icon that is missing or that no browser would draw.
 func monogram(name string) []byte {
 	return fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 48 48"><rect width="48" height="48" rx="10" fill="hsl(%d,30%%,48%%)"/>`+
 		`<text x="24" y="33" font-family="sans-serif" font-size="26" text-anchor="middle" fill="#fff">%s</text></svg>`,

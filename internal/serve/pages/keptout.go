@@ -1,25 +1,29 @@
 package pages
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"catalogsync/internal/curate"
 	"catalogsync/internal/explain"
+	"catalogsync/internal/search"
 	"catalogsync/sync"
 )
 
 const causesShown, talliesShown = 200, 200
 
-// keptOutPackage is a row of the catalog's page.
+// keptOutPackage is a package that a catalog's settings keep out, in whole or in part.
 type keptOutPackage struct {
-	Name, URL string
+	Catalog, Name, URL string
 	// Wholly is set if nothing of the package is served.
 	Wholly  bool
 	Reasons []reasonCount
 	Until   time.Time
+	// Why is the one setting at work, if a search has found a version or a package that it keeps out.
+	Why string
+	search.Match
 }
 
 type reasonCount struct {
@@ -27,18 +31,36 @@ type reasonCount struct {
 	Bundles int
 }
 
+func reasonsOf(tally explain.Tally) []reasonCount {
+	var reasons []reasonCount
+	for _, reason := range curate.Reasons() {
+		if bundles := tally.Bundles[reason]; bundles > 0 {
+			reasons = append(reasons, reasonCount{reason, bundles})
+		}
+	}
+	return reasons
+}
+
 // keptOutOf returns the packages that match a search and of which a bundle is kept out. Those that are kept out wholly come first.
-func keptOutOf(c *sync.Catalog, q query) capped[keptOutPackage] {
+func (s site) keptOutOf(c *sync.Catalog, q search.Query) []keptOutPackage {
+	absencesOf := map[string][]curate.Absence{}
+	for _, absence := range c.Curation().Absences {
+		if !q.Empty() && !absence.ServedElsewhere {
+			absencesOf[absence.Package] = append(absencesOf[absence.Package], absence)
+		}
+	}
 	var wholly, partly []keptOutPackage
 	for _, tally := range explain.Tallies(c.Curation()) {
-		if !q.matches(tally.Package) {
-			continue
-		}
 		_, served := c.Package(tally.Package)
-		row := keptOutPackage{Name: tally.Package, URL: packageURL(c.Name, tally.Package), Wholly: !served, Until: tally.Until}
-		for _, reason := range curate.Reasons() {
-			if bundles := tally.Bundles[reason]; bundles > 0 {
-				row.Reasons = append(row.Reasons, reasonCount{reason, bundles})
+		row := keptOutPackage{
+			Catalog: c.Name, Name: tally.Package, URL: packageURL(c.Name, tally.Package), Wholly: !served, Reasons: reasonsOf(tally), Until: tally.Until,
+		}
+		if absences := absencesOf[tally.Package]; len(absences) > 0 {
+			var matches bool
+			if row.Match, matches = q.Match(s.termsOfAbsent(absences)); !matches {
+				continue
+			} else if i := slices.IndexFunc(absences, func(a curate.Absence) bool { return a.Bundle == row.Bundle }); i >= 0 {
+				row.Why, row.Until = absences[i].Message, absences[i].Until
 			}
 		}
 		if served {
@@ -47,54 +69,81 @@ func keptOutOf(c *sync.Catalog, q query) capped[keptOutPackage] {
 			wholly = append(wholly, row)
 		}
 	}
-	return first(talliesShown, append(wholly, partly...))
+	rows := slices.Concat(wholly, partly)
+	slices.SortStableFunc(rows, func(a, b keptOutPackage) int { return cmp.Compare(a.Rank, b.Rank) })
+	return rows
+}
+
+// termsOfAbsent returns the terms that a package has in its source, with only those bundles that are kept out.
+func (s site) termsOfAbsent(absences []curate.Absence) search.Terms {
+	terms := search.Terms{Name: absences[0].Package}
+	if source := s.daemon.Catalog(absences[0].Source); source != nil {
+		if member, offered := source.Package(terms.Name); offered {
+			terms = s.terms.of(member)
+		}
+	}
+	terms.Bundles = nil
+	for _, absence := range absences {
+		terms.Bundles = append(terms.Bundles, absence.Bundle)
+	}
+	return terms
+}
+
+// unchosenBy returns the packages that match in a derived catalog's sources, and that its `packages` does not choose.
+func (s site) unchosenBy(c *sync.Catalog, q search.Query) []keptOutPackage {
+	var rows []keptOutPackage
+	for _, name := range c.Config.Sources {
+		source := s.daemon.Catalog(name)
+		if source == nil || name == c.Name || len(c.Config.Packages) == 0 {
+			continue
+		}
+		for _, found := range first(cluesShown, s.find(q, source)).Items {
+			if _, served := c.Package(found.Name); !served && !c.Config.Packages.Match(found.Name) && !c.Config.Packages.Match(found.Repository) {
+				rows = append(rows, keptOutPackage{
+					Catalog: c.Name, Name: found.Name, URL: packageURL(c.Name, found.Name), Wholly: true, Match: found.Match,
+					Why: "source " + name + " has it, and `packages` does not choose it",
+				})
+			}
+		}
+	}
+	return rows
 }
 
 // explanation is the part of a package's page that says what is kept out, and why the package is there.
 type explanation struct {
 	explain.Answer
-	Causes capped[explain.Cause]
+	Causes capped[[]explain.Cause]
+	Folded []alike
 }
 
-func (s site) explanationOf(catalogName, pkg string) explanation {
-	answer, _ := s.daemon.Explain(explain.Question{Catalog: catalogName, Package: pkg}) // A reload may just have removed the catalog.
-	return explanation{answer, first(causesShown, answer.KeptOut)}
+func (s site) explanationOf(question explain.Question) explanation {
+	answer, _ := s.daemon.Explain(question) // A reload may just have removed the catalog.
+	// A cause that is a finding would be told twice.
+	causes := slices.DeleteFunc(slices.Clone(answer.KeptOut), func(cause explain.Cause) bool {
+		return question.Version == "" && cause.Bundle == "" && cause.Code != "" && len(answer.Findings) > 0
+	})
+	return explanation{answer, first(causesShown, explain.GroupCauses(causes)), foldFindings(answer.Findings)}
 }
 
-type keptOutView struct {
+type absentView struct {
 	frame
 	explanation
+	Unsettled unsettled
+	Removals  capped[removal]
+	Revisions []revision
 }
 
-// absentPackage says why a package is not served. One whose bundles are known has a page of its own, and any other is not found.
-func (s site) absentPackage(w http.ResponseWriter, c *sync.Catalog, name string) {
-	why := s.explanationOf(c.Name, name)
-	if slices.ContainsFunc(why.KeptOut, func(cause explain.Cause) bool { return cause.Bundle != "" }) {
-		s.render(w, http.StatusOK, "keptout", keptOutView{frame{Title: name}, why})
-		return
+// absentPackage says why a package is not served. It is "not found" unless a source has bundles of it.
+func (s site) absentPackage(w http.ResponseWriter, request *http.Request, c *sync.Catalog, name string) {
+	view := absentView{
+		explanation: s.explanationOf(explain.Question{Catalog: c.Name, Package: name}),
+		Unsettled:   unsettledAmong(s.daemon.Status(), c.Config.Sources), Revisions: s.changesTo(c.Name, name),
 	}
-	found := s.cluesTo(query{strings.ToLower(name)}, s.daemon.Status(), c.Config.Sources)
-	found.Filters = slices.DeleteFunc(why.KeptOut, func(cause explain.Cause) bool { return cause.Reason != explain.Filtered })
-	s.notFound(w, "package", name, found)
-}
-
-// markKeptOut says of each version that a channel's edges name and the channel lacks which setting keeps it out.
-func (g drawing) markKeptOut(channel string, causes []explain.Cause) drawing {
-	for i, n := range g.Nodes {
-		at := slices.IndexFunc(causes, func(cause explain.Cause) bool {
-			return cause.Bundle == n.Name && slices.Contains(cause.Channels, channel)
-		})
-		if n.Kind == "absent" && at >= 0 {
-			g.Nodes[i].Detail = "kept out: " + string(causes[at].Reason)
-		}
+	view.frame = view.Unsettled.whileLoading(frame{Title: name}, request)
+	view.Removals.Items = slices.DeleteFunc(s.removalsFrom([]string{c.Name}, search.Parse(name)), func(r removal) bool { return r.Terms.Name != name || !r.Whole })
+	code := http.StatusNotFound
+	if slices.ContainsFunc(view.KeptOut, func(cause explain.Cause) bool { return cause.Bundle != "" }) {
+		code = http.StatusOK
 	}
-	return g
-}
-
-// KeptOutBundles counts the bundles that no channel of the catalog has.
-func (v catalogView) KeptOutBundles() (total int) {
-	for _, bundles := range v.Catalog.KeptOut {
-		total += bundles
-	}
-	return total
+	s.render(w, code, "absent", view)
 }

@@ -2,25 +2,28 @@ package pages
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"catalogsync/catalog"
-	"catalogsync/sync"
+	"catalogsync/internal/explain"
+	"catalogsync/internal/search"
+	"catalogsync/internal/status"
 )
 
+type channelRow struct {
+	explain.Channel
+	HeadVersion, Deprecation string
+}
+
+// channelView is the one channel that the page shows whole.
 type channelView struct {
-	Name        string
-	Default     bool
-	Bundles     int
-	Graph       drawing
-	Deprecation string
+	Name, Deprecation string
+	Head              *catalog.Bundle
+	Versions          versionList
+	// Subscription is empty if the catalog has no CatalogSource.
+	Subscription, ClusterExtension string
 }
 
 type packageView struct {
@@ -28,17 +31,20 @@ type packageView struct {
 	Catalog  string
 	Card     packageCard
 	Member   catalog.Member
-	Head     *catalog.Bundle
 	About    about
-	Channels capped[channelView]
-	Selected string
-	// Subscription is empty if the catalog has no CatalogSource.
-	Subscription string
+	Channels capped[channelRow]
+	// Asked is the channel in the address, if any. Selected is nil if the package has no such channel.
+	Asked    string
+	Selected *channelView
 	// NamespaceGuessed is set when the Subscription's sourceNamespace is only OLM's usual one.
-	NamespaceGuessed  bool
+	NamespaceGuessed bool
+	Published        bool
+	Held             []status.HeldRemoval
+	Why              explanation
+	// OfVersion is about the version in the address, if any.
+	OfVersion         *explanation
 	Revisions         []revision
 	DeprecatedBundles capped[catalog.Deprecation]
-	Why               explanation
 }
 
 // packageName undoes packageURL.
@@ -46,87 +52,53 @@ func packageName(request *http.Request) string {
 	return strings.TrimSuffix(request.PathValue("package"), "/")
 }
 
-// member answers the request itself if there is no such package.
-func (s site) member(w http.ResponseWriter, request *http.Request) (*sync.Catalog, catalog.Member, bool) {
+func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
+	const channelsShown = 1000
 	c := s.daemon.Catalog(request.PathValue("catalog"))
 	if c == nil {
-		s.notFound(w, "catalog", request.PathValue("catalog"), clues{})
-		return nil, catalog.Member{}, false
-	}
-	name := packageName(request)
-	member, found := c.Package(name)
-	if !found {
-		s.absentPackage(w, c, name)
-	}
-	return c, member, found
-}
-
-func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
-	const channelsShown, revisionsShown = 50, 5
-	c, member, found := s.member(w, request)
-	if !found {
+		s.notFound(w, "catalog", request.PathValue("catalog"))
 		return
 	}
-	namespace := s.daemon.CatalogNamespace(c)
+	member, served := c.Package(packageName(request))
+	if !served {
+		s.absentPackage(w, request, c, packageName(request))
+		return
+	}
+	namespace, question := s.daemon.CatalogNamespace(c), explain.Question{Catalog: c.Name, Package: member.Name}
 	view := packageView{
-		frame: frame{Title: member.Name}, Catalog: c.Name, Card: cardOf(c.Name, member), Member: member, Head: headOf(member.Package),
-		Selected: member.DefaultChannel, NamespaceGuessed: namespace == "", DeprecatedBundles: deprecatedBundles(member.Package),
-		Revisions: s.revisionsOf([]string{c.Name}, revisionsShown, 1, func(name string) bool { return name == member.Name }).Items,
+		frame: frame{Title: member.Name}, Catalog: c.Name, Card: cardOf(c.Name, member), Member: member, Asked: request.URL.Query().Get("channel"),
+		NamespaceGuessed: namespace == "", Published: c.Config.Publish.Repository != "", Held: heldOf(s.daemon.Status(), member.Source, member.Name),
+		Why: s.explanationOf(question), Revisions: s.changesTo(c.Name, member.Name), DeprecatedBundles: deprecatedBundles(member.Package),
 	}
-	view.Why = s.explanationOf(c.Name, member.Name)
-	if asked := request.URL.Query().Get("channel"); member.Channel(asked) != nil {
-		view.Selected = asked
-	}
-	if !s.daemon.Unannounced(c) {
-		view.Subscription = subscription(member.Name, view.Selected, c.Name, cmp.Or(namespace, "olm"))
-	}
-	var err error
-	if view.About, err = readAbout(member.Package); err != nil {
+	read, err := search.ReadAbout(member.Package)
+	if view.About = (about{read.Provider.Name, shorten(read.Description, 20_000)}); err != nil {
 		s.log.Warn("a page lacks its description", "package", member.Name, "error", err)
 	}
+	var rows []channelRow
+	for _, channel := range explain.Channels(member.Package) {
+		head := explain.Installed(member.Package, channel.Head)
+		rows = append(rows, channelRow{channel, cmp.Or(head.Version, head.Name), deprecationOf(member.Package, channel.Name, "")})
+	}
+	view.Channels = first(channelsShown, rows)
 
-	others := slices.DeleteFunc(slices.Clone(member.Channels), func(channel catalog.Channel) bool { return channel.Name == member.DefaultChannel })
-	channels := first(channelsShown, slices.Insert(others, 0, *member.Channel(member.DefaultChannel)))
-	view.Channels.More = channels.More
-	for _, channel := range channels.Items {
-		view.Channels.Items = append(view.Channels.Items, channelView{
-			Name: channel.Name, Default: channel.Name == member.DefaultChannel, Bundles: len(channel.Entries),
-			Graph:       drawGraph(channel, member.Bundles).markDeprecated(member.Package).markKeptOut(channel.Name, view.Why.KeptOut),
-			Deprecation: deprecationOf(member.Package, channel.Name, ""),
-		})
+	name := cmp.Or(view.Asked, member.DefaultChannel)
+	if question.Version = shorten(strings.TrimSpace(request.URL.Query().Get("version")), 256); question.Version != "" {
+		view.OfVersion = new(s.explanationOf(question))
+		if i := slices.IndexFunc(view.OfVersion.Channels, func(c explain.Channel) bool { return c.HasVersion }); i >= 0 && view.Asked == "" {
+			name = view.OfVersion.Channels[i].Name
+		}
+	}
+	channel := member.Channel(name)
+	if channel == nil {
+		s.render(w, http.StatusNotFound, "package", view)
+		return
+	}
+	view.Selected = &channelView{
+		Name: name, Deprecation: deprecationOf(member.Package, name, ""), Head: channel.Head().Bundle,
+		Versions: listVersions(member.Package, channel, view.Why.KeptOut), ClusterExtension: clusterExtension(member.Name, name),
+	}
+	if !s.daemon.Unannounced(c) {
+		view.Selected.Subscription = subscription(member.Name, name, c.Name, cmp.Or(namespace, "olm"))
 	}
 	s.render(w, http.StatusOK, "package", view)
-}
-
-const subscriptionText = `apiVersion: operators.coreos.com/v1alpha1
-kind: Subscription
-metadata:
-  name: %s
-spec:
-  name: %s
-  channel: %s
-  source: %s
-  sourceNamespace: %s`
-
-func subscription(pkg, channel, source, namespace string) string {
-	return fmt.Sprintf(subscriptionText, scalar(objectName(pkg)), scalar(pkg), scalar(channel), scalar(source), scalar(namespace))
-}
-
-// scalar quotes all but plain words, so that YAML reads 4.10 and "no" as text, and no name adds a field.
-// It escapes what a shell would expand as well, since the text is often pasted into a here-document.
-func scalar(text string) string {
-	plain, _ := regexp.MatchString(`^[a-z][a-z0-9.-]*$`, text)
-	if plain && !slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, text) {
-		return text
-	}
-	return strings.NewReplacer("$", `\x24`, "`", `\x60`, `\\`, `\x5c`).Replace(strconv.QuoteToASCII(text))
-}
-
-// objectName makes a name that the API server accepts.
-func objectName(pkg string) string {
-	if len(validation.IsDNS1123Subdomain(pkg)) == 0 {
-		return pkg
-	}
-	words := strings.FieldsFunc(strings.ToLower(pkg), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
-	return cmp.Or(strings.Join(words, "-"), "operator")
 }

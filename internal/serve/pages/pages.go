@@ -7,7 +7,9 @@ import (
 	"html/template"
 	"log/slog"
 	"net/http"
+	"slices"
 	stdsync "sync"
+	"time"
 
 	"github.com/klauspost/compress/gzhttp"
 
@@ -35,6 +37,7 @@ type Daemon interface {
 	Catalog(name string) *sync.Catalog
 	History() history.State
 	Explain(explain.Question) (explain.Answer, error)
+	Gaps(c *sync.Catalog, inherit bool) []explain.Gap
 	// CatalogNamespace returns where a catalog's CatalogSource is, or "" if the daemon does not know.
 	CatalogNamespace(c *sync.Catalog) string
 	// Unannounced reports whether the catalog has no CatalogSource.
@@ -44,21 +47,29 @@ type Daemon interface {
 type site struct {
 	daemon Daemon
 	log    *slog.Logger
+	terms  *termsCache
 }
 
 // Register adds the pages to a mux.
 func Register(mux *http.ServeMux, daemon Daemon, log *slog.Logger) {
-	s := site{daemon, log}
+	s := site{daemon, log, new(termsCache)}
+	mux.Handle("GET /{$}", gzhttp.GzipHandler(http.HandlerFunc(s.overview)))
 	for pattern, handler := range map[string]http.HandlerFunc{
-		"/{$}":                                   s.overview,
 		"/history":                               s.history,
 		"/search":                                s.search,
+		"/not-served":                            s.notServed,
+		"/sources":                               s.overview,
 		"/sources/{source}":                      s.source,
+		"/catalogs":                              s.overview,
 		"/catalogs/{catalog}":                    s.catalog,
+		"/catalogs/{catalog}/packages":           s.catalog,
 		"/catalogs/{catalog}/packages/{package}": s.packagePage,
 	} {
+		// A reader who cuts the end off an address often leaves the slash.
 		mux.Handle("GET "+pattern, gzhttp.GzipHandler(handler))
+		mux.Handle("GET "+pattern+"/{$}", gzhttp.GzipHandler(handler))
 	}
+	mux.HandleFunc("GET /{page}", func(w http.ResponseWriter, request *http.Request) { s.notFound(w, "page", request.URL.Path) })
 	mux.HandleFunc("GET /catalogs/{catalog}/packages/{package}/icon", s.icon)
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 }
@@ -70,9 +81,34 @@ type frame struct {
 	Section string
 	// Query fills the top bar's search box.
 	Query string
+	// Refresh is the number of seconds after which the browser loads the page again, or 0.
+	Refresh int
+	// ToggleURL is the same page with the refresh turned off, or on again. It is empty if the page has none.
+	ToggleURL string
 }
 
 func (frame) Version() string { return version.String() }
+func (frame) Now() time.Time  { return time.Now() }
+
+// refreshing has the page load itself again, and sooner while a source is loading.
+// The reader can turn that off, since each load takes the keyboard's focus away.
+func (f frame) refreshing(request *http.Request, loading bool) frame {
+	const usual, whileLoading = 30, 10
+	parameters := request.URL.Query()
+	switch {
+	case parameters.Get("refresh") == "off":
+		parameters.Del("refresh")
+	case loading:
+		f.Refresh = whileLoading
+	default:
+		f.Refresh = usual
+	}
+	if f.Refresh > 0 {
+		parameters.Set("refresh", "off")
+	}
+	f.ToggleURL = "?" + parameters.Encode()
+	return f
+}
 
 // render buffers the page, so that a failure is an error and not half a page.
 func (s site) render(w http.ResponseWriter, code int, name string, view any) {
@@ -93,9 +129,10 @@ func (s site) render(w http.ResponseWriter, code int, name string, view any) {
 type notFoundView struct {
 	frame
 	Kind, Name string
-	Clues      clues
+	// HasHistory is set if a source or a catalog of that name has left the config.
+	HasHistory bool
 }
 
-func (s site) notFound(w http.ResponseWriter, kind, name string, found clues) {
-	s.render(w, http.StatusNotFound, "notfound", notFoundView{frame{Title: "Not found"}, kind, name, found})
+func (s site) notFound(w http.ResponseWriter, kind, name string) {
+	s.render(w, http.StatusNotFound, "notfound", notFoundView{frame{Title: "Not found"}, kind, name, slices.Contains(s.daemon.History().Catalogs(), name)})
 }

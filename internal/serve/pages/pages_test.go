@@ -3,6 +3,7 @@ package pages
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,18 +15,20 @@ func TestVerdictFollowsEachSourcesSchedule(t *testing.T) {
 	now := time.Now()
 	nightly := status.Source{Phase: status.Succeeded, LastSuccess: now.Add(-23 * time.Hour), RefreshDue: now.Add(time.Hour)}
 	paused := status.Source{Phase: status.Succeeded, Paused: true, LastSuccess: now.Add(-1000 * time.Hour)}
+	held := status.Doubts{{Reason: status.RemovalHeld}}
 	for want, sources := range map[string][]status.Source{
-		"Every catalog is fresh":                   {nightly, {Phase: status.Succeeded, RefreshDue: now.Add(-time.Minute)}},
-		"Catalogs are fresh, with 1 source paused": {nightly, paused},
-		"Every source is paused":                   {paused},
-		"1 source failing or stale":                {nightly, {Phase: status.Succeeded, RefreshDue: now.Add(-time.Hour)}},
-		"Waiting for the first poll of 1 source":   {nightly, {Phase: status.Pending}},
-		"1 problem to look at":                     {{Phase: status.Succeeded, Publish: &status.Publish{Error: "denied"}}},
-		"No sources yet":                           nil,
+		"Every catalog is fresh":                         {nightly, {Phase: status.Succeeded, RefreshDue: now.Add(-time.Minute)}},
+		"Catalogs are fresh, with 1 source paused":       {nightly, paused},
+		"Every source is paused":                         {paused},
+		"Source late is stale":                           {nightly, {Name: "late", Phase: status.Succeeded, RefreshDue: now.Add(-time.Hour)}},
+		"Serving what is stored, while polling 1 source": {nightly, {Phase: status.Pending}},
+		"Source restarted has removals held":             {{Name: "restarted", Phase: status.Pending, Doubts: held}},
+		"1 problem to look at":                           {{Phase: status.Succeeded, Publish: &status.Publish{Error: "denied"}}},
+		"No sources yet":                                 nil,
 	} {
 		var states []sourceState
 		for _, source := range sources {
-			states = append(states, stateOf(source, now))
+			states = append(states, stateOf(source, status.Catalog{Packages: 1}, now))
 		}
 		if got := judge(status.Status{Sources: sources}, states).Headline; got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -33,51 +36,52 @@ func TestVerdictFollowsEachSourcesSchedule(t *testing.T) {
 	}
 }
 
-func channelOf(entries ...catalog.Entry) catalog.Channel {
-	for i := range entries {
-		entries[i].Bundle = &catalog.Bundle{Name: entries[i].Name}
+// versionsOf lists a channel whose entries are named p.vVERSION.
+func versionsOf(t *testing.T, entries ...catalog.Entry) versionList {
+	draft := catalog.Package{Name: "p", DefaultChannel: "stable", Channels: []catalog.Channel{{Name: "stable", Entries: entries}}}
+	for _, entry := range entries {
+		draft.Bundles = append(draft.Bundles, &catalog.Bundle{Name: entry.Name, Version: strings.TrimPrefix(entry.Name, "p.v"), SkipRange: "<0.0.1"})
 	}
-	return catalog.Channel{Entries: entries}
+	pkg, err := catalog.NewPackage(draft)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return listVersions(pkg, &pkg.Channels[0], nil)
 }
 
-func TestGraphPutsEachVersionBelowAllThatSupersedeIt(t *testing.T) {
-	g := drawGraph(channelOf(
-		catalog.Entry{Name: "4", Replaces: "3", Skips: []string{"2.1", "2", "never-pushed"}},
-		catalog.Entry{Name: "3", Replaces: "2", Skips: []string{"2.1"}},
-		catalog.Entry{Name: "2", Replaces: "1"},
-		catalog.Entry{Name: "2.1"},
-	), nil)
-	var nodes, edges []string
-	for _, n := range g.Nodes {
-		nodes = append(nodes, n.Kind+" "+n.Name)
+func TestVersionsComeInTheirNaturalOrder(t *testing.T) {
+	var got []string
+	for _, row := range versionsOf(t,
+		catalog.Entry{Name: "p.v3.17.0", Replaces: "p.v3.6.0", Skips: []string{"never-pushed", "p.v3.9.0"}, SkipRange: "<2.0.0"},
+		catalog.Entry{Name: "p.v3.6.0", Replaces: "p.v1.0.0"},
+		catalog.Entry{Name: "p.v3.9.0", Replaces: "p.v2.0.0"},
+	).Rows {
+		got = append(got, strings.TrimSpace(row.Kind()+" "+row.Name+" "+row.SkipRange))
 	}
-	paths := map[string]bool{}
-	for _, e := range g.Edges {
-		edges, paths[e.Path] = append(edges, e.Kind), true
-	}
-	if want := []string{"head 4", "absent never-pushed", "bundle 3", "skipped 2.1", "skipped 2", "absent 1"}; !slices.Equal(nodes, want) {
-		t.Errorf("nodes %q, want %q", nodes, want)
-	}
-	if want := []string{"replaces", "skips", "skips", "skips", "replaces", "skips", "dangling"}; !slices.Equal(edges, want) || len(paths) != len(want) {
-		t.Errorf("edges %q on %d paths, want %q", edges, len(paths), want)
-	}
-}
-
-func TestGraphShowsTheEntrysSkipRange(t *testing.T) {
-	channel := channelOf(catalog.Entry{Name: "2", SkipRange: "<2.0.0"})
-	channel.Entries[0].Bundle.SkipRange = "<1.0.0"
-	if got := drawGraph(channel, nil).Nodes[0].SkipRange; got != "<2.0.0" {
-		t.Errorf("the skipRange is shown as %q", got)
+	want := []string{"head p.v3.17.0 <2.0.0", "bundle p.v3.9.0", "bundle p.v3.6.0", "stuck p.v2.0.0", "absent p.v1.0.0", "absent never-pushed"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
-func TestGraphIsBounded(t *testing.T) {
-	head := catalog.Entry{Name: "head"}
+func TestAHundredUpgradesToOneVersionTakeOneLane(t *testing.T) {
+	var entries []catalog.Entry
+	for i := range 100 {
+		entries = append(entries, catalog.Entry{Name: fmt.Sprintf("p.v1.%d.0", i+1), Replaces: fmt.Sprintf("p.v1.%d.0", i), SkipRange: fmt.Sprintf("<1.%d.0", i+1)})
+	}
+	list := versionsOf(t, entries...)
+	if last := list.Rows[100]; list.Lanes != 1 || len(last.Strokes) != 2 || last.Upgrades[0].Summary() != "upgrades to 1.100.0, the head" {
+		t.Errorf("there are %d lanes, and the last row is %+v", list.Lanes, last)
+	}
+}
+
+func TestVersionsAreBounded(t *testing.T) {
+	head := catalog.Entry{Name: "p.v1.0.0"}
 	for i := range 10_000 {
 		head.Skips = append(head.Skips, fmt.Sprint(i))
 	}
-	if g := drawGraph(channelOf(head), nil); len(g.Nodes) != maxNodes || g.More != 10_001-maxNodes || len(g.Edges) != maxNodes-1 {
-		t.Errorf("%d nodes, %d more, %d edges", len(g.Nodes), g.More, len(g.Edges))
+	if list := versionsOf(t, head); len(list.Rows) != maxVersions || list.More != 10_001-maxVersions {
+		t.Errorf("%d rows, and %d more", len(list.Rows), list.More)
 	}
 }
 

@@ -1,0 +1,198 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/explain"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+	"catalogsync/internal/words"
+)
+
+// Without --all, a catalog lists this many changes of each kind, and this many findings.
+const changesListed, findingsListed = 20, 10
+
+// syncPrinter writes the text of `sync`: for each catalog its changes, then its errors, and then the rest in numbers.
+type syncPrinter struct {
+	w   io.Writer
+	all bool
+	// counted is set once something has been counted and not listed.
+	counted bool
+}
+
+func (p *syncPrinter) print(r syncReport) {
+	for i, source := range r.Sources {
+		counts := map[string]int{}
+		for _, change := range source.Changes {
+			counts[change.Kind]++
+		}
+		fmt.Fprintf(p.w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
+			counts[store.Added], counts[store.Updated], counts[store.Removed], words.Count(r.Catalogs[i].Packages, "package"))
+		p.changes(source.Changes, r.changesTo(source.Name))
+		if source.Phase == status.Failed || source.Paused {
+			fmt.Fprintln(p.w, "  "+source.Message)
+		}
+		p.findings(slices.Concat(source.Findings, r.Catalogs[i].Findings))
+		printHeld(p.w, source.Held)
+		if source.Publish != nil {
+			printPublished(p.w, *source.Publish, source.KeptInImage)
+		}
+	}
+	for _, c := range r.Catalogs[len(r.Sources):] {
+		details := r.changesTo(c.Name)
+		if len(details)+len(c.Findings) > 0 || c.Publish != nil {
+			fmt.Fprintf(p.w, "catalog %s:\n", c.Name)
+		}
+		var changes []store.Change
+		for _, pkg := range details {
+			changes = append(changes, store.Change{Package: pkg.Name, Kind: string(pkg.Kind), From: pkg.From, To: pkg.To})
+		}
+		p.changes(changes, details)
+		if p.findings(c.Findings); c.Publish != nil {
+			printPublished(p.w, *c.Publish, c.KeptInImage)
+		}
+	}
+	for _, c := range r.Changes {
+		if c.Kind == diff.Removed {
+			fmt.Fprintf(p.w, "catalog %s: no longer in the config; %s removed\n", c.Name, words.Count(len(c.Packages), "package"))
+		}
+	}
+	if p.counted {
+		fmt.Fprintln(p.w, "Add --all to list what is only counted here.")
+	}
+	if r.DryRun {
+		fmt.Fprintln(p.w, "Dry run: nothing was stored.")
+	}
+}
+
+func (r syncReport) changesTo(catalog string) []diff.Package {
+	if i := slices.IndexFunc(r.Changes, func(c diff.Catalog) bool { return c.Name == catalog }); i >= 0 {
+		return r.Changes[i].Packages
+	}
+	return nil
+}
+
+// changes writes a line for each package, and under one that was updated its risks and bundles.
+func (p *syncPrinter) changes(changes []store.Change, details []diff.Package) {
+	seen := map[string]int{}
+	for _, change := range changes {
+		var detail diff.Package
+		if i := slices.IndexFunc(details, func(d diff.Package) bool { return d.Name == change.Package && d.Kind == diff.Updated }); i >= 0 {
+			detail = details[i]
+		}
+		// A change that may strand a cluster is never only counted.
+		if !p.all && len(detail.Risks) == 0 {
+			if seen[change.Kind]++; seen[change.Kind] > changesListed {
+				continue
+			}
+		}
+		lines := detail.BundleLines()
+		if len(lines) == 0 || p.all {
+			lines = detail.Lines()
+		}
+		fmt.Fprintln(p.w, "  "+redact.Line(describeChange(change, len(lines) > 0)))
+		p.details(detail.Risks, lines)
+	}
+	for _, kind := range []string{store.Added, store.Updated, store.Removed} {
+		p.rest("  ", seen[kind]-changesListed, kind)
+	}
+}
+
+func (p *syncPrinter) details(risks []diff.Risk, lines []diff.Line) {
+	const indent = "      "
+	shown := 5
+	if p.all {
+		shown = len(risks) + len(lines)
+	}
+	for _, risk := range risks[:min(shown, len(risks))] {
+		fmt.Fprintf(p.w, "%s! %s\n", indent, redact.Line(risk.Message))
+	}
+	printLines(p.w, indent, lines[:min(shown, len(lines))])
+	p.rest(indent, max(0, len(risks)-shown)+max(0, len(lines)-shown), "in this package")
+}
+
+func (p *syncPrinter) rest(indent string, rest int, what string) {
+	if rest > 0 {
+		p.counted = true
+		fmt.Fprintf(p.w, "%sand %d more %s\n", indent, rest, what)
+	}
+}
+
+// findings lists the errors, and the warnings that are the admin's to mend. The packages' own warnings are counted by code.
+func (p *syncPrinter) findings(findings []catalog.Finding) {
+	if p.all {
+		printFindings(p.w, slices.SortedStableFunc(slices.Values(findings), func(a, b catalog.Finding) int { return strings.Compare(string(a.Severity), string(b.Severity)) }))
+		return
+	}
+	counts := map[catalog.Severity][]string{}
+	totals, room := map[catalog.Severity]int{}, findingsListed
+	for _, group := range explain.GroupAlike(findings) {
+		first, listed := group[0], 0
+		// What is about the whole source, such as held removals, says why much else is wrong.
+		if first.Repository == "" {
+			listed = min(len(group), findingsListed)
+		} else if first.Severity == catalog.Error || explain.IsAboutConfig(first) {
+			listed = min(len(group), room)
+			room -= listed
+		}
+		printFindings(p.w, group[:listed])
+		if rest := len(group) - listed; rest > 0 {
+			totals[first.Severity] += rest
+			counts[first.Severity] = append(counts[first.Severity], fmt.Sprintf("%d %s", rest, first.Code))
+		}
+	}
+	for _, severity := range []catalog.Severity{catalog.Error, catalog.Warning} {
+		if totals[severity] > 0 {
+			p.counted = true
+			fmt.Fprintf(p.w, "  %s not listed: %s\n", words.Count(totals[severity], string(severity)), strings.Join(counts[severity], ", "))
+		}
+	}
+}
+
+// printHeld lists every held removal, since the admin is asked to approve them all.
+func printHeld(w io.Writer, held []status.HeldRemoval) {
+	for _, removal := range held {
+		fmt.Fprintln(w, "  held: "+redact.Line(removal.Item))
+	}
+}
+
+func printPublished(w io.Writer, published status.Publish, kept []string) {
+	if published.Image != "" {
+		fmt.Fprintln(w, "  published "+published.Image)
+	}
+	for _, name := range kept {
+		fmt.Fprintf(w, "  kept package %s in its previous form\n", redact.Line(name))
+	}
+	if published.Inline > 0 {
+		fmt.Fprintf(w, "  still inline, for lack of an image: %s\n", words.Count(published.Inline, "bundle"))
+	}
+	if published.Error != "" {
+		fmt.Fprintf(w, "  not published to %s: %s\n", published.Repository, published.Error)
+	}
+}
+
+func describeChange(change store.Change, detailsFollow bool) string {
+	switch {
+	case change.Kind == store.Added:
+		return "+ " + change.Package + " " + change.To
+	case change.Kind == store.Removed:
+		return "- " + change.Package + " " + change.From
+	case change.From != change.To:
+		return "~ " + change.Package + " " + change.From + " → " + change.To
+	case detailsFollow:
+		return "~ " + change.Package + " " + change.To
+	}
+	return "~ " + change.Package + " " + change.To + " (other content)"
+}
+
+func printFindings(w io.Writer, findings []catalog.Finding) {
+	for _, finding := range findings {
+		fmt.Fprintf(w, "  %s: %s [%s]\n", finding.Severity, finding.Message, finding.Code)
+	}
+}

@@ -1,0 +1,106 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/curate"
+)
+
+// Gap is what stands between one package of a catalog and what its authors have pushed.
+type Gap struct {
+	// Package is the repository's name if nothing of it has ever been read, and is empty for a whole source or catalog.
+	Catalog, Package string
+	// Served has no package if nothing of it is served.
+	Served   catalog.Member
+	Findings []catalog.Finding
+	KeptOut  Tally
+}
+
+// SourceFindings are a source's findings, with what is needed to tell which package each is about.
+type SourceFindings struct {
+	Findings []catalog.Finding
+	// Packages has those that are served from each repository.
+	Packages map[string][]string
+}
+
+// Gaps returns one for each package that has a finding, or of which a bundle is kept out. The gravest come first.
+// own has the catalog's findings, and inherited those of its sources, which count only for the packages that it chooses.
+func Gaps(cfg config.Catalog, curation *curate.Result, own []catalog.Finding, inherited []SourceFindings) []Gap {
+	byPackage := map[string]*Gap{}
+	gapOf := func(pkg string) *Gap {
+		if byPackage[pkg] == nil {
+			member, _ := curation.Snapshot.Package(pkg)
+			byPackage[pkg] = &Gap{Catalog: cfg.Name, Package: pkg, Served: member}
+		}
+		return byPackage[pkg]
+	}
+	for _, tally := range Tallies(curation) {
+		gapOf(tally.Package).KeptOut = tally
+	}
+	for _, source := range inherited {
+		for _, found := range source.Findings {
+			for _, pkg := range packagesIn(found.Repository, source) {
+				_, served := curation.Snapshot.Package(pkg)
+				if pkg == "" || served || len(cfg.Packages) == 0 || cfg.Packages.Match(pkg) || cfg.Packages.Match(found.Repository) {
+					gapOf(pkg).Findings = append(gapOf(pkg).Findings, found)
+				}
+			}
+		}
+	}
+	for _, found := range own {
+		for _, pkg := range packagesIn(found.Repository, inherited...) {
+			gapOf(pkg).Findings = append(gapOf(pkg).Findings, found)
+		}
+	}
+	var gaps []Gap
+	for _, gap := range byPackage {
+		gaps = append(gaps, *gap)
+	}
+	SortGaps(gaps)
+	return gaps
+}
+
+func packagesIn(repository string, sources ...SourceFindings) []string {
+	for _, source := range sources {
+		if names := source.Packages[repository]; len(names) > 0 {
+			return names
+		}
+	}
+	return []string{repository}
+}
+
+// Gravity says how much of a package is missing.
+type Gravity int
+
+// The kinds of gap, from the gravest.
+const (
+	NothingServed Gravity = iota
+	PartRejected
+	PartLeftOut
+	// OnlyWarned means that all of it is served.
+	OnlyWarned
+)
+
+// Gravity says how grave the gap is.
+func (g Gap) Gravity() Gravity {
+	switch hasError := catalog.HasError(g.Findings); {
+	case hasError && g.Served.Package == nil:
+		return NothingServed
+	case hasError:
+		return PartRejected
+	case g.Served.Package == nil, len(g.KeptOut.Bundles) > 0, slices.ContainsFunc(g.Findings, LeavesOut):
+		return PartLeftOut
+	}
+	return OnlyWarned
+}
+
+// SortGaps puts the gravest first, and the rest by name.
+func SortGaps(gaps []Gap) {
+	slices.SortFunc(gaps, func(a, b Gap) int {
+		return cmp.Or(cmp.Compare(a.Gravity(), b.Gravity()), strings.Compare(a.Package, b.Package), strings.Compare(a.Catalog, b.Catalog))
+	})
+}

@@ -1,0 +1,38 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+)
+
+// WhyStuck says in words why a path that does not arrive ends where it does. last is its last step, or the installed bundle if it has none.
+func (c *Channel) WhyStuck(olm OLM, last Node) string {
+	name := last.Name
+	if name == "" {
+		name = last.Version
+	}
+	if back, found := c.Next(olm, last); found {
+		return fmt.Sprintf("%s leads back to %s, so the upgrades go round in a circle", name, back.Name)
+	}
+	version, hasVersion := c.versionOf(last)
+	var candidates []Entry
+	for i, entry := range c.entries {
+		if entry.Name != last.Name && (entry.Supersedes(last.Name) || (hasVersion && c.ranges[i] != nil && c.ranges[i](version))) {
+			candidates = append(candidates, entry)
+		}
+	}
+	if len(candidates) == 0 {
+		return fmt.Sprintf("nothing in the channel replaces %s, skips it, or has it in its skipRange", name)
+	}
+	best := slices.MaxFunc(candidates, func(a, b Entry) int { return Compare(a.Node, b.Node) })
+	switch {
+	case olm == V1:
+		return fmt.Sprintf("%s leads on only to %s, and OLM v1 takes nothing but a higher version", name, best.Name)
+	case c.skipped[best.Name]:
+		skipper := c.entries[slices.IndexFunc(c.entries, func(e Entry) bool { return slices.Contains(e.Skips, best.Name) })]
+		return fmt.Sprintf("%s leads on to %s, which OLM v0 never installs, since %s skips it", name, best.Name, skipper.Name)
+	case !slices.Contains(c.choices[V0](), c.position[best.Name]):
+		return fmt.Sprintf("%s leads on to %s, which OLM v0 never installs, since it is not on the head's replaces chain", name, best.Name)
+	}
+	return fmt.Sprintf("%s is in its own skipRange, so OLM v0 looks no further", name)
+}

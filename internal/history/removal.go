@@ -1,0 +1,63 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"catalogsync/internal/diff"
+	"catalogsync/internal/search"
+)
+
+// Removal is a package, or some of its bundles, that left a catalog.
+// It is kept for `retention`, however many revisions follow it, so that a search can still say when and why.
+type Removal struct {
+	// Revision is the ID of the one that made it.
+	Revision int       `json:"revision"`
+	Time     time.Time `json:"time"`
+	Cause    string    `json:"cause"`
+	// Whole is set if the package went. Otherwise Terms has only its name and the bundles that went.
+	Whole bool         `json:"whole,omitempty"`
+	Terms search.Terms `json:"terms"`
+}
+
+func (r Removal) key(catalog string) string {
+	return fmt.Sprintf("%s%s/%012d/%s", removalKey, catalog, r.Revision, r.Terms.Name)
+}
+
+// Removals returns a catalog's removals, from the oldest to the newest. What they name may have come back since.
+func (s State) Removals(catalog string) []Removal { return s.catalogs[catalog].removals }
+
+// addRemovals notes what the newest revision of a catalog has removed.
+func (r *round) addRemovals(catalog string, record *catalogRecord, changes []diff.Package) {
+	revision := record.revisions[len(record.revisions)-1]
+	record.removals = slices.Clip(record.removals)
+	for _, change := range changes {
+		removal := Removal{Revision: revision.ID, Time: revision.Time, Cause: revision.Cause.Message, Whole: change.Kind == diff.Removed}
+		for _, bundle := range change.Bundles {
+			if bundle.Kind == diff.Removed {
+				removal.Terms.Bundles = append(removal.Terms.Bundles, bundle.Name)
+			}
+		}
+		if removal.Whole {
+			// If the outline cannot be read, the comparison has said so, and the name still finds the removal.
+			if earlier, err := unpacked[storedOutline](r.before.catalogs[catalog].packages[change.Name].outline); err == nil {
+				removal.Terms = earlier.Terms
+			}
+		}
+		if removal.Terms.Name = change.Name; removal.Whole || len(removal.Terms.Bundles) > 0 {
+			record.removals, r.unsaved[removal.key(catalog)] = append(record.removals, removal), encode(removal)
+		}
+	}
+}
+
+// expireRemovals returns the record without the removals that were made before the cutoff.
+func (h *History) expireRemovals(catalog string, record catalogRecord, cutoff time.Time) catalogRecord {
+	record.removals = slices.DeleteFunc(slices.Clone(record.removals), func(removal Removal) bool {
+		if removal.Time.Before(cutoff) {
+			h.unsaved[removal.key(catalog)] = nil
+		}
+		return removal.Time.Before(cutoff)
+	})
+	return record
+}

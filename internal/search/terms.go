@@ -1,0 +1,64 @@
+// Package search says how well a package matches what a user has typed. It is pure, but that TermsOf may read one manifest.
+package search
+
+import (
+	"cmp"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/redact"
+)
+
+// Terms are what a package is found by. The history stores them, so that the same words find its removal.
+type Terms struct {
+	Name       string `json:"name"`
+	Repository string `json:"repository,omitempty"`
+	// Titles are the display names of the channels' heads, that of the default channel first.
+	Titles []string `json:"titles,omitempty"`
+	// Summary is the start of the description if the package has no summary.
+	Summary string   `json:"summary,omitempty"`
+	Bundles []string `json:"bundles,omitempty"`
+	APIs    []API    `json:"apis,omitempty"`
+}
+
+// API is a kind that some version of a package provides.
+type API struct {
+	Kind  string `json:"kind"`
+	Group string `json:"group"`
+	// Channel names one whose head has it. Bundle, if no head has it, names a version that does.
+	// Both are empty if the head of the default channel has it.
+	Channel string `json:"channel,omitempty"`
+	Bundle  string `json:"bundle,omitempty"`
+}
+
+// TermsOf returns a package's terms.
+func TermsOf(member catalog.Member) Terms {
+	head := member.Channel(member.DefaultChannel).Head().Bundle
+	terms := Terms{Name: member.Name, Repository: member.Repository, Summary: head.Summary}
+	if terms.Summary == "" {
+		about, _ := ReadAbout(member.Package) // A package whose files are damaged is still found by all the rest.
+		terms.Summary = redact.Line(about.Description)
+	}
+	known := map[API]bool{}
+	addAPIs := func(bundle *catalog.Bundle, where API) {
+		for _, gvk := range bundle.Provides {
+			if api := (API{Kind: gvk.Kind, Group: gvk.Group}); !known[api] {
+				known[api], where.Kind, where.Group = true, gvk.Kind, gvk.Group
+				terms.APIs = append(terms.APIs, where)
+			}
+		}
+	}
+	addAPIs(head, API{})
+	terms.Titles = []string{cmp.Or(head.DisplayName, member.Name)}
+	for _, channel := range member.Channels {
+		bundle := channel.Head().Bundle
+		if addAPIs(bundle, API{Channel: channel.Name}); bundle.DisplayName != "" && !slices.Contains(terms.Titles, bundle.DisplayName) {
+			terms.Titles = append(terms.Titles, bundle.DisplayName)
+		}
+	}
+	for _, bundle := range member.Bundles {
+		addAPIs(bundle, API{Bundle: bundle.Name})
+		terms.Bundles = append(terms.Bundles, bundle.Name)
+	}
+	return terms
+}

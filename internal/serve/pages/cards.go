@@ -1,0 +1,98 @@
+package pages
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	stdsync "sync"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/search"
+	"catalogsync/sync"
+)
+
+type packageCard struct {
+	Name, Title, Summary, Version, URL, IconURL string
+	Channels                                    int
+	// Deprecation is the message about the whole package.
+	Deprecation string
+	// Matched says what a search found it by.
+	Matched string
+}
+
+func headOf(pkg *catalog.Package) *catalog.Bundle {
+	return pkg.Channel(pkg.DefaultChannel).Head().Bundle
+}
+
+func cardOf(catalogName string, member catalog.Member) packageCard {
+	head, link := headOf(member.Package), packageURL(catalogName, member.Name)
+	return packageCard{
+		Name: member.Name, Title: cmp.Or(head.DisplayName, member.Name), Summary: head.Summary, Version: head.Version,
+		URL: link, IconURL: link + "/icon", Channels: len(member.Channels), Deprecation: deprecationOf(member.Package, "", ""),
+	}
+}
+
+// hit is a package that a search has found.
+type hit struct {
+	catalog.Member
+	search.Match
+}
+
+// find returns the packages that match, the best first.
+func (s site) find(q search.Query, c *sync.Catalog) []hit {
+	var hits []hit
+	for _, member := range c.Packages() {
+		if q.Empty() {
+			hits = append(hits, hit{Member: member})
+		} else if match, matches := q.Match(s.terms.of(member)); matches {
+			hits = append(hits, hit{member, match})
+		}
+	}
+	slices.SortStableFunc(hits, func(a, b hit) int { return cmp.Compare(a.Rank, b.Rank) })
+	return hits
+}
+
+// cardsOf links each card to the channel or the version that matched.
+func (s site) cardsOf(catalogName string, hits []hit) []packageCard {
+	cards := make([]packageCard, len(hits))
+	for i, found := range hits {
+		card := &cards[i]
+		if *card = cardOf(catalogName, found.Member); card.Summary == "" {
+			card.Summary = shorten(s.terms.of(found.Member).Summary, 300)
+		}
+		if card.Matched = found.What; found.Match.Bundle != "" {
+			card.URL += "?" + url.Values{"version": {found.Match.Bundle}}.Encode()
+		} else if found.Match.Channel != "" {
+			card.URL += "?" + url.Values{"channel": {found.Match.Channel}}.Encode()
+		}
+	}
+	return cards
+}
+
+// termsCache spares each search from gathering every package's terms again, which may read from the disk.
+type termsCache struct {
+	mu stdsync.Mutex
+	// byName has the last few forms of each package, since catalogs may serve different ones.
+	byName map[string][]cachedTerms
+}
+
+type cachedTerms struct {
+	digest string
+	search.Terms
+}
+
+func (c *termsCache) of(member catalog.Member) search.Terms {
+	const formsKept, namesKept = 8, 20_000
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	forms := c.byName[member.Name]
+	if i := slices.IndexFunc(forms, func(t cachedTerms) bool { return t.digest == member.Digest() && t.Repository == member.Repository }); i >= 0 {
+		return forms[i].Terms
+	}
+	if c.byName == nil || len(c.byName) > namesKept {
+		c.byName = map[string][]cachedTerms{}
+	}
+	terms := search.TermsOf(member)
+	c.byName[member.Name] = slices.Concat([]cachedTerms{{member.Digest(), terms}}, first(formsKept-1, forms).Items)
+	return terms
+}

@@ -1,0 +1,190 @@
+package pages
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/curate"
+	"catalogsync/internal/explain"
+	"catalogsync/internal/search"
+)
+
+// gapFilter narrows the list of what is not served. Its fields are the page's parameters.
+type gapFilter struct {
+	Catalog, Text string
+	// Cause is a finding's code, a reason for keeping a bundle out, or `error` or `warning`.
+	Cause string
+}
+
+// URL returns the address of a page of the list.
+func (f gapFilter) URL(page int) string {
+	parameters := url.Values{}
+	for name, value := range map[string]string{"catalog": f.Catalog, "q": f.Text, "cause": f.Cause} {
+		if value != "" {
+			parameters.Set(name, value)
+		}
+	}
+	if page > 1 {
+		parameters.Set("page", strconv.Itoa(page))
+	}
+	return "/not-served?" + parameters.Encode()
+}
+
+// With returns the address of the same list for another cause.
+func (f gapFilter) With(cause string) string {
+	f.Cause = cause
+	return f.URL(1)
+}
+
+// causeCount counts the findings with one code, or the bundles that are kept out for one reason.
+type causeCount struct {
+	Cause string
+	Tone  tone
+	Count int
+}
+
+type gapList struct {
+	Filter gapFilter
+	Rows   []gapRow
+	pager
+	// Missing counts the causes that leave something out, and Harmless the warnings about what is served. Filter.Cause does not narrow them.
+	Missing, Harmless []causeCount
+}
+
+type gapRow struct {
+	explain.Gap
+	URL string
+	// Listed are shown with their messages, and Counted by their codes alone.
+	Listed  []alike
+	Counted []causeCount
+	Reasons []reasonCount
+}
+
+// Head returns the head of the default channel, which is what a new Subscription gets.
+func (r gapRow) Head() *catalog.Bundle { return headOf(r.Served.Package) }
+
+// alike is a finding, with those that are like it.
+type alike struct {
+	catalog.Finding
+	Others capped[catalog.Finding]
+}
+
+func alikeOf(group explain.Alike) alike {
+	const othersShown = 100
+	return alike{group[0], first(othersShown, group[1:])}
+}
+
+func foldFindings(findings []catalog.Finding) []alike {
+	var folded []alike
+	for _, group := range explain.GroupAlike(findings) {
+		folded = append(folded, alikeOf(group))
+	}
+	return folded
+}
+
+// listGaps returns a page of the gaps that pass the filter. Those that are only warned of pass only if the filter asks for them.
+func listGaps(gaps []explain.Gap, filter gapFilter, page, perPage int) gapList {
+	list, q := gapList{Filter: filter}, search.Parse(filter.Text)
+	var chosen []gapRow
+	for _, gap := range gaps {
+		if byName := q.In(gap.Package) || (gap.Served.Package != nil && q.In(headOf(gap.Served.Package).DisplayName)); !byName {
+			gap.Findings = slices.DeleteFunc(slices.Clone(gap.Findings), func(f catalog.Finding) bool { return !q.In(f.Message) })
+			gap.KeptOut = explain.Tally{}
+		}
+		if row := list.rowOf(gap, !q.Empty()); len(row.Listed)+len(row.Reasons) > 0 {
+			chosen = append(chosen, row)
+		}
+	}
+	for _, counts := range [][]causeCount{list.Missing, list.Harmless} {
+		slices.SortStableFunc(counts, compareCounts)
+	}
+	list.Rows, list.pager = paginate(chosen, page, perPage, filter.URL)
+	return list
+}
+
+// rowOf also counts the gap's causes. With listAll, it lists the warnings that leave nothing out too.
+func (l *gapList) rowOf(gap explain.Gap, listAll bool) gapRow {
+	row, cause := gapRow{Gap: gap, URL: catalogURL(gap.Catalog)}, l.Filter.Cause
+	if gap.Package != "" {
+		row.URL = packageURL(gap.Catalog, gap.Package)
+	}
+	for _, group := range explain.GroupAlike(gap.Findings) {
+		found, counts := group[0], &l.Harmless
+		leavesOut := explain.LeavesOut(found) || explain.IsAboutConfig(found) || gap.Package == ""
+		if leavesOut {
+			counts = &l.Missing
+		}
+		count := causeCount{found.Code, tone(found.Severity), len(group)}
+		if addCount(counts, count); cause == found.Code || cause == string(found.Severity) || (cause == "" && (leavesOut || listAll)) {
+			row.Listed = append(row.Listed, alikeOf(group))
+		} else {
+			row.Counted = append(row.Counted, count)
+		}
+	}
+	for _, reason := range reasonsOf(gap.KeptOut) {
+		if addCount(&l.Missing, causeCount{string(reason.Reason), neutral, reason.Bundles}); cause == "" || curate.Reason(cause) == reason.Reason {
+			row.Reasons = append(row.Reasons, reason)
+		}
+	}
+	return row
+}
+
+func addCount(counts *[]causeCount, more causeCount) {
+	if i := slices.IndexFunc(*counts, func(c causeCount) bool { return c.Cause == more.Cause && c.Tone == more.Tone }); i >= 0 {
+		(*counts)[i].Count += more.Count
+	} else {
+		*counts = append(*counts, more)
+	}
+}
+
+// compareCounts puts errors first, and then the most frequent.
+func compareCounts(a, b causeCount) int {
+	switch {
+	case a.Tone == bad && b.Tone != bad:
+		return -1
+	case b.Tone == bad && a.Tone != bad:
+		return 1
+	}
+	return b.Count - a.Count
+}
+
+// allGaps names each finding once, under the source or the catalog that has it.
+func (s site) allGaps(catalogs []string) []explain.Gap {
+	var gaps []explain.Gap
+	for _, name := range catalogs {
+		if c := s.daemon.Catalog(name); c != nil {
+			gaps = append(gaps, s.daemon.Gaps(c, len(catalogs) == 1)...)
+		}
+	}
+	explain.SortGaps(gaps)
+	return gaps
+}
+
+type notServedView struct {
+	frame
+	Catalogs  []string
+	Gaps      gapList
+	Unsettled unsettled
+}
+
+func (s site) notServed(w http.ResponseWriter, request *http.Request) {
+	const perPage = 50
+	now, parameters := s.daemon.Status(), request.URL.Query()
+	filter := gapFilter{Catalog: parameters.Get("catalog"), Text: searchText(request), Cause: parameters.Get("cause")}
+	view := notServedView{Catalogs: catalogNames(now), Unsettled: unsettledAmong(now, nil)}
+	chosen := view.Catalogs
+	if filter.Catalog != "" {
+		c := s.daemon.Catalog(filter.Catalog)
+		if c == nil {
+			s.notFound(w, "catalog", filter.Catalog)
+			return
+		}
+		chosen, view.Unsettled = []string{c.Name}, unsettledAmong(now, c.Config.Sources)
+	}
+	view.frame = view.Unsettled.whileLoading(frame{Title: "Not served", Section: "not-served"}, request)
+	view.Gaps = listGaps(s.allGaps(chosen), filter, pageNumber(request), perPage)
+	s.render(w, http.StatusOK, "notserved", view)
+}

@@ -1,0 +1,76 @@
+package pages
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"catalogsync/internal/status"
+)
+
+// heldGroup has the removals that are held for one reason.
+type heldGroup struct {
+	Reason   string
+	Removals []status.HeldRemoval
+}
+
+type sourceView struct {
+	frame
+	Source sourceState
+	Held   []heldGroup
+	Gaps   gapList
+}
+
+func (s site) source(w http.ResponseWriter, request *http.Request) {
+	const gapsShown = 20
+	name, states := request.PathValue("source"), statesOf(s.daemon.Status(), time.Now())
+	i, c := slices.IndexFunc(states, func(state sourceState) bool { return state.Name == name }), s.daemon.Catalog(name)
+	if i < 0 || c == nil {
+		s.notFound(w, "source", name)
+		return
+	}
+	view := sourceView{frame: frame{Title: name}.refreshing(request, states[i].Loading()), Source: states[i]}
+	view.Gaps = listGaps(s.daemon.Gaps(c, false), gapFilter{Catalog: name}, 1, gapsShown)
+	for _, removal := range view.Source.Held {
+		at := slices.IndexFunc(view.Held, func(group heldGroup) bool { return group.Reason == removal.Reason })
+		if at < 0 {
+			at, view.Held = len(view.Held), append(view.Held, heldGroup{Reason: removal.Reason})
+		}
+		view.Held[at].Removals = append(view.Held[at].Removals, removal)
+	}
+	s.render(w, http.StatusOK, "source", view)
+}
+
+// heldOf returns the held removals that would take away some of a package.
+func heldOf(now status.Status, source, pkg string) []status.HeldRemoval {
+	i := slices.IndexFunc(now.Sources, func(s status.Source) bool { return s.Name == source })
+	if i < 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(now.Sources[i].Held), func(h status.HeldRemoval) bool { return !slices.Contains(h.Packages, pkg) })
+}
+
+// unsettled are the sources that may hold a package without our knowing.
+type unsettled struct{ Loading, Failed []status.Source }
+
+// unsettledAmong looks at the named sources or, with nil, at all.
+func unsettledAmong(now status.Status, names []string) (found unsettled) {
+	for _, source := range now.Sources {
+		switch {
+		case names != nil && !slices.Contains(names, source.Name):
+		case source.Loading():
+			found.Loading = append(found.Loading, source)
+		case source.Phase == status.Failed:
+			found.Failed = append(found.Failed, source)
+		}
+	}
+	return found
+}
+
+// whileLoading has a page refresh itself for as long as what it lacks may yet arrive.
+func (u unsettled) whileLoading(f frame, request *http.Request) frame {
+	if len(u.Loading) > 0 {
+		return f.refreshing(request, true)
+	}
+	return f
+}

@@ -1,0 +1,181 @@
+package pages
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/status"
+	"catalogsync/internal/words"
+)
+
+// staleAfter is how late a refresh may be. The alert CatalogsyncSourceStale allows the same.
+const staleAfter = 15 * time.Minute
+
+// tone is a CSS class that colours a state.
+type tone string
+
+const (
+	good    tone = "good"
+	warning tone = "warning"
+	bad     tone = "error"
+	neutral tone = "neutral"
+)
+
+type sourceState struct {
+	status.Source
+	Label string
+	Tone  tone
+	// Trouble continues a sentence that starts with the source's name, and Cause says why. Both are empty if all is well.
+	Trouble, Cause   string
+	Packages         int
+	Errors, Warnings int
+}
+
+// ReadFailed reports whether the last poll that counts as a success could not read all that it listed.
+func (s sourceState) ReadFailed() bool {
+	return slices.ContainsFunc(s.Doubts, func(d status.Doubt) bool {
+		return d.Reason == status.DownloadFailed || d.Reason == status.ListingFailed
+	})
+}
+
+func statesOf(all status.Status, now time.Time) []sourceState {
+	var states []sourceState
+	for _, source := range all.Sources {
+		var own status.Catalog
+		if i := slices.IndexFunc(all.Catalogs, func(c status.Catalog) bool { return c.Name == source.Name }); i >= 0 {
+			own = all.Catalogs[i]
+		}
+		states = append(states, stateOf(source, own, now))
+	}
+	return states
+}
+
+func stateOf(source status.Source, own status.Catalog, now time.Time) sourceState {
+	state := sourceState{Source: source, Packages: own.Packages, Errors: source.Count(catalog.Error), Warnings: source.Count(catalog.Warning)}
+	as := func(label string, tone tone, trouble, cause string) sourceState {
+		state.Label, state.Tone, state.Trouble, state.Cause = label, tone, trouble, cause
+		return state
+	}
+	doubt, incomplete := source.Doubts.Missing()
+	switch {
+	case source.Phase == status.Failed:
+		return as("Failed", bad, "is failing", source.Message)
+	case source.Loading() && source.Phase == status.Pending:
+		return as("Loading", neutral, "", "")
+	case !source.RefreshDue.IsZero() && now.Sub(source.RefreshDue) > staleAfter:
+		return as("Stale", bad, "is stale", "a successful poll was due "+words.Relative(source.RefreshDue, now))
+	case own.Packages == 0 && source.Paused:
+		return as("Paused", warning, "serves nothing", source.Message)
+	case own.Packages == 0 && source.Phase != status.Pending:
+		return as("Empty", bad, "serves nothing", cmp.Or(source.Message, "all that it held has been removed, or is left out by its settings"))
+	case source.RemovalsHeld > 0:
+		return as("Degraded", warning, "has "+words.Count(source.RemovalsHeld, "removal")+" held", source.Message)
+	case slices.ContainsFunc(source.Doubts, func(d status.Doubt) bool { return d.Reason == status.RemovalHeld }):
+		return as("Degraded", warning, "has removals held", "it still serves what its last poll found gone, and its next poll lists that")
+	case source.Phase == status.Degraded:
+		return as("Degraded", warning, "is degraded", source.Message)
+	case source.Phase == status.Succeeded && incomplete:
+		return as("Incomplete", warning, "is incomplete", doubt.String())
+	case source.Phase == status.Succeeded && len(own.Missing) > 0:
+		return as("Incomplete", warning, "lacks what its config names", unmatchedMessage(own))
+	case source.Paused:
+		return as("Paused", neutral, "", "")
+	case source.Phase == status.Succeeded:
+		return as("Succeeded", good, "", "")
+	}
+	return as(string(source.Phase), neutral, "", "")
+}
+
+func unmatchedMessage(c status.Catalog) string {
+	return "nothing matches " + strings.Join(c.Missing, ", ") + " in its `packages`"
+}
+
+// verdict is the first thing on the front page.
+type verdict struct {
+	Headline string
+	Tone     tone
+	// Troubled are the sources that need an admin, the gravest first.
+	Troubled []sourceState
+	Loading  []sourceState
+	// Problems are those that belong to no source's row.
+	Problems []string
+}
+
+func judge(all status.Status, sources []sourceState) verdict {
+	v := verdict{Problems: problemsOf(all, sources)}
+	paused, pending := 0, 0
+	for _, source := range sources {
+		switch {
+		case source.Trouble != "":
+			v.Troubled = append(v.Troubled, source)
+		case source.Paused:
+			paused++
+		case source.Loading():
+			v.Loading = append(v.Loading, source)
+		case source.Phase == status.Pending:
+			pending++
+		}
+	}
+	slices.SortStableFunc(v.Troubled, func(a, b sourceState) int { return cmp.Compare(a.Tone, b.Tone) }) // "error" comes before "warning".
+	switch {
+	case len(v.Troubled) == 1:
+		v.Tone, v.Headline = v.Troubled[0].Tone, "Source "+v.Troubled[0].Name+" "+v.Troubled[0].Trouble
+	case len(v.Troubled) > 1:
+		v.Tone, v.Headline = v.Troubled[0].Tone, words.Count(len(v.Troubled), "source")+" need attention"
+	case len(v.Problems) > 0:
+		v.Tone, v.Headline = warning, words.Count(len(v.Problems), "problem")+" to look at"
+	case len(v.Loading) > 0:
+		v.Tone, v.Headline = neutral, "Still loading "+words.Count(len(v.Loading), "source")
+	case pending > 0:
+		v.Tone, v.Headline = neutral, "Serving what is stored, while polling "+words.Count(pending, "source")
+	case len(sources) == 0:
+		v.Tone, v.Headline = neutral, "No sources yet"
+	case paused == len(sources):
+		v.Tone, v.Headline = neutral, "Every source is paused"
+	case paused > 0:
+		v.Tone, v.Headline = good, "Catalogs are fresh, with "+words.Count(paused, "source")+" paused"
+	default:
+		v.Tone, v.Headline = good, "Every catalog is fresh"
+	}
+	return v
+}
+
+func problemsOf(all status.Status, sources []sourceState) []string {
+	var problems []string
+	if all.ConfigError != "" {
+		problems = append(problems, "The config was not reloaded: "+all.ConfigError)
+	}
+	if len(all.RestartNeeded) > 0 {
+		problems = append(problems, "Restart needed: the config has changed "+strings.Join(all.RestartNeeded, " and ")+", which a reload cannot apply.")
+	}
+	if all.Kubernetes != nil {
+		for _, problem := range all.Kubernetes.Problems {
+			problems = append(problems, "Kubernetes: "+problem)
+		}
+	}
+	for _, p := range all.Publishings() {
+		if p.Error != "" {
+			problems = append(problems, fmt.Sprintf("Publishing %s failed: %s", p.Catalog, p.Error))
+		}
+	}
+	// What a derived catalog lacks may be in a source that has yet to arrive.
+	if slices.ContainsFunc(sources, sourceState.Loading) {
+		return problems
+	}
+	for _, c := range all.Catalogs {
+		switch {
+		case slices.ContainsFunc(sources, func(s sourceState) bool { return s.Name == c.Name }):
+		case c.Packages == 0 && len(c.Missing) > 0:
+			problems = append(problems, fmt.Sprintf("Catalog %s serves nothing: %s.", c.Name, unmatchedMessage(c)))
+		case c.Packages == 0:
+			problems = append(problems, fmt.Sprintf("Catalog %s serves nothing: its sources are empty, or its rules keep everything out.", c.Name))
+		case len(c.Missing) > 0:
+			problems = append(problems, fmt.Sprintf("Catalog %s lacks what its config names: %s.", c.Name, unmatchedMessage(c)))
+		}
+	}
+	return problems
+}
