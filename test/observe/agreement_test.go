@@ -87,7 +87,7 @@ func checkAgreement(t *testing.T, d *harness.Daemon) (stuck []string) {
 				upgrades := channels[slices.IndexFunc(channels, func(c explain.Channel) bool { return c.Name == row.channel })].Upgrades
 				var want []string
 				for _, upgrade := range explain.Distinct(upgrades) {
-					want = append(want, strings.TrimPrefix("under OLM "+upgrade.OLM+", ", "under OLM , ")+upgrade.Summary())
+					want = append(want, strings.TrimPrefix("under OLM "+upgrade.OLM+", it ", "under OLM , it ")+upgrade.Summary())
 				}
 				v0 := upgrades[0]
 				if !slices.Equal(row.outlooks, want) || v0.ReachesHead != (problems[i] == "") || !strings.Contains(problems[i], v0.Stuck) {

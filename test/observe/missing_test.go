@@ -82,7 +82,7 @@ func TestNotServedGroupsByPackage(t *testing.T) {
 	b.open(d.URL)
 	b.click(`.bar a[href="/not-served"]`)
 	b.expect(".gaps h3", "web", "db")
-	b.expect(".gaps .instead", "Nothing of it is served", "Served: 2.0.0 at the head of stable, of 2 versions")
+	b.expect(".gaps .instead", "Nothing of it is served", "Served: 2 versions. The head of stable is 2.0.0.")
 	b.expect(".gaps .code", "missing-head", "missing-head", "unreadable-file")
 	b.expect(".gaps summary", "1 more like it")
 	if message := b.texts(".gaps .message")[1]; !strings.Contains(message, "; 3.0.0/") || strings.Contains(message, "1.0.0/") {

@@ -58,7 +58,7 @@ func checkStuckVersions(b browser, d *harness.Daemon) {
 	b.open(d.URL + "/catalogs/main/packages/grafana-operator?channel=v5")
 	outlooks := evaluate[map[string]string](b, `Object.fromEntries([...document.querySelectorAll(".versions > li")].map(
 		row => [row.querySelector(".version").textContent, row.className + ": " + [...row.querySelectorAll(".outlook")].map(e => e.textContent).join("; ")]))`)
-	harness.Contains(b.t, outlooks["5.8.0"], "stuck: under OLM v0, is stuck: grafana-operator.v5.8.0 leads on to", "under OLM v1, upgrades to")
+	harness.Contains(b.t, outlooks["5.8.0"], "stuck: under OLM v0, it is stuck: grafana-operator.v5.8.0 leads on to", "under OLM v1, it upgrades to")
 	harness.Equal(b.t, "the head's row", outlooks["5.24.0"], "head: is the head")
 	if lines := evaluate[int](b, `Math.max(...[...document.querySelectorAll(".gutter")].map(row => row.querySelectorAll("line").length))`); lines > 6 {
 		b.t.Errorf("%d lines run through one row", lines)
