@@ -32,12 +32,13 @@ type Document struct {
 	Object Object
 	// RepeatedKeys are those that a mapping sets again to another value, each with its line.
 	RepeatedKeys []string
-	node         *yaml.Node
+	node         func() *yaml.Node
 }
 
 // Parse returns the documents of a file that are mappings.
 func (p *Parser) Parse(data []byte) ([]Document, error) {
-	if countNodes(data) > p.Limits.YAMLNodes {
+	// No byte counts for more than one value, so a small file need not be counted.
+	if len(data) > p.Limits.YAMLNodes && countNodes(data) > p.Limits.YAMLNodes {
 		return nil, fmt.Errorf("the number of values %w", limit.Exceeded("yamlNodes", p.Limits.YAMLNodes))
 	}
 	if bytes.Contains(data, bom) { // Files that were joined have one each.
@@ -46,6 +47,13 @@ func (p *Parser) Parse(data []byte) ([]Document, error) {
 	if converted, err := fromJSON(data); err == nil {
 		data = converted
 	}
+	if documents, ok := p.parseQuickly(data); ok {
+		return documents, nil
+	}
+	return p.parseWhole(data)
+}
+
+func (p *Parser) parseWhole(data []byte) ([]Document, error) {
 	var documents []Document
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var root yaml.Node
@@ -67,7 +75,7 @@ func (p *Parser) Parse(data []byte) ([]Document, error) {
 				return nil, err
 			}
 			if object, ok := value.(Object); ok {
-				documents = append(documents, Document{object, repeated, node})
+				documents = append(documents, Document{object, repeated, func() *yaml.Node { return node }})
 			} else if value != nil {
 				p.NotMappings++
 			}
@@ -77,7 +85,7 @@ func (p *Parser) Parse(data []byte) ([]Document, error) {
 
 // DecodeText decodes a document whose scalars are all text as typed, so that 4.10 is not 4.1.
 func (p *Parser) DecodeText(document Document, into any) error {
-	value, err := walker{parser: p, asText: true}.value(document.node)
+	value, err := walker{parser: p, asText: true}.value(document.node())
 	if err != nil {
 		return err
 	}
@@ -126,17 +134,6 @@ func fromJSON(data []byte) ([]byte, error) {
 		}
 		documents = fmt.Appendf(documents, "--- %s\n", encoded)
 	}
-}
-
-// Encode returns compact JSON with sorted keys, so that equal content gives equal bytes.
-func Encode(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return nil, err
-	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
 }
 
 var embeddedStruct = regexp.MustCompile(`\b[A-Z]\w*\.`)

@@ -13,7 +13,7 @@ type Number struct{ Key, Written, Read string }
 // ChangedNumbers returns such numbers below one of the document's top keys.
 func (d Document) ChangedNumbers(key string) []Number {
 	var numbers []Number
-	for pair := range slices.Chunk(d.node.Content, 2) {
+	for pair := range slices.Chunk(d.node().Content, 2) {
 		if pair[0].Value == key {
 			numbers = changedNumbers(key, pair[1])
 		}
