@@ -102,6 +102,19 @@ func (c *Catalog) allFindings() []catalog.Finding {
 	return slices.Concat(c.findings, c.servingFindings)
 }
 
+// logRebuild counts the packages that were joined or curated again. Any other is the very one that the previous catalog had.
+func (e *Engine) logRebuild(c, previous *Catalog) {
+	rebuilt := len(c.Packages())
+	if previous != nil {
+		for _, member := range c.curation.Snapshot.Packages() {
+			if old, _ := previous.curation.Snapshot.Package(member.Name); old.Package == member.Package {
+				rebuilt--
+			}
+		}
+	}
+	e.options.Log.Debug("catalog built", "catalog", c.Name, "rebuilt", rebuilt, "packages", len(c.Packages()))
+}
+
 // swap rebuilds the catalogs whose inputs changed, and swaps them all in at once.
 func (e *Engine) swap() {
 	e.building.Lock()
@@ -117,6 +130,7 @@ func (e *Engine) swap() {
 		c := old[name]
 		if c == nil || reconfigured || !slices.Equal(c.inputs, inputs) || c.curation.Outdated(e.ages.Now()) {
 			c = build()
+			e.logRebuild(c, old[name])
 		}
 		catalogs = append(catalogs, e.redirected(c, old[name], followers))
 	}

@@ -35,7 +35,7 @@ func (e *Engine) Gaps(c *Catalog, inherit bool) []explain.Gap {
 	var sources []explain.SourceFindings
 	for _, name := range c.Config.Sources {
 		if f := e.follower(name); f != nil {
-			source := explain.SourceFindings{Packages: f.keeper.content.Load().packagesByRepository()}
+			source := explain.SourceFindings{Name: name, Packages: f.keeper.content.Load().packagesByRepository()}
 			if inherit || name == c.Name {
 				source.Findings = f.reporter.findings(f.reporter.lastPoll.Load())
 			}

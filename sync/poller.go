@@ -53,6 +53,7 @@ type activePoll struct {
 	progress store.Progress
 	removals *removalRule
 	result   Result
+	workers  int
 	// failed has the keys of the items that could not be read.
 	failed map[string]bool
 }
@@ -109,6 +110,7 @@ func (p *activePoll) run(ctx context.Context) error {
 	}
 	recheck := p.request.Recheck || recheckIsDue(p.progress)
 	listing, served := p.view.Listing(), p.keeper.content.Load()
+	p.workers = workersFor(listing)
 	p.progress.FailedListings = slices.Sorted(maps.Keys(listing.Failed))
 	p.progress.ListingCapped, p.progress.Unsettled = listing.Partial != "", true
 	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed)+len(listing.Unparsed) == 0
@@ -194,7 +196,7 @@ func (p *activePoll) update(ctx context.Context, items []source.Item, unlisted [
 		record := served.records[key]
 		readings = append(readings, reading{cmp.Or(record.Repository, key), record.ReadFailed, func(ctx context.Context) ingest.Outcome { return batch.LookUp(ctx, key) }})
 	}
-	readers := newReaders(ctx, readings)
+	readers := newReaders(ctx, readings, p.workers)
 	defer readers.stop()
 
 	var postponed []ingest.Outcome

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"time"
 
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/ingest"
+	"catalogsync/internal/source"
 )
 
 const (
@@ -55,17 +57,25 @@ type readers struct {
 	// unfinished has the lanes with a reading that waits or runs.
 	unfinished map[string]*lane
 	// queue has the repositories with a reading that waits, in order.
-	queue   []string
-	running int
-	results chan laneOutcome
+	queue            []string
+	workers, running int
+	results          chan laneOutcome
 	// finished has the outcomes of the lanes that have ended since next last returned.
 	finished []ingest.Outcome
 	// reportedHanging is set once next has returned for a hang.
 	reportedHanging bool
 }
 
-func newReaders(ctx context.Context, readings []reading) *readers {
-	r := &readers{unfinished: map[string]*lane{}, results: make(chan laneOutcome)}
+// workersFor keeps few packages in memory at once where no network is waited for. The extra worker reads while the others compile.
+func workersFor(listing source.Listing) int {
+	if listing.OnDisk {
+		return min(runtime.GOMAXPROCS(0)+1, httpclient.Parallel)
+	}
+	return httpclient.Parallel
+}
+
+func newReaders(ctx context.Context, readings []reading, workers int) *readers {
+	r := &readers{workers: workers, unfinished: map[string]*lane{}, results: make(chan laneOutcome)}
 	// What failed before goes last and in a new order each time, so that the same items are not given up on at every poll.
 	retries := slices.DeleteFunc(slices.Clone(readings), func(work reading) bool { return !work.failedBefore })
 	rand.Shuffle(len(retries), func(i, j int) { retries[i], retries[j] = retries[j], retries[i] })
@@ -87,7 +97,7 @@ func (r *readers) next() (outcomes []ingest.Outcome, hanging []string) {
 	ticks := time.NewTicker(hangCheckEvery)
 	defer ticks.Stop()
 	for len(r.unfinished) > 0 && hanging == nil {
-		for r.running < httpclient.Parallel && len(r.queue) > 0 {
+		for r.running < r.workers && len(r.queue) > 0 {
 			r.startOne()
 		}
 		select {

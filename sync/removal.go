@@ -10,6 +10,7 @@ import (
 	"github.com/maruel/natural"
 
 	"catalogsync/catalog"
+	"catalogsync/config"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/ingest"
@@ -28,14 +29,27 @@ const (
 	nothingThere holdReason = "the source points elsewhere, and nothing is there"
 	halfBuilt    holdReason = "the catalog is empty, or has lost more of its packages than maxRemovalPercent allows"
 	notReplaced  holdReason = "the source points elsewhere, and what replaces them has not all arrived"
+	// The store keeps that a removal is held, and not why.
+	heldEarlier holdReason = "an earlier poll held them, and only a poll can let them through"
 )
 
 // heldRemovals has the keys of the items that are gone from the source and are still served.
 type heldRemovals map[string]holdReason
 
+// heldOnRecord returns what is held before any poll of this process has ended.
+func heldOnRecord(cfg config.Source, served *content) heldRemovals {
+	held := heldRemovals{}
+	for key, record := range served.records {
+		if record.HeldAmong > 0 && source.Selects(cfg, key, record.Repository) {
+			held[key] = heldEarlier
+		}
+	}
+	return held
+}
+
 func (h heldRemovals) finding(source string) catalog.Finding {
 	keys := slices.Sorted(maps.Keys(h))
-	return catalog.Findingf(finding.RemovalsHeld, "%d removals are held (%s): %s; `catalogsync status` lists them, and if they are meant, run `catalogsync trigger %s --allow-removals`",
+	return catalog.Findingf(finding.RemovalsHeld, "%d removals are held (%s): %s; if they are meant, run `catalogsync trigger %s --allow-removals`, or give that flag to `sync`",
 		len(keys), h[keys[0]], redact.FirstFew(keys), source)
 }
 

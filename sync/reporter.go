@@ -74,6 +74,7 @@ func (r *reporter) polled(result Result, before []catalog.Finding) Result {
 	if result.Err != nil {
 		r.keeper.Log.Error("the poll failed; what was served stays served", "error", result.Err)
 	}
+	r.keeper.Log.Debug("poll ended", "read", r.done.Load(), "seconds", result.Duration.Seconds())
 	// The observer goes first, so that whoever sees the new status also sees its metrics.
 	r.observer.Polled(result)
 	r.lastPoll.Store(new(result))
@@ -101,8 +102,15 @@ func (r *reporter) status() status.Source {
 		s.RefreshDue = r.scheduler.schedule.Next(since.Local()).UTC()
 	}
 	if last != nil {
-		s.RemovalsHeld, s.Held = len(last.held), last.held
+		s.Held = last.held
+	} else if slices.ContainsFunc(s.Doubts, func(d status.Doubt) bool { return d.Reason == status.RemovalHeld }) {
+		served := r.keeper.content.Load()
+		held := heldOnRecord(cfg, served)
+		if s.Held = held.list(served); len(held) > 0 {
+			s.Findings = slices.Insert(s.Findings, 0, held.finding(cfg.Name))
+		}
 	}
+	s.RemovalsHeld = len(s.Held)
 	s.Phase, s.Message = phaseOf(s, last)
 	return s
 }

@@ -38,8 +38,8 @@ func (p *syncPrinter) print(r syncReport) {
 		if source.Phase == status.Failed || source.Paused {
 			fmt.Fprintln(p.w, "  "+source.Message)
 		}
-		p.findings(slices.Concat(source.Findings, r.Catalogs[i].Findings))
 		printHeld(p.w, source.Held)
+		p.findings(slices.Concat(source.Findings, r.Catalogs[i].Findings))
 		if source.Publish != nil {
 			printPublished(p.w, *source.Publish, source.KeptInImage)
 		}

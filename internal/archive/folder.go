@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 
 	"catalogsync/internal/limit"
 )
@@ -12,22 +13,32 @@ import (
 // Walk visits the regular files of a folder in order. It follows links to files,
 // which is how a ConfigMap volume holds them; pass an os.Root's FS to keep them inside.
 func Walk(folder fs.FS, visit func(name string, info fs.FileInfo) error) error {
-	return fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
-		hidden := name != "." && Hidden(name)
-		switch {
-		case err != nil:
-			return err
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case hidden || entry.IsDir():
-			return nil
+	return walk(folder, ".", visit)
+}
+
+func walk(folder fs.FS, dir string, visit func(name string, info fs.FileInfo) error) error {
+	entries, err := fs.ReadDir(folder, dir)
+	for i := 0; i < len(entries) && err == nil; i++ {
+		var info fs.FileInfo
+		switch entry, name := entries[i], path.Join(dir, entries[i].Name()); {
+		case Hidden(entry.Name()):
+		case entry.IsDir():
+			err = walk(folder, name, visit)
+		default:
+			if info, err = Stat(folder, name, entry); err == nil && info.Mode().IsRegular() {
+				err = visit(name, info)
+			}
 		}
-		info, err := fs.Stat(folder, name)
-		if err != nil || !info.Mode().IsRegular() {
-			return err
-		}
-		return visit(name, info)
-	})
+	}
+	return err
+}
+
+// Stat is fs.Stat for a name that a folder has just listed. Only a link needs another call to the system.
+func Stat(folder fs.FS, name string, entry fs.DirEntry) (fs.FileInfo, error) {
+	if entry.Type()&fs.ModeSymlink != 0 {
+		return fs.Stat(folder, name)
+	}
+	return entry.Info()
 }
 
 // ReadFolder returns a folder's files under the limits that hold for an archive.

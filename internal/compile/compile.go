@@ -70,6 +70,11 @@ type compiler struct {
 // Compile checks the files of one blob, folder or bundle image, or of one package of a file-based catalog.
 // If any note is an error, there is no draft.
 func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.Note) {
+	return (*Memo)(nil).Compile(files, options)
+}
+
+// Compile gives the same result as the function of that name.
+func (m *Memo) Compile(files []archive.File, options Options) (*artifact.Draft, []finding.Note) {
 	names := make([]string, len(files))
 	for i, file := range files {
 		names[i] = file.Path
@@ -78,7 +83,7 @@ func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.
 		return FBC(names, func(i int) []byte { return files[i].Data }, nil, options)
 	}
 	c := &compiler{options: options, folders: map[string][]object{}, metadataIn: map[string][]metadataFile{}, loosenedCRDs: map[string]bool{}}
-	c.compileManifests(withoutTopFolder(files))
+	c.compileManifests(withoutTopFolder(files), m)
 	return c.result()
 }
 
@@ -90,8 +95,8 @@ func (c *compiler) result() (*artifact.Draft, []finding.Note) {
 	return new(c.draft), c.Notes
 }
 
-func (c *compiler) compileManifests(files []archive.File) {
-	c.contents = (&reader{&c.Report, manifest.Parser{Limits: c.options.Limits}, c.options.ConvertCRDs}).readAll(files)
+func (c *compiler) compileManifests(files []archive.File, memo *Memo) {
+	c.contents = (&reader{&c.Report, manifest.Parser{Limits: c.options.Limits}, c.options.ConvertCRDs, memo}).readAll(files)
 	for _, o := range c.objects {
 		if o.csv == nil {
 			c.folders[path.Dir(o.file)] = append(c.folders[path.Dir(o.file)], o)

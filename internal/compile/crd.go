@@ -2,12 +2,12 @@ package compile
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 
 	"github.com/operator-framework/operator-registry/alpha/property"
 
+	"catalogsync/internal/artifact"
 	"catalogsync/internal/compile/manifest"
 )
 
@@ -62,21 +62,26 @@ func crdFlaw(fields manifest.Object) string {
 }
 
 // withoutDescriptions returns a CRD whose schemas validate the same objects, and explain nothing.
-func withoutDescriptions(o object) (object, error) {
+func (o object) withoutDescriptions() (artifact.Content, error) {
+	if o.trimmed != nil && o.trimmed.Load() != nil {
+		return *o.trimmed.Load(), nil
+	}
 	var fields manifest.Object
 	decoder := json.NewDecoder(bytes.NewReader(o.json))
 	decoder.UseNumber()
 	if err := decoder.Decode(&fields); err != nil {
-		return o, err
+		return artifact.Content{}, err
 	}
 	dropDescriptions(manifest.Field[any](fields, "spec", "validation", "openAPIV3Schema"))
 	for _, version := range manifest.Objects(fields, "spec", "versions") {
 		dropDescriptions(manifest.Field[any](version, "schema", "openAPIV3Schema"))
 	}
-	var err error
-	o.json, err = manifest.Encode(fields)
-	o.sum = sha256.Sum256(o.json)
-	return o, err
+	data, err := manifest.Encode(fields)
+	content := artifact.NewContent(data)
+	if err == nil && o.trimmed != nil {
+		o.trimmed.Store(&content)
+	}
+	return content, err
 }
 
 // dropDescriptions takes a schema or a list of them. It follows only the keywords that hold schemas,

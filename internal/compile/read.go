@@ -8,8 +8,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/artifact"
 	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/compile/convert"
 	"catalogsync/internal/compile/manifest"
@@ -38,6 +40,8 @@ type object struct {
 	csv          *csv
 	// unconvertedSum stands in for sum where that depends on whether objects are converted.
 	unconvertedSum []byte
+	// trimmed, if it is set, keeps a CRD without its descriptions for all the bundles that share the CRD.
+	trimmed *atomic.Pointer[artifact.Content]
 }
 
 type packageFile struct {
@@ -67,6 +71,7 @@ type reader struct {
 	*finding.Report
 	parser  manifest.Parser
 	convert bool
+	memo    *Memo
 }
 
 func (r *reader) readAll(files []archive.File) contents {
@@ -78,7 +83,8 @@ func (r *reader) readAll(files []archive.File) contents {
 		sum := sha256.Sum256(file.Data)
 		found, seen := parsed[sum]
 		if !seen {
-			if err := r.read(file.Data, &found); err != nil {
+			var err error
+			if found, err = r.readFile(sum, file.Data); err != nil {
 				if r.unreadable(file, err) {
 					all.leftOut = append(all.leftOut, leftOutFile{file, err})
 				}
@@ -112,6 +118,20 @@ func (r *reader) readAll(files []archive.File) contents {
 		}
 	}
 	return all
+}
+
+func (r *reader) readFile(sum [sha256.Size]byte, data []byte) (contents, error) {
+	found, remembered := r.memo.get(sum)
+	if remembered {
+		return found, nil
+	}
+	expanded := r.parser.Expanded
+	err := r.read(data, &found)
+	// A file with aliases must count against each release's allowance, so it is read each time.
+	if err == nil && r.parser.Expanded == expanded {
+		r.memo.add(sum, found)
+	}
+	return found, err
 }
 
 // unreadable reports a file that cannot be read, and whether it was meant to be a manifest.
@@ -223,6 +243,9 @@ func (r *reader) readObject(fields manifest.Object, into *contents) error {
 		if o.csv, err = readCSV(o.name, o.json); err != nil {
 			return fmt.Errorf("CSV %s: %w", o.name, err)
 		}
+	}
+	if o.detach(); o.kind == crdKind {
+		o.trimmed = new(atomic.Pointer[artifact.Content])
 	}
 	into.objects = append(into.objects, o)
 	return nil

@@ -66,11 +66,12 @@ func (c *compiler) fitInstallPlan(objects []object, header *api.Bundle) []object
 		if o.kind != crdKind {
 			continue
 		}
-		var err error
-		if trimmed[i], err = withoutDescriptions(o); err != nil {
+		content, err := o.withoutDescriptions()
+		if err != nil {
 			c.Add(finding.InternalError, "%s: %v", o.file, err)
 			return nil
 		}
+		trimmed[i].json, trimmed[i].sum = content.Data, content.Sum
 	}
 	size := planSize(trimmed, header)
 	if size <= maxInstallPlan {

@@ -13,7 +13,7 @@ import (
 type Alike []catalog.Finding
 
 // GroupAlike puts errors before warnings, then those that leave something out, and then the most frequent.
-// It drops a warning that an error about the same release already quotes.
+// It drops the warning about a file that cannot be read, if an error about the same release already says that.
 func GroupAlike(findings []catalog.Finding) []Alike {
 	type origin struct{ repository, release string }
 	errorsAt := map[origin]string{}
@@ -24,8 +24,11 @@ func GroupAlike(findings []catalog.Finding) []Alike {
 	}
 	var groups []Alike
 	for _, found := range findings {
-		if found.Severity != catalog.Error && strings.Contains(errorsAt[origin{found.Repository, found.Release}], "; "+WithoutOrigin(found)+"\n") {
-			continue
+		if found.Has(finding.UnreadableFile) && found.Severity != catalog.Error {
+			file, fault, _ := strings.Cut(WithoutOrigin(found), " is left out")
+			if said := errorsAt[origin{found.Repository, found.Release}]; strings.Contains(said, file) && strings.Contains(said, fault) {
+				continue
+			}
 		}
 		if i := slices.IndexFunc(groups, func(g Alike) bool { return g[0].Code == found.Code && g[0].Severity == found.Severity }); i >= 0 {
 			groups[i] = append(groups[i], found)

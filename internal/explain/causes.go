@@ -69,9 +69,14 @@ func CausesOf(absences []curate.Absence) []Cause {
 func (in inquiry) causesIn(s Source) []Cause {
 	name := s.Config.Name
 	member, offered := s.Snapshot.Package(in.pkg)
+	isChosen := func(repository string) bool {
+		return in.Config.Packages.Match(in.pkg) || in.Config.Packages.Match(repository)
+	}
+	filters := len(in.Config.Packages) > 0 && name != in.chosen
+	notChosen := Cause{Reason: Filtered, Source: name, Rule: "packages", Message: fmt.Sprintf("source %s has it, and `packages` of catalog %s does not choose %s", name, in.Config.Name, in.pkg)}
 	switch hasIt := offered && (in.version == "" || in.version.best(member.Bundles) != nil); {
-	case hasIt && len(in.Config.Packages) > 0 && name != in.chosen && !in.Config.Packages.Match(in.pkg) && !in.Config.Packages.Match(member.Repository):
-		return []Cause{{Reason: Filtered, Source: name, Rule: "packages", Message: fmt.Sprintf("source %s has it, and `packages` of catalog %s does not choose %s", name, in.Config.Name, in.pkg)}}
+	case hasIt && filters && !isChosen(member.Repository):
+		return []Cause{notChosen}
 	case hasIt && name != in.chosen:
 		return []Cause{{Reason: Clash, Source: name, Rule: "sources", Message: fmt.Sprintf("source %s has it, but catalog %s takes the whole package from source %s, which comes earlier", name, in.Config.Name, in.chosen)}}
 	}
@@ -81,6 +86,9 @@ func (in inquiry) causesIn(s Source) []Cause {
 	causes := slices.Concat(in.filters(s), in.pinnedRelease(s), in.faults(s))
 	if len(causes) == 0 {
 		causes = in.removals(s)
+	} else if filters && len(s.Items) > 0 && !slices.ContainsFunc(s.Items, func(item Item) bool { return isChosen(item.Repository) }) {
+		// To mend the rest would not get it served.
+		causes = slices.Insert(causes, 0, notChosen)
 	}
 	for _, doubt := range s.State.Doubts {
 		if doubt.Reason == status.Unparsed && len(causes) == 0 {

@@ -105,7 +105,10 @@ func (in inquiry) findings() []catalog.Finding {
 	found := []catalog.Finding{}
 	for _, source := range in.Sources {
 		repositories := in.repositoriesIn(source)
-		for _, finding := range slices.Concat(source.State.Findings, in.Curation.Findings) {
+		inherited := slices.DeleteFunc(slices.Clone(source.State.Findings), func(finding catalog.Finding) bool {
+			return source.Config.Name != in.Config.Name && !holdsInDerived(in.Curation, source.Config.Name, in.pkg, finding)
+		})
+		for _, finding := range slices.Concat(inherited, in.Curation.Findings) {
 			if slices.Contains(repositories, finding.Repository) && (in.version == "" || in.isAboutVersion(finding)) && !slices.Contains(found, finding) {
 				found = append(found, finding)
 			}

@@ -8,6 +8,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/curate"
+	"catalogsync/internal/finding"
 )
 
 // Gap is what stands between one package of a catalog and what its authors have pushed.
@@ -22,6 +23,7 @@ type Gap struct {
 
 // SourceFindings are a source's findings, with what is needed to tell which package each is about.
 type SourceFindings struct {
+	Name     string
 	Findings []catalog.Finding
 	// Packages has those that are served from each repository.
 	Packages map[string][]string
@@ -45,7 +47,8 @@ func Gaps(cfg config.Catalog, curation *curate.Result, own []catalog.Finding, in
 		for _, found := range source.Findings {
 			for _, pkg := range packagesIn(found.Repository, source) {
 				_, served := curation.Snapshot.Package(pkg)
-				if pkg == "" || served || len(cfg.Packages) == 0 || cfg.Packages.Match(pkg) || cfg.Packages.Match(found.Repository) {
+				chosen := pkg == "" || served || len(cfg.Packages) == 0 || cfg.Packages.Match(pkg) || cfg.Packages.Match(found.Repository)
+				if chosen && (source.Name == cfg.Name || holdsInDerived(curation, source.Name, pkg, found)) {
 					gapOf(pkg).Findings = append(gapOf(pkg).Findings, found)
 				}
 			}
@@ -62,6 +65,17 @@ func Gaps(cfg config.Catalog, curation *curate.Result, own []catalog.Finding, in
 	}
 	SortGaps(gaps)
 	return gaps
+}
+
+// holdsInDerived reports whether a source's finding is also true of a derived catalog.
+// It is not if the package is taken from another source, or if it is about a graph that rules have changed.
+func holdsInDerived(curation *curate.Result, source, pkg string, found catalog.Finding) bool {
+	member, served := curation.Snapshot.Package(pkg)
+	i, narrowed := slices.BinarySearchFunc(curation.Absences, pkg, func(a curate.Absence, pkg string) int { return strings.Compare(a.Package, pkg) })
+	if (served && member.Source != source) || (narrowed && curation.Absences[i].Source != source) {
+		return false
+	}
+	return !narrowed || !slices.ContainsFunc([]finding.Code{finding.StuckVersion, finding.DeadEndChannel, finding.Downgrade}, found.Has)
 }
 
 func packagesIn(repository string, sources ...SourceFindings) []string {

@@ -11,6 +11,8 @@ type Tally struct {
 	Package string
 	// Bundles counts each once, under one reason.
 	Bundles map[curate.Reason]int
+	// Names are those of the bundles.
+	Names []string
 	// Until is when the next of them comes of age, or zero.
 	Until time.Time
 }
@@ -39,6 +41,8 @@ func Tallies(result *curate.Result) []Tally {
 			if tally.Bundles[earlier]--; tally.Bundles[earlier] == 0 {
 				delete(tally.Bundles, earlier)
 			}
+		default:
+			tally.Names = append(tally.Names, absence.Bundle)
 		}
 		counted[absence.Bundle] = absence.Reason
 		tally.Bundles[absence.Reason]++

@@ -34,9 +34,15 @@ func (r *round) addRemovals(catalog string, record *catalogRecord, changes []dif
 	record.removals = slices.Clip(record.removals)
 	for _, change := range changes {
 		removal := Removal{Revision: revision.ID, Time: revision.Time, Cause: revision.Cause.Message, Whole: change.Kind == diff.Removed}
+		if revision.Cause.Kind == Poll {
+			removal.Cause = "source " + revision.Cause.Source + " no longer offered it"
+		}
 		for _, bundle := range change.Bundles {
 			if bundle.Kind == diff.Removed {
 				removal.Terms.Bundles = append(removal.Terms.Bundles, bundle.Name)
+			}
+			if bundle.Reason != "" {
+				removal.Cause = revision.Cause.Message + ", and then " + bundle.Reason + " kept it out"
 			}
 		}
 		if removal.Whole {

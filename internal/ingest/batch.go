@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/compile"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
@@ -47,6 +48,7 @@ type Batch struct {
 	opened map[string]*catalog.Artifact
 	// buffered bounds the bytes of the files that are being received.
 	buffered *semaphore.Weighted
+	memo     *compile.Memo
 
 	mu      sync.Mutex
 	digests map[string]*knownDigest
@@ -54,7 +56,10 @@ type Batch struct {
 
 // NewBatch starts from the records and artifacts that are being served. With a nil view, only FromStore may be called.
 func (in *Ingester) NewBatch(view source.View, records map[string]store.Record, opened map[string]*catalog.Artifact) *Batch {
-	return &Batch{Ingester: in, writes: in.Store.NewWriter(), view: view, records: records, opened: opened, buffered: semaphore.NewWeighted(maxBuffered)}
+	return &Batch{
+		Ingester: in, writes: in.Store.NewWriter(), view: view, records: records, opened: opened,
+		buffered: semaphore.NewWeighted(maxBuffered), memo: compile.NewMemo(),
+	}
 }
 
 // Commit makes the batch's content durable, and then the update that names it.

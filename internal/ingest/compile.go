@@ -117,7 +117,7 @@ func (b *Batch) compile(release store.Release, unpacked archive.Unpacked) (obtai
 		return obtained{release: release}, nil
 	}
 	draft, notes := safely(func() (*artifact.Draft, []finding.Note) {
-		return compile.Compile(unpacked.Files, b.compileOptions(release.Image))
+		return b.memo.Compile(unpacked.Files, b.compileOptions(release.Image))
 	})
 	return b.conclude(release, draft, notes)
 }

@@ -17,7 +17,8 @@ type Query struct {
 
 // Parse returns the query of some text.
 func Parse(text string) Query {
-	words := strings.Fields(strings.ToLower(text))
+	// `explain` writes a version as PACKAGE@VERSION.
+	words := strings.Fields(strings.ToLower(strings.ReplaceAll(text, "@", " ")))
 	return Query{strings.Join(words, " "), words}
 }
 

@@ -86,6 +86,8 @@ type Listing struct {
 	BuiltAsOne bool
 	// Refused, if set, says why the source's one image is not trusted. It was not read, so the listing says nothing else.
 	Refused *finding.Note
+	// OnDisk is set if the items are read from a local disk, where more readers than processors gain nothing.
+	OnDisk bool
 	// EmptyHint says what to check if there are no items.
 	EmptyHint string
 }

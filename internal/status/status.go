@@ -70,7 +70,7 @@ type Progress struct {
 
 func (p Progress) String() string {
 	if p.Found == 0 {
-		return "its list has yet to arrive"
+		return "waiting for its list"
 	}
 	return humanize.Comma(int64(p.Done)) + " of " + words.Count(p.Found, "item") + " read"
 }

@@ -44,3 +44,10 @@ func CPUTime(t testing.TB, pid int) time.Duration {
 	fields := strings.Fields(stat)
 	return time.Duration(firstNumber(t, fields[11])+firstNumber(t, fields[12])) * 10 * time.Millisecond
 }
+
+// BytesWritten returns what a process has written so far, to files, pipes and sockets.
+func BytesWritten(t testing.TB, pid int) int64 {
+	t.Helper()
+	_, rest, _ := strings.Cut(procFile(t, pid, "io"), "wchar:")
+	return firstNumber(t, rest)
+}

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/test/fbctest"
@@ -39,7 +41,7 @@ func TestWhatFoundAPackageFindsItsRemoval(t *testing.T) {
 		b.open(d.URL + "/catalogs/main")
 		b.search(".filter input", words)
 		b.expect(".removals a", "kiali")
-		harness.Contains(t, b.text(), "Cause: a poll of source main.")
+		harness.Contains(t, b.text(), "Cause: source main no longer offered it.")
 	}
 	b.checkLayout("removed")
 	b.open(d.URL + "/search?q=db.v1.0.0")
@@ -90,6 +92,7 @@ func TestNotServedGroupsByPackage(t *testing.T) {
 	}
 	b.checkLayout("not-served")
 
+	harness.Check(t, chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS(".harmless summary"))))
 	b.click(`.counts a[href$="stuck-version"]`)
 	b.expect(".gaps h3", "warned")
 	b.expect(".gaps summary", "1 more like it")
@@ -103,6 +106,40 @@ func TestNotServedGroupsByPackage(t *testing.T) {
 	b.expect(".gaps h3", "db")
 	b.click(".gaps h3 a")
 	harness.Contains(t, b.text(), "source: team", "missing-head")
+}
+
+func TestADerivedCatalogHasOnlyTheFindingsThatHoldThere(t *testing.T) {
+	registry, dir := harness.NewRegistry(t), t.TempDir()
+	stuck := sample.New("stuck", "1.0.0", "2.0.0", "3.0.0")
+	stuck.Versions[2].Skips = []string{"2.0.0"}
+	registry.PushOperator("main", "1.0.0", stuck)
+	registry.Push("main/db", "1.0.0", []byte("not a gzip"))
+	registry.Push("main/unchosen", "1.0.0", []byte("not a gzip"))
+	writeBundle := func(broken string) {
+		operator := sample.New("web", "1.0.0")
+		for _, file := range operator.Bundle(operator.Versions[0], "stable") {
+			harness.WriteFile(t, dir+"/web/1.0.0/"+file.Path, strings.Replace(string(file.Data), "kind: ClusterServiceVersion", "kind: ClusterServiceVersion"+broken, 1))
+		}
+	}
+	writeBundle("")
+	d := harness.StartDaemon(t, "sources:\n"+registry.Source("main")+fbctest.PathSource("index", harness.WriteFiles(t, t.TempDir(), fbctest.Files(fbctest.New("db", "1.0.0"))))+
+		"  - {name: folder, type: directory, path: "+dir+"}\n"+
+		"catalogs: [{name: team, sources: [index, main], packages: [db, stuck], rules: [{package: stuck, block: [3.0.0]}]}]")
+	for _, source := range []string{"main", "index", "folder"} {
+		d.Settle(source)
+	}
+	harness.Contains(t, d.Get("/not-served?catalog=main"), "bad-archive", "stuck-version")
+	for _, path := range []string{"/not-served?catalog=team", "/catalogs/team/packages/db", "/catalogs/team/packages/stuck"} {
+		if page := d.Get(path); strings.Contains(page, "bad-archive") || strings.Contains(page, "stuck-version") {
+			t.Errorf("%s has a finding that holds only in a source", path)
+		}
+	}
+	harness.Contains(t, d.Get("/not-served?q=3.0.0"), "block: 1 bundle")
+	harness.Contains(t, harness.Run(t, 0, "explain", "--server", d.URL, "team/unchosen").Stdout, "does not choose unchosen", "bad-archive")
+
+	writeBundle("\n\tbroken: [")
+	d.Sync("folder")
+	harness.Contains(t, d.Get("/search?q=web.v1.0.0"), "invalid-bundle", "its last good form is still served")
 }
 
 func TestTheHistoryNamesEachBundle(t *testing.T) {
@@ -158,7 +195,8 @@ func TestPagesDoWhatAReaderExpects(t *testing.T) {
 	b.expect("#subscription, .versions")
 	b.click(".channels a")
 	b.expect(".version", "1.0.0")
-	for path, want := range map[string]int{"/sources/main/": http.StatusOK, "/catalogs/team/packages/blank/": http.StatusOK, "/catalogs": http.StatusOK, "/nope": http.StatusNotFound} {
+	for path, want := range map[string]int{"/sources/main/": http.StatusOK, "/catalogs/team/packages/blank/": http.StatusOK,
+		"/catalogs": http.StatusOK, "/sources/team": http.StatusOK, "/catalogs/team/blank": http.StatusOK, "/nope": http.StatusNotFound} {
 		if code, _, body := d.Do(http.MethodGet, path); code != want || !strings.Contains(body, `class="bar"`) {
 			t.Errorf("GET %s: %d %.100s", path, code, body)
 		}

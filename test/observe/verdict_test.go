@@ -21,6 +21,7 @@ func TestTheVerdictIsNeverGreenOverAnEmptyCatalog(t *testing.T) {
 		"in part":   {"main", registry.Source("main", "packages: [db, bd]"), "Source main lacks what its config names", "nothing matches bd"},
 		"downloads": {"down", registry.Source("down"), "Source down serves nothing", "418"},
 		"paused":    {"main", registry.Source("main") + registry.Source("idle", "paused: true"), "Source idle serves nothing", "paused before the first poll"},
+		"rule":      {"main", registry.Source("main") + "catalogs: [{name: team, sources: [main], rules: [{package: bd, block: [1.0.0]}]}]", "1 problem to look at", "In catalog team: rules[0]"},
 		"derived":   {"main", registry.Source("main") + "catalogs: [{name: team, sources: [main], packages: [bd]}]", "1 problem to look at", "Catalog team serves nothing: nothing matches bd"},
 	} {
 		d := harness.StartDaemon(t, "sources:\n"+test.config)
@@ -31,7 +32,7 @@ func TestTheVerdictIsNeverGreenOverAnEmptyCatalog(t *testing.T) {
 		if name == "downloads" {
 			b.expect(".source dl div:first-child dd", "never; every download failed")
 		}
-		b.checkLayout("verdict-" + name)
+		b.checkLayout("verdict-" + strings.ReplaceAll(name, " ", "-"))
 		d.Stop()
 	}
 }
@@ -89,7 +90,9 @@ func TestHeldRemovalsCanBeReadWhole(t *testing.T) {
 	}
 	listed := harness.Run(t, 0, "status", "--server", d.URL).Stdout
 	d.Stop()
-	for _, output := range []string{listed, harness.Run(t, 0, "sync", "--config", d.Config).Stdout} {
+	synced := harness.Run(t, 0, "sync", "--config", d.Config).Stdout
+	harness.WriteFile(t, d.Config, "sources:\n"+registry.Source("main", "paused: true"))
+	for _, output := range []string{listed, synced, harness.Run(t, 0, "status", "--server", d.Restart().URL).Stdout} {
 		harness.Contains(t, output, "  held: "+strings.Join(gone, "\n  held: ")+"\n")
 	}
 }

@@ -24,7 +24,8 @@ type Parser struct {
 	Limits limit.Set
 	// NotMappings counts the documents that were passed over because they hold something other than a mapping.
 	NotMappings int
-	expanded    limit.Bytes
+	// Expanded is what aliases have expanded to so far.
+	Expanded limit.Bytes
 }
 
 // Document is one YAML document. An item of a top-level list counts as one.

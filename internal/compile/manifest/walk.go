@@ -62,7 +62,7 @@ func (w walker) count(node *yaml.Node) error {
 	if !w.inAlias {
 		return nil
 	}
-	if w.parser.expanded += limit.Bytes(nodeOverhead + len(node.Value)); w.parser.expanded > w.parser.Limits.AliasGrowth {
+	if w.parser.Expanded += limit.Bytes(nodeOverhead + len(node.Value)); w.parser.Expanded > w.parser.Limits.AliasGrowth {
 		return fmt.Errorf("line %d: what aliases expand to %w", node.Line, limit.Exceeded("aliasGrowth", w.parser.Limits.AliasGrowth))
 	}
 	return nil

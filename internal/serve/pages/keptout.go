@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/explain"
 	"catalogsync/internal/search"
@@ -124,6 +125,9 @@ func (s site) explanationOf(question explain.Question) explanation {
 	})
 	return explanation{answer, first(causesShown, explain.GroupCauses(causes)), foldFindings(answer.Findings)}
 }
+
+// Rejected reports whether something that was pushed for the package has an error.
+func (e explanation) Rejected() bool { return catalog.HasError(e.Findings) }
 
 type absentView struct {
 	frame

@@ -5,10 +5,12 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/explain"
+	"catalogsync/internal/finding"
 	"catalogsync/internal/search"
 )
 
@@ -54,6 +56,19 @@ type gapList struct {
 	Missing, Harmless []causeCount
 }
 
+// AsksForHarmless reports whether the filter has chosen warnings about what is served.
+func (l gapList) AsksForHarmless() bool {
+	return l.Filter.Cause == string(catalog.Warning) || slices.ContainsFunc(l.Harmless, func(c causeCount) bool { return c.Cause == l.Filter.Cause })
+}
+
+// HarmlessTotal counts those warnings.
+func (l gapList) HarmlessTotal() (total int) {
+	for _, count := range l.Harmless {
+		total += count.Count
+	}
+	return total
+}
+
 type gapRow struct {
 	explain.Gap
 	URL string
@@ -91,8 +106,13 @@ func listGaps(gaps []explain.Gap, filter gapFilter, page, perPage int) gapList {
 	var chosen []gapRow
 	for _, gap := range gaps {
 		if byName := q.In(gap.Package) || (gap.Served.Package != nil && q.In(headOf(gap.Served.Package).DisplayName)); !byName {
-			gap.Findings = slices.DeleteFunc(slices.Clone(gap.Findings), func(f catalog.Finding) bool { return !q.In(f.Message) })
-			gap.KeptOut = explain.Tally{}
+			gap.Findings = slices.DeleteFunc(slices.Clone(gap.Findings), func(f catalog.Finding) bool {
+				// Nobody knows the CSV's name in what is rejected, but most follow this pattern.
+				return !q.In(f.Message, gap.Package+".v"+strings.TrimPrefix(f.Release, "v"))
+			})
+			if !slices.ContainsFunc(gap.KeptOut.Names, func(name string) bool { return q.In(name) }) {
+				gap.KeptOut = explain.Tally{}
+			}
 		}
 		if row := list.rowOf(gap, !q.Empty()); len(row.Listed)+len(row.Reasons) > 0 {
 			chosen = append(chosen, row)
@@ -113,7 +133,7 @@ func (l *gapList) rowOf(gap explain.Gap, listAll bool) gapRow {
 	}
 	for _, group := range explain.GroupAlike(gap.Findings) {
 		found, counts := group[0], &l.Harmless
-		leavesOut := explain.LeavesOut(found) || explain.IsAboutConfig(found) || gap.Package == ""
+		leavesOut := explain.LeavesOut(found) || explain.IsAboutConfig(found) || found.Has(finding.ListCapped)
 		if leavesOut {
 			counts = &l.Missing
 		}

@@ -36,6 +36,8 @@ type packageView struct {
 	// Asked is the channel in the address, if any. Selected is nil if the package has no such channel.
 	Asked    string
 	Selected *channelView
+	// AskedIsKeptOut says why the package has no such channel, if its source has.
+	AskedIsKeptOut string
 	// NamespaceGuessed is set when the Subscription's sourceNamespace is only OLM's usual one.
 	NamespaceGuessed bool
 	Published        bool
@@ -90,6 +92,9 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	}
 	channel := member.Channel(name)
 	if channel == nil {
+		if i := slices.IndexFunc(view.Why.KeptOut, func(cause explain.Cause) bool { return slices.Contains(cause.Channels, name) }); i >= 0 {
+			view.AskedIsKeptOut = view.Why.KeptOut[i].Message
+		}
 		s.render(w, http.StatusNotFound, "package", view)
 		return
 	}

@@ -69,6 +69,9 @@ func Register(mux *http.ServeMux, daemon Daemon, log *slog.Logger) {
 		mux.Handle("GET "+pattern, gzhttp.GzipHandler(handler))
 		mux.Handle("GET "+pattern+"/{$}", gzhttp.GzipHandler(handler))
 	}
+	mux.HandleFunc("GET /catalogs/{catalog}/{package}", func(w http.ResponseWriter, request *http.Request) {
+		http.Redirect(w, request, packageURL(request.PathValue("catalog"), request.PathValue("package")), http.StatusFound)
+	})
 	mux.HandleFunc("GET /{page}", func(w http.ResponseWriter, request *http.Request) { s.notFound(w, "page", request.URL.Path) })
 	mux.HandleFunc("GET /catalogs/{catalog}/packages/{package}/icon", s.icon)
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))

@@ -15,14 +15,14 @@ func TestVerdictFollowsEachSourcesSchedule(t *testing.T) {
 	now := time.Now()
 	nightly := status.Source{Phase: status.Succeeded, LastSuccess: now.Add(-23 * time.Hour), RefreshDue: now.Add(time.Hour)}
 	paused := status.Source{Phase: status.Succeeded, Paused: true, LastSuccess: now.Add(-1000 * time.Hour)}
-	held := status.Doubts{{Reason: status.RemovalHeld}}
+	held := []status.HeldRemoval{{Item: "db"}}
 	for want, sources := range map[string][]status.Source{
 		"Every catalog is fresh":                         {nightly, {Phase: status.Succeeded, RefreshDue: now.Add(-time.Minute)}},
 		"Catalogs are fresh, with 1 source paused":       {nightly, paused},
 		"Every source is paused":                         {paused},
 		"Source late is stale":                           {nightly, {Name: "late", Phase: status.Succeeded, RefreshDue: now.Add(-time.Hour)}},
 		"Serving what is stored, while polling 1 source": {nightly, {Phase: status.Pending}},
-		"Source restarted has removals held":             {{Name: "restarted", Phase: status.Pending, Doubts: held}},
+		"Source restarted has 1 removal held":            {{Name: "restarted", Phase: status.Pending, Held: held}},
 		"1 problem to look at":                           {{Phase: status.Succeeded, Publish: &status.Publish{Error: "denied"}}},
 		"No sources yet":                                 nil,
 	} {

@@ -25,8 +25,11 @@ func (s site) source(w http.ResponseWriter, request *http.Request) {
 	const gapsShown = 20
 	name, states := request.PathValue("source"), statesOf(s.daemon.Status(), time.Now())
 	i, c := slices.IndexFunc(states, func(state sourceState) bool { return state.Name == name }), s.daemon.Catalog(name)
-	if i < 0 || c == nil {
+	if c == nil {
 		s.notFound(w, "source", name)
+		return
+	} else if i < 0 {
+		http.Redirect(w, request, catalogURL(name), http.StatusFound)
 		return
 	}
 	view := sourceView{frame: frame{Title: name}.refreshing(request, states[i].Loading()), Source: states[i]}

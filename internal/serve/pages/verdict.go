@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/explain"
 	"catalogsync/internal/status"
 	"catalogsync/internal/words"
 )
@@ -60,6 +61,7 @@ func stateOf(source status.Source, own status.Catalog, now time.Time) sourceStat
 		state.Label, state.Tone, state.Trouble, state.Cause = label, tone, trouble, cause
 		return state
 	}
+	mistake := slices.IndexFunc(source.Findings, explain.IsAboutConfig)
 	doubt, incomplete := source.Doubts.Missing()
 	switch {
 	case source.Phase == status.Failed:
@@ -72,16 +74,16 @@ func stateOf(source status.Source, own status.Catalog, now time.Time) sourceStat
 		return as("Paused", warning, "serves nothing", source.Message)
 	case own.Packages == 0 && source.Phase != status.Pending:
 		return as("Empty", bad, "serves nothing", cmp.Or(source.Message, "all that it held has been removed, or is left out by its settings"))
-	case source.RemovalsHeld > 0:
-		return as("Degraded", warning, "has "+words.Count(source.RemovalsHeld, "removal")+" held", source.Message)
-	case slices.ContainsFunc(source.Doubts, func(d status.Doubt) bool { return d.Reason == status.RemovalHeld }):
-		return as("Degraded", warning, "has removals held", "it still serves what its last poll found gone, and its next poll lists that")
+	case len(source.Held) > 0:
+		return as("Degraded", warning, "has "+words.Count(len(source.Held), "removal")+" held", "gone from the source, and still served: "+source.Held[0].Reason)
 	case source.Phase == status.Degraded:
 		return as("Degraded", warning, "is degraded", source.Message)
 	case source.Phase == status.Succeeded && incomplete:
 		return as("Incomplete", warning, "is incomplete", doubt.String())
 	case source.Phase == status.Succeeded && len(own.Missing) > 0:
 		return as("Incomplete", warning, "lacks what its config names", unmatchedMessage(own))
+	case mistake >= 0:
+		return as(string(source.Phase), warning, "has a setting that does not do what it says", source.Findings[mistake].Message)
 	case source.Paused:
 		return as("Paused", neutral, "", "")
 	case source.Phase == status.Succeeded:
@@ -167,7 +169,7 @@ func problemsOf(all status.Status, sources []sourceState) []string {
 		return problems
 	}
 	for _, c := range all.Catalogs {
-		switch {
+		switch mistake := slices.IndexFunc(c.Findings, explain.IsAboutConfig); {
 		case slices.ContainsFunc(sources, func(s sourceState) bool { return s.Name == c.Name }):
 		case c.Packages == 0 && len(c.Missing) > 0:
 			problems = append(problems, fmt.Sprintf("Catalog %s serves nothing: %s.", c.Name, unmatchedMessage(c)))
@@ -175,6 +177,8 @@ func problemsOf(all status.Status, sources []sourceState) []string {
 			problems = append(problems, fmt.Sprintf("Catalog %s serves nothing: its sources are empty, or its rules keep everything out.", c.Name))
 		case len(c.Missing) > 0:
 			problems = append(problems, fmt.Sprintf("Catalog %s lacks what its config names: %s.", c.Name, unmatchedMessage(c)))
+		case mistake >= 0:
+			problems = append(problems, fmt.Sprintf("In catalog %s: %s.", c.Name, c.Findings[mistake].Message))
 		}
 	}
 	return problems

@@ -9,8 +9,12 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"catalogsync/internal/source"
 	"catalogsync/internal/source/checkout"
@@ -54,6 +58,7 @@ func (f *folder) walk(ctx context.Context) (source.View, error) {
 	v := &view{Checkout: top, scan: &scan{
 		folder: top.Files(), name: filepath.Base(f.Config.Path), limits: f.Limits,
 		items: map[string]*item{}, kinds: map[string]kind{}, earlier: f.kinds,
+		helpers: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))), hints: new(sync.Map),
 	}}
 	_, err = v.scan.walk(ctx, ".")
 	if err = cmp.Or(ctx.Err(), top.Superseded(), err); err != nil {
@@ -61,20 +66,23 @@ func (f *folder) walk(ctx context.Context) (source.View, error) {
 		return nil, fmt.Errorf("read %s: %w", f.Config.Path, err)
 	}
 	f.kinds, f.kindsOf = v.scan.kinds, top.Resolved
+	v.items = make([]source.Item, 0, len(v.scan.items))
+	for _, key := range slices.Sorted(maps.Keys(v.scan.items)) {
+		v.items = append(v.items, v.withCheckout(v.scan.items[key].Item))
+	}
 	return v, nil
 }
 
 type view struct {
 	checkout.Checkout
-	scan *scan
+	scan  *scan
+	items []source.Item
 }
 
 func (v *view) Listing() source.Listing {
-	listing := source.Listing{EmptyHint: "the folder holds no package folder, bundle folder or .tar.gz; a file-based catalog needs type: fbc"}
-	for _, key := range slices.Sorted(maps.Keys(v.scan.items)) {
-		listing.Items = append(listing.Items, v.withCheckout(v.scan.items[key].Item))
+	return source.Listing{
+		Items: v.items, OnDisk: true, EmptyHint: "the folder holds no package folder, bundle folder or .tar.gz; a file-based catalog needs type: fbc",
 	}
-	return listing
 }
 
 // withCheckout adds the checkout to an item's fingerprint, since the files of two checkouts can agree in size and time and still differ.

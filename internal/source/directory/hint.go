@@ -18,9 +18,20 @@ const (
 
 // graphHint reads the ci.yaml in the folder above a bundle's. One that cannot be read gives no hint.
 func (s *scan) graphHint(bundleDir string) source.GraphHint {
+	if bundleDir == "." {
+		return source.GraphHint{}
+	}
 	name := path.Join(path.Dir(bundleDir), ciFile)
+	hint, known := s.hints.Load(name)
+	if !known {
+		hint, _ = s.hints.LoadOrStore(name, s.readHint(name))
+	}
+	return hint.(source.GraphHint)
+}
+
+func (s *scan) readHint(name string) source.GraphHint {
 	// Opening a pipe would hang.
-	if info, err := fs.Stat(s.folder, name); bundleDir == "." || err != nil || !info.Mode().IsRegular() {
+	if info, err := fs.Stat(s.folder, name); err != nil || !info.Mode().IsRegular() {
 		return source.GraphHint{}
 	}
 	file, err := s.folder.Open(name)

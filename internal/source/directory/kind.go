@@ -37,20 +37,18 @@ type entry struct {
 	info fs.FileInfo
 	kind kind
 	err  error
+	// strayCSV is set on a subfolder that holds a CSV which belongs to no item.
+	strayCSV bool
 }
 
-func (s *scan) list(dir string) ([]entry, error) {
-	children, err := fs.ReadDir(s.folder, dir)
-	if err != nil {
-		return nil, err
-	}
+func (s *scan) classify(dir string, children []fs.DirEntry) []entry {
 	var entries []entry
 	for _, child := range children {
 		if archive.Hidden(child.Name()) || child.Name() == "lost+found" {
 			continue
 		}
 		e := entry{path: path.Join(dir, child.Name())}
-		switch e.info, e.err = fs.Stat(s.folder, e.path); {
+		switch e.info, e.err = archive.Stat(s.folder, e.path, child); {
 		case e.err != nil:
 		// A ConfigMap volume links its top folders. Following deeper links could go round in circles.
 		case e.info.IsDir() && (child.IsDir() || dir == "."):
@@ -60,7 +58,7 @@ func (s *scan) list(dir string) ([]entry, error) {
 		}
 		entries = append(entries, e)
 	}
-	return entries, nil
+	return entries
 }
 
 func (s *scan) kindOf(file string, info fs.FileInfo) (found kind, err error) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"sync"
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/limit"
@@ -81,7 +82,9 @@ func (v *view) readArchive(name string, into source.Receiver, sum io.Writer) err
 
 func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) error {
 	files, budget := v.scan.itemFolder(found.Key, found.SingleBundle), archive.Budget{Limits: v.scan.limits}
+	var listed listedFiles
 	err := archive.Walk(files, func(name string, info fs.FileInfo) error {
+		listed.add(name, info)
 		if err := budget.Spend(name, info.Size()); err != nil {
 			return err
 		}
@@ -97,7 +100,9 @@ func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) erro
 		return err
 	}
 	// git-sync deletes a checkout once it has swapped the link, and half a package must not be served.
-	if v.scan.folderAt(found.Key, found.SingleBundle).Fingerprint != found.Fingerprint {
+	// What is to be stored is also listed again, in case a file was written while it was read.
+	_, digestOnly := into.(discard)
+	if sha256.Sum256(listed.fingerprints) != found.filesSum || (!digestOnly && v.scan.folderAt(found.Key, found.SingleBundle).Fingerprint != found.Fingerprint) {
 		return errChanged
 	}
 	return nil
@@ -107,9 +112,20 @@ func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) erro
 type discard struct{}
 
 func (discard) File(_ string, size int64, content io.Reader) error {
-	_, err := io.CopyN(io.Discard, content, size)
-	return err
+	buffer := readBuffers.Get().(*[readSize]byte)
+	defer readBuffers.Put(buffer)
+	for ; size > 0; size -= readSize {
+		if _, err := io.ReadFull(content, buffer[:min(size, readSize)]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
+
+// readSize takes most files in one call to the system, where io.Discard would make one for every 8 KiB.
+const readSize = 128 << 10
+
+var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
 
 func (discard) Shelved(string, int64, source.ShelfID) {}
 

@@ -5,16 +5,18 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/blang/semver/v4"
+	"golang.org/x/sync/semaphore"
 
 	"catalogsync/appregistry"
 	"catalogsync/config"
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/source"
 )
 
@@ -24,6 +26,8 @@ type item struct {
 	// archives has the file of each release. It is nil for a folder.
 	archives     map[string]string
 	hasManifests bool
+	// filesSum sums up the names, sizes, times and modes of a folder's files.
+	filesSum [sha256.Size]byte
 	// err is why it cannot be read, which harms no other item.
 	err error
 }
@@ -37,6 +41,9 @@ type scan struct {
 	items  map[string]*item
 	// kinds and earlier say what files hold, by their fingerprints, in this walk and the one before.
 	kinds, earlier map[string]kind
+	// helpers has room for the goroutines that may walk beside the first, and hints has what each ci.yaml says, by its path.
+	helpers *semaphore.Weighted
+	hints   *sync.Map
 }
 
 // walk finds the items at and under a folder, and reports whether it holds a CSV that belongs to none.
@@ -44,14 +51,18 @@ func (s *scan) walk(ctx context.Context, dir string) (strayCSV bool, err error) 
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
-	if s.isFolder(dir, "manifests") && s.isFolder(dir, "metadata") {
-		s.add(s.folderAt(dir, true))
-		return false, nil
+	children, err := fs.ReadDir(s.folder, dir)
+	hasFolder := func(name string) bool {
+		i := slices.IndexFunc(children, func(child fs.DirEntry) bool { return child.Name() == name })
+		return (i >= 0 && children[i].IsDir()) || ((i >= 0 || err != nil) && s.isFolder(dir, name))
 	}
-	entries, err := s.list(dir)
-	if err != nil {
+	if hasFolder("manifests") && hasFolder("metadata") {
+		s.add(s.describe(subfolderFS{s.folder, dir, true, children}))
+		return false, nil
+	} else if err != nil {
 		return false, err
 	}
+	entries := s.classify(dir, children)
 	holds := func(wanted kind) bool {
 		return slices.ContainsFunc(entries, func(e entry) bool { return e.kind == wanted })
 	}
@@ -59,13 +70,10 @@ func (s *scan) walk(ctx context.Context, dir string) (strayCSV bool, err error) 
 		s.add(s.folderAt(dir, false))
 		return false, nil
 	}
-	before, strayBelow := len(s.items), false
+	before := len(s.items)
+	s.walkSubfolders(ctx, entries)
 	for _, e := range entries {
 		switch e.kind {
-		case subfolder:
-			var stray bool
-			stray, e.err = s.walk(ctx, e.path)
-			strayBelow = strayBelow || stray
 		case bundleArchive:
 			s.add(bundleArchiveAt(e.path, e.info))
 		case packageArchive, brokenArchive, unreadArchive:
@@ -77,11 +85,37 @@ func (s *scan) walk(ctx context.Context, dir string) (strayCSV bool, err error) 
 		}
 	}
 	// CSVs with no package file or annotations are worth a finding, which compiling them gives.
+	strayBelow := slices.ContainsFunc(entries, func(e entry) bool { return e.strayCSV })
 	if len(s.items) == before && dir != "." && (strayBelow || (holds(csvFile) && path.Dir(dir) == ".")) {
 		s.add(s.folderAt(dir, s.isFolder(dir, "manifests")))
 		return false, nil
 	}
 	return holds(csvFile), nil
+}
+
+// walkSubfolders hands a folder to a helper whenever one is free. A helper has a scan of its own, which is merged afterwards.
+func (s *scan) walkSubfolders(ctx context.Context, entries []entry) {
+	var helping sync.WaitGroup
+	var parts []*scan
+	for i := range entries {
+		switch e := &entries[i]; {
+		case e.kind != subfolder:
+		case !s.helpers.TryAcquire(1):
+			e.strayCSV, e.err = s.walk(ctx, e.path)
+		default:
+			part := *s
+			part.items, part.kinds, parts = map[string]*item{}, map[string]kind{}, append(parts, &part)
+			helping.Go(func() {
+				defer s.helpers.Release(1)
+				e.strayCSV, e.err = part.walk(ctx, e.path)
+			})
+		}
+	}
+	helping.Wait()
+	for _, part := range parts {
+		maps.Copy(s.items, part.items)
+		maps.Copy(s.kinds, part.kinds)
+	}
 }
 
 func (s *scan) add(found *item) { s.items[found.Key] = found }
@@ -91,8 +125,11 @@ func (s *scan) isFolder(dir, name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// folderAt describes a folder. A package is named by it; a bundle's folder is a release of the folder above.
-func (s *scan) folderAt(dir string, bundle bool) *item {
+func (s *scan) folderAt(dir string, bundle bool) *item { return s.describe(s.itemFolder(dir, bundle)) }
+
+// describe makes an item of a folder. A package is named by it; a bundle's folder is a release of the folder above.
+func (s *scan) describe(files subfolderFS) *item {
+	dir, bundle := files.dir, files.bundle
 	found := &item{Item: source.Item{Key: dir, Repository: path.Base(dir), SingleBundle: bundle, Releases: []string{""}}}
 	release := releaseFolder(dir)
 	if dir == "." {
@@ -102,15 +139,15 @@ func (s *scan) folderAt(dir string, bundle bool) *item {
 	} else if bundle {
 		found.Repository = path.Base(release)
 	}
-	sum, outline := sha256.New(), sha256.New()
-	found.err = archive.Walk(s.itemFolder(dir, bundle), func(name string, info fs.FileInfo) error {
+	var listed listedFiles
+	found.err = archive.Walk(files, func(name string, info fs.FileInfo) error {
 		found.hasManifests = found.hasManifests || isManifest(name)
-		fmt.Fprint(outline, fileOutline(name, info))
-		_, err := fmt.Fprintln(sum, fileFingerprint(name, info))
-		return err
+		listed.add(name, info)
+		return nil
 	})
-	found.Fingerprint = fmt.Sprintf("%x %v", sum.Sum(nil), found.err)
-	found.Outline = string(outline.Sum(nil))
+	found.filesSum = sha256.Sum256(listed.fingerprints)
+	outline := sha256.Sum256(listed.outlines)
+	found.Fingerprint, found.Outline = fmt.Sprintf("%x %v", found.filesSum, found.err), string(outline[:])
 	if bundle {
 		found.GraphHint = s.graphHint(release)
 	}
@@ -169,35 +206,4 @@ func (s *scan) hasArchives(key string) bool {
 func splitArchiveName(file string) (repository, release string) {
 	repository, release, _ = strings.Cut(strings.TrimSuffix(strings.TrimSuffix(path.Base(file), ".tar.gz"), ".tgz"), "@")
 	return repository, release
-}
-
-func fileOutline(name string, info fs.FileInfo) string {
-	return fmt.Sprintf("%q %d", name, info.Size())
-}
-
-func fileFingerprint(name string, info fs.FileInfo) string {
-	return fmt.Sprintf("%q %d %d %d", name, info.Size(), info.ModTime().UnixNano(), info.Mode())
-}
-
-// itemFolder shows one item's folder. Of a bundle's it shows what an image would hold, and not its tests or Dockerfile.
-func (s *scan) itemFolder(dir string, bundle bool) fs.FS { return subfolderFS{s.folder, dir, bundle} }
-
-type subfolderFS struct {
-	top    fs.FS
-	dir    string
-	bundle bool
-}
-
-func (v subfolderFS) Open(name string) (fs.File, error) { return v.top.Open(path.Join(v.dir, name)) }
-
-// Stat spares the walk from opening files, which would hang on a pipe.
-func (v subfolderFS) Stat(name string) (fs.FileInfo, error) {
-	return fs.Stat(v.top, path.Join(v.dir, name))
-}
-
-func (v subfolderFS) ReadDir(name string) ([]fs.DirEntry, error) {
-	entries, err := fs.ReadDir(v.top, path.Join(v.dir, name))
-	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
-		return v.bundle && name == "." && !bundleformat.Holds(e.Name()+"/")
-	}), err
 }

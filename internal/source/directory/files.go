@@ -1,0 +1,68 @@
+package directory
+
+import (
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+
+	"catalogsync/internal/compile/bundleformat"
+)
+
+// A file's outline is its name and size, which a fresh checkout leaves as they were. Its fingerprint adds its time and mode.
+// An idle poll makes both for every file, so they are put together without fmt.
+
+func appendOutline(text []byte, name string, info fs.FileInfo) []byte {
+	return strconv.AppendInt(append(strconv.AppendQuote(text, name), ' '), info.Size(), 10)
+}
+
+func appendTimeAndMode(text []byte, info fs.FileInfo) []byte {
+	text = strconv.AppendInt(append(text, ' '), info.ModTime().UnixNano(), 10)
+	return strconv.AppendUint(append(text, ' '), uint64(info.Mode()), 10)
+}
+
+func fileOutline(name string, info fs.FileInfo) string { return string(appendOutline(nil, name, info)) }
+
+func fileFingerprint(name string, info fs.FileInfo) string {
+	return string(appendTimeAndMode(appendOutline(nil, name, info), info))
+}
+
+// listedFiles gathers the outlines and the fingerprints of a folder's files.
+type listedFiles struct{ outlines, fingerprints []byte }
+
+func (l *listedFiles) add(name string, info fs.FileInfo) {
+	start := len(l.outlines)
+	l.outlines = appendOutline(l.outlines, name, info)
+	l.fingerprints = append(appendTimeAndMode(append(l.fingerprints, l.outlines[start:]...), info), '\n')
+}
+
+// itemFolder shows one item's folder. Of a bundle's it shows what an image would hold, and not its tests or Dockerfile.
+func (s *scan) itemFolder(dir string, bundle bool) subfolderFS {
+	return subfolderFS{top: s.folder, dir: dir, bundle: bundle}
+}
+
+type subfolderFS struct {
+	top    fs.FS
+	dir    string
+	bundle bool
+	// children, if they are set, are those of the folder itself, which was listed a moment ago.
+	children []fs.DirEntry
+}
+
+func (v subfolderFS) Open(name string) (fs.File, error) { return v.top.Open(path.Join(v.dir, name)) }
+
+// Stat spares the walk from opening files, which would hang on a pipe.
+func (v subfolderFS) Stat(name string) (fs.FileInfo, error) {
+	return fs.Stat(v.top, path.Join(v.dir, name))
+}
+
+func (v subfolderFS) ReadDir(name string) (entries []fs.DirEntry, err error) {
+	if name == "." && v.children != nil {
+		entries = slices.Clone(v.children)
+	} else {
+		entries, err = fs.ReadDir(v.top, path.Join(v.dir, name))
+	}
+	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
+		return v.bundle && name == "." && !bundleformat.Holds(e.Name()+"/")
+	}), err
+}
