@@ -6,6 +6,7 @@ import (
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/intern"
 )
 
 // ErrDamaged means that a compiled file no longer holds what was written to it.
@@ -33,11 +34,10 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 	loaded := &Artifact{extras: loadJSON(index.Extras, pieces)}
 	bundles := make([]*Bundle, len(index.Bundles))
 	for i, stored := range index.Bundles {
-		// Most versions have the APIs of the one before, and those are most of what a bundle keeps in memory.
-		if bundles[i] = loadBundle(stored, pieces); i > 0 && slices.Equal(bundles[i].Provides, bundles[i-1].Provides) {
-			bundles[i].Provides = bundles[i-1].Provides
-		}
-		if stored.Placement != nil {
+		bundles[i] = loadBundle(stored, pieces)
+		if place := stored.Placement; place != nil {
+			intern.Strings(&place.Package, &place.DefaultChannel)
+			place.Channels = sharedNames.Shared(place.Channels)
 			loaded.singles = append(loaded.singles, singleBundle{bundles[i], stored.Placement})
 		}
 	}
@@ -81,6 +81,11 @@ func (a *Artifact) SingleVersions() []string {
 	return versions
 }
 
+var (
+	sharedAPIs  intern.Slices[GVK]
+	sharedNames intern.Slices[string]
+)
+
 func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 	bundle := &Bundle{
 		Name: stored.Name, Version: stored.Version, Release: stored.Release, DisplayName: stored.DisplayName, Summary: stored.Summary,
@@ -89,8 +94,13 @@ func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 	}
 	bundle.Provides = slices.Grow(bundle.Provides, len(stored.Provides))
 	for _, gvk := range stored.Provides {
+		intern.Strings(&gvk.Group, &gvk.Kind, &gvk.Version)
 		bundle.Provides = append(bundle.Provides, GVK(gvk))
 	}
+	intern.Strings(&bundle.DisplayName, &bundle.Summary, &bundle.RefusedByOLMv1)
+	bundle.Provides, bundle.ServiceAccounts = sharedAPIs.Shared(bundle.Provides), sharedNames.Shared(bundle.ServiceAccounts)
+	// Decoding leaves a slice with up to twice the room that it needs.
+	bundle.message.Manifests, bundle.message.Trimmed = slices.Clone(stored.Manifests), slices.Clone(stored.Trimmed)
 	return bundle
 }
 

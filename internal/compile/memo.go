@@ -11,7 +11,7 @@ import (
 )
 
 // memoSize bounds the bytes of JSON in a Memo. It holds the CRDs of the few packages that are being read at one time.
-const memoSize = 16 << 20
+const memoSize = 12 << 20
 
 // Memo remembers the manifests that were read last, since most versions of a package repeat the CRDs of the one before.
 // All who share one must have the same limits and conversion. It is safe for concurrent use, and nil remembers nothing.

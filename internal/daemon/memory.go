@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"log/slog"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -15,12 +16,17 @@ const (
 	quietBytes = 512 << 10
 	// Returning memory takes a few milliseconds, so it waits until this much has been allocated since the last time.
 	burstBytes = 1 << 20
+	// Go lets garbage grow as large as what is in use. Past this many bytes of it, we allow less, down to leastGarbagePercent.
+	garbageBytes        = 32 << 20
+	leastGarbagePercent = 40
 )
 
 // returnMemoryWhenIdle gives memory back to the system after each burst of work, until ctx ends.
 // The daemon works for a second and then sleeps for minutes, and Go would keep the peak for much of that time.
+// It also keeps the peak of a large catalog down, since most of that heap is the catalog itself, and never becomes garbage.
 func returnMemoryWhenIdle(ctx context.Context, log *slog.Logger) {
-	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
+	_, tunedByUser := os.LookupEnv("GOGC")
 	var previous, returned uint64
 	for ticks := time.Tick(memoryCheckPeriod); ; {
 		select {
@@ -29,7 +35,10 @@ func returnMemoryWhenIdle(ctx context.Context, log *slog.Logger) {
 		case <-ticks:
 		}
 		metrics.Read(sample)
-		allocated := sample[0].Value.Uint64()
+		allocated, live := sample[0].Value.Uint64(), sample[1].Value.Uint64()
+		if !tunedByUser {
+			debug.SetGCPercent(int(min(max(100*garbageBytes/max(live, 1), leastGarbagePercent), 100)))
+		}
 		if allocated-previous < quietBytes && allocated-returned > burstBytes {
 			runtime.GC() // Pooled buffers outlive one collection.
 			debug.FreeOSMemory()

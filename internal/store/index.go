@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
+
+	"catalogsync/internal/intern"
 )
 
 // format rises only with a migration, since every store ever released must open.
@@ -34,6 +36,18 @@ const (
 	// packagesUnknownKey has no value. It is there while Source.PackagesUnknown is set.
 	packagesUnknownKey = "packagesUnknown"
 )
+
+// index is what the index file holds.
+type index struct {
+	sources map[string]Source
+	notes   map[string][]byte
+	// history waits for TakeHistory.
+	history HistoryEntries
+	// version is the format that the file had when it was read, and transaction the last that it had then.
+	version, transaction int
+}
+
+func newIndex() index { return index{sources: map[string]Source{}, notes: map[string][]byte{}} }
 
 // guarded turns into errors the panics and memory faults with which bbolt meets damaged pages.
 func guarded(run func() error) (err error) {
@@ -134,6 +148,10 @@ func readSource(bucket *bolt.Bucket) (Source, error) {
 		}
 		var record Record
 		err := json.Unmarshal(value, &record)
+		intern.Strings(&record.Repository, &record.Origin)
+		if record.Served != nil {
+			intern.Strings(&record.Served.Options)
+		}
 		source.Records[strings.TrimPrefix(key, recordPrefix)] = record
 		return err
 	})

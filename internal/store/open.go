@@ -43,7 +43,7 @@ func newStore(dir string) *Store {
 	return &Store{
 		dir: dir, handles: handles,
 		originals: pack.New(filepath.Join(dir, archivesDir), handles, pack.Small), compiled: pack.New(filepath.Join(dir, compiledDir), handles, pack.Fast),
-		sources: map[string]Source{}, notes: map[string][]byte{}, journals: map[string][]JournalEntry{}, dryArchives: map[string][]byte{},
+		index: newIndex(), journals: map[string][]JournalEntry{}, dryArchives: map[string][]byte{},
 		shelves: map[string]shelved{}, writers: map[*Writer]bool{}, readers: map[pack.ID]weak.Pointer[artifactReader]{},
 	}
 }
@@ -77,7 +77,10 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 		return nil, err
 	}
 
-	s = newStore(dir)
+	looked := s
+	if s = newStore(dir); initialized {
+		s.index = looked.index
+	}
 	if err = s.openWritable(); err == nil {
 		return s, nil
 	}
@@ -132,7 +135,14 @@ func (s *Store) load(readOnly bool) (version int, err error) {
 		}
 		s.db = db
 		return db.View(func(tx *bolt.Tx) (err error) {
-			version, err = s.read(tx)
+			// If nothing was committed since the look before the lock, there is no need to decode every record again.
+			// That also leaves the index's pages out of this process's memory.
+			if s.version == 0 || s.transaction != tx.ID() {
+				s.index = newIndex()
+				s.transaction = tx.ID()
+				s.version, err = s.read(tx)
+			}
+			version = s.version
 			return err
 		})
 	})

@@ -36,14 +36,11 @@ type Store struct {
 	// writing orders commits, so that readers need not wait for the disk.
 	writing sync.Mutex
 
-	mu          sync.Mutex
-	sources     map[string]Source
-	notes       map[string][]byte
+	mu sync.Mutex
+	index
 	journals    map[string][]JournalEntry
 	shelves     map[string]shelved
 	dryArchives map[string][]byte
-	// history waits for TakeHistory.
-	history HistoryEntries
 	// writers and readers keep content from Collect that no record may name.
 	writers map[*Writer]bool
 	readers map[pack.ID]weak.Pointer[artifactReader]

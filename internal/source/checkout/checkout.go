@@ -70,7 +70,14 @@ func (c Checkout) Explain(failure error) error {
 func (c Checkout) IsLinked() bool { return c.Resolved != c.path }
 
 // Files returns the folder's files. A link among them that leads outside cannot be followed.
-func (c Checkout) Files() fs.FS { return c.root.FS() }
+func (c Checkout) Files() fs.FS { return Folder{c.root} }
+
+// Near returns the files of one folder, which take fewer calls to the system to open than from the top.
+// A link that leads out of that folder cannot be followed there. The caller must close it.
+func (c Checkout) Near(dir string) (Folder, error) {
+	root, err := c.root.OpenRoot(dir)
+	return Folder{root}, err
+}
 
 // Close releases the folder.
 func (c Checkout) Close() { c.root.Close() }

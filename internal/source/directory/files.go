@@ -47,9 +47,20 @@ type subfolderFS struct {
 	bundle bool
 	// children, if they are set, are those of the folder itself, which was listed a moment ago.
 	children []fs.DirEntry
+	// near, if it is set, is a quicker way to the same files. What fails there is tried from the top, which has the last word.
+	near fs.FS
 }
 
-func (v subfolderFS) Open(name string) (fs.File, error) { return v.top.Open(path.Join(v.dir, name)) }
+func (v subfolderFS) Open(name string) (fs.File, error) { return fromNearest(v, name, fs.FS.Open) }
+
+func fromNearest[T any](v subfolderFS, name string, get func(fs.FS, string) (T, error)) (T, error) {
+	if v.near != nil {
+		if found, err := get(v.near, name); err == nil {
+			return found, nil
+		}
+	}
+	return get(v.top, path.Join(v.dir, name))
+}
 
 // Stat spares the walk from opening files, which would hang on a pipe.
 func (v subfolderFS) Stat(name string) (fs.FileInfo, error) {
@@ -60,7 +71,7 @@ func (v subfolderFS) ReadDir(name string) (entries []fs.DirEntry, err error) {
 	if name == "." && v.children != nil {
 		entries = slices.Clone(v.children)
 	} else {
-		entries, err = fs.ReadDir(v.top, path.Join(v.dir, name))
+		entries, err = fromNearest(v, name, fs.ReadDir)
 	}
 	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
 		return v.bundle && name == "." && !bundleformat.Holds(e.Name()+"/")

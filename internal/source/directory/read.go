@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 	"sync"
 
@@ -82,27 +81,27 @@ func (v *view) readArchive(name string, into source.Receiver, sum io.Writer) err
 
 func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) error {
 	files, budget := v.scan.itemFolder(found.Key, found.SingleBundle), archive.Budget{Limits: v.scan.limits}
-	var listed listedFiles
-	err := archive.Walk(files, func(name string, info fs.FileInfo) error {
-		listed.add(name, info)
-		if err := budget.Spend(name, info.Size()); err != nil {
+	if near, err := v.Near(found.Key); err == nil {
+		defer near.Close()
+		files.near = near
+	}
+	for _, listed := range found.files {
+		if err := budget.Spend(listed.name, listed.size); err != nil {
 			return err
 		}
-		file, err := files.Open(name)
+		file, err := files.Open(listed.name)
 		if err != nil {
 			return err
 		}
-		defer file.Close()
-		fmt.Fprintf(sum, "%q %d\n", name, info.Size())
-		return into.File(name, info.Size(), io.TeeReader(file, sum))
-	})
-	if err != nil {
-		return err
+		fmt.Fprintf(sum, "%q %d\n", listed.name, listed.size)
+		err = into.File(listed.name, listed.size, io.TeeReader(file, sum))
+		if file.Close(); err != nil {
+			return err
+		}
 	}
-	// git-sync deletes a checkout once it has swapped the link, and half a package must not be served.
-	// What is to be stored is also listed again, in case a file was written while it was read.
-	_, digestOnly := into.(discard)
-	if sha256.Sum256(listed.fingerprints) != found.filesSum || (!digestOnly && v.scan.folderAt(found.Key, found.SingleBundle).Fingerprint != found.Fingerprint) {
+	// git-sync deletes a checkout once it has swapped the link, and half a package must not be stored.
+	// A digest alone needs no such check, since it either is that of files which were stored whole, or leads to a fetch.
+	if _, digestOnly := into.(discard); !digestOnly && v.scan.describe(files).Fingerprint != found.Fingerprint {
 		return errChanged
 	}
 	return nil

@@ -26,10 +26,15 @@ type item struct {
 	// archives has the file of each release. It is nil for a folder.
 	archives     map[string]string
 	hasManifests bool
-	// filesSum sums up the names, sizes, times and modes of a folder's files.
-	filesSum [sha256.Size]byte
+	// files are those of a folder, as the walk found them.
+	files []fileToRead
 	// err is why it cannot be read, which harms no other item.
 	err error
+}
+
+type fileToRead struct {
+	name string
+	size int64
 }
 
 // scan is one walk through the folder.
@@ -57,7 +62,7 @@ func (s *scan) walk(ctx context.Context, dir string) (strayCSV bool, err error) 
 		return (i >= 0 && children[i].IsDir()) || ((i >= 0 || err != nil) && s.isFolder(dir, name))
 	}
 	if hasFolder("manifests") && hasFolder("metadata") {
-		s.add(s.describe(subfolderFS{s.folder, dir, true, children}))
+		s.add(s.describe(subfolderFS{top: s.folder, dir: dir, bundle: true, children: children}))
 		return false, nil
 	} else if err != nil {
 		return false, err
@@ -142,12 +147,12 @@ func (s *scan) describe(files subfolderFS) *item {
 	var listed listedFiles
 	found.err = archive.Walk(files, func(name string, info fs.FileInfo) error {
 		found.hasManifests = found.hasManifests || isManifest(name)
+		found.files = append(found.files, fileToRead{name, info.Size()})
 		listed.add(name, info)
 		return nil
 	})
-	found.filesSum = sha256.Sum256(listed.fingerprints)
 	outline := sha256.Sum256(listed.outlines)
-	found.Fingerprint, found.Outline = fmt.Sprintf("%x %v", found.filesSum, found.err), string(outline[:])
+	found.Fingerprint, found.Outline = fmt.Sprintf("%x %v", sha256.Sum256(listed.fingerprints), found.err), string(outline[:])
 	if bundle {
 		found.GraphHint = s.graphHint(release)
 	}

@@ -6,6 +6,7 @@
 package pack
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -84,11 +85,12 @@ func (f *Folder) Scan() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	var buffer bytes.Buffer
 	for _, file := range files {
 		number, err := strconv.ParseUint(strings.TrimSuffix(file.Name(), suffix), 10, 31)
 		if pack := uint32(number); err == nil && filepath.Base(f.path(pack)) == file.Name() {
 			f.writer.pack = max(f.writer.pack, pack)
-			if err := f.scanPack(pack); OutOfResources(err) {
+			if err := f.scanPack(pack, &buffer); OutOfResources(err) {
 				return err
 			} else if err != nil {
 				f.scanFailure = err
@@ -99,11 +101,18 @@ func (f *Folder) Scan() error {
 	return nil
 }
 
-func (f *Folder) scanPack(pack uint32) error {
-	data, err := os.ReadFile(f.path(pack))
+// scanPack reads the pack into a buffer that serves all of them, since fresh memory costs more than the reading does.
+func (f *Folder) scanPack(pack uint32, buffer *bytes.Buffer) error {
+	opened, err := os.Open(f.path(pack))
 	if err != nil {
 		return err
 	}
+	defer opened.Close()
+	buffer.Reset()
+	if _, err := buffer.ReadFrom(opened); err != nil {
+		return err
+	}
+	data := buffer.Bytes()
 	file, afterDamage := &packFile{size: int64(len(data))}, false
 	for offset := 0; offset < len(data); {
 		e := firstEntry(data[offset:])
