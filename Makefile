@@ -52,7 +52,7 @@ soak: modules
 	$(GO_TEST) -count 1 -timeout 30m -run 'RandomRules|Repair' ./test/resolver -curations 30000
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run RealPackages ./test/observe
-	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run Quick ./internal/compile/manifest
+	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run 'Quick|Memo' ./internal/compile/...
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -v -run TestMemoryFollowsTheBytesInFlight ./test/sources
 
 fuzz:
@@ -64,7 +64,7 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzList $(FUZZFLAGS) ./appregistry
 
 bench: build modules tools
-	CATALOGSYNC_BINARY=$(CURDIR)/bin/catalogsync $(GO_TEST) -timeout 1h -run '^$$' -bench . -benchtime 1x $(TESTFLAGS) ./test/bench
+	CATALOGSYNC_BINARY=$(CURDIR)/bin/catalogsync $(GO_TEST) -timeout 2h -run '^$$' -bench . -benchtime 1x $(TESTFLAGS) ./test/bench
 
 lint:
 	! gofmt -l . | grep .

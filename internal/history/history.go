@@ -194,10 +194,10 @@ func encode[T any](value T) []byte {
 	return data
 }
 
-// packed returns a value as compressed JSON, in a slice with no room to spare, since it stays in memory.
-func packed[T any](value T) []byte {
+// packed compresses JSON into a slice with no room to spare, since it stays in memory.
+func packed(data []byte) []byte {
 	var compressed bytes.Buffer
-	_ = flate.StatelessDeflate(&compressed, encode(value), true, nil) // A buffer takes every write.
+	_ = flate.StatelessDeflate(&compressed, data, true, nil) // A buffer takes every write.
 	return bytes.Clone(compressed.Bytes())
 }
 

@@ -177,7 +177,7 @@ func (r *round) packagesOf(name string, earlier catalogRecord, snapshot *catalog
 		}
 		record := packageRecord{Digest: member.Digest(), outline: r.next.outline(member.Name, member.Digest())}
 		if record.outline == nil {
-			record.outline = packed(storedOutline{diff.OutlineOf(member.Package), search.TermsOf(member)})
+			record.outline = packed(encode(storedOutline{diff.OutlineOf(member.Package), search.TermsOf(member)}))
 			r.unsaved[outlineKey+record.Digest] = record.outline
 		}
 		packages[member.Name], r.unsaved[packageKey+name+"/"+member.Name] = record, encode(record)

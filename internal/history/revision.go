@@ -1,10 +1,14 @@
 package history
 
 import (
+	"bufio"
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/klauspost/compress/flate"
 
 	"catalogsync/internal/diff"
 )
@@ -37,12 +41,33 @@ type revisionHeader struct {
 
 type storedRevision struct {
 	revisionHeader
-	// entry is the header as a line of JSON, and then the packed changes.
+	// entry is the header as a line of JSON, and then the packed changes: a line for each of the header's packages.
 	entry []byte
 }
 
 func (r storedRevision) key(catalog string) string {
 	return fmt.Sprintf("%s%s/%012d", revisionKey, catalog, r.ID)
+}
+
+// changes decodes only the wanted packages, since a first sync is one revision with every package in it. A nil function wants all.
+func (r storedRevision) changes(wanted func(name string) bool) ([]diff.Package, error) {
+	_, body, _ := bytes.Cut(r.entry, []byte("\n"))
+	lines := bufio.NewReader(flate.NewReader(bytes.NewReader(body)))
+	changes := []diff.Package{}
+	for _, name := range r.Packages {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return nil, err
+		}
+		if wanted == nil || wanted(name) {
+			var change diff.Package
+			if err := json.Unmarshal(line, &change); err != nil {
+				return nil, err
+			}
+			changes = append(changes, change)
+		}
+	}
+	return changes, nil
 }
 
 // addRevision appends to a catalog's revisions, and drops the oldest ones that are then past the bounds.
@@ -51,10 +76,11 @@ func (h *History) addRevision(catalog string, record *catalogRecord, at time.Tim
 	if count := len(record.revisions); count > 0 {
 		added.ID = record.revisions[count-1].ID + 1
 	}
-	for _, change := range changes {
-		added.Packages = append(added.Packages, change.Name)
+	var lines []byte
+	for _, change := range bounded(changes) {
+		added.Packages, lines = append(added.Packages, change.Name), append(append(lines, encode(change)...), '\n')
 	}
-	added.entry = slices.Concat(encode(added.revisionHeader), []byte("\n"), packed(bounded(changes)))
+	added.entry = slices.Concat(encode(added.revisionHeader), []byte("\n"), packed(lines))
 	h.unsaved[added.key(catalog)] = added.entry
 
 	size, oldest := len(added.entry), len(record.revisions)
@@ -135,13 +161,9 @@ func (s State) Revisions(query Query) (revisions []Revision, more int, err error
 	}
 	revisions = make([]Revision, len(all))
 	for i, r := range all {
-		_, body, _ := bytes.Cut(r.entry, []byte("\n"))
-		changes, err := unpacked[[]diff.Package](body)
+		changes, err := r.changes(query.Wanted)
 		if err != nil {
 			return nil, 0, fmt.Errorf("revision %d of catalog %s: %w", r.ID, r.catalog, err)
-		}
-		if query.Wanted != nil {
-			changes = slices.DeleteFunc(changes, func(p diff.Package) bool { return !query.Wanted(p.Name) })
 		}
 		revisions[i] = Revision{r.ID, r.catalog, r.Time, r.Cause, changes}
 	}

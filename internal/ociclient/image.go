@@ -23,10 +23,30 @@ type Image struct {
 
 // Layer is a tar.gz that is to go on top of an image.
 type Layer struct {
-	Blob []byte
-	// DiffID is the SHA-256 of the tar, in hex.
-	DiffID      string
-	Annotations map[string]string
+	descriptor v1.Descriptor
+	// diffID is the SHA-256 of the tar, in hex.
+	diffID string
+	// blob is nil if the repository has it already.
+	blob []byte
+}
+
+// NewLayer packs files as a layer.
+func NewLayer(files []archive.File, annotations map[string]string) (Layer, error) {
+	blob, diffID, err := archive.Pack(files)
+	layer := LayerOf(blob, diffID)
+	layer.descriptor.Annotations = annotations
+	return layer, err
+}
+
+// LayerOf takes what archive.PackWith returned.
+func LayerOf(blob []byte, diffID string) Layer {
+	return Layer{describe(types.OCILayer, blob), diffID, blob}
+}
+
+// Sent returns the layer without its content, for later images in a repository that has it.
+func (l Layer) Sent() Layer {
+	l.blob = nil
+	return l
 }
 
 // Base is what an image starts from.
@@ -39,13 +59,17 @@ type Base struct {
 
 // NewImage builds an image of one layer.
 func NewImage(files []archive.File, labels map[string]string) (Image, error) {
-	blob, diffID, err := archive.Pack(files)
+	layer, err := NewLayer(files, nil)
 	if err != nil {
 		return Image{}, err
 	}
+	return Scratch(labels).Extend(layer)
+}
+
+// Scratch returns the base of an image that holds files alone.
+func Scratch(labels map[string]string) Base {
 	// Nothing in it is ever run, but runtimes refuse an image that names no platform.
-	empty := v1.ConfigFile{OS: "linux", Architecture: "amd64", Config: v1.Config{Labels: labels}, RootFS: v1.RootFS{Type: "layers"}}
-	return Base{Config: empty}.Extend(Layer{Blob: blob, DiffID: diffID})
+	return Base{Config: v1.ConfigFile{OS: "linux", Architecture: "amd64", Config: v1.Config{Labels: labels}, RootFS: v1.RootFS{Type: "layers"}}}
 }
 
 // Extend builds the image that has some layers on top of the base.
@@ -55,13 +79,13 @@ func (b Base) Extend(layers ...Layer) (Image, error) {
 	hasHistory := len(config.History) > 0 || len(b.Layers) == 0
 	image := Image{mediaType: types.OCIManifestSchema1}
 	for _, layer := range layers {
-		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, v1.Hash{Algorithm: "sha256", Hex: layer.DiffID})
+		config.RootFS.DiffIDs = append(config.RootFS.DiffIDs, v1.Hash{Algorithm: "sha256", Hex: layer.diffID})
 		if hasHistory {
 			config.History = append(config.History, v1.History{CreatedBy: "catalogsync", Created: config.Created})
 		}
-		descriptor := describe(types.OCILayer, layer.Blob)
-		descriptor.Annotations = layer.Annotations
-		descriptors, image.blobs = append(descriptors, descriptor), append(image.blobs, layer.Blob)
+		if descriptors = append(descriptors, layer.descriptor); layer.blob != nil {
+			image.blobs = append(image.blobs, layer.blob)
+		}
 	}
 	encoded, err := json.Marshal(config)
 	if err != nil {

@@ -21,8 +21,6 @@ import (
 )
 
 const (
-	// catalogLayer is the annotation by which the catalog's layer is found again, on top of a base.
-	catalogLayer = "catalogsync/catalog"
 	// A layer of the base passes through memory on its way to the registry.
 	maxBaseLayerSize limit.Bytes = 256 << 20
 	maxBaseManifests             = 64
@@ -157,19 +155,16 @@ func (b *baseImage) readPlatform(ctx context.Context, client *ociclient.Client, 
 }
 
 // extend builds the catalog image on the base that was read last.
-func (b *baseImage) extend(files []archive.File) (ociclient.Image, error) {
+func (b *baseImage) extend(catalog []ociclient.Layer) (ociclient.Image, error) {
 	emptying, err := emptyingLayer(b.stale)
 	if err != nil {
 		return ociclient.Image{}, err
 	}
-	top := ociclient.Layer{Annotations: map[string]string{catalogLayer: configsFolder}}
-	if top.Blob, top.DiffID, err = archive.Pack(files); err != nil {
-		return ociclient.Image{}, err
-	}
+	layers := append([]ociclient.Layer{emptying}, catalog...)
 	if b.isIndex {
-		return ociclient.NewIndex(b.platforms, emptying, top)
+		return ociclient.NewIndex(b.platforms, layers...)
 	}
-	return b.platforms[0].Extend(emptying, top)
+	return b.platforms[0].Extend(layers...)
 }
 
 // copyLayers gives a repository those of the base's layers that it lacks. Only then is the base's registry needed.

@@ -3,11 +3,8 @@ package publish
 import (
 	"bytes"
 	"context"
-	"maps"
-	"slices"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/archive"
 	"catalogsync/internal/export"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
@@ -67,15 +64,10 @@ func writePackage(content content, pkg *catalog.Package, images redirect.Bundles
 }
 
 // pushRevision pushes the catalog image under its own tag.
-func (p *publisher) pushRevision(ctx context.Context, client *ociclient.Client, packages map[string][]byte) (image ociclient.Image, err error) {
-	// This keeps the folder there when the catalog is empty.
-	files := []archive.File{{Path: "configs/" + fbc.IgnoreFile}}
-	for _, name := range slices.Sorted(maps.Keys(packages)) {
-		files = append(files, archive.File{Path: name, Data: packages[name]})
-	}
+func (p *publisher) pushRevision(ctx context.Context, client *ociclient.Client, layers []ociclient.Layer) (image ociclient.Image, err error) {
 	if p.base == nil {
-		image, err = ociclient.NewImage(files, map[string]string{fbc.ConfigsLabel: configsFolder})
-	} else if image, err = p.base.extend(files); err == nil {
+		image, err = ociclient.Scratch(map[string]string{fbc.ConfigsLabel: configsFolder}).Extend(layers...)
+	} else if image, err = p.base.extend(layers); err == nil {
 		err = p.base.copyLayers(ctx, client, p.repository)
 	}
 	if err != nil {

@@ -41,6 +41,8 @@ type publisher struct {
 	settled map[packageKey]packageImages
 	// last is the catalog image that was pushed last.
 	last published
+	// layers are those of that image, by number, unless they have been forgotten.
+	layers map[int]pushedLayer
 	// leaveSpent is the time up to which an admin's leave to remove no longer counts: each is good for one push.
 	leaveSpent time.Time
 }
@@ -61,8 +63,8 @@ func newPublisher(target Target, reader credentials.Reader, ledger *redirect.Led
 	return p
 }
 
-// Forget makes the next Publish ask the registry about every bundle.
-func (p *publisher) Forget() { p.settled = nil }
+// Forget makes the next Publish ask the registry about every bundle and layer.
+func (p *publisher) Forget() { p.settled, p.layers = nil, nil }
 
 // Publish moves the catalog's tags, once the registry has all that the image refers to.
 // A package that cannot be pushed, or that must not lose what it would, stays as the tags have it.
@@ -96,9 +98,11 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 		delete(now, name)
 	}
 	images, err := p.settleBundles(ctx, client, content.Curated, now)
-	data, failed := writeFiles(content, now, images)
+	plan := p.planLayers(content, now, images, kept)
+	data, failed := writeFiles(content, plan.toWrite(now), images)
 	for _, name := range slices.Sorted(maps.Keys(failed)) {
 		result.failure = errors.Join(result.failure, fmt.Errorf("package %s: %w", packageOf(name), failed[name]))
+		delete(plan.recipes, layerOf(name))
 		if delete(now, name); before.files[name] != nil {
 			kept[name] = true
 		}
@@ -127,13 +131,18 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 			return result
 		}
 	}
-	image, err := p.pushRevision(ctx, client, data)
+	layers, pushed, err := plan.build(data)
+	var image ociclient.Image
+	if err == nil {
+		image, err = p.pushRevision(ctx, client, layers)
+	}
 	var held error
 	if err == nil {
 		held, err = p.moveTags(ctx, client, before, image, now, content.Known)
 	}
 	result.guarded = errors.Join(result.guarded, held)
-	if err != nil {
+	if p.layers = pushed; err != nil {
+		p.layers = nil // The cause may be that the registry has lost one.
 		result.failure = errors.Join(fmt.Errorf("push the catalog: %w", err), result.failure)
 		return result
 	}

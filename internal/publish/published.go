@@ -8,6 +8,7 @@ import (
 	"io"
 	"path"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/gzip"
 
 	"catalogsync/internal/export"
@@ -87,19 +88,33 @@ func (p *publisher) walk(ctx context.Context, client *ociclient.Client, digest s
 		manifest, err = client.Manifest(ctx, p.repository, manifest.Manifests[0].Digest.String())
 	}
 	top := len(manifest.Layers) - 1
-	if err != nil || top < 0 || (top > 0 && manifest.Layers[top].Annotations[catalogLayer] == "") {
+	// An earlier release pushed a single layer, with no annotation.
+	isOurs := func(layer v1.Descriptor) bool { return top == 0 || layer.Annotations[catalogLayer] != "" }
+	if err != nil || top < 0 || !isOurs(manifest.Layers[top]) {
 		return err
 	}
-	blob, err := client.OpenBlob(ctx, p.repository, manifest.Layers[top].Digest)
-	if err != nil {
-		return err
+	// One reader goes through all the layers in turn, so that the bound holds for their sum.
+	var unzipped gzip.Reader
+	stream := limit.Reader(&unzipped, "catalogSize", maxCatalogSize)
+	for _, layer := range manifest.Layers {
+		if !isOurs(layer) {
+			continue
+		}
+		blob, err := client.OpenBlob(ctx, p.repository, layer.Digest)
+		if err != nil {
+			return err
+		}
+		if err = unzipped.Reset(blob); err == nil {
+			err = walkLayer(stream, visit)
+		}
+		if blob.Close(); err != nil {
+			return err
+		}
 	}
-	defer blob.Close()
-	unzipped, err := gzip.NewReader(blob)
-	if err != nil {
-		return err
-	}
-	stream := limit.Reader(unzipped, "catalogSize", maxCatalogSize)
+	return nil
+}
+
+func walkLayer(stream io.Reader, visit func(name string, file io.Reader) error) error {
 	for entries := tar.NewReader(stream); ; {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {

@@ -86,8 +86,8 @@ func isWithin(name, folder string) bool { return strings.HasPrefix(name+"/", fol
 
 // emptyingLayer hides all that lower layers have in some folders. Its markers lie inside the folders,
 // since catalogd unpacks nothing that is outside the catalog's.
-func emptyingLayer(folders []string) (layer ociclient.Layer, err error) {
-	layer.Blob, layer.DiffID, err = archive.PackWith(func(entries *tar.Writer) error {
+func emptyingLayer(folders []string) (ociclient.Layer, error) {
+	blob, diffID, err := archive.PackWith(func(entries *tar.Writer) error {
 		for _, folder := range folders {
 			header := tar.Header{Typeflag: tar.TypeDir, Name: folder[1:] + "/", Mode: 0o755}
 			if folder == tempFolder {
@@ -99,5 +99,5 @@ func emptyingLayer(folders []string) (layer ociclient.Layer, err error) {
 		}
 		return nil
 	})
-	return layer, err
+	return ociclient.LayerOf(blob, diffID), err
 }

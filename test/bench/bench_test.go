@@ -138,7 +138,7 @@ func tabulate(got samples, ratios []ratio) *tabwriter.Writer {
 
 func report(got samples) {
 	table := tabulate(got, []ratio{
-		{"cold start", "ours cold", "opm cold", "s", 0.5},
+		{"cold start", "ours cold", "opm cold", "s", 0.25},
 		{"restart", "ours restart", "opm restart", "s", 0.25},
 		{"one package updated", "update", "opm cold", "s", 0.02},
 		{"one package updated, ten times the corpus", "large update", "opm cold", "s", 0.04},

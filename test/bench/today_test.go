@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -32,6 +33,8 @@ const changedPackage, changedVersion, changedChannel = "service-binding-operator
 func Benchmark2026(b *testing.B) {
 	whole := h.Operators2026(b)
 	tenth := everyTenthPackage(b, whole)
+	// Otherwise the first flush of a store would wait for the input to be written out.
+	h.Exec(b, "sync").Expect(b, 0)
 	b.Run("folder", func(b *testing.B) { measureFolders(b, whole, tenth) })
 	b.Run("images", func(b *testing.B) {
 		measureImages(b, "a tenth", tenth)
@@ -51,6 +54,19 @@ func filesUnder(b *testing.B, dir string) (paths []string, size int64) {
 		return err
 	}))
 	return paths, size
+}
+
+// distinctBytes counts each content once, as the store and the compiler do.
+func distinctBytes(b *testing.B, paths []string) (size int64) {
+	seen := map[[sha256.Size]byte]bool{}
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		h.Check(b, err)
+		if sum := sha256.Sum256(data); !seen[sum] {
+			seen[sum], size = true, size+int64(len(data))
+		}
+	}
+	return size
 }
 
 func everyTenthPackage(b *testing.B, whole string) string {
@@ -152,10 +168,10 @@ func measureFolders(b *testing.B, whole, tenth string) {
 	got, configs := samples{"210 MiB": {210}, "75 MiB": {75}}, map[string]string{}
 	measureFloors(b, got, whole)
 	for name, dir := range map[string]string{"whole": whole, "tenth": tenth} {
-		_, size := filesUnder(b, dir)
+		paths, size := filesUnder(b, dir)
 		got.add(name+" input", mebibytes(size))
+		fmt.Printf("%s: %d files, %.0f MiB, of which %.0f MiB are distinct\n", name, len(paths), mebibytes(size), mebibytes(distinctBytes(b, paths)))
 	}
-	got.add("growth of the input", got.median("whole input")/got.median("tenth input"))
 	refused := 0
 	for range 3 {
 		got.time("opm render", func() { refused = renderWithOpm(b, tenth) })
@@ -196,7 +212,7 @@ func measureFolders(b *testing.B, whole, tenth string) {
 		fmt.Fprintf(&costs, "%s: an idle poll %+v; one change %+v\n", size.name, idle, w.oneChange(filepath.Join(size.dir, changedPackage, changedVersion), "counted"))
 		w.Stop()
 	}
-	growth := got.median("growth of the input")
+	growth := math.Floor(10*got.median("whole input")/got.median("tenth input")) / 10
 	reportRatios(b.Name(), got, []ratio{
 		{"first sync of a tenth", "tenth sync", "opm render", "s", 0.2},
 		{"first sync of the whole", "whole sync", "tenth sync", "s", growth},
