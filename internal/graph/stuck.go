@@ -22,6 +22,9 @@ func (c *Channel) WhyStuck(olm OLM, last Node) string {
 		}
 	}
 	if len(candidates) == 0 {
+		if chain := c.Chain(); len(chain) > 0 && rankOf(chain[0].Node).known && Compare(last, chain[0].Node) > 0 {
+			return fmt.Sprintf("%s is above the channel's head, %s, and nothing leads on from it", name, chain[0].Name)
+		}
 		return fmt.Sprintf("nothing in the channel replaces %s, skips it, or has it in its skipRange", name)
 	}
 	best := slices.MaxFunc(candidates, func(a, b Entry) int { return Compare(a.Node, b.Node) })

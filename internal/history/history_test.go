@@ -170,3 +170,17 @@ func BenchmarkAFirstSync(b *testing.B) {
 		check(b, open(b, b.TempDir()).Record(time.Now(), catalogs))
 	}
 }
+
+func TestOnePackagesRemovalsAreBoundedAndPushOutNoOthers(t *testing.T) {
+	dir := t.TempDir()
+	h := open(t, dir)
+	check(t, h.Record(time.Now(), served(chain(t, "gone", 0, 1))))
+	for round := range 3 * keptRemovals {
+		check(t, h.Record(time.Now(), served(chain(t, "nightly", round, 1))))
+	}
+	check(t, h.store.Close())
+	removals := open(t, dir).State().Removals("up")
+	if len(removals) != 1+keptRemovals || removals[0].Terms.Name != "gone" || !strings.HasPrefix(removals[keptRemovals].Terms.Bundles[0], "nightly.v1.58.0") {
+		t.Errorf("the removals are %+v", removals)
+	}
+}

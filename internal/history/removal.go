@@ -9,6 +9,9 @@ import (
 	"catalogsync/internal/search"
 )
 
+// keptRemovals bounds the removals of one package, so that one whose bundles are replaced all day neither fills the store nor pushes out another's.
+const keptRemovals = 20
+
 // Removal is a package, or some of its bundles, that left a catalog.
 // It is kept for `retention`, however many revisions follow it, so that a search can still say when and why.
 type Removal struct {
@@ -31,7 +34,7 @@ func (s State) Removals(catalog string) []Removal { return s.catalogs[catalog].r
 // addRemovals notes what the newest revision of a catalog has removed.
 func (r *round) addRemovals(catalog string, record *catalogRecord, changes []diff.Package) {
 	revision := record.revisions[len(record.revisions)-1]
-	record.removals = slices.Clip(record.removals)
+	record.removals = slices.Clone(record.removals)
 	for _, change := range changes {
 		removal := Removal{Revision: revision.ID, Time: revision.Time, Cause: revision.Cause.Message, Whole: change.Kind == diff.Removed}
 		if revision.Cause.Kind == Poll {
@@ -53,6 +56,12 @@ func (r *round) addRemovals(catalog string, record *catalogRecord, changes []dif
 		}
 		if removal.Terms.Name = change.Name; removal.Whole || len(removal.Terms.Bundles) > 0 {
 			record.removals, r.unsaved[removal.key(catalog)] = append(record.removals, removal), encode(removal)
+		}
+	}
+	newer := map[string]int{}
+	for i, removal := range slices.Backward(record.removals) {
+		if newer[removal.Terms.Name]++; newer[removal.Terms.Name] > keptRemovals {
+			record.removals, r.unsaved[removal.key(catalog)] = slices.Delete(record.removals, i, i+1), nil
 		}
 	}
 }

@@ -137,8 +137,8 @@ func TestSyncShowsBundles(t *testing.T) {
 	config := h.WriteConfig(t, upstream(dir)+prod())
 	h.Run(t, 0, "sync", "--config", config)
 	writeCatalog(t, dir, fbctest.New("db", "2.0.0", "3.0.0", "4.0.0", "5.0.0", "6.0.0", "7.0.0", "8.0.0", "9.0.0"))
-	h.Contains(t, h.Run(t, 0, "sync", "--config", config, "--dry-run").Stdout, "  ~ db 3.0.0 → 9.0.0\n  in db:\n    ! in channel stable of db, a cluster that runs db.v1.0.0 loses its way",
-		"    - bundle db.v1.0.0\n    + bundle db.v4.0.0\n", "and 2 more", "catalog prod:\n  ~ db 3.0.0 → 9.0.0")
+	h.Contains(t, h.Run(t, 0, "sync", "--config", config, "--dry-run").Stdout, "  ~ db 3.0.0 → 9.0.0\n      ! in channel stable of db, a cluster that runs db.v1.0.0 loses its way",
+		"      - bundle db.v1.0.0\n      + bundle db.v4.0.0\n", "and 2 more", "catalog prod:\n  ~ db 3.0.0 → 9.0.0")
 	report := decode[struct{ Changes []diff.Catalog }](t, h.Run(t, 0, "sync", "--config", config, "-o", "json").Stdout)
 	equal(t, "the catalogs that changed", len(report.Changes), 2)
 	h.Contains(t, lines(report.Changes[1].Packages), "+ bundle db.v9.0.0", "- edge in stable: db.v1.0.0 → db.v2.0.0")

@@ -76,7 +76,7 @@ func TestEachAlertLinksToItsRunbookSection(t *testing.T) {
 		if anchor != strings.ToLower(a.Alert) {
 			t.Errorf("%s links to %s", a.Alert, a.Annotations.Runbook)
 		}
-		harness.Contains(t, string(readProjectFile(t, path)), "\n## "+a.Alert+"\n")
+		harness.Contains(t, string(readProjectFile(t, path)), "\n### "+a.Alert+"\n")
 	}
 }
 

@@ -60,7 +60,7 @@ func TestAWrongKeyEmptiesNoPublishedCatalogAndLetsNoOtherCopyIn(t *testing.T) {
 		h.Run(t, 0, "sync", "--config", config)
 
 		h.WriteFile(t, s.key.File, ocitest.NewKey(t).PEM)
-		h.Contains(t, h.Run(t, 1, "sync", "--config", config).Stdout, "admit nothing", "does not take package db from source other")
+		h.Contains(t, h.Run(t, 1, "sync", "--all", "--config", config).Stdout, "admit nothing", "does not take package db from source other")
 		h.Equal(t, "the package is still published", isPublished(), true)
 		listing := h.Run(t, 0, "images", "--config", config, "--catalog", "prod")
 		h.Equal(t, "what the derived catalog needs", listing.Stdout, "")

@@ -3,16 +3,19 @@ package directory
 import (
 	"errors"
 	"io/fs"
+	"sync"
 	"testing"
 	"testing/fstest"
 
 	"catalogsync/internal/demo/sample"
+	"golang.org/x/sync/semaphore"
+
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 )
 
 func walked(t *testing.T, folder fs.FS, earlier map[string]kind) *scan {
-	s := &scan{folder: folder, limits: limit.Default(), items: map[string]*item{}, kinds: map[string]kind{}, earlier: earlier}
+	s := &scan{folder: folder, limits: limit.Default(), items: map[string]*item{}, kinds: map[string]kind{}, earlier: earlier, helpers: semaphore.NewWeighted(2), hints: new(sync.Map)}
 	if _, err := s.walk(t.Context(), "."); err != nil {
 		t.Fatal(err)
 	}
