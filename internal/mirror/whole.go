@@ -8,6 +8,7 @@ import (
 	"catalogsync/internal/export"
 	"catalogsync/internal/imageref"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/redirect"
 )
 
 // checkSources notes where the catalog may lack bundles, or may lag behind its sources.
@@ -53,7 +54,7 @@ func (r *Report) checkPublished(content *export.Content, cfg *config.Config) {
 			}
 		}
 	}
-	if publish := content.Publish; publish.Repository != "" && !publish.ServeImages && hasInlineBundles(content.Curated) {
+	if publish := content.Publish; publish.Repository != "" && !publish.ServeImages && redirect.CountInline(content.Curated) > 0 {
 		r.warn(OnlyPublished, "the catalog's published image names bundle images in %s-bundles, which are not listed; set `publish.serveImages` to serve and list them", publish.Repository)
 	}
 	if len(waiting) > 0 {
@@ -64,10 +65,4 @@ func (r *Report) checkPublished(content *export.Content, cfg *config.Config) {
 // willServe is false for a package whose name no repository can have, since that stays inline.
 func willServe(publish config.Publish, pkg *catalog.Package) bool {
 	return publish.ServeImages && imageref.IsPrefix(publish.Repository+"-bundles/"+pkg.Name)
-}
-
-func hasInlineBundles(snapshot *catalog.Snapshot) bool {
-	return slices.ContainsFunc(snapshot.Packages(), func(member catalog.Member) bool {
-		return slices.ContainsFunc(member.Bundles, func(bundle *catalog.Bundle) bool { return bundle.Image == "" })
-	})
 }

@@ -5,6 +5,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/redirect"
 	"catalogsync/internal/status"
 )
 
@@ -18,7 +19,7 @@ func (s *Service) Describe(targets []Target, into *status.Status) {
 		}
 		state := s.stateOf(target)
 		if target.ServeImages {
-			state.Inline = countInline(served)
+			state.Inline = redirect.CountInline(served)
 		}
 		if i := slices.IndexFunc(into.Sources, func(s status.Source) bool { return s.Name == target.Catalog }); i >= 0 {
 			source := &into.Sources[i]
@@ -36,18 +37,6 @@ func (s *Service) Describe(targets []Target, into *status.Status) {
 // A large-bundle is an error only under `strict`, and then its release is not served at all.
 func isCuredByImage(f catalog.Finding) bool {
 	return f.Has(finding.LargeBundle) && f.Severity == catalog.Warning
-}
-
-func countInline(snapshot *catalog.Snapshot) int {
-	count := 0
-	for _, member := range snapshot.Packages() {
-		for _, bundle := range member.Bundles {
-			if bundle.Image == "" {
-				count++
-			}
-		}
-	}
-	return count
 }
 
 // olmV1Findings has one warning for each package with bundles that OLM v1 would not install.

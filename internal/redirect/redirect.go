@@ -117,3 +117,16 @@ func Rewrite(image string, rewrites []config.Rewrite) (moved string, by int) {
 	}
 	return moved, by
 }
+
+// CountInline counts the bundles that have no image, and so are served with their manifests.
+func CountInline(snapshot *catalog.Snapshot) int {
+	count := 0
+	for _, member := range snapshot.Packages() {
+		for _, bundle := range member.Bundles {
+			if bundle.Image == "" {
+				count++
+			}
+		}
+	}
+	return count
+}

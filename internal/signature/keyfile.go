@@ -49,7 +49,10 @@ func readRegularFile(path string) ([]byte, error) {
 
 // parseKeyFile fails unless every block is a usable public key. Its errors never quote a key.
 func parseKeyFile(data []byte) ([]key, error) {
-	text := plainText(data)
+	text, err := plainText(data)
+	if err != nil {
+		return nil, err
+	}
 	var keys []key
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		parsed, err := parseBlock(block)
@@ -69,15 +72,13 @@ func parseKeyFile(data []byte) ([]key, error) {
 }
 
 // plainText undoes what editors and shells do to a file: UTF-16, byte-order marks, indentation and CRLF.
-func plainText(data []byte) []byte {
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		data = decoded
-	}
+func plainText(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	var text []byte
 	for line := range bytes.Lines(data) {
 		text = append(append(text, bytes.Trim(line, " \t\r\n\uFEFF")...), '\n')
 	}
-	return text
+	return text, err
 }
 
 func parseBlock(block *pem.Block) (key, error) {

@@ -5,8 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"catalogsync/catalog"
 	"catalogsync/internal/kube"
+	"catalogsync/internal/redirect"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
 )
@@ -63,9 +63,7 @@ func (c *Catalog) Incomplete() bool {
 
 // AwaitsImages reports whether `serveImages` may yet give some bundle an image.
 func (c *Catalog) AwaitsImages() bool {
-	return c.ServesImages && slices.ContainsFunc(c.Packages(), func(member catalog.Member) bool {
-		return slices.ContainsFunc(member.Bundles, func(bundle *catalog.Bundle) bool { return bundle.Image == "" })
-	})
+	return c.ServesImages && redirect.CountInline(c.Snapshot) > 0
 }
 
 // InFirstPoll reports whether one of its sources has not finished a poll since it was configured.
