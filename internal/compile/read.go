@@ -44,6 +44,18 @@ type object struct {
 	trimmed *atomic.Pointer[artifact.Content]
 }
 
+// detach gives an object its own copy of each name. They were cut from the text of its file, and would keep all of that in memory.
+func (o *object) detach() {
+	o.apiVersion, o.kind, o.name = strings.Clone(o.apiVersion), strings.Clone(o.kind), strings.Clone(o.name)
+	for i := range o.crd.provides {
+		gvk := &o.crd.provides[i]
+		gvk.Group, gvk.Kind, gvk.Version = strings.Clone(gvk.Group), strings.Clone(gvk.Kind), strings.Clone(gvk.Version)
+	}
+	for i, version := range o.crd.unserved {
+		o.crd.unserved[i] = strings.Clone(version)
+	}
+}
+
 type packageFile struct {
 	file           string
 	PackageName    string `json:"packageName"`
@@ -121,7 +133,8 @@ func (r *reader) readAll(files []archive.File) contents {
 }
 
 func (r *reader) readFile(sum [sha256.Size]byte, data []byte) (contents, error) {
-	found, remembered := r.memo.get(sum)
+	key := memoKey{sum, r.parser.Limits, r.convert}
+	found, remembered := r.memo.get(key)
 	if remembered {
 		return found, nil
 	}
@@ -129,7 +142,7 @@ func (r *reader) readFile(sum [sha256.Size]byte, data []byte) (contents, error) 
 	err := r.read(data, &found)
 	// A file with aliases must count against each release's allowance, so it is read each time.
 	if err == nil && r.parser.Expanded == expanded {
-		r.memo.add(sum, found)
+		r.memo.add(key, found)
 	}
 	return found, err
 }
@@ -244,7 +257,8 @@ func (r *reader) readObject(fields manifest.Object, into *contents) error {
 			return fmt.Errorf("CSV %s: %w", o.name, err)
 		}
 	}
-	if o.detach(); o.kind == crdKind {
+	o.detach()
+	if o.kind == crdKind {
 		o.trimmed = new(atomic.Pointer[artifact.Content])
 	}
 	into.objects = append(into.objects, o)

@@ -118,7 +118,7 @@ func Run(ctx context.Context, options Options) error {
 	running.Go(grpcServer.Serve)
 	running.Go(func() { fail(httpServer.Serve(netutil.LimitListener(httpListener, httpserver.MaxConnections))) })
 	running.Go(func() { d.Run(ctx) })
-	running.Go(func() { returnMemoryWhenIdle(ctx, d.log) })
+	running.Go(func() { tendMemory(ctx, d.log) })
 	for _, e := range d.edges {
 		running.Go(func() { e.Run(ctx) })
 	}

@@ -21,10 +21,16 @@ const (
 	leastGarbagePercent = 40
 )
 
-// returnMemoryWhenIdle gives memory back to the system after each burst of work, until ctx ends.
+// garbagePercent is the GOGC for a heap with so many bytes in use. It keeps the peak of a large catalog down,
+// since most of that heap is the catalog itself, and never becomes garbage.
+func garbagePercent(live uint64) int {
+	wanted := 100 * garbageBytes / max(live, 1)
+	return int(min(max(wanted, leastGarbagePercent), 100))
+}
+
+// tendMemory sets how much garbage is allowed, and gives memory back to the system after each burst of work, until ctx ends.
 // The daemon works for a second and then sleeps for minutes, and Go would keep the peak for much of that time.
-// It also keeps the peak of a large catalog down, since most of that heap is the catalog itself, and never becomes garbage.
-func returnMemoryWhenIdle(ctx context.Context, log *slog.Logger) {
+func tendMemory(ctx context.Context, log *slog.Logger) {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	_, tunedByUser := os.LookupEnv("GOGC")
 	var previous, returned uint64
@@ -37,7 +43,7 @@ func returnMemoryWhenIdle(ctx context.Context, log *slog.Logger) {
 		metrics.Read(sample)
 		allocated, live := sample[0].Value.Uint64(), sample[1].Value.Uint64()
 		if !tunedByUser {
-			debug.SetGCPercent(int(min(max(100*garbageBytes/max(live, 1), leastGarbagePercent), 100)))
+			debug.SetGCPercent(garbagePercent(live))
 		}
 		if allocated-previous < quietBytes && allocated-returned > burstBytes {
 			runtime.GC() // Pooled buffers outlive one collection.

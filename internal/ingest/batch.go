@@ -58,7 +58,7 @@ type Batch struct {
 func (in *Ingester) NewBatch(view source.View, records map[string]store.Record, opened map[string]*catalog.Artifact) *Batch {
 	return &Batch{
 		Ingester: in, writes: in.Store.NewWriter(), view: view, records: records, opened: opened,
-		buffered: semaphore.NewWeighted(maxBuffered), memo: compile.NewMemo(),
+		buffered: semaphore.NewWeighted(maxBuffered), memo: in.Slots.sharedMemo(),
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"runtime"
 	"runtime/debug"
+	"sync"
+	"weak"
 
 	"golang.org/x/sync/semaphore"
 
@@ -27,12 +29,28 @@ const memoryPerSlot = 4 * bytesPerSlot
 type Slots struct {
 	count int64
 	free  *semaphore.Weighted
+
+	mu sync.Mutex
+	// memo is held by the batches alone, so it takes no memory between polls.
+	memo weak.Pointer[compile.Memo]
 }
 
 // NewSlots returns a slot for each processor, and fewer if the process has a memory limit that they could pass.
 func NewSlots() *Slots {
 	count := min(int64(runtime.GOMAXPROCS(0)), max(1, debug.SetMemoryLimit(-1)/memoryPerSlot))
-	return &Slots{count, semaphore.NewWeighted(count)}
+	return &Slots{count: count, free: semaphore.NewWeighted(count)}
+}
+
+// sharedMemo returns the memo of the batches that are running, so that its bound holds for all sources together.
+func (s *Slots) sharedMemo() *compile.Memo {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	memo := s.memo.Value()
+	if memo == nil {
+		memo = compile.NewMemo()
+		s.memo = weak.Make(memo)
+	}
+	return memo
 }
 
 // acquire waits for room for a release of that many bytes, and returns the function that frees it.

@@ -110,7 +110,7 @@ func (j *job) run(ctx context.Context) {
 // report returns when to retry, or nil if there is no need.
 func (j *job) report(result outcome, backoff *loop.Backoff) <-chan time.Time {
 	if j.record(result); result.image != "" {
-		j.log.Info("published", "image", result.image)
+		j.log.Info("published", "image", result.image, "encoded", result.encoded)
 	}
 	if result.guarded != nil {
 		j.log.Error("not all that is served was published", "error", redact.Error(result.guarded))

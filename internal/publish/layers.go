@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"weak"
 
+	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/fbc"
@@ -32,15 +34,21 @@ func layerOf(file string) int {
 	return 1 + int(sha256.Sum256([]byte(file))[0])%packageLayers
 }
 
-// layerRecipe is a sum of all that a layer is built from. It is empty if that is not known.
-type layerRecipe string
+// layerRecipe has all that a layer is built from. It is empty if that is not known.
+type layerRecipe []fileRecipe
 
-// fileInput is all that a package's file is written from.
+type fileRecipe struct {
+	// pkg is compared by identity, since a package's digest leaves out how its FBC is ordered. One that has not changed keeps its address.
+	pkg weak.Pointer[catalog.Package]
+	// rest is the sum of a fileInput.
+	rest [sha256.Size]byte
+}
+
+// fileInput is all that a package's file is written from, beside the package.
 type fileInput struct {
-	Name, PackageDigest string
-	Items               []guard.Item
-	Images              redirect.Bundles
-	Rewrites            []config.Rewrite
+	Items    []guard.Item
+	Images   redirect.Bundles
+	Rewrites []config.Rewrite
 }
 
 // pushedLayer is a layer that the registry has.
@@ -58,7 +66,7 @@ type layerPlan struct {
 // planLayers finds the layers that would come out as they were last pushed.
 // files are to be written as they are served, and those in kept will have their previous form.
 func (p *publisher) planLayers(content content, files guard.Files, images map[string]packageImages, kept map[string]bool) layerPlan {
-	inputs, unknown := map[int][]byte{}, map[int]bool{}
+	plan, unknown := layerPlan{map[int]layerRecipe{}, map[int]pushedLayer{}}, map[int]bool{}
 	for name := range kept {
 		unknown[layerOf(name)] = true
 	}
@@ -68,17 +76,14 @@ func (p *publisher) planLayers(content content, files guard.Files, images map[st
 			unknown[number] = true
 		} else if files[name] != nil {
 			// These types cannot make encoding fail.
-			input, _ := json.Marshal(fileInput{name, member.Digest(), files[name], images[member.Name].confirmed, content.Rewrites})
-			sum := sha256.Sum256(input)
-			inputs[number] = append(inputs[number], sum[:]...)
+			input, _ := json.Marshal(fileInput{files[name], images[member.Name].confirmed, content.Rewrites})
+			plan.recipes[number] = append(plan.recipes[number], fileRecipe{weak.Make(member.Package), sha256.Sum256(input)})
 		}
 	}
-	plan := layerPlan{map[int]layerRecipe{}, map[int]pushedLayer{}}
-	for number, sums := range inputs {
+	for number, recipe := range plan.recipes {
 		if unknown[number] {
-			continue
-		}
-		if plan.recipes[number] = layerRecipe(sums); p.layers[number].recipe == plan.recipes[number] {
+			delete(plan.recipes, number)
+		} else if slices.Equal(p.layers[number].recipe, recipe) {
 			plan.reused[number] = p.layers[number]
 		}
 	}
@@ -88,7 +93,7 @@ func (p *publisher) planLayers(content content, files guard.Files, images map[st
 // toWrite returns those of the files whose layers must be built.
 func (plan layerPlan) toWrite(files guard.Files) guard.Files {
 	files = maps.Clone(files)
-	maps.DeleteFunc(files, func(name string, _ []guard.Item) bool { return plan.reused[layerOf(name)].recipe != "" })
+	maps.DeleteFunc(files, func(name string, _ []guard.Item) bool { return plan.reused[layerOf(name)].recipe != nil })
 	return files
 }
 

@@ -22,6 +22,8 @@ import (
 type outcome struct {
 	// image is the catalog by digest. It is empty if the catalog was not pushed.
 	image string
+	// encoded counts the packages that were written anew for it.
+	encoded int
 	// kept has the packages that the image has in their previous form, or has only for that reason.
 	kept []string
 	// guarded says what the guard kept, which no retry can change. failure is what a retry may mend.
@@ -63,7 +65,7 @@ func newPublisher(target Target, reader credentials.Reader, ledger *redirect.Led
 	return p
 }
 
-// Forget makes the next Publish ask the registry about every bundle and layer.
+// Forget makes the next Publish ask the registry about every bundle, and build every layer again.
 func (p *publisher) Forget() { p.settled, p.layers = nil, nil }
 
 // Publish moves the catalog's tags, once the registry has all that the image refers to.
@@ -141,11 +143,12 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 		held, err = p.moveTags(ctx, client, before, image, now, content.Known)
 	}
 	result.guarded = errors.Join(result.guarded, held)
-	if p.layers = pushed; err != nil {
+	if err != nil {
 		p.layers = nil // The cause may be that the registry has lost one.
 		result.failure = errors.Join(fmt.Errorf("push the catalog: %w", err), result.failure)
 		return result
 	}
+	p.layers, result.encoded = pushed, len(data)-len(previous)
 	for _, name := range slices.Sorted(maps.Keys(kept)) {
 		result.kept = append(result.kept, packageOf(name))
 	}

@@ -18,8 +18,8 @@ import (
 
 // cost is what the daemon did for one change, or for none.
 type cost struct {
-	// ItemsRead counts bundle folders. Joined and Curated count packages.
-	ItemsRead, Joined, Curated int
+	// ItemsRead counts bundle folders. The others count packages, and Encoded those that were written into the catalog's image.
+	ItemsRead, Joined, Curated, Encoded int
 	// Pushed counts the layers, configs and manifests that were published.
 	Pushed       int
 	BytesWritten int64
@@ -28,6 +28,7 @@ type cost struct {
 var (
 	pollEnded    = regexp.MustCompile(`msg="poll ended" source=\S+ read=(\d+) seconds=(\S+)`)
 	catalogBuilt = regexp.MustCompile(`msg="catalog built" catalog=(\S+) rebuilt=(\d+)`)
+	published    = regexp.MustCompile(`msg=published .*encoded=(\d+)`)
 	csvStart     = regexp.MustCompile(`(?m)^kind: *["']?ClusterServiceVersion`)
 )
 
@@ -80,6 +81,9 @@ func (w watched) measure(change func(), until string) (c cost, poll time.Duratio
 			c.Curated += number(match[2])
 		}
 	}
+	for _, match := range published.FindAllStringSubmatch(w.Log()[from:], -1) {
+		c.Encoded += number(match[1])
+	}
 	return c, poll
 }
 
@@ -117,13 +121,17 @@ func TestCostFollowsTheChange(t *testing.T) {
 		}
 		w := watch(t, h.WriteConfig(t, ""), dir)
 		idle, _ := w.idlePoll()
-		if idle.ItemsRead+idle.Joined+idle.Curated+idle.Pushed > 0 || idle.BytesWritten > 64<<10 {
+		if idle.ItemsRead+idle.Joined+idle.Curated+idle.Encoded+idle.Pushed > 0 || idle.BytesWritten > 64<<10 {
 			t.Errorf("among %d packages, an idle poll costs %+v", packages, idle)
 		}
 		// A bundle's image is a layer, a config and a manifest, and so is the catalog's.
 		change := w.oneChange(filepath.Join(dir, "p3", "3.0.0"), "marked")
 		if written = append(written, change.BytesWritten); change.ItemsRead != 1 || change.Joined != 1 || change.Curated != 1 || change.Pushed > 8 {
 			t.Errorf("among %d packages, one change costs %+v", packages, change)
+		}
+		// The packages that share its layer are encoded with it. Among 80, p3 has two such neighbours.
+		if change.Encoded < 1 || change.Encoded > 3 {
+			t.Errorf("among %d packages, one change encodes %d", packages, change.Encoded)
 		}
 		w.Stop()
 	}

@@ -148,12 +148,14 @@ func settle(d *h.Daemon) {
 }
 
 // firstSync starts a daemon on an empty store, and takes the figures that follow from its first poll.
-func firstSync(b *testing.B, got samples, name, config string) (d *h.Daemon) {
+func firstSync(b *testing.B, got samples, name, config, dir string) (d *h.Daemon) {
 	got.time(name+" sync", func() {
 		d = h.StartDaemon(b, config)
 		settle(d)
 	})
-	if state := d.Source(ns); state.Phase == status.Failed || state.Incomplete || d.Catalog(ns).Bundles < 500 {
+	// A few bundles of the set are rejected.
+	expected := len(bundleFolders(b, filepath.Join(dir, "*"))) * 99 / 100
+	if state := d.Source(ns); state.Phase == status.Failed || state.Incomplete || d.Catalog(ns).Bundles < expected {
 		b.Fatalf("%d bundles are served: %s", d.Catalog(ns).Bundles, state.Message)
 	}
 	time.Sleep(rest)
@@ -175,11 +177,11 @@ func measureFolders(b *testing.B, whole, tenth string) {
 	refused := 0
 	for range 3 {
 		got.time("opm render", func() { refused = renderWithOpm(b, tenth) })
-		d := firstSync(b, got, "tenth", folderSource(tenth))
+		d := firstSync(b, got, "tenth", folderSource(tenth), tenth)
 		d.Stop()
 		configs["tenth"] = d.Config
 	}
-	d := firstSync(b, got, "whole", folderSource(whole))
+	d := firstSync(b, got, "whole", folderSource(whole), whole)
 	configs["whole"] = d.Config
 	slowest := measurePages(b, d)
 	for i := range runs {
@@ -246,7 +248,7 @@ func measureImages(b *testing.B, name, dir string) {
 		pushFolder(b, registry, folder, strings.ReplaceAll(filepath.Base(folder), "+", "_"))
 	}
 	registry.TakeRequests()
-	d := firstSync(b, got, "images", "sources:\n"+registry.Source(ns, ns))
+	d := firstSync(b, got, "images", "sources:\n"+registry.Source(ns, ns), dir)
 	first := registry.TakeRequests()
 	// Each start polls once, and not as a re-check.
 	poll := func() []string {

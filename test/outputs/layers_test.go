@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"
 )
@@ -78,4 +79,30 @@ func TestAChangeSendsOneLayerAndGivesTheImageOfAFreshStart(t *testing.T) {
 	if asked := ocitest.Matching(expect(), "HEAD /v2/out/all/blobs/"); len(asked) < 20 {
 		t.Errorf("after a refusal, only these layers were asked for: %v", asked)
 	}
+}
+
+// The order of a channel's entries is written into the image, though no digest of ours covers it.
+func TestALayerIsNotReusedOnceItsEntriesAreReordered(t *testing.T) {
+	source, target := t.TempDir(), ocitest.New(t)
+	reordered, changed := fbctest.New("aa", "1.0.0", "2.0.0"), fbctest.New("bb", "1.0.0")
+	h.WriteFiles(t, source, fbctest.Files(reordered, changed))
+	config := "sources:\n" + fbctest.PathSource("ops", source) + "catalogs: [{name: prod, sources: [ops], " + target.Publish("out/all") + "}]"
+	d, image := h.StartDaemon(t, config), ""
+	awaitImage := func() {
+		h.Eventually(t, "another image is published", func() bool {
+			state := d.Catalog("prod").Publish
+			return state != nil && state.Image != image
+		})
+		image = d.Catalog("prod").Publish.Image
+	}
+	awaitImage()
+
+	slices.Reverse(reordered.Channels[0].Entries)
+	changed.Description = "Another."
+	h.WriteFiles(t, source, fbctest.Files(reordered, changed))
+	d.Sync("ops")
+	awaitImage()
+	pushed := target.Digest("out/all:latest")
+	h.Run(t, 0, "sync", "--config", h.WriteConfig(t, config))
+	h.Equal(t, "the digest from a new store", target.Digest("out/all:latest"), pushed)
 }

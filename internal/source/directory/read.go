@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 	"sync"
 
@@ -85,11 +86,22 @@ func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) erro
 		defer near.Close()
 		files.near = near
 	}
-	for _, listed := range found.files {
+	err := readFiles(files, found.files, budget, into, sum)
+	// git-sync deletes a checkout once it has swapped the link, and half a package must not be stored.
+	// A digest that was read whole needs no such check, since it either is that of files which were stored whole, or leads to a fetch.
+	_, digestOnly := into.(discard)
+	if (err != nil || !digestOnly) && v.scan.describe(files).Fingerprint != found.Fingerprint {
+		return errChanged
+	}
+	return err
+}
+
+func readFiles(folder fs.FS, files []fileToRead, budget archive.Budget, into source.Receiver, sum io.Writer) error {
+	for _, listed := range files {
 		if err := budget.Spend(listed.name, listed.size); err != nil {
 			return err
 		}
-		file, err := files.Open(listed.name)
+		file, err := folder.Open(listed.name)
 		if err != nil {
 			return err
 		}
@@ -98,11 +110,6 @@ func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) erro
 		if file.Close(); err != nil {
 			return err
 		}
-	}
-	// git-sync deletes a checkout once it has swapped the link, and half a package must not be stored.
-	// A digest alone needs no such check, since it either is that of files which were stored whole, or leads to a fetch.
-	if _, digestOnly := into.(discard); !digestOnly && v.scan.describe(files).Fingerprint != found.Fingerprint {
-		return errChanged
 	}
 	return nil
 }

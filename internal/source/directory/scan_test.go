@@ -3,13 +3,16 @@ package directory
 import (
 	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"testing/fstest"
 
-	"catalogsync/internal/demo/sample"
 	"golang.org/x/sync/semaphore"
 
+	"catalogsync/config"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 )
@@ -64,5 +67,29 @@ func TestGraphHint(t *testing.T) {
 	}
 	if len(fingerprints) != 3 {
 		t.Errorf("three hints gave the fingerprints %v", fingerprints)
+	}
+}
+
+func TestAFileThatChangesAfterTheWalkIsReportedAsThat(t *testing.T) {
+	for name, change := range map[string]func(file string) error{
+		"shortened": func(file string) error { return os.Truncate(file, 1) },
+		"renamed":   func(file string) error { return os.Rename(file, file+".yaml") },
+	} {
+		dir := t.TempDir()
+		if err := os.CopyFS(dir, fstest.MapFS{"alpha/1/manifests/a.yaml": {Data: []byte("a: b")}, "alpha/1/metadata/a.yaml": {}}); err != nil {
+			t.Fatal(err)
+		}
+		v, err := New(source.Settings{Config: config.Source{Path: dir}, Limits: limit.Default()}).View(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := change(filepath.Join(dir, "alpha/1/manifests/a.yaml")); err != nil {
+			t.Fatal(err)
+		}
+		bundle := v.Listing().Items[0]
+		if _, err := v.Resolve(t.Context(), bundle, bundle.Releases[0]); !errors.Is(err, errChanged) {
+			t.Errorf("%s: %v", name, err)
+		}
+		v.Close()
 	}
 }

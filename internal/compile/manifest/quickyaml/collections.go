@@ -14,7 +14,8 @@ func (p *parser) node(parent int) any {
 	} else if p.gaveUp {
 		return nil
 	}
-	if p.at, p.lineStart = start, lineStart; parent == outside && p.peek(0) != '{' && p.peek(0) != '[' {
+	p.at, p.lineStart = start, lineStart
+	if parent == outside && p.peek(0) != '{' && p.peek(0) != '[' {
 		p.giveUp()
 	}
 	return p.value(parent)
