@@ -101,7 +101,8 @@ func rejections(cfg config.Source, record store.Record) []catalog.Finding {
 			}
 			if stillServed && reason.Severity != catalog.Error {
 				continue // The form that is served has its own warnings.
-			} else if stillServed {
+			}
+			if stillServed {
 				reason.Message += "; the form that was compiled earlier is still served, until this is mended or removed"
 			} else if reason.Severity == catalog.Error && record.Served != nil && record.Served.Name == rejected.Name {
 				reason.Message += "; its last good form is still served"

@@ -94,12 +94,14 @@ var needsCare = func() (marked [256]bool) {
 }()
 
 func (e *encoder) text(text string) {
-	out, done := append(e.out, '"'), 0
+	out, done := e.out, 0
+	out = append(out, '"')
 	for i := range len(text) {
 		c := text[i]
 		if !needsCare[c] {
 			continue
-		} else if c == '\n' {
+		}
+		if c == '\n' {
 			c = 'n'
 		} else if c != '"' && c != '\\' {
 			e.byLibrary(text)

@@ -60,10 +60,10 @@ func (s site) cardsOf(catalogName string, hits []hit) []packageCard {
 		if *card = cardOf(catalogName, found.Member); card.Summary == "" {
 			card.Summary = shorten(s.terms.of(found.Member).Summary, 300)
 		}
-		if card.Matched = found.What; found.Match.Bundle != "" {
-			card.URL += "?" + url.Values{"version": {found.Match.Bundle}}.Encode()
-		} else if found.Match.Channel != "" {
-			card.URL += "?" + url.Values{"channel": {found.Match.Channel}}.Encode()
+		if card.Matched = found.What; found.Bundle != "" {
+			card.URL += "?" + url.Values{"version": {found.Bundle}}.Encode()
+		} else if found.Channel != "" {
+			card.URL += "?" + url.Values{"channel": {found.Channel}}.Encode()
 		}
 	}
 	return cards

@@ -89,9 +89,10 @@ func (f *fan) drawIn(x int, strokes [][]stroke) {
 	shared := arrow{kind: explain.Declared, stuck: f.arrows[0].stuck}.class()
 	for row := f.top; row <= f.bottom; row++ {
 		line := stroke{X1: x, X2: x, ToBottom: true, Class: shared}
-		if row == f.top {
+		switch row {
+		case f.top:
 			line.Y1 = nodeY
-		} else if row == f.bottom {
+		case f.bottom:
 			line.Y2, line.ToBottom = nodeY, false
 		}
 		strokes[row] = append(strokes[row], line)
