@@ -32,5 +32,8 @@ func Relative(at, now time.Time) string {
 		}
 		return text + " ago"
 	}
+	if at.After(now) {
+		return "in a moment"
+	}
 	return "just now"
 }
