@@ -29,7 +29,7 @@ const (
 	packageKey  = "package/"  // CATALOG/PACKAGE
 	outlineKey  = "outline/"  // DIGEST
 	revisionKey = "revision/" // CATALOG/ID
-	removalKey  = "removal/"  // CATALOG/ID/PACKAGE
+	removalKey  = "removal/"  // CATALOG/PACKAGE
 )
 
 // History is safe for concurrent use, and its readers never wait for the disk.
@@ -96,10 +96,13 @@ func Open(kept *store.Store) (*History, error) {
 			h.unsaved[key], failures = nil, errors.Join(failures, fmt.Errorf("%s: %w", key, err))
 		}
 	}
+	for _, record := range h.current.catalogs {
+		slices.SortStableFunc(record.removals, func(a, b Removal) int { return a.Revision - b.Revision })
+	}
 	return h, failures
 }
 
-// load adds one entry. Revisions and removals must come in the order of their keys.
+// load adds one entry. Revisions must come in the order of their keys.
 func (s State) load(key string, entries store.HistoryEntries) error {
 	kind, path, _ := strings.Cut(key, "/")
 	name, item, _ := strings.Cut(path, "/")
@@ -127,11 +130,11 @@ func (s State) load(key string, entries store.HistoryEntries) error {
 		}
 		record.revisions = append(record.revisions, revision)
 	case removalKey:
-		var removal Removal
-		if err := json.Unmarshal(entries[key], &removal); err != nil {
+		removals, err := unpacked[[]Removal](entries[key])
+		if err != nil {
 			return err
 		}
-		record.removals = append(record.removals, removal)
+		record.removals = append(record.removals, removals...)
 	default:
 		return nil
 	}

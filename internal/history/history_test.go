@@ -175,12 +175,12 @@ func TestOnePackagesRemovalsAreBoundedAndPushOutNoOthers(t *testing.T) {
 	dir := t.TempDir()
 	h := open(t, dir)
 	check(t, h.Record(time.Now(), served(chain(t, "gone", 0, 1))))
-	for round := range 3 * keptRemovals {
+	for round := range keptRemovals + 40 {
 		check(t, h.Record(time.Now(), served(chain(t, "nightly", round, 1))))
 	}
 	check(t, h.store.Close())
 	removals := open(t, dir).State().Removals("up")
-	if len(removals) != 1+keptRemovals || removals[0].Terms.Name != "gone" || !strings.HasPrefix(removals[keptRemovals].Terms.Bundles[0], "nightly.v1.58.0") {
+	if len(removals) != 1+keptRemovals || removals[0].Terms.Name != "gone" || !strings.HasPrefix(removals[keptRemovals].Terms.Bundles[0], fmt.Sprintf("nightly.v1.%d.0", keptRemovals+38)) {
 		t.Errorf("the removals are %+v", removals)
 	}
 }

@@ -1,16 +1,16 @@
 package history
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"catalogsync/internal/diff"
 	"catalogsync/internal/search"
+	"catalogsync/internal/store"
 )
 
 // keptRemovals bounds the removals of one package, so that one whose bundles are replaced all day neither fills the store nor pushes out another's.
-const keptRemovals = 20
+const keptRemovals = 1000
 
 // Removal is a package, or some of its bundles, that left a catalog.
 // It is kept for `retention`, however many revisions follow it, so that a search can still say when and why.
@@ -24,10 +24,6 @@ type Removal struct {
 	Terms search.Terms `json:"terms"`
 }
 
-func (r Removal) key(catalog string) string {
-	return fmt.Sprintf("%s%s/%012d/%s", removalKey, catalog, r.Revision, r.Terms.Name)
-}
-
 // Removals returns a catalog's removals, from the oldest to the newest. What they name may have come back since.
 func (s State) Removals(catalog string) []Removal { return s.catalogs[catalog].removals }
 
@@ -35,6 +31,7 @@ func (s State) Removals(catalog string) []Removal { return s.catalogs[catalog].r
 func (r *round) addRemovals(catalog string, record *catalogRecord, changes []diff.Package) {
 	revision := record.revisions[len(record.revisions)-1]
 	record.removals = slices.Clone(record.removals)
+	touched := map[string]bool{}
 	for _, change := range changes {
 		removal := Removal{Revision: revision.ID, Time: revision.Time, Cause: revision.Cause.Message, Whole: change.Kind == diff.Removed}
 		if revision.Cause.Kind == Poll {
@@ -55,24 +52,44 @@ func (r *round) addRemovals(catalog string, record *catalogRecord, changes []dif
 			}
 		}
 		if removal.Terms.Name = change.Name; removal.Whole || len(removal.Terms.Bundles) > 0 {
-			record.removals, r.unsaved[removal.key(catalog)] = append(record.removals, removal), encode(removal)
+			record.removals, touched[change.Name] = append(record.removals, removal), true
 		}
 	}
 	newer := map[string]int{}
 	for i, removal := range slices.Backward(record.removals) {
 		if newer[removal.Terms.Name]++; newer[removal.Terms.Name] > keptRemovals {
-			record.removals, r.unsaved[removal.key(catalog)] = slices.Delete(record.removals, i, i+1), nil
+			record.removals = slices.Delete(record.removals, i, i+1)
 		}
 	}
+	saveRemovals(r.unsaved, catalog, record.removals, touched)
 }
 
 // expireRemovals returns the record without the removals that were made before the cutoff.
 func (h *History) expireRemovals(catalog string, record catalogRecord, cutoff time.Time) catalogRecord {
+	touched := map[string]bool{}
 	record.removals = slices.DeleteFunc(slices.Clone(record.removals), func(removal Removal) bool {
-		if removal.Time.Before(cutoff) {
-			h.unsaved[removal.key(catalog)] = nil
+		expired := removal.Time.Before(cutoff)
+		if expired {
+			touched[removal.Terms.Name] = true
 		}
-		return removal.Time.Before(cutoff)
+		return expired
 	})
+	saveRemovals(h.unsaved, catalog, record.removals, touched)
 	return record
+}
+
+// saveRemovals writes one entry for each touched package. A package's removals are much alike, so together they pack to little.
+func saveRemovals(unsaved store.HistoryEntries, catalog string, removals []Removal, touched map[string]bool) {
+	byPackage := map[string][]Removal{}
+	for _, removal := range removals {
+		if name := removal.Terms.Name; touched[name] {
+			byPackage[name] = append(byPackage[name], removal)
+		}
+	}
+	for name := range touched {
+		key := removalKey + catalog + "/" + name
+		if unsaved[key] = nil; len(byPackage[name]) > 0 {
+			unsaved[key] = packed(encode(byPackage[name]))
+		}
+	}
 }

@@ -133,6 +133,8 @@ func (s *Store) load(readOnly bool) (version int, err error) {
 		} else if err != nil {
 			return fmt.Errorf("%w: %w", errIndexDamaged, err)
 		}
+		// By default the file doubles whenever it is full, so that one small commit may take megabytes of the volume.
+		db.AllocSize = 64 << 10
 		s.db = db
 		return db.View(func(tx *bolt.Tx) (err error) {
 			// If nothing was committed since the look before the lock, there is no need to decode every record again.
