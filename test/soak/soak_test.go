@@ -179,7 +179,12 @@ func TestRebuildsUnderLoad(t *testing.T) {
 		}
 	}
 	push(0)
-	config := h.WriteConfig(t, "sources:\n"+registry.Source(ns))
+	settings := "sources:\n" + registry.Source(ns)
+	if full {
+		// The age and the removal of each bundle that goes are kept for `retention`, so only a run that outlasts it can be flat.
+		settings += "retention: 10s\n"
+	}
+	config := h.WriteConfig(t, settings)
 	daemon := h.StartDaemonWith(t, exec.CommandContext(t.Context(), h.Binary(), "run", "--config", config, "--log-level", "debug"), config)
 	daemon.Settle(ns)
 	entries := len(daemon.Dial(ns).Bundles())
