@@ -52,6 +52,13 @@ func Installed(pkg *catalog.Package, name string) graph.Node {
 	return graph.NodeFromName(name)
 }
 
+// IsBareVersion reports whether a name in an edge is no CSV's, but the version of one that the package has, as in `replaces: 1.2.1`.
+// No cluster runs a CSV of that name, and whoever asks about it means the bundle.
+func IsBareVersion(pkg *catalog.Package, name string) bool {
+	bundle := version(name).best(pkg.Bundles)
+	return bundle != nil && bundle.Name != name
+}
+
 // UpgradesIn returns where each OLM takes an installed bundle, which the channel need not have. A graph.OLM is its index.
 func UpgradesIn(channel *graph.Channel, installed graph.Node) []Upgrade {
 	upgrades := []Upgrade{graph.V0: {OLM: "v0"}, graph.V1: {OLM: "v1"}}

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -132,8 +133,17 @@ func TestPageExplainAndDoctorAgreeOnWhatIsStuck(t *testing.T) {
 		test.change(operator.Versions)
 		registry.PushOperator("main", "1.0.0", operator)
 	}
+	// An author wrote a version where a CSV's name belongs, so that edge leads nowhere.
+	bare := sample.New("bare", "1.0.0", "2.0.0", "3.0.0")
+	bare.Versions[2].Skips = []string{"1.0.0"}
+	files := bare.Files()
+	for i, file := range files {
+		files[i].Data = bytes.ReplaceAll(file.Data, []byte(`replaces: "bare.v1.0.0"`), []byte("replaces: 1.0.0"))
+	}
+	registry.Push("main/bare", "1.0.0", sample.Pack("top", files))
 	d := harness.StartDaemon(t, "sources:\n"+registry.Source("main"))
 	d.Settle("main")
+	harness.Contains(t, d.Get("/catalogs/main/packages/bare"), "replaces 1.0.0")
 
 	var want []string
 	for name, test := range tests {

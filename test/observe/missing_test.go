@@ -26,7 +26,7 @@ func TestWhatFoundAPackageFindsItsRemoval(t *testing.T) {
 	for _, words := range searches {
 		b.open(d.URL)
 		b.search(".bar input", words)
-		b.expect(".package .line", "kiali")
+		b.expect(".package .name", "kiali")
 	}
 	registry.Delete("main/kiali")
 	d.Sync("main")

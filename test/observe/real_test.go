@@ -105,7 +105,7 @@ func checkSearch(b browser, d *harness.Daemon) {
 	} {
 		b.open(d.URL + "/catalogs/main")
 		b.search(".filter input", words)
-		harness.Equal(b.t, "the first card for "+words, b.texts(".package:first-child .line, .package:first-child .matched"), want)
+		harness.Equal(b.t, "the first card for "+words, b.texts(".package:first-child .name, .package:first-child .matched"), want)
 	}
 	b.open(d.URL + "/search?q=grafana-operator.v5.10.0")
 	harness.Contains(b.t, b.texts(".kept-out li")[0], "in prod", `rules[0].block has "5.10.0"`)

@@ -102,7 +102,7 @@ func versionsIn(pkg *catalog.Package, channel *catalog.Channel, keptOut []explai
 	seen := map[string]bool{"": true}
 	for _, entry := range channel.Entries {
 		for _, name := range append([]string{entry.Name, entry.Replaces}, entry.Skips...) {
-			if seen[name] {
+			if seen[name] || (channel.Entry(name) == nil && explain.IsBareVersion(pkg, name)) {
 				continue
 			}
 			node := explain.Installed(pkg, name)
