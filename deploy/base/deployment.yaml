@@ -47,7 +47,7 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
-          # docs/install.md has the measurements.
+          # docs/performance.md has the measurements.
           resources:
             requests: {cpu: 10m, memory: 256Mi}
           securityContext:

@@ -23,7 +23,7 @@ replicas: 1
 # Among replicas, a pod that is told to stop serves on for this long, and a rollout waits as long after each new one is ready.
 shutdownDelaySeconds: 5
 
-# Uninstalling keeps the volumes. docs/install.md has the sizes that real catalogs take.
+# Uninstalling keeps the volumes. docs/performance.md has the sizes that real catalogs take.
 storage:
   size: 1Gi
   # The default is the cluster's default class.

@@ -25,7 +25,7 @@ func readManifest[T any](t *testing.T, name string) (object T) {
 	return object
 }
 
-// The log of this test has the table in docs/install.md.
+// The log of this test has the first table in docs/performance.md.
 func TestTheRequestsCoverRealCatalogs(t *testing.T) {
 	if !full {
 		t.Skip("`make soak` runs this; its short form is TestTheMemoryRequestCoversTheCorpus in test/e2e")
