@@ -78,7 +78,7 @@ func TestAHundredUpgradesToOneVersionTakeOneLane(t *testing.T) {
 func TestVersionsAreBounded(t *testing.T) {
 	head := catalog.Entry{Name: "p.v1.0.0"}
 	for i := range 10_000 {
-		head.Skips = append(head.Skips, fmt.Sprint(i))
+		head.Skips = append(head.Skips, fmt.Sprint("old-", i))
 	}
 	if list := versionsOf(t, head); len(list.Rows) != maxVersions || list.More != 10_001-maxVersions {
 		t.Errorf("%d rows, and %d more", len(list.Rows), list.More)
