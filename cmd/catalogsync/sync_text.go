@@ -35,7 +35,8 @@ func (p *syncPrinter) print(r syncReport) {
 		fmt.Fprintf(p.w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
 			counts[store.Added], counts[store.Updated], counts[store.Removed], words.Count(r.Catalogs[i].Packages, "package"))
 		p.changes(source.Changes, r.changesTo(source.Name))
-		if source.Phase == status.Failed || source.Paused {
+		isAlsoAFinding := slices.ContainsFunc(source.Findings, func(f catalog.Finding) bool { return f.Repository == "" && f.Message == source.Message })
+		if (source.Phase == status.Failed || source.Paused) && !isAlsoAFinding {
 			fmt.Fprintln(p.w, "  "+source.Message)
 		}
 		printHeld(p.w, source.Held)

@@ -2,6 +2,7 @@ package signatures
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -66,5 +67,16 @@ func TestAnOversizedSignatureIsNamedAndHidesNoOther(t *testing.T) {
 		expect(t, d, d.Source("ops"), "", "limit-exceeded")
 		s.Sign(s.key, ocitest.SigTag, image)
 		expect(t, d, d.Sync("ops"), "db.v1.0.0")
+	})
+}
+
+func TestSyncReportsARefusalOnce(t *testing.T) {
+	forEachKind(t, func(t *testing.T, s scene) {
+		s.push("1.0.0")
+		report := h.Exec(t, h.Binary(), "sync", "--config", h.WriteConfig(t, s.config(ocitest.Verify(s.key.File)))).Stdout
+		found := regexp.MustCompile(`error: (.+) \[unsigned-image\]`).FindStringSubmatch(report)
+		if found == nil || strings.Count(report, found[1]) != 1 {
+			t.Errorf("the report is:\n%s", report)
+		}
 	})
 }
