@@ -59,7 +59,7 @@ func (r versionRow) Mark(name string) explain.EdgeKind {
 
 func listVersions(pkg *catalog.Package, channel *catalog.Channel, keptOut []explain.Cause) versionList {
 	edges := channel.Graph()
-	nodes := first(maxVersions, versionsIn(pkg, channel, keptOut))
+	nodes := first(maxVersions, versionsIn(pkg, channel, edges, keptOut))
 	list := versionList{More: nodes.More}
 	var arrows []arrow
 	position := map[string]int{}
@@ -97,12 +97,12 @@ func listVersions(pkg *catalog.Package, channel *catalog.Channel, keptOut []expl
 }
 
 // versionsIn returns a channel's entries and the CSVs that their edges name, the highest version first.
-func versionsIn(pkg *catalog.Package, channel *catalog.Channel, keptOut []explain.Cause) []graph.Node {
+func versionsIn(pkg *catalog.Package, channel *catalog.Channel, edges *graph.Channel, keptOut []explain.Cause) []graph.Node {
 	var nodes []graph.Node
 	seen := map[string]bool{"": true}
 	for _, entry := range channel.Entries {
 		for _, name := range append([]string{entry.Name, entry.Replaces}, entry.Skips...) {
-			if seen[name] || (channel.Entry(name) == nil && explain.IsBareVersion(pkg, name)) {
+			if _, isEntry := edges.Entry(name); seen[name] || (!isEntry && explain.IsBareVersion(pkg, name)) {
 				continue
 			}
 			node := explain.Installed(pkg, name)
