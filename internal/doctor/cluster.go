@@ -10,6 +10,7 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -53,6 +54,14 @@ func ReadCluster(ctx context.Context, client dynamic.Interface, namespace string
 		return nil, fmt.Errorf("list Subscriptions: %w; is OLM installed?", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("list Subscriptions: %w", err)
+	}
+	// A list in a namespace that does not exist is merely empty, so a mistyped name would pass for a healthy one.
+	if namespace != "" && len(objects.subscriptions) == 0 {
+		_, err := client.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")).Get(ctx, namespace, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("the cluster has no namespace %q", namespace)
+		}
+		objects.skipIf(err, "whether namespace "+namespace+" exists")
 	}
 	objects.skipIf(objects.addAll(ctx, resource("installplans", namespace), ""), "the check of InstallPlans")
 	hasCSVs := !objects.skipIf(objects.addNamedCSVs(ctx, client), "installed CSVs, whose versions are taken from the catalog or their names instead")

@@ -102,6 +102,19 @@ func TestDoctorOnRealObjects(t *testing.T) {
 		}
 	})
 
+	run("no Subscriptions, or no such namespace", func(t *testing.T, in place) {
+		harness.Equal(t, "Subscriptions", in.finds().Subscriptions, 0)
+		mistyped := harness.Run(t, 1, "doctor", "--kubeconfig", c.Kubeconfig, "-n", in.namespace+"x")
+		harness.Contains(t, mistyped.Stderr, `no namespace "`+in.namespace+`x"`)
+		harness.Equal(t, "the report", mistyped.Stdout, "")
+
+		c.Kubectl(t, "-n", in.namespace, "create", "serviceaccount", "reader")
+		c.Kubectl(t, "-n", in.namespace, "create", "role", "reader", "--verb=list", "--resource=subscriptions.operators.coreos.com")
+		c.Kubectl(t, "-n", in.namespace, "create", "rolebinding", "reader", "--role=reader", "--serviceaccount="+in.namespace+":reader")
+		report := doctorFinds(t, nil, "--kubeconfig", c.Account(t, in.namespace, "reader").Kubeconfig, "-n", in.namespace)
+		harness.Contains(t, strings.Join(report.Skipped, "\n"), "whether namespace "+in.namespace+" exists")
+	})
+
 	run("shared approval", func(t *testing.T, in place) {
 		// OLM plans nothing while one Subscription cannot be resolved, so the other two land in one plan.
 		in.subscribe("absent")
