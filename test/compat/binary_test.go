@@ -57,8 +57,13 @@ var requests = []string{
 	"GET /healthz", "GET /readyz", "GET /metrics", "GET /api/v1/status", "GET /api/v1/graphs",
 	"GET /catalogs/main/api/v1/all", "GET /api/v1/catalogs/main/archives", "GET /api/v1/catalogs/main/archives?removed=true",
 	"POST /api/v1/sources/main/sync", "POST /api/v1/sources/main/sync?allowRemovals=true",
+	"GET /not-served", "GET /sources", "GET /catalogs", "GET /catalogs/main/packages",
+	"GET /api/v1/explain?catalog=main&package=db", "GET /api/v1/explain?catalog=main&package=db&version=1.0.0",
+	"GET /api/v1/history?catalog=main", "GET /api/v1/history?catalog=main&package=db&limit=1", "GET /api/v1/images?catalog=main",
+	"GET /api/v1/catalogs/main/export/fbc", "GET /api/v1/catalogs/main/export/archives", "POST /api/v1/plan",
 	// These show that the parameters are still read, and that an unknown name is no success.
 	"GET /api/v1/catalogs/main/archives?removed=perhaps", "POST /api/v1/sources/main/sync?allowRemovals=perhaps",
+	"GET /api/v1/history?catalog=main&limit=none", "GET /api/v1/history?catalog=none", "GET /api/v1/explain?catalog=none&package=db", "GET /api/v1/images?catalog=none",
 	"GET /catalogs/none/api/v1/all", "POST /api/v1/sources/none/sync",
 }
 
