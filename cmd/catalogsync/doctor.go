@@ -61,6 +61,8 @@ func doctorCommand() *cobra.Command {
 		switch err := printReport(output, report, func(w io.Writer) { printRisks(w, report) }); {
 		case err != nil:
 			return err
+		case objects.Failure() != nil:
+			return fmt.Errorf("read the cluster: %w", redact.Error(objects.Failure()))
 		case unavailable != nil && !errors.Is(unavailable, errNoCatalogs):
 			// A pipeline that asked for these checks must not pass without them.
 			return fmt.Errorf("read the catalogs: %w", unavailable)
@@ -127,6 +129,8 @@ func printRisks(w io.Writer, report doctor.Report) {
 	found := "No risks"
 	if len(report.Risks) > 0 {
 		found = words.Count(len(report.Risks), "risk")
+	} else if len(report.Skipped) > 0 {
+		fmt.Fprintln(w, "The result does not cover what was skipped.")
 	}
 	fmt.Fprintf(w, "%s found in %s and %s.\n", found, words.Count(report.Subscriptions, "Subscription"), words.Count(report.InstallPlans, "InstallPlan"))
 }

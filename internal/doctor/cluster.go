@@ -64,7 +64,7 @@ func ReadCluster(ctx context.Context, client dynamic.Interface, namespace string
 		objects.skipIf(err, "whether namespace "+namespace+" exists")
 	}
 	objects.skipIf(objects.addAll(ctx, resource("installplans", namespace), ""), "the check of InstallPlans")
-	hasCSVs := !objects.skipIf(objects.addNamedCSVs(ctx, client), "installed CSVs, whose versions are taken from the catalog or their names instead")
+	hasCSVs := !objects.skipIf(objects.addNamedCSVs(ctx, client), "installed CSVs, which may have failed or be gone; their versions are taken from the catalog or their names")
 	groups := client.Resource(schema.GroupVersionResource{Group: v1alpha1.GroupName, Version: "v1", Resource: "operatorgroups"}).Namespace(namespace)
 	hasGroups := !objects.skipIf(objects.addAll(ctx, groups, ""), "the check of OperatorGroups")
 
@@ -88,6 +88,9 @@ func ReadCluster(ctx context.Context, client dynamic.Interface, namespace string
 func (o *Objects) skipIf(err error, what string) bool {
 	if err != nil {
 		o.skipped = append(o.skipped, what+": "+err.Error())
+		if o.failure == nil && !apierrors.IsForbidden(err) {
+			o.failure = err
+		}
 	}
 	return err != nil
 }

@@ -118,8 +118,12 @@ func (o *Objects) planOf(s *subscription) *plan {
 	return nil
 }
 
+// trouble returns why the plan does not go on. For an error that OLM retries, such as a refusal, it sets only a message.
 func (p *plan) trouble() (condition, bool) {
-	return p.Status.Conditions.find(string(v1alpha1.InstallPlanInstalled), metav1.ConditionFalse)
+	if cause, found := p.Status.Conditions.find(string(v1alpha1.InstallPlanInstalled), metav1.ConditionFalse); found {
+		return cause, true
+	}
+	return condition{Message: p.Status.Message}, p.Status.Message != ""
 }
 
 func (o *Objects) isInstalling(s *subscription) bool {
@@ -129,8 +133,14 @@ func (o *Objects) isInstalling(s *subscription) bool {
 
 // groupRisks names a namespace in which OLM waits in silence for exactly one OperatorGroup.
 func (o *Objects) groupRisks(namespace string) []Risk {
-	groups := slices.DeleteFunc(slices.Clone(o.operatorGroups), func(group identity) bool { return group.namespace != namespace })
-	if !o.listed[listing{operatorGroupKind, namespace}] || len(groups) == 1 {
+	groups := map[string]bool{}
+	for _, group := range o.operatorGroups {
+		if group.namespace == namespace {
+			groups[group.name] = true
+		}
+	}
+	// Manifests that name no namespace may each be meant for another.
+	if namespace == "" || len(groups) == 1 || (len(groups) == 0 && !o.listed[listing{operatorGroupKind, namespace}]) {
 		return nil
 	}
 	return []Risk{{
@@ -141,15 +151,18 @@ func (o *Objects) groupRisks(namespace string) []Risk {
 
 // noteUndecided says where OLM has yet to give its verdict, so that silence is not taken for health.
 func (r *Report) noteUndecided(o *Objects, s *subscription) {
-	if _, unpacking := s.status.holds(v1alpha1.SubscriptionBundleUnpacking); unpacking {
+	switch _, unpacking := s.status.holds(v1alpha1.SubscriptionBundleUnpacking); {
+	case unpacking:
 		r.skip("the outcome of %s, whose bundle OLM is still unpacking. An image that cannot be pulled looks so until the Job times out", s)
-	} else if s.file != "" && s.top["status"] == nil {
+	case s.file != "" && s.top["status"] == nil:
 		r.Unapplied++
-	} else if s.file == "" && s.status.InstalledCSV == "" {
+	case s.file == "" && s.status.InstalledCSV == "":
 		r.skip("the outcome of %s, which OLM has not installed yet", s)
+	case s.status.CurrentCSV != "" && s.status.CurrentCSV != s.status.InstalledCSV:
+		r.skip("the outcome of %s, which is on its way to %s", s, s.status.CurrentCSV)
 	}
-	if c := o.csvNamed(s.namespace, cmp.Or(s.status.CurrentCSV, s.status.InstalledCSV)); c != nil && c.Status.Phase == v1alpha1.CSVPhasePending {
-		r.skip("the outcome of %s, which is Pending: %s", c, condition{Reason: string(c.Status.Reason), Message: c.Status.Message}.cause())
+	if c := o.csvNamed(s.namespace, cmp.Or(s.status.CurrentCSV, s.status.InstalledCSV)); c != nil && c.isUndecided() {
+		r.skip("the outcome of %s, which is %s: %s", c, cmp.Or(c.Status.Phase, "new"), condition{Reason: string(c.Status.Reason), Message: c.Status.Message}.cause())
 	}
 }
 

@@ -38,6 +38,13 @@ func ReadFiles(paths []string, stdin io.Reader, namespace string) (*Objects, err
 			objects.addFile(path, namespace)
 		}
 	}
+	// This is all that a pipe holds when the command before it has failed.
+	if !objects.sawObject && len(objects.unreadable) == 0 {
+		objects.cannotRead(strings.Join(paths, ", "), errors.New("there is no Kubernetes object in it"))
+	}
+	if len(objects.subscriptions) == 0 && objects.leftOut {
+		objects.skipped = append(objects.skipped, "every Subscription in the files, since none is in namespace "+namespace)
+	}
 	return objects, nil
 }
 

@@ -28,7 +28,14 @@ type Objects struct {
 	kindsInFiles map[string]bool
 	unreadable   []Risk
 	skipped      []string
+	// failure is the first read that went wrong for another reason than the account's rights.
+	failure error
+	// sawObject is set by an object of any kind, and leftOut by a Subscription in another namespace than the one that was asked for.
+	sawObject, leftOut bool
 }
+
+// Failure returns why the cluster could be read only in part, or nil. What the account may not read is only skipped.
+func (o *Objects) Failure() error { return o.failure }
 
 // listing is a kind in a namespace.
 type listing struct{ kind, namespace string }
@@ -77,6 +84,7 @@ type plan struct {
 	Status struct {
 		Phase      v1alpha1.InstallPlanPhase `json:"phase"`
 		Conditions conditions                `json:"conditions"`
+		Message    string                    `json:"message"`
 	} `json:"status"`
 }
 
@@ -103,6 +111,7 @@ type origin struct {
 func (o *Objects) add(document []byte, from origin) {
 	var head envelope
 	err := decode(document, &head)
+	o.sawObject = o.sawObject || head.Kind != ""
 	// Other projects have a kind named Subscription too.
 	if head.APIVersion != "" && head.Kind != "List" && head.APIVersion != jobsVersion && !strings.HasPrefix(head.APIVersion, v1alpha1.GroupName+"/") {
 		return
@@ -117,6 +126,7 @@ func (o *Objects) add(document []byte, from origin) {
 	}
 	// A Subscription's catalog, and the Jobs that unpack its bundles, are usually in another namespace.
 	if from.namespace != "" && id.namespace != from.namespace && id.kind != v1alpha1.CatalogSourceKind && id.kind != jobKind {
+		o.leftOut = o.leftOut || id.kind == v1alpha1.SubscriptionKind
 		return
 	}
 	if from.file != "" {

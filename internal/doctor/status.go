@@ -81,6 +81,12 @@ func (c csv) isCopy() bool {
 	return c.Metadata.Labels[v1alpha1.CopiedLabelKey] != "" || c.Status.Reason == v1alpha1.CSVReasonCopied
 }
 
+// isUndecided reports whether OLM has yet to call the CSV running or failed. One from a file that has no phase was never applied.
+func (c csv) isUndecided() bool {
+	decided := []v1alpha1.ClusterServiceVersionPhase{v1alpha1.CSVPhaseSucceeded, v1alpha1.CSVPhaseFailed, v1alpha1.CSVPhaseReplacing, v1alpha1.CSVPhaseDeleting}
+	return !slices.Contains(decided, c.Status.Phase) && (c.Status.Phase != "" || c.file == "")
+}
+
 // isOf goes by the label that OLM puts on what it installs, or else by the custom of naming a CSV after its package.
 func (c csv) isOf(pkg string) bool {
 	_, labelled := c.Metadata.Labels[fmt.Sprintf("%s/%.63s", v1alpha1.GroupName, pkg+"."+c.namespace)]

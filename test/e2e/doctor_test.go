@@ -167,6 +167,18 @@ func TestDoctorOnRealObjects(t *testing.T) {
 		in.finds("operator-group", "plan-stuck")
 	})
 
+	run("an account that may not install", func(t *testing.T, in place) {
+		c.Kubectl(t, "-n", in.namespace, "create", "serviceaccount", "limited")
+		// OLM acts with the token in this Secret, which no controller fills in here.
+		token := strings.TrimSpace(c.Kubectl(t, "-n", in.namespace, "create", "token", "limited").Stdout)
+		c.Kubectl(t, "create", "-f", harness.WriteFile(t, filepath.Join(t.TempDir(), "secret.yaml"), fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
+			metadata: {name: limited, namespace: %s, annotations: {kubernetes.io/service-account.name: limited}, labels: {olm.managed: "true"}}, stringData: {token: %s}}`, in.namespace, token)))
+		c.Patch(t, cluster.OperatorGroups, in.namespace, "own", `{"spec": {"serviceAccountName": "limited"}}`)
+		c.Await(t, cluster.OperatorGroups, in.namespace, "own", "names its account", func(o *cluster.Object) bool { return o.Field("status", "serviceAccountRef", "name") != "" })
+		in.subscribe("first")
+		harness.Contains(t, in.finds("plan-stuck").Risks[0].Problem, "retrying", "forbidden")
+	})
+
 	run("catalogs that are missing or do not answer", func(t *testing.T, in place) {
 		c.Subscribe(t, in.namespace, "first", in.namespace, "down")
 		says := func(text string) {

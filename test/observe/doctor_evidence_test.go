@@ -2,6 +2,8 @@ package observe
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -49,6 +51,10 @@ func TestDoctorUsesWhatTheClusterReports(t *testing.T) {
 		{"a failure beside a malformed spec", subscribe("team", "db", "  channel: 4.10", reporting("InstallPlanFailed", "True")), "malformed plan-failed", "Because"},
 		{"its plan has failed", subscribe("team", "db", "status: {installPlanRef: {name: install-1}}") + failedPlan, "plan-failed", "install-1: too large"},
 		{"its plan is stuck", subscribe("team", "db", "status: {installPlanRef: {name: install-1}}") + strings.Replace(failedPlan, "Failed", "Installing", 1), "plan-stuck", "too large"},
+		{"its plan is refused again and again", subscribe("team", "db", "status: {installPlanRef: {name: install-1}}") +
+			clusterObject("InstallPlan", "team", "install-1", "status: {phase: Installing, message: 'retrying execution due to error: forbidden'}"), "plan-stuck", "forbidden"},
+		{"two OperatorGroups", healthy + clusterObject("OperatorGroup", "team", "a", "spec: {}") + clusterObject("OperatorGroup", "team", "b", "spec: {}"), "operator-group", "2 OperatorGroups"},
+		{"one OperatorGroup twice", healthy + strings.Repeat(clusterObject("OperatorGroup", "team", "a", "spec: {}"), 2), "", ""},
 		{"a CSV that its Subscription does not name yet", subscribe("team", "db") + csvIn("team", "db.v1.0.0", "phase: Succeeded"), "", ""},
 		{"CSVs alone", csvIn("team", "db.v1.0.0", "phase: Succeeded"), "", ""},
 		{"an earlier plan has failed", healthy + failedPlan, "", ""},
@@ -71,7 +77,32 @@ func TestDoctorUsesWhatTheClusterReports(t *testing.T) {
 func TestDoctorSaysWhereOLMHasNoVerdictYet(t *testing.T) {
 	t.Parallel()
 	objects := subscribe("a", "db") + subscribe("b", "db", reporting("BundleUnpacking", "True")) +
-		subscribe("c", "db", installed("db.v1.0.0")) + csvIn("c", "db.v1.0.0", "phase: Pending, reason: RequirementsNotMet")
+		subscribe("c", "db", installed("db.v1.0.0")) + csvIn("c", "db.v1.0.0", "phase: Pending, reason: RequirementsNotMet") +
+		subscribe("d", "db", installed("db.v1.0.0")) + csvIn("d", "db.v1.0.0", "phase: Installing, reason: InstallWaiting") +
+		subscribe("e", "db", "status: {installedCSV: db.v1.0.0, currentCSV: db.v2.0.0}")
 	harness.Contains(t, harness.Run(t, 0, "doctor", "-f", writeManifest(t, objects)).Stdout,
-		"of 1 Subscription, since the files have no status", "b/db", "still unpacking", "is Pending: RequirementsNotMet", "do not have: InstallPlan, CatalogSource, Job")
+		"of 1 Subscription, since the files have no status", "b/db", "still unpacking", "is Pending: RequirementsNotMet", "do not have: InstallPlan, CatalogSource, Job",
+		"is Installing: InstallWaiting", "on its way to db.v2.0.0", "does not cover what was skipped")
+}
+
+func TestDoctorDoesNotPassWhatItHasNotSeen(t *testing.T) {
+	t.Parallel()
+	for _, path := range []string{t.TempDir(), writeManifest(t, ""), writeManifest(t, "error: You must be logged in")} {
+		harness.Contains(t, examine(t, []string{"unreadable"}, "-f", path).Risks[0].Problem, "no Kubernetes object")
+	}
+	examine(t, nil, "-f", writeManifest(t, "{apiVersion: v1, kind: List, items: []}"))
+	harness.Contains(t, fmt.Sprint(examine(t, nil, "-f", writeManifest(t, subscribe("team", "db")), "-n", "taem").Skipped), "none is in namespace taem")
+
+	for status, code := range map[int]int{http.StatusForbidden: 0, http.StatusInternalServerError: 1} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			if w.Header().Set("Content-Type", "application/json"); strings.HasSuffix(request.URL.Path, "/installplans") {
+				w.WriteHeader(status)
+			} else {
+				fmt.Fprint(w, `{"apiVersion": "v1", "kind": "List", "items": []}`)
+			}
+		}))
+		t.Cleanup(server.Close)
+		kubeconfig := writeManifest(t, fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server.URL))
+		harness.Contains(t, harness.Run(t, code, "doctor", "--kubeconfig", kubeconfig).Stdout, "Skipped the check of InstallPlans")
+	}
 }
