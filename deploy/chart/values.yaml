@@ -28,9 +28,10 @@ storage:
   size: 1Gi
   # The default is the cluster's default class.
   className: ""
-  # A claim to use in place of a new one. It is for a single replica.
+  # A claim to use in place of a new one, so the two values above do not apply. It is for a single replica.
   existingClaim: ""
 
+# Kubernetes refuses a limit below its request, so lower the two together.
 resources:
   requests: {cpu: 10m, memory: 256Mi}
 

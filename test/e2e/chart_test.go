@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -62,18 +63,25 @@ func renderingOf(t *testing.T, manifests string) rendering {
 
 func TestTheChartGivesWhatTheKustomizationsDo(t *testing.T) {
 	kubectl := harness.Tool(t, "kubectl", "install kubectl")
-	components := t.TempDir()
-	base, err := filepath.Rel(components, deployPath())
-	harness.Check(t, err)
-	harness.WriteFile(t, filepath.Join(components, "kustomization.yaml"), fmt.Sprintf("{resources: [%s], components: [%[1]s/components/hosted, %[1]s/components/unpack-egress]}", base))
+	combined := func(components ...string) string {
+		dir := t.TempDir()
+		deploy, err := filepath.Rel(dir, deployPath())
+		harness.Check(t, err)
+		prefix := deploy + "/components/"
+		harness.WriteFile(t, filepath.Join(dir, "kustomization.yaml"), fmt.Sprintf("{resources: [%s], components: [%s]}", deploy, prefix+strings.Join(components, ", "+prefix)))
+		return dir
+	}
+	const policies = "networkPolicy.hostedControlPlane=true,networkPolicy.unpackEgress=true"
 	for kustomization, values := range map[string]string{
-		deployPath():                               "replicas=1",
-		deployPath("overlays", "ha"):               "replicas=2",
-		deployPath("overlays", "openshift"):        "openshift=true",
-		deployPath("overlays", "legacy"):           "legacy.enabled=true",
-		deployPath("overlays", "openshift-legacy"): "legacy.enabled=true,openshift=true",
-		deployPath("overlays", "monitoring"):       "serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true",
-		components:                                 "networkPolicy.hostedControlPlane=true,networkPolicy.unpackEgress=true",
+		deployPath():                                                     "replicas=1",
+		deployPath("overlays", "ha"):                                     "replicas=2",
+		deployPath("overlays", "openshift"):                              "openshift=true",
+		deployPath("overlays", "legacy"):                                 "legacy.enabled=true",
+		deployPath("overlays", "openshift-legacy"):                       "legacy.enabled=true,openshift=true",
+		deployPath("overlays", "monitoring"):                             "serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true",
+		combined("hosted", "unpack-egress"):                              policies,
+		combined("ha", "hosted", "unpack-egress", "openshift"):           "replicas=2,openshift=true," + policies,
+		combined("ha", "hosted", "unpack-egress", "openshift", "legacy"): "replicas=2,openshift=true,legacy.enabled=true," + policies,
 	} {
 		t.Run(values, func(t *testing.T) {
 			want := renderingOf(t, harness.Exec(t, kubectl, "kustomize", kustomization).Expect(t, 0).Stdout)
@@ -105,18 +113,31 @@ func TestTheChartPassesAConfigFileThroughAndGrantsItsNamespaces(t *testing.T) {
 func TestTheChartNamesAWrongValue(t *testing.T) {
 	t.Parallel()
 	for value, want := range map[string]string{
-		"replica=2":                              "replica",
-		"replicas=null":                          "replicas",
-		"networkPolicy.egressPorts=null":         "egressPorts",
-		"config.listen.shutdownDelay=9s":         "set the value shutdownDelaySeconds",
-		"config.catalogs[0].targetNamespace=123": "in quotes",
-		"replicas=0":                             "replicas",
-		"storage.size=5":                         "storage/size",
-		"image.repository=":                      "set image.repository",
-		"config.sources=null":                    "config.sources is empty",
-		"config.kubernetes.catalogNamespace=a":   "set the value catalogNamespace",
-		"replicas=2,storage.existingClaim=mine":  "is for one replica",
+		"replica=2":                                    "replica",
+		"replicas=null":                                "replicas",
+		"networkPolicy.egressPorts=null":               "egressPorts",
+		"config.listen.shutdownDelay=9s":               "set the value shutdownDelaySeconds",
+		"config.catalogs[0].targetNamespace=123":       "in quotes",
+		"config.kubernetes.namespace=other":            "not the release's namespace",
+		"image.repository=r.example.com:5000/cs:v1":    "put that in image.tag",
+		"env[0].name=CATALOGSYNC_LISTEN_SHUTDOWNDELAY": "the chart sets itself",
+		"storage.size=1.2.3Gi":                         "storage/size",
+		"storage.className=-":                          "storage/className",
+		"replicas=0":                                   "replicas",
+		"storage.size=5":                               "storage/size",
+		"image.repository=":                            "set image.repository",
+		"config.sources=null":                          "config.sources is empty",
+		"config.kubernetes.catalogNamespace=a":         "set the value catalogNamespace",
+		"replicas=2,storage.existingClaim=mine":        "is for one replica",
 	} {
 		harness.Contains(t, helmTemplate(t, "own", "--set-json", chartSources, "--set", value).Expect(t, 1).Stderr, want)
 	}
+}
+
+func TestTheChartTakesWhatIsOnlyUnusual(t *testing.T) {
+	t.Parallel()
+	config := harness.WriteConfig(t, "kubernetes: {namespace: own}\nsources: [{name: a, type: directory, path: /in}]\ncatalogs:\n  - name: b\n    sources: [a]\n    targetNamespace:\n")
+	harness.Contains(t, helmTemplate(t, "own", "--set-file", "config="+config,
+		"--set", "image.repository=r.example.com:5000/cs,storage.size=1.5Gi,serviceMonitor.enabled=true,serviceMonitor.interval=1m30s").Expect(t, 0).Stdout,
+		"r.example.com:5000/cs:latest", "1.5Gi", "1m30s")
 }

@@ -62,7 +62,8 @@ func (in *installation) remove() {
 	}
 	in.Kubectl(in.t, "delete", "namespace", namespace, "--ignore-not-found")
 	in.Kubectl(in.t, "delete", "catalogsources", "--all", "--all-namespaces")
-	in.Kubectl(in.t, "-n", olm, "delete", "rolebinding,clusterrole", "catalogsync-catalogs", "--ignore-not-found")
+	in.Kubectl(in.t, "delete", "rolebindings", "--all-namespaces", "--field-selector", "metadata.name=catalogsync-catalogs")
+	in.Kubectl(in.t, "delete", "clusterrole", "catalogsync-catalogs", "--ignore-not-found")
 }
 
 // push pushes an operator to the app registry's namespace `main`, and the images that its versions run.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"catalogsync/test/cluster"
 	h "catalogsync/test/harness"
 )
 
@@ -63,9 +64,14 @@ func TestHelm(t *testing.T) {
 	in.awaitServed("main", "charted", "mailer")
 	first := in.onlyPod()
 
+	team := in.Namespace(t, "team")
+	in.release("upgrade", in.apps.Source("main")+"catalogs:\n  - {name: theirs, sources: [main], targetNamespace: "+team+"}\n")
+	in.AwaitConnected(t, team, "theirs")
+
 	sources := in.apps.Source("main", "exclude: mailer")
 	in.release("upgrade", sources)
 	in.awaitServed("main", "charted")
+	h.Eventually(t, "the dropped catalog's CatalogSource is gone", func() bool { return len(in.List(t, cluster.CatalogSources, team)) == 0 })
 	h.Equal(t, "the pod after a change of config", in.onlyPod().UID, first.UID)
 
 	in.helm("uninstall", "catalogsync")

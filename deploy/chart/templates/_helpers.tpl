@@ -19,7 +19,7 @@ app.kubernetes.io/name: catalogsync
 {{- define "catalogsync.targetNamespaces" -}}
 {{- $all := list (include "catalogsync.catalogNamespace" .) }}
 {{- range (include "catalogsync.config" . | fromYaml).catalogs }}
-{{- if and (hasKey . "targetNamespace") (not (kindIs "string" .targetNamespace)) }}{{ fail (printf "put the targetNamespace of catalog %v in quotes" .name) }}{{ end }}
+{{- if and (hasKey . "targetNamespace") (not (has (kindOf .targetNamespace) (list "string" "invalid"))) }}{{ fail (printf "put the targetNamespace of catalog %v in quotes" .name) }}{{ end }}
 {{- $all = append $all .targetNamespace }}
 {{- end }}
 {{- $all | compact | uniq | toJson }}

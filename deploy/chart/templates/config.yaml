@@ -4,7 +4,10 @@
 {{- range $key, $value := dict "catalogNamespace" "catalogNamespace" "legacyAPI" "legacy.enabled" "leaderElection" "replicas" }}
 {{- if hasKey ($config.kubernetes | default dict) $key }}{{ fail (printf "config.kubernetes.%s would be ignored; set the value %s in its place" $key $value) }}{{ end }}
 {{- end }}
-{{- if hasKey ($config.listen | default dict) "shutdownDelay" }}{{ fail "config.listen.shutdownDelay would be ignored; set the value shutdownDelaySeconds in its place" }}{{ end }}
+{{- with ($config.kubernetes | default dict).namespace }}
+{{- if ne (toString .) $.Release.Namespace }}{{ fail "config.kubernetes.namespace is not the release's namespace, where the pods and their rights are; remove it" }}{{ end }}
+{{- end }}
+{{- if hasKey ($config.listen | default dict) "shutdownDelay" }}{{ fail "config.listen.shutdownDelay would be ignored; set the value shutdownDelaySeconds in its place, which is for more than one replica" }}{{ end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -61,6 +61,9 @@ kind: RoleBinding
 metadata:
   name: {{ $catalogs }}
   namespace: {{ quote . }}
+  annotations:
+    # The daemon learns of an upgrade after Helm has made it, and needs this right then to delete a CatalogSource that has gone or moved.
+    helm.sh/resource-policy: keep
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $catalogs }}}
 subjects:
   - {kind: ServiceAccount, name: catalogsync, namespace: {{ $namespace }}}

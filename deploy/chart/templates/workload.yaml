@@ -1,6 +1,11 @@
 {{- $replicated := gt (int .Values.replicas) 1 }}
 {{- if and $replicated .Values.storage.existingClaim }}{{ fail "storage.existingClaim is for one replica, since each needs a volume of its own" }}{{ end }}
 {{- $image := required "set image.repository to where you pushed the result of `make image`" .Values.image.repository }}
+{{- if regexMatch "[:@][^/]*$" $image }}{{ fail "image.repository ends in a tag or a digest; put that in image.tag or image.digest" }}{{ end }}
+{{- $own := list "DATADIR" "LISTEN_GRPC" "LISTEN_HTTP" "LISTEN_SHUTDOWNDELAY" "KUBERNETES_ENABLED" "KUBERNETES_CATALOGNAMESPACE" "KUBERNETES_LEGACYAPI" "KUBERNETES_LEADERELECTION" }}
+{{- range .Values.env }}
+{{- if and (hasPrefix "CATALOGSYNC_" .name) (has (trimPrefix "CATALOGSYNC_" .name) $own) }}{{ fail (printf "env has %s, which the chart sets itself; remove it" .name) }}{{ end }}
+{{- end }}
 apiVersion: apps/v1
 kind: {{ ternary "StatefulSet" "Deployment" $replicated }}
 metadata:

@@ -8,3 +8,18 @@ patches:
   - target: {kind: RoleBinding, name: catalogsync-catalogs}
     patch: |
       - {op: replace, path: /metadata/namespace, value: openshift-marketplace}
+  - target: {kind: NetworkPolicy, name: catalogsync-unpack}
+    patch: |
+      - {op: replace, path: /metadata/namespace, value: openshift-marketplace}
+  # The variable wins over `catalogNamespace` in the config, so the daemon writes where the RoleBinding is.
+  - target: {group: apps, name: catalogsync}
+    patch: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: catalogsync}
+      spec:
+        template:
+          spec:
+            containers:
+              - name: catalogsync
+                env: [{name: CATALOGSYNC_KUBERNETES_CATALOGNAMESPACE, value: openshift-marketplace}]

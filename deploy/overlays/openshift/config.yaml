@@ -9,7 +9,6 @@ data:
     listen: {grpc: ":50051", http: ":8080"}
     kubernetes:
       enabled: true
-      catalogNamespace: openshift-marketplace
     sources:
       - name: community
         endpoint: https://quay.example.com/cnr
