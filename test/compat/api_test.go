@@ -19,7 +19,11 @@ const module = "catalogsync/"
 var publicPackages = []string{"appregistry", "catalog", "config", "metrics", "sync"}
 
 // opaque has the internal types that an outside program can neither obtain nor implement, so their members may change.
-var opaque = []string{"store.Store", "source.Source"}
+var opaque = []string{
+	"store.Store", "source.Source",
+	// Only a sync.Engine gives or takes these, and there is no Engine without a Store.
+	"curate.Result", "diff.Report", "explain.Answer", "explain.Gap", "explain.Question", "export.Content", "history.State", "ledger.Ledger", "redirect.Ledger",
+}
 
 // releasedAs maps the present name of an internal type to the name in testdata, as in "history.Change": "store.Change".
 // No caller can write such a name, so the type may move as long as it keeps its members.
