@@ -302,6 +302,25 @@ func TestRandomRulesOnGeneratedGraphs(t *testing.T) {
 	x.finish("new heads", "required steps", "bridged edges", "inferred edges", "entries that cannot be joined", "new default channels", "emptied packages", "unchanged packages")
 }
 
+func TestAVersionKeepsItsRequiredStepThoughItsNameAloneGetsNoEdge(t *testing.T) {
+	t.Parallel()
+	// The way from 0.9.0 leads up to 1.1.0, down to 1.0.0, and up again.
+	draft := catalog.Package{Name: "op", DefaultChannel: "stable", Channels: []catalog.Channel{{Name: "stable"}}}
+	previous := nameOf("0.9.0")
+	for _, version := range []string{"1.1.0", "1.0.0", "2.0.0"} {
+		draft.Bundles = append(draft.Bundles, &catalog.Bundle{Name: nameOf(version), Version: version})
+		draft.Channels[0].Entries, previous = append(draft.Channels[0].Entries, catalog.Entry{Name: nameOf(version), Replaces: previous}), nameOf(version)
+	}
+	pkg, err := catalog.NewPackage(draft)
+	h.Check(t, err)
+	entries, _ := pkg.Channel("stable").Graph().Repair(func(name string) bool { return name != nameOf("1.1.0") }, nil)
+	steps, arrives := graph.New(entries).Path(graph.V0, graph.Node{Name: nameOf("0.9.0"), Version: "0.9.0"})
+	if !arrives || len(steps) != 2 || steps[0].Version != "1.0.0" {
+		t.Errorf("0.9.0 goes by %+v in\n%s", steps, describeEntries(entries))
+	}
+	(&examiner{T: t, seen: map[string]int{}}).run("1.1.0 blocked", trial{source: pkg, rule: config.Rule{Package: "op", Block: config.Ranges{"1.1.0"}}})
+}
+
 // withoutManifests drops the two properties that are nearly all of the corpus, and that take long to parse.
 func withoutManifests(file []byte) io.Reader {
 	var kept bytes.Buffer

@@ -70,6 +70,20 @@ func isCertain(source *oracle, from installed) bool {
 	return from.version != nil || err != nil || len(source.stepsFrom(olmV1, installed{version: &spelled})) == 0
 }
 
+// givesWayToItsVersion is the limit in docs/curation.md for a name alone. The version that it spells must still pass a step,
+// and an edge from the name to that step would count as leading down, so every edge that the name could get would pass the step by.
+func givesWayToItsVersion(source, served *oracle, from installed) bool {
+	spelled, err := semver.Parse(wholeVersion.FindString(from.name))
+	if from.version != nil || err != nil {
+		return false
+	}
+	known := installed{from.name, &spelled}
+	steps, arrives := served.path(olmV0, known)
+	return arrives && slices.ContainsFunc(steps, func(step *oracleEntry) bool {
+		return !isBelow(source, from, step, true) && source.requires(olmV0, known, step.name) && served.requires(olmV0, known, step.name)
+	})
+}
+
 // isBelow puts a name with no known version just below the lowest entry that names it.
 func isBelow(source *oracle, from installed, entry *oracleEntry, orEqual bool) bool {
 	if from.version == nil {
@@ -106,7 +120,7 @@ func (p *promises) checkChannel(before *catalog.Channel, wanted map[string]bool,
 			if _, arrives := served.path(olm, from); olm == olmV0 && arrives {
 				mustArrive = append(mustArrive, from)
 			} else {
-				p.require(arrives, "%s is stranded under %s", from, olm)
+				p.require(arrives || givesWayToItsVersion(source, served, from), "%s is stranded under %s", from, olm)
 			}
 			for _, step := range steps {
 				if orderly && served.byName[step.name] != nil && step.name != served.heads[0].name && source.requires(olm, from, step.name) {
