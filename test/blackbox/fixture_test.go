@@ -1,6 +1,7 @@
 package blackbox
 
 import (
+	"encoding/json"
 	"flag"
 	"os"
 	"path/filepath"
@@ -13,17 +14,32 @@ import (
 
 var newFixture = flag.String("new-fixture", "", "write a store to testdata/stores/NAME; never do so over a released one")
 
+// recordedStores names the stores in one folder of testdata. If newName is set, it first has that one recorded.
+func recordedStores(t *testing.T, folder, newName string, record func(t *testing.T, dir string)) []string {
+	t.Helper()
+	if newName != "" {
+		record(t, filepath.Join("testdata", folder, newName))
+	}
+	names := fileNames(t, "testdata", folder, "*")
+	if len(names) == 0 {
+		t.Fatalf("testdata/%s has no recorded store", folder)
+	}
+	return names
+}
+
+// readServed returns what the release that wrote a recorded store served.
+func readServed[T any](t *testing.T, recorded string) (want T) {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(recorded, "served.json"))
+	h.Check(t, err)
+	h.Check(t, json.Unmarshal(data, &want))
+	return want
+}
+
 // Every store under testdata/stores was written by a release, and must open in all later ones.
 func TestReleasedStoresOpenWhole(t *testing.T) {
 	t.Parallel()
-	if *newFixture != "" {
-		writeFixture(t, filepath.Join("testdata", "stores", *newFixture))
-	}
-	names := fileNames(t, "testdata", "stores", "*")
-	if len(names) == 0 {
-		t.Fatal("there is no fixture")
-	}
-	for _, name := range names {
+	for _, name := range recordedStores(t, "stores", *newFixture, writeFixture) {
 		for variant, without := range map[string]string{"as it is": "", "without its archives": "archives", "without its compiled files": "compiled"} {
 			t.Run(name+" "+variant, func(t *testing.T) {
 				config := h.WriteConfig(t, "retention: 876000h\nsources:\n  - {name: ops, endpoint: 'http://127.0.0.1:1/cnr', registryNamespace: ops, paused: true}\n")

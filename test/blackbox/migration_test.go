@@ -85,22 +85,12 @@ func copyStore(t *testing.T, name string) (config string, want map[string]served
 	t.Helper()
 	config, recorded := h.WriteConfig(t, everySource), filepath.Join("testdata", "every-source", name)
 	h.Check(t, os.CopyFS(filepath.Join(filepath.Dir(config), "data"), os.DirFS(filepath.Join(recorded, "data"))))
-	data, err := os.ReadFile(filepath.Join(recorded, "served.json"))
-	h.Check(t, err)
-	h.Check(t, json.Unmarshal(data, &want))
-	return config, want
+	return config, readServed[map[string]served](t, recorded)
 }
 
 func TestAReleasedStoreOfEverySourceServesTheSame(t *testing.T) {
 	t.Parallel()
-	if *recordStore != "" {
-		record(t, filepath.Join("testdata", "every-source", *recordStore))
-	}
-	names := fileNames(t, "testdata", "every-source", "*")
-	if len(names) == 0 {
-		t.Fatal("there is no recorded store")
-	}
-	for _, name := range names {
+	for _, name := range recordedStores(t, "every-source", *recordStore, record) {
 		config, want := copyStore(t, name)
 		data := filepath.Join(filepath.Dir(config), "data")
 		before := readTree(t, data)

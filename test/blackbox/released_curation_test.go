@@ -73,19 +73,9 @@ func startCurated(t *testing.T, recorded string) *h.Daemon {
 
 func TestAReleasedStoreKeepsItsIndexesSignaturesAgesAndHistory(t *testing.T) {
 	t.Parallel()
-	if *recordCurated != "" {
-		writeCurated(t, filepath.Join("testdata", "curated", *recordCurated))
-	}
-	names := fileNames(t, "testdata", "curated", "*")
-	if len(names) == 0 {
-		t.Fatal("there is no recorded store")
-	}
-	for _, name := range names {
+	for _, name := range recordedStores(t, "curated", *recordCurated, writeCurated) {
 		recorded := filepath.Join("testdata", "curated", name)
-		data, err := os.ReadFile(filepath.Join(recorded, "served.json"))
-		h.Check(t, err)
-		var want curatedView
-		h.Check(t, json.Unmarshal(data, &want))
+		want := readServed[curatedView](t, recorded)
 
 		// On a machine whose clock is behind the recording, the age rightly starts anew.
 		clockIsBehind := time.Now().Before(want.FirstSeen)

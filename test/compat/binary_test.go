@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -98,8 +97,7 @@ func TestMetrics(t *testing.T) {
 	// Some series exist only with a cluster, or with a place to publish to. Neither has to work.
 	refusing := httptest.NewServer(h.Reply(http.StatusForbidden, ""))
 	t.Cleanup(refusing.Close)
-	kubeconfig := h.WriteFile(t, filepath.Join(t.TempDir(), "kubeconfig"),
-		fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", refusing.URL))
+	kubeconfig := h.WriteKubeconfig(t, refusing.URL)
 	d := startDaemon(t, "kubernetes: {enabled: true, namespace: olm}\n",
 		fmt.Sprintf("publish: {repository: %s/main, insecure: true}", refusing.Listener.Addr()),
 		"KUBECONFIG="+kubeconfig, "KUBERNETES_SERVICE_HOST=")

@@ -21,10 +21,7 @@ func keyFacts(path string, value reflect.Type) (facts []string) {
 		return keyFacts(path+"[]", value.Elem())
 	case reflect.Struct:
 		for field := range value.Fields() {
-			key, option, _ := strings.Cut(field.Tag.Get("mapstructure"), ",")
-			if option == "squash" {
-				facts = append(facts, keyFacts(path, field.Type)...)
-			} else if key != "" && key != "-" {
+			if key := field.Tag.Get("mapstructure"); key != "" {
 				key = strings.TrimPrefix(path+"."+key, ".")
 				facts = append(append(facts, key+": sets "+field.Name), keyFacts(key, field.Type)...)
 			}

@@ -36,6 +36,15 @@ func doctorFinds(t *testing.T, codes []string, args ...string) (report doctor.Re
 	return report
 }
 
+// subscriptionReader returns an account that may only list the Subscriptions of one namespace.
+func subscriptionReader(t *testing.T, c *cluster.Cluster, namespace string) *cluster.Account {
+	t.Helper()
+	c.Kubectl(t, "-n", namespace, "create", "serviceaccount", "reader")
+	c.Kubectl(t, "-n", namespace, "create", "role", "reader", "--verb=list", "--resource=subscriptions.operators.coreos.com")
+	c.Kubectl(t, "-n", namespace, "create", "rolebinding", "reader", "--role=reader", "--serviceaccount="+namespace+":reader")
+	return c.Account(t, namespace, "reader")
+}
+
 func TestDoctorOnRealObjects(t *testing.T) {
 	c, registry := sharedCluster(t), harness.NewRegistry(t)
 	twin := sample.New("twin", "1.0.0")
@@ -86,10 +95,7 @@ func TestDoctorOnRealObjects(t *testing.T) {
 		harness.Contains(t, in.finds("no-upgrade-path").Risks[0].Problem, "from cut-off.v1.0.0 to the head, cut-off.v2.0.0")
 
 		// A reader of Subscriptions alone gets the same answer, is told what was left out, and asks for no write.
-		c.Kubectl(t, "-n", in.namespace, "create", "serviceaccount", "reader")
-		c.Kubectl(t, "-n", in.namespace, "create", "role", "reader", "--verb=list", "--resource=subscriptions.operators.coreos.com")
-		c.Kubectl(t, "-n", in.namespace, "create", "rolebinding", "reader", "--role=reader", "--serviceaccount="+in.namespace+":reader")
-		reader := c.Account(t, in.namespace, "reader")
+		reader := subscriptionReader(t, c, in.namespace)
 		t.Setenv("KUBECONFIG", reader.Kubeconfig)
 		report := doctorFinds(t, []string{"no-upgrade-path"}, "-n", in.namespace, "--server", d.URL)
 		harness.Contains(t, strings.Join(report.Skipped, "\n"), "the check of InstallPlans", "installed CSVs", "forbidden")
@@ -108,10 +114,7 @@ func TestDoctorOnRealObjects(t *testing.T) {
 		harness.Contains(t, mistyped.Stderr, `no namespace "`+in.namespace+`x"`)
 		harness.Equal(t, "the report", mistyped.Stdout, "")
 
-		c.Kubectl(t, "-n", in.namespace, "create", "serviceaccount", "reader")
-		c.Kubectl(t, "-n", in.namespace, "create", "role", "reader", "--verb=list", "--resource=subscriptions.operators.coreos.com")
-		c.Kubectl(t, "-n", in.namespace, "create", "rolebinding", "reader", "--role=reader", "--serviceaccount="+in.namespace+":reader")
-		report := doctorFinds(t, nil, "--kubeconfig", c.Account(t, in.namespace, "reader").Kubeconfig, "-n", in.namespace)
+		report := doctorFinds(t, nil, "--kubeconfig", subscriptionReader(t, c, in.namespace).Kubeconfig, "-n", in.namespace)
 		harness.Contains(t, strings.Join(report.Skipped, "\n"), "whether namespace "+in.namespace+" exists")
 	})
 

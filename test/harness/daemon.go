@@ -2,6 +2,7 @@ package harness
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -29,6 +30,12 @@ type Daemon struct {
 // WriteConfig writes a config file in a new folder, and returns its path.
 func WriteConfig(t testing.TB, text string) string {
 	return WriteFile(t, filepath.Join(t.TempDir(), "config.yaml"), text)
+}
+
+// WriteKubeconfig writes a kubeconfig that names a server and no user, and returns its path.
+func WriteKubeconfig(t testing.TB, server string) string {
+	return WriteFile(t, filepath.Join(t.TempDir(), "kubeconfig"),
+		fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server))
 }
 
 // StartDaemon starts a daemon with an empty store. The env entries are NAME=value.

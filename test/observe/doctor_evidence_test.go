@@ -102,7 +102,7 @@ func TestDoctorDoesNotPassWhatItHasNotSeen(t *testing.T) {
 			}
 		}))
 		t.Cleanup(server.Close)
-		kubeconfig := writeManifest(t, fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server.URL))
+		kubeconfig := harness.WriteKubeconfig(t, server.URL)
 		harness.Contains(t, harness.Run(t, code, "doctor", "--kubeconfig", kubeconfig).Stdout, "Skipped the check of InstallPlans")
 	}
 }
