@@ -22,7 +22,7 @@ import (
 
 // compilerVersion must rise whenever the same files would compile to something else.
 // Stored releases are then compiled again from their originals.
-const compilerVersion = 5
+const compilerVersion = 6
 
 // maxNameLength is the most that Kubernetes allows.
 const maxNameLength = 253
