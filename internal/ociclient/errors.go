@@ -10,7 +10,10 @@ import (
 )
 
 var (
-	// ErrNotFound means that the registry itself says a repository or manifest is not there.
+	// ErrMissing matches every 404, since the distribution spec asks for no body. A proxy may have sent it,
+	// so it is enough to go on without something, and never enough to remove or overwrite anything.
+	ErrMissing = errors.New("missing")
+	// ErrNotFound is ErrMissing where the registry itself says that a repository or manifest is not there.
 	ErrNotFound = errors.New("not found")
 	// ErrDenied is the registry's own refusal of a request. Quay gives it for a deleted repository too.
 	ErrDenied = errors.New("denied")
@@ -53,7 +56,8 @@ func (e registryError) Is(target error) bool {
 	}
 	switch e.reply.StatusCode {
 	case http.StatusNotFound:
-		return target == ErrNotFound && hasCode(transport.ManifestUnknownErrorCode, transport.NameUnknownErrorCode, harborNotFound, quayTagExpired)
+		fromRegistry := hasCode(transport.ManifestUnknownErrorCode, transport.NameUnknownErrorCode, harborNotFound, quayTagExpired)
+		return target == ErrMissing || (target == ErrNotFound && fromRegistry)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return target == ErrDenied && hasCode(transport.UnauthorizedErrorCode, transport.DeniedErrorCode)
 	}

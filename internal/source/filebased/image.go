@@ -61,7 +61,7 @@ func (c *catalog) followReference(ctx context.Context) (from image.Repository, d
 	if err != nil {
 		return from, "", err
 	}
-	if digest, err = resolve(ctx, from, named); errors.Is(err, ociclient.ErrNotFound) {
+	if digest, err = resolve(ctx, from, named); errors.Is(err, ociclient.ErrMissing) {
 		err = fmt.Errorf("the registry has no such image; check its repository, and its tag or digest: %w", err)
 	}
 	return from, digest, err

@@ -69,7 +69,7 @@ func (s *Search) findInIndex(ctx context.Context, entries []v1.Descriptor) ([]v1
 	for _, entry := range slices.SortedStableFunc(slices.Values(entries), func(a, b v1.Descriptor) int { return s.rank(a) - s.rank(b) }) {
 		layers, err := s.Find(ctx, entry.Digest.String())
 		switch {
-		case errors.Is(err, ociclient.ErrNotFound):
+		case errors.Is(err, ociclient.ErrMissing):
 			// A mirror may hold only some of an index's platforms.
 			missing = err
 		case !errors.Is(err, source.ErrNotOperator):
