@@ -31,6 +31,8 @@ type Index struct {
 type Blobs struct {
 	Piece  Piece  `json:"piece"`
 	Digest string `json:"digest"`
+	// RefusedByOpm is set on those of a package whose graph or names an older opm served, and today's refuses.
+	RefusedByOpm bool `json:"refusedByOpm,omitempty"`
 }
 
 // Bundle is the stored form of catalog.Bundle.

@@ -53,7 +53,9 @@ func (index Index) relocated(placed []Piece) Index {
 		if blobs == nil {
 			return nil
 		}
-		return &Blobs{move(blobs.Piece), blobs.Digest}
+		moved := *blobs
+		moved.Piece = move(blobs.Piece)
+		return &moved
 	}
 	index.Bundles, index.Packages, index.Extras = slices.Clone(index.Bundles), slices.Clone(index.Packages), moveBlobs(index.Extras)
 	for i, bundle := range index.Bundles {

@@ -80,6 +80,8 @@ type Listing struct {
 	UnmatchedTags []string
 	// Unparsed has the files that cannot be parsed. Any item, or a part of one, may be in them.
 	Unparsed []string
+	// Empty has the files that hold nothing, and whose names suit a catalog. Items may have been in them before.
+	Empty []string
 	// Notes are findings about the source's files, and not about one of its releases.
 	Notes []finding.Note
 	// BuiltAsOne is set if the items come out of one build, so that a listing which has shrunk a lot casts doubt on every absence.

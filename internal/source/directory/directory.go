@@ -85,7 +85,7 @@ func (v *view) Listing() source.Listing {
 	}
 }
 
-// withCheckout adds the checkout to an item's fingerprint, since the files of two checkouts can agree in size and time and still differ.
+// withCheckout adds the checkout to an item's fingerprint, since two checkouts may be on different disks, where the same stamp means nothing.
 func (v *view) withCheckout(item source.Item) source.Item {
 	if v.IsLinked() {
 		item.Fingerprint += " " + v.Resolved

@@ -7,24 +7,20 @@ import (
 	"strconv"
 
 	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/source/checkout"
 )
 
-// A file's outline is its name and size, which a fresh checkout leaves as they were. Its fingerprint adds its time and mode.
+// A file's outline is its name and size, which a fresh checkout leaves as they were. Its fingerprint adds its stamp.
 // An idle poll makes both for every file, so they are put together without fmt.
 
 func appendOutline(text []byte, name string, info fs.FileInfo) []byte {
 	return strconv.AppendInt(append(strconv.AppendQuote(text, name), ' '), info.Size(), 10)
 }
 
-func appendTimeAndMode(text []byte, info fs.FileInfo) []byte {
-	text = strconv.AppendInt(append(text, ' '), info.ModTime().UnixNano(), 10)
-	return strconv.AppendUint(append(text, ' '), uint64(info.Mode()), 10)
-}
-
 func fileOutline(name string, info fs.FileInfo) string { return string(appendOutline(nil, name, info)) }
 
 func fileFingerprint(name string, info fs.FileInfo) string {
-	return string(appendTimeAndMode(appendOutline(nil, name, info), info))
+	return string(checkout.AppendStamp(appendOutline(nil, name, info), info))
 }
 
 // listedFiles gathers the outlines and the fingerprints of a folder's files.
@@ -33,7 +29,7 @@ type listedFiles struct{ outlines, fingerprints []byte }
 func (l *listedFiles) add(name string, info fs.FileInfo) {
 	start := len(l.outlines)
 	l.outlines = appendOutline(l.outlines, name, info)
-	l.fingerprints = append(appendTimeAndMode(append(l.fingerprints, l.outlines[start:]...), info), '\n')
+	l.fingerprints = append(checkout.AppendStamp(append(l.fingerprints, l.outlines[start:]...), info), '\n')
 }
 
 // itemFolder shows one item's folder. Of a bundle's it shows what an image would hold, and not its tests or Dockerfile.

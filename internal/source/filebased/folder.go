@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -105,6 +104,7 @@ func (f folder) describe(name string, info fs.FileInfo, err error) found {
 	if err != nil {
 		return found{file: file{Path: name, Content: content{Problem: err.Error()}}}
 	}
-	// The files of two checkouts can agree in size and time, and still differ.
-	return found{file{Path: name, Stamp: fmt.Sprint(info.Size(), info.ModTime().UnixNano(), info.Mode(), " ", f.Resolved)}, info.Size()}
+	// Two checkouts may be on different disks, where the same stamp means nothing.
+	stamp := checkout.AppendStamp([]byte(f.Resolved), info)
+	return found{file{Path: name, Stamp: string(stamp)}, info.Size()}
 }
