@@ -34,7 +34,7 @@ func (k *keeper) agesAfter(next *content, progress *store.Progress) map[string]a
 			if _, touched := shown[part.Package]; !touched {
 				continue
 			}
-			before, isKnown := stored.Records[key], func(release store.Release) bool { return release.Original == record.Served.Original }
+			before, isKnown := stored.Records[key], func(release store.Release) bool { return sameDownload(release, *record.Served) }
 			bundle := age.Shown{IfNew: progress.Listings.StampFor(key, record.Repository, blank.Now), SameOriginal: before.LastGood() != nil && isKnown(*before.LastGood())}
 			if stored.PackagesUnknown {
 				bundle.IfNew.Old = true
@@ -57,6 +57,11 @@ func (k *keeper) agesAfter(next *content, progress *store.Progress) map[string]a
 		}
 	}
 	return changed
+}
+
+// sameDownload goes by an image's digest, since releases of catalogsync differ in which of its files they store.
+func sameDownload(a, b store.Release) bool {
+	return a.Original == b.Original || (a.Image != "" && a.Digest == b.Digest)
 }
 
 // touchedPackages returns the packages whose stored ages may not be those of a new content. It may name one twice.

@@ -24,6 +24,8 @@ type origin struct {
 	place *artifact.Placement
 	// misread says that OLM would find other objects in the bundle's image than we do, and untidy that OLM v1 could not read it.
 	misread, untidy bool
+	// unchecked has the sums of what else OLM would find in the image.
+	unchecked [][]byte
 }
 
 func (c *compiler) addBundle(from origin) {
@@ -50,7 +52,7 @@ func (c *compiler) addBundle(from origin) {
 	bundle.ServiceAccounts = slices.Compact(slices.Sorted(slices.Values(bundle.ServiceAccounts)))
 	c.reportStrayLists(csv, from.metadataFolder)
 	inMetadata := c.declaredIn(from.metadataFolder)
-	bundle.ContentID = c.contentID(objects, inMetadata)
+	bundle.ContentID = c.contentID(objects, inMetadata, from.unchecked)
 	declared := c.checkDeclarations(append(inMetadata, c.annotatedProperties(csv)...),
 		property.Package{PackageName: pkg, Version: bundle.Version, Release: bundle.Release})
 	// OLM would pull the image as it is, so a bundle that needed conversion goes inline.

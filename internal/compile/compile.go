@@ -47,6 +47,8 @@ type compiler struct {
 	finding.Report
 	options Options
 	contents
+	// imageFiles has all the files of a bundle's image, the hidden ones too.
+	imageFiles []archive.File
 	// folders holds the objects other than CSVs, by the folder that they are in.
 	folders map[string][]object
 	// metadataIn holds the metadata files in the same way.
@@ -83,6 +85,10 @@ func (m *Memo) Compile(files []archive.File, options Options) (*artifact.Draft, 
 		return FBC(names, func(i int) []byte { return files[i].Data }, nil, options)
 	}
 	c := &compiler{options: options, folders: map[string][]object{}, metadataIn: map[string][]metadataFile{}, loosenedCRDs: map[string]bool{}}
+	if options.Image != "" {
+		c.imageFiles = files
+		files = slices.DeleteFunc(slices.Clone(files), func(file archive.File) bool { return archive.Hidden(file.Path) })
+	}
 	c.compileManifests(withoutTopFolder(files), m)
 	return c.result()
 }

@@ -25,8 +25,9 @@ func sumBeforeConversion(fields manifest.Object) []byte {
 
 // contentID sums up a bundle's manifests, dependencies and properties as their author wrote them.
 // Where the bundle came from, its channels, the files' names and layout, and the options make no difference.
-func (c *compiler) contentID(objects []object, declared []declaration) string {
-	var parts [][]byte
+// What else OLM would find in its image counts too, so that a push which hides something there is new.
+func (c *compiler) contentID(objects []object, declared []declaration, unchecked [][]byte) string {
+	parts := slices.Clone(unchecked)
 	for _, o := range objects {
 		switch {
 		case o.kind == crdKind && c.belongsToSibling(objects[0], o):

@@ -33,7 +33,9 @@ type object struct {
 	json                   []byte
 	sum                    [sha256.Size]byte
 	converted              bool
-	loosened               []string
+	// alone is set if the object is all of its file, in YAML that every parser reads in the same way.
+	alone    bool
+	loosened []string
 	// repair says what was changed so that OLM can read the object, and flaw why Kubernetes would refuse it.
 	repair, flaw string
 	crd          crd
@@ -181,7 +183,7 @@ func (r *reader) classify(document manifest.Document, into *contents) error {
 		return r.readSingleFile(manifest.Field[manifest.Object](fields, "data"), into)
 	case fields["kind"] == "List":
 		for _, item := range manifest.Objects(fields, "items") {
-			if err := r.readObject(item, into); err != nil {
+			if err := r.readObject(item, false, into); err != nil {
 				return err
 			}
 		}
@@ -192,7 +194,7 @@ func (r *reader) classify(document manifest.Document, into *contents) error {
 		return err
 	case fields["kind"] == "Kustomization":
 	case fields["kind"] != nil:
-		return r.readObject(fields, into)
+		return r.readObject(fields, document.Alone, into)
 	case hasKey(fields, "apiVersion") && hasKey(fields, "metadata"):
 		return errors.New("a manifest has no `kind` (keys are case-sensitive)")
 	case manifest.Field[any](fields, "annotations", bundleformat.Package) != nil, fields["dependencies"] != nil, fields["properties"] != nil:
@@ -222,11 +224,14 @@ func (r *reader) readSingleFile(data manifest.Object, into *contents) error {
 			return fmt.Errorf("data.%s: %w", key, err)
 		}
 	}
+	for i := range into.objects {
+		into.objects[i].alone = false
+	}
 	return nil
 }
 
-func (r *reader) readObject(fields manifest.Object, into *contents) error {
-	o := object{kind: manifest.Field[string](fields, "kind"), name: manifest.Field[string](fields, "metadata", "name")}
+func (r *reader) readObject(fields manifest.Object, alone bool, into *contents) error {
+	o := object{kind: manifest.Field[string](fields, "kind"), name: manifest.Field[string](fields, "metadata", "name"), alone: alone}
 	if o.kind == "" || o.name == "" {
 		return errors.New("a manifest must have text in `kind` and `metadata.name`")
 	}

@@ -46,7 +46,8 @@ func (c *compiler) compileSingleBundles(files []archive.File) {
 		from := origin{csv: csvs[0], metadataFolder: path.Dir(meta.file), place: c.placement(meta, csvs[0])}
 		from.pkg, from.openShiftRange = from.place.Package, meta.annotations[openShiftVersions]
 		from.misread, from.untidy = c.checkManifestFiles(folder, files)
-		from.misread = from.misread || len(csvs) > 1
+		imageMisread, unchecked := c.checkImage()
+		from.misread, from.unchecked = from.misread || imageMisread || len(csvs) > 1, unchecked
 		c.addBundle(from)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store/pack"
 )
@@ -204,6 +205,7 @@ func packTree(packs *pack.Folder, id pack.ID) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	listed = slices.DeleteFunc(listed, func(file TreeFile) bool { return file.Path == bundleformat.HazardsFile })
 	files, err := readFiles(packs, listed)
 	if err != nil {
 		return nil, err

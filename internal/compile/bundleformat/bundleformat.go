@@ -37,6 +37,10 @@ func (e Edges) Equal(other Edges) bool {
 // AnnotationsFile is where a bundle keeps its annotations.
 const AnnotationsFile = "metadata/annotations.yaml"
 
+// HazardsFile is stored with the files of every bundle image, and is no file of the image. It has a line for each
+// thing about the image that could make OLM unpack other files than those.
+const HazardsFile = ".hazards"
+
 // Holds reports whether a path is in one of the two folders that make up a bundle.
 func Holds(path string) bool {
 	return strings.HasPrefix(path, "manifests/") || strings.HasPrefix(path, "metadata/")

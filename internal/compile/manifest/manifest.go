@@ -33,7 +33,9 @@ type Document struct {
 	Object Object
 	// RepeatedKeys are those that a mapping sets again to another value, each with its line.
 	RepeatedKeys []string
-	node         func() *yaml.Node
+	// Alone is set if the document is all of its file, in YAML so ordinary that every parser reads it in the same way.
+	Alone bool
+	node  func() *yaml.Node
 }
 
 // Parse returns the documents of a file that are mappings.
@@ -42,16 +44,23 @@ func (p *Parser) Parse(data []byte) ([]Document, error) {
 	if len(data) > p.Limits.YAMLNodes && countNodes(data) > p.Limits.YAMLNodes {
 		return nil, fmt.Errorf("the number of values %w", limit.Exceeded("yamlNodes", p.Limits.YAMLNodes))
 	}
+	asWritten := true
 	if bytes.Contains(data, bom) { // Files that were joined have one each.
+		asWritten = false
 		data = bytes.ReplaceAll(bytes.TrimPrefix(data, bom), append([]byte("\n"), bom...), []byte("\n"))
 	}
 	if converted, err := fromJSON(data); err == nil {
-		data = converted
+		data, asWritten = converted, false
 	}
-	if documents, ok := p.parseQuickly(data); ok {
-		return documents, nil
+	documents, ok := p.parseQuickly(data)
+	if !ok {
+		return p.parseWhole(data)
 	}
-	return p.parseWhole(data)
+	// Kubernetes splits a file at each such line, and a comment before the first counts as a document.
+	if len(documents) == 1 && (!asWritten || bytes.Contains(data, []byte("\n---"))) {
+		documents[0].Alone = false
+	}
+	return documents, nil
 }
 
 func (p *Parser) parseWhole(data []byte) ([]Document, error) {
@@ -76,7 +85,7 @@ func (p *Parser) parseWhole(data []byte) ([]Document, error) {
 				return nil, err
 			}
 			if object, ok := value.(Object); ok {
-				documents = append(documents, Document{object, repeated, func() *yaml.Node { return node }})
+				documents = append(documents, Document{Object: object, RepeatedKeys: repeated, node: func() *yaml.Node { return node }})
 			} else if value != nil {
 				p.NotMappings++
 			}

@@ -33,7 +33,8 @@ func (p *Parser) parseQuickly(data []byte) (documents []Document, ok bool) {
 		for _, value := range values {
 			if object, isObject := value.(Object); isObject {
 				position := len(documents)
-				documents = append(documents, Document{Object: object, node: func() *yaml.Node { return whole()[position].node() }})
+				node := func() *yaml.Node { return whole()[position].node() }
+				documents = append(documents, Document{Object: object, Alone: len(roots) == 1 && !isList, node: node})
 			} else if value != nil {
 				p.NotMappings++
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -32,7 +33,8 @@ func pullBundle(ctx context.Context, from image.Repository, digest string, into 
 	if err != nil {
 		return err
 	}
-	files, left := &flattener{from: from, into: into, overlay: image.NewOverlay()}, int64(from.Limits.BlobSize)
+	files := &flattener{from: from, into: into, overlay: image.NewOverlay(), survey: newSurvey()}
+	left := int64(from.Limits.BlobSize)
 	for i, layer := range slices.Backward(layers) {
 		if max(layer.Size, 0) > left {
 			return fmt.Errorf("the size of the layers %w", limit.Exceeded("blobSize", from.Limits.BlobSize))
@@ -43,7 +45,11 @@ func pullBundle(ctx context.Context, from image.Repository, digest string, into 
 		}
 		left -= size
 	}
-	return pullLinked(ctx, layers, files)
+	if err := pullLinked(ctx, layers, files); err != nil {
+		return err
+	}
+	hazards := files.survey.finish()
+	return into.File(bundleformat.HazardsFile, int64(len(hazards)), strings.NewReader(hazards))
 }
 
 // pullLinked downloads the layers that links lead into a second time. Keeping every file in case a link names it would take memory.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 
-	"catalogsync/internal/archive"
 	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
@@ -18,6 +17,7 @@ type flattener struct {
 	from    image.Repository
 	into    source.Receiver
 	overlay *image.Overlay
+	survey  *survey
 	// The limits hold for all layers together.
 	entries  int
 	unpacked limit.Bytes
@@ -30,7 +30,10 @@ func (f *flattener) readLayer(number int, layer io.Reader) error {
 			return image.Invalid(err)
 		}
 		entry := image.EntryOf(header)
-		if f.overlay.Add(image.Place{Layer: number, Position: position}, entry) && entry.Kind == tar.TypeReg && bundleformat.Holds(entry.Name) && !archive.Hidden(entry.Name) {
+		shown := f.overlay.Add(image.Place{Layer: number, Position: position}, entry)
+		f.survey.add(number, entry, shown)
+		// Hidden files are kept too, since OLM reads them.
+		if shown && entry.Kind == tar.TypeReg && bundleformat.Holds(entry.Name) {
 			return f.pass(entry.Name, header.Size, content)
 		}
 		return nil
@@ -40,7 +43,7 @@ func (f *flattener) readLayer(number int, layer io.Reader) error {
 // linkTargets returns the names that the bundle's links give to files, by the layer and position of each file.
 func (f *flattener) linkTargets() (map[int]map[int][]string, error) {
 	links := slices.DeleteFunc(f.overlay.Links(), func(name string) bool { return !bundleformat.Holds(name + "/") })
-	files, err := f.overlay.Follow(links, archive.Hidden, "files", f.from.Limits.Files)
+	files, err := f.overlay.Follow(links, func(string) bool { return false }, "files", f.from.Limits.Files)
 	targets := map[int]map[int][]string{}
 	for _, file := range files {
 		if file.Err != nil {
