@@ -65,6 +65,8 @@ type Engine struct {
 	followers []*follower
 	derived   []config.Catalog
 	retention time.Duration
+	// selection sums up what the config selects.
+	selection string
 	// settings counts the changes that no catalog's inputs show, and builtUnder is its value when the catalogs were built.
 	settings, builtUnder int
 }
@@ -117,6 +119,7 @@ func (e *Engine) Apply(cfg *config.Config) (err error) {
 
 	e.mu.Lock()
 	e.followers, e.derived, e.retention = followers, cfg.Catalogs, cfg.Retention
+	e.selection = selectionOf(followers, cfg.Catalogs)
 	e.settings++
 	e.mu.Unlock()
 	e.swap()
@@ -167,6 +170,7 @@ func (e *Engine) setRunning(running bool, change func(*follower)) {
 func (e *Engine) PollAll(ctx context.Context, request Request) []Result {
 	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool { return f.keeper.Config.Paused && len(f.configChanges) == 0 })
 	defer e.collect()
+	request.allowedUnder = e.currentSelection()
 	return inParallel(-1, followers, func(f *follower) Result {
 		defer f.poller.source.Close()
 		result := Result{Source: f.name()}
@@ -189,6 +193,7 @@ func (e *Engine) Trigger(name string, request Request) error {
 	case f.keeper.Config.Paused:
 		return ErrPaused
 	default:
+		request.allowedUnder = e.selection
 		f.scheduler.trigger(request)
 		return nil
 	}

@@ -37,11 +37,11 @@ func (e *Engine) newFollower(cfg config.Source, limits config.Limits, keys *sign
 	if signed, isSigned := from.(source.Signed); isSigned && keys != nil {
 		signed.Trust(keys)
 	}
-	f := &follower{engine: e, keeper: &keeper{ages: e.ages, Ingester: ingest.New(ingest.Settings{
+	f := &follower{engine: e, keeper: &keeper{ages: e.ages, created: time.Now().UTC(), Ingester: ingest.New(ingest.Settings{
 		Config: cfg, Limits: limits, Keys: keys, Origin: from.Origin(), Store: e.options.Store, Slots: e.slots, Log: e.options.Log.With("source", cfg.Name),
 	})}}
 	f.scheduler = newScheduler(schedule, cfg.Paused, f)
-	f.reporter = &reporter{keeper: f.keeper, scheduler: f.scheduler, observer: e.options.Observer, progress: e.options.Progress, created: time.Now()}
+	f.reporter = &reporter{keeper: f.keeper, scheduler: f.scheduler, observer: e.options.Observer, progress: e.options.Progress}
 	f.poller = &poller{source: from, keeper: f.keeper, serve: f.serve, expect: f.reporter.expect}
 	return f, nil
 }
@@ -60,7 +60,7 @@ func (f *follower) load(ctx context.Context, replaced *follower) (err error) {
 }
 
 // inheritTrigger takes over a re-check that the replaced follower, which may be nil, had accepted and not done.
-// Leave to remove is not passed on, since it was given under other settings.
+// A permission to remove is not passed on, since it was given under other settings.
 func (f *follower) inheritTrigger(replaced *follower) {
 	if replaced != nil && replaced.scheduler.waiting().Recheck && !f.keeper.Config.Paused {
 		f.scheduler.trigger(Request{Recheck: true})

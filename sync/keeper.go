@@ -25,13 +25,23 @@ import (
 type keeper struct {
 	*ingest.Ingester
 	ages     *ledger.Ledger
+	created  time.Time
 	assembly assembly
 	content  atomic.Pointer[content]
 	// unsaved is set while the last restore has not reached the store, or could not read all of it.
 	unsaved bool
 }
 
-func (k *keeper) stored() store.Source { return k.Store.Source(k.Config.Name) }
+// stored returns what the store has of the source, less any time that lies in the future.
+func (k *keeper) stored() store.Source {
+	stored, now := k.Store.Source(k.Config.Name), time.Now().UTC()
+	stored.Progress = stored.AsOf(now)
+	// The zero time would say that the source was never synced. It was, at some time before this process began to follow it.
+	if stored.LastSuccess.After(now) {
+		stored.LastSuccess = k.created
+	}
+	return stored
+}
 
 func (k *keeper) doubts() status.Doubts { return k.content.Load().doubts(k.Config, k.stored()) }
 

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
@@ -31,6 +32,9 @@ func (e *Engine) Content(name string) *export.Content {
 		if f := e.follower(sourceName); f != nil {
 			// The store is read first, so that a poll which it shows as settled is in the content.
 			r := sourceState{f.keeper.Config, f.keeper.stored(), f.keeper.content.Load()}
+			if r.stored.AllowedUnder != e.currentSelection() {
+				r.stored.RemovalsAllowed = time.Time{}
+			}
 			out.Keys[sourceName], withheld[r.content.snapshot] = f.keeper.Keys, r.content.withheld
 			states, snapshots = append(states, r), append(snapshots, r.content.snapshot)
 		}
@@ -75,8 +79,8 @@ type sourceState struct {
 func (r sourceState) addTo(out *export.Content, derived bool) {
 	known := guard.Source{
 		Name: r.cfg.Name, MaxRemovalPercent: r.cfg.MaxRemovalPercent, SingleBundles: r.cfg.Type == config.TypeOCI,
-		Selection: guard.Selection{Repositories: r.cfg.Repositories, Packages: r.cfg.Packages, Exclude: r.cfg.Exclude, Pins: r.cfg.Pins, Tags: r.cfg.Tags},
-		Doubts:    r.content.doubts(r.cfg, r.stored), Gone: r.gone(),
+		Selection: guardSelection(r.cfg), Paused: r.cfg.Paused, Doubts: r.content.doubts(r.cfg, r.stored),
+		Gone: r.goneReleases(), GoneBundles: r.goneBundles(), ListedAt: r.stored.ListedAt, RecheckedAt: r.stored.RecheckedAt,
 		Unsettled: r.stored.Unsettled, ListingCapped: r.stored.ListingCapped, ListingEmpty: r.stored.ListingEmpty, RemovalsAllowed: r.stored.RemovalsAllowed,
 		NeverWhole: r.stored.NeverWhole,
 	}
@@ -88,13 +92,17 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 		known.Faults = append(known.Faults, r.faults(key, record)...)
 		known.SingleBundles = known.SingleBundles || record.SingleBundle
 		if record.Withheld != nil {
-			known.Withheld = append(known.Withheld, guard.Release{Repository: record.Repository, Name: record.Withheld.Name})
+			release := guard.Release{Repository: record.Repository, Name: record.Withheld.Name}
+			known.Withheld = append(known.Withheld, release)
+			if !record.SignaturesDue {
+				known.Distrusted = append(known.Distrusted, release)
+			}
 		}
 		if record.Served == nil {
 			continue
 		}
 		origin := guard.Item{Release: guard.Release{Repository: record.Repository, Name: record.Served.Name}}
-		origin.MayLackParts = r.stored.NeverWhole
+		origin.MayLackParts, origin.Digest = r.stored.NeverWhole, guard.ShortDigest(record.Served.ID())
 		if derived {
 			origin.Source = r.cfg.Name
 		}
@@ -106,6 +114,7 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 			item := itemOf(origin, part)
 			known.Stored, original.Items = append(known.Stored, item), append(original.Items, item)
 			if r.serves(out.Curated, part) {
+				item.Digest = "" // In a catalog, that is the digest of the package and not of the original.
 				out.Origins[item.Package], inCatalog = append(out.Origins[item.Package], item), true
 			}
 		}
@@ -122,6 +131,10 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 	out.Known.Sources = append(out.Known.Sources, known)
 }
 
+func guardSelection(cfg config.Source) guard.Selection {
+	return guard.Selection{Repositories: cfg.Repositories, Packages: cfg.Packages, Exclude: cfg.Exclude, Pins: cfg.Pins, Tags: cfg.Tags}
+}
+
 func (r sourceState) partsOf(record store.Record) []catalog.ArtifactPart {
 	if artifact := r.content.artifactOf(record); artifact != nil {
 		return artifact.Parts()
@@ -132,7 +145,9 @@ func (r sourceState) partsOf(record store.Record) []catalog.ArtifactPart {
 func itemOf(origin guard.Item, part catalog.ArtifactPart) guard.Item {
 	origin.Package = part.Package
 	for _, bundle := range part.Bundles {
-		if origin.Bundles = append(origin.Bundles, bundle.Name); part.Single {
+		origin.Bundles = append(origin.Bundles, bundle.Name)
+		origin.Contents = append(origin.Contents, guard.ShortDigest(bundle.ContentID()))
+		if part.Single {
 			origin.Version = bundle.Version
 		}
 	}
@@ -147,25 +162,49 @@ func (r sourceState) serves(snapshot *catalog.Snapshot, part catalog.ArtifactPar
 	})
 }
 
-func (r sourceState) gone() []guard.Release {
-	var gone []guard.Release
+// goneReleases leaves out those that have returned, since damage or a missing signature is no removal.
+func (r sourceState) goneReleases() []guard.GoneRelease {
+	returned := map[guard.Release]bool{}
+	for _, record := range r.content.records {
+		if last := record.LastGood(); last != nil {
+			returned[guard.Release{Repository: record.Repository, Name: last.Name}] = true
+		}
+	}
+	var gone []guard.GoneRelease
+	add := func(repository, name string, at time.Time) {
+		if release := (guard.Release{Repository: repository, Name: name}); !returned[release] {
+			gone = append(gone, guard.GoneRelease{Release: release, At: ifPast(at)})
+		}
+	}
 	for _, removed := range r.stored.Removed {
-		gone = append(gone, guard.Release{Repository: removed.Repository, Name: removed.Release})
+		add(removed.Repository, removed.Release, removed.Removed)
 	}
 	for _, repository := range slices.Sorted(maps.Keys(r.stored.Replaced)) {
 		for _, release := range r.stored.Replaced[repository] {
-			gone = append(gone, guard.Release{Repository: repository, Name: release})
+			add(repository, release, time.Time{})
 		}
 	}
-	// A withheld release must leave the outputs too, but only once its signatures have been fetched, even if it was once removed.
-	inDoubt := map[guard.Release]bool{}
-	for _, key := range slices.Sorted(maps.Keys(r.content.records)) {
-		if record := r.content.records[key]; record.Withheld != nil && source.Selects(r.cfg, key, record.Repository) {
-			release := guard.Release{Repository: record.Repository, Name: record.Withheld.Name}
-			gone, inDoubt[release] = append(gone, release), record.SignaturesDue
+	return gone
+}
+
+func (r sourceState) goneBundles() []guard.GoneBundle {
+	var gone []guard.GoneBundle
+	for _, pkg := range slices.Sorted(maps.Keys(r.stored.Ages)) {
+		for _, seen := range r.stored.Ages[pkg] {
+			if seen.Gone != 0 {
+				gone = append(gone, guard.GoneBundle{Package: pkg, Name: seen.Bundle, Content: guard.ShortDigest(seen.Content), At: ifPast(seen.Gone.UTC())})
+			}
 		}
 	}
-	return slices.DeleteFunc(gone, func(release guard.Release) bool { return inDoubt[release] })
+	return gone
+}
+
+// ifPast returns the zero time in place of one that a wrong clock has put in the future.
+func ifPast(moment time.Time) time.Time {
+	if moment.After(time.Now()) {
+		return time.Time{}
+	}
+	return moment
 }
 
 func (r sourceState) faults(key string, record store.Record) []guard.Fault {

@@ -21,9 +21,6 @@ import (
 )
 
 const (
-	recheckEvery = 24 * time.Hour
-	// Quay's caches can keep a list and a release at odds for this long.
-	cacheLifetime = time.Hour
 	// What has arrived by then is committed, and the next poll goes on from there.
 	pollDeadline = 30 * time.Minute
 	// The doubts name no more files than this. The findings name the others.
@@ -50,6 +47,7 @@ type activePoll struct {
 	*poller
 	view     source.View
 	request  Request
+	started  time.Time
 	progress store.Progress
 	removals *removalRule
 	result   Result
@@ -62,6 +60,7 @@ type activePoll struct {
 func (p *poller) poll(ctx context.Context, request Request) Result {
 	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
 	defer cancel()
+	started := time.Now().UTC()
 	if forgetter, canForget := p.source.(source.Forgetter); canForget && (request.Recheck || recheckIsDue(p.keeper.stored().Progress)) {
 		forgetter.Forget()
 	}
@@ -70,8 +69,8 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 	if err == nil {
 		defer view.Close()
 		current := &activePoll{
-			poller: p, view: view, request: request, progress: p.keeper.stored().Progress, failed: map[string]bool{},
-			removals: newRemovalRule(p.keeper.Settings, view, p.keeper.stored().Listed, request.AllowRemovals),
+			poller: p, view: view, request: request, started: started, progress: p.keeper.stored().Progress, failed: map[string]bool{},
+			removals: newRemovalRule(p.keeper.Settings, view, p.keeper.stored().Listed, p.permission(request)),
 		}
 		if refusal := view.Listing().Refused; refusal != nil {
 			err = current.keepLastVerified(ctx, *refusal)
@@ -100,17 +99,17 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 }
 
 func recheckIsDue(progress store.Progress) bool {
-	return !progress.NextRecheck.IsZero() && time.Now().After(progress.NextRecheck)
+	return !progress.NextRecheck.IsZero() && !time.Now().Before(progress.NextRecheck)
 }
 
 func (p *activePoll) run(ctx context.Context) error {
-	started := time.Now().UTC()
 	if p.progress.NextRecheck.IsZero() {
-		p.progress.NextRecheck = started.Add(recheckEvery)
+		p.progress.NextRecheck = p.started.Add(store.RecheckEvery)
 	}
 	recheck := p.request.Recheck || recheckIsDue(p.progress)
 	listing, served := p.view.Listing(), p.keeper.content.Load()
 	p.workers = workersFor(listing)
+	p.progress.ListedAt = p.started
 	p.progress.FailedListings = slices.Sorted(maps.Keys(listing.Failed))
 	p.progress.ListingCapped, p.progress.Unsettled = listing.Partial != "", true
 	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed)+len(listing.Unparsed) == 0
@@ -160,13 +159,17 @@ func (p *activePoll) run(ctx context.Context) error {
 		p.progress.Listed = len(listing.Items)
 	}
 	if recheck {
-		if p.progress.NextRecheck = started.Add(recheckEvery); p.progress.CachedUntil.After(started) {
+		p.progress.NextRecheck = p.started.Add(store.RecheckEvery)
+		if p.progress.CachedUntil.After(p.started) {
 			p.progress.NextRecheck = p.progress.CachedUntil
 		}
 	}
-	if p.progress.LastSuccess, p.progress.Unsettled = time.Now().UTC(), false; p.request.AllowRemovals {
-		p.progress.RemovalsAllowed = p.progress.LastSuccess
+	// The listing of a folder or of a file-based catalog shows every change, and a first sync reads everything.
+	if recheck || listing.OnDisk || listing.BuiltAsOne || len(served.records) == 0 {
+		p.progress.RecheckedAt = p.started
 	}
+	p.progress.LastSuccess, p.progress.Unsettled = time.Now().UTC(), false
+	p.recordPermission()
 	p.progress.Listings = p.keeper.listingsAtEnd(p.progress.Listings, listing)
 	return p.keeper.Store.Commit(p.keeper.Config.Name, store.Update{Progress: &p.progress})
 }
@@ -292,7 +295,8 @@ func (p *activePoll) trimJournal(listing source.Listing) {
 
 // recheckAfterCaches follows a listing that disagreed with a direct read, since either may have come from a cache.
 func (p *activePoll) recheckAfterCaches() {
-	if p.progress.CachedUntil = time.Now().UTC().Add(cacheLifetime); p.progress.CachedUntil.Before(p.progress.NextRecheck) {
+	p.progress.CachedUntil = time.Now().UTC().Add(store.CacheLifetime)
+	if p.progress.CachedUntil.Before(p.progress.NextRecheck) {
 		p.progress.NextRecheck = p.progress.CachedUntil
 	}
 }

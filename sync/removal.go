@@ -71,8 +71,7 @@ type removalRule struct {
 	view       source.View
 	origin     string
 	maxPercent int
-	// allowAll is the admin's leave to let held removals through.
-	allowAll bool
+	allowed    permission
 	// listingEmpty is set if the listing has no item that the config selects.
 	listingEmpty bool
 	// looksHalfBuilt is set if a source that is built as one has lost too much, however little of that the config selects.
@@ -86,10 +85,10 @@ type removalRule struct {
 }
 
 // newRemovalRule takes the size of the last listing that was accepted.
-func newRemovalRule(settings ingest.Settings, view source.View, listedBefore int, allowAll bool) *removalRule {
+func newRemovalRule(settings ingest.Settings, view source.View, listedBefore int, allowed permission) *removalRule {
 	cfg, listing := settings.Config, view.Listing()
 	return &removalRule{
-		view: view, origin: settings.Origin, maxPercent: cfg.MaxRemovalPercent, allowAll: allowAll, held: heldRemovals{},
+		view: view, origin: settings.Origin, maxPercent: cfg.MaxRemovalPercent, allowed: allowed, held: heldRemovals{},
 		listingEmpty: !slices.ContainsFunc(listing.Items, func(item source.Item) bool { return source.Selects(cfg, item.Key, item.Repository) }),
 		looksHalfBuilt: listing.BuiltAsOne && cfg.MaxRemovalPercent < 100 &&
 			(len(listing.Items) == 0 || guard.TooMany(listedBefore-len(listing.Items), listedBefore, cfg.MaxRemovalPercent)),
@@ -109,6 +108,9 @@ func (r *removalRule) checkAccess(ctx context.Context) {
 
 // apply adds the removals to a revision, or holds them. It reports whether the listing showed any of the items that it removed.
 func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *content, next *revision) (listedButGone bool) {
+	if len(gone) == 0 {
+		return false
+	}
 	var risky []string
 	for _, o := range gone {
 		if r.couldBeAccident(served.records[o.Key]) {
@@ -122,8 +124,9 @@ func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *
 	if r.denied != nil {
 		return false
 	}
-	size := served.sizeBefore(risky)
-	pastBound := guard.TooMany(len(risky)+len(r.held), size, r.maxPercent)
+	unapproved := slices.DeleteFunc(slices.Clone(risky), r.allowed.covers)
+	removed := removalsOf(slices.AppendSeq(unapproved, maps.Keys(r.held)), served, next)
+	pastBound := removed.tooMany(r.maxPercent)
 	replacements := stdsync.OnceValue(func() replacements {
 		return findReplacements(r.origin, next.records(), next.artifacts, r.view.Listing().Failed)
 	})
@@ -132,12 +135,13 @@ func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *
 		var reason holdReason
 		if r.couldBeAccident(record) {
 			reason = r.reasonToHold(o, pastBound)
-		} else if record.Served != nil && !r.allowAll && replacements().awaitedFor(record, served.artifactOf(record)) {
+		} else if record.Served != nil && !r.allowed.covers(o.Key) && replacements().awaitedFor(record, served.artifactOf(record)) {
 			reason = notReplaced
 		}
 		if reason != "" {
 			// With no fingerprint, the next poll looks at the item again whether or not it is listed.
-			record.Fingerprint, record.HeldAmong, record.ReadFailed, record.AwaitsReplacement = "", size, false, reason == notReplaced
+			record.Fingerprint, record.ReadFailed, record.AwaitsReplacement = "", false, reason == notReplaced
+			record.HeldAmong, record.HeldAmongPackages = removed.amongItems, removed.amongPackages
 			r.held[o.Key] = reason
 			next.putRecord(o.Key, record)
 			continue
@@ -154,7 +158,7 @@ func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *
 
 func (r *removalRule) reasonToHold(gone ingest.Outcome, pastBound bool) holdReason {
 	switch {
-	case r.allowAll:
+	case r.allowed.covers(gone.Key):
 	case r.accessUnverifiable && errors.Is(gone.Gone, source.ErrForbidden):
 		return unverifiable
 	case pastBound:
@@ -177,24 +181,16 @@ func (r *removalRule) couldBeAccident(record store.Record) bool {
 // to let through anyway. It returns the unlisted keys that still need a read.
 func (r *removalRule) carryOver(earlier heldRemovals, unlisted []string, served *content) []string {
 	stillUnlisted := slices.DeleteFunc(slices.Clone(unlisted), func(key string) bool { return earlier[key] == "" })
-	if r.allowAll || !guard.TooMany(len(stillUnlisted), served.sizeBefore(stillUnlisted), r.maxPercent) || !r.couldBeAccident(served.records[stillUnlisted[0]]) {
+	if r.allowed.given || len(stillUnlisted) == 0 || !r.couldBeAccident(served.records[stillUnlisted[0]]) {
+		return unlisted
+	}
+	if !removalsOf(stillUnlisted, served, newRevision(served.records, served.artifacts)).tooMany(r.maxPercent) {
 		return unlisted
 	}
 	for _, key := range stillUnlisted {
 		r.held[key] = earlier[key]
 	}
 	return slices.DeleteFunc(unlisted, func(key string) bool { return r.held[key] != "" })
-}
-
-// sizeBefore is the number of items that were served before any of these removals was held.
-func (c *content) sizeBefore(keys []string) int {
-	size := c.keptItems
-	for _, key := range keys {
-		if among := c.records[key].HeldAmong; among > 0 {
-			size = min(size, among)
-		}
-	}
-	return size
 }
 
 func listedButMissing(gone ingest.Outcome, old store.Record) store.Record {

@@ -20,7 +20,6 @@ type reporter struct {
 	scheduler *scheduler
 	observer  Observer
 	progress  func(found, done int)
-	created   time.Time
 	// lastPoll is nil until a poll has ended.
 	lastPoll atomic.Pointer[Result]
 	// toldOf has the findings of the last poll that succeeded, and of those that have failed since.
@@ -97,7 +96,7 @@ func (r *reporter) status() status.Source {
 	s.Incomplete = !s.Doubts.Whole()
 	if since := s.LastSuccess; !s.Paused {
 		if since.IsZero() {
-			since = r.created
+			since = r.keeper.created
 		}
 		s.RefreshDue = r.scheduler.schedule.Next(since.Local()).UTC()
 	}

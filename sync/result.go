@@ -25,6 +25,8 @@ type Request struct {
 	Recheck bool
 	// AllowRemovals lets held removals through.
 	AllowRemovals bool
+	// allowedUnder sums up what the config selected when the admin allowed them.
+	allowedUnder string
 }
 
 // Result is how a poll went.

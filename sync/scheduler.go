@@ -78,7 +78,9 @@ func (s *scheduler) trigger(request Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pending.Recheck = s.pending.Recheck || request.Recheck
-	s.pending.AllowRemovals = s.pending.AllowRemovals || request.AllowRemovals
+	if request.AllowRemovals {
+		s.pending.AllowRemovals, s.pending.allowedUnder = true, request.allowedUnder
+	}
 	s.busy = true
 	loop.Wake(s.pollDue)
 }
@@ -140,7 +142,7 @@ func (s *scheduler) pollOnce(ctx context.Context, backoff *loop.Backoff) <-chan 
 		backoff.Reset()
 		return nil
 	}
-	// A re-check that was asked for is still owed. Leave to remove is not, since it was given for what the admin saw then.
+	// Retry a failed re-check. Do not retry --allow-removals, since it approved only what the admin saw.
 	s.pending.Recheck = s.pending.Recheck || (request.Recheck && result.Err != nil)
 	wait := backoff.Next()
 	s.nextRetry = time.Now().Add(wait)

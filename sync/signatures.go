@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
@@ -66,7 +65,7 @@ func (p *activePoll) keepLastVerified(ctx context.Context, refusal finding.Note)
 	}
 	// An admin must be able to empty the outputs of what a withdrawn key signed, even if nothing takes its place.
 	if p.request.AllowRemovals {
-		p.progress.RemovalsAllowed = time.Now().UTC()
+		p.recordPermission()
 		if err := p.keeper.Store.Commit(p.keeper.Config.Name, store.Update{Progress: &p.progress}); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package daemon
 import (
 	"encoding/json"
 	stdsync "sync"
+	"time"
 
 	"catalogsync/config"
 	"catalogsync/internal/kube"
@@ -70,7 +71,11 @@ func (h clusterHost) Poll(source string, request sync.Request) {
 }
 
 func (h clusterHost) SetLeader(leading bool) {
-	h.leader.Store(leading)
+	if leading {
+		h.startLeading()
+	} else {
+		h.leadingSince.Store(new(time.Time))
+	}
 	h.wakeEdges()
 }
 

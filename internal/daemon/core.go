@@ -43,7 +43,7 @@ type OpenOptions struct {
 
 // Open loads a config's catalogs from its store, and polls nothing.
 func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, error) {
-	core := &Core{log: log, opened: time.Now()}
+	core := &Core{log: log, opened: time.Now().UTC()}
 	if err := core.open(cfg, options, nobody{}); err != nil {
 		return nil, err
 	}

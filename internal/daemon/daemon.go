@@ -10,6 +10,7 @@ import (
 	"os"
 	stdsync "sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -52,8 +53,8 @@ type daemon struct {
 	edges []edge
 	// cluster is one of the edges, or nil.
 	cluster *reconcile.Loop
-	// leader is set on the one replica that writes to the cluster and publishes.
-	leader atomic.Bool
+	// leadingSince is when this replica became the one that writes to the cluster and publishes. It is the zero time on the others.
+	leadingSince atomic.Pointer[time.Time]
 
 	// configuring orders changes to the config and to the legacy objects.
 	configuring stdsync.Mutex
@@ -84,7 +85,10 @@ func Run(ctx context.Context, options Options) error {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	d.metrics = metrics.New(registry, d.Status, d.store.Size)
 	d.instrument = d.metrics.Transport
-	d.leader.Store(!cfg.Kubernetes.LeaderElection)
+	d.leadingSince.Store(new(time.Now().UTC()))
+	if cfg.Kubernetes.LeaderElection {
+		d.leadingSince.Store(new(time.Time))
+	}
 	d.edges = d.newEdges()
 	if err := d.joinCluster(); err != nil {
 		return err

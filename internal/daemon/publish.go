@@ -2,17 +2,19 @@ package daemon
 
 import (
 	"context"
+	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/publish"
 	"catalogsync/internal/status"
+	"catalogsync/sync"
 )
 
 // Publish pushes the images of each catalog that asks for it, once. It returns the status, with the outcomes.
 func (c *Core) Publish(ctx context.Context, cfg *config.Config) status.Status {
-	service, targets := publish.NewService(c, c.credentials, c.log), publish.Targets(cfg, true)
-	service.PublishOnce(ctx, targets, c.opened)
+	service, targets := publish.NewService(c, c.credentials, c.log), publish.Targets(cfg, c.opened)
+	service.PublishOnce(ctx, targets)
 	state := c.Status()
 	service.Describe(targets, &state)
 	return state
@@ -39,8 +41,16 @@ func (d *daemon) newPublishing() edge {
 	return publishing{publish.NewService(&d.Core, d.credentials, d.log), d}
 }
 
+// startLeading polls every source, since the last leader may have published more than this replica has seen.
+func (d *daemon) startLeading() {
+	d.leadingSince.Store(new(time.Now().UTC()))
+	for _, source := range d.SourceStates() {
+		_ = d.Engine.Trigger(source.Name, sync.Request{}) // A source that is paused or gone has nothing newer.
+	}
+}
+
 func (p publishing) targets() []publish.Target {
-	return publish.Targets(p.daemon.config.Load(), p.daemon.leader.Load())
+	return publish.Targets(p.daemon.config.Load(), *p.daemon.leadingSince.Load())
 }
 
 func (p publishing) Run(ctx context.Context) { p.Service.Run(ctx, p.targets) }

@@ -4,7 +4,10 @@ package export
 
 import (
 	"bufio"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"hash"
 	"io"
 	"slices"
 
@@ -40,8 +43,16 @@ func WriteExtras(w io.Writer, snapshot *catalog.Snapshot) error {
 	return nil
 }
 
-// ExtrasItems are the items of the file that WriteExtras fills. That file records no origins, since they would change its
-// blobs, so ReadOrigins finds only the name in it.
+// ExtrasItems are the items of the file that WriteExtras fills.
 func (c *Content) ExtrasItems() []guard.Item {
-	return []guard.Item{{Package: fbc.Extras, MayLackParts: slices.ContainsFunc(c.Known.Sources, func(s guard.Source) bool { return s.NeverWhole })}}
+	sum := sha256.New()
+	_ = WriteExtras(sum, c.Curated) // A failure to read is reported when the file is written.
+	item := extrasItem(sum)
+	item.MayLackParts = slices.ContainsFunc(c.Known.Sources, func(s guard.Source) bool { return s.NeverWhole })
+	return []guard.Item{item}
+}
+
+// extrasItem describes the file of extras by the sum of its bytes. That file records no origins, since they would change its blobs.
+func extrasItem(sum hash.Hash) guard.Item {
+	return guard.Item{Package: fbc.Extras, Digest: guard.ShortDigest(hex.EncodeToString(sum.Sum(nil)))}
 }

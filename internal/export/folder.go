@@ -21,6 +21,9 @@ import (
 // stagedSuffix marks a file that is still being written.
 const stagedSuffix = ".partial"
 
+// maxClockSkew is how far ahead of ours the clock of another machine that writes to the folder may be.
+const maxClockSkew = time.Hour
+
 // Result is what an export did to a folder.
 type Result struct {
 	Written, Deleted int
@@ -32,6 +35,7 @@ type Result struct {
 
 // Save writes a stream from Send into a folder. Only when the stream has ended well does it delete what an earlier export left.
 func Save(dir string, archives bool, stream io.Reader) (Result, error) {
+	started := time.Now()
 	entries := tar.NewReader(stream)
 	planned, err := readPlan(entries)
 	if err != nil {
@@ -49,7 +53,7 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 		return Result{}, err
 	}
 	defer root.Close()
-	f := &folder{root: root, layout: fbcLayout{}, failed: map[string]error{}}
+	f := &folder{root: root, started: started, layout: fbcLayout{}, failed: map[string]error{}}
 	if archives {
 		f.layout = archiveLayout{}
 	}
@@ -71,7 +75,12 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 		err = f.removeStale(before.Files)
 	}
 	result := Result{Written: f.written, Deleted: f.deleted}
-	problems := slices.Concat(unsynced, []error{verdicts.Err(func(file string) (string, string) { return file, "is kept from an earlier export" })})
+	problems := slices.Concat(unsynced, []error{verdicts.Err(func(file string) (name, fate string) {
+		if before.Files[file] == nil {
+			return file, "is not added"
+		}
+		return file, "is kept from an earlier export"
+	})})
 	for _, name := range slices.Sorted(maps.Keys(f.failed)) {
 		problems = append(problems, fmt.Errorf("%s: %w", name, f.failed[name]))
 	}
@@ -98,6 +107,8 @@ func unsyncedSources(known guard.Catalog) []error {
 type folder struct {
 	root   *os.Root
 	layout layout
+	// started becomes the modification time of each file, since what the store learns during a long export is not in it.
+	started time.Time
 	// planned is what the stream brings, and holds is what the folder has at this moment.
 	planned, holds   guard.Files
 	kept             map[string]guard.Verdict
@@ -118,6 +129,8 @@ func (f *folder) read() (guard.Output, error) {
 			delete(files, name)
 		case err != nil:
 			return guard.Output{}, err
+		case time.Until(info.ModTime()) > maxClockSkew:
+			// A wrong clock wrote the file. Going by that time would hold its removals until the time has come.
 		default:
 			before.Written[name] = info.ModTime()
 		}
@@ -176,6 +189,8 @@ func (f *folder) write(name string, data []byte) error {
 		err = replace(f.root, name, data)
 	}
 	if err == nil {
+		// Some file systems refuse this, and the time that they gave the file does nearly as well.
+		_ = f.root.Chtimes(name, time.Time{}, f.started)
 		f.holds[name] = f.planned[name]
 		f.written++
 	}

@@ -2,6 +2,7 @@ package export
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,9 +26,13 @@ func (c *Content) FBCItems(member catalog.Member) []guard.Item {
 	for _, bundle := range subset.Bundles {
 		expressed[bundle.Name] = true
 	}
+	// The digest is from before any image was named anew, so that exports and published catalogs record the same.
+	curated, _ := c.Curated.Package(member.Name)
 	var items []guard.Item
-	for _, item := range c.Origins[member.Name] {
-		if item.Bundles = slices.DeleteFunc(slices.Clone(item.Bundles), func(name string) bool { return !expressed[name] }); len(item.Bundles) > 0 {
+	for _, origin := range c.Origins[member.Name] {
+		item := origin.Only(expressed)
+		item.Digest = guard.ShortDigest(curated.Digest())
+		if len(item.Bundles) > 0 {
 			items = append(items, item)
 		}
 	}
@@ -47,6 +52,11 @@ func WithOrigins(lines []byte, origins []guard.Item) ([]byte, error) {
 // ReadOrigins returns the items of a package's file. If the file records none, there is one for each of its bundles.
 // One that is no FBC at all still counts as its package. Only a failure to read is an error.
 func ReadOrigins(name string, file io.Reader) ([]guard.Item, error) {
+	if name == fbc.Extras {
+		sum := sha256.New()
+		_, err := io.Copy(sum, file)
+		return []guard.Item{extrasItem(sum)}, err
+	}
 	var items []guard.Item
 	for blobs := json.NewDecoder(file); ; {
 		var blob struct {

@@ -26,6 +26,10 @@ type Item struct {
 	Folder  string   `json:"folder,omitempty"`
 	Package string   `json:"package,omitempty"`
 	Bundles []string `json:"bundles,omitempty"`
+	// Contents has the short content ID of each of the Bundles, which tells a rebuilt bundle from its earlier form.
+	Contents []string `json:"contents,omitempty"`
+	// Digest stands for all that the item's file holds, the channels and deprecations included.
+	Digest string `json:"digest,omitempty"`
 	// Version is set for a single bundle, and not for a whole package.
 	Version string `json:"version,omitempty"`
 	// Removed is when the release left its source, for an archive that was exported afterwards.
@@ -34,6 +38,30 @@ type Item struct {
 	MayLackParts bool `json:"mayLackParts,omitempty"`
 	// Late marks what joined the output while something was being kept in it. See Verdicts.ToRecord.
 	Late bool `json:"late,omitempty"`
+}
+
+// ShortDigest returns as much of a digest as an output records.
+func ShortDigest(digest string) string { return digest[max(0, len(digest)-12):] }
+
+// Only returns the item with those of its bundles that are wanted.
+func (i Item) Only(wanted map[string]bool) Item {
+	subset := i
+	subset.Bundles, subset.Contents = nil, nil
+	for n, name := range i.Bundles {
+		if wanted[name] {
+			subset.Bundles = append(subset.Bundles, name)
+			subset.Contents = append(subset.Contents, i.content(n))
+		}
+	}
+	return subset
+}
+
+// content returns the content ID of the bundle of that index, or "" if it was not recorded.
+func (i Item) content(bundle int) string {
+	if bundle >= len(i.Contents) {
+		return ""
+	}
+	return i.Contents[bundle]
 }
 
 func (i Item) mayShareSource(other Item) bool {
@@ -46,7 +74,8 @@ type Files map[string][]Item
 // Output is what an output holds.
 type Output struct {
 	Files Files
-	// Written says when each file was written. An admin's leave to remove covers only what was there when it was given.
+	// Written has the latest time at which each file may have been written. What the store learnt before then may be out of date.
+	// It is zero for a file that is known to be this store's own work.
 	Written map[string]time.Time
 }
 
@@ -72,19 +101,41 @@ type Source struct {
 	Doubts        status.Doubts `json:"doubts,omitempty"`
 	// Stored has all that is compiled and selected, whether or not it has a place in the catalog.
 	Stored []Item `json:"stored,omitempty"`
-	// Gone has the releases that the store served, and then saw removed or replaced, or found to lack a trusted signature.
-	Gone []Release `json:"gone,omitempty"`
+	// Gone and GoneBundles have what the store served and then saw removed or replaced, unless it has returned.
+	Gone        []GoneRelease `json:"gone,omitempty"`
+	GoneBundles []GoneBundle  `json:"goneBundles,omitempty"`
 	// Withheld has the stored releases that no trusted key is known to have signed.
 	Withheld []Release `json:"withheld,omitempty"`
-	Faults   []Fault   `json:"faults,omitempty"`
+	// Distrusted has those of them whose signatures have been fetched, so that there is no doubt about it.
+	Distrusted []Release `json:"distrusted,omitempty"`
+	Faults     []Fault   `json:"faults,omitempty"`
+	// ListedAt is when the last poll began that got a listing. RecheckedAt is the same for one that also compared all content.
+	ListedAt    time.Time `json:"listedAt,omitzero"`
+	RecheckedAt time.Time `json:"recheckedAt,omitzero"`
+	Paused      bool      `json:"paused,omitempty"`
 	// Unsettled is set unless the last poll ran to its end with working credentials.
 	Unsettled     bool `json:"unsettled,omitempty"`
 	ListingCapped bool `json:"listingCapped,omitempty"`
 	ListingEmpty  bool `json:"listingEmpty,omitempty"`
 	// NeverWhole is set if some file could not be parsed at every poll on this store, so that any package may lack a part.
 	NeverWhole bool `json:"neverWhole,omitempty"`
-	// RemovalsAllowed is when a poll last had the admin's leave to remove.
+	// RemovalsAllowed is when the admin last allowed removals, unless the config has come to select something else since.
 	RemovalsAllowed time.Time `json:"removalsAllowed,omitzero"`
+}
+
+// GoneRelease is a release that a store no longer serves.
+type GoneRelease struct {
+	Release
+	// At is zero if the store did not keep the time.
+	At time.Time `json:"at,omitzero"`
+}
+
+// GoneBundle is one form of a bundle that a store no longer serves.
+type GoneBundle struct {
+	Package string    `json:"package"`
+	Name    string    `json:"name"`
+	Content string    `json:"content"`
+	At      time.Time `json:"at,omitzero"`
 }
 
 // Selection is the part of a source's config that leaves things out before they are downloaded.

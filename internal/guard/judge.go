@@ -18,7 +18,8 @@ func TooMany(removals, among, maxPercent int) bool {
 	return removals > freeRemovals && removals*100 > among*maxPercent
 }
 
-// Judge returns a verdict on each item that would vanish if an output's files became those of now.
+// Judge returns a verdict on each item that would vanish if an output's files became those of now,
+// and on each file that would change in another way and must not.
 func Judge(before Output, now Files, catalog Catalog) Verdicts {
 	sources := make([]*witness, len(catalog.Sources))
 	for i, source := range catalog.Sources {
@@ -28,18 +29,19 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 	// absentFrom has the sources that each verdict's item is absent from. The bound can be applied only once all are counted.
 	var absentFrom [][]*witness
 	for _, file := range slices.Sorted(maps.Keys(before.Files)) {
+		next := newFileContent(now[file])
 		for _, item := range before.Files[file] {
 			origins := possibleOrigins(item, sources)
 			for _, origin := range origins {
 				if !item.Late {
-					origin.inOutput[origin.unit(item)] = true
+					origin.countInOutput(item)
 				}
 			}
 			if why := mayLoseParts(item, now[file], origins); why != "" {
 				verdicts, absentFrom = append(verdicts, Verdict{file, item, Failed, why}), append(absentFrom, nil)
 				continue
 			}
-			if !vanishes(item, now[file]) {
+			if next.keepsAllOf(item) {
 				continue
 			}
 			verdict, absent := Verdict{File: file, Item: item, Reason: LeftOut}, []*witness(nil)
@@ -49,14 +51,14 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 			case len(origins) == 0:
 				verdict.Reason, verdict.Why = judgeOrphan(item, sources)
 			default:
-				verdict.Reason, verdict.Why, absent = ask(origins, item)
+				verdict.Reason, verdict.Why, absent = ask(origins, item, before.Written[file])
 			}
 			if i := slices.IndexFunc(origins, func(w *witness) bool { return w.withholdsAllWith(item) }); i >= 0 && verdict.Reason == Confirmed {
 				why := fmt.Sprintf("the keys of source %s admit nothing that it has, as when a wrong file is named", origins[i].Name)
 				verdict.Reason, verdict.Why = holdUnlessAllowed(origins[i:i+1], before.Written[file], why)
 			}
 			for _, origin := range absent {
-				origin.absent[origin.unit(item)] = true
+				origin.countAbsent(item)
 			}
 			if verdict.Reason == LeftOut && len(now) == 0 && catalog.mayHaveTypo(item) && !catalog.curates(item) {
 				verdict.Reason, verdict.Why = holdUnlessAllowed(sources, before.Written[file], "the config selects nothing, as after a typo in `packages` or `tags`")
@@ -74,7 +76,7 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 	if catalog.IncludesDependencies {
 		catalog.keepDependencies(verdicts, before.Files, now)
 	}
-	return verdicts
+	return append(verdicts, catalog.keepNewerFiles(sources, before, now, verdicts)...)
 }
 
 // keepDependencies keeps what was only included while any package is kept, since that may be what needs it.
@@ -102,7 +104,7 @@ func (c Catalog) curates(item Item) bool {
 	return slices.Contains(c.Curated, item.Package) || curate.RulesOut(c.Rules, item.Package, item.Version)
 }
 
-// holdUnlessAllowed holds an item, unless the admin gave one of the sources leave to remove after the item was written.
+// holdUnlessAllowed holds an item, unless the admin allowed removals from one of the sources after the item was written.
 func holdUnlessAllowed(sources []*witness, written time.Time, why string) (Reason, string) {
 	if slices.ContainsFunc(sources, func(w *witness) bool { return w.RemovalsAllowed.After(written) }) {
 		return Allowed, ""
@@ -133,26 +135,6 @@ func mayLoseParts(item Item, now []Item, origins []*witness) string {
 		}
 	}
 	return ""
-}
-
-// vanishes reports whether a file that is to hold those items loses anything of this one.
-// A whole package's release counts as well as its bundles, since an older release may have bundles of the same names.
-func vanishes(item Item, now []Item) bool {
-	// Another source's bundles may differ in all but their names.
-	if isOthers := func(other Item) bool { return !item.mayShareSource(other) }; slices.ContainsFunc(now, isOthers) {
-		now = slices.DeleteFunc(slices.Clone(now), isOthers)
-	}
-	if len(now) == 0 || !holdsBundles(now, item) {
-		return true
-	}
-	isWholePackage := item.Repository != "" && item.Package != "" && item.Version == ""
-	return isWholePackage && !slices.ContainsFunc(now, func(other Item) bool { return other.Release == item.Release })
-}
-
-func holdsBundles(items []Item, item Item) bool {
-	return !slices.ContainsFunc(item.Bundles, func(bundle string) bool {
-		return !slices.ContainsFunc(items, func(other Item) bool { return other.Package == item.Package && slices.Contains(other.Bundles, bundle) })
-	})
 }
 
 // filtersOut reports whether a derived catalog's `packages` names neither the item's package nor any repository of it.
@@ -191,10 +173,10 @@ func judgeOrphan(item Item, sources []*witness) (Reason, string) {
 }
 
 // ask merges the answers of the sources that an item may have come from. A source that knows the item settles the matter.
-func ask(origins []*witness, item Item) (reason Reason, why string, absentFrom []*witness) {
+func ask(origins []*witness, item Item, written time.Time) (reason Reason, why string, absentFrom []*witness) {
 	reason = LeftOut
 	for _, origin := range origins {
-		switch answer, cause := origin.judge(item); {
+		switch answer, cause := origin.judge(item, written); {
 		case answer == Confirmed, answer == LeftOut && origin.stores(item):
 			return answer, "", nil
 		case answer == Failed:

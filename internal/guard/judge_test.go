@@ -30,11 +30,11 @@ func TestJudge(t *testing.T) {
 	}{
 		"a sound listing lacks it":                 {item: item, want: Absent},
 		"the list is capped":                       {item: item, source: Source{ListingCapped: true}, want: Held},
-		"leave came before the file":               {item: item, source: Source{ListingCapped: true, RemovalsAllowed: written.Add(-time.Second)}, want: Held},
-		"leave came after the file":                {item: item, source: Source{ListingCapped: true, RemovalsAllowed: written.Add(time.Second)}, want: Allowed},
-		"leave is no cure for a failure":           {item: item, source: Source{Doubts: failing, RemovalsAllowed: written.Add(time.Second)}, want: Failed},
+		"permission came before the file":               {item: item, source: Source{ListingCapped: true, RemovalsAllowed: written.Add(-time.Second)}, want: Held},
+		"permission came after the file":                {item: item, source: Source{ListingCapped: true, RemovalsAllowed: written.Add(time.Second)}, want: Allowed},
+		"permission is no cure for a failure":           {item: item, source: Source{Doubts: failing, RemovalsAllowed: written.Add(time.Second)}, want: Failed},
 		"a new store fell back from it":            {item: item, source: Source{Stored: fallback, Faults: rejected}, want: Failed},
-		"an old store fell back from it":           {item: item, source: Source{Stored: fallback, Faults: rejected, Gone: []Release{item.Release}}, want: Confirmed},
+		"an old store fell back from it":           {item: item, source: Source{Stored: fallback, Faults: rejected, Gone: []GoneRelease{{item.Release, written.Add(time.Second)}}}, want: Confirmed},
 		"a pin is served instead":                  {item: item, source: Source{Stored: fallback, Doubts: failing, Selection: Selection{Pins: config.Names{"repo:1.0.0"}}}, want: LeftOut},
 		"a pin has not arrived":                    {item: item, source: Source{Doubts: failing, Selection: Selection{Pins: config.Names{"repo:1.0.0"}}}, want: Failed},
 		"the catalog's filter drops it":            {item: item, source: Source{Doubts: failing}, filter: config.Names{"beta"}, want: LeftOut},
@@ -44,7 +44,7 @@ func TestJudge(t *testing.T) {
 		"it may be in a repository that fails":     {item: noOrigin, source: Source{Doubts: failing, Selection: Selection{Packages: config.Names{"repo", "beta"}}}, want: Failed},
 		"it is in no repository that is asked for": {item: noOrigin, source: Source{Selection: Selection{Packages: config.Names{"beta"}}}, want: LeftOut},
 	} {
-		c.source.Name, c.source.Stored = "ops", append(c.source.Stored, other)
+		c.source.Name, c.source.Stored, c.source.ListedAt = "ops", append(c.source.Stored, other), written.Add(time.Second)
 		before := Output{Files{"alpha": {c.item}, "beta": {other}}, map[string]time.Time{"alpha": written}}
 		verdicts := Judge(before, Files{"beta": {other}}, Catalog{Packages: c.filter, Sources: []Source{c.source}})
 		if len(verdicts) != 1 || verdicts[0].Reason != c.want || verdicts[0].Keeps() == (verdicts[0].Why == "") {

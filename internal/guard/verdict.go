@@ -20,13 +20,13 @@ const (
 	Confirmed Reason = "confirmed"
 	// Absent means that a sound listing lacks it, and that such items are few.
 	Absent Reason = "absent"
-	// Allowed means that it would be held, but for the admin's leave.
+	// Allowed means that it would be held, had the admin not allowed removals.
 	Allowed Reason = "allowed"
 )
 
 // The reasons for which an item is kept.
 const (
-	// Failed means that a failure, damage or a rejected release may hide it. No leave overrides that.
+	// Failed means that a failure, damage or a rejected release may hide it. Allowing removals does not override that.
 	Failed Reason = "failed"
 	// Held means that its absence looks like an accident.
 	Held Reason = "held"
@@ -44,7 +44,7 @@ type Verdict struct {
 // Keeps reports whether the item's file must stay as it is.
 func (v Verdict) Keeps() bool { return v.Reason == Failed || v.Reason == Held }
 
-// Verdicts are sorted by file.
+// Verdicts may have several for one file.
 type Verdicts []Verdict
 
 // Kept returns the files that must stay as they are, each with the first verdict that keeps it.

@@ -3,8 +3,10 @@ package guard
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/blang/semver/v4"
 
@@ -15,26 +17,47 @@ import (
 type witness struct {
 	Source
 	byRepository, byPackage map[string][]Item
-	gone                    map[Release]bool
+	stored                  bundleSet
+	goneReleases            map[Release]time.Time
+	goneBundles             map[bundleName][]GoneBundle
+	distrusted              map[Release]bool
 	// outputPackages has the names of the packages that the output holds.
 	outputPackages map[string]bool
 	// knownToOutput is set if the output had items from a source of this name before it began to keep anything.
 	knownToOutput bool
-	// inOutput and absent count in the units of the source's own removal rule.
-	inOutput, absent map[Release]bool
+	// inOutput is what the output had from the source, and absent is the part of that which the source no longer lists.
+	inOutput, absent tally
 }
+
+// tally counts in both units of the removal rule.
+type tally struct {
+	items    map[Release]bool
+	packages map[string]bool
+}
+
+func newTally() tally { return tally{map[Release]bool{}, map[string]bool{}} }
 
 func newWitness(source Source, before Files) *witness {
 	w := &witness{
-		Source: source, byRepository: map[string][]Item{}, byPackage: map[string][]Item{}, gone: map[Release]bool{},
-		outputPackages: map[string]bool{}, inOutput: map[Release]bool{}, absent: map[Release]bool{},
+		Source: source, byRepository: map[string][]Item{}, byPackage: map[string][]Item{}, stored: bundlesOf(source.Stored),
+		goneReleases: map[Release]time.Time{}, goneBundles: map[bundleName][]GoneBundle{}, distrusted: map[Release]bool{},
+		outputPackages: map[string]bool{}, inOutput: newTally(), absent: newTally(),
 	}
 	for _, item := range source.Stored {
 		w.byRepository[item.Repository] = append(w.byRepository[item.Repository], item)
 		w.byPackage[item.Package] = append(w.byPackage[item.Package], item)
 	}
-	for _, release := range source.Gone {
-		w.gone[release] = true
+	for _, gone := range source.Gone {
+		if !gone.At.Before(w.goneReleases[gone.Release]) {
+			w.goneReleases[gone.Release] = gone.At
+		}
+	}
+	for _, gone := range source.GoneBundles {
+		key := bundleName{gone.Package, gone.Name}
+		w.goneBundles[key] = append(w.goneBundles[key], gone)
+	}
+	for _, release := range source.Distrusted {
+		w.distrusted[release] = true
 	}
 	for _, items := range before {
 		for _, item := range items {
@@ -43,6 +66,18 @@ func newWitness(source Source, before Files) *witness {
 		}
 	}
 	return w
+}
+
+func (w *witness) countInOutput(item Item) {
+	w.inOutput.items[w.unit(item)] = true
+	w.inOutput.packages[item.Package] = true
+}
+
+func (w *witness) countAbsent(item Item) {
+	w.absent.items[w.unit(item)] = true
+	if len(w.byPackage[item.Package]) == 0 {
+		w.absent.packages[item.Package] = true
+	}
 }
 
 func (w *witness) unit(item Item) Release {
@@ -56,27 +91,37 @@ func (w *witness) unit(item Item) Release {
 }
 
 // judge returns LeftOut, Confirmed, Failed with its cause, or Absent, which is still subject to the bound.
-func (w *witness) judge(item Item) (Reason, string) {
+// written is when the item's file was written.
+func (w *witness) judge(item Item, written time.Time) (Reason, string) {
+	hasAllBundles := len(item.Bundles) > 0 && w.stored.holds(item)
+	isCertain := w.distrusts(item) || w.sawGoAfter(item, written)
 	switch unparsed := w.unparsedFile(); {
 	case w.leavesOut(item):
 		return LeftOut, ""
-	case unparsed != "" && !w.sawGo(item) && (len(item.Bundles) == 0 || !holdsBundles(w.byPackage[item.Package], item)):
+	case unparsed != "" && !isCertain && !hasAllBundles:
 		return Failed, unparsed
 	case w.stores(item):
 		return LeftOut, ""
-	case w.sawGo(item):
+	case isCertain:
 		return Confirmed, ""
 	}
 	if why := w.failure(item); why != "" {
 		return Failed, why
 	}
 	switch {
-	case !item.Removed.IsZero() && !w.showsNothing(), len(item.Bundles) > 0 && holdsBundles(w.byPackage[item.Package], item):
+	case !item.Removed.IsZero() && !w.showsNothing():
+		return Confirmed, ""
+	case w.isFromThePast(item) && !(w.Unsettled && w.mayBeBehind(written)), hasAllBundles && !w.mayBeBehind(written):
 		return Confirmed, ""
 	case w.Unsettled:
 		return Failed, fmt.Sprintf("the last poll of source %s has failed or is still running", w.Name)
-	case slices.ContainsFunc(w.byRepository[w.repositoryOf(item)], func(stored Item) bool { return stored.Version == "" }):
-		// A repository of whole packages serves one release, so another has replaced this one.
+	}
+	if why := w.whyNewer(item, written); why != "" {
+		return Failed, why
+	}
+	// A repository of whole packages serves one release, so if it has any, that has replaced this one.
+	isWholePackage := func(stored Item) bool { return stored.Version == "" }
+	if w.storesRelease(item) || slices.ContainsFunc(w.byRepository[w.repositoryOf(item)], isWholePackage) {
 		return Confirmed, ""
 	}
 	return Absent, ""
@@ -103,8 +148,13 @@ func (w *witness) repositoryOf(item Item) string {
 // stores reports whether the item is compiled and selected, in which case no failure is what keeps it out of the catalog.
 func (w *witness) stores(item Item) bool {
 	if item.Repository == "" {
-		return len(item.Bundles) > 0 && holdsBundles(w.byPackage[item.Package], item)
+		return len(item.Bundles) > 0 && w.stored.holds(item)
 	}
+	return w.storesRelease(item) && w.stored.holds(item)
+}
+
+// storesRelease reports whether the store has a release of the item's name, which may have other content.
+func (w *witness) storesRelease(item Item) bool {
 	return slices.ContainsFunc(w.byRepository[item.Repository], func(stored Item) bool {
 		return stored.Release == item.Release && (item.Package == "" || stored.Folder == item.Folder)
 	})
@@ -148,15 +198,30 @@ func (w *witness) hidesAll(f Fault) bool {
 	return !f.NoOperator && len(w.byRepository[f.Repository]) == 0
 }
 
-func (w *witness) sawGo(item Item) bool {
-	if item.Repository != "" {
-		return w.gone[item.Release]
-	}
+// guessReleases returns the releases that an item which records none may have come from, among those that are no longer served.
+func (w *witness) guessReleases(item Item) []Release {
 	repository := w.repositoryOf(item)
 	if w.SingleBundles {
-		return w.gone[Release{repository, item.Version}] || w.gone[Release{repository, "v" + item.Version}]
+		return []Release{{repository, item.Version}, {repository, "v" + item.Version}}
 	}
-	return !w.hasTrouble(repository) && slices.ContainsFunc(w.Gone, func(gone Release) bool { return gone.Repository == repository })
+	if w.hasTrouble(repository) {
+		return nil
+	}
+	releases := slices.AppendSeq(slices.Clone(w.Distrusted), maps.Keys(w.goneReleases))
+	return slices.DeleteFunc(releases, func(release Release) bool { return release.Repository != repository })
+}
+
+// distrusts reports whether the item's signatures were fetched, and no trusted key has made any.
+func (w *witness) distrusts(item Item) bool {
+	if item.Repository != "" {
+		return w.distrusted[item.Release]
+	}
+	return slices.ContainsFunc(w.guessReleases(item), func(release Release) bool { return w.distrusted[release] })
+}
+
+// cannotShow reports whether the store has something of a repository whose bundles are unknown for now.
+func (w *witness) cannotShow(repository string) bool {
+	return w.Doubts.Has(status.Damaged, repository) || w.Doubts.Has(status.Unverified, repository)
 }
 
 func (w *witness) hasTrouble(repository string) bool {
@@ -206,13 +271,13 @@ func (w *witness) hides(fault Fault, item Item) bool {
 
 // withholdsAllWith reports whether `verify` has taken the item away, and has left nothing.
 func (w *witness) withholdsAllWith(item Item) bool {
-	return len(w.Stored) == 0 && slices.Contains(w.Withheld, item.Release)
+	return len(w.Stored) == 0 && w.distrusted[item.Release]
 }
 
 // showsNothing reports whether a store that has never served anything finds nothing to serve, not even something that fails.
 func (w *witness) showsNothing() bool {
 	failing := slices.ContainsFunc(w.Faults, w.hidesAll) || slices.ContainsFunc(w.Doubts, func(d status.Doubt) bool { return d.Repository != "" })
-	return len(w.Stored)+len(w.Gone) == 0 && (w.ListingEmpty || !failing)
+	return len(w.Stored)+len(w.Gone)+len(w.Distrusted) == 0 && (w.ListingEmpty || !failing)
 }
 
 // reasonToHold says why what is absent looks like an accident, or returns "".
@@ -222,8 +287,14 @@ func (w *witness) reasonToHold() string {
 		return fmt.Sprintf("source %s shows nothing", w.Name)
 	case w.ListingCapped:
 		return fmt.Sprintf("the registry cuts the list of source %s short", w.Name)
-	case TooMany(len(w.absent), len(w.inOutput), w.MaxRemovalPercent):
-		return fmt.Sprintf("%d of %d items are gone from source %s, which is more than maxRemovalPercent allows", len(w.absent), len(w.inOutput), w.Name)
+	case TooMany(len(w.absent.items), len(w.inOutput.items), w.MaxRemovalPercent):
+		return w.tooMany(len(w.absent.items), len(w.inOutput.items), "items")
+	case TooMany(len(w.absent.packages), len(w.inOutput.packages), w.MaxRemovalPercent):
+		return w.tooMany(len(w.absent.packages), len(w.inOutput.packages), "packages")
 	}
 	return ""
+}
+
+func (w *witness) tooMany(absent, among int, unit string) string {
+	return fmt.Sprintf("%d of %d %s are gone from source %s, which is more than maxRemovalPercent allows", absent, among, unit, w.Name)
 }

@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"catalogsync/internal/export"
+	"catalogsync/internal/guard"
 	"catalogsync/internal/status"
 )
 
@@ -18,6 +21,8 @@ type content struct {
 	*export.Content
 	// sound is set if the last polls met no problem, so that an empty catalog is worth a first push.
 	sound bool
+	// newestImage is the latest time at which another store may have pushed an image that is being judged.
+	newestImage time.Time
 }
 
 // content is not ready until the sources have been polled, since the published catalog may be ahead of the store.
@@ -31,20 +36,30 @@ func (j *job) content() (_ content, ready bool) {
 	} else if j.target.LooksOnly {
 		return content{Content: served}, true
 	}
+	// A clock that steps back must not keep every poll before that time.
+	if now := time.Now().UTC(); j.publisher.since.After(now) {
+		j.publisher.since = now
+	}
 	sound := true
-	for _, known := range served.Known.Sources {
+	for n, known := range served.Known.Sources {
+		if !known.RemovalsAllowed.After(j.publisher.permissionSpent) {
+			served.Known.Sources[n].RemovalsAllowed = time.Time{}
+		}
 		i := slices.IndexFunc(sources, func(state status.Source) bool { return state.Name == known.Name })
 		if i < 0 {
 			sound = false
 			continue
 		}
-		if sources[i].Phase == status.Pending && !sources[i].Paused {
+		// A replica that has just become the leader may lag behind what the last leader published.
+		mayLag := known.ListedAt.Before(j.publisher.since) && sources[i].Phase != status.Failed
+		if (sources[i].Phase == status.Pending || mayLag) && !sources[i].Paused {
 			return content{}, false
 		}
 		ready = ready || !sources[i].Doubts.Has(status.NeverSynced, "")
 		sound = sound && sources[i].Phase == status.Succeeded
 	}
-	return content{served, sound}, ready && !served.AwaitsAges
+	newest := slices.MaxFunc(slices.AppendSeq([]time.Time{j.publisher.since}, maps.Values(j.publisher.found)), time.Time.Compare)
+	return content{served, sound, newest}, ready && !served.AwaitsAges
 }
 
 // unfitForFirstPush says why a registry that has no catalog yet is better left so, or returns nil.
@@ -67,7 +82,21 @@ func (c content) key(guarded bool) [sha256.Size]byte {
 	encoder := json.NewEncoder(sum)
 	_, _, _ = encoder.Encode(c.Curated.Digest()), encoder.Encode(c.Origins), encoder.Encode(c.Rewrites)
 	if guarded {
-		_, _ = encoder.Encode(c.Known), encoder.Encode(c.sound)
+		_, _ = encoder.Encode(c.knownApartFromPolls()), encoder.Encode(c.sound)
 	}
 	return [sha256.Size]byte(sum.Sum(nil))
+}
+
+// knownApartFromPolls leaves out the times of the polls that came after the newest image, which all have the same effect.
+func (c content) knownApartFromPolls() guard.Catalog {
+	known := c.Known
+	known.Sources = slices.Clone(known.Sources)
+	for i := range known.Sources {
+		for _, polled := range []*time.Time{&known.Sources[i].ListedAt, &known.Sources[i].RecheckedAt} {
+			if polled.After(c.newestImage) {
+				*polled = time.Time{}
+			}
+		}
+	}
+	return known
 }

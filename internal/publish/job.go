@@ -41,9 +41,9 @@ type jobState struct {
 	kept []string
 }
 
-func (s *Service) newJob(target Target, since time.Time) *job {
+func (s *Service) newJob(target Target) *job {
 	j := &job{target: target, catalogs: s.catalogs, log: s.log.With("catalog", target.Catalog), wake: make(chan struct{}, 1)}
-	j.publisher = newPublisher(target, s.credentials, s.catalogs.BundleImages(), since)
+	j.publisher = newPublisher(target, s.credentials, s.catalogs.BundleImages())
 	j.state.Store(&jobState{Publish: status.Publish{Repository: target.Repository}})
 	return j
 }

@@ -45,20 +45,23 @@ type publisher struct {
 	last published
 	// layers are those of that image, by number, unless they have been forgotten.
 	layers map[int]pushedLayer
-	// leaveSpent is the time up to which an admin's leave to remove no longer counts: each is good for one push.
-	leaveSpent time.Time
+	// since is when this process became the only one to push. found says when it first met each image that another had pushed.
+	since time.Time
+	found map[string]time.Time
+	// permissionSpent is the time up to which --allow-removals no longer counts, since each is good for one push.
+	permissionSpent time.Time
 }
 
-// newPublisher returns a publisher that honours leave which is given after since.
-func newPublisher(target Target, reader credentials.Reader, ledger *redirect.Ledger, since time.Time) *publisher {
+func newPublisher(target Target, reader credentials.Reader, ledger *redirect.Ledger) *publisher {
 	host, repository, _ := strings.Cut(target.Repository, "/")
 	limits := limit.Default()
 	limits.BlobSize = maxCatalogSize
-	p := &publisher{target: target, repository: repository, ledger: ledger, leaveSpent: since, options: ociclient.Options{
+	p := &publisher{target: target, repository: repository, ledger: ledger, options: ociclient.Options{
 		Endpoint: host, Namespace: repository, Insecure: target.Insecure, Push: !target.LooksOnly,
 		Token: target.AuthorizationToken, Credentials: reader, Limits: limits,
 		Transport: httpclient.New(httpclient.Options{CAFile: target.CAFile, Timeout: target.timeout}),
 	}}
+	p.since, p.permissionSpent, p.found = target.Since, target.Since, map[string]time.Time{}
 	if target.BaseImage != "" {
 		p.base = newBaseImage(target.BaseImage, p.options)
 	}
@@ -86,18 +89,23 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 		p.Forget() // Whatever took the tag may have taken bundles too.
 	}
 	now := filesOf(content)
-	verdicts := guard.Judge(p.output(before), now, content.Known)
+	verdicts := guard.Judge(before.output(), now, content.Known)
 	result := outcome{guarded: verdicts.Err(func(file string) (string, string) {
-		if now[file] == nil {
+		switch {
+		case now[file] == nil:
 			return "package " + packageOf(file), "would leave the catalog and is kept"
+		case before.files[file] == nil:
+			return "package " + packageOf(file), "is not added"
 		}
-		return "package " + packageOf(file), "would lose part of itself and is kept as it was"
+		return "package " + packageOf(file), "is kept as it was"
 	})}
 	now = verdicts.ToRecord(before.files, now)
 	kept := map[string]bool{}
 	for name := range verdicts.Kept() {
-		kept[name] = true
 		delete(now, name)
+		if before.files[name] != nil {
+			kept[name] = true
+		}
 	}
 	images, err := p.settleBundles(ctx, client, content.Curated, now)
 	plan := p.planLayers(content, now, images, kept)
@@ -152,10 +160,11 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 	for _, name := range slices.Sorted(maps.Keys(kept)) {
 		result.kept = append(result.kept, packageOf(name))
 	}
-	p.last, result.image = published{digest: image.Digest(), files: now}, client.Reference(p.repository, image.Digest())
+	p.remember(before, image.Digest(), now, result.guarded != nil || len(kept) > 0)
+	result.image = client.Reference(p.repository, image.Digest())
 	for _, source := range content.Known.Sources {
-		if source.RemovalsAllowed.After(p.leaveSpent) && result.failure == nil {
-			p.leaveSpent = source.RemovalsAllowed
+		if source.RemovalsAllowed.After(p.permissionSpent) && result.failure == nil {
+			p.permissionSpent = source.RemovalsAllowed
 		}
 	}
 	return result
@@ -172,12 +181,4 @@ func (p *publisher) lookForBundles(ctx context.Context, client *ociclient.Client
 		}
 	}
 	return result
-}
-
-func (p *publisher) output(image published) guard.Output {
-	output := guard.Output{Files: image.files, Written: make(map[string]time.Time, len(image.files))}
-	for name := range image.files {
-		output.Written[name] = p.leaveSpent
-	}
-	return output
 }

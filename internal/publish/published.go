@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/gzip"
@@ -28,6 +29,37 @@ type published struct {
 	files  guard.Files
 	// assumed is set if the registry denied the read, so that this is only what was pushed last.
 	assumed bool
+	// written is the latest time at which another store may have pushed any of it. It is zero if it is all this process's own work.
+	written time.Time
+}
+
+func (image published) output() guard.Output {
+	output := guard.Output{Files: image.files, Written: make(map[string]time.Time, len(image.files))}
+	for name := range image.files {
+		output.Written[name] = image.written
+	}
+	return output
+}
+
+// remember notes the image that was just pushed over before. If it kept anything of that, it is not all this process's own work.
+func (p *publisher) remember(before published, digest string, files guard.Files, keptAnything bool) {
+	p.last = published{digest: digest, files: files}
+	delete(p.found, before.digest)
+	if keptAnything {
+		p.last.written = before.written
+	}
+}
+
+// writtenBy returns the latest time at which an image that this process did not push can have been pushed.
+// An image records no time, since the same content must give the same digest.
+func (p *publisher) writtenBy(digest string) time.Time {
+	if p.found[digest].IsZero() {
+		p.found[digest] = time.Now()
+		if p.last.digest == "" {
+			p.found[digest] = p.since
+		}
+	}
+	return p.found[digest]
 }
 
 // readPublished returns what the first of the catalog's tags that exists points to now, which another process may have pushed.
@@ -37,7 +69,7 @@ func (p *publisher) readPublished(ctx context.Context, client *ociclient.Client)
 		if errors.Is(err, ociclient.ErrDenied) && found.digest == "" {
 			// Some registries answer so for a repository that does not exist. moveTags asks again once it does.
 			p.Forget()
-			return published{tag, p.last.digest, p.last.files, true}, nil
+			return published{tag, p.last.digest, p.last.files, true, p.last.written}, nil
 		} else if err != nil || found.digest != "" {
 			return found, err
 		}
@@ -53,9 +85,9 @@ func (p *publisher) readTag(ctx context.Context, client *ociclient.Client, tag s
 	case err != nil:
 		return published{}, err
 	case digest == p.last.digest:
-		return published{tag: tag, digest: digest, files: p.last.files}, nil
+		return published{tag: tag, digest: digest, files: p.last.files, written: p.last.written}, nil
 	}
-	found := published{tag: tag, digest: digest, files: guard.Files{}}
+	found := published{tag: tag, digest: digest, files: guard.Files{}, written: p.writtenBy(digest)}
 	return found, p.walk(ctx, client, digest, func(name string, file io.Reader) (err error) {
 		found.files[name], err = export.ReadOrigins(packageOf(name), file)
 		return err

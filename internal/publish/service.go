@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/export"
@@ -44,11 +43,10 @@ func NewService(catalogs Catalogs, reader credentials.Reader, log *slog.Logger) 
 }
 
 // PublishOnce pushes each target's images, one after another. It is for use instead of Run.
-// Leave to remove counts if it was given after since.
-func (s *Service) PublishOnce(ctx context.Context, targets []Target, since time.Time) {
+func (s *Service) PublishOnce(ctx context.Context, targets []Target) {
 	s.forgetOtherImages(targets)
 	for _, target := range targets {
-		j := s.newJob(target, since)
+		j := s.newJob(target)
 		result := outcome{guarded: errNothingToPublish}
 		if content, ready := j.content(); ready {
 			result = j.publisher.Publish(ctx, content)
@@ -91,7 +89,7 @@ func (s *Service) follow(ctx context.Context, targets []Target) {
 	}
 	for _, target := range targets {
 		if jobs[target] == nil && target.needsJob() {
-			jobs[target] = s.newJob(target, time.Now())
+			jobs[target] = s.newJob(target)
 			jobs[target].start(ctx)
 		}
 	}

@@ -55,7 +55,7 @@ func (p *publisher) moveTags(ctx context.Context, client *ociclient.Client, befo
 		}
 		var why error
 		if found.digest != before.digest {
-			why = guard.Judge(p.output(found), files, known).Err(func(file string) (string, string) { return "package " + packageOf(file), "would lose something" })
+			why = guard.Judge(found.output(), files, known).Err(func(file string) (string, string) { return "package " + packageOf(file), "would lose something" })
 		}
 		if why != nil {
 			held = errors.Join(held, fmt.Errorf("tag %s is not moved: %w", tag, why))

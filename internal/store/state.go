@@ -29,34 +29,6 @@ type Source struct {
 	History
 }
 
-// Progress is where polling stands.
-type Progress struct {
-	LastSuccess time.Time `json:"lastSuccess,omitzero"`
-	NextRecheck time.Time `json:"nextRecheck,omitzero"`
-	// CachedUntil is how long the registry's caches may hide a change. A re-check before then does not settle it.
-	CachedUntil time.Time `json:"cachedUntil,omitzero"`
-	// SpotCheckedTo is the key of the last item that was read again in its turn.
-	SpotCheckedTo string `json:"spotCheckedTo,omitempty"`
-	// FailedListings has the repositories that the last listing could not list.
-	FailedListings []string `json:"failedListings,omitempty"`
-	// Unparsed has the first few of the files that the last listing could not parse.
-	Unparsed []string `json:"unparsed,omitempty"`
-	// NeverWhole is set while every listing that this store has seen had such a file.
-	NeverWhole bool `json:"neverWhole,omitempty"`
-	// Listed is how many items, selected or not, the last listing had that was whole and had no removal held.
-	Listed int `json:"listed,omitempty"`
-	// ListingCapped is set if the registry cut the last listing short.
-	ListingCapped bool `json:"listingCapped,omitempty"`
-	// ListingEmpty is set if the last listing showed no item and no failure.
-	ListingEmpty bool `json:"listingEmpty,omitempty"`
-	// Unsettled is set from a poll's first commit, or its failure, until a poll succeeds.
-	Unsettled bool `json:"unsettled,omitempty"`
-	// RemovalsAllowed is when a poll that had the admin's leave to remove last succeeded.
-	RemovalsAllowed time.Time `json:"removalsAllowed,omitzero"`
-	// Listings is stored apart, since it can be large and seldom changes.
-	Listings age.Listings `json:"-"`
-}
-
 // History is what a source held before.
 type History struct {
 	// Revisions are those that format 1 recorded, from the oldest to the newest. internal/history has them too, and all later ones.
@@ -95,6 +67,8 @@ type Record struct {
 	// HeldAmong is set while the item's removal is held. It is how many items the source
 	// served when the hold began, so that later additions do not make the share look small.
 	HeldAmong int `json:"heldAmong,omitempty"`
+	// HeldAmongPackages is the same count of packages.
+	HeldAmongPackages int `json:"heldAmongPackages,omitempty"`
 	// AwaitsReplacement is set while the removal is held because the source points elsewhere, and not all has arrived from there.
 	AwaitsReplacement bool `json:"awaitsReplacement,omitempty"`
 	// Retired is when the config stopped selecting the item. It is served again if the config selects it again.

@@ -11,7 +11,8 @@ const (
 	// A trigger that allows removals has a key of its own, so that a plain trigger just after it does not overwrite it.
 	triggerPrefix       = "trigger.catalogsync/"
 	allowRemovalsPrefix = "allow-removals.catalogsync/"
-	// The user allowed the removals that they saw at the time. A trigger that an outage has delayed for this long only polls.
+	// The user allowed the removals that they saw at the time. A trigger that an outage has delayed for this long only polls,
+	// and so does one that a wrong clock has dated as far ahead.
 	allowRemovalsLifetime = 5 * time.Minute
 )
 
@@ -44,5 +45,5 @@ func parseTrigger(key, value string) (t trigger, ok bool) {
 }
 
 func (t trigger) request() sync.Request {
-	return sync.Request{Recheck: true, AllowRemovals: t.allowRemovals && time.Since(t.sent) < allowRemovalsLifetime}
+	return sync.Request{Recheck: true, AllowRemovals: t.allowRemovals && time.Since(t.sent).Abs() < allowRemovalsLifetime}
 }

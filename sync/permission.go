@@ -1,0 +1,57 @@
+package sync
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"time"
+
+	"catalogsync/config"
+)
+
+// permission is what --allow-removals lets one poll remove.
+type permission struct {
+	given bool
+	// held has the removals that the admin could see. If there were none, the admin means those that this poll finds.
+	held heldRemovals
+}
+
+func (p *poller) permission(request Request) permission {
+	if !request.AllowRemovals {
+		return permission{}
+	}
+	return permission{given: true, held: heldOnRecord(p.keeper.Config, p.keeper.content.Load())}
+}
+
+func (p permission) covers(key string) bool {
+	return p.given && (len(p.held) == 0 || p.held[key] != "")
+}
+
+// recordPermission notes in the progress that the admin allowed removals, so that outputs can release what they hold.
+func (p *activePoll) recordPermission() {
+	if p.request.AllowRemovals {
+		p.progress.RemovalsAllowed, p.progress.AllowedUnder = time.Now().UTC(), p.request.allowedUnder
+	}
+}
+
+// selectionOf sums up the settings that can make an output hold a removal. A permission to remove
+// counts only under the settings that it was given under, so that it does not cover a later typo.
+func selectionOf(followers []*follower, derived []config.Catalog) string {
+	sum := sha256.New()
+	// Neither these types nor a hash can make encoding fail.
+	encoder := json.NewEncoder(sum)
+	for _, f := range followers {
+		_ = encoder.Encode([]string{f.name(), string(f.keeper.Keys.ID())})
+		_ = encoder.Encode(guardSelection(f.keeper.Config))
+	}
+	for _, c := range derived {
+		_ = encoder.Encode(config.Catalog{Name: c.Name, Sources: c.Sources, Packages: c.Packages, Rules: c.Rules, Dependencies: c.Dependencies})
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:8])
+}
+
+func (e *Engine) currentSelection() string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.selection
+}

@@ -1,0 +1,65 @@
+package sync
+
+import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/guard"
+	"catalogsync/internal/store"
+)
+
+// removalCount measures some removals against their source. It counts packages as well as items,
+// since most packages can go with few of the items, if the others have many versions.
+type removalCount struct {
+	items, packages int
+	// amongItems and amongPackages are what the source served before any of these removals was held.
+	amongItems, amongPackages int
+}
+
+// removalsOf counts the removal of some items. A package counts if the revision has no other item of it.
+func removalsOf(keys []string, served *content, next *revision) removalCount {
+	removed := sets.New(keys...)
+	before, remaining := sets.New[string](), sets.New[string]()
+	lost := sets.New[string]()
+	for key, record := range served.records {
+		names := packagesOf(record, served.artifacts)
+		before.Insert(names...)
+		if removed.Has(key) {
+			lost.Insert(names...)
+		}
+	}
+	for key, record := range next.records() {
+		if !removed.Has(key) {
+			remaining.Insert(packagesOf(record, next.artifacts)...)
+		}
+	}
+	count := removalCount{
+		items: len(keys), packages: lost.Difference(remaining).Len(),
+		amongItems: served.keptItems, amongPackages: before.Len(),
+	}
+	for _, key := range keys {
+		record := served.records[key]
+		if record.HeldAmong > 0 {
+			count.amongItems = min(count.amongItems, record.HeldAmong)
+		}
+		if record.HeldAmongPackages > 0 {
+			count.amongPackages = min(count.amongPackages, record.HeldAmongPackages)
+		}
+	}
+	return count
+}
+
+func (c removalCount) tooMany(maxPercent int) bool {
+	return guard.TooMany(c.items, c.amongItems, maxPercent) || guard.TooMany(c.packages, c.amongPackages, maxPercent)
+}
+
+// packagesOf returns the packages that an item serves, or would serve but for its signatures.
+func packagesOf(record store.Record, artifacts map[string]*catalog.Artifact) []string {
+	switch {
+	case !record.Retired.IsZero():
+		return nil
+	case record.Served != nil && artifacts[record.Served.Artifact] != nil:
+		return artifacts[record.Served.Artifact].PackageNames()
+	}
+	return record.WithheldPackages
+}
