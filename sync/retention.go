@@ -43,6 +43,7 @@ func (e *Engine) collect() {
 		active = append(active, f.name())
 	}
 	e.mu.Unlock()
+	e.ages.SettleClock()
 	if err := e.recorder.history.Expire(cutoff); err != nil {
 		e.options.Log.Error("cannot store the history", "error", err)
 	}

@@ -1,15 +1,19 @@
 package ledger
 
 import (
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
+	"catalogsync/internal/age"
 	"catalogsync/internal/store"
 )
 
 const (
 	clockNote = "ages/clock"
+	// sinceNote keeps a restart from starting the wait anew for the bundles that seem to be from the future.
+	sinceNote = "ages/steppedBack"
 	// A step back of more than this means that the earlier time was wrong, and waiting for it could take years.
 	longestWait = 24 * time.Hour
 )
@@ -22,7 +26,7 @@ type clock struct {
 
 	mu      sync.Mutex
 	reached time.Time
-	// since is when the process started, or the clock last gave up waiting.
+	// since is when the bundles that seem to be from the future count as first seen.
 	since time.Time
 }
 
@@ -35,6 +39,10 @@ func newClock(s *store.Store, log *slog.Logger) *clock {
 		}
 	}
 	c.since = c.now(time.Now())
+	var noted time.Time
+	if noted.UnmarshalText(s.Note(sinceNote)) == nil && noted.Before(c.since) {
+		c.since = noted
+	}
 	return c
 }
 
@@ -52,7 +60,8 @@ func (c *clock) now(system time.Time) time.Time {
 	return c.reached
 }
 
-// plausible replaces a time that a wrong clock has put far in the future. The store keeps it, in case it is this clock that is wrong.
+// plausible replaces a time that a wrong clock has put far in the future.
+// The store keeps that time for a while, in case it is this clock that is wrong.
 func (c *clock) plausible(seen time.Time) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -66,4 +75,36 @@ func (c *clock) save(now time.Time) {
 	if err := c.store.SetNote(clockNote, []byte(now.Format(time.RFC3339Nano))); err != nil {
 		c.log.Warn("cannot store the time at which a bundle came of age", "error", err)
 	}
+}
+
+// settle makes a long step back last beyond this process. Once the clock has kept to its new time for a day, the times
+// from the future are replaced in the store, so that their bundles are not held back again when those times come.
+func (c *clock) settle() error {
+	now := c.now(time.Now())
+	c.mu.Lock()
+	since := c.since
+	c.mu.Unlock()
+	isFinal, anyLeft := now.Sub(since) > longestWait, false
+	var failure error
+	for _, source := range c.store.SourceNames() {
+		failure = errors.Join(failure, c.store.CorrectAges(source, func(_ string, sighting age.Sighting) age.Stamp {
+			if sighting.Seen.UTC().Sub(now) <= longestWait {
+				return sighting.Stamp
+			}
+			if isFinal {
+				return age.Stamp{Seen: age.At(since), Old: sighting.Old}
+			}
+			anyLeft = true
+			return sighting.Stamp
+		}))
+	}
+	notes := store.Notes{sinceNote: nil}
+	if anyLeft || failure != nil {
+		notes[sinceNote] = []byte(since.Format(time.RFC3339Nano))
+	}
+	var reached time.Time
+	if reached.UnmarshalText(c.store.Note(clockNote)) == nil && reached.Sub(now) > longestWait {
+		notes[clockNote] = nil
+	}
+	return errors.Join(failure, c.store.SetNotes(notes))
 }

@@ -62,6 +62,13 @@ func (l *Ledger) Now() time.Time { return l.clock.now(time.Now()) }
 // KeepTime stores the present time, so that a restart under a clock that is behind takes back nothing that has come of age.
 func (l *Ledger) KeepTime() { l.clock.save(l.Now()) }
 
+// SettleClock stores what follows from a clock that has stepped far back. It is to be called now and then.
+func (l *Ledger) SettleClock() {
+	if err := l.clock.settle(); err != nil {
+		l.log.Warn("cannot store that the clock has stepped back", "error", err)
+	}
+}
+
 // NewLook returns a look that shows nothing yet.
 func (l *Ledger) NewLook() age.Look {
 	now := l.Now()
