@@ -109,16 +109,8 @@ func (p *activePoll) run(ctx context.Context) error {
 	recheck := p.request.Recheck || recheckIsDue(p.progress)
 	listing, served := p.view.Listing(), p.keeper.content.Load()
 	p.workers = workersFor(listing)
-	p.progress.ListedAt = p.started
-	p.progress.FailedListings = slices.Sorted(maps.Keys(listing.Failed))
-	p.progress.ListingCapped, p.progress.Unsettled = listing.Partial != "", true
-	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed)+len(listing.Unparsed) == 0
-	p.progress.NeverWhole = len(listing.Unparsed) > 0 && p.progress.Listed == 0
-	p.progress.Unparsed, p.result.Incomplete = nil, len(listing.Unparsed) > 0
-	for _, file := range listing.Unparsed[:min(len(listing.Unparsed), maxUnparsedNamed)] {
-		p.progress.Unparsed = append(p.progress.Unparsed, redact.Line(file))
-	}
-	p.progress.Listings = p.keeper.listingsAtStart(listing)
+	p.result.Incomplete = len(listing.Unparsed) > 0
+	p.noteListing(listing)
 
 	doubts := served.doubts(p.keeper.Config, store.Source{Progress: p.progress})
 	todo := makePlan(p.keeper.Config, listing, served.records, doubts, p.keeper.Fingerprint)
@@ -172,6 +164,24 @@ func (p *activePoll) run(ctx context.Context) error {
 	p.recordPermission()
 	p.progress.Listings = p.keeper.listingsAtEnd(p.progress.Listings, listing)
 	return p.keeper.Store.Commit(p.keeper.Config.Name, store.Update{Progress: &p.progress})
+}
+
+// noteListing puts in the progress what a later export must know of the listing.
+func (p *activePoll) noteListing(listing source.Listing) {
+	p.progress.ListedAt, p.progress.Unsettled = p.started, true
+	p.progress.FailedListings = slices.Sorted(maps.Keys(listing.Failed))
+	p.progress.ListingCapped = listing.Partial != ""
+	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed)+len(listing.Unparsed) == 0
+	wasEverWhole := p.progress.Listed > 0 && !p.progress.NeverWhole
+	p.progress.NeverWhole = len(listing.Unparsed)+len(listing.Empty) > 0 && !wasEverWhole
+	p.progress.Unparsed, p.progress.EmptyFile = nil, ""
+	for _, file := range listing.Unparsed[:min(len(listing.Unparsed), maxUnparsedNamed)] {
+		p.progress.Unparsed = append(p.progress.Unparsed, redact.Line(file))
+	}
+	if p.progress.NeverWhole && len(listing.Empty) > 0 {
+		p.progress.EmptyFile = redact.Line(listing.Empty[0])
+	}
+	p.progress.Listings = p.keeper.listingsAtStart(listing)
 }
 
 // update ingests some items, and commits and serves the result as one revision. If some repositories hang, the others

@@ -27,7 +27,7 @@ const (
 	tooMany      holdReason = "more than maxRemovalPercent allows"
 	unverifiable holdReason = "the registry forbids reading them, and the token cannot be checked"
 	nothingThere holdReason = "the source points elsewhere, and nothing is there"
-	halfBuilt    holdReason = "the catalog is empty, or has lost more of its packages than maxRemovalPercent allows"
+	halfBuilt    holdReason = "the source is empty, or has lost more of its packages than maxRemovalPercent allows"
 	notReplaced  holdReason = "the source points elsewhere, and what replaces them has not all arrived"
 	// The store keeps that a removal is held, and not why.
 	heldEarlier holdReason = "an earlier poll held them, and only a poll can let them through"
@@ -74,7 +74,7 @@ type removalRule struct {
 	allowed    permission
 	// listingEmpty is set if the listing has no item that the config selects.
 	listingEmpty bool
-	// looksHalfBuilt is set if a source that is built as one has lost too much, however little of that the config selects.
+	// looksHalfBuilt is set if a folder is empty, or if a source that is built as one has lost too much, however little the config selects.
 	looksHalfBuilt bool
 
 	held heldRemovals
@@ -87,11 +87,13 @@ type removalRule struct {
 // newRemovalRule takes the size of the last listing that was accepted.
 func newRemovalRule(settings ingest.Settings, view source.View, listedBefore int, allowed permission) *removalRule {
 	cfg, listing := settings.Config, view.Listing()
+	// A folder is empty when its volume is not mounted, and unlike a registry it cannot confirm that anything was deleted.
+	isEmpty := (listing.BuiltAsOne || listing.OnDisk) && len(listing.Items)+len(listing.Failed) == 0
+	hasShrunk := listing.BuiltAsOne && guard.TooMany(listedBefore-len(listing.Items), listedBefore, cfg.MaxRemovalPercent)
 	return &removalRule{
 		view: view, origin: settings.Origin, maxPercent: cfg.MaxRemovalPercent, allowed: allowed, held: heldRemovals{},
-		listingEmpty: !slices.ContainsFunc(listing.Items, func(item source.Item) bool { return source.Selects(cfg, item.Key, item.Repository) }),
-		looksHalfBuilt: listing.BuiltAsOne && cfg.MaxRemovalPercent < 100 &&
-			(len(listing.Items) == 0 || guard.TooMany(listedBefore-len(listing.Items), listedBefore, cfg.MaxRemovalPercent)),
+		listingEmpty:   !slices.ContainsFunc(listing.Items, func(item source.Item) bool { return source.Selects(cfg, item.Key, item.Repository) }),
+		looksHalfBuilt: cfg.MaxRemovalPercent < 100 && (isEmpty || hasShrunk),
 	}
 }
 

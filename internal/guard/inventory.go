@@ -119,6 +119,8 @@ type Source struct {
 	ListingEmpty  bool `json:"listingEmpty,omitempty"`
 	// NeverWhole is set if some file could not be parsed at every poll on this store, so that any package may lack a part.
 	NeverWhole bool `json:"neverWhole,omitempty"`
+	// EmptyFile names a file that holds nothing, if this store has never seen the source without one. Anything may have been in it.
+	EmptyFile string `json:"emptyFile,omitempty"`
 	// RemovalsAllowed is when the admin last allowed removals, unless the config has come to select something else since.
 	RemovalsAllowed time.Time `json:"removalsAllowed,omitzero"`
 }

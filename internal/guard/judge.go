@@ -131,7 +131,7 @@ func mayLoseParts(item Item, now []Item, origins []*witness) string {
 	}
 	for _, origin := range origins {
 		if origin.NeverWhole {
-			return origin.unparsedFile()
+			return cmp.Or(origin.unparsedFile(), origin.emptyFile())
 		}
 	}
 	return ""

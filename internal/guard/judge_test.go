@@ -30,9 +30,9 @@ func TestJudge(t *testing.T) {
 	}{
 		"a sound listing lacks it":                 {item: item, want: Absent},
 		"the list is capped":                       {item: item, source: Source{ListingCapped: true}, want: Held},
-		"permission came before the file":               {item: item, source: Source{ListingCapped: true, RemovalsAllowed: written.Add(-time.Second)}, want: Held},
-		"permission came after the file":                {item: item, source: Source{ListingCapped: true, RemovalsAllowed: written.Add(time.Second)}, want: Allowed},
-		"permission is no cure for a failure":           {item: item, source: Source{Doubts: failing, RemovalsAllowed: written.Add(time.Second)}, want: Failed},
+		"permission came before the file":          {item: item, source: Source{ListingCapped: true, RemovalsAllowed: written.Add(-time.Second)}, want: Held},
+		"permission came after the file":           {item: item, source: Source{ListingCapped: true, RemovalsAllowed: written.Add(time.Second)}, want: Allowed},
+		"permission is no cure for a failure":      {item: item, source: Source{Doubts: failing, RemovalsAllowed: written.Add(time.Second)}, want: Failed},
 		"a new store fell back from it":            {item: item, source: Source{Stored: fallback, Faults: rejected}, want: Failed},
 		"an old store fell back from it":           {item: item, source: Source{Stored: fallback, Faults: rejected, Gone: []GoneRelease{{item.Release, written.Add(time.Second)}}}, want: Confirmed},
 		"a pin is served instead":                  {item: item, source: Source{Stored: fallback, Doubts: failing, Selection: Selection{Pins: config.Names{"repo:1.0.0"}}}, want: LeftOut},

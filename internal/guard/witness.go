@@ -137,6 +137,14 @@ func (w *witness) unparsedFile() string {
 	return ""
 }
 
+// emptyFile says which file may have lost its content before this store saw it, or returns "".
+func (w *witness) emptyFile() string {
+	if w.EmptyFile == "" {
+		return ""
+	}
+	return fmt.Sprintf("the file %s in source %s holds no blob; write it again, delete it, or list it in .indexignore", w.EmptyFile, w.Name)
+}
+
 // repositoryOf guesses the repository of an item that does not say.
 func (w *witness) repositoryOf(item Item) string {
 	if stored := w.byPackage[item.Package]; item.Repository == "" && len(stored) > 0 {
@@ -251,7 +259,7 @@ func (w *witness) failure(item Item) string {
 		}
 		return fmt.Sprintf("%s %s; mend or delete that, or give up all of it with `exclude`", what, problem)
 	}
-	return ""
+	return w.emptyFile()
 }
 
 func (w *witness) hides(fault Fault, item Item) bool {

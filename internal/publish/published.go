@@ -19,7 +19,7 @@ import (
 )
 
 // maxCatalogSize bounds a published catalog, packed and unpacked. The limits on a source's downloads are far too low for one.
-const maxCatalogSize limit.Bytes = 2 << 30
+const maxCatalogSize limit.Bytes = 8 << 30
 
 // published is a catalog image in the registry. The zero value stands for none.
 type published struct {

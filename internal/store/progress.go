@@ -32,6 +32,8 @@ type Progress struct {
 	Unparsed []string `json:"unparsed,omitempty"`
 	// NeverWhole is set while every listing that this store has seen had such a file.
 	NeverWhole bool `json:"neverWhole,omitempty"`
+	// EmptyFile names a file that holds nothing, while NeverWhole is set. That counts as such a file too.
+	EmptyFile string `json:"emptyFile,omitempty"`
 	// Listed is how many items, selected or not, the last listing had that was whole and had no removal held.
 	Listed int `json:"listed,omitempty"`
 	// ListingCapped is set if the registry cut the last listing short.
