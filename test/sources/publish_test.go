@@ -168,9 +168,10 @@ func TestNoEmptyCatalogBeforeASync(t *testing.T) {
 		t.Errorf("the catalog was pushed %d times", len(pushes))
 	}
 
-	// A source that has really become empty is published as such.
+	// A source that has really become empty is published as such, once the admin has confirmed that.
 	harness.Check(t, os.Remove(filepath.Join(dir, "alpha.tar.gz")))
-	d.Sync("ops")
+	harness.Equal(t, "held removals", d.Sync("ops").RemovalsHeld, 1)
+	harness.Run(t, 0, "trigger", "ops", "--server", d.URL, "--allow-removals")
 	if awaitImage(t, d, image); publishedFBC(r) != "" {
 		t.Error("the removed package is still published")
 	}
