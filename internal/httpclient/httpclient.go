@@ -19,7 +19,7 @@ import (
 // Parallel is how many requests a source keeps in flight.
 const Parallel = 16
 
-// DownloadAttempts is how often a download is tried if its body is cut off or corrupt.
+// DownloadAttempts is how often a download is started if it is corrupt, or is cut off and cannot be resumed.
 // The transport cannot do that, since its retries end once the headers arrive.
 const DownloadAttempts = 3
 
@@ -34,17 +34,18 @@ const (
 type Options struct {
 	// CAFile adds certificates to the system's. It is read by Refresh.
 	CAFile string
-	// Timeout bounds each wait for the server: for the headers, and for more of the body.
+	// Timeout bounds each wait for the server: to take more of an upload, for the headers, and for more of the body.
 	Timeout time.Duration
 	// Wrap, if set, wraps the transport below the retries, so that it sees every attempt.
 	Wrap func(http.RoundTripper) http.RoundTripper
 }
 
-// Transport retries with jitter, slows down when told to, and honours HTTPS_PROXY.
+// Transport retries with jitter, slows down when told to, stops at a spent quota, and honours HTTPS_PROXY.
 // It leaves redirects to the client above it.
 type Transport struct {
 	options Options
 	pacer   pacer
+	quotas  quotas
 	caPEM   string
 	base    *http.Transport
 	retry   *retryablehttp.RoundTripper
@@ -53,8 +54,9 @@ type Transport struct {
 // New returns a transport. Call Refresh before each batch of requests.
 func New(options Options) *Transport { return &Transport{options: options} }
 
-// Refresh picks up a changed CA file. No request may be in flight.
+// Refresh picks up a changed CA file, and lets a host whose quota was spent be asked again. No request may be in flight.
 func (t *Transport) Refresh() error {
+	t.quotas.reopen()
 	var pem []byte
 	if t.options.CAFile != "" {
 		var err error
@@ -89,7 +91,7 @@ func (t *Transport) retrying(base http.RoundTripper) *retryablehttp.RoundTripper
 	}
 	return &retryablehttp.RoundTripper{Client: &retryablehttp.Client{
 		HTTPClient: &http.Client{
-			Transport:     t.pacer.wrap(attempt),
+			Transport:     t.pacer.wrap(t.quotas.wrap(attempt)),
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		RetryMax:     retries,
@@ -103,6 +105,10 @@ func (t *Transport) retrying(base http.RoundTripper) *retryablehttp.RoundTripper
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	// This spares the request its turn at the pacer.
+	if err := t.quotas.of(request).spent(); err != nil {
+		return nil, err
+	}
 	response, err := t.retry.RoundTrip(request)
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		err = fmt.Errorf("%w; set caFile to the certificate of the registry's CA", err)
@@ -119,7 +125,7 @@ func (t *Transport) Close() {
 
 func shouldRetry(ctx context.Context, response *http.Response, err error) (bool, error) {
 	// A server that hangs has already cost a whole timeout, so it is left until the next poll.
-	if errors.Is(err, ErrStalled) {
+	if errors.Is(err, ErrStalled) || errors.Is(err, ErrQuota) {
 		return false, nil
 	}
 	return retryablehttp.DefaultRetryPolicy(ctx, response, err)
@@ -128,6 +134,10 @@ func shouldRetry(ctx context.Context, response *http.Response, err error) (bool,
 // backoff keeps the wait within bounds and adds jitter. The library's default
 // obeys Retry-After however long or short it is.
 func backoff(shortest, longest time.Duration, attempt int, response *http.Response) time.Duration {
+	if response != nil && response.StatusCode == http.StatusTooManyRequests {
+		// To come back sooner would only be refused again.
+		longest = max(longest, min(retryAfter(response), longestThrottle))
+	}
 	wait := min(max(retryablehttp.DefaultBackoff(shortest, longest, attempt, response), shortest<<attempt), longest)
 	return wait + rand.N(wait/2)
 }
@@ -145,4 +155,9 @@ func CheckRedirect(next *http.Request, via []*http.Request) error {
 		next.Header.Del("Authorization")
 	}
 	return nil
+}
+
+// retryAfter returns the wait that a reply of 429 asks for, or zero.
+func retryAfter(response *http.Response) time.Duration {
+	return retryablehttp.DefaultBackoff(0, 0, 0, response)
 }

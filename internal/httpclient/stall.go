@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"time"
 )
 
@@ -21,10 +22,13 @@ type cutOffError struct{ error }
 
 func (e cutOffError) Unwrap() []error { return []error{e.error, ErrCutOff} }
 
-// A request whose body trickles in is ended after this many times the timeout.
-const timeoutsPerRequest = 10
+// A body that brings fewer bytes than leastProgress in this many timeouts has stalled too, since it would never end.
+const (
+	leastProgress       = 1 << 10
+	timeoutsForProgress = 10
+)
 
-// stallGuard ends a request on which the server falls silent. One fixed timeout
+// stallGuard ends a request on which nothing moves. One fixed timeout
 // would be too long for a hung list or too short for a large blob.
 type stallGuard struct {
 	next    http.RoundTripper
@@ -33,13 +37,19 @@ type stallGuard struct {
 
 func (g *stallGuard) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(request.Context())
-	body := &guardedBody{timeout: g.timeout, deadline: time.Now().Add(timeoutsPerRequest * g.timeout), cancel: cancel, watch: watchOf(ctx)}
+	body := &guardedBody{timeout: g.timeout, cancel: cancel, watch: watchOf(ctx)}
 	body.timer = time.AfterFunc(g.timeout, func() {
 		cancel(fmt.Errorf("%w, or too little, within requestTimeout (%s)", ErrStalled, g.timeout))
 	})
+	request = request.WithContext(ctx)
+	upload := &guardedUpload{ReadCloser: request.Body, timeout: g.timeout, timer: body.timer}
+	if request.Body != nil && request.Body != http.NoBody {
+		request.Body = upload
+	}
 	answered := body.watch.wait()
-	response, err := g.next.RoundTrip(request.WithContext(ctx))
+	response, err := g.next.RoundTrip(request)
 	answered()
+	upload.releaseTimer()
 	if err != nil {
 		if cause := context.Cause(ctx); cause != nil {
 			err = cause
@@ -47,25 +57,59 @@ func (g *stallGuard) RoundTrip(request *http.Request) (*http.Response, error) {
 		body.stop()
 		return nil, err
 	}
-	body.timer.Stop()
 	body.ReadCloser, response.Body = response.Body, body
 	return response, nil
 }
 
+// guardedUpload starts the timeout again whenever the server has taken more of a request's body.
+type guardedUpload struct {
+	io.ReadCloser
+	timeout time.Duration
+
+	mu sync.Mutex
+	// timer is nil once the server has answered, which it may do before it has read everything.
+	timer *time.Timer
+}
+
+func (u *guardedUpload) Read(p []byte) (int, error) {
+	u.mu.Lock()
+	if u.timer != nil {
+		u.timer.Reset(u.timeout)
+	}
+	u.mu.Unlock()
+	return u.ReadCloser.Read(p)
+}
+
+func (u *guardedUpload) releaseTimer() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.timer.Stop()
+	u.timer = nil
+}
+
+// guardedBody counts only the time spent in Read, so a slow reader is never taken for a slow server.
 type guardedBody struct {
 	io.ReadCloser
-	timeout  time.Duration
-	deadline time.Time
-	timer    *time.Timer
-	cancel   context.CancelCauseFunc
-	watch    *Watch
+	timeout time.Duration
+	timer   *time.Timer
+	cancel  context.CancelCauseFunc
+	watch   *Watch
+	// waited and received start again each time that leastProgress is reached.
+	waited   time.Duration
+	received int
 }
 
 func (b *guardedBody) Read(p []byte) (int, error) {
-	b.timer.Reset(min(b.timeout, time.Until(b.deadline)))
+	b.timer.Reset(min(b.timeout, timeoutsForProgress*b.timeout-b.waited))
 	defer b.timer.Stop()
 	defer b.watch.wait()()
+	start := time.Now()
 	n, err := b.ReadCloser.Read(p)
+	b.waited += time.Since(start)
+	b.received += n
+	if b.received >= leastProgress {
+		b.waited, b.received = 0, 0
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = cutOffError{err}
 	}
