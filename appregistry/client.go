@@ -60,8 +60,8 @@ func (c *Client) request(ctx context.Context) *resty.Request {
 	return request
 }
 
-// send returns the body of a 200 reply, which the caller closes.
-func (c *Client) send(request *resty.Request, method, route string) (io.ReadCloser, error) {
+// send returns a 200 reply, or a 206 to a request for a range. The caller closes its body.
+func (c *Client) send(request *resty.Request, method, route string) (*http.Response, error) {
 	response, err := request.Execute(method, route)
 	if err != nil {
 		return nil, err
@@ -72,8 +72,9 @@ func (c *Client) send(request *resty.Request, method, route string) (io.ReadClos
 		body.Close()
 		return nil, fmt.Errorf("the registry redirects to %s://%s, where the credentials are not sent; use that in endpoint", last.URL.Scheme, last.URL.Host)
 	}
-	if response.StatusCode() == http.StatusOK {
-		return body, nil
+	isPart := response.StatusCode() == http.StatusPartialContent && request.Header.Get("Range") != ""
+	if response.StatusCode() == http.StatusOK || isPart {
+		return response.RawResponse, nil
 	}
 	defer body.Close()
 	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // The status alone is enough to report.
@@ -82,12 +83,12 @@ func (c *Client) send(request *resty.Request, method, route string) (io.ReadClos
 
 // sendJSON decodes by hand, since resty would take a proxy's HTML page for an empty result.
 func sendJSON[T any](c *Client, request *resty.Request, method, route string) (result T, err error) {
-	body, err := c.send(request, method, route)
+	response, err := c.send(request, method, route)
 	if err != nil {
 		return result, err
 	}
-	defer body.Close()
-	data, err := io.ReadAll(limit.Reader(body, "listSize", c.limits.ListSize))
+	defer response.Body.Close()
+	data, err := io.ReadAll(limit.Reader(response.Body, "listSize", c.limits.ListSize))
 	if err != nil {
 		return result, fmt.Errorf("read the reply: %w", err)
 	}

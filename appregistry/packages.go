@@ -146,15 +146,17 @@ func (c *Client) download(ctx context.Context, release Release) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	// With this header set, net/http will not gunzip a blob that storage labels as an encoding.
-	body, err := c.send(c.request(ctx).SetHeader("Accept-Encoding", "identity"), http.MethodGet, route)
+	body, err := httpclient.Download(ctx, func(header http.Header) (*http.Response, error) {
+		return c.send(c.request(ctx).SetHeaderMultiValues(header), http.MethodGet, route)
+	})
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
 	blob, err := archive.ReadBlob(body, c.limits)
-	if err != nil && !limit.IsExceeded(err) {
-		err = fmt.Errorf("%w: %w", httpclient.ErrCutOff, err)
+	// The release's own size is within the limit, so it is the reply that is wrong.
+	if limit.IsExceeded(err) && release.Size > 0 {
+		return nil, fmt.Errorf("%w: %s", ErrCorrupt, err.Error())
 	}
 	return blob, err
 }

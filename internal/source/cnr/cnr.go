@@ -12,6 +12,7 @@ import (
 	"catalogsync/appregistry"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/httpclient"
+	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 )
 
@@ -85,6 +86,10 @@ func (v *view) Lookup(ctx context.Context, key string) (source.Item, error) {
 
 func (v *view) Resolve(ctx context.Context, item source.Item, name string) (source.Ref, error) {
 	release, err := v.client.Release(ctx, item.Repository, name)
+	if limit.IsExceeded(err) {
+		// The reply is at fault. A limit's error would reject the release, and an older one would be served.
+		return source.Ref{}, errors.New(err.Error())
+	}
 	return source.Ref{Release: name, Digest: release.Digest, Size: release.Size}, markGone(err)
 }
 
