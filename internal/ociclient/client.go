@@ -1,7 +1,7 @@
 // Package ociclient reads from and writes to OCI registries, for oci sources and for publishing.
 //
-// go-containerregistry's remote package moves the manifests and blobs. It runs on a transport
-// of ours, which remote.go sets up. Lists are read without it, for the reasons given in list.go.
+// go-containerregistry's remote package moves the manifests and uploads the blobs. It runs on a transport
+// of ours, which remote.go sets up. Lists and blobs are read without it, for the reasons given in list.go and blob.go.
 package ociclient
 
 import (
@@ -12,10 +12,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
-	"golang.org/x/sync/singleflight"
 
 	"catalogsync/config"
 	"catalogsync/internal/httpclient"
@@ -27,7 +25,7 @@ import (
 type Options struct {
 	// Endpoint is host[:port], with or without a scheme.
 	Endpoint string
-	// Namespace selects the login when a Docker config has several for the host.
+	// Namespace is the path that the repositories are under. A Docker config must have a login for some of it.
 	Namespace string
 	// Insecure allows plain HTTP, and chooses it if Endpoint has no scheme.
 	Insecure bool
@@ -47,14 +45,15 @@ type Client struct {
 	options  Options
 	origin   url.URL
 	registry name.Registry
-	login    authn.AuthConfig
+	// keyring is nil if there is no Docker config.
+	keyring keyring
 	// base sends a request as it is, and adds no credentials.
 	base http.RoundTripper
 	// challenge is how the registry wants clients to log in.
 	challenge *transport.Challenge
-	// sessions holds an *http.Client for each scope for which logging in has succeeded.
-	sessions       sync.Map
-	loginsInFlight singleflight.Group
+
+	mu       sync.Mutex
+	sessions map[scope]*session
 }
 
 // Connect reads the credentials and the CA file afresh, and asks the registry how to log in.
@@ -73,21 +72,20 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{options: options, registry: registry, origin: url.URL{Scheme: strings.ToLower(scheme), Host: registry.RegistryStr()}}
+	c := &Client{options: options, registry: registry, sessions: map[scope]*session{}}
+	c.origin = url.URL{Scheme: strings.ToLower(scheme), Host: registry.RegistryStr()}
 	c.base = transport.NewUserAgent(schemeGuard{bodyRewinder{options.Transport}, c.origin, options.Insecure}, "catalogsync")
-	dockerConfig, err := options.Credentials.Read(ctx, options.Token, ".dockerconfigjson")
-	if dockerConfig != "" {
-		c.login, err = findLogin(dockerConfig, c.origin.Host, options.Namespace)
-	}
+	c.keyring, err = readKeyring(ctx, options, c.origin.Host)
 	if options.LoginOptional && errors.Is(err, errNoLogin) {
 		err = nil
 	}
 	if err = errors.Join(err, options.Transport.Refresh()); err != nil {
 		return nil, err
 	}
-	if c.challenge, err = transport.Ping(ctx, registry, c.base); err != nil {
+	if c.challenge, err = transport.Ping(ctx, registry, bodyBounder{c.base}); err != nil {
 		return nil, c.redact(err)
 	}
+	c.challenge, c.base = routeToTokenService(c.challenge, c.origin, c.base)
 	return c, nil
 }
 
@@ -98,13 +96,22 @@ func (c *Client) Reference(repository, digest string) string {
 
 // get requests a path on the registry. Any status other than 200 is an error.
 func (c *Client) get(ctx context.Context, session *http.Client, pathAndQuery string) (*http.Response, error) {
+	return c.getWith(ctx, session, pathAndQuery, http.Header{})
+}
+
+// getWith is get with some headers. If they ask for a range, the status may also be 206.
+func (c *Client) getWith(ctx context.Context, session *http.Client, pathAndQuery string, header http.Header) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.origin.String()+pathAndQuery, nil)
 	if err != nil {
 		return nil, c.redact(err)
 	}
+	request.Header = header
 	response, err := session.Do(request)
 	if err != nil {
 		return nil, c.redact(err)
+	}
+	if response.StatusCode == http.StatusPartialContent && header.Get("Range") != "" {
+		return response, nil
 	}
 	if err := transport.CheckError(response, http.StatusOK); err != nil {
 		response.Body.Close()
@@ -114,5 +121,5 @@ func (c *Client) get(ctx context.Context, session *http.Client, pathAndQuery str
 }
 
 func (c *Client) redact(err error) error {
-	return redact.Error(err, c.login.Password, c.login.Auth, c.login.IdentityToken, c.login.RegistryToken)
+	return redact.Error(err, c.keyring.secrets()...)
 }

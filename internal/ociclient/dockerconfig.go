@@ -1,61 +1,83 @@
 package ociclient
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/google/go-containerregistry/pkg/name"
+
+	"catalogsync/internal/source/credentials"
 )
 
-var errNoLogin = errors.New("the Docker config has no login")
-
-// findLogin picks a Docker config's most specific entry for a namespace, so that a pull secret
-// with paths or wildcards in its keys works here as it does on a node. It runs no credential helper.
-func findLogin(dockerConfig, host, namespace string) (authn.AuthConfig, error) {
-	var file struct{ Auths map[string]authn.AuthConfig }
+var (
+	errNoLogin = errors.New("the Docker config has no login")
 	// The decoder's error is left out, because it could quote a password.
-	if json.Unmarshal([]byte(dockerConfig), &file) != nil {
-		return authn.AuthConfig{}, errors.New(`the credentials are not a Docker config, such as {"auths": {"registry.example.com": {"auth": "BASE64 OF USER:PASSWORD"}}}`)
-	}
-	var login authn.AuthConfig
-	best := -1
-	for _, key := range slices.Sorted(maps.Keys(file.Auths)) {
-		if rank := specificity(key, host, namespace); rank > best && file.Auths[key] != (authn.AuthConfig{}) {
-			login, best = file.Auths[key], rank
-		}
-	}
-	if best < 0 {
-		// Without a login the private repositories would be hidden, and would look deleted.
-		return login, fmt.Errorf("%w for %s under `auths`; credential helpers are not run", errNoLogin, host)
-	}
-	return login, nil
+	errNotDockerConfig = errors.New(`the credentials are not a Docker config, such as {"auths": {"registry.example.com": {"auth": "BASE64 OF USER:PASSWORD"}}}`)
+)
+
+type dockerConfig struct {
+	Auths       map[string]authn.AuthConfig
+	CredHelpers map[string]string
+	CredsStore  string
 }
 
-// specificity ranks a key of a Docker config: a longer path wins, and then an exact host wins
-// over a wildcard. It is negative for a key that does not apply.
-func specificity(key, host, namespace string) int {
-	key = strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://")
-	pattern, prefix, _ := strings.Cut(strings.TrimRight(key, "/"), "/")
-	if pattern == "docker.io" {
-		pattern = name.DefaultRegistry
+// parseDockerConfig also reads the older .dockercfg, which is the content of `auths` alone.
+func parseDockerConfig(text string) (dockerConfig, error) {
+	var file dockerConfig
+	err := json.Unmarshal([]byte(text), &file)
+	if err == nil && file.Auths == nil && file.CredHelpers == nil && file.CredsStore == "" {
+		err = json.Unmarshal([]byte(text), &file.Auths)
 	}
-	if prefix == "v1" || prefix == "v2" {
-		prefix = ""
+	if err != nil {
+		return dockerConfig{}, errNotDockerConfig
 	}
-	if prefix != "" && !strings.HasPrefix(namespace+"/", prefix+"/") {
-		return -1
+	return file, nil
+}
+
+// readKeyring returns the logins for a host, or nil if no credentials are configured.
+func readKeyring(ctx context.Context, options Options, host string) (keyring, error) {
+	text, err := options.Credentials.ReadDockerConfig(ctx, options.Token)
+	if text == "" {
+		return nil, err
 	}
-	if pattern == host {
-		return 2*len(prefix) + 1
+	file, err := parseDockerConfig(text)
+	if err != nil {
+		return nil, err
 	}
-	if matched, _ := path.Match(pattern, host); matched && strings.Count(pattern, ".") == strings.Count(host, ".") {
-		return 2 * len(prefix)
+	logins := newKeyring(file.Auths, host)
+	covered := logins.covers(options.Namespace)
+	helper := file.helperFor(host, covered)
+	if helper != "" && credentials.MayRunHelpers(options.Token) {
+		login, err := askHelper(ctx, helper, host)
+		if err != nil && !covered {
+			return nil, fmt.Errorf("%w for %s: %w", errNoLogin, host, err)
+		}
+		logins = logins.withHostLogin(login)
 	}
-	return -1
+	if logins.covers(options.Namespace) || len(logins.pathsUnder(options.Namespace)) > 0 {
+		return logins, nil
+	}
+	// Without a login the private repositories would be hidden, and would look deleted.
+	err = fmt.Errorf("%w for %s/%s", errNoLogin, host, options.Namespace)
+	if helper != "" && !credentials.MayRunHelpers(options.Token) {
+		err = fmt.Errorf("%w under `auths`; a credential helper is run only for a `file`, and never in a pod", err)
+	}
+	return nil, err
+}
+
+// helperFor returns the host's own helper, or else the general one unless `auths` has a login already.
+func (f dockerConfig) helperFor(host string, hasLogin bool) string {
+	for _, key := range slices.Sorted(maps.Keys(f.CredHelpers)) {
+		if keyHost, _ := splitKey(key); keyHost == canonicalHost(host) {
+			return f.CredHelpers[key]
+		}
+	}
+	if hasLogin {
+		return ""
+	}
+	return f.CredsStore
 }

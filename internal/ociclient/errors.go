@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"catalogsync/internal/limit"
 )
 
 var (
@@ -79,6 +81,8 @@ func isRefusal(err error) bool {
 func isRefusalStatus(code int) bool {
 	return code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests
 }
+
+var errManifestSize = manifestSizeError{limit.Exceeded("manifestSize", maxManifestSize)}
 
 // manifestSizeError wraps a *limit.Error. It has its own message, because no setting raises this limit.
 type manifestSizeError struct{ error }

@@ -25,7 +25,38 @@ var (
 
 // Repositories returns the sorted names of the repositories in a namespace, with the namespace cut off.
 func (c *Client) Repositories(ctx context.Context, namespace string) ([]string, error) {
-	all, pagesRead, err := c.catalog(ctx)
+	names, err := c.listedUnder(ctx, namespace)
+	narrower := c.keyring.pathsUnder(namespace)
+	// A registry that lists nothing to strangers may still list to the logins that there are.
+	if isRefusal(err) && len(narrower) > 0 && !c.keyring.covers(namespace) {
+		err = nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range narrower {
+		shown, err := c.shownTo(ctx, path)
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, namesUnder(namespace, shown)...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// shownTo returns the repositories that the login for a path is for. If it may not list them, the path is taken to name one.
+func (c *Client) shownTo(ctx context.Context, path string) ([]string, error) {
+	all, pagesRead, err := c.catalog(ctx, path)
+	if pagesRead == 0 && isRefusal(err) {
+		return []string{path}, nil
+	}
+	return slices.DeleteFunc(all, func(repository string) bool { return !strings.HasPrefix(repository, path) }), err
+}
+
+// listedUnder returns the names that the namespace's own login can see.
+func (c *Client) listedUnder(ctx context.Context, namespace string) ([]string, error) {
+	all, pagesRead, err := c.catalog(ctx, namespace)
 	if err != nil && (pagesRead > 0 || !isRefusal(err)) {
 		return nil, err
 	}
@@ -46,14 +77,13 @@ func (c *Client) Repositories(ctx context.Context, namespace string) ([]string, 
 			return nil, quayErr
 		}
 	}
-	if reply, refused := errors.AsType[registryError](err); refused && errors.Is(err, ErrDenied) && !c.anonymous() && !c.LoginUnverifiable() {
+	if reply, refused := errors.AsType[registryError](err); refused && errors.Is(err, ErrDenied) && c.keyring.covers(namespace) && !c.LoginUnverifiable() {
 		err = c.redact(fmt.Errorf("the login works, but may not list repositories: %w", reply.reply))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; if the registry does not list its repositories, name them under `repositories`", err)
 	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
+	return names, nil
 }
 
 func namesUnder(namespace string, repositories []string) []string {
@@ -66,8 +96,8 @@ func namesUnder(namespace string, repositories []string) []string {
 	return names
 }
 
-func (c *Client) catalog(ctx context.Context) ([]string, int, error) {
-	session, err := c.catalogSession(ctx)
+func (c *Client) catalog(ctx context.Context, path string) ([]string, int, error) {
+	session, err := c.catalogSession(ctx, path)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -13,75 +16,127 @@ import (
 	"catalogsync/internal/httpclient"
 )
 
-// A scope names what a token gives access to.
-const (
-	noScope      = ""
-	catalogScope = "registry:catalog:*"
-)
-
-func (c *Client) repositoryScope(repository string) string {
-	if c.options.Push {
-		return c.registry.Repo(repository).Scope(transport.PushScope)
-	}
-	return c.registry.Repo(repository).Scope(transport.PullScope)
+// scope says what a session is for.
+type scope struct {
+	// path is the repository or the namespace that chooses the logins.
+	path         string
+	isRepository bool
+	// access is what a token is asked for.
+	access string
+	// basic sends the password itself, although the registry has asked for tokens.
+	basic bool
 }
 
-// CheckLogin logs in again, and fails if the registry no longer accepts the credentials.
+const (
+	noAccess      = ""
+	catalogAccess = "registry:catalog:*"
+)
+
+func (c *Client) repositoryScope(repository string) scope {
+	actions := transport.PullScope
+	if c.options.Push {
+		actions = transport.PushScope
+	}
+	return scope{path: repository, isRepository: true, access: c.registry.Repo(repository).Scope(actions)}
+}
+
+// CheckLogin logs in again with each login that the client has relied on, and fails if the registry no longer accepts one.
 func (c *Client) CheckLogin(ctx context.Context) error {
-	if c.anonymous() {
-		return nil
+	for _, used := range c.loginsInUse() {
+		if err := c.checkLogin(ctx, used.login); err != nil {
+			return fmt.Errorf("check the credentials for %s: %w", used.path, err)
+		}
 	}
-	session, err := c.logIn(ctx, noScope)
+	return nil
+}
+
+func (c *Client) checkLogin(ctx context.Context, login authn.AuthConfig) error {
+	authorized, err := c.logIn(ctx, login, scope{})
 	if err != nil {
-		return fmt.Errorf("check the credentials: %w", err)
+		return err
 	}
-	response, err := c.get(ctx, session, "/v2/")
+	response, err := c.get(ctx, newHTTPClient(authorized), "/v2/")
 	if err != nil {
-		return fmt.Errorf("check the credentials: %w", err)
+		return err
 	}
 	return response.Body.Close()
 }
 
-// LoginUnverifiable reports whether CheckLogin would pass with any credentials, because the registry asks for none.
-func (c *Client) LoginUnverifiable() bool { return !c.anonymous() && c.challenge.Scheme == "" }
-
-func (c *Client) isQuay() bool { return strings.HasSuffix(c.challenge.Parameters["realm"], "/v2/auth") }
-
-func (c *Client) anonymous() bool { return c.login == authn.AuthConfig{} }
-
-// session returns an HTTP client that is logged in for a scope. Callers that ask at the same time
-// share one attempt. Only a success is remembered, so one failure does not spoil the rest of a poll.
-func (c *Client) session(ctx context.Context, scope string) (*http.Client, error) {
-	session, err, _ := c.loginsInFlight.Do(scope, func() (any, error) {
-		if session, ok := c.sessions.Load(scope); ok {
-			return session, nil
+// loginsInUse returns each login once, with the first path that it is used for.
+func (c *Client) loginsInUse() []entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	byPath := map[string]authn.AuthConfig{}
+	for scope, session := range c.sessions {
+		// Being allowed to list says nothing about a repository, which has a session of its own if it was asked about.
+		if !scope.isRepository && scope.path != c.options.Namespace {
+			continue
 		}
-		session, err := c.logIn(ctx, scope)
-		if err == nil {
-			c.sessions.Store(scope, session)
+		// A namespace whose catalog scope was refused has a second session. The one that was accepted counts.
+		current, wasAccepted := session.current()
+		if _, known := byPath[scope.path]; wasAccepted || !known {
+			byPath[scope.path] = current.login
 		}
-		return session, err
-	})
-	return session.(*http.Client), err
+	}
+	var used []entry
+	seen := map[authn.AuthConfig]bool{{}: true}
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		if login := byPath[path]; !seen[login] {
+			seen[login] = true
+			used = append(used, entry{path: path, login: login})
+		}
+	}
+	return used
 }
 
-// catalogSession returns an HTTP client that is logged in to list the repositories.
-func (c *Client) catalogSession(ctx context.Context) (*http.Client, error) {
-	if c.catalogWantsBasic(ctx) {
-		authorized, err := transport.FromToken(c.registry, authn.FromConfig(c.login), c.base, &transport.Challenge{Scheme: "basic"}, nil)
-		return newHTTPClient(authorized), c.redact(err)
+// LoginUnverifiable reports whether CheckLogin could pass although access has been lost. That is so if the registry
+// asks for no credentials, or if only some repositories have a login, since another may just have lost its entry.
+func (c *Client) LoginUnverifiable() bool {
+	return c.keyring != nil && (c.challenge.Scheme == "" || !c.keyring.covers(c.options.Namespace))
+}
+
+func (c *Client) isQuay() bool {
+	realm, err := url.Parse(c.challenge.Parameters["realm"])
+	return err == nil && strings.HasSuffix(realm.Path, "/v2/auth")
+}
+
+// session returns an HTTP client that is logged in for a scope.
+func (c *Client) session(ctx context.Context, wanted scope) (*http.Client, error) {
+	s := c.sessionFor(wanted)
+	return newHTTPClient(s), s.logIn(ctx)
+}
+
+func (c *Client) sessionFor(wanted scope) *session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sessions[wanted] == nil {
+		s := &session{host: c.origin.Host}
+		for _, login := range c.keyring.loginsFor(wanted.path) {
+			logIn := func(ctx context.Context) (http.RoundTripper, error) { return c.logIn(ctx, login, wanted) }
+			s.candidates = append(s.candidates, &candidate{login: login, logIn: logIn})
+		}
+		c.sessions[wanted] = s
 	}
-	session, err := c.session(ctx, catalogScope)
+	return c.sessions[wanted]
+}
+
+// catalogSession returns an HTTP client that has the logins for a path, and is logged in to list the repositories.
+func (c *Client) catalogSession(ctx context.Context, path string) (*http.Client, error) {
+	if c.catalogWantsBasic(ctx, path) {
+		return c.session(ctx, scope{path: path, basic: true})
+	}
+	session, err := c.session(ctx, scope{path: path, access: catalogAccess})
 	if isRefusal(err) {
 		// Quay does not know this scope, and accepts a token that has none.
-		return c.session(ctx, noScope)
+		return c.session(ctx, scope{path: path, access: noAccess})
 	}
 	return session, err
 }
 
 // catalogWantsBasic asks the catalog how to log in. Harbor uses tokens everywhere else, and a password there.
-func (c *Client) catalogWantsBasic(ctx context.Context) bool {
-	if !strings.EqualFold(c.challenge.Scheme, "bearer") || c.isQuay() || c.login.Password+c.login.Auth == "" {
+func (c *Client) catalogWantsBasic(ctx context.Context, path string) bool {
+	login := c.keyring.loginsFor(path)[0]
+	if !strings.EqualFold(c.challenge.Scheme, "bearer") || c.isQuay() || login.Password+login.Auth == "" {
 		return false
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.origin.String()+"/v2/_catalog?n=1", nil)
@@ -97,25 +152,29 @@ func (c *Client) catalogWantsBasic(ctx context.Context) bool {
 	return response.StatusCode == http.StatusUnauthorized && strings.EqualFold(scheme, "basic")
 }
 
-// logIn returns an HTTP client that sends credentials to the registry's own host and to no other.
-func (c *Client) logIn(ctx context.Context, scope string) (*http.Client, error) {
+// logIn returns a transport that sends credentials to the registry's own host and to no other.
+func (c *Client) logIn(ctx context.Context, login authn.AuthConfig, wanted scope) (http.RoundTripper, error) {
 	auth := authn.Anonymous
-	if !c.anonymous() {
-		auth = authn.FromConfig(c.login)
+	if login != (authn.AuthConfig{}) {
+		auth = authn.FromConfig(login)
 	}
-	token := &transport.Token{Token: c.login.RegistryToken}
-	if strings.EqualFold(c.challenge.Scheme, "bearer") && token.Token == "" {
+	challenge := c.challenge
+	if wanted.basic {
+		challenge = &transport.Challenge{Scheme: "basic"}
+	}
+	token := &transport.Token{Token: login.RegistryToken}
+	if strings.EqualFold(challenge.Scheme, "bearer") && token.Token == "" {
 		var err error
-		if token, err = transport.Exchange(ctx, c.registry, auth, c.base, strings.Fields(scope), c.challenge); err != nil {
-			return nil, c.redact(fmt.Errorf("log in: %w", err))
+		if token, err = transport.Exchange(ctx, c.registry, auth, c.base, strings.Fields(wanted.access), challenge); err != nil {
+			return nil, c.redact(fmt.Errorf("log in: %w", explainRealm(err)))
 		}
 		token.Token = cmp.Or(token.Token, token.AccessToken)
 	}
-	authorized, err := transport.FromToken(c.registry, auth, scopeKeeper{c.base, scope}, c.challenge, token)
+	authorized, err := transport.FromToken(c.registry, auth, scopeKeeper{c.base, wanted.access}, challenge, token)
 	if err != nil {
 		return nil, c.redact(err)
 	}
-	return newHTTPClient(authorized), nil
+	return authorized, nil
 }
 
 func newHTTPClient(next http.RoundTripper) *http.Client {

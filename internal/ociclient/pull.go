@@ -6,19 +6,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
-	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
 )
 
-// Registries commonly accept no manifest larger than this. The remote package would read 100 MiB.
-const maxManifestSize limit.Bytes = 4 << 20
+const (
+	// Registries commonly accept no manifest larger than this.
+	maxManifestSize limit.Bytes = 4 << 20
+	// A reply is read this far, so that its digest can tell a manifest that is too large from a wrong reply.
+	// The remote package would read 100 MiB.
+	maxManifestReply limit.Bytes = 16 << 20
+)
 
 // Manifest is an image's manifest, or an index of several.
 type Manifest struct {
@@ -47,7 +50,7 @@ func (c *Client) Target(ctx context.Context, repository, tag string) (Target, er
 		return target, err
 	}
 	// A reply to HEAD has no body, and only the body tells the registry's own refusal from a proxy's.
-	data, err := c.getManifest(ctx, repository, tag)
+	data, err := c.getManifestReply(ctx, repository, tag)
 	if err != nil {
 		return Target{}, err
 	}
@@ -85,8 +88,18 @@ func (c *Client) headTarget(ctx context.Context, repository, tag string) (Target
 	return Target{}, nil
 }
 
-// getManifest downloads a manifest, and leaves it to the caller to check its digest.
-func (c *Client) getManifest(ctx context.Context, repository, tagOrDigest string) ([]byte, error) {
+// getManifest downloads a manifest whose digest is not known. The error for an oversized one matches *limit.Error.
+func (c *Client) getManifest(ctx context.Context, repository, tag string) ([]byte, error) {
+	data, err := c.getManifestReply(ctx, repository, tag)
+	if limit.Bytes(len(data)) > maxManifestSize {
+		return nil, errManifestSize
+	}
+	return data, err
+}
+
+// getManifestReply leaves it to the caller to check the reply's digest and size.
+// Its errors never match *limit.Error, which callers remember as the image's own fault.
+func (c *Client) getManifestReply(ctx context.Context, repository, tagOrDigest string) ([]byte, error) {
 	options, err := c.remoteOptions(ctx, repository)
 	if err != nil {
 		return nil, err
@@ -94,8 +107,8 @@ func (c *Client) getManifest(ctx context.Context, repository, tagOrDigest string
 	// A digest is passed as a tag, which gives the same URL. Otherwise remote would check it,
 	// and report a mismatch with an error that cannot be told from other failures.
 	descriptor, err := remote.Get(c.registry.Repo(repository).Tag(tagOrDigest), options...)
-	if _, tooLarge := errors.AsType[*limit.Error](err); tooLarge {
-		return nil, manifestSizeError{err}
+	if limit.IsExceeded(err) {
+		return nil, fmt.Errorf("the reply for the manifest %s is larger than %s", tagOrDigest, maxManifestReply)
 	} else if err != nil {
 		return nil, c.remoteError(err)
 	}
@@ -105,58 +118,23 @@ func (c *Client) getManifest(ctx context.Context, repository, tagOrDigest string
 // Manifest reads a manifest by its digest. The result is empty if the manifest has a format that no
 // bundle uses. The error for an oversized manifest matches *limit.Error.
 func (c *Client) Manifest(ctx context.Context, repository, digest string) (Manifest, error) {
-	data, err := c.getManifest(ctx, repository, digest)
+	data, err := c.getManifestReply(ctx, repository, digest)
 	if err != nil {
 		return Manifest{}, err
 	}
 	var manifest Manifest
-	parsed := json.Unmarshal(data, &manifest) == nil
+	tooLarge := limit.Bytes(len(data)) > maxManifestSize
+	parsed := !tooLarge && json.Unmarshal(data, &manifest) == nil
 	switch {
 	case parsed && manifest.SchemaVersion == 1:
 		// The digest of this old format leaves out the signatures, so it would never match.
 		return Manifest{}, nil
 	case digestOf(data) != digest:
 		return Manifest{}, corrupt("manifest", digest)
+	case tooLarge:
+		return Manifest{}, errManifestSize
 	case !parsed:
 		return Manifest{}, nil
 	}
 	return manifest, nil
-}
-
-// OpenBlob streams a config or a layer. Reading fails with a *limit.Error past limits.blobSize.
-// The digest is checked at the end, so only a caller that reads that far learns of ErrCorrupt.
-func (c *Client) OpenBlob(ctx context.Context, repository string, digest v1.Hash) (io.ReadCloser, error) {
-	options, err := c.remoteOptions(ctx, repository)
-	if err != nil {
-		return nil, err
-	}
-	// Unlike the layers of a remote.Image, this one never follows the URLs that a manifest may give for it.
-	layer, err := remote.Layer(c.registry.Repo(repository).Digest(digest.String()), options...)
-	if err != nil {
-		return nil, c.remoteError(err)
-	}
-	body, err := layer.Compressed()
-	if err != nil {
-		return nil, c.remoteError(err)
-	}
-	return readCloser{limit.Reader(blobReader{body, digest, c}, "blobSize", c.options.Limits.BlobSize), body}, nil
-}
-
-// blobReader turns the errors of a blob that the remote package reads and verifies into ours.
-type blobReader struct {
-	body   io.Reader
-	digest v1.Hash
-	client *Client
-}
-
-func (b blobReader) Read(p []byte) (int, error) {
-	n, err := b.body.Read(p)
-	switch {
-	case errors.Is(err, httpclient.ErrCutOff):
-		err = b.client.redact(err)
-	case err != nil && !errors.Is(err, io.EOF):
-		// remote does not export its error for a wrong digest, but every other failure matches ErrCutOff.
-		err = corrupt("blob", b.digest.String())
-	}
-	return n, err
 }

@@ -56,7 +56,7 @@ func (t remoteTransport) RoundTrip(request *http.Request) (*http.Response, error
 	}
 	switch {
 	case resource == "manifests":
-		response.Body = readCloser{limit.Reader(response.Body, "manifestSize", maxManifestSize), response.Body}
+		response.Body = readCloser{limit.Reader(response.Body, "manifestSize", maxManifestReply), response.Body}
 	case resource == "blobs" && request.Method == http.MethodHead && isRefusalStatus(response.StatusCode):
 		// Some registries forbid reading a repository that does not exist yet, and remote would give up.
 		// If the upload is forbidden too, its reply has a body that says why.

@@ -3,6 +3,7 @@ package ociclient
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -41,6 +42,18 @@ func (b bodyRewinder) RoundTrip(r *http.Request) (*http.Response, error) {
 	return b.next.RoundTrip(r)
 }
 
+// bodyBounder cuts a reply's body short, since transport.Ping would read to the end of one that has none.
+type bodyBounder struct{ next http.RoundTripper }
+
+func (b bodyBounder) RoundTrip(r *http.Request) (*http.Response, error) {
+	const kept = 32 << 10
+	response, err := b.next.RoundTrip(r)
+	if err == nil {
+		response.Body = readCloser{io.LimitReader(response.Body, kept), response.Body}
+	}
+	return response, err
+}
+
 // scopeKeeper adds the session's scope to a challenge that names none. A transport from transport.FromToken
 // learns scopes only from challenges, so it would otherwise renew an expired token with no access at all.
 type scopeKeeper struct {
@@ -50,7 +63,7 @@ type scopeKeeper struct {
 
 func (k scopeKeeper) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := k.next.RoundTrip(r)
-	if err != nil || k.scope == noScope {
+	if err != nil || k.scope == noAccess {
 		return response, err
 	}
 	if challenge := response.Header.Get("WWW-Authenticate"); challenge != "" && !strings.Contains(challenge, "scope=") {

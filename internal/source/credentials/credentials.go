@@ -20,6 +20,23 @@ type Reader struct {
 	Secret func(ctx context.Context, name, key string) ([]byte, error)
 }
 
+// ReadDockerConfig is Read for a Docker config, which a Secret has under one of two keys.
+func (r Reader) ReadDockerConfig(ctx context.Context, token config.Token) (string, error) {
+	text, err := r.Read(ctx, token, ".dockerconfigjson")
+	if err != nil && token.SecretName != "" {
+		if older, err := r.Read(ctx, token, ".dockercfg"); err == nil {
+			return older, nil
+		}
+	}
+	return text, err
+}
+
+// MayRunHelpers reports whether a Docker config is the user's own, and so may name a program to run.
+// In a pod, a file may be a mounted Secret, and the right to write a Secret is not the right to run anything.
+func MayRunHelpers(token config.Token) bool {
+	return token.File != "" && os.Getenv("KUBERNETES_SERVICE_HOST") == ""
+}
+
 // Read returns the credentials, or "" if none are configured. A place that
 // is named but empty is an error, since going on anonymously would hide private packages.
 func (r Reader) Read(ctx context.Context, token config.Token, secretKey string) (string, error) {

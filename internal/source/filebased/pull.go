@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -12,7 +13,9 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/ociclient"
 	"catalogsync/internal/source"
 	"catalogsync/internal/source/image"
 )
@@ -197,7 +200,12 @@ func (p *pull) readLayer(ctx context.Context, i int, pick func(position int, nam
 		return err
 	}
 	_, err := p.from.Pull(ctx, p.descriptors[i], func(stream io.Reader) error { return p.from.EachEntry(stream, "imageSize", p.Limits.ImageSize, visit) })
-	if err = cmp.Or(r.finish(), err); err != nil {
+	// What the reader makes of bytes that are not the layer's says nothing about the image.
+	readerErr := r.finish()
+	if errors.Is(err, ociclient.ErrCorrupt) || errors.Is(err, httpclient.ErrCutOff) {
+		return err
+	}
+	if err = cmp.Or(readerErr, err); err != nil {
 		return err
 	}
 	if isNew {

@@ -17,11 +17,11 @@ import (
 	"catalogsync/internal/source"
 )
 
-// Pull streams a layer to read, and checks its digest. It returns how many bytes it downloaded, which need not be what the manifest declares.
+// Pull streams a layer or a config to read, and checks its digest. It returns how many bytes it downloaded, which need not be what the manifest declares.
 func (r Repository) Pull(ctx context.Context, layer v1.Descriptor, read func(io.Reader) error) (size int64, err error) {
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("layer %s: %w", layer.Digest, err)
+			err = fmt.Errorf("%s %s: %w", kindOf(layer), layer.Digest, err)
 		}
 	}()
 	blob, err := r.Client.OpenBlob(ctx, r.Name, layer.Digest)
@@ -31,7 +31,7 @@ func (r Repository) Pull(ctx context.Context, layer v1.Descriptor, read func(io.
 	defer blob.Close()
 	stream := &download{from: blob}
 	err = read(stream)
-	if err != nil && !errors.Is(err, source.ErrInvalid) {
+	if err != nil && !errors.Is(err, source.ErrInvalid) && !limit.IsExceeded(err) {
 		return 0, err
 	}
 	// Only the end of the download shows whether these were the bytes that were pushed. If not, what they held says nothing.
@@ -39,6 +39,13 @@ func (r Repository) Pull(ctx context.Context, layer v1.Descriptor, read func(io.
 		return 0, downloadErr
 	}
 	return stream.size, err
+}
+
+func kindOf(blob v1.Descriptor) string {
+	if blob.MediaType.IsConfig() {
+		return "config"
+	}
+	return "layer"
 }
 
 // download counts bytes, and repeats its first error, which a decompressor above it may have swallowed or reworded.

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -99,15 +100,17 @@ func hasPlatform(entry v1.Descriptor) bool {
 
 // labels returns none for a config that is not an image's.
 func (s *Search) labels(ctx context.Context, config v1.Descriptor) (map[string]string, error) {
-	if !config.MediaType.IsConfig() || config.Size > int64(s.Limits.BlobSize) {
+	if !config.MediaType.IsConfig() {
 		return nil, nil
 	}
-	blob, err := s.Client.OpenBlob(ctx, s.Name, config.Digest)
-	if err != nil {
-		return nil, err
+	if config.Size > int64(s.Limits.BlobSize) {
+		return nil, fmt.Errorf("the image's config %w", limit.Exceeded("blobSize", s.Limits.BlobSize))
 	}
-	defer blob.Close()
-	data, err := archive.ReadBlob(blob, s.Limits)
+	var data []byte
+	_, err := s.Pull(ctx, config, func(blob io.Reader) (err error) {
+		data, err = archive.ReadBlob(blob, s.Limits)
+		return err
+	})
 	var image struct {
 		Config struct{ Labels map[string]string }
 	}

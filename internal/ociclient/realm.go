@@ -1,0 +1,60 @@
+package ociclient
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+)
+
+// tokenServiceMark is a URL's fragment, which is never sent.
+const tokenServiceMark = "token-service"
+
+// routeToTokenService allows a token service on another port of the registry's own address.
+//
+// go-containerregistry refuses a realm at a private address unless the port is the registry's too. So it is
+// given a challenge that names the registry's port, and a transport that sends those requests to the real one.
+// Any other private address stays refused, since a registry must not direct us at other hosts of our network.
+func routeToTokenService(challenge *transport.Challenge, origin url.URL, next http.RoundTripper) (*transport.Challenge, http.RoundTripper) {
+	realm, err := url.Parse(challenge.Parameters["realm"])
+	if err != nil || realm.Host == origin.Host || realm.Hostname() != origin.Hostname() || net.ParseIP(realm.Hostname()) == nil {
+		return challenge, next
+	}
+	router := tokenServiceRouter{next: next, from: origin.Host, to: realm.Host}
+	realm.Host, realm.Fragment = origin.Host, tokenServiceMark
+	routed := *challenge
+	routed.Parameters = maps.Clone(challenge.Parameters)
+	routed.Parameters["realm"] = realm.String()
+	return &routed, router
+}
+
+type tokenServiceRouter struct {
+	next     http.RoundTripper
+	from, to string
+}
+
+func (t tokenServiceRouter) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.URL.Host != t.from || r.URL.Fragment != tokenServiceMark {
+		return t.next.RoundTrip(r)
+	}
+	r = r.Clone(r.Context())
+	r.Host, r.URL.Host, r.URL.Fragment = t.to, t.to, ""
+	response, err := t.next.RoundTrip(r)
+	if err != nil {
+		// The client above names the registry's port in its message.
+		return nil, fmt.Errorf("the token service at %s: %w", t.to, err)
+	}
+	return response, nil
+}
+
+// explainRealm adds the way out to go-containerregistry's refusal of a realm, which has no type of its own.
+func explainRealm(err error) error {
+	if strings.Contains(err.Error(), "is a private or link-local address") {
+		return fmt.Errorf("%w; a token service needs a DNS name, or the same address as the registry has in the config", err)
+	}
+	return err
+}
