@@ -135,7 +135,7 @@ func TestAnOversizedManifestIsRejectedOnce(t *testing.T) {
 func TestABlobThatIsLargerThanItsManifestSays(t *testing.T) {
 	r := registryWithAlpha(t)
 	r.Break("/blobs/", harness.Reply(http.StatusOK, strings.Repeat("x", 128<<10)))
-	harness.Contains(t, syncOnce(t, 0, "limits: {blobSize: 64KiB}\nsources:\n"+r.Source("ops", "ops")), "exceeds limits.blobSize")
+	harness.Contains(t, syncOnce(t, 1, "limits: {blobSize: 64KiB}\nsources:\n"+r.Source("ops", "ops")), "exceeds limits.blobSize")
 }
 
 func TestBadRepliesForAManifest(t *testing.T) {
