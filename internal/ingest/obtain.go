@@ -78,7 +78,7 @@ func (b *Batch) obtain(ctx context.Context, offered offer) (obtained, error) {
 	known.Lock()
 	defer known.Unlock()
 
-	earlier := known.releases
+	earlier := b.applicable(known.releases, offered, ref)
 	if ref.IsIndex {
 		// An earlier download has found out which of the index's images is the bundle, unless it names the index itself.
 		earlier = slices.DeleteFunc(slices.Clone(earlier), func(r store.Release) bool { return r.Image == ref.Image })
