@@ -45,6 +45,10 @@ func (s *Secrets) Read(ctx context.Context, name, key string) ([]byte, error) {
 	if secret == nil {
 		return nil, fmt.Errorf("namespace %s has no such Secret", c.namespace)
 	}
+	// Such a Secret has the key `token` too, and whoever writes an OperatorSource chooses where that is sent.
+	if kind, _ := Decode[string](secret, "type"); kind == "kubernetes.io/service-account-token" {
+		return nil, errors.New("it is a ServiceAccount's token, which is never sent to a registry")
+	}
 	data, err := Decode[map[string][]byte](secret, "data")
 	value, found := data[key]
 	if err != nil || !found {
