@@ -31,6 +31,8 @@ func (b *Batch) choose(ctx context.Context, key string, record store.Record, off
 	outcome := Outcome{Key: key, Record: record}
 	// undecided is set if some offer could not be judged, in which case the earlier judgements of it still hold.
 	undecided := false
+	// digestInSource is what the source has under the item's name now. It stays empty if the source was not asked, or did not say.
+	digestInSource := ""
 	for i, offered := range offers {
 		got, err := b.judge(ctx, key, offered)
 		if errors.Is(err, source.ErrGone) {
@@ -40,6 +42,9 @@ func (b *Batch) choose(ctx context.Context, key string, record store.Record, off
 			continue
 		}
 		outcome.Gone, outcome.NewContent = nil, outcome.NewContent || got.isNew
+		if offered.stored == nil {
+			digestInSource = got.offeredDigest
+		}
 		if errors.Is(err, errNeedsDownload) {
 			undecided, outcome.Record.Fingerprint = true, ""
 			continue
@@ -62,7 +67,7 @@ func (b *Batch) choose(ctx context.Context, key string, record store.Record, off
 		outcome.keepRejections(old)
 	}
 	if outcome.Artifact == nil && old.LastGood() != nil {
-		b.keepLastGood(ctx, &outcome, *old.LastGood())
+		b.keepLastGood(ctx, &outcome, *old.LastGood(), digestInSource)
 	}
 	return outcome
 }
@@ -84,8 +89,12 @@ func (b *Batch) judge(ctx context.Context, key string, offered offer) (obtained,
 }
 
 // keepLastGood serves the last good release again, or withholds it. Unlike `strict`, `verify` does take away what is served.
-func (b *Batch) keepLastGood(ctx context.Context, outcome *Outcome, last store.Release) {
+func (b *Batch) keepLastGood(ctx context.Context, outcome *Outcome, last store.Release, digestInSource string) {
 	release, artifact, err := b.lastGood(ctx, outcome.Key, last)
+	wasReplaced := digestInSource != "" && digestInSource != last.Digest
+	if err == nil && wasReplaced && b.imageIsLost(ctx, outcome.Key, release) {
+		release, artifact, err = b.inline(ctx, release, artifact)
+	}
 	if artifact == nil {
 		outcome.Record.Fingerprint = ""
 	}

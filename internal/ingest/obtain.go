@@ -21,6 +21,8 @@ type obtained struct {
 	artifact *catalog.Artifact
 	// isNew is set if no record knew the release's digest.
 	isNew bool
+	// offeredDigest is set whenever the offer could be resolved, even if its content could not be had.
+	offeredDigest string
 }
 
 // knownDigest is what earlier downloads of one digest came to, under any name in the source.
@@ -98,6 +100,7 @@ func (b *Batch) obtain(ctx context.Context, offered offer) (obtained, error) {
 		}
 	}
 	got.isNew = err == nil && !known.inRecord
+	got.offeredDigest = ref.Digest
 	return got, err
 }
 

@@ -5,6 +5,8 @@ import "errors"
 var (
 	// ErrGone means that the source itself says an item or a release is not there.
 	ErrGone = errors.New("it is gone")
+	// ErrMissing means that something cannot be had from the source. A proxy may have said so, so unlike ErrGone it removes nothing.
+	ErrMissing = errors.New("it is missing")
 	// ErrForbidden comes with ErrGone when revoked credentials would get the same answer.
 	ErrForbidden = errors.New("it may not be read")
 	// ErrUnverifiable means that there are credentials, and no way to tell whether they still work.

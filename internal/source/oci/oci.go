@@ -163,9 +163,12 @@ func (v *view) Lookup(ctx context.Context, key string) (source.Item, error) {
 	return newItem(repository, tag, ref.Digest), err
 }
 
-// Resolve reads a tag's digest.
+// Resolve reads a tag's digest. Given a digest in the tag's place, it shows whether the registry still has that image.
 func (v *view) Resolve(ctx context.Context, item source.Item, tag string) (source.Ref, error) {
 	target, err := v.client.Target(ctx, v.path(item.Repository), tag)
+	if errors.Is(err, ociclient.ErrMissing) {
+		err = source.Mark(err, source.ErrMissing)
+	}
 	if errors.Is(err, ociclient.ErrNotFound) {
 		err = source.Mark(err, source.ErrGone)
 	}
