@@ -3,16 +3,12 @@ package httpserver
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
 	"net/http"
-	"net/netip"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/klauspost/compress/gzhttp"
@@ -50,13 +46,14 @@ type Daemon interface {
 }
 
 type routes struct {
-	daemon Daemon
-	log    *slog.Logger
+	daemon   Daemon
+	log      *slog.Logger
+	modified *modifiedTimes
 }
 
 // NewServer returns the HTTP server, with its timeouts and caps set.
 func NewServer(daemon Daemon, metrics http.Handler, log *slog.Logger) *http.Server {
-	r := routes{daemon, log}
+	r := routes{daemon, log, &modifiedTimes{byCatalog: map[string]datedContent{}}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", r.ready)
@@ -74,7 +71,7 @@ func NewServer(daemon Daemon, metrics http.Handler, log *slog.Logger) *http.Serv
 	mux.Handle("GET /api/v1/catalogs/{name}/export/archives", r.privileged(r.export(true)))
 	pages.Register(mux, daemon, log)
 	return &http.Server{
-		Handler:           http.NewCrossOriginProtection().Handler(withWriteTimeout(mux)),
+		Handler:           http.NewCrossOriginProtection().Handler(withWriteTimeout(r.refuseRebinding(mux))),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      writeTimeout,
@@ -116,31 +113,6 @@ func (r routes) ready(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok\n")
 }
 
-// privileged wants the webhook token, or a loopback caller if there is no token.
-func (r routes) privileged(next http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, request *http.Request) {
-		want, err := r.daemon.WebhookToken(request.Context())
-		caller, _ := netip.ParseAddrPort(request.RemoteAddr)
-		_, given, isBasic := request.BasicAuth()
-		if scheme, token, _ := strings.Cut(request.Header.Get("Authorization"), " "); !isBasic && strings.EqualFold(scheme, "Bearer") {
-			given = token
-		}
-		wantSum, givenSum := sha256.Sum256([]byte(want)), sha256.Sum256([]byte(given))
-		switch {
-		case err != nil:
-			r.log.Error("cannot read webhookTokenFile", "error", err)
-			http.Error(w, "the daemon cannot read its webhookTokenFile", http.StatusInternalServerError)
-		case want == "" && !caller.Addr().IsLoopback():
-			http.Error(w, "set webhookTokenFile to allow callers other than loopback", http.StatusForbidden)
-		case want != "" && subtle.ConstantTimeCompare(wantSum[:], givenSum[:]) != 1:
-			w.Header().Set("WWW-Authenticate", `Basic realm="catalogsync"`)
-			http.Error(w, "this needs the webhook token, as a bearer token or a basic password", http.StatusUnauthorized)
-		default:
-			next(w, request)
-		}
-	}
-}
-
 func queryFlag(w http.ResponseWriter, request *http.Request, name string) (value, ok bool) {
 	if !request.URL.Query().Has(name) {
 		return false, true
@@ -164,24 +136,6 @@ func (r routes) trigger(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, err.Error(), http.StatusConflict)
 	default:
 		w.WriteHeader(http.StatusAccepted)
-	}
-}
-
-func (r routes) fbc(w http.ResponseWriter, request *http.Request) {
-	c := r.daemon.Catalog(request.PathValue("name"))
-	if c == nil {
-		http.Error(w, export.ErrUnknownCatalog.Error(), http.StatusNotFound)
-		return
-	}
-	// The tag is weak because it holds with and without gzip.
-	tag := strconv.Quote(c.Digest())
-	w.Header().Set("ETag", "W/"+tag)
-	w.Header().Set("Cache-Control", "no-cache")
-	w.Header().Set("Content-Type", "application/jsonl")
-	if known := request.Header.Get("If-None-Match"); known == "*" || strings.Contains(known, tag) {
-		w.WriteHeader(http.StatusNotModified)
-	} else if request.Method != http.MethodHead {
-		r.abortOn(export.FBC(w, c.Snapshot), request)
 	}
 }
 
