@@ -100,7 +100,7 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	}
 	view.Selected = &channelView{
 		Name: name, Deprecation: deprecationOf(member.Package, name, ""), Head: channel.Head().Bundle,
-		Versions: listVersions(member.Package, channel, view.Why.KeptOut), ClusterExtension: clusterExtension(member.Name, name),
+		Versions: listVersions(member.Package, channel, view.Why.KeptOut), ClusterExtension: clusterExtension(member.Name, name, c.Name),
 	}
 	if !s.daemon.Unannounced(c) {
 		view.Selected.Subscription = subscription(member.Name, name, c.Name, cmp.Or(namespace, "olm"))

@@ -25,6 +25,7 @@ func subscription(pkg, channel, source, namespace string) string {
 	return fmt.Sprintf(subscriptionText, scalar(objectName(pkg)), scalar(pkg), scalar(channel), scalar(source), scalar(namespace))
 }
 
+// extensionText selects the catalog, since OLM v1 would otherwise take versions that this one keeps out from any other.
 const extensionText = `apiVersion: olm.operatorframework.io/v1
 kind: ClusterExtension
 metadata:
@@ -36,13 +37,16 @@ spec:
   source:
     sourceType: Catalog
     catalog:
+      selector:
+        matchLabels:
+          olm.operatorframework.io/metadata.name: %[5]s
       packageName: %[3]s
       channels:
         - %[4]s`
 
-func clusterExtension(pkg, channel string) string {
+func clusterExtension(pkg, channel, catalog string) string {
 	name := objectName(pkg)
-	return fmt.Sprintf(extensionText, scalar(name), scalar(strings.ReplaceAll(name, ".", "-")), scalar(pkg), scalar(channel))
+	return fmt.Sprintf(extensionText, scalar(name), scalar(strings.ReplaceAll(name, ".", "-")), scalar(pkg), scalar(channel), scalar(catalog))
 }
 
 // scalar quotes all but plain words, so that YAML reads 4.10 and "no" as text, and no name adds a field.
