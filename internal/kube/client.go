@@ -7,12 +7,16 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -51,10 +55,24 @@ func NewClient(cfg config.Kubernetes, log *slog.Logger) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kubernetes.namespace: %w", err)
 	}
+	if settings.Proxy == nil {
+		settings.Proxy = proxyExceptInCluster
+	}
 	settings.QPS, settings.Burst, settings.UserAgent = 50, 100, "catalogsync/"+version.String()
 	api, err := dynamic.NewForConfig(settings)
 	return &Client{api, cmp.Or(cfg.Namespace, namespace)}, err
 }
+
+// proxyExceptInCluster keeps a pod's calls to its own API server from the proxy that is meant for registries, which cannot reach that address.
+func proxyExceptInCluster(request *http.Request) (*url.URL, error) {
+	if request.URL.Hostname() == os.Getenv("KUBERNETES_SERVICE_HOST") {
+		return nil, nil
+	}
+	return proxyFromEnvironment(request)
+}
+
+// proxyFromEnvironment is client-go's default.
+var proxyFromEnvironment = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
 
 // Namespace returns the daemon's own namespace.
 func (c *Client) Namespace() string { return c.namespace }
