@@ -35,6 +35,7 @@ func List(ctx context.Context, request Request, content *export.Content, cfg *co
 	found := collector{
 		report: &Report{Catalog: request.Catalog, Digest: content.Digest(), Images: []Image{}, Warnings: []Warning{}},
 		images: map[Reference]*Image{}, parsed: map[string]Reference{}, invalid: map[string][]string{},
+		doubtful: map[string]*doubt{},
 	}
 	for _, member := range content.BeforeRewrite.Packages() {
 		if err := found.addPackage(ctx, member.Package); err != nil {
@@ -60,7 +61,11 @@ type collector struct {
 	parsed map[string]Reference
 	// invalid has the bundles that hold each text that does not parse.
 	invalid map[string][]string
+	// doubtful has the texts that may name an image which the operator needs.
+	doubtful map[string]*doubt
 }
+
+type doubt struct{ places, packages []string }
 
 func (c *collector) addPackage(ctx context.Context, pkg *catalog.Package) error {
 	var withoutOperator []string
@@ -88,6 +93,10 @@ func (c *collector) addPackage(ctx context.Context, pkg *catalog.Package) error 
 }
 
 func (c *collector) add(m mention, pkg, bundle string) {
+	if m.doubtfulIn != "" {
+		c.addDoubt(m, pkg)
+		return
+	}
 	source, known := c.parsed[m.text]
 	if !known {
 		var err error
@@ -108,6 +117,25 @@ func (c *collector) add(m mention, pkg, bundle string) {
 	}
 }
 
+func (c *collector) addDoubt(m mention, pkg string) {
+	if c.doubtful[m.text] == nil {
+		c.doubtful[m.text] = new(doubt)
+	}
+	found := c.doubtful[m.text]
+	found.places, found.packages = withSorted(found.places, m.doubtfulIn), withSorted(found.packages, pkg)
+}
+
+func (c *collector) warnOfDoubts() {
+	for _, text := range slices.Sorted(maps.Keys(c.doubtful)) {
+		if source, err := parseReference(text); err == nil && c.images[source] != nil {
+			continue
+		}
+		found := c.doubtful[text]
+		c.report.warn(PossibleImage, "%.300q, in %s of %s, may name an image, and is not listed",
+			text, redact.FirstFew(found.places), redact.FirstFew(found.packages))
+	}
+}
+
 func (c *collector) finish() *Report {
 	for _, image := range c.images {
 		c.report.Images = append(c.report.Images, *image)
@@ -116,5 +144,6 @@ func (c *collector) finish() *Report {
 	for _, text := range slices.Sorted(maps.Keys(c.invalid)) {
 		c.report.warn(InvalidReference, "%.300q is not an image's name, and is left out; it is in %s", text, redact.FirstFew(c.invalid[text]))
 	}
+	c.warnOfDoubts()
 	return c.report
 }

@@ -43,6 +43,8 @@ const (
 	AsBundle    Role = "bundle"
 	AsRelated   Role = "related"
 	AsContainer Role = "container"
+	// AsSetting is for an image in a container's variables or arguments, other than RELATED_IMAGE_*.
+	AsSetting Role = "setting"
 )
 
 func (i Image) isBundle() bool { return slices.Contains(i.Roles, AsBundle) }
@@ -64,6 +66,7 @@ const (
 	ShortName        Code = "short-name"
 	InvalidReference Code = "invalid-reference"
 	NoOperatorImage  Code = "no-operator-image"
+	PossibleImage    Code = "possible-image"
 	OutOfDate        Code = "out-of-date"
 	Withheld         Code = "withheld"
 	OnlyPublished    Code = "only-published"
