@@ -15,7 +15,10 @@ config:
 # Names of Secrets in the release's namespace. Each is mounted at /etc/secrets/NAME, for the keys of the config that name a file.
 existingSecrets: []
 
-# Further variables for the daemon, such as HTTPS_PROXY.
+# A ConfigMap in the release's namespace whose certificates are trusted, beside the public ones. With `openshift`, the default is the cluster's bundle.
+trustedCAConfigMap: ""
+
+# Further variables for the daemon, such as HTTPS_PROXY. The NetworkPolicy allows the port of a proxy that is given here as a `value`.
 env: []
 
 # One pod is a Deployment. More are a StatefulSet, with a volume each, a leader and a disruption budget.
@@ -58,7 +61,7 @@ networkPolicy:
   grpcNamespaces: [olm, openshift-operator-lifecycle-manager]
   # These may reach HTTP, as may any with the label catalogsync/http-client=true.
   httpNamespaces: [monitoring, openshift-monitoring, openshift-user-workload-monitoring]
-  # The ports of registries, a proxy and the API server. DNS is always allowed.
+  # The ports of registries and the API server. DNS is always allowed.
   egressPorts: [80, 443, 6443, 8443]
   # Admit the host network to gRPC, which OLM dials from on OpenShift's hosted control planes.
   hostedControlPlane: false

@@ -73,15 +73,15 @@ func TestTheChartGivesWhatTheKustomizationsDo(t *testing.T) {
 	}
 	const policies = "networkPolicy.hostedControlPlane=true,networkPolicy.unpackEgress=true"
 	for kustomization, values := range map[string]string{
-		deployPath():                                                     "replicas=1",
-		deployPath("overlays", "ha"):                                     "replicas=2",
-		deployPath("overlays", "openshift"):                              "openshift=true",
-		deployPath("overlays", "legacy"):                                 "legacy.enabled=true",
-		deployPath("overlays", "openshift-legacy"):                       "legacy.enabled=true,openshift=true",
-		deployPath("overlays", "monitoring"):                             "serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true",
-		combined("hosted", "unpack-egress"):                              policies,
-		combined("ha", "hosted", "unpack-egress", "openshift"):           "replicas=2,openshift=true," + policies,
-		combined("ha", "hosted", "unpack-egress", "openshift", "legacy"): "replicas=2,openshift=true,legacy.enabled=true," + policies,
+		deployPath():                                           "replicas=1",
+		deployPath("overlays", "ha"):                           "replicas=2",
+		deployPath("overlays", "openshift"):                    "openshift=true",
+		deployPath("overlays", "legacy"):                       "legacy.enabled=true",
+		deployPath("overlays", "openshift-legacy"):             "legacy.enabled=true,openshift=true",
+		deployPath("overlays", "monitoring"):                   "serviceMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true",
+		combined("hosted", "unpack-egress"):                    policies,
+		combined("ha", "hosted", "unpack-egress", "openshift"): "replicas=2,openshift=true," + policies,
+		combined("ha", "hosted", "unpack-egress", "openshift", "legacy", "secret-policy"): "replicas=2,openshift=true,legacy.enabled=true," + policies,
 	} {
 		t.Run(values, func(t *testing.T) {
 			want := renderingOf(t, harness.Exec(t, kubectl, "kustomize", kustomization).Expect(t, 0).Stdout)

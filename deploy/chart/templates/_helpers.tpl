@@ -25,6 +25,17 @@ app.kubernetes.io/name: catalogsync
 {{- $all | compact | uniq | toJson }}
 {{- end }}
 
+{{/* This is a JSON list of the ports that the pod may reach, with those of its proxies. */}}
+{{- define "catalogsync.egressPorts" -}}
+{{- $all := toStrings .Values.networkPolicy.egressPorts }}
+{{- range .Values.env }}
+{{- if has (upper .name) (list "HTTP_PROXY" "HTTPS_PROXY") }}
+{{- $all = append $all (regexFind ":[0-9]+/?$" (.value | default "") | trimAll ":/") }}
+{{- end }}
+{{- end }}
+{{- $all | compact | uniq | toJson }}
+{{- end }}
+
 {{- define "catalogsync.claim" -}}
 accessModes: [ReadWriteOnce]
 {{- with .Values.storage.className }}

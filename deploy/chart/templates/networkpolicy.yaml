@@ -36,7 +36,7 @@ spec:
         - {port: 5353, protocol: UDP}
         - {port: 5353, protocol: TCP}
     - ports:
-        {{- range $policy.egressPorts }}
+        {{- range include "catalogsync.egressPorts" . | fromJsonArray }}
         - {port: {{ . }}}
         {{- end }}
 {{- if $policy.hostedControlPlane }}

@@ -6,6 +6,7 @@
 {{- range .Values.env }}
 {{- if and (hasPrefix "CATALOGSYNC_" .name) (has (trimPrefix "CATALOGSYNC_" .name) $own) }}{{ fail (printf "env has %s, which the chart sets itself; remove it" .name) }}{{ end }}
 {{- end }}
+{{- $trustedCA := .Values.trustedCAConfigMap | default (ternary "catalogsync-trusted-ca" "" (not (empty .Values.openshift))) }}
 apiVersion: apps/v1
 kind: {{ ternary "StatefulSet" "Deployment" $replicated }}
 metadata:
@@ -108,6 +109,10 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/catalogsync, readOnly: true}
             - {name: data, mountPath: /var/lib/catalogsync}
+            {{- if $trustedCA }}
+            # Go trusts the certificates in this folder, beside those of the image.
+            - {name: trusted-ca, mountPath: /etc/pki/tls/certs, readOnly: true}
+            {{- end }}
             {{- range $i, $name := .Values.existingSecrets }}
             - {name: secret-{{ $i }}, mountPath: /etc/secrets/{{ $name }}, readOnly: true}
             {{- end }}
@@ -117,6 +122,10 @@ spec:
         {{- if not $replicated }}
         - name: data
           persistentVolumeClaim: {claimName: {{ .Values.storage.existingClaim | default "catalogsync" | quote }}}
+        {{- end }}
+        {{- with $trustedCA }}
+        - name: trusted-ca
+          configMap: {name: {{ quote . }}}
         {{- end }}
         {{- range $i, $name := .Values.existingSecrets }}
         - name: secret-{{ $i }}

@@ -1,6 +1,16 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
+resources: [trusted-ca.yaml]
 patches:
+  # Go trusts the certificates in this folder, beside those of the image.
+  - target: {group: apps, name: catalogsync}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/volumeMounts/-
+        value: {name: trusted-ca, mountPath: /etc/pki/tls/certs, readOnly: true}
+      - op: add
+        path: /spec/template/spec/volumes/-
+        value: {name: trusted-ca, configMap: {name: catalogsync-trusted-ca}}
   # OpenShift assigns the user and the group, and refuses a pod that picks its own.
   - target: {group: apps, name: catalogsync}
     patch: |

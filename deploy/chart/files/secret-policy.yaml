@@ -1,0 +1,1 @@
+../../components/secret-policy/policy.yaml

@@ -1,0 +1,1 @@
+../../components/openshift/trusted-ca.yaml
