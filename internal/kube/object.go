@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kubejson "sigs.k8s.io/json"
 )
 
 // Object is an object as the API server returned it. Decode gives its parts a type.
@@ -57,9 +58,10 @@ func Encode[T any](value T) []byte {
 }
 
 // Decode reads a top-level field of an object, such as its spec. A nil object gives the zero value.
+// Keys are case-sensitive, as they are to the API server. Another spelling would otherwise get past its admission policies.
 func Decode[T any](o *Object, field string) (value T, err error) {
 	if o != nil {
-		err = json.Unmarshal(Encode(o.Object[field]), &value)
+		err = kubejson.UnmarshalCaseSensitivePreserveInts(Encode(o.Object[field]), &value)
 	}
 	return value, err
 }

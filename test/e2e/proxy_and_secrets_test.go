@@ -3,10 +3,13 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"catalogsync/internal/demo/cnrserver"
+	"catalogsync/internal/demo/sample"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
 )
@@ -17,7 +20,7 @@ func TestTheChartMountsTrustedCAsAndOpensTheProxysPort(t *testing.T) {
 		return helmTemplate(t, "own", "--set-json", chartSources, "--set", values).Expect(t, 0).Stdout
 	}
 	const mount = "mountPath: /etc/pki/tls/certs"
-	harness.Contains(t, rendered("openshift=true"), mount, `configMap: {name: "catalogsync-trusted-ca"}`, `inject-trusted-cabundle: "true"`)
+	harness.Contains(t, rendered("openshift=true"), mount, "name: catalogsync-trusted-ca", "key: ca-bundle.crt", `inject-trusted-cabundle: "true"`)
 	own := rendered("trustedCAConfigMap=ours,env[0].name=HTTPS_PROXY,env[0].value=http://me:1@proxy.example.com:3128/")
 	harness.Contains(t, own, mount, `configMap: {name: "ours"}`, "{port: 3128}", "{port: 443}")
 	expectEqual(t, "a mount with no CAs", strings.Contains(rendered("replicas=1"), mount), false)
@@ -48,4 +51,17 @@ func TestAnOperatorSourceNamesOnlyASecretThatItsAuthorMayRead(t *testing.T) {
 	kubectl(theirs).Expect(t, 0)
 	kubectl(patch(`{"publisher":"Ann"}`)+asAnn).Expect(t, 0)
 	harness.Contains(t, kubectl(patch(`{"endpoint":"https://ann.example.com/cnr"}`)+asAnn).Expect(t, 1).Stderr, refusal)
+	harness.Contains(t, kubectl(patch(`{"registryNamespace":"private"}`)+asAnn).Expect(t, 1).Stderr, refusal)
+}
+
+func TestAServiceAccountsTokenIsNeverSentToARegistry(t *testing.T) {
+	p := deployApart(t, "overlays/legacy")
+	p.registry.PushOperator("mine", "1.0.0", sample.New("a", "1.0.0"))
+	p.Apply(t, fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, stringData: {token: %q},
+		metadata: {name: account, namespace: %s, annotations: {kubernetes.io/service-account.name: catalogsync}}}`,
+		cnrserver.Token("robot", "password"), p.namespace))
+	p.registry.SetPassword("robot", "password")
+	p.start("")
+	p.operatorSource("mine", "", "authorizationToken: {secretName: account}")
+	p.awaitPhase(cluster.OperatorSources, "mine", "Configuring", "never sent to a registry")
 }

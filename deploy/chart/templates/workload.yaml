@@ -6,7 +6,6 @@
 {{- range .Values.env }}
 {{- if and (hasPrefix "CATALOGSYNC_" .name) (has (trimPrefix "CATALOGSYNC_" .name) $own) }}{{ fail (printf "env has %s, which the chart sets itself; remove it" .name) }}{{ end }}
 {{- end }}
-{{- $trustedCA := .Values.trustedCAConfigMap | default (ternary "catalogsync-trusted-ca" "" (not (empty .Values.openshift))) }}
 apiVersion: apps/v1
 kind: {{ ternary "StatefulSet" "Deployment" $replicated }}
 metadata:
@@ -109,7 +108,7 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/catalogsync, readOnly: true}
             - {name: data, mountPath: /var/lib/catalogsync}
-            {{- if $trustedCA }}
+            {{- if or .Values.trustedCAConfigMap .Values.openshift }}
             # Go trusts the certificates in this folder, beside those of the image.
             - {name: trusted-ca, mountPath: /etc/pki/tls/certs, readOnly: true}
             {{- end }}
@@ -123,9 +122,13 @@ spec:
         - name: data
           persistentVolumeClaim: {claimName: {{ .Values.storage.existingClaim | default "catalogsync" | quote }}}
         {{- end }}
-        {{- with $trustedCA }}
+        {{- if .Values.trustedCAConfigMap }}
         - name: trusted-ca
-          configMap: {name: {{ quote . }}}
+          configMap: {name: {{ quote .Values.trustedCAConfigMap }}}
+        {{- else if .Values.openshift }}
+        # Naming the key makes the pod wait until OpenShift has written it, since the certificates are read only once.
+        - name: trusted-ca
+          configMap: {name: catalogsync-trusted-ca, items: [{key: ca-bundle.crt, path: ca-bundle.crt}]}
         {{- end }}
         {{- range $i, $name := .Values.existingSecrets }}
         - name: secret-{{ $i }}

@@ -10,7 +10,8 @@ patches:
         value: {name: trusted-ca, mountPath: /etc/pki/tls/certs, readOnly: true}
       - op: add
         path: /spec/template/spec/volumes/-
-        value: {name: trusted-ca, configMap: {name: catalogsync-trusted-ca}}
+        # Naming the key makes the pod wait until OpenShift has written it, since the certificates are read only once.
+        value: {name: trusted-ca, configMap: {name: catalogsync-trusted-ca, items: [{key: ca-bundle.crt, path: ca-bundle.crt}]}}
   # OpenShift assigns the user and the group, and refuses a pod that picks its own.
   - target: {group: apps, name: catalogsync}
     patch: |

@@ -17,10 +17,11 @@ spec:
     - name: unchanged
       expression: >-
         oldObject != null && oldObject.?spec.?authorizationToken.?secretName.orValue('') == variables.secret &&
-        oldObject.?spec.?endpoint.orValue('') == object.?spec.?endpoint.orValue('')
+        oldObject.?spec.?endpoint.orValue('') == object.?spec.?endpoint.orValue('') &&
+        oldObject.?spec.?registryNamespace.orValue('') == object.?spec.?registryNamespace.orValue('')
   validations:
     - expression: >-
         variables.secret == '' || variables.unchanged ||
         authorizer.group('').resource('secrets').namespace(request.namespace).name(variables.secret).check('get').allowed()
-      message: Only someone who may read a Secret can name it in an OperatorSource, or change the endpoint that it is sent to.
+      message: Only someone who may read a Secret can name it in an OperatorSource, or change the endpoint or the registryNamespace that it is used for.
       reason: Forbidden

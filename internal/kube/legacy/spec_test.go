@@ -47,6 +47,15 @@ func TestAMalformedObjectNamesItsField(t *testing.T) {
 	}
 }
 
+// Marketplace's CRDs keep unknown keys, and the policy on Secrets sees only the true ones.
+func TestAKeyInAnotherCaseNamesNoSecret(t *testing.T) {
+	const spec = `{endpoint: "https://quay.example.com/cnr", registryNamespace: team, authorizationToken: {secretname: theirs}}`
+	parsed, err := parseYAML(t, kube.OperatorSource, "name: a", spec)
+	if err != nil || parsed.OperatorSource.AuthorizationToken.SecretName != "" {
+		t.Errorf("got %+v and %v", parsed.OperatorSource, err)
+	}
+}
+
 func TestExtendGivesEachNameOneOwner(t *testing.T) {
 	var specs Specs
 	add := func(k kube.Kind, metadata, spec string) {
