@@ -79,7 +79,7 @@ func (c *collector) addPackage(ctx context.Context, pkg *catalog.Package) error 
 			c.report.noteIncomplete("bundle %s: %v", bundle.Name, err)
 		case err != nil:
 			return fmt.Errorf("bundle %s: %w", bundle.Name, err)
-		case bundle.Image != "" && len(mentions) == 1:
+		case bundle.Image != "" && !slices.ContainsFunc(mentions, mention.isOfOperator):
 			withoutOperator = append(withoutOperator, bundle.Name)
 		}
 		for _, m := range mentions {

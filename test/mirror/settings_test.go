@@ -5,7 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/operator-framework/operator-registry/alpha/property"
+
 	"catalogsync/internal/archive"
+	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
 )
 
@@ -40,4 +43,14 @@ data: {config: "one:\n  r.example.com/plugin:1\ntwo: r.example.com/agent:1\n"}}`
 		`"r.example.com/plugin:1", in a manifest of db, may name an image, and is not listed`,
 		`"team/backup", in the variable BACKUP_IMAGE of db, may name an image, and is not listed`,
 	})
+}
+
+func TestAnImageInAnExampleDoesNotPassForTheOperators(t *testing.T) {
+	t.Parallel()
+	const metadata = `{"annotations":{"alm-examples":"[{\"spec\":{\"image\":\"r.example.com/sample:1\"}}]"}}`
+	db := operator("db", "r.example.com/db-bundle:1")
+	db.Bundles[0].Properties = append(db.Bundles[0].Properties, fbctest.Property(property.TypeCSVMetadata, metadata))
+	output := images(t, 0, synced(t, configOf(folderSource(t, db))))
+	h.Contains(t, strings.Join(warnings(output, "possible-image"), "\n"), `"r.example.com/sample:1", in alm-examples of db`)
+	h.Contains(t, strings.Join(warnings(output, "no-operator-image"), "\n"), "db.v1.0.0")
 }
