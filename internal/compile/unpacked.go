@@ -22,6 +22,7 @@ import (
 
 // This file holds a bundle's image against what OLM would unpack from it. OLM's cpb finds the manifests through annotations.yaml.
 // opm's loader then puts every file of the two folders in a ConfigMap, whatever its name, and takes the first document of each as an object.
+// cpb hands the loader only annotations.yaml of metadata/. The rest of that folder is checked too, since the loader reads it when it is run alone.
 
 // mismatch is a way in which OLM would get something else from an image than the objects that were checked.
 type mismatch struct {
@@ -90,7 +91,7 @@ func compareWithOLM(file archive.File, ours []object) []mismatch {
 	sum := sumOf(encoded)
 	switch {
 	case len(ours) == 0:
-		return []mismatch{{fmt.Sprintf("OLM would also apply %s %q from %s", theirs.GetKind(), theirs.GetName(), file.Path), sum}}
+		return []mismatch{{fmt.Sprintf("OLM could also apply %s %q from %s", theirs.GetKind(), theirs.GetName(), file.Path), sum}}
 	case ours[0].converted || bytes.Equal(sum, ours[0].sum[:]):
 		return nil
 	}
