@@ -30,7 +30,9 @@ func TestAnOperatorSourceNamesOnlyASecretThatItsAuthorMayRead(t *testing.T) {
 	t.Parallel()
 	const namespace = "openshift-marketplace"
 	c := cluster.Start(t, cluster.Options{})
-	kubectl := func(command string) harness.Output { return c.Try(t, append(strings.Fields(command), "-n", namespace)...) }
+	kubectl := func(command string) harness.Output {
+		return c.Try(t, append(strings.Fields(command), "-n", namespace)...)
+	}
 	for _, name := range []string{"olm", namespace} {
 		c.Kubectl(t, "create", "namespace", name)
 	}
@@ -42,7 +44,9 @@ func TestAnOperatorSourceNamesOnlyASecretThatItsAuthorMayRead(t *testing.T) {
 		kubectl("create rolebinding "+role+" --user=ann --role="+role).Expect(t, 0)
 	}
 	c.Kubectl(t, "apply", "-f", filepath.Join(harness.Root(), "examples", "legacy-operatorsource.yaml"))
-	patch := func(spec string) string { return `patch operatorsource my-operators --type=merge -p {"spec":` + spec + "}" }
+	patch := func(spec string) string {
+		return `patch operatorsource my-operators --type=merge -p {"spec":` + spec + "}"
+	}
 	const asAnn, refusal = " --as=ann --dry-run=server", "Only someone who may read a Secret"
 	theirs := patch(`{"authorizationToken":{"secretName":"theirs"}}`)
 	harness.Eventually(t, "the policy is in force", func() bool { return strings.Contains(kubectl(theirs+asAnn).Stderr, refusal) })

@@ -40,7 +40,9 @@ func imagesIn(d *harness.Daemon, catalog string) map[string]string {
 
 func TestWhatOLMWouldUnpackBesideTheManifestsIsNewAndNeverReachesIt(t *testing.T) {
 	t.Parallel()
-	plain := func(name string) []archive.File { return bundle(name, "1.0.0", file("manifests/settings.yaml", settings)) }
+	plain := func(name string) []archive.File {
+		return bundle(name, "1.0.0", file("manifests/settings.yaml", settings))
+	}
 	with := func(files ...archive.File) func(string) v1.Image {
 		return func(name string) v1.Image { return ocitest.Bundle(t, plain(name), ocitest.Layer(t, files)) }
 	}
