@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"catalogsync/internal/finding"
@@ -17,8 +18,8 @@ func (p *Package) FBC() *Package { return p.fbcSubset(new(finding.Report)) }
 
 // fbcSubset reports each thing that it leaves out.
 func (p *Package) fbcSubset(r *finding.Report) *Package {
-	// The compiler has held a package from a file-based catalog to opm's rules.
-	if p.authored != nil {
+	// The compiler has held a package from a file-based catalog to opm's rules, and has marked it if it breaks one.
+	if p.authored != nil && !p.authored.RefusedByOpm {
 		return p
 	}
 	if len(validation.IsDNS1123Label(p.Name)) > 0 {
@@ -78,6 +79,9 @@ func (p *Package) inexpressible(r *finding.Report) map[string]bool {
 		if _, err := semver.Parse(bundle.Version); err != nil {
 			r.Add(finding.NotInFBC, "%s is left out of the FBC: its version %q is not strict semver, such as 1.0.0", bundle.Name, bundle.Version)
 			leftOut[bundle.Name] = true
+		} else if p.authored != nil && !hasValidImage(bundle) {
+			r.Add(finding.NotInFBC, "%s is left out of the FBC: %q is not an image's name", bundle.Name, bundle.Image)
+			leftOut[bundle.Name] = true
 		} else if owner := owners[version]; owner == nil {
 			owners[version] = bundle
 		} else if owner != bundle {
@@ -86,6 +90,12 @@ func (p *Package) inexpressible(r *finding.Report) map[string]bool {
 		}
 	}
 	return leftOut
+}
+
+// hasValidImage can be false only in a file-based catalog, where the author names the image.
+func hasValidImage(bundle *Bundle) bool {
+	_, err := reference.ParseNormalizedNamed(bundle.Image)
+	return bundle.Image == "" || err == nil
 }
 
 // bridge gives each entry the edges of the left-out entries that it supersedes, so that those take no neighbour with them.

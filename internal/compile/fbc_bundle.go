@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/blang/semver/v4"
-	"github.com/distribution/reference"
-	"github.com/operator-framework/operator-registry/alpha/model"
 	"github.com/operator-framework/operator-registry/alpha/property"
 	"github.com/operator-framework/operator-registry/pkg/api"
 	"google.golang.org/protobuf/proto"
@@ -38,7 +35,7 @@ type fbcBundle struct {
 }
 
 func (c *compiler) addFBCBundles(pkg *artifact.Package, written fbc.Package, blobs []fbcBlob) {
-	maker, versions := c.newCSVMaker(written), map[string]string{}
+	maker := c.newCSVMaker(written)
 	for _, blob := range blobs {
 		blob.read = sync.OnceValue(blob.read)
 		b := fbcBundle{blob: blob}
@@ -48,17 +45,7 @@ func (c *compiler) addFBCBundles(pkg *artifact.Package, written fbc.Package, blo
 		c.checkName(blob.file, "the bundle's name", b.Name)
 		err := c.parseProperties(&b)
 		if err == nil {
-			err = errors.Join(b.checkVersion(), c.checkImages(b))
-		}
-		if err == nil {
-			version := b.version.String()
-			if b.own.Release != "" {
-				version += "-" + b.own.Release
-			}
-			if first := versions[version]; first != "" {
-				err = fmt.Errorf("%s has the same version, %s", first, version)
-			}
-			versions[version] = b.Name
+			err = b.check()
 		}
 		if err == nil {
 			pkg.Bundles = append(pkg.Bundles, len(c.draft.Bundles))
@@ -79,9 +66,7 @@ func (c *compiler) parseProperties(b *fbcBundle) error {
 		var err error
 		switch p.Type {
 		case property.TypeBundleObject:
-			var o object
-			o, err = c.readFBCObject(b.blob.file, p.Value)
-			b.objects = append(b.objects, o)
+			err = c.addFBCObject(b, i)
 		case property.TypeCSVMetadata:
 			if b.metadata != nil {
 				err = errors.New("a bundle may have only one")
@@ -120,39 +105,12 @@ func (c *compiler) checkRequirement(where string, p property.Property) {
 	}
 }
 
-func (b *fbcBundle) checkVersion() (err error) {
+func (b *fbcBundle) check() (err error) {
 	if b.own.PackageName != b.Package {
 		return fmt.Errorf("its property %s names package %q", property.TypePackage, b.own.PackageName)
 	}
 	if b.version, err = semver.Parse(b.own.Version); err != nil {
 		return fmt.Errorf("its version %q is not strict semver, such as 1.0.0", b.own.Version)
-	}
-	if b.own.Release == "" {
-		return nil
-	}
-	if _, err := model.NewRelease(b.own.Release); err != nil {
-		return fmt.Errorf("its release: %w", err)
-	}
-	if want := fmt.Sprintf("%s-v%s-%s", b.Package, b.version, b.own.Release); b.Name != want || len(b.version.Build) > 0 {
-		return fmt.Errorf("with a release, its version must have no + and its name must be %s", want)
-	}
-	return nil
-}
-
-func (c *compiler) checkImages(b fbcBundle) error {
-	images := []string{b.Image}
-	for _, related := range b.RelatedImages {
-		images = append(images, related.Image)
-	}
-	for _, image := range images {
-		// Versions repeat most of their images, and parsing one is slow.
-		if image == "" || c.validImages[image] {
-			continue
-		}
-		if _, err := reference.ParseNormalizedNamed(image); err != nil {
-			return fmt.Errorf("%q is not an image's name: %w", image, err)
-		}
-		c.validImages[image] = true
 	}
 	if b.Image == "" && len(b.objects) == 0 {
 		return fmt.Errorf("it has neither an `image` nor properties of type %s", property.TypeBundleObject)
@@ -161,6 +119,10 @@ func (c *compiler) checkImages(b fbcBundle) error {
 }
 
 func (c *compiler) addFBCBundle(b fbcBundle, maker csvMaker) error {
+	forOutputs, err := c.blobForOutputs(&b)
+	if err != nil {
+		return err
+	}
 	bundle := artifact.Bundle{Name: b.Name, Version: b.own.Version, Release: b.own.Release, Image: b.Image}
 	header, err := headerOf(bundle, b.sent)
 	if err != nil {
@@ -174,13 +136,20 @@ func (c *compiler) addFBCBundle(b fbcBundle, maker csvMaker) error {
 	if err != nil {
 		return err
 	}
+	if err := c.spend(len(encoded)); err != nil {
+		return err
+	}
 	if err := c.addFBCManifests(&bundle, b, header, maker); err != nil {
 		return err
 	}
-	blob := artifact.NewContent(b.blob.read())
+	blob := artifact.NewContent(forOutputs)
 	bundle.Header, bundle.Blob = c.draft.Add(artifact.NewContent(encoded)), new(c.draft.Add(blob))
 	// All that is served of the bundle follows from its blob, apart from the package's icon and description, which the package's digest covers.
-	digest := sha256.Sum256(append([]byte(fbc.SchemaBundle), blob.Sum[:]...))
+	written := blob.Sum
+	if !bytes.Equal(forOutputs, b.blob.read()) {
+		written = sha256.Sum256(b.blob.read())
+	}
+	digest := sha256.Sum256(append([]byte(fbc.SchemaBundle), written[:]...))
 	bundle.Digest, bundle.ContentID = hex.EncodeToString(digest[:]), b.contentID()
 	c.draft.Bundles = append(c.draft.Bundles, bundle)
 	return nil
@@ -237,19 +206,35 @@ func (c *compiler) describeFromCSV(bundle *artifact.Bundle, blob fbcBlob, object
 	return c.fitInstallPlan(objects, header)
 }
 
-// readFBCObject takes the value of an olm.bundle.object. JSON stays as it is, byte for byte.
-func (c *compiler) readFBCObject(file string, value json.RawMessage) (object, error) {
+// addFBCObject takes the olm.bundle.object at that position among the bundle's properties.
+func (c *compiler) addFBCObject(b *fbcBundle, position int) error {
 	var encoded property.BundleObject
-	if err := fbc.Decode(value, &encoded); err != nil {
-		return object{}, err
+	if err := fbc.Decode(b.Properties[position].Value, &encoded); err != nil {
+		return err
 	}
-	o := object{file: file, json: encoded.Data, sum: sha256.Sum256(encoded.Data)}
-	if earlier, seen := c.fbcObjects[o.sum]; seen {
+	// An older opm let an object name a file in place of its data.
+	if len(encoded.Data) == 0 && b.Image != "" {
+		c.Add(finding.InvalidProperties, "%s: properties[%d] (%s) has no `data`, so gRPC leaves it out; OLM takes it from the image",
+			b.blob, position, property.TypeBundleObject)
+		return nil
+	}
+	o, err := c.readFBCObject(b.blob.file, encoded.Data)
+	b.objects = append(b.objects, o)
+	return err
+}
+
+// readFBCObject leaves JSON as it is, byte for byte.
+func (c *compiler) readFBCObject(file string, data []byte) (object, error) {
+	o := object{file: file, json: data, sum: sha256.Sum256(data)}
+	written, isJSON := o.sum, bytes.HasPrefix(bytes.TrimSpace(data), []byte("{"))
+	if earlier, seen := c.fbcObjects[written]; seen {
 		earlier.file = file
+		if isJSON {
+			earlier.json = data
+		}
 		return earlier, nil
 	}
-	written := o.sum
-	if !bytes.HasPrefix(bytes.TrimSpace(o.json), []byte("{")) {
+	if !isJSON {
 		documents, err := c.fbcParser.Parse(o.json)
 		if err != nil {
 			return o, err
@@ -269,6 +254,11 @@ func (c *compiler) readFBCObject(file string, value json.RawMessage) (object, er
 		return o, err
 	}
 	o.kind, o.name = identity.Kind, identity.Metadata.Name
-	c.fbcObjects[written] = o
-	return o, nil
+	// Of JSON only the identity is remembered, since all of a package's manifests may not fit in memory.
+	remembered := o
+	if isJSON {
+		remembered.json = nil
+	}
+	c.fbcObjects[written] = remembered
+	return o, c.spend(len(remembered.json) + len(o.kind) + len(o.name))
 }

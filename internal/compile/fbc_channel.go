@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/blang/semver/v4"
-
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/fbc"
@@ -55,36 +53,40 @@ func checkEntries(written []fbc.Entry) error {
 	if len(written) == 0 {
 		return errors.New("it has no entries")
 	}
-	entries := make([]graph.Entry, len(written))
-	for i, entry := range written {
+	for _, entry := range written {
 		if slices.Contains(entry.Skips, "") {
 			return fmt.Errorf("the `skips` of %s has an empty name", entry.Name)
 		}
-		if _, err := semver.ParseRange(entry.SkipRange); entry.SkipRange != "" && err != nil {
-			return fmt.Errorf("the `skipRange` of %s, %q, must be made of whole versions, as in >=1.2.0 <2.0.0: %w", entry.Name, entry.SkipRange, err)
-		}
-		entries[i] = graph.Entry{Node: graph.Node{Name: entry.Name}, Replaces: entry.Replaces, Skips: entry.Skips}
 	}
-	channel := graph.New(entries)
-	if err := channel.Check(); err != nil {
+	upgrades := graphOf(written)
+	if err := upgrades.Check(); err != nil {
 		return err
 	}
-	// opm follows the replaces chain as far as its first skipped entry, and wants every other entry to be skipped.
-	onChain := map[string]bool{}
-	for _, entry := range channel.Chain() {
-		if channel.Skipped(entry.Name) {
-			break
-		}
-		onChain[entry.Name] = true
-	}
-	var stranded []string
-	for _, entry := range entries {
-		if !onChain[entry.Name] && !channel.Skipped(entry.Name) {
-			stranded = append(stranded, entry.Name)
-		}
-	}
-	if len(stranded) > 0 {
+	if stranded := strandedBeside(upgrades.Chain(), upgrades, written); len(stranded) > 0 {
 		return fmt.Errorf("it strands %s, which no entry skips and the head's replaces chain does not reach", redact.FirstFew(stranded))
 	}
 	return nil
+}
+
+func graphOf(written []fbc.Entry) *graph.Channel {
+	entries := make([]graph.Entry, len(written))
+	for i, entry := range written {
+		entries[i] = graph.Entry{Node: graph.Node{Name: entry.Name}, Replaces: entry.Replaces, Skips: entry.Skips}
+	}
+	return graph.New(entries)
+}
+
+// strandedBeside returns the entries that are neither on a chain nor skipped.
+func strandedBeside(chain []graph.Entry, upgrades *graph.Channel, written []fbc.Entry) []string {
+	onChain := map[string]bool{}
+	for _, entry := range chain {
+		onChain[entry.Name] = true
+	}
+	var stranded []string
+	for _, entry := range written {
+		if !onChain[entry.Name] && !upgrades.Skipped(entry.Name) {
+			stranded = append(stranded, entry.Name)
+		}
+	}
+	return stranded
 }

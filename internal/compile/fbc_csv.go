@@ -4,14 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"fmt"
 
 	"github.com/operator-framework/api/pkg/lib/version"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/fbc"
-	"catalogsync/internal/limit"
 )
 
 // csvMaker makes a CSV from a bundle's olm.csv.metadata, as `opm serve` does. OLM's packageserver shows nothing of a package without one.
@@ -50,8 +48,8 @@ func (m csvMaker) add(b fbcBundle) (artifact.Piece, error) {
 		return artifact.Piece{}, err
 	}
 	// Each CSV may repeat the package's description, so a small package can make a huge one.
-	if m.bundleBytes += limit.Bytes(len(encoded)); m.bundleBytes > m.options.Limits.UnpackedSize {
-		return artifact.Piece{}, fmt.Errorf("the size of the package's CSVs %w", limit.Exceeded("unpackedSize", m.options.Limits.UnpackedSize))
+	if err := m.spend(len(encoded) - len(b.blob.read())); err != nil {
+		return artifact.Piece{}, err
 	}
 	if len(m.icon.Data) == 0 {
 		return m.draft.Add(artifact.NewContent(encoded)), nil

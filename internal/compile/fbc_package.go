@@ -1,18 +1,16 @@
 package compile
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/limit"
 )
 
 // fbcBlob is one blob of a file-based catalog.
@@ -41,7 +39,7 @@ func FBC(names []string, read func(position int) []byte, sink artifact.Sink, opt
 	return c.result()
 }
 
-// compileFBC refuses a package for all that `opm validate` would refuse its catalog for, and otherwise leaves it as it was written.
+// compileFBC refuses a package for what no opm would serve, and otherwise leaves it as it was written.
 func (c *compiler) compileFBC(names []string, read func(position int) []byte) {
 	bySchema := map[string][]fbcBlob{}
 	var known []fbcBlob
@@ -56,6 +54,13 @@ func (c *compiler) compileFBC(names []string, read func(position int) []byte) {
 			known, bySchema[blob.Schema] = append(known, blob), append(bySchema[blob.Schema], blob)
 		} else {
 			others = append(others, data)
+		}
+		if blob.Schema == fbc.SchemaBundle {
+			continue
+		}
+		if err := c.spend(len(data)); err != nil {
+			c.Add(finding.LimitExceeded, "%s: %v", blob, err)
+			return
 		}
 	}
 	if len(known) == 0 {
@@ -83,31 +88,37 @@ func (c *compiler) compileFBC(names []string, read func(position int) []byte) {
 	if !c.Failed() && !slices.ContainsFunc(pkg.Channels, func(channel artifact.Channel) bool { return channel.Name == pkg.DefaultChannel }) {
 		c.Add(finding.InvalidFBC, "%s: `defaultChannel` is %q, and the package has no such channel", top, pkg.DefaultChannel)
 	}
-	for _, blob := range bySchema[fbc.SchemaDeprecations] {
-		c.addDeprecations(&pkg, blob)
-	}
+	c.addDeprecations(&pkg, bySchema[fbc.SchemaDeprecations])
 	c.checkFBCMessages(pkg, top)
 	pkg.Authored = c.addBlobs(authored)
 	pkg.Authored.Digest = c.digestBesideGraph(authored)
+	if !c.Failed() {
+		c.markIfRefusedByOpm(&pkg, authored.Channels, top)
+	}
 	c.draft.Packages = append(c.draft.Packages, pkg)
+}
+
+// spend counts bytes that stay in memory, or that the compiler makes beyond what it was given.
+// The bundles' own blobs are neither, so only the limit on the whole catalog bounds them.
+func (c *compiler) spend(size int) error {
+	c.bundleBytes += limit.Bytes(max(size, 0))
+	if c.bundleBytes > c.options.Limits.UnpackedSize {
+		return fmt.Errorf("the size of the package, apart from its bundles' blobs, %w", limit.Exceeded("unpackedSize", c.options.Limits.UnpackedSize))
+	}
+	return nil
 }
 
 // checkBlobs checks that the blobs make up one package, and that none is there twice.
 func (c *compiler) checkBlobs(known []fbcBlob, bySchema map[string][]fbcBlob) {
 	name, seen := known[0].Package, map[fbc.Head]fbcBlob{}
-	if len(validation.IsDNS1123Label(name)) > 0 {
-		c.Add(finding.InvalidFBC, "%s: %q is not a valid name for a package; use up to 63 lower-case letters, digits and inner hyphens", known[0], name)
-	}
+	c.checkName(known[0].file, "the package's name", name)
 	if len(bySchema[fbc.SchemaPackage]) == 0 {
 		c.Add(finding.InvalidFBC, "%s belongs to package %q, which has no %s", known[0], name, fbc.SchemaPackage)
 	}
 	for _, blob := range known {
-		if blob.Schema == fbc.SchemaDeprecations {
-			blob.Name = ""
-		}
 		if blob.Package != name {
 			c.Add(finding.InvalidFBC, "%s belongs to package %q, and an archive holds only one, which is %q", blob, blob.Package, name)
-		} else if first, repeated := seen[blob.Head]; repeated && (blob.Name != "" || blob.Schema == fbc.SchemaDeprecations) {
+		} else if first, repeated := seen[blob.Head]; repeated && blob.Name != "" && blob.Schema != fbc.SchemaDeprecations {
 			c.Add(finding.InvalidFBC, "%s is also in %s; keep one", blob, first.file)
 		}
 		seen[blob.Head] = blob
@@ -147,43 +158,6 @@ func (c *compiler) digestBesideGraph(authored fbc.Authored) string {
 		c.Add(finding.InternalError, "%v", err)
 	}
 	return fmt.Sprintf("%x", artifact.NewContent(encoded).Sum)
-}
-
-func (c *compiler) addDeprecations(pkg *artifact.Package, blob fbcBlob) {
-	var deprecations fbc.Deprecations
-	if !c.decodeBlob(blob, &deprecations) {
-		return
-	}
-	held := map[fbc.Reference]bool{{Schema: fbc.SchemaPackage}: true}
-	for _, channel := range pkg.Channels {
-		held[fbc.Reference{Schema: fbc.SchemaChannel, Name: channel.Name}] = true
-	}
-	for _, bundle := range c.draft.Bundles {
-		held[fbc.Reference{Schema: fbc.SchemaBundle, Name: bundle.Name}] = true
-	}
-	seen := map[fbc.Reference]bool{}
-	for i, entry := range deprecations.Entries {
-		refuse := func(format string, args ...any) {
-			c.Add(finding.InvalidFBC, "%s: entries[%d] %s", blob, i, fmt.Sprintf(format, args...))
-		}
-		switch about := entry.Reference; {
-		case about.Schema == fbc.SchemaPackage && about.Name != "":
-			refuse("is about the whole package, so its reference must have no name")
-		case !held[about]:
-			refuse("refers to %s, which the package does not have", cmp.Or(fbc.Head{Schema: about.Schema, Name: about.Name}.String(), "nothing"))
-		case seen[about]:
-			refuse("has the same reference as an earlier one")
-		case entry.Message == "":
-			refuse("has no message")
-		}
-		stored := artifact.Deprecation{Message: entry.Message}
-		if seen[entry.Reference] = true; entry.Reference.Schema == fbc.SchemaChannel {
-			stored.Channel = entry.Reference.Name
-		} else {
-			stored.Bundle = entry.Reference.Name
-		}
-		pkg.Deprecations = append(pkg.Deprecations, stored)
-	}
 }
 
 // checkFBCMessages refuses a package of which OLM could not read some reply.

@@ -33,7 +33,7 @@ func withBlob(blob string) func(*pkg) {
 	return func(p *pkg) { p.Others = append(p.Others, strings.ReplaceAll(blob, "NAME", p.Name)) }
 }
 
-// flaws each spoil a package that has the versions 1.0.0, 2.0.0 and 3.0.0, in a way that `opm validate` refuses.
+// flaws each spoil a package that has the versions 1.0.0, 2.0.0 and 3.0.0, in a way that no opm would serve.
 var flaws = map[string]func(*pkg){
 	"package-twice":           withBlob(`{"schema": "olm.package", "name": "NAME", "defaultChannel": "stable"}`),
 	"no-default-channel":      func(p *pkg) { p.DefaultChannel = "" },
@@ -49,38 +49,22 @@ var flaws = map[string]func(*pkg){
 	"two-heads":               func(p *pkg) { p.Channels[0].Entries[2].Replaces = "" },
 	"no-head":                 func(p *pkg) { p.Channels[0].Entries[0].Replaces = p.CSV("3.0.0") },
 	"cycle":                   func(p *pkg) { p.Channels[0].Entries[0].Replaces = p.CSV("2.0.0") },
-	"stranded":                func(p *pkg) { p.Channels[0].Entries[2].Skips = []string{p.CSV("2.0.0")} },
 	"empty-skip":              func(p *pkg) { p.Channels[0].Entries[2].Skips = []string{""} },
-	"bad-skip-range":          func(p *pkg) { p.Channels[0].Entries[2].SkipRange = "newer than some" },
 	"bundle-twice":            func(p *pkg) { p.Bundles = append(p.Bundles, p.Bundles[0]) },
 	"no-image-or-objects":     func(p *pkg) { p.Bundles[1].Image = "" },
-	"bad-image":               func(p *pkg) { p.Bundles[1].Image = "REPLACE IMAGE" },
-	"bad-related-image":       func(p *pkg) { p.Bundles[1].RelatedImages = []fbctest.RelatedImage{{Image: "quay.io/a:b:c"}} },
 	"no-package-property":     func(p *pkg) { p.Bundles[1].Properties = p.Bundles[1].Properties[:1] },
 	"two-package-properties": func(p *pkg) {
 		p.Bundles[1].Properties = append(p.Bundles[1].Properties, property.MustBuildPackage(p.Name, "2.0.1"))
 	},
-	"other-package-property":  func(p *pkg) { p.Bundles[1].Properties[1] = property.MustBuildPackage("other", "2.0.0") },
-	"loose-version":           withPackageProperty(`"version": "v2.0"`),
-	"version-twice":           withPackageProperty(`"version": "1.0.0"`),
-	"bad-release":             withPackageProperty(`"version": "2.0.0", "release": "a_b"`),
-	"release-not-in-name":     withPackageProperty(`"version": "2.0.0", "release": "1"`),
-	"bad-gvk":                 withProperty("olm.gvk", `"Widget"`),
-	"bad-requirement":         withProperty("olm.package.required", `[]`),
-	"bad-csv-metadata":        withProperty("olm.csv.metadata", `{"keywords": "one"}`),
-	"object-not-base64":       withProperty("olm.bundle.object", `{"data": "?"}`),
-	"object-not-yaml":         withProperty("olm.bundle.object", `{"data": "YTogWw=="}`),
-	"deprecates-no-bundle":    func(p *pkg) { p.Deprecate(fbctest.SchemaBundle, "absent", "Gone.") },
-	"deprecates-no-channel":   func(p *pkg) { p.Deprecate(fbctest.SchemaChannel, "absent", "Gone.") },
-	"deprecates-nameless":     func(p *pkg) { p.Deprecate(fbctest.SchemaChannel, "", "Gone.") },
-	"deprecates-by-name":      func(p *pkg) { p.Deprecate(fbctest.SchemaPackage, p.Name, "Gone.") },
-	"deprecates-other-schema": func(p *pkg) { p.Deprecate("olm.other", "", "Gone.") },
-	"deprecates-silently":     func(p *pkg) { p.Deprecate(fbctest.SchemaPackage, "", "") },
-	"deprecates-twice": func(p *pkg) {
-		p.Deprecate(fbctest.SchemaPackage, "", "Gone.").Deprecate(fbctest.SchemaPackage, "", "Gone again.")
-	},
-	"two-deprecation-blobs": func(p *pkg) {
-		withBlob(`{"schema": "olm.deprecations", "package": "NAME", "entries": []}`)(p.Deprecate(fbctest.SchemaPackage, "", "Gone."))
+	"other-package-property": func(p *pkg) { p.Bundles[1].Properties[1] = property.MustBuildPackage("other", "2.0.0") },
+	"loose-version":          withPackageProperty(`"version": "v2.0"`),
+	"bad-gvk":                withProperty("olm.gvk", `"Widget"`),
+	"bad-requirement":        withProperty("olm.package.required", `[]`),
+	"bad-csv-metadata":       withProperty("olm.csv.metadata", `{"keywords": "one"}`),
+	"object-not-base64":      withProperty("olm.bundle.object", `{"data": "?"}`),
+	"object-not-yaml":        withProperty("olm.bundle.object", `{"data": "YTogWw=="}`),
+	"stranded": func(p *pkg) {
+		p.Channels[0].Entries[2].Replaces, p.Channels[0].Entries[2].Skips = "", []string{p.CSV("2.0.0")}
 	},
 }
 
@@ -147,12 +131,12 @@ func TestAnInvalidPackageKeepsItsLastGoodContent(t *testing.T) {
 func TestTheFindingNamesTheFileThatIsWrong(t *testing.T) {
 	t.Parallel()
 	p := fbctest.New("a", "1.0.0", "2.0.0")
-	p.Bundles[1].Image = "REPLACE IMAGE"
+	p.Bundles[1].Image = ""
 	blobs, folder := p.Blobs(), newCheckout(t)
-	folder.put(fbctest.YAML("a/first.yaml", blobs[:3]...), fbctest.YAML("bundles/second.yaml", blobs[3]), fbctest.New("Upper_Case", "1.0.0").File())
+	folder.put(fbctest.YAML("a/first.yaml", blobs[:3]...), fbctest.YAML("bundles/second.yaml", blobs[3]), flawed("two-heads"))
 	source := expect(t, start(t, folder.source()), status.Degraded)
-	expectFinding(t, source, "invalid-fbc", "bundles/second.yaml", "a.v2.0.0", "REPLACE IMAGE")
-	expectFinding(t, source, "invalid-fbc", "Upper_Case/catalog.json")
+	expectFinding(t, source, "invalid-fbc", "bundles/second.yaml", "a.v2.0.0", "neither an `image`")
+	expectFinding(t, source, "invalid-fbc", "two-heads/catalog.json")
 }
 
 func TestAPackageThatLosesOneOfItsFilesStays(t *testing.T) {
