@@ -52,6 +52,7 @@ soak: modules
 	$(GO_TEST) -count 1 -timeout 30m -run 'RandomRules|Repair' ./test/resolver -curations 30000
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run RealPackages ./test/observe
+	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v -run ReadBack ./test/fbc
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run 'Quick|Memo' ./internal/compile/...
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -v -run TestMemoryFollowsTheBytesInFlight ./test/sources
 

@@ -150,8 +150,10 @@ func Hidden(name string) bool {
 // It counts declared sizes, since a sparse entry is far larger than its bytes in the stream.
 type Budget struct {
 	Limits limit.Set
-	files  int
-	bytes  limit.Bytes
+	// OfCatalog is set for the blobs of a package from a file-based catalog. They are never in memory together, so they may be more.
+	OfCatalog bool
+	files     int
+	bytes     limit.Bytes
 }
 
 // Spend counts a file, and fails if that passes a limit.
@@ -163,7 +165,9 @@ func (b *Budget) Spend(name string, size int64) error {
 		return fmt.Errorf("the number of files %w", limit.Exceeded("files", b.Limits.Files))
 	case limit.Bytes(size) > b.Limits.FileSize:
 		return fmt.Errorf("%q %w", name, limit.Exceeded("fileSize", b.Limits.FileSize))
-	case b.bytes > b.Limits.UnpackedSize:
+	case b.OfCatalog && b.bytes > b.Limits.CatalogSize:
+		return fmt.Errorf("the content %w", limit.Exceeded("catalogSize", b.Limits.CatalogSize))
+	case !b.OfCatalog && b.bytes > b.Limits.UnpackedSize:
 		return fmt.Errorf("the content %w", limit.Exceeded("unpackedSize", b.Limits.UnpackedSize))
 	}
 	return nil

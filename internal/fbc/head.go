@@ -11,6 +11,8 @@ import (
 // A name is a key in the store, and nothing in Kubernetes has a longer one.
 const maxNameLength = 253
 
+var errNoSchema = errors.New("it has no `schema`")
+
 // Head is what every blob says of itself.
 type Head struct {
 	Schema string `json:"schema"`
@@ -48,11 +50,13 @@ func ReadHead(blob []byte) (Head, error) {
 	case schemaErr != nil || packageErr != nil:
 		return head, errors.Join(schemaErr, packageErr)
 	case head.Schema == "":
-		return head, errors.New("it has no `schema`")
+		return head, errNoSchema
 	case len(head.Package) > maxNameLength:
 		return Head{}, fmt.Errorf("%.80q is too long for the name of a package", head.Package)
 	case !head.Known():
 		return head, nameErr
+	case head.Package == "" && head.Schema == SchemaBundle && head.Name == "":
+		return head, fmt.Errorf("%s has no `package` or `name`; if this is a template, render it with `opm alpha render-template basic`", head)
 	case head.Package == "":
 		return head, fmt.Errorf("%s has no `%s`", head, owner)
 	case head.Package == Extras:

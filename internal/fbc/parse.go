@@ -23,10 +23,33 @@ type Blob struct {
 	JSON []byte
 	// Ambiguity, if it is set, is a key that the blob has twice. The last value counts, as it does for opm.
 	Ambiguity string
+	// Refusal, if it is set, says which limit the blob is past. JSON is then only its outline, and its package cannot be served.
+	Refusal string
 }
 
 // Parse returns the document's blob. One that holds only comments has none, and a list has several.
-func (d Document) Parse(limits limit.Set) (blobs []Blob, err error) {
+func (d Document) Parse(limits limit.Set) ([]Blob, error) {
+	if d.tooLarge != nil {
+		return d.refuse(fmt.Errorf("line %d: %w", d.Line, d.tooLarge), limits)
+	}
+	blobs, err := d.parse(limits)
+	if limit.IsExceeded(err) {
+		return d.outline().refuse(err, limits)
+	}
+	return blobs, err
+}
+
+// refuse takes the outline of a document that is past a limit. It fails with that cause unless the outline tells whose blob it is.
+func (d Document) refuse(cause error, limits limit.Set) ([]Blob, error) {
+	blobs, err := d.parse(limits)
+	if err != nil || len(blobs) != 1 {
+		return nil, cause
+	}
+	blobs[0].Refusal = redact.Line(cause.Error())
+	return blobs, nil
+}
+
+func (d Document) parse(limits limit.Set) (blobs []Blob, err error) {
 	if d.IsJSON {
 		blobs, err = d.parseJSON(limits)
 	} else if blobs, err = d.parseYAML(limits); err != nil && d.notJSON != nil {
@@ -48,6 +71,12 @@ type HeadError struct {
 	// LikelyPackage is its `package`, or else its `name`. It may be empty.
 	LikelyPackage string
 	error
+}
+
+// IsForeign reports whether an error is about a mapping that has none of a blob's head, such as a manifest or a tool's settings.
+func IsForeign(err error) bool {
+	headless, parsed := errors.AsType[*HeadError](err)
+	return parsed && headless.LikelyPackage == "" && errors.Is(headless.error, errNoSchema)
 }
 
 func (d Document) parseJSON(limits limit.Set) ([]Blob, error) {

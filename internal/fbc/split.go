@@ -24,10 +24,16 @@ type Document struct {
 	IsJSON bool
 	// notJSON is why a file that starts like JSON is being read as YAML.
 	notJSON error
+	// tooLarge is set if the document is past the limit. Text is then only its outline.
+	tooLarge error
 }
 
+// IsOutline reports whether Text is only a part of the document, which was too large to keep.
+func (d Document) IsOutline() bool { return d.tooLarge != nil }
+
 // Split passes each document of a file to visit, which may keep it. It holds one document in memory at a time,
-// so a whole catalog may be one file. As for opm, the content says whether a file is JSON or YAML, and its name does not.
+// so a whole catalog may be one file, and it goes on after one that is too large.
+// As for opm, the content says whether a file is JSON or YAML, and its name does not.
 func Split(file io.Reader, largest limit.Bytes, visit func(Document) error) error {
 	text := bufio.NewReaderSize(asUTF8(file), readSize)
 	s := splitter{largest: largest, visit: visit, line: 1}
@@ -62,29 +68,37 @@ type splitter struct {
 }
 
 func (s *splitter) tooLarge() error {
-	return fmt.Errorf("line %d: one blob %w", s.line, limit.Exceeded("fileSize", s.largest))
+	return fmt.Errorf("one blob %w", limit.Exceeded("fileSize", s.largest))
 }
 
-func (s *splitter) splitJSON(text io.Reader) error {
+func (s *splitter) splitJSON(text *bufio.Reader) error {
 	lines := &lineCounter{from: text}
 	bounded := &io.LimitedReader{R: lines}
-	decoder := jsontext.NewDecoder(bounded, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	options := []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+	decoder := jsontext.NewDecoder(bounded, options...)
 	lineOfUnread := func() int { return 1 + lines.count - countLines(decoder.UnreadBuffer()) }
 	for count := 0; ; count++ {
 		bounded.N = int64(s.largest) + 1
 		value, err := decoder.ReadValue()
-		if err == nil && len(value) <= int(s.largest) {
+		if err == nil {
 			s.line = lineOfUnread() - countLines(value)
-			if err := s.visit(Document{Text: bytes.Clone(value), Line: s.line, IsJSON: true}); err != nil {
+			if err := s.visit(s.jsonDocument(value)); err != nil {
 				return err
 			}
+			continue
+		}
+		if bounded.N == 0 && (errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)) {
+			start := bytes.TrimLeft(decoder.UnreadBuffer(), " \t\r\n")
+			s.line = 1 + lines.count - countLines(start)
+			if err := s.passOverJSON(start, text, lines); err != nil {
+				return err
+			}
+			decoder.Reset(bounded, options...)
 			continue
 		}
 		s.line = lineOfUnread()
 		syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
 		switch unread := decoder.UnreadBuffer(); {
-		case err == nil || bounded.N == 0:
-			return s.tooLarge()
 		case errors.Is(err, io.EOF):
 			return nil
 		case !isSyntax:
@@ -101,15 +115,49 @@ func (s *splitter) splitJSON(text io.Reader) error {
 	}
 }
 
+func (s *splitter) jsonDocument(value []byte) Document {
+	if len(value) <= int(s.largest) {
+		return Document{Text: bytes.Clone(value), Line: s.line, IsJSON: true}
+	}
+	document := Document{Text: value, Line: s.line, IsJSON: true}.outline()
+	document.tooLarge = s.tooLarge()
+	return document
+}
+
+// passOverJSON reads the rest of an object that is too large, of which start has been read, and visits its outline.
+func (s *splitter) passOverJSON(start []byte, rest *bufio.Reader, lines *lineCounter) error {
+	endless := fmt.Errorf("line %d: %w", s.line, s.tooLarge())
+	if !bytes.HasPrefix(start, []byte("{")) {
+		return endless
+	}
+	var outline jsonOutline
+	outline.take(start)
+	for !outline.isClosed {
+		part, err := rest.Peek(max(rest.Buffered(), 1))
+		if errors.Is(err, io.EOF) {
+			return endless
+		} else if err != nil {
+			return err
+		}
+		taken := outline.take(part)
+		lines.count += countLines(part[:taken])
+		_, _ = rest.Discard(taken) // These bytes are in the buffer.
+	}
+	return s.visit(Document{Text: outline.text, Line: s.line, IsJSON: true, tooLarge: s.tooLarge()})
+}
+
 // splitYAML starts a document at each line that begins with three dashes, which YAML allows nowhere else.
 func (s *splitter) splitYAML(text *bufio.Reader, notJSON error) error {
 	var document []byte
+	var tooLarge error
+	lines := 0
 	flush := func() error {
-		if len(document) == 0 {
+		if len(document) == 0 && tooLarge == nil {
 			return nil
 		}
-		found := Document{Text: bytes.Clone(document), Line: s.line, notJSON: notJSON}
-		s.line, document, notJSON = s.line+countLines(document), document[:0], nil
+		found := Document{Text: bytes.Clone(document), Line: s.line, notJSON: notJSON, tooLarge: tooLarge}
+		s.line += lines
+		document, lines, notJSON, tooLarge = document[:0], 0, nil, nil
 		return s.visit(found)
 	}
 	for atLineStart := true; ; {
@@ -119,9 +167,16 @@ func (s *splitter) splitYAML(text *bufio.Reader, notJSON error) error {
 				return err
 			}
 		}
-		if document, atLineStart = append(document, part...), err == nil; len(document) > int(s.largest) {
-			return s.tooLarge()
+		if tooLarge == nil && len(document)+len(part) > int(s.largest) {
+			document, tooLarge = appendYAMLOutline(nil, document), s.tooLarge()
 		}
+		if tooLarge == nil {
+			document = append(document, part...)
+		} else if atLineStart {
+			document = appendYAMLOutline(document, part)
+		}
+		lines += countLines(part)
+		atLineStart = err == nil
 		if errors.Is(err, io.EOF) {
 			return flush()
 		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {

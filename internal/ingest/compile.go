@@ -82,11 +82,13 @@ func (b *Batch) compileTree(ctx context.Context, release store.Release) (obtaine
 	if err != nil {
 		return obtained{}, err
 	}
-	// The limits may have been lowered since the tree was stored.
-	budget, size := archive.Budget{Limits: b.Limits}, int64(0)
 	names := make([]string, len(tree))
 	for i, file := range tree {
 		names[i] = file.Path
+	}
+	// The limits may have been lowered since the tree was stored.
+	budget, size := archive.Budget{Limits: b.Limits, OfCatalog: compile.IsFBC(names)}, int64(0)
+	for _, file := range tree {
 		if size += file.Size; err == nil {
 			err = budget.Spend(file.Path, file.Size)
 		}
@@ -99,7 +101,7 @@ func (b *Batch) compileTree(ctx context.Context, release store.Release) (obtaine
 		return obtained{}, err
 	}
 	defer free()
-	if compile.IsFBC(names) {
+	if budget.OfCatalog {
 		return b.compileFBC(release, tree, names)
 	}
 	files, err := b.Store.ReadFiles(tree)

@@ -34,7 +34,8 @@ type Set struct {
 	YAMLDepth    int   `mapstructure:"yamlDepth"`
 	YAMLNodes    int   `mapstructure:"yamlNodes"`
 	AliasGrowth  Bytes `mapstructure:"aliasGrowth"`
-	// These three are for a whole file-based catalog. Each of its packages is also subject to the others.
+	// These three are for a whole file-based catalog. Each of its packages is also subject to the others,
+	// but its bundles are read one at a time, and so do not count against UnpackedSize.
 	CatalogSize  Bytes `mapstructure:"catalogSize"`
 	CatalogFiles int   `mapstructure:"catalogFiles"`
 	ImageSize    Bytes `mapstructure:"imageSize"`
@@ -51,9 +52,9 @@ func Default() Set {
 		YAMLDepth:    200,
 		YAMLNodes:    1_000_000,
 		AliasGrowth:  4 << 20,
-		CatalogSize:  2 << 30,
+		CatalogSize:  8 << 30,
 		CatalogFiles: 200_000,
-		ImageSize:    8 << 30,
+		ImageSize:    16 << 30,
 	}
 }
 

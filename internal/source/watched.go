@@ -10,13 +10,10 @@ type WatchedReader struct {
 	From io.Reader
 	// Err is the first failure to read.
 	Err error
-	// Size counts the bytes that were read.
-	Size int64
 }
 
 func (r *WatchedReader) Read(data []byte) (int, error) {
 	n, err := r.From.Read(data)
-	r.Size += int64(n)
 	if r.Err == nil && !errors.Is(err, io.EOF) {
 		r.Err = err
 	}

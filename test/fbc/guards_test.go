@@ -27,10 +27,10 @@ func TestAPackageThatMayLackAPartReplacesNothingInAnExport(t *testing.T) {
 		h.Check(t, err)
 		return string(exported)
 	}
-	// What may lack a part can replace its like, so that a stray file does not stop every export.
-	folder.put(fbctest.New("a", "1.0.0").File(), file("README.md", "Hello"))
+	// What may lack a part can replace its like, so that a broken file does not stop every export.
+	folder.put(fbctest.New("a", "1.0.0").File(), file("notes.yaml", "Hello"))
 	exportFromNewStore(0)
-	folder.put(fbctest.New("a", "1.0.0", "2.0.0").File(), file("README.md", "Hello"))
+	folder.put(fbctest.New("a", "1.0.0", "2.0.0").File(), file("notes.yaml", "Hello"))
 	if exported := exportFromNewStore(0); !strings.Contains(exported, "a.v2.0.0") {
 		t.Errorf("the export has not followed: %s", exported)
 	}

@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/compile"
 	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/source"
 )
 
@@ -25,6 +26,8 @@ const (
 	csvFile
 	packageArchive
 	bundleArchive
+	// catalogArchive holds a package of a file-based catalog, as `export --archives` writes it.
+	catalogArchive
 	brokenArchive
 	// unreadArchive could not be read from the disk, which says nothing of what it holds.
 	unreadArchive
@@ -66,6 +69,8 @@ func (s *scan) kindOf(file string, info fs.FileInfo) (found kind, err error) {
 	found, known := s.earlier[fingerprint]
 	switch {
 	case known && found != unreadArchive:
+	case isArchive(file) && s.startsWithBlob(file):
+		found = catalogArchive
 	case isArchive(file):
 		found = s.archiveKind(file)
 	case isManifest(file):
@@ -102,6 +107,20 @@ func (s *scan) manifestKind(name string) (kind, error) {
 		return csvFile, err
 	}
 	return otherFile, err
+}
+
+// startsWithBlob reads no further than an archive's first file. Whatever fails here fails again in archiveKind, which tells why.
+func (s *scan) startsWithBlob(name string) (isBlob bool) {
+	file, err := s.folder.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_ = archive.EachOfCatalog(file, s.limits, func(first string, _ int64, _ io.Reader) error {
+		_, _, isBlob = fbc.ParseStoredName(first)
+		return fs.SkipAll
+	})
+	return isBlob
 }
 
 // archiveKind streams through an archive, and keeps none of its files.

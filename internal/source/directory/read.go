@@ -51,8 +51,8 @@ func (v *view) read(key, release string, into source.Receiver) (string, error) {
 	return fmt.Sprintf("%x", sum.Sum(nil)), nil
 }
 
-func (v *view) readArchive(name string, into source.Receiver, sum io.Writer) error {
-	file, err := v.scan.folder.Open(name)
+func (v *view) readArchive(listed archiveFile, into source.Receiver, sum io.Writer) error {
+	file, err := v.scan.folder.Open(listed.name)
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (v *view) readArchive(name string, into source.Receiver, sum io.Writer) err
 	if err != nil {
 		return err
 	}
-	if bound := v.scan.limits.BlobSize; info.Size() > int64(bound) {
+	if bound := v.scan.limits.BlobSize; listed.kind != catalogArchive && info.Size() > int64(bound) {
 		return fmt.Errorf("read blob: %w", limit.Exceeded("blobSize", bound))
 	}
 	fmt.Fprintf(sum, "%q %d\n", "", info.Size())
@@ -69,15 +69,40 @@ func (v *view) readArchive(name string, into source.Receiver, sum io.Writer) err
 		_, err := io.CopyN(sum, file, info.Size())
 		return err
 	}
+	if listed.kind == catalogArchive {
+		return v.streamBlobs(io.TeeReader(file, sum), into)
+	}
 	if err := into.Reserve(info.Size()); err != nil {
 		return err
 	}
 	blob := make([]byte, info.Size())
 	if _, err := io.ReadFull(io.TeeReader(file, sum), blob); err != nil {
-		return fmt.Errorf("read %s: %w", name, err)
+		return fmt.Errorf("read %s: %w", listed.name, err)
 	}
 	into.Archive(blob, nil)
 	return nil
+}
+
+// streamBlobs passes on an archive file by file, since a package of a file-based catalog may be too large to unpack in memory.
+func (v *view) streamBlobs(file io.Reader, into source.Receiver) error {
+	disk := &source.WatchedReader{From: file}
+	budget := archive.Budget{Limits: v.scan.limits, OfCatalog: true}
+	var storeErr error
+	err := archive.EachOfCatalog(disk, v.scan.limits, func(name string, size int64, content io.Reader) error {
+		if err := budget.Spend(name, size); err != nil {
+			return err
+		}
+		unpacked := &source.WatchedReader{From: content}
+		err := into.File(name, size, unpacked)
+		if unpacked.Err == nil {
+			storeErr = err
+		}
+		return err
+	})
+	if err == nil || disk.Err != nil || storeErr != nil {
+		return err
+	}
+	return source.Mark(err, source.ErrInvalid)
 }
 
 func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) error {

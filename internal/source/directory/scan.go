@@ -24,12 +24,17 @@ import (
 type item struct {
 	source.Item
 	// archives has the file of each release. It is nil for a folder.
-	archives     map[string]string
+	archives     map[string]archiveFile
 	hasManifests bool
 	// files are those of a folder, as the walk found them.
 	files []fileToRead
 	// err is why it cannot be read, which harms no other item.
 	err error
+}
+
+type archiveFile struct {
+	name string
+	kind kind
 }
 
 type fileToRead struct {
@@ -81,8 +86,8 @@ func (s *scan) walk(ctx context.Context, dir string) (strayCSV bool, err error) 
 		switch e.kind {
 		case bundleArchive:
 			s.add(bundleArchiveAt(e.path, e.info))
-		case packageArchive, brokenArchive, unreadArchive:
-			s.addRelease(e.path, e.info)
+		case packageArchive, catalogArchive, brokenArchive, unreadArchive:
+			s.addRelease(e)
 		}
 		if e.err != nil {
 			repository, _ := splitArchiveName(e.path)
@@ -176,19 +181,20 @@ func bundleArchiveAt(file string, info fs.FileInfo) *item {
 	repository, release := splitArchiveName(file)
 	return &item{
 		Item:     source.Item{Key: file, Repository: repository, SingleBundle: true, Releases: []string{release}, Fingerprint: fileFingerprint(file, info), Outline: fileOutline(file, info)},
-		archives: map[string]string{release: file},
+		archives: map[string]archiveFile{release: {file, bundleArchive}},
 	}
 }
 
 // addRelease gathers a repository's archives, of which one is served, as in an app registry.
-func (s *scan) addRelease(file string, info fs.FileInfo) {
+func (s *scan) addRelease(e entry) {
+	file, info := e.path, e.info
 	repository, release := splitArchiveName(file)
 	key := path.Join(path.Dir(file), repository+"@*")
 	if s.items[key] == nil {
-		s.add(&item{Item: source.Item{Key: key, Repository: repository}, archives: map[string]string{}})
+		s.add(&item{Item: source.Item{Key: key, Repository: repository}, archives: map[string]archiveFile{}})
 	}
 	found := s.items[key]
-	found.archives[release] = file
+	found.archives[release] = archiveFile{file, e.kind}
 	found.Releases = appregistry.SortReleases(append(found.Releases, release))
 	found.Fingerprint += fileFingerprint(file, info)
 	found.Outline += fileOutline(file, info)

@@ -48,6 +48,9 @@ func (c *catalog) View(ctx context.Context) (source.View, error) {
 	} else if signed, err = c.readImage(ctx); err != nil {
 		err = fmt.Errorf("image %s: %w", c.Config.Image, err)
 	}
+	if err == nil {
+		err = checkRendered(c.memory.Files)
+	}
 	if err != nil {
 		// This lets go of what was read in vain. It writes nothing, and so cannot fail.
 		_ = c.Shelf.Keep(c.Shelf.Kept())

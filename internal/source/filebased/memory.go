@@ -14,7 +14,7 @@ import (
 )
 
 // readerVersion must rise whenever the same files would be read as something else, or the types below change in a way that gob cannot bridge.
-const readerVersion = 1
+const readerVersion = 2
 
 // memory is what the last poll found. It is the first thing on the shelf.
 type memory struct {
@@ -52,7 +52,10 @@ type content struct {
 	// Problem, if it is set, says why some of the file could not be read. Suspects are the packages that such a part seems to belong to.
 	Problem  string
 	Suspects []string
-	IsEmpty  bool
+	// IsRead is set if the file could be read, whatever it held.
+	IsRead bool
+	// IsForeign is set if its only problem is documents that parse, and have nothing of a blob.
+	IsForeign bool
 	// IsIgnoreFile is set if it was read as one. Patterns is then its text.
 	IsIgnoreFile bool
 	Patterns     string
@@ -66,7 +69,8 @@ type blob struct {
 	Document       source.ShelfID
 	Package, Label string
 	KnownSchema    bool
-	Ambiguity      string
+	// These three are as in package fbc.
+	Ambiguity, Refusal, TemplateType string
 }
 
 func (b blob) ambiguityIn(file string) string {

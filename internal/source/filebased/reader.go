@@ -1,7 +1,6 @@
 package filebased
 
 import (
-	"archive/tar"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -12,15 +11,14 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"catalogsync/internal/archive"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/source"
-	"catalogsync/internal/source/image"
 )
 
 const (
@@ -68,7 +66,8 @@ func (c *catalog) newReader(ctx context.Context) *reader {
 		for i, b := range f.Content.Blobs {
 			// A document that is a list has several blobs, and is rare enough to be parsed each time.
 			inList := (i > 0 && f.Content.Blobs[i-1].Document == b.Document) || (i+1 < len(f.Content.Blobs) && f.Content.Blobs[i+1].Document == b.Document)
-			if !inList {
+			// A refusal names a line, which may have moved.
+			if !inList && b.Refusal == "" {
 				r.parsed[b.Document] = f.Content.Blobs[i : i+1]
 			}
 		}
@@ -98,7 +97,7 @@ func (r *reader) start(name string, file io.Reader) (*reading, error) {
 	default:
 		problem = fbc.Split(watched, r.Limits.FileSize, visit)
 	}
-	current.IsEmpty = watched.Size == 0
+	current.IsRead = true
 	if problem != nil {
 		current.documents = append(current.documents, &document{err: problem})
 	}
@@ -106,27 +105,13 @@ func (r *reader) start(name string, file io.Reader) (*reading, error) {
 }
 
 // splitArchive takes the files of a tar.gz for one, so that what `export --archives` wrote is a catalog too.
-func splitArchive(archive io.Reader, limits limit.Set, visit func(fbc.Document) error) error {
-	unzipped, err := gzip.NewReader(archive)
-	if err != nil {
-		return fmt.Errorf("it is no tar.gz: %w", err)
-	}
-	stream := limit.Reader(unzipped, "unpackedSize", limits.UnpackedSize)
-	for entries := tar.NewReader(stream); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			// The checksum comes after the last entry.
-			_, err = io.Copy(io.Discard, stream)
-			return err
-		} else if err != nil {
-			return err
+func splitArchive(file io.Reader, limits limit.Set, visit func(fbc.Document) error) error {
+	return archive.EachOfCatalog(file, limits, func(name string, _ int64, content io.Reader) error {
+		if err := fbc.Split(content, limits.FileSize, visit); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
 		}
-		if name := image.CleanName(header.Name); header.Typeflag == tar.TypeReg && !isHidden(name) && !isIgnoreFile(name) {
-			if err := fbc.Split(entries, limits.FileSize, visit); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-		}
-	}
+		return nil
+	})
 }
 
 func (r *reader) parseLater(text fbc.Document, in *reading) error {
@@ -142,7 +127,7 @@ func (r *reader) parseLater(text fbc.Document, in *reading) error {
 	r.workers.Go(func() error {
 		defer r.parsing.Release(weight)
 		err := r.parse(text, into)
-		if into.err != nil {
+		if into.err != nil && !fbc.IsForeign(into.err) {
 			in.bad.Add(1)
 		}
 		return err
@@ -152,7 +137,7 @@ func (r *reader) parseLater(text fbc.Document, in *reading) error {
 
 func (r *reader) parse(text fbc.Document, into *document) error {
 	sum := sha256.Sum256(text.Text)
-	if earlier := r.parsed[sum]; earlier != nil && r.Shelf.Has(earlier[0].ID) {
+	if earlier := r.parsed[sum]; earlier != nil && !text.IsOutline() && r.Shelf.Has(earlier[0].ID) {
 		into.blobs = earlier
 		return nil
 	}
@@ -171,7 +156,10 @@ func (r *reader) parse(text fbc.Document, into *document) error {
 		if err != nil {
 			return err
 		}
-		into.blobs = append(into.blobs, blob{id, len(b.JSON), sum, b.Package, b.Label(), b.Known(), b.Ambiguity})
+		into.blobs = append(into.blobs, blob{
+			ID: id, Size: len(b.JSON), Document: sum, Package: b.Package, Label: b.Label(), KnownSchema: b.Known(),
+			Ambiguity: b.Ambiguity, Refusal: b.Refusal, TemplateType: b.TemplateType(),
+		})
 	}
 	return nil
 }
@@ -207,6 +195,7 @@ func (f *reading) gather() {
 	if f.Problem != "" && len(packages) == 1 {
 		f.suspect(previous)
 	}
+	f.IsForeign = f.Problem != "" && !slices.ContainsFunc(f.documents, func(d *document) bool { return d.err != nil && !fbc.IsForeign(d.err) })
 }
 
 func (f *reading) suspect(pkg string) {

@@ -22,8 +22,8 @@ type view struct {
 	packages map[string]*item
 	// unparsed has the files that have a problem. Anything may be in them.
 	unparsed []file
-	// empty has the paths of the files with no content, as a command leaves one that fails while it writes there.
-	empty   map[string]bool
+	// emptied has the files that were read and hold no part of a package, by path. One that a package is served from has lost its content.
+	emptied map[string]file
 	listing source.Listing
 	// signers names the trusted keys that have signed the image. It is empty if no signature is checked.
 	signers signature.KeysID
@@ -44,25 +44,23 @@ type storedBlob struct {
 }
 
 func newView(settings source.Settings, files []file, signers signature.KeysID) *view {
-	v := &view{Settings: settings, signers: signers, empty: map[string]bool{}}
+	v := &view{Settings: settings, signers: signers, emptied: map[string]file{}}
 	var report finding.Report
 	for _, f := range files {
-		if f.Content.IsEmpty {
-			v.empty[f.Path] = true
-		}
-		if f.Content.Problem != "" {
-			v.unparsed, v.listing.Unparsed = append(v.unparsed, f), append(v.listing.Unparsed, f.Path)
-			report.Add(finding.InvalidFBC, "%s: %s; nothing is removed until this file is mended, deleted or listed in %s", f.Path, f.Content.Problem, fbc.IgnoreFile)
-		}
+		v.noteFile(f, &report)
 	}
 	v.packages = v.groupByPackage(files)
 	for i, f := range files {
 		for _, name := range f.Content.Suspects {
-			if found := v.packages[name]; found != nil && found.suspect == nil {
+			if found := v.packages[name]; found != nil && found.suspect == nil && f.role() == unparsed {
 				found.suspect = &files[i]
 			}
 		}
 		for _, b := range f.Content.Blobs {
+			// With no package to reject for it, the refusal would go unsaid.
+			if b.Refusal != "" && len(v.packages) == 0 {
+				report.Add(finding.InvalidFBC, "%s: %s", f.Path, b.Refusal)
+			}
 			if b.Ambiguity != "" && v.Config.Selects(cmp.Or(b.Package, fbc.Extras)) && !v.Config.Strict {
 				report.Add(finding.AmbiguousValue, "%s; the last value counts", b.ambiguityIn(f.Path))
 			}
@@ -74,6 +72,28 @@ func newView(settings source.Settings, files []file, signers signature.KeysID) *
 		v.listing.Items = append(v.listing.Items, v.describe(name))
 	}
 	return v
+}
+
+// noteFile reports a file that is not sound, and notes what it casts doubt on.
+func (v *view) noteFile(f file, report *finding.Report) {
+	switch f.role() {
+	case sound:
+		return
+	case unparsed:
+		v.unparsed = append(v.unparsed, f)
+		v.listing.Unparsed = append(v.listing.Unparsed, f.Path)
+		report.Add(finding.InvalidFBC, "%s: %s; nothing is removed until this file is mended, deleted or listed in %s",
+			f.Path, f.Content.Problem, fbc.IgnoreFile)
+		return
+	case empty:
+		v.listing.Empty = append(v.listing.Empty, f.Path)
+		report.Add(finding.UnreadableFile, "%s holds no blob; write it again, delete it, or list it in %s", f.Path, fbc.IgnoreFile)
+	case stray:
+		report.Add(finding.UnreadableFile, "%s is no part of a catalog, and is left out; list it in %s", f.Path, fbc.IgnoreFile)
+	case template:
+		report.Add(finding.UnreadableFile, "%s, and list the template in %s", aboutTemplate(f), fbc.IgnoreFile)
+	}
+	v.emptied[f.Path] = f
 }
 
 func (v *view) groupByPackage(files []file) map[string]*item {
@@ -109,6 +129,7 @@ func (v *view) groupByPackage(files []file) map[string]*item {
 		sum := sha256.New()
 		for _, b := range found.blobs {
 			sum.Write(append(append([]byte(b.name), 0), b.ID[:]...))
+			sum.Write([]byte(b.Refusal))
 		}
 		found.digest = fmt.Sprintf("%x", sum.Sum(nil))
 	}
@@ -128,8 +149,8 @@ func (v *view) withholds(pkg string) bool {
 func (v *view) describe(name string) source.Item {
 	described := source.Item{Key: name, Repository: name, Releases: []string{""}, Fingerprint: v.packages[name].digest}
 	// A file that breaks or is mended may change what becomes of any package.
-	if len(v.unparsed)+len(v.empty) > 0 {
-		described.Fingerprint += fmt.Sprint(" ", v.checkWhole(name))
+	if err := v.checkWhole(name); err != nil {
+		described.Fingerprint += " " + err.Error()
 	}
 	// A package that has not changed keeps the signatures of the image that it came in, for as long as the same keys sign the new ones.
 	if v.signers != "" {
@@ -151,7 +172,8 @@ func (v *view) Lookup(_ context.Context, key string) (source.Item, error) {
 	case v.packages[key] != nil:
 		return v.describe(key), nil
 	case len(v.unparsed) > 0:
-		return source.Item{}, source.Mark(fmt.Errorf("it is in no file that can be parsed, and stays for as long as %s cannot be", v.unparsed[0].Path), source.ErrUnparsed)
+		err := fmt.Errorf("it is in no file that can be parsed, and stays until you %s", cureFor(v.unparsed[0]))
+		return source.Item{}, source.Mark(err, source.ErrUnparsed)
 	}
 	if err := v.checkNotEmptied(key); err != nil {
 		return source.Item{}, source.Mark(err, source.ErrUnparsed)
@@ -164,9 +186,13 @@ func (v *view) Resolve(_ context.Context, wanted source.Item, _ string) (source.
 	if err := v.checkWhole(wanted.Key); err != nil {
 		return source.Ref{}, source.Mark(err, source.ErrUnparsed)
 	}
-	found, budget := v.packages[wanted.Key], archive.Budget{Limits: v.Limits}
+	found, budget := v.packages[wanted.Key], archive.Budget{Limits: v.Limits, OfCatalog: true}
 	for _, b := range found.blobs {
-		if file, _, _ := fbc.ParseStoredName(b.name); b.Ambiguity != "" && v.Config.Strict {
+		file, _, _ := fbc.ParseStoredName(b.name)
+		if b.Refusal != "" {
+			return source.Ref{}, source.Mark(fmt.Errorf("%s: %s", file, b.Refusal), source.ErrUnparsed)
+		}
+		if b.Ambiguity != "" && v.Config.Strict {
 			return source.Ref{}, source.Mark(errors.New(b.ambiguityIn(file)), source.ErrUnparsed)
 		}
 		if err := budget.Spend(b.name, int64(b.Size)); err != nil {
@@ -186,7 +212,7 @@ func (v *view) checkWhole(name string) error {
 	}
 	served, err := v.Shelf.ServedFiles(name)
 	if err != nil {
-		return fmt.Errorf("a part of it may be in %s, which cannot be parsed", v.unparsed[0].Path)
+		return fmt.Errorf("a part of it may be in %s, which cannot be parsed; %s", v.unparsed[0].Path, cureFor(v.unparsed[0]))
 	}
 	held := map[string]int{}
 	for _, b := range found.blobs {
@@ -196,22 +222,29 @@ func (v *view) checkWhole(name string) error {
 		if _, label, isBlob := fbc.ParseStoredName(stored); isBlob {
 			held[label]--
 			if held[label] < 0 {
-				return fmt.Errorf("it has lost %s, which may be in %s, and that file cannot be parsed", label, v.unparsed[0].Path)
+				return fmt.Errorf("it has lost %s, which may be in a file that cannot be parsed; %s", label, cureFor(v.unparsed[0]))
 			}
 		}
 	}
 	return nil
 }
 
-// checkNotEmptied fails if a file that the package is served from is now empty.
+// checkNotEmptied fails if a file that the package is served from now holds no part of any package.
 func (v *view) checkNotEmptied(name string) error {
-	if len(v.empty) == 0 {
+	if len(v.emptied) == 0 {
 		return nil
 	}
-	served, _ := v.Shelf.ServedFiles(name) // With its original damaged, a package is taken as the source has it.
+	served, err := v.Shelf.ServedFiles(name)
+	// With its original damaged, a package that the source still has is taken as it is there.
+	if err != nil && v.packages[name] == nil && len(v.listing.Empty) > 0 {
+		return fmt.Errorf("it may have been in a file that holds no blob, and stays until you %s", cureFor(v.emptied[v.listing.Empty[0]]))
+	}
 	for _, stored := range served {
-		if file, _, _ := fbc.ParseStoredName(stored); v.empty[file] {
-			return fmt.Errorf("%s is empty, so the package's last good content stays; write the file again, or delete it", file)
+		path, _, _ := fbc.ParseStoredName(stored)
+		f, isEmptied := v.emptied[path]
+		// Templates pass through among the blobs that belong to no package.
+		if isEmptied && (name != fbc.Extras || f.role() != template) {
+			return fmt.Errorf("%s is empty of the blobs that it had, so the package's last good content stays; write the file again, or delete it", path)
 		}
 	}
 	return nil
