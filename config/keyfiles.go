@@ -19,15 +19,14 @@ func (c *Config) checkKeyFiles() error {
 	return errors.Join(problems...)
 }
 
-// keyFilesIn returns the key files that a config names, whether or not they can be read. A config that is not valid names none.
-func keyFilesIn(path string, data []byte) Paths {
+// keyFilesIn returns the key files that a config names, whether or not they can be read.
+func keyFilesIn(path string, data []byte) (files Paths, isValid bool) {
 	cfg, err := loadAt(path, data)
 	if err != nil {
-		return nil
+		return nil, false
 	}
-	var files Paths
 	for _, s := range cfg.Sources {
 		files = append(files, s.Verify.PublicKeys...)
 	}
-	return files
+	return files, true
 }

@@ -70,7 +70,11 @@ func (w *Watcher) checksum() [sha256.Size]byte {
 	data, err := readFile(w.path)
 	sum := checksumOf(data, err)
 	if w.named == nil || sum != w.named.checksum {
-		w.named = &namedFiles{sum, keyFilesIn(w.path, data)}
+		keyFiles, isValid := keyFilesIn(w.path, data)
+		if !isValid && w.named != nil {
+			keyFiles = w.named.keyFiles // The earlier config stays in use, and a key can still be withdrawn from its files.
+		}
+		w.named = &namedFiles{sum, keyFiles}
 	}
 	for _, file := range w.named.keyFiles {
 		ofKeys := checksumOf(signature.ReadKeyFile(file))

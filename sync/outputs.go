@@ -82,7 +82,7 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 		Selection: guardSelection(r.cfg), Paused: r.cfg.Paused, Doubts: r.content.doubts(r.cfg, r.stored),
 		Gone: r.goneReleases(), GoneBundles: r.goneBundles(), ListedAt: r.stored.ListedAt, RecheckedAt: r.stored.RecheckedAt,
 		Unsettled: r.stored.Unsettled, ListingCapped: r.stored.ListingCapped, ListingEmpty: r.stored.ListingEmpty, RemovalsAllowed: r.stored.RemovalsAllowed,
-		NeverWhole: r.stored.NeverWhole, EmptyFile: r.stored.EmptyFile,
+		NeverWhole: r.stored.NeverWhole, EmptyFile: r.stored.EmptyFile, TrustsNoKey: out.Keys[r.cfg.Name].TrustNobody(),
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.content.records)) {
 		record := r.content.records[key]

@@ -16,15 +16,14 @@ import (
 )
 
 // keysFor reads a source's key files. If its settings are those of the follower in use, which may be nil, a file that has
-// broken since leaves the keys as they are. A reload reports that file, and it must not hold up changes from the cluster.
+// broken since keeps its keys. A reload reports that file, which must hold up neither the other files nor changes from the cluster.
 func (e *Engine) keysFor(cfg config.Source, inUse *follower) (*signature.Keys, error) {
 	keys, err := e.readKeys(cfg.Verify.PublicKeys)
 	switch {
 	case err == nil:
-		return keys, nil
+		return keys.SignedAs(cfg.Verify.SignedAs), nil
 	case inUse != nil && reflect.DeepEqual(inUse.keeper.Config, cfg):
-		inUse.keeper.Log.Warn("the keys that were read earlier stay in use", "error", err)
-		return inUse.keeper.Keys, nil
+		return inUse.keeper.Keys.Reread(), nil
 	}
 	return nil, fmt.Errorf("source %s: %w", cfg.Name, err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"catalogsync/config"
@@ -30,6 +31,8 @@ type Core struct {
 	legacy     legacy.Specs
 	// instrument, if set, wraps each source's transport.
 	instrument func(source string, next http.RoundTripper) http.RoundTripper
+	// keysInDoubt is set while the last reload of the config is refused.
+	keysInDoubt atomic.Bool
 }
 
 // OpenOptions says how a command uses the store.

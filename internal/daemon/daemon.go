@@ -178,6 +178,7 @@ func (d *daemon) reload(next *config.Config, err error) {
 		}
 		err = d.configure(next)
 	}
+	d.doubtKeys(err != nil)
 	if err != nil {
 		d.configError.Store(new(err.Error()))
 		d.log.Error("the config was not reloaded; the previous one stays in use", "error", err)

@@ -25,5 +25,11 @@ func (c *Core) newSource(cfg config.Source, limits config.Limits) source.Source 
 	if c.instrument != nil {
 		options.Wrap = func(next http.RoundTripper) http.RoundTripper { return c.instrument(cfg.Name, next) }
 	}
-	return sourceTypes[cfg.Type](source.Settings{Config: cfg, Limits: limits, Credentials: c.credentials, Transport: httpclient.New(options), Shelf: c.store.Shelf(cfg.Name)})
+	from := sourceTypes[cfg.Type](source.Settings{
+		Config: cfg, Limits: limits, Credentials: c.credentials, Transport: httpclient.New(options), Shelf: c.store.Shelf(cfg.Name),
+	})
+	if cfg.Verify.PublicKeys != nil {
+		return cautious{from.(verifying), c.keysInDoubt.Load} // The config allows `verify` only for such sources.
+	}
+	return from
 }

@@ -108,7 +108,9 @@ type Source struct {
 	Withheld []Release `json:"withheld,omitempty"`
 	// Distrusted has those of them whose signatures have been fetched, so that there is no doubt about it.
 	Distrusted []Release `json:"distrusted,omitempty"`
-	Faults     []Fault   `json:"faults,omitempty"`
+	// TrustsNoKey is set if the config has withdrawn every key.
+	TrustsNoKey bool    `json:"trustsNoKey,omitempty"`
+	Faults      []Fault `json:"faults,omitempty"`
 	// ListedAt is when the last poll began that got a listing. RecheckedAt is the same for one that also compared all content.
 	ListedAt    time.Time `json:"listedAt,omitzero"`
 	RecheckedAt time.Time `json:"recheckedAt,omitzero"`

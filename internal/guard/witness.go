@@ -96,6 +96,8 @@ func (w *witness) judge(item Item, written time.Time) (Reason, string) {
 	hasAllBundles := len(item.Bundles) > 0 && w.stored.holds(item)
 	isCertain := w.distrusts(item) || w.sawGoAfter(item, written)
 	switch unparsed := w.unparsedFile(); {
+	case w.TrustsNoKey && item.Repository != "" && cmp.Or(item.Source, w.Name) == w.Name:
+		return Confirmed, ""
 	case w.leavesOut(item):
 		return LeftOut, ""
 	case unparsed != "" && !isCertain && !hasAllBundles:
@@ -279,7 +281,7 @@ func (w *witness) hides(fault Fault, item Item) bool {
 
 // withholdsAllWith reports whether `verify` has taken the item away, and has left nothing.
 func (w *witness) withholdsAllWith(item Item) bool {
-	return len(w.Stored) == 0 && w.distrusted[item.Release]
+	return !w.TrustsNoKey && len(w.Stored) == 0 && w.distrusted[item.Release]
 }
 
 // showsNothing reports whether a store that has never served anything finds nothing to serve, not even something that fails.

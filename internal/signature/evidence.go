@@ -30,6 +30,10 @@ type Evidence struct {
 	Misplaced bool `json:"misplaced,omitempty"`
 	// PastLimits is set if some were too large or too many to be read.
 	PastLimits bool `json:"pastLimits,omitempty"`
+	// Platforms has an entry for each image of an index. Signatures on all of them count as one on the index.
+	Platforms []Evidence `json:"platforms,omitempty"`
+	// PlatformsKnown is set once the manifest has been read for them, which need not be done again.
+	PlatformsKnown bool `json:"platformsKnown,omitempty"`
 }
 
 // Found is what a registry holds for an image. Nothing in it has been checked.
@@ -41,13 +45,17 @@ type Found struct {
 // Collect returns the evidence that a fetch gives. Earlier signatures by these keys stay, since only a change of keys withdraws trust.
 func (k *Keys) Collect(digest string, found Found, earlier Evidence) Evidence {
 	e := Evidence{Digest: digest, FetchedFor: k.id, PastLimits: found.PastLimits}
+	e.Platforms, e.PlatformsKnown = slices.Clone(earlier.Platforms), earlier.PlatformsKnown
 	var others []Signature
 	awaited := slices.Clone(k.all)
 	for i, s := range slices.Concat(earlier.Signatures, found.Signatures) {
 		isNew := i >= len(earlier.Signatures)
 		if !s.names(digest) {
 			e.Misplaced = e.Misplaced || (isNew && s.subjects() != nil)
-		} else if signer := slices.IndexFunc(awaited, func(candidate key) bool { return candidate.made(s) }); signer >= 0 {
+			continue
+		}
+		signer := slices.IndexFunc(awaited, func(candidate key) bool { return k.acceptsIdentity(s) && candidate.made(s) })
+		if signer >= 0 {
 			e.Signatures, awaited = append(e.Signatures, s), slices.Delete(awaited, signer, signer+1)
 		} else if isNew {
 			others = append(others, s)
@@ -64,27 +72,32 @@ func (k *Keys) Collect(digest string, found Found, earlier Evidence) Evidence {
 	return e
 }
 
-func (k key) signed(e Evidence) bool {
-	return slices.ContainsFunc(e.Signatures, func(s Signature) bool { return s.names(e.Digest) && k.made(s) })
+// signedBy reports whether those keys have signed the image, or else each of its platforms.
+func (k *Keys) signedBy(signers []key, e Evidence) bool {
+	counts := func(s Signature) bool { return s.names(e.Digest) && k.acceptsIdentity(s) && madeByAny(signers, s) }
+	isUnsigned := func(platform Evidence) bool { return !k.signedBy(signers, platform) }
+	return slices.ContainsFunc(e.Signatures, counts) || (len(e.Platforms) > 0 && !slices.ContainsFunc(e.Platforms, isUnsigned))
 }
 
-// Admit reports whether one of the keys has signed the image. Nil admits every image.
-func (k *Keys) Admit(e Evidence) bool {
-	return k == nil || slices.ContainsFunc(k.all, func(candidate key) bool { return candidate.signed(e) })
+func madeByAny(signers []key, s Signature) bool {
+	return slices.ContainsFunc(signers, func(signer key) bool { return signer.made(s) })
 }
+
+// Admit reports whether the keys have signed the image. Nil admits every image.
+func (k *Keys) Admit(e Evidence) bool { return k == nil || k.signedBy(k.all, e) }
 
 // Signers names those of the keys that have signed the image.
 func (k *Keys) Signers(e Evidence) KeysID {
-	return idOf(slices.DeleteFunc(slices.Clone(k.all), func(candidate key) bool { return !candidate.signed(e) }))
+	return k.idOf(slices.DeleteFunc(slices.Clone(k.all), func(candidate key) bool { return !k.signedBy([]key{candidate}, e) }))
 }
 
 // Outdate reports whether the registry has not been asked since these keys came into use. It may hold a signature by a new one.
-func (k *Keys) Outdate(e Evidence) bool { return k != nil && e.FetchedFor != k.id }
+func (k *Keys) Outdate(e Evidence) bool { return k != nil && !k.TrustNobody() && e.FetchedFor != k.id }
 
 // NeedFetch reports whether there is anything to gain by asking the registry again.
 // A re-check also looks for the signatures of the other keys, one of which may be about to become the only one.
 func (k *Keys) NeedFetch(e Evidence, recheck bool) bool {
-	return k.Outdate(e) || !k.Admit(e) || (recheck && k.Signers(e) != k.id)
+	return !k.TrustNobody() && (k.Outdate(e) || !k.Admit(e) || (recheck && k.Signers(e) != k.id))
 }
 
 // Refusal says why the keys do not admit the image. It is nil if they do.
@@ -92,9 +105,13 @@ func (k *Keys) Refusal(e Evidence) *finding.Note {
 	note := func(code finding.Code, format string, args ...any) *finding.Note {
 		return &finding.Note{Code: code, Message: fmt.Sprintf(format, args...)}
 	}
-	switch {
-	case k.Admit(e):
+	if k.Admit(e) {
 		return nil
+	}
+	misnamed := slices.IndexFunc(e.Signatures, func(s Signature) bool { return madeByAny(k.all, s) })
+	switch {
+	case k.TrustNobody():
+		return note(finding.UntrustedSignature, "verify.publicKeys lists no key, so no image is trusted")
 	case e.FetchedFor == "":
 		return note(finding.SignatureUnchecked, "it was stored without its signatures, so it is not served until a poll has fetched them")
 	case k.Outdate(e):
@@ -104,6 +121,17 @@ func (k *Keys) Refusal(e Evidence) *finding.Note {
 	case e.PastLimits:
 		return note(finding.LimitExceeded, "image %s has more than %d signatures or one larger than %s, and none of those that were read is by a key in verify.publicKeys; delete the needless ones",
 			e.Digest, MaxCount, MaxSize)
+	case misnamed >= 0 && e.Signatures[misnamed].InBundle:
+		return note(finding.UntrustedSignature,
+			"image %s is signed in cosign 3's bundle form, which has no name for verify.signedAs to check; sign it with --new-bundle-format=false",
+			e.Digest)
+	case misnamed >= 0:
+		return note(finding.UntrustedSignature, "image %s is signed as %.200q, which verify.signedAs does not list",
+			e.Digest, e.Signatures[misnamed].identity())
+	case len(e.Signatures) == 0 && slices.ContainsFunc(e.Platforms, func(platform Evidence) bool { return len(platform.Signatures) > 0 }):
+		refused := slices.IndexFunc(e.Platforms, func(platform Evidence) bool { return !k.Admit(platform) })
+		cause := k.Refusal(e.Platforms[refused])
+		return note(cause.Code, "index %s has no signature of its own, so each of its platforms needs one: %s", e.Digest, cause.Message)
 	case len(e.Signatures) > 0:
 		return note(finding.UntrustedSignature, "image %s is signed, but by no key in verify.publicKeys; sign it with one of those, or add the signer's key", e.Digest)
 	case e.Misplaced:

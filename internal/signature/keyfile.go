@@ -66,7 +66,8 @@ func parseKeyFile(data []byte) ([]key, error) {
 	case blocks > len(keys):
 		return nil, errors.New("a PEM block in it is cut off or garbled; each BEGIN and END needs a line of its own")
 	case len(keys) == 0:
-		return nil, errors.New("it holds no public key in PEM form; use the cosign.pub that `cosign generate-key-pair` or `cosign public-key` writes")
+		return nil, errors.New("it holds no public key in PEM form; use the cosign.pub that `cosign generate-key-pair` or `cosign public-key` writes, " +
+			"or withdraw the key by taking its file off the list")
 	}
 	return keys, nil
 }

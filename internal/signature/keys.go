@@ -7,22 +7,28 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	sigstore "github.com/sigstore/sigstore/pkg/signature"
 	"github.com/sigstore/sigstore/pkg/signature/options"
+
+	"catalogsync/internal/imageref"
 )
 
-// KeysID names a set of keys, whatever their order and their files.
+// KeysID names a set of keys and the names that they may sign under, whatever their order and their files.
 type KeysID string
 
 // Keys are those of one source, of which any one suffices. They never change. A source that checks no signature has nil.
 type Keys struct {
 	byFile map[string][]key
 	all    []key
-	id     KeysID
+	// signedAs has the names under which an image may have been signed. If it is empty, any will do.
+	signedAs []string
+	id       KeysID
 }
 
 type key struct {
@@ -47,15 +53,27 @@ func (k key) made(s Signature) bool {
 	})
 }
 
-// ReadKeys reads key files. It fails unless all are sound, with a line for each that is not. For no files it returns nil.
-func ReadKeys(files []string) (*Keys, error) {
-	return gather(files, func(file string) ([]key, error) {
-		data, err := ReadKeyFile(file)
-		if err != nil {
-			return nil, err
+// ReadKeys reads key files. It fails unless all are sound, with a line for each that is not.
+// A nil list gives nil, which checks nothing. An empty one gives keys that admit nothing.
+func ReadKeys(files []string) (*Keys, error) { return gather(files, readKeysIn) }
+
+func readKeysIn(file string) ([]key, error) {
+	data, err := ReadKeyFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return parseKeyFile(data)
+}
+
+// Reread returns the keys that the same files hold now. A file that has broken keeps the keys that it had.
+func (k *Keys) Reread() *Keys {
+	reread, _ := gather(slices.AppendSeq([]string{}, maps.Keys(k.byFile)), func(file string) ([]key, error) {
+		if found, err := readKeysIn(file); err == nil {
+			return found, nil
 		}
-		return parseKeyFile(data)
+		return k.byFile[file], nil
 	})
+	return reread.SignedAs(k.signedAs)
 }
 
 // KeysAmong is ReadKeys for files that were read before. It opens none.
@@ -71,7 +89,7 @@ func KeysAmong(loaded []*Keys, files []string) (*Keys, error) {
 }
 
 func gather(files []string, keysIn func(file string) ([]key, error)) (*Keys, error) {
-	if len(files) == 0 {
+	if files == nil {
 		return nil, nil
 	}
 	k := &Keys{byFile: map[string][]key{}}
@@ -88,17 +106,45 @@ func gather(files []string, keysIn func(file string) ([]key, error)) (*Keys, err
 	}
 	slices.SortFunc(k.all, func(a, b key) int { return bytes.Compare(a.fingerprint[:], b.fingerprint[:]) })
 	k.all = slices.CompactFunc(k.all, func(a, b key) bool { return a.fingerprint == b.fingerprint })
-	k.id = idOf(k.all)
+	k.id = k.idOf(k.all)
 	return k, nil
 }
 
-func idOf(keys []key) KeysID {
-	var fingerprints strings.Builder
-	for _, k := range keys {
-		fingerprints.Write(k.fingerprint[:])
+// idOf names some of the keys.
+func (k *Keys) idOf(keys []key) KeysID {
+	sum := sha256.New()
+	for _, each := range keys {
+		sum.Write(each.fingerprint[:])
 	}
-	return KeysID(fmt.Sprintf("%.16x", sha256.Sum256([]byte(fingerprints.String()))))
+	sum.Write([]byte(strings.Join(k.signedAs, " ")))
+	return KeysID(fmt.Sprintf("%.16x", sum.Sum(nil)))
 }
+
+// SignedAs returns keys that count a signature only if it was made under one of those names. With no names, any will do.
+func (k *Keys) SignedAs(names []string) *Keys {
+	if k == nil || len(names) == 0 {
+		return k
+	}
+	narrowed := *k
+	narrowed.signedAs = slices.Compact(slices.Sorted(slices.Values(names)))
+	narrowed.id = narrowed.idOf(k.all)
+	return &narrowed
+}
+
+// acceptsIdentity compares the tag too where a name has one. A name with none covers the repositories under it.
+func (k *Keys) acceptsIdentity(s Signature) bool {
+	if len(k.signedAs) == 0 {
+		return true
+	}
+	identity, _, _ := strings.Cut(s.identity(), "@")
+	signed, err := reference.ParseNormalizedNamed(identity)
+	return err == nil && slices.ContainsFunc(k.signedAs, func(name string) bool {
+		return signed.String() == name || imageref.IsUnder(signed.Name(), name)
+	})
+}
+
+// TrustNobody reports whether signatures are checked, and every key has been withdrawn.
+func (k *Keys) TrustNobody() bool { return k != nil && len(k.all) == 0 }
 
 // ID is empty for nil.
 func (k *Keys) ID() KeysID {

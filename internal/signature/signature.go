@@ -83,6 +83,15 @@ func (s Signature) subjects() []string {
 	return digests
 }
 
+// identity returns the name under which the image was signed. A bundle records none.
+func (s Signature) identity() string {
+	var claim payload.SimpleContainerImage
+	if s.InBundle || json.Unmarshal(s.Payload, &claim) != nil {
+		return ""
+	}
+	return claim.Critical.Identity.DockerReference
+}
+
 func (s Signature) names(digest string) bool {
 	return digest != "" && slices.Contains(s.subjects(), digest)
 }

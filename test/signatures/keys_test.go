@@ -136,7 +136,10 @@ func TestCheckNamesWhatIsWrongWithTheKeys(t *testing.T) {
 	}
 	for _, c := range []struct{ setting, want string }{
 		{"verify:", "verify.publicKeys is empty"},
-		{"verify: {publicKeys: []}", "verify.publicKeys is empty"},
+		{`verify: {publicKeys: ""}`, "must be the path of a file"},
+		{"verify: {publicKeys: }", "write [] to trust no key"},
+		{"verify: {publicKeys: [" + s.key.File + "], signedAs: []}", "verify.signedAs is empty"},
+		{"verify: {publicKeys: [" + s.key.File + "], signedAs: 'https://r.example.com/x'}", "verify.signedAs[0]"},
 		{ocitest.Verify("absent.pub"), "no such file"},
 		{ocitest.Verify(t.TempDir()), "not a file"},
 		{holding("hello"), "no public key in PEM form"},

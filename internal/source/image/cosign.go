@@ -122,12 +122,12 @@ func (s *signatureSearch) readBlob(ctx context.Context, layer v1.Descriptor) ([]
 	return data, nil
 }
 
-// failure returns nil for the errors that are answers: the registry's word that nothing is there, and a limit.
+// failure returns nil for the errors that are answers: that nothing is there, and a limit.
 func (s *signatureSearch) failure(err error) error {
 	switch {
 	case limit.IsExceeded(err):
 		s.found.PastLimits = true
-	case !errors.Is(err, ociclient.ErrNotFound):
+	case !errors.Is(err, ociclient.ErrMissing):
 		return err
 	}
 	return nil

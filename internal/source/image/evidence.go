@@ -1,12 +1,15 @@
 package image
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"catalogsync/internal/ociclient"
 	"catalogsync/internal/signature"
 )
 
@@ -28,15 +31,76 @@ func (s *Signatures) Refresh(ctx context.Context, from Repository, digest string
 	if !s.Keys.NeedFetch(earlier, s.Recheck) {
 		return earlier, nil
 	}
-	subject, err := v1.NewHash(digest)
-	if err != nil {
-		return earlier, fmt.Errorf("read the signatures: %w", err)
+	evidence, err := s.fetch(ctx, from, digest, earlier)
+	// Another key, which may be about to become the only one, may have signed the platforms alone.
+	if s.Keys.Signers(evidence) != s.Keys.ID() {
+		platformsErr := s.fetchPlatforms(ctx, from, &evidence)
+		if s.Keys.Admit(signature.Evidence{Platforms: evidence.Platforms}) {
+			err = nil
+		} else if !s.Keys.Admit(evidence) {
+			err = cmp.Or(err, platformsErr)
+		}
 	}
-	found, err := s.search(ctx, from, subject)()
-	if err != nil && !s.Keys.Admit(signature.Evidence{Digest: digest, Signatures: found.Signatures}) {
+	if err != nil {
 		return earlier, fmt.Errorf("read the signatures of %s: %w", digest, err)
 	}
-	return s.Keys.Collect(digest, found, earlier), nil
+	return evidence, nil
+}
+
+// fetch returns what it could read even if it fails. One good signature makes up for those that could not be read.
+func (s *Signatures) fetch(ctx context.Context, from Repository, digest string, earlier signature.Evidence) (signature.Evidence, error) {
+	subject, err := v1.NewHash(digest)
+	if err != nil {
+		return earlier, err
+	}
+	found, err := s.search(ctx, from, subject)()
+	if err != nil && s.Keys.Admit(signature.Evidence{Digest: digest, Signatures: found.Signatures}) {
+		err = nil
+	}
+	return s.Keys.Collect(digest, found, earlier), err
+}
+
+// fetchPlatforms stops at the first platform that is refused, since the others cannot make up for it.
+func (s *Signatures) fetchPlatforms(ctx context.Context, from Repository, index *signature.Evidence) error {
+	if !index.PlatformsKnown {
+		manifest, err := from.Client.Manifest(ctx, from.Name, index.Digest)
+		if errors.Is(err, ociclient.ErrMissing) {
+			return nil // The image of a last good release may have been deleted.
+		} else if err != nil {
+			return err
+		}
+		index.Platforms, index.PlatformsKnown = platformsOf(manifest), true
+	}
+	for i, earlier := range index.Platforms {
+		if !s.Keys.NeedFetch(earlier, s.Recheck) {
+			continue
+		}
+		platform, err := s.fetch(ctx, from, earlier.Digest, earlier)
+		index.Platforms[i] = platform
+		if !s.Keys.Admit(platform) {
+			return err
+		}
+	}
+	return nil
+}
+
+// platformsOf returns an entry for each image that we or a node could take from an index. One that has too many needs its own signature.
+func platformsOf(index ociclient.Manifest) []signature.Evidence {
+	var platforms []signature.Evidence
+	for _, entry := range index.Manifests {
+		if !isBuildAttestation(entry) {
+			platforms = append(platforms, signature.Evidence{Digest: entry.Digest.String()})
+		}
+	}
+	if len(platforms) > maxManifests {
+		return nil
+	}
+	return platforms
+}
+
+// isBuildAttestation reports whether an index's entry is one that BuildKit adds. No node runs those, and Search reads none, so they need no signature.
+func isBuildAttestation(entry v1.Descriptor) bool {
+	return entry.Platform != nil && entry.Platform.OS == "unknown" && entry.Annotations["vnd.docker.reference.type"] == "attestation-manifest"
 }
 
 func (s *Signatures) search(ctx context.Context, from Repository, subject v1.Hash) func() (signature.Found, error) {

@@ -68,6 +68,9 @@ func (s *Search) Find(ctx context.Context, digest string) ([]v1.Descriptor, erro
 func (s *Search) findInIndex(ctx context.Context, entries []v1.Descriptor) ([]v1.Descriptor, error) {
 	var missing error
 	for _, entry := range slices.SortedStableFunc(slices.Values(entries), func(a, b v1.Descriptor) int { return s.rank(a) - s.rank(b) }) {
+		if isBuildAttestation(entry) {
+			continue // It needs no signature, so it must never stand in for a platform that is missing.
+		}
 		layers, err := s.Find(ctx, entry.Digest.String())
 		switch {
 		case errors.Is(err, ociclient.ErrMissing):

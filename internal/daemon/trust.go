@@ -1,0 +1,51 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+
+	"catalogsync/internal/source"
+	"catalogsync/sync"
+)
+
+var errKeysInDoubt = errors.New("nothing new is accepted until the config and its key files load again, since a key may have been withdrawn; " +
+	"to withdraw the last key and all that it signed, write `publicKeys: []`")
+
+// verifying is a source that checks signatures.
+type verifying interface {
+	source.Source
+	source.Signed
+	source.Forgetter
+}
+
+// cautious is a source whose polls fail while its keys are in doubt. What it has accepted stays served,
+// so that a file which is half written causes no outage.
+type cautious struct {
+	verifying
+	keysInDoubt func() bool
+}
+
+func (c cautious) View(ctx context.Context) (source.View, error) {
+	if c.keysInDoubt() {
+		return nil, errKeysInDoubt
+	}
+	return c.verifying.View(ctx)
+}
+
+// doubtKeys follows each reload. One that is refused may have been meant to withdraw a key.
+func (d *daemon) doubtKeys(refused bool) {
+	changed := d.keysInDoubt.Swap(refused) != refused
+	inUse := d.config.Load()
+	if refused {
+		// This reads the key files again, so that a change to one that is sound still applies.
+		if err := d.configure(inUse); err != nil {
+			d.log.Error("cannot apply the key files", "error", err)
+		}
+	}
+	for _, s := range inUse.Sources {
+		if changed && s.Verify.PublicKeys != nil {
+			// The poll makes the status show the change at once. A paused source refuses it, and accepts nothing anyway.
+			_ = d.Engine.Trigger(s.Name, sync.Request{})
+		}
+	}
+}
