@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/history"
+	"catalogsync/internal/imageref"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
@@ -163,11 +164,12 @@ func (e *Engine) addMovedImages(report *diff.Report, before history.State) {
 			report.AddRisk(diff.Risk{Code: diff.ImagesMoved, Catalog: c.Name, Message: fmt.Sprintf(format, args...)})
 		}
 		switch {
-		case !known || now.Images.Repository == earlier.Images.Repository:
+		case !known, now.Images.Repository == earlier.Images.Repository && now.Images.FlatBundles == earlier.Images.FlatBundles:
 		case now.Images.Repository == "":
 			add("catalog %s goes back to inline manifests, so a bundle that is too large for an InstallPlan no longer installs", c.Name)
 		default:
-			add("catalog %s sends OLM to the images in %s-bundles once they are pushed, so its clusters must be able to pull from there", c.Name, now.Images.Repository)
+			add("catalog %s sends OLM to the images in %s* once they are pushed, so its clusters must be able to pull from there",
+				c.Name, imageref.BundlesPrefix(now.Images.Repository, now.Images.FlatBundles))
 		}
 		if known && now.Images.Rewrites != earlier.Images.Rewrites {
 			add("`rewriteImages` of catalog %s changes, so its bundle images must be at their new places first; `catalogsync images` lists them", c.Name)

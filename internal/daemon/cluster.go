@@ -65,7 +65,7 @@ func (h clusterHost) Config() *config.Config { return h.config.Load() }
 func (h clusterHost) EngineStatus() status.Status { return h.Engine.Status() }
 
 func (h clusterHost) Poll(source string, request sync.Request) {
-	if err := h.Engine.Trigger(source, request); err != nil {
+	if err := h.poll(source, request); err != nil {
 		h.log.Debug("another replica's source is not polled here", "source", source, "reason", err)
 	}
 }

@@ -199,7 +199,7 @@ func (d *daemon) Status() status.Status {
 }
 
 func (d *daemon) Trigger(_ context.Context, source string, request sync.Request) error {
-	err := d.Engine.Trigger(source, request)
+	err := d.poll(source, request)
 	if err == nil && d.cluster != nil {
 		d.cluster.ShareTrigger(source, request)
 	}

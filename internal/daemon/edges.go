@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"catalogsync/internal/status"
+	"catalogsync/sync"
 )
 
 // edge is a part of the daemon that follows the catalogs, and can never hold them up.
@@ -16,6 +17,16 @@ type edge interface {
 }
 
 func (d *daemon) newEdges() []edge { return []edge{d.newPublishing()} }
+
+// poll is for a poll that an admin or another replica has asked for. A re-check covers the published images too.
+func (d *daemon) poll(source string, request sync.Request) error {
+	for _, e := range d.edges {
+		if images, publishes := e.(publishing); publishes && request.Recheck {
+			images.Recheck(source)
+		}
+	}
+	return d.Engine.Trigger(source, request)
+}
 
 func (d *daemon) wakeEdges() {
 	for _, e := range d.edges {

@@ -23,6 +23,14 @@ func (c *Core) Publish(ctx context.Context, cfg *config.Config) status.Status {
 // SourceStates returns the status of each source.
 func (c *Core) SourceStates() []status.Source { return c.Status().Sources }
 
+// SourcesOf returns the names of a catalog's sources.
+func (c *Core) SourcesOf(name string) []string {
+	if served := c.Catalog(name); served != nil {
+		return served.Config.Sources
+	}
+	return nil
+}
+
 // Served returns what a catalog serves, or nil if there is no such catalog.
 func (c *Core) Served(name string) *catalog.Snapshot {
 	if served := c.Catalog(name); served != nil {

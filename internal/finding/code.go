@@ -75,6 +75,7 @@ const (
 	ListCapped       Code = "list-capped"
 	ListedButMissing Code = "listed-but-missing"
 	RefusedByOLMv1   Code = "refused-by-olmv1"
+	TagNotMoved      Code = "tag-not-moved"
 	TokenUnusual     Code = "token-unusual"
 	PinUnmet         Code = "pin-unmet"
 	EmptySource      Code = "empty-source"

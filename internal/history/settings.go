@@ -25,13 +25,15 @@ type Settings struct {
 type Images struct {
 	// Repository is `publish.repository` if `serveImages` is set.
 	Repository string `json:"repository,omitempty"`
+	// FlatBundles is `publish.flatBundles` if `serveImages` is set.
+	FlatBundles bool `json:"flatBundles,omitempty"`
 	// Rewrites is the JSON of `rewriteImages`.
 	Rewrites string `json:"rewrites,omitempty"`
 }
 
 func imagesOf(publish config.Publish, rewrites []config.Rewrite) (images Images) {
 	if publish.ServeImages {
-		images.Repository = publish.Repository
+		images.Repository, images.FlatBundles = publish.Repository, publish.FlatBundles
 	}
 	if len(rewrites) > 0 {
 		images.Rewrites = string(encode(rewrites))

@@ -55,7 +55,8 @@ func (r *Report) checkPublished(content *export.Content, cfg *config.Config) {
 		}
 	}
 	if publish := content.Publish; publish.Repository != "" && !publish.ServeImages && redirect.CountInline(content.Curated) > 0 {
-		r.warn(OnlyPublished, "the catalog's published image names bundle images in %s-bundles, which are not listed; set `publish.serveImages` to serve and list them", publish.Repository)
+		r.warn(OnlyPublished, "the catalog's published image names bundle images in %s*, which are not listed; set `publish.serveImages` to serve and list them",
+			imageref.BundlesPrefix(publish.Repository, publish.FlatBundles))
 	}
 	if len(waiting) > 0 {
 		r.noteIncomplete("`serveImages` has not yet published the images of %s", redact.FirstFew(waiting))
@@ -64,5 +65,5 @@ func (r *Report) checkPublished(content *export.Content, cfg *config.Config) {
 
 // willServe is false for a package whose name no repository can have, since that stays inline.
 func willServe(publish config.Publish, pkg *catalog.Package) bool {
-	return publish.ServeImages && imageref.IsPrefix(publish.Repository+"-bundles/"+pkg.Name)
+	return publish.ServeImages && imageref.IsPrefix(imageref.BundlesPrefix(publish.Repository, publish.FlatBundles)+pkg.Name)
 }

@@ -45,6 +45,10 @@ func (e registryError) Error() string {
 	if e.reply.StatusCode == http.StatusUnauthorized {
 		return e.reply.Error() + " (check the credentials in authorizationToken)"
 	}
+	if BlockedByPolicy(e.reply) {
+		return e.reply.Error() + " (the registry's policy blocks every read of this image; " +
+			"sign it with `cosign sign --recursive`, mend what else the policy names, or use a project without that policy)"
+	}
 	return e.reply.Error()
 }
 

@@ -43,6 +43,9 @@ func LayerOf(blob []byte, diffID string) Layer {
 	return Layer{describe(types.OCILayer, blob), diffID, blob}
 }
 
+// Digest returns the digest of the layer's blob.
+func (l Layer) Digest() string { return l.descriptor.Digest.String() }
+
 // Sent returns the layer without its content, for later images in a repository that has it.
 func (l Layer) Sent() Layer {
 	l.blob = nil
@@ -121,6 +124,11 @@ func describe(mediaType types.MediaType, data []byte) v1.Descriptor {
 
 // Digest returns the digest of the image's manifest.
 func (i Image) Digest() string { return digestOf(i.manifest) }
+
+// BundleBlobs returns the digests of the one layer and the config of an image that NewImage has built.
+func (i Image) BundleBlobs() (layer, config string) {
+	return digestOf(i.blobs[0]), digestOf(i.blobs[1])
+}
 
 // RawManifest implements remote.Taggable.
 func (i Image) RawManifest() ([]byte, error) { return i.manifest, nil }

@@ -16,19 +16,55 @@ import (
 
 // Has reports whether a tag points to that digest.
 func (c *Client) Has(ctx context.Context, repository, tag, digest string) (bool, error) {
-	current, err := c.headManifest(ctx, repository, tag)
-	if err == nil && current == "" {
-		current, err = c.Digest(ctx, repository, tag)
-	}
-	// Some registries forbid reading a repository that does not exist yet. If a push is forbidden too, it will say why.
-	if isRefusal(err) {
-		return false, nil
-	}
+	current, err := c.tagged(ctx, repository, tag)
 	return current == digest, err
 }
 
+// tagged returns the digest that a tag points to, or "" if there is none.
+func (c *Client) tagged(ctx context.Context, repository, tag string) (string, error) {
+	current, err := c.headManifest(ctx, repository, tag)
+	// Only the reply to a GET says which policy it is.
+	if (err == nil && current == "") || BlockedByPolicy(err) {
+		current, err = c.Digest(ctx, repository, tag)
+	}
+	// Some registries forbid reading a repository that does not exist yet. If a push is forbidden too, it will say why.
+	if isRefusal(err) && !BlockedByPolicy(err) {
+		return "", nil
+	}
+	return current, err
+}
+
 // Push points a tag to an image, and sends only what the repository lacks.
+// It stands in for remote.Push, which stops at a manifest that is there, and fails on replies that Has copes with.
 func (c *Client) Push(ctx context.Context, repository, tag string, image Image) error {
+	if err := c.SendParts(ctx, repository, image); err != nil {
+		return err
+	}
+	return c.tag(ctx, repository, tag, image)
+}
+
+// SendParts gives a repository what it lacks of an image's blobs and platforms. A registry can lose those and keep the manifest.
+func (c *Client) SendParts(ctx context.Context, repository string, image Image) error {
+	for _, child := range image.children {
+		// A digest in a tag's place gives the URL of the manifest itself.
+		if err := c.Push(ctx, repository, child.Digest(), child); err != nil {
+			return err
+		}
+	}
+	options, err := c.remoteOptions(ctx, repository)
+	if err != nil {
+		return err
+	}
+	for _, blob := range image.blobs {
+		if err := sendBlob(c.registry.Repo(repository), blob, options); err != nil {
+			return c.remoteError(err)
+		}
+	}
+	return nil
+}
+
+// tag points a tag to an image whose parts the repository has. It sends nothing if it does so already, which an immutable tag would refuse.
+func (c *Client) tag(ctx context.Context, repository, tag string, image Image) error {
 	if has, err := c.Has(ctx, repository, tag, image.Digest()); has || err != nil {
 		return err
 	}
@@ -36,22 +72,7 @@ func (c *Client) Push(ctx context.Context, repository, tag string, image Image) 
 	if err != nil {
 		return err
 	}
-	return c.remoteError(send(c.registry.Repo(repository).Tag(tag), image, options))
-}
-
-// send stands in for remote.Push, which would look the tag up again, and would fail on replies that Has copes with.
-func send(to name.Reference, image Image, options []remote.Option) error {
-	for _, child := range image.children {
-		if err := send(to.Context().Digest(child.Digest()), child, options); err != nil {
-			return err
-		}
-	}
-	for _, blob := range image.blobs {
-		if err := sendBlob(to.Context(), blob, options); err != nil {
-			return err
-		}
-	}
-	return remote.Put(to, image, options...)
+	return c.remoteError(remote.Put(c.registry.Repo(repository).Tag(tag), image, options...))
 }
 
 // A blob has no type in the registry. Only a manifest gives it one.

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/guard"
@@ -30,12 +32,14 @@ type packageKey struct {
 
 // packageImages is how far one package's bundles have come.
 type packageImages struct {
-	// confirmed has the images that were seen in the registry since the last Forget, by the bundle's digest.
+	// confirmed has the images that were seen in the registry since the last Recheck, by the bundle's digest.
 	confirmed redirect.Bundles
 	// servable has those too, and the earlier images of the other bundles, unless the registry has lost them.
 	servable redirect.Bundles
-	// next is the image that was built last and not confirmed.
-	next redirect.Image
+	// built has each bundle's latest image, whether or not the registry has it, so that it need not be built again to be looked for.
+	built redirect.Bundles
+	// oldTags are the versions' tags that the registry keeps on an earlier image.
+	oldTags []string
 	// err is nil once every bundle is confirmed.
 	err error
 }
@@ -46,8 +50,9 @@ func (p *publisher) settleBundles(ctx context.Context, client *ociclient.Client,
 	members, known := snapshot.Packages(), p.ledger.Of(p.target.Repository)
 	keys, results := make([]packageKey, len(members)), make([]packageImages, len(members))
 	var group errgroup.Group
+	group.SetLimit(httpclient.Parallel)
 	// Building images takes processor and memory, which serving needs too.
-	group.SetLimit(min(2*runtime.GOMAXPROCS(0), httpclient.Parallel))
+	builders := semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0)))
 	for i, member := range members {
 		keys[i] = packageKey{member.Digest(), files[fbcPath(member.Name)] != nil}
 		earlier, tried := p.settled[keys[i]]
@@ -55,7 +60,8 @@ func (p *publisher) settleBundles(ctx context.Context, client *ociclient.Client,
 			continue
 		}
 		group.Go(func() error {
-			work := packageWork{p, client, p.repository + "-bundles/" + member.Name, known[member.Name], earlier}
+			repository := imageref.BundlesPrefix(p.repository, p.target.FlatBundles) + member.Name
+			work := packageWork{p, client, builders, repository, known[member.Name], earlier}
 			results[i] = work.settle(ctx, member.Package, keys[i].inCatalog)
 			return nil
 		})
@@ -63,9 +69,10 @@ func (p *publisher) settleBundles(ctx context.Context, client *ociclient.Client,
 	_ = group.Wait() // Each failure is in its result, so that it stops no other package.
 
 	byName, servable := map[string]packageImages{}, redirect.Packages{}
-	p.settled = map[packageKey]packageImages{}
+	p.settled, p.builtImages = map[packageKey]packageImages{}, redirect.Packages{}
 	for i, member := range members {
-		if byName[member.Name], p.settled[keys[i]] = results[i], results[i]; len(results[i].servable) > 0 {
+		byName[member.Name], p.settled[keys[i]], p.builtImages[member.Name] = results[i], results[i], results[i].built
+		if len(results[i].servable) > 0 {
 			servable[member.Name] = results[i].servable
 		}
 	}
@@ -79,6 +86,7 @@ func (p *publisher) settleBundles(ctx context.Context, client *ociclient.Client,
 type packageWork struct {
 	*publisher
 	client           *ociclient.Client
+	builders         *semaphore.Weighted
 	bundleRepository string
 	// known has the images that are served now.
 	known redirect.Bundles
@@ -91,6 +99,7 @@ func (w *packageWork) settle(ctx context.Context, pkg *catalog.Package, inCatalo
 	if w.confirmed == nil {
 		w.confirmed = redirect.Bundles{}
 	}
+	w.built = redirect.Bundles{}
 	inFBC, subset := map[string]bool{}, pkg.FBC()
 	if subset != nil {
 		for _, bundle := range subset.Bundles {
@@ -98,7 +107,7 @@ func (w *packageWork) settle(ctx context.Context, pkg *catalog.Package, inCatalo
 		}
 	}
 	// A package whose name no repository can have stays inline.
-	mayServe := w.target.ServeImages && imageref.IsPrefix(w.target.Repository+"-bundles/"+pkg.Name)
+	mayServe := w.target.ServeImages && imageref.IsPrefix(imageref.BundlesPrefix(w.target.Repository, w.target.FlatBundles)+pkg.Name)
 	for _, bundle := range pkg.Bundles {
 		// A version's tag names only what the catalog image does, since an oci source reads those tags.
 		placedIn, versionTag := pkg, ""
@@ -111,6 +120,7 @@ func (w *packageWork) settle(ctx context.Context, pkg *catalog.Package, inCatalo
 			continue
 		}
 		id := bundle.Digest()
+		w.built[id] = cmp.Or(w.builtImages[pkg.Name][id], w.known[id])
 		if _, done := w.confirmed[id]; !done && w.err == nil {
 			if w.err = w.confirm(ctx, placedIn, bundle, versionTag); w.err != nil {
 				w.err = fmt.Errorf("bundle %s: %w", bundle.Name, w.err)
@@ -134,36 +144,63 @@ func (w *packageWork) confirm(ctx context.Context, pkg *catalog.Package, bundle 
 	if err != nil {
 		return err
 	}
-	sum, image := from.sum(), w.known[bundle.Digest()]
-	if image.Recipe != sum {
-		image = w.next
-	}
+	id := bundle.Digest()
+	image := w.built[id]
+	isKnown := image.Recipe == from.sum() && image.Layer != "" && repositoryOf(image) == w.bundleRepository
 	// An image whose digest is known is built only if it has to be pushed.
-	if image.Recipe == sum {
+	if isKnown {
 		err = w.look(ctx, image, versionTag)
 	}
-	if image.Recipe != sum || (errors.Is(err, errAwaited) && !w.target.LooksOnly) {
-		var built ociclient.Image
-		if built, err = from.build(); err != nil {
-			return err
-		}
-		image = redirect.Image{Reference: w.client.Reference(w.bundleRepository, built.Digest()), Recipe: sum}
-		switch w.next = image; {
-		case w.target.LooksOnly:
-			err = w.look(ctx, image, "")
-		case versionTag == "":
-			err = w.client.Push(ctx, w.bundleRepository, keptBundleTag(built.Digest()), built)
-		default:
-			err = w.client.Move(ctx, w.bundleRepository, versionTag, built, keptBundleTag)
-		}
+	if !isKnown || (errors.Is(err, errAwaited) && !w.target.LooksOnly) {
+		err = w.buildAndPush(ctx, from, versionTag)
 	}
 	if err == nil {
-		w.confirmed[bundle.Digest()] = image
+		w.confirmed[id] = w.built[id]
 	}
 	return err
 }
 
-// look fails with errAwaited unless the registry has the image. The leader also needs it to have its tag.
+// buildAndPush only looks for the image on a replica that does not lead.
+func (w *packageWork) buildAndPush(ctx context.Context, from recipe, versionTag string) error {
+	if err := w.builders.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer w.builders.Release(1)
+	built, err := from.build()
+	if err != nil {
+		return err
+	}
+	image := redirect.Image{Reference: w.client.Reference(w.bundleRepository, built.Digest()), Recipe: from.sum()}
+	image.Layer, image.Config = built.BundleBlobs()
+	w.built[from.bundle.Digest()] = image
+	if w.target.LooksOnly {
+		return w.look(ctx, image, "")
+	}
+	if err := w.push(ctx, built, versionTag); err != nil || !w.target.ServeImages {
+		return err
+	}
+	// A registry's policy may take an image and let nobody pull it, and then the bundle must stay inline.
+	_, err = w.client.Has(ctx, w.bundleRepository, built.Digest(), built.Digest())
+	return err
+}
+
+func (w *packageWork) push(ctx context.Context, image ociclient.Image, versionTag string) error {
+	if versionTag == "" {
+		return w.client.Push(ctx, w.bundleRepository, keptBundleTag(image.Digest()), image)
+	}
+	if err := w.client.SendParts(ctx, w.bundleRepository, image); err != nil {
+		return err
+	}
+	err := w.client.Move(ctx, w.bundleRepository, versionTag, image, keptBundleTag)
+	if errors.Is(err, ociclient.ErrTagStays) {
+		// Catalogs name the image by its digest, so they can do without the tag.
+		w.oldTags = append(w.oldTags, w.bundleRepository+":"+versionTag)
+		return nil
+	}
+	return err
+}
+
+// look fails with errAwaited unless the registry has all of the image. The leader also needs it to have its tag.
 func (w *packageWork) look(ctx context.Context, image redirect.Image, versionTag string) error {
 	digest, tag := digestOf(image), versionTag
 	if w.target.LooksOnly {
@@ -172,19 +209,35 @@ func (w *packageWork) look(ctx context.Context, image redirect.Image, versionTag
 		tag = keptBundleTag(digest)
 	}
 	has, err := w.client.Has(ctx, w.bundleRepository, tag, digest)
-	if err == nil && !has {
+	lacks := !has
+	if has {
+		lacks, err = lacksBlobs(ctx, w.client, w.bundleRepository, image)
+	}
+	if err == nil && lacks {
 		return errAwaited
 	}
 	return err
 }
 
-// isLost reports whether the registry itself says that an image is gone. It is not asked while it gives no answers.
+// isLost reports whether the registry itself says that an image cannot be pulled. It is not asked while it gives no answers.
 func (w *packageWork) isLost(ctx context.Context, image redirect.Image) bool {
 	if !errors.Is(w.err, errAwaited) && !ociclient.Answered(w.err) {
 		return false
 	}
-	_, err := w.client.Digest(ctx, w.bundleRepository, digestOf(image))
-	return errors.Is(err, ociclient.ErrNotFound)
+	// After a change of `flatBundles`, the image that is served is in another repository than the next one.
+	repository := repositoryOf(image)
+	if _, err := w.client.Digest(ctx, repository, digestOf(image)); err != nil {
+		return errors.Is(err, ociclient.ErrNotFound) || ociclient.BlockedByPolicy(err)
+	}
+	lacks, _ := lacksBlobs(ctx, w.client, repository, image)
+	return lacks
+}
+
+// repositoryOf returns an image's repository, without the host.
+func repositoryOf(image redirect.Image) string {
+	name, _, _ := strings.Cut(image.Reference, "@")
+	_, repository, _ := strings.Cut(name, "/")
+	return repository
 }
 
 func digestOf(image redirect.Image) string {

@@ -36,10 +36,7 @@ func (j *job) content() (_ content, ready bool) {
 	} else if j.target.LooksOnly {
 		return content{Content: served}, true
 	}
-	// A clock that steps back must not keep every poll before that time.
-	if now := time.Now().UTC(); j.publisher.since.After(now) {
-		j.publisher.since = now
-	}
+	j.publisher.distrustFuture(time.Now().UTC())
 	sound := true
 	for n, known := range served.Known.Sources {
 		if !known.RemovalsAllowed.After(j.publisher.permissionSpent) {

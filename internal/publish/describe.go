@@ -5,6 +5,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/redact"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/status"
 )
@@ -18,18 +19,19 @@ func (s *Service) Describe(targets []Target, into *status.Status) {
 			continue
 		}
 		state := s.stateOf(target)
+		findings := append(olmV1Findings(served), oldTagFindings(state.oldTags)...)
 		if target.ServeImages {
 			state.Inline = redirect.CountInline(served)
 		}
 		if i := slices.IndexFunc(into.Sources, func(s status.Source) bool { return s.Name == target.Catalog }); i >= 0 {
 			source := &into.Sources[i]
-			source.Publish, source.KeptInImage, source.Findings = &state.Publish, state.kept, append(source.Findings, olmV1Findings(served)...)
+			source.Publish, source.KeptInImage, source.Findings = &state.Publish, state.kept, append(source.Findings, findings...)
 			if target.ServeImages && state.Inline == 0 {
 				source.Findings = slices.DeleteFunc(source.Findings, isCuredByImage)
 			}
 		} else if i := slices.IndexFunc(into.Catalogs, func(c status.Catalog) bool { return c.Name == target.Catalog }); i >= 0 {
 			derived := &into.Catalogs[i]
-			derived.Publish, derived.KeptInImage, derived.Findings = &state.Publish, state.kept, slices.Concat(derived.Findings, olmV1Findings(served))
+			derived.Publish, derived.KeptInImage, derived.Findings = &state.Publish, state.kept, slices.Concat(derived.Findings, findings)
 		}
 	}
 }
@@ -37,6 +39,15 @@ func (s *Service) Describe(targets []Target, into *status.Status) {
 // A large-bundle is an error only under `strict`, and then its release is not served at all.
 func isCuredByImage(f catalog.Finding) bool {
 	return f.Has(finding.LargeBundle) && f.Severity == catalog.Warning
+}
+
+func oldTagFindings(tags []string) []catalog.Finding {
+	if len(tags) == 0 {
+		return nil
+	}
+	return []catalog.Finding{catalog.Findingf(finding.TagNotMoved,
+		"the registry does not let these tags move, so they name an earlier image of their bundle: %s; the catalog names the new ones by digest",
+		redact.FirstFew(tags))}
 }
 
 // olmV1Findings has one warning for each package with bundles that OLM v1 would not install.

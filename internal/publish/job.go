@@ -34,11 +34,13 @@ type job struct {
 	wake      chan struct{}
 	stop      func()
 	state     atomic.Pointer[jobState]
+	// recheck is set from an admin's trigger until the next wake.
+	recheck atomic.Bool
 }
 
 type jobState struct {
 	status.Publish
-	kept []string
+	kept, oldTags []string
 }
 
 func (s *Service) newJob(target Target) *job {
@@ -51,7 +53,7 @@ func (s *Service) newJob(target Target) *job {
 func (j *job) record(result outcome) {
 	state := *j.state.Load()
 	if result.image != "" {
-		state.Image, state.kept = result.image, result.kept
+		state.Image, state.kept, state.oldTags = result.image, result.kept, result.oldTags
 	}
 	if err := errors.Join(result.failure, result.guarded); err != nil {
 		state.Error = redact.Error(errors.New(strings.ReplaceAll(err.Error(), "\n", ". "))).Error()
@@ -98,6 +100,10 @@ func (j *job) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-j.wake:
+			if j.recheck.Swap(false) {
+				tried = none
+				j.publisher.Recheck()
+			}
 		case <-retry:
 			tried = none
 		case <-verify.C:

@@ -26,6 +26,8 @@ type outcome struct {
 	encoded int
 	// kept has the packages that the image has in their previous form, or has only for that reason.
 	kept []string
+	// oldTags are the bundles' tags that the registry keeps on an earlier image.
+	oldTags []string
 	// guarded says what the guard kept, which no retry can change. failure is what a retry may mend.
 	guarded, failure error
 	// awaited is set if a replica that only looks has not found every image.
@@ -39,8 +41,12 @@ type publisher struct {
 	repository string
 	ledger     *redirect.Ledger
 	// base is nil without `baseImage`.
-	base    *baseImage
+	base *baseImage
+	// settled is nil if the registry is to be asked about every image.
 	settled map[packageKey]packageImages
+	// builtImages has the latest image of each bundle, and settledFor is the digest of the catalog that has them.
+	builtImages redirect.Packages
+	settledFor  string
 	// last is the catalog image that was pushed last.
 	last published
 	// layers are those of that image, by number, unless they have been forgotten.
@@ -68,7 +74,10 @@ func newPublisher(target Target, reader credentials.Reader, ledger *redirect.Led
 	return p
 }
 
-// Forget makes the next Publish ask the registry about every bundle, and build every layer again.
+// Recheck makes the next Publish ask the registry about every image, and push what it has lost.
+func (p *publisher) Recheck() { p.settled = nil }
+
+// Forget is Recheck, and also has every layer built again.
 func (p *publisher) Forget() { p.settled, p.layers = nil, nil }
 
 // Publish moves the catalog's tags, once the registry has all that the image refers to.
@@ -87,6 +96,14 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 	}
 	if before.digest != p.last.digest {
 		p.Forget() // Whatever took the tag may have taken bundles too.
+	}
+	if content.Curated.Digest() != p.settledFor {
+		p.Recheck() // The tags are about to move.
+	}
+	p.settledFor = content.Curated.Digest()
+	checksAll := p.settled == nil
+	if checksAll {
+		p.forgetLostLayers(ctx, client)
 	}
 	now := filesOf(content)
 	verdicts := guard.Judge(before.output(), now, content.Known)
@@ -110,6 +127,7 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 	images, err := p.settleBundles(ctx, client, content.Curated, now)
 	plan := p.planLayers(content, now, images, kept)
 	data, failed := writeFiles(content, plan.toWrite(now), images)
+	result.failure = p.nestingHint(images)
 	for _, name := range slices.Sorted(maps.Keys(failed)) {
 		result.failure = errors.Join(result.failure, fmt.Errorf("package %s: %w", packageOf(name), failed[name]))
 		delete(plan.recipes, layerOf(name))
@@ -146,17 +164,28 @@ func (p *publisher) Publish(ctx context.Context, content content) outcome {
 	if err == nil {
 		image, err = p.pushRevision(ctx, client, layers)
 	}
+	if err == nil && image.Digest() != before.digest {
+		if !checksAll {
+			p.Recheck() // No tag moves on what an earlier try saw.
+			return p.Publish(ctx, content)
+		} else if before.damaged && !content.sound {
+			err = errDamagedAndInDoubt
+		}
+	}
 	var held error
 	if err == nil {
 		held, err = p.moveTags(ctx, client, before, image, now, content.Known)
 	}
 	result.guarded = errors.Join(result.guarded, held)
 	if err != nil {
-		p.layers = nil // The cause may be that the registry has lost one.
+		p.Forget() // The cause may be that the registry has lost something.
 		result.failure = errors.Join(fmt.Errorf("push the catalog: %w", err), result.failure)
 		return result
 	}
 	p.layers, result.encoded = pushed, len(data)-len(previous)
+	for _, name := range slices.Sorted(maps.Keys(images)) {
+		result.oldTags = append(result.oldTags, images[name].oldTags...)
+	}
 	for _, name := range slices.Sorted(maps.Keys(kept)) {
 		result.kept = append(result.kept, packageOf(name))
 	}

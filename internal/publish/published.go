@@ -27,8 +27,10 @@ type published struct {
 	tag    string
 	digest string
 	files  guard.Files
-	// assumed is set if the registry denied the read, so that this is only what was pushed last.
+	// assumed is set if the registry denied the read, or gave a 404 that it does not confirm, so that this is only what was pushed last.
 	assumed bool
+	// damaged is set if the registry has lost part of it, so that files may lack some packages.
+	damaged bool
 	// written is the latest time at which another store may have pushed any of it. It is zero if it is all this process's own work.
 	written time.Time
 }
@@ -62,14 +64,28 @@ func (p *publisher) writtenBy(digest string) time.Time {
 	return p.found[digest]
 }
 
+// distrustFuture follows a clock that steps back, which would otherwise void every poll and permission until it had caught up.
+func (p *publisher) distrustFuture(now time.Time) {
+	for _, noted := range []*time.Time{&p.since, &p.permissionSpent, &p.last.written} {
+		if noted.After(now) {
+			*noted = now
+		}
+	}
+	for digest, found := range p.found {
+		if found.After(now) {
+			p.found[digest] = now
+		}
+	}
+}
+
 // readPublished returns what the first of the catalog's tags that exists points to now, which another process may have pushed.
 func (p *publisher) readPublished(ctx context.Context, client *ociclient.Client) (published, error) {
 	for _, tag := range p.target.Tags.Names() {
 		found, err := p.readTag(ctx, client, tag)
-		if errors.Is(err, ociclient.ErrDenied) && found.digest == "" {
+		if (errors.Is(err, ociclient.ErrDenied) || errors.Is(err, ociclient.ErrMissing)) && found.digest == "" {
 			// Some registries answer so for a repository that does not exist. moveTags asks again once it does.
 			p.Forget()
-			return published{tag, p.last.digest, p.last.files, true, p.last.written}, nil
+			return published{tag: tag, digest: p.last.digest, files: p.last.files, assumed: true, written: p.last.written}, nil
 		} else if err != nil || found.digest != "" {
 			return found, err
 		}
@@ -82,16 +98,22 @@ func (p *publisher) readTag(ctx context.Context, client *ociclient.Client, tag s
 	switch {
 	case errors.Is(err, ociclient.ErrNotFound):
 		return published{}, nil
+	case errors.Is(err, ociclient.ErrMissing):
+		return published{}, p.confirmAbsent(ctx, client, tag, err)
 	case err != nil:
 		return published{}, err
-	case digest == p.last.digest:
+	case digest == p.last.digest && !p.last.damaged:
 		return published{tag: tag, digest: digest, files: p.last.files, written: p.last.written}, nil
 	}
 	found := published{tag: tag, digest: digest, files: guard.Files{}, written: p.writtenBy(digest)}
-	return found, p.walk(ctx, client, digest, func(name string, file io.Reader) (err error) {
+	err = p.walk(ctx, client, digest, func(name string, file io.Reader) (err error) {
 		found.files[name], err = export.ReadOrigins(packageOf(name), file)
 		return err
 	})
+	if errors.Is(err, errDamaged) {
+		found.damaged, err = true, nil
+	}
+	return found, err
 }
 
 // previousForms downloads some files of a catalog image.
@@ -106,6 +128,9 @@ func (p *publisher) previousForms(ctx context.Context, client *ociclient.Client,
 		}
 		return err
 	})
+	if errors.Is(err, errDamaged) {
+		p.last.damaged, err = true, nil // The next try reads what is left of it.
+	}
 	if err == nil && len(forms) < len(wanted) {
 		err = fmt.Errorf("the image %s lacks a package that it had", from.digest)
 	}
@@ -113,12 +138,9 @@ func (p *publisher) previousForms(ctx context.Context, client *ociclient.Client,
 }
 
 // walk visits each package's file in a catalog image. An image of another shape is not ours, and has none.
+// If the registry has lost a part, it visits the rest and returns errDamaged.
 func (p *publisher) walk(ctx context.Context, client *ociclient.Client, digest string, visit func(name string, file io.Reader) error) error {
-	manifest, err := client.Manifest(ctx, p.repository, digest)
-	if err == nil && len(manifest.Manifests) > 0 {
-		// Every platform has the same catalog.
-		manifest, err = client.Manifest(ctx, p.repository, manifest.Manifests[0].Digest.String())
-	}
+	manifest, err := p.catalogManifest(ctx, client, digest)
 	top := len(manifest.Layers) - 1
 	// An earlier release pushed a single layer, with no annotation.
 	isOurs := func(layer v1.Descriptor) bool { return top == 0 || layer.Annotations[catalogLayer] != "" }
@@ -127,13 +149,17 @@ func (p *publisher) walk(ctx context.Context, client *ociclient.Client, digest s
 	}
 	// One reader goes through all the layers in turn, so that the bound holds for their sum.
 	var unzipped gzip.Reader
+	var damage error
 	stream := limit.Reader(&unzipped, "catalogSize", maxCatalogSize)
 	for _, layer := range manifest.Layers {
 		if !isOurs(layer) {
 			continue
 		}
 		blob, err := client.OpenBlob(ctx, p.repository, layer.Digest)
-		if err != nil {
+		if p.isLostLayer(ctx, client, layer.Digest.String(), err) {
+			damage = errDamaged
+			continue
+		} else if err != nil {
 			return err
 		}
 		if err = unzipped.Reset(blob); err == nil {
@@ -143,7 +169,7 @@ func (p *publisher) walk(ctx context.Context, client *ociclient.Client, digest s
 			return err
 		}
 	}
-	return nil
+	return damage
 }
 
 func walkLayer(stream io.Reader, visit func(name string, file io.Reader) error) error {

@@ -17,6 +17,7 @@ import (
 // Catalogs is where the content to publish comes from.
 type Catalogs interface {
 	SourceStates() []status.Source
+	SourcesOf(catalog string) []string
 	// Served and Content return nil if there is no such catalog.
 	Served(name string) *catalog.Snapshot
 	Content(name string) *export.Content
@@ -75,6 +76,17 @@ func (s *Service) Run(ctx context.Context, targets func() []Target) {
 
 // Wake follows a change to the catalogs, the config or the leadership.
 func (s *Service) Wake() { loop.Wake(s.wake) }
+
+// Recheck has the catalogs of a source ask the registry about all their images at the next Wake, which the end of a poll brings.
+func (s *Service) Recheck(source string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for target, j := range s.jobs {
+		if slices.Contains(s.catalogs.SourcesOf(target.Catalog), source) {
+			j.recheck.Store(true)
+		}
+	}
+}
 
 // follow leaves one job for each target that needs one. Old jobs end first, so that two never race for a tag.
 func (s *Service) follow(ctx context.Context, targets []Target) {

@@ -68,7 +68,10 @@ func (p *publisher) moveTags(ctx context.Context, client *ociclient.Client, befo
 		moving = append(moving, before.tag)
 	}
 	for _, tag := range moving {
-		if err := client.Move(ctx, p.repository, tag, image, revisionTag); err != nil {
+		err := client.Move(ctx, p.repository, tag, image, revisionTag)
+		if ociclient.IsImmutable(err) {
+			held = errors.Join(held, fmt.Errorf("tag %s is not moved, since it is immutable; exempt it in the registry, and then trigger a poll", tag))
+		} else if err != nil {
 			return held, fmt.Errorf("move tag %s: %w", tag, err)
 		}
 	}

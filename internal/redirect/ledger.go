@@ -19,6 +19,9 @@ type Image struct {
 	Reference string `json:"image"`
 	// Recipe is a sum of all that it was built from, so that it need not be built again to learn its digest.
 	Recipe string `json:"recipe"`
+	// Layer and Config are the digests of its blobs, which a registry can lose while it keeps the manifest. They are empty if unknown.
+	Layer  string `json:"layer,omitempty"`
+	Config string `json:"config,omitempty"`
 }
 
 // Bundles has the images of one package's inline bundles, by the bundle's digest.

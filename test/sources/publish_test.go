@@ -89,7 +89,8 @@ func TestPublishingFollowsChanges(t *testing.T) {
 	requests := r.TakeRequests()
 	_, digest, _ := strings.Cut(image, "@sha256:")
 	want := []string{"PUT /v2/out/all-bundles/alpha/manifests/2.0.0", "PUT /v2/out/all/manifests/rev-" + digest[:12], "PUT /v2/out/all/manifests/latest"}
-	if !slices.Equal(ocitest.Matching(requests, "PUT", "/manifests/"), want) || requests[len(requests)-1] != want[2] || len(ocitest.Matching(requests, "beta")) > 0 {
+	if !slices.Equal(ocitest.Matching(requests, "PUT", "/manifests/"), want) || requests[len(requests)-1] != want[2] ||
+		!slices.Equal(ocitest.Matching(requests, "beta"), ocitest.Matching(requests, "HEAD ", "beta")) {
 		t.Errorf("one new bundle took %v", requests)
 	}
 
