@@ -57,6 +57,7 @@ func (e *Engine) Content(name string) *export.Content {
 		out.Known.Packages, out.Known.IncludesDependencies = served.Config.Packages, served.Config.Dependencies == config.DependenciesInclude
 		out.Known.Rules, out.Known.Curated = served.Config.Rules, served.curation.Narrowed()
 	}
+	out.Known.ChangedAt = e.History().LastChanges(name)
 	for _, r := range states {
 		r.addTo(out, derived)
 	}
@@ -102,6 +103,9 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 			continue
 		}
 		origin := guard.Item{Release: guard.Release{Repository: record.Repository, Name: record.Served.Name}}
+		if r.isUnconfirmed(record) {
+			known.Unconfirmed = append(known.Unconfirmed, origin.Release)
+		}
 		origin.MayLackParts, origin.Digest = r.stored.NeverWhole, guard.ShortDigest(record.Served.ID())
 		if derived {
 			origin.Source = r.cfg.Name
@@ -129,6 +133,14 @@ func (r sourceState) addTo(out *export.Content, derived bool) {
 		}
 	}
 	out.Known.Sources = append(out.Known.Sources, known)
+}
+
+// isUnconfirmed reports whether the source may have something else than the release that a record serves.
+func (r sourceState) isUnconfirmed(record store.Record) bool {
+	isLastGoodForm := slices.ContainsFunc(record.Rejected, func(rejected store.Release) bool {
+		return rejected.Name == record.Served.Name && rejected.Digest != record.Served.Digest
+	})
+	return isLastGoodForm || record.ReadFailed || record.HeldAmong > 0 || slices.Contains(r.stored.FailedListings, record.Repository)
 }
 
 func guardSelection(cfg config.Source) guard.Selection {

@@ -113,21 +113,24 @@ func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *
 	if len(gone) == 0 {
 		return false
 	}
-	var risky []string
+	var approved, unapproved []string
 	for _, o := range gone {
-		if r.couldBeAccident(served.records[o.Key]) {
-			risky = append(risky, o.Key)
+		switch {
+		case !r.couldBeAccident(served.records[o.Key]):
+		case r.allowed.covers(o.Key):
+			approved = append(approved, o.Key)
+		default:
+			unapproved = append(unapproved, o.Key)
 		}
 	}
 	// This comes after the reads, since a token that was revoked halfway would make all the rest look deleted.
-	if len(risky) > 0 {
+	if len(approved)+len(unapproved) > 0 {
 		r.checkAccess(ctx)
 	}
 	if r.denied != nil {
 		return false
 	}
-	unapproved := slices.DeleteFunc(slices.Clone(risky), r.allowed.covers)
-	removed := removalsOf(slices.AppendSeq(unapproved, maps.Keys(r.held)), served, next)
+	removed := removalsOf(slices.AppendSeq(unapproved, maps.Keys(r.held)), approved, served, next)
 	pastBound := removed.tooMany(r.maxPercent)
 	replacements := stdsync.OnceValue(func() replacements {
 		return findReplacements(r.origin, next.records(), next.artifacts, r.view.Listing().Failed)
@@ -186,7 +189,7 @@ func (r *removalRule) carryOver(earlier heldRemovals, unlisted []string, served 
 	if r.allowed.given || len(stillUnlisted) == 0 || !r.couldBeAccident(served.records[stillUnlisted[0]]) {
 		return unlisted
 	}
-	if !removalsOf(stillUnlisted, served, newRevision(served.records, served.artifacts)).tooMany(r.maxPercent) {
+	if !removalsOf(stillUnlisted, nil, served, newRevision(served.records, served.artifacts)).tooMany(r.maxPercent) {
 		return unlisted
 	}
 	for _, key := range stillUnlisted {

@@ -17,11 +17,15 @@ type removalCount struct {
 }
 
 // removalsOf counts the removal of some items. A package counts if the revision has no other item of it.
-func removalsOf(keys []string, served *content, next *revision) removalCount {
-	removed := sets.New(keys...)
+// The approved items go whatever the count is, so they are no part of what the others are measured against.
+func removalsOf(keys, approved []string, served *content, next *revision) removalCount {
+	removed, gone := sets.New(keys...), sets.New(approved...)
 	before, remaining := sets.New[string](), sets.New[string]()
 	lost := sets.New[string]()
 	for key, record := range served.records {
+		if gone.Has(key) {
+			continue
+		}
 		names := packagesOf(record, served.artifacts)
 		before.Insert(names...)
 		if removed.Has(key) {
@@ -29,13 +33,13 @@ func removalsOf(keys []string, served *content, next *revision) removalCount {
 		}
 	}
 	for key, record := range next.records() {
-		if !removed.Has(key) {
+		if !removed.Has(key) && !gone.Has(key) {
 			remaining.Insert(packagesOf(record, next.artifacts)...)
 		}
 	}
 	count := removalCount{
 		items: len(keys), packages: lost.Difference(remaining).Len(),
-		amongItems: served.keptItems, amongPackages: before.Len(),
+		amongItems: served.keptItems - len(approved), amongPackages: before.Len(),
 	}
 	for _, key := range keys {
 		record := served.records[key]

@@ -88,7 +88,9 @@ type Catalog struct {
 	// Rules are a derived catalog's, and Curated has the packages of which its curation leaves anything out.
 	Rules   []config.Rule `json:"rules,omitempty"`
 	Curated []string      `json:"curated,omitempty"`
-	Sources []Source      `json:"sources"`
+	// ChangedAt says when each package last changed in the catalog, as far as its history goes back.
+	ChangedAt map[string]time.Time `json:"changedAt,omitempty"`
+	Sources   []Source             `json:"sources"`
 }
 
 // Source is what a source's config and store say about the things that it does not serve.
@@ -109,8 +111,10 @@ type Source struct {
 	// Distrusted has those of them whose signatures have been fetched, so that there is no doubt about it.
 	Distrusted []Release `json:"distrusted,omitempty"`
 	// TrustsNoKey is set if the config has withdrawn every key.
-	TrustsNoKey bool    `json:"trustsNoKey,omitempty"`
-	Faults      []Fault `json:"faults,omitempty"`
+	TrustsNoKey bool `json:"trustsNoKey,omitempty"`
+	// Unconfirmed has the stored releases that are served only because the last poll could not read, accept or remove them.
+	Unconfirmed []Release `json:"unconfirmed,omitempty"`
+	Faults      []Fault   `json:"faults,omitempty"`
 	// ListedAt is when the last poll began that got a listing. RecheckedAt is the same for one that also compared all content.
 	ListedAt    time.Time `json:"listedAt,omitzero"`
 	RecheckedAt time.Time `json:"recheckedAt,omitzero"`

@@ -76,7 +76,8 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 	if catalog.IncludesDependencies {
 		catalog.keepDependencies(verdicts, before.Files, now)
 	}
-	return append(verdicts, catalog.keepNewerFiles(sources, before, now, verdicts)...)
+	verdicts = append(verdicts, catalog.keepNewerFiles(sources, before, now, verdicts)...)
+	return keepPackagesToOneSource(sources, before.Files, now, verdicts)
 }
 
 // keepDependencies keeps what was only included while any package is kept, since that may be what needs it.

@@ -1,9 +1,7 @@
 package guard
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 )
@@ -86,69 +84,4 @@ func (w *witness) whyNewer(item Item, written time.Time) string {
 			"run `catalogsync sync --recheck`, or `catalogsync trigger %[1]s`, and try again", w.Name)
 	}
 	return ""
-}
-
-// keepNewerFiles returns verdicts on the files that lose nothing, and that a store which cannot poll would still change.
-// Such a store might bring back a bundle that was withdrawn, or undo a new channel or a deprecation.
-// earlier has the verdicts so far. A package that is meant to lose something, as to a block, is left to those.
-func (c Catalog) keepNewerFiles(sources []*witness, before Output, now Files, earlier Verdicts) Verdicts {
-	if !slices.ContainsFunc(sources, (*witness).isFailing) {
-		return nil
-	}
-	kept := earlier.Kept()
-	// losing has the names of packages, or of the repositories of archives that record no package.
-	losing := map[string]bool{}
-	for _, verdict := range earlier {
-		if !verdict.Keeps() {
-			losing[cmp.Or(verdict.Item.Package, verdict.Item.Repository)] = true
-		}
-	}
-	// A file that the output lacks may have been deleted at any time up to the last write.
-	lastWritten := map[*witness]time.Time{}
-	for file, items := range before.Files {
-		for _, origin := range possibleOrigins(items[0], sources) {
-			if before.Written[file].After(lastWritten[origin]) {
-				lastWritten[origin] = before.Written[file]
-			}
-		}
-	}
-	var verdicts Verdicts
-	for _, file := range slices.Sorted(maps.Keys(now)) {
-		item, isNew := now[file][0], before.Files[file] == nil
-		if kept[file].Keeps() || losing[item.Package] || losing[item.Repository] {
-			continue
-		}
-		if !item.Removed.IsZero() || !changes(before.Files[file], now[file]) {
-			continue
-		}
-		// A package of another source may need this one.
-		if isNew && c.IncludesDependencies && !c.Packages.Match(item.Package) {
-			continue
-		}
-		for _, origin := range possibleOrigins(item, sources) {
-			written := before.Written[file]
-			if isNew {
-				written = lastWritten[origin]
-			}
-			if origin.isFailing() && origin.mayBeBehind(written) {
-				why := fmt.Sprintf("source %s cannot be polled, and the output may be newer than this store; "+
-					"mend the source, or set `paused` on it to go by the store", origin.Name)
-				verdicts = append(verdicts, Verdict{file, item, Failed, why})
-				break
-			}
-		}
-	}
-	return verdicts
-}
-
-func (w *witness) isFailing() bool { return w.Unsettled && !w.Paused }
-
-// changes reports whether a file that held the items of before has other content with those of now.
-func changes(before, now []Item) bool {
-	if len(before) == 0 || !mayBeEqual(before[0].Digest, now[0].Digest) {
-		return true
-	}
-	// An output that recorded no digest still shows which bundles it has, unless it is a bare archive.
-	had := bundlesOf(before)
-	return len(had) > 0 && slices.ContainsFunc(now, func(item Item) bool { return !had.holds(item) })
 }

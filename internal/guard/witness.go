@@ -20,7 +20,7 @@ type witness struct {
 	stored                  bundleSet
 	goneReleases            map[Release]time.Time
 	goneBundles             map[bundleName][]GoneBundle
-	distrusted              map[Release]bool
+	distrusted, unconfirmed map[Release]bool
 	// outputPackages has the names of the packages that the output holds.
 	outputPackages map[string]bool
 	// knownToOutput is set if the output had items from a source of this name before it began to keep anything.
@@ -40,7 +40,7 @@ func newTally() tally { return tally{map[Release]bool{}, map[string]bool{}} }
 func newWitness(source Source, before Files) *witness {
 	w := &witness{
 		Source: source, byRepository: map[string][]Item{}, byPackage: map[string][]Item{}, stored: bundlesOf(source.Stored),
-		goneReleases: map[Release]time.Time{}, goneBundles: map[bundleName][]GoneBundle{}, distrusted: map[Release]bool{},
+		goneReleases: map[Release]time.Time{}, goneBundles: map[bundleName][]GoneBundle{}, distrusted: setOf(source.Distrusted), unconfirmed: setOf(source.Unconfirmed),
 		outputPackages: map[string]bool{}, inOutput: newTally(), absent: newTally(),
 	}
 	for _, item := range source.Stored {
@@ -56,9 +56,6 @@ func newWitness(source Source, before Files) *witness {
 		key := bundleName{gone.Package, gone.Name}
 		w.goneBundles[key] = append(w.goneBundles[key], gone)
 	}
-	for _, release := range source.Distrusted {
-		w.distrusted[release] = true
-	}
 	for _, items := range before {
 		for _, item := range items {
 			w.outputPackages[item.Package] = true
@@ -66,6 +63,14 @@ func newWitness(source Source, before Files) *witness {
 		}
 	}
 	return w
+}
+
+func setOf(releases []Release) map[Release]bool {
+	set := make(map[Release]bool, len(releases))
+	for _, release := range releases {
+		set[release] = true
+	}
+	return set
 }
 
 func (w *witness) countInOutput(item Item) {

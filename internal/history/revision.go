@@ -169,3 +169,14 @@ func (s State) Revisions(query Query) (revisions []Revision, more int, err error
 	}
 	return revisions, more, nil
 }
+
+// LastChanges returns when each package of a catalog last changed. It lacks those whose last change is no longer kept.
+func (s State) LastChanges(catalog string) map[string]time.Time {
+	last := map[string]time.Time{}
+	for _, revision := range s.catalogs[catalog].revisions {
+		for _, name := range revision.Packages {
+			last[name] = revision.Time
+		}
+	}
+	return last
+}

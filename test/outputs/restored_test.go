@@ -131,6 +131,21 @@ func TestARestoredStoreKeepsWhatARejectedPackageHides(t *testing.T) {
 	h.Equal(t, "the outputs", s.outputs(), newer)
 }
 
+func TestARestoredStoreBringsNothingBackThatARejectedPackageHides(t *testing.T) {
+	t.Parallel()
+	s := newIndexSite(t, fbctest.New("alpha", "1.0.0", "2.0.0"))
+	restore := s.backUp()
+	s.release(fbctest.New("alpha", "1.0.0"))
+	newer := s.outputs()
+	restore()
+	broken := fbctest.New("alpha", "1.0.0", "3.0.0")
+	broken.Bundles = broken.Bundles[:1]
+	s.source.Push("index:latest", fbctest.ImageOf(t, broken))
+	h.Contains(t, s.sync(1), "could not confirm what is stored of alpha")
+	s.export(1)
+	h.Equal(t, "the outputs", s.outputs(), newer)
+}
+
 func TestTheConfigStillTakesThingsAwayWhileTheSourceIsDown(t *testing.T) {
 	t.Parallel()
 	s := newIndexSite(t, fbctest.New("alpha", "1.0.0", "2.0.0"), fbctest.New("beta", "1.0.0"))
