@@ -47,7 +47,7 @@ parity: modules tools
 	CATALOGSYNC_PARITY=full $(GO_TEST) -count 1 -timeout 2h -v ./test/parity
 
 soak: modules
-	$(GO_TEST) -count 1 -timeout 30m -run TestOutputs ./test/property -seeds 200
+	$(GO_TEST) -count 1 -timeout 30m -run 'TestOutputs|TestNoStore' ./test/property -seeds 200
 	$(GO_TEST) -count 1 -timeout 30m -run TestAPlanIs ./test/changes -seeds 100
 	$(GO_TEST) -count 1 -timeout 30m -run 'RandomRules|Repair' ./test/resolver -curations 30000
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
@@ -110,7 +110,7 @@ dist:
 	set -e; for platform in $(PLATFORMS); do \
 		name=catalogsync-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o $(DIST)/$$name/catalogsync ./cmd/catalogsync; \
-		cp -R README.md docs examples deploy $(DIST)/$$name/; \
+		cp -R README.md CHANGELOG.md docs examples deploy $(DIST)/$$name/; \
 		tar -C $(DIST) -czf $(DIST)/$$name.tar.gz $$name; \
 		rm -r $(DIST)/$$name; \
 	done

@@ -33,9 +33,8 @@ func (m *model) pollIndex(allowRemovals bool) {
 	gone := m.stored.where(m.selects).where(func(i item) bool { return len(m.listed.of(i.repository)) == 0 })
 	size := len(m.pushed.repositories())
 	halfBuilt := size == 0 || m.acceptedSize-size > freeRemovals
-	holds := len(gone) > 0 && (halfBuilt || len(gone.repositories()) > freeRemovals) && !allowRemovals
-	if m.unreadable == "" && !holds {
-		m.drop(gone)
+	isAccident := func(unapproved stamps) bool { return halfBuilt || len(unapproved.repositories()) > freeRemovals }
+	if m.unreadable == "" && !m.removeOrHold(gone, allowRemovals, isAccident) {
 		m.acceptedSize = size
 	}
 }
@@ -55,29 +54,32 @@ func (m *model) marked(held output, next, written stamps, kept map[string]bool) 
 			marks[name] = held.mayLackParts[name]
 		}
 	}
-	return output{next, marks, next.where(func(i item) bool { return written.has(i) || held.sinceLeave.has(i) })}
+	writtenAt := map[item]moment{}
+	for i := range next {
+		if writtenAt[i] = held.writtenAt[i]; written.has(i) {
+			writtenAt[i] = m.tick()
+		}
+	}
+	return output{next, marks, next.where(func(i item) bool { return written.has(i) || held.sinceLeave.has(i) }), writtenAt}
 }
 
 // protectedPackages is protected for a file-based catalog.
-func (m *model) protectedPackages(held stamps, allowed bool) stamps {
-	sawGo := map[string]bool{}
-	for i := range m.sawGo {
-		sawGo[i.repository] = true
-	}
-	for i := range m.stored.where(m.isWithheld) {
-		sawGo[i.repository] = m.isDistrusted(i)
-	}
-	// A store remembers the packages that it saw go, but not the bundles, so any of those may be in a file that cannot be parsed.
+func (m *model) protectedPackages(held output, allowed bool) stamps {
 	unexplained := held.where(func(i item) bool {
-		return m.selects(i) && !sawGo[i.repository] && !m.isVerified(i) && (m.unreadable != "" || len(m.originals().of(i.repository)) == 0)
+		stored := m.stored.of(i.repository)
+		return m.selects(i) && len(stored.where(m.isDistrusted)) == 0 && (len(stored.where(m.inDoubt)) > 0 || !m.accountsFor(held, i))
 	})
 	hidden := unexplained.where(func(i item) bool {
-		return !m.synced || m.pollFailed || m.unreadable != "" || len(m.listed.of(i.repository)) > 0 || len(m.stored.of(i.repository).where(m.inDoubt)) > 0
+		listed, stored := m.listed.of(i.repository), m.stored.of(i.repository)
+		isRejected := len(listed.where(func(i item) bool { return listed[i] == 0 })) > 0
+		return !m.synced || m.failedPollHides(held, i) || m.unreadable != "" || isRejected || len(stored.where(m.inDoubt)) > 0
 	})
-	deleted := unexplained.where(func(i item) bool { return !hidden.has(i) })
+	deleted := unexplained.where(func(i item) bool {
+		return !hidden.has(i) && !m.onceHad(held, i) && len(m.stored.of(i.repository)) == 0
+	})
 	showsNothing := len(m.listed)+len(m.originals())+len(m.sawGo)+len(m.stored.where(m.isDistrusted)) == 0
 	if !allowed && (len(deleted.repositories()) > freeRemovals || showsNothing) {
-		return unexplained
+		maps.Copy(hidden, deleted)
 	}
 	return hidden
 }

@@ -36,6 +36,22 @@ func (s stamps) where(wanted func(item) bool) stamps {
 	return subset
 }
 
+// unit is what a source removes at once: the item, or its whole repository.
+func (i item) unit(wholeRepository bool) item {
+	if wholeRepository {
+		return item{repository: i.repository}
+	}
+	return i
+}
+
+func (s stamps) units(wholeRepositories bool) map[item]bool {
+	units := map[item]bool{}
+	for i := range s {
+		units[i.unit(wholeRepositories)] = true
+	}
+	return units
+}
+
 func (s stamps) has(i item) bool {
 	_, found := s[i]
 	return found
@@ -85,6 +101,11 @@ type memory struct {
 	// neverWhole is set if a file cannot be parsed, and there is no such catalog to compare with.
 	neverWhole bool
 	signatureMemory
+	timeMemory
+	// heldRemovals has what is gone from the source, and waits for the admin.
+	heldRemovals stamps
+	// allowedUnder is the config under which the admin last allowed removals.
+	allowedUnder selection
 	// imaged has the bundles whose images were pushed for the catalog imagedFor.
 	imaged    stamps
 	imagedFor string
@@ -97,10 +118,15 @@ type output struct {
 	mayLackParts map[string]bool
 	// sinceLeave has what an export has written since the last leave to remove, which does not cover it.
 	sinceLeave stamps
+	// writtenAt has the latest moment at which each item's file may have been written.
+	writtenAt map[item]moment
 }
 
 func newMemory() memory {
-	return memory{stored: stamps{}, seen: stamps{}, sawGo: map[item]bool{}, rejected: map[item]bool{}, signatureMemory: newSignatureMemory()}
+	return memory{
+		stored: stamps{}, seen: stamps{}, heldRemovals: stamps{}, sawGo: map[item]bool{}, rejected: map[item]bool{},
+		signatureMemory: newSignatureMemory(), timeMemory: timeMemory{wentAt: map[form]moment{}, removedAt: map[item]moment{}},
+	}
 }
 
 type model struct {
@@ -108,7 +134,10 @@ type model struct {
 	singleBundles bool
 	// wholePackages is set if a repository is one package of a file-based catalog, with a bundle for each item.
 	wholePackages bool
-	pushed        stamps
+	// inFolder is set if the source is a folder of archives or of bundles.
+	inFolder bool
+	now      moment
+	pushed   stamps
 	// listed is what was pushed as of the last poll that could list.
 	listed stamps
 	// imageOf has the image that each tag holds, and index is the image of a file-based catalog.
@@ -122,11 +151,14 @@ type model struct {
 }
 
 func (m *model) poll(allowRemovals bool) {
-	m.allowed = m.allowed || (allowRemovals && !m.outage.everything)
+	defer m.noteWhatWent()
+	if allowRemovals && !m.outage.everything {
+		m.allowed, m.allowedUnder = true, m.selection()
+	}
 	if m.pollFailed = m.outage.everything || (m.wholePackages && !m.readIndex()); m.pollFailed {
 		return
 	}
-	m.synced, m.unreadable, m.listed = true, "", m.pushed.where(m.selects)
+	m.synced, m.unreadable, m.listed, m.listedAt = true, "", m.pushed.where(m.selects), m.tick()
 	if m.wholePackages {
 		m.pollIndex(allowRemovals)
 		return
@@ -151,16 +183,48 @@ func (m *model) poll(allowRemovals bool) {
 	gone := m.stored.where(func(i item) bool {
 		return m.selects(i) && i.repository != m.unreadable && !m.listed.has(i) && (m.singleBundles || len(m.listed.of(i.repository)) == 0)
 	})
-	if len(gone) <= freeRemovals || allowRemovals {
-		m.drop(gone)
-	}
+	m.removeOrHold(gone, allowRemovals, func(unapproved stamps) bool {
+		return len(unapproved) > freeRemovals || (m.inFolder && m.listingEmpty)
+	})
 }
+
+// removeOrHold drops what the admin allows, which is what was held or else all, and drops the rest unless it looks like an accident.
+func (m *model) removeOrHold(gone stamps, allowRemovals bool, isAccident func(unapproved stamps) bool) (anyHeld bool) {
+	shown := m.heldRemovals.where(m.selects).units(!m.singleBundles)
+	unapproved := gone.where(func(i item) bool { return !allowRemovals || (len(shown) > 0 && !shown[i.unit(!m.singleBundles)]) })
+	m.heldRemovals = m.heldRemovals.where(func(i item) bool { return !m.selects(i) || i.repository == m.unreadable })
+	if len(unapproved) == 0 || !isAccident(unapproved) {
+		m.drop(gone)
+		return false
+	}
+	m.drop(gone.where(func(i item) bool { return !unapproved.has(i) }))
+	maps.Copy(m.heldRemovals, unapproved)
+	return true
+}
+
+// selection is the part of the config that can make an output hold a removal.
+type selection struct {
+	settings
+	blocked item
+}
+
+func (m *model) selection() selection {
+	current := selection{m.settings, m.blocked}
+	current.declaredOnly = false
+	return current
+}
+
+func (m *model) isAllowed() bool { return m.allowed && m.allowedUnder == m.selection() }
 
 func (m *model) drop(gone stamps) {
 	for i := range gone {
 		delete(m.stored, i)
 		delete(m.proofs, i)
 		m.sawGo[i] = true
+		// The store keeps no time for a release that another has replaced.
+		if m.singleBundles || len(m.listed.of(i.repository)) == 0 {
+			m.removedAt[i.unit(m.wholePackages)] = m.tick()
+		}
 		if !m.listed.has(i) {
 			delete(m.seen, i)
 		}
@@ -206,31 +270,34 @@ func (m *model) served() stamps {
 }
 
 // protected returns what an output must keep of what it held, although it is no longer given it.
-func (m *model) protected(held, given, sinceLeave stamps, allowed bool) stamps {
+func (m *model) protected(held output, given stamps, allowed bool) stamps {
 	kept := m.protectedPackages(held, allowed)
 	if !m.wholePackages {
-		kept = m.protectedItems(held, given, sinceLeave, allowed)
+		kept = m.protectedItems(held, given, allowed)
 	}
-	maps.Copy(kept, m.lostToAWrongKey(held).where(func(i item) bool { return !allowed || sinceLeave.has(i) }))
+	maps.Copy(kept, m.lostToAWrongKey(held.stamps).where(func(i item) bool { return !allowed || held.sinceLeave.has(i) }))
 	return kept
 }
 
-func (m *model) protectedItems(held, given, sinceLeave stamps, allowed bool) stamps {
+func (m *model) protectedItems(held output, given stamps, allowed bool) stamps {
 	unexplained := held.where(func(i item) bool {
-		return m.selects(i) && !m.pastPin(i) && (m.inDoubt(i) || (!m.stored.has(i) && !m.sawGo[i]))
+		return m.selects(i) && !m.pastPin(i) && (m.inDoubt(i) || (!m.accountsFor(held, i) && !m.isDistrusted(i)))
 	})
 	hidden := unexplained.where(func(i item) bool {
 		nothingUsable := !m.singleBundles && len(m.stored.of(i.repository)) == 0 && len(m.listed.of(i.repository)) > 0
-		return !m.synced || m.pollFailed || i.repository == m.unreadable || m.rejected[i] || nothingUsable || len(m.stored.of(i.repository).where(m.inDoubt)) > 0
+		return !m.synced || m.failedPollHides(held, i) || i.repository == m.unreadable || m.rejected[i] || nothingUsable ||
+			len(m.stored.of(i.repository).where(m.inDoubt)) > 0
 	})
-	deleted := unexplained.where(func(i item) bool { return !hidden.has(i) && (m.singleBundles || len(m.stored.of(i.repository)) == 0) })
+	deleted := unexplained.where(func(i item) bool {
+		return !hidden.has(i) && !m.stored.has(i) && !m.onceHad(held, i) && (m.singleBundles || len(m.stored.of(i.repository)) == 0)
+	})
 	showsNothing := len(m.listed)+len(m.originals())+len(m.sawGo)+len(m.stored.where(m.isDistrusted)) == 0 && (m.unreadable == "" || m.listingEmpty)
 	if !allowed && (len(deleted) > freeRemovals || showsNothing) {
 		maps.Copy(hidden, deleted)
 	}
 	if mayBeTypo := m.hiddenTag != "" && len(given) == 0; mayBeTypo {
 		maps.Copy(hidden, held.where(func(i item) bool {
-			return (!allowed || sinceLeave.has(i)) && m.selectsRepository(i.repository) && (!m.selects(i) || m.pastPin(i) || m.isVerified(i))
+			return (!allowed || held.sinceLeave.has(i)) && m.selectsRepository(i.repository) && (!m.selects(i) || m.pastPin(i) || m.isVerified(i))
 		}))
 	}
 	return hidden
@@ -241,12 +308,15 @@ func (m *model) nextArchives(held output, given stamps) (_ output, told bool) {
 	if !m.synced {
 		return held, true
 	}
-	next := m.protected(held.stamps, given, held.sinceLeave, m.allowed)
+	next := m.protected(held, given, m.isAllowed())
 	maps.Copy(next, m.irreplaceable(held, given))
+	notAdded := m.mayBeOlder(held, given, next, m.wholePackages)
 	kept := next.repositories()
+	maps.Copy(kept, notAdded.repositories())
 	if m.wholePackages {
 		next, given = held.where(func(i item) bool { return kept[i.repository] }), given.where(func(i item) bool { return !kept[i.repository] })
 	}
+	given = given.where(func(i item) bool { return !next.has(i) && !notAdded.has(i) })
 	maps.Copy(next, given)
 	return m.marked(held, next, given, kept), len(kept) > 0
 }
@@ -261,8 +331,12 @@ func (m *model) nextFBC(held output, wanted, served stamps, allowed bool, refuse
 	if !m.synced {
 		return held, true
 	}
-	frozen := m.protected(wanted, served, held.sinceLeave, allowed).repositories()
+	ofWanted := held
+	ofWanted.stamps = wanted
+	protected := m.protected(ofWanted, served, allowed)
+	frozen := protected.repositories()
 	maps.Copy(frozen, m.irreplaceable(held, served).repositories())
+	maps.Copy(frozen, m.mayBeOlder(held, served, protected, true).repositories())
 	if len(served.of(refused)) > 0 {
 		frozen[refused] = true
 	}

@@ -1,7 +1,6 @@
 package property
 
 import (
-	"bytes"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -59,14 +58,15 @@ func TestOutputsLoseNothingAndKeepNothingStale(t *testing.T) {
 // run is a source, the product, its outputs and the model of them all.
 type run struct {
 	model
-	t      *testing.T
-	kind   kind
-	random *rand.Rand
-	place  place
-	target *ocitest.Registry
-	dir    string
-	config *config.Config
-	core   *daemon.Core
+	t        *testing.T
+	kind     kind
+	random   *rand.Rand
+	place    place
+	target   *ocitest.Registry
+	dir      string
+	config   *config.Config
+	core     *daemon.Core
+	openedAt moment
 
 	pushes int
 	// hasBulk is set in the runs that have enough items to pass the bound on removals.
@@ -83,7 +83,7 @@ type run struct {
 
 func newRun(t *testing.T, kind kind, random *rand.Rand) *run {
 	r := &run{
-		model: model{singleBundles: kind.singleBundles, wholePackages: kind.wholePackages, pushed: stamps{}, memory: newMemory()},
+		model: model{singleBundles: kind.singleBundles, wholePackages: kind.wholePackages, inFolder: kind.inFolder, pushed: stamps{}, memory: newMemory()},
 		t:     t, kind: kind, random: random, place: kind.start(t), target: ocitest.New(t), dir: t.TempDir(),
 		hasBulk: random.IntN(3) == 0, held: map[string]output{}, pulled: map[string]int{},
 	}
@@ -288,7 +288,7 @@ func (r *run) publishing(catalog, repository string) string {
 func (r *run) open() {
 	core, err := daemon.Open(r.config, slog.New(slog.DiscardHandler), daemon.OpenOptions{})
 	h.Check(r.t, err)
-	r.core = core
+	r.core, r.openedAt = core, r.tick()
 }
 
 func (r *run) restart() {
@@ -320,6 +320,9 @@ func (r *run) sync(allowRemovals bool) {
 	r.checkServed()
 
 	problems := r.core.Publish(r.t.Context(), r.config).Publishings()
+	for _, name := range []string{"latest", "derived latest"} {
+		r.held[name] = r.held[name].asOf(r.openedAt)
+	}
 	want, told := r.nextCatalog(r.held["latest"], leave, r.refused)
 	r.settle("latest", want, readPublished(r.t, r.target, publishedTo, r.pulled), told, problems[0].Error)
 	want, told = r.nextDerived(r.held["derived latest"], leave, r.refused)
@@ -335,7 +338,7 @@ func (r *run) sync(allowRemovals bool) {
 
 func (r *run) exportAll() {
 	r.t.Log("export")
-	want, told := r.nextCatalog(r.held["fbc"], r.allowed, "")
+	want, told := r.nextCatalog(r.held["fbc"], r.isAllowed(), "")
 	dir, problems := r.export("fbc", export.Request{Catalog: "ops"})
 	r.settle("fbc", want, readExportedFBC(r.t, dir), told, problems)
 	for catalog, given := range map[string]stamps{"ops": r.originals(), "unruled": r.behindServed()} {
@@ -347,17 +350,7 @@ func (r *run) exportAll() {
 }
 
 func (r *run) export(name string, request export.Request) (dir, problems string) {
-	var stream bytes.Buffer
-	h.Check(r.t, r.core.Export(&stream, request))
-	dir = filepath.Join(r.dir, name)
-	result, err := export.Save(dir, request.Archives, &stream)
-	if err == nil {
-		err = result.Problems
-	}
-	if err != nil {
-		problems = err.Error()
-	}
-	return dir, problems
+	return exportTo(r.t, r.core, filepath.Join(r.dir, name), request)
 }
 
 func (r *run) checkServed() {
@@ -376,7 +369,10 @@ func (r *run) settle(name string, want output, got stamps, told bool, problems s
 	if problems != "" {
 		r.t.Logf("%s: %s", name, problems)
 	}
-	if r.expect(name, want.stamps, got); told != (problems != "") {
+	r.expect(name, want.stamps, got)
+	// The model has no edges, so it cannot tell whether a file with the same bundles is kept because its graph would change.
+	keptForItsGraph := r.mayBeNewer(r.held[name]) && strings.Contains(problems, "may be newer than this store")
+	if told != (problems != "") && !keptForItsGraph {
 		r.t.Fatalf("%s: the user must be told of a problem: %t; was told: %q", name, told, problems)
 	}
 	r.held[name] = want

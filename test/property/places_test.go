@@ -27,7 +27,8 @@ type kind struct {
 	name                         string
 	singleBundles, wholePackages bool
 	// byImage is set if bundles are served by their images, and so are not pushed when the catalog is published.
-	byImage bool
+	byImage  bool
+	inFolder bool
 	// signed is set if the runs sign images and change `verify`. The place is then an imagePlace.
 	signed bool
 	start  func(t *testing.T) place
@@ -36,8 +37,8 @@ type kind struct {
 var kinds = []kind{
 	{name: "appregistry", start: func(t *testing.T) place { return cnrPlace{h.NewRegistry(t)} }},
 	{name: "oci", singleBundles: true, byImage: true, start: newOCIPlace},
-	{name: "archives", start: func(t *testing.T) place { return newFolderPlace(t, false) }},
-	{name: "bundle-folders", singleBundles: true, start: func(t *testing.T) place { return newFolderPlace(t, true) }},
+	{name: "archives", inFolder: true, start: func(t *testing.T) place { return newFolderPlace(t, false) }},
+	{name: "bundle-folders", inFolder: true, singleBundles: true, start: func(t *testing.T) place { return newFolderPlace(t, true) }},
 	{name: "fbc-folder", wholePackages: true, byImage: true, start: newIndexFolder},
 	{name: "fbc-image", wholePackages: true, byImage: true, start: newIndexImage},
 	{name: "signed-oci", singleBundles: true, byImage: true, signed: true, start: newOCIPlace},

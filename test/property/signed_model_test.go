@@ -91,6 +91,7 @@ func (m *model) takeIfSigned(i item, stamp int) (taken bool) {
 
 // applyKeys is what a change of config does before any poll.
 func (m *model) applyKeys() {
+	defer m.noteWhatWent()
 	for i, image := range m.awaiting {
 		if m.selects(i) && m.admits(image.proof) {
 			m.stored[i], m.proofs[i] = image.stamps[i], image.proof

@@ -1,0 +1,89 @@
+package property
+
+import "maps"
+
+// This file is the model's part for an output that may be newer than the store.
+
+// moment orders the events of a run.
+type moment int
+
+// form is an item with one content.
+type form struct {
+	item
+	stamp int
+}
+
+// timeMemory is the part of memory that says when the store learnt what it knows.
+type timeMemory struct {
+	listedAt moment
+	// shown is what the store last had, and wentAt says when it stopped having each earlier form.
+	shown  stamps
+	wentAt map[form]moment
+	// removedAt says when it saw each item, or each package of a file-based catalog, removed.
+	removedAt map[item]moment
+}
+
+func (m *model) tick() moment {
+	m.now++
+	return m.now
+}
+
+func (m *model) noteWhatWent() {
+	shown := m.originals()
+	for i, stamp := range m.shown {
+		if shown[i] != stamp {
+			m.wentAt[form{i, stamp}] = m.tick()
+		}
+	}
+	for i, stamp := range shown {
+		delete(m.wentAt, form{i, stamp})
+	}
+	m.shown = shown
+}
+
+// removal returns when the store saw the release of an item removed, or 0 if it did not or the release has returned.
+func (m *model) removal(i item) moment {
+	if m.stored.units(m.wholePackages)[i.unit(m.wholePackages)] {
+		return 0
+	}
+	return m.removedAt[i.unit(m.wholePackages)]
+}
+
+// accountsFor reports whether the store has an output's item, or saw it go after the output was written.
+func (m *model) accountsFor(held output, i item) bool {
+	return m.stored[i] == held.stamps[i] || max(m.wentAt[form{i, held.stamps[i]}], m.removal(i)) > held.writtenAt[i]
+}
+
+func (m *model) onceHad(held output, i item) bool { return m.wentAt[form{i, held.stamps[i]}] != 0 }
+
+func (m *model) failedPollHides(held output, i item) bool {
+	return m.pollFailed && (!m.onceHad(held, i) || held.writtenAt[i] > m.listedAt)
+}
+
+// mayBeNewer reports whether some of an output was written after the last listing of a source that now fails.
+func (m *model) mayBeNewer(held output) bool {
+	return m.pollFailed && len(held.where(func(i item) bool { return held.writtenAt[i] > m.listedAt })) > 0
+}
+
+// mayBeOlder returns what a store that cannot poll must not add to such an output. A package that is meant to lose something takes it.
+// byPackage is set if a file holds a package, and not one item.
+func (m *model) mayBeOlder(held output, given, protected stamps, byPackage bool) stamps {
+	if !m.mayBeNewer(held) {
+		return nil
+	}
+	losing := held.where(func(i item) bool { return given[i] != held.stamps[i] && !protected.has(i) }).repositories()
+	return given.where(func(i item) bool {
+		file := held
+		file.stamps = held.where(func(other item) bool { return other.unit(byPackage) == i.unit(byPackage) })
+		return !held.has(i) && !losing[i.repository] && (len(file.stamps) == 0 || m.mayBeNewer(file))
+	})
+}
+
+// asOf returns a published catalog as a process sees it that started at that moment, and cannot tell when it was pushed.
+func (held output) asOf(started moment) output {
+	held.writtenAt = maps.Clone(held.writtenAt)
+	for i := range held.stamps {
+		held.writtenAt[i] = started
+	}
+	return held
+}
