@@ -59,9 +59,9 @@ func TestAnOutputOutlivesALostStoreAndAnEmptiedFile(t *testing.T) {
 		}
 	}
 	a, b := fbctest.New("a", "1.0.0").File(), fbctest.New("b", "1.0.0").File()
-	fromNewStore(0, a, b, file("b/deprecations.json", deprecations))
-	h.Contains(t, fromNewStore(1, file(a.Path, ""), b, file("b/deprecations.json", deprecations)), a.Path, ".indexignore")
-	fromNewStore(1, a, b, file("b/deprecations.json", "null\n"))
+	fromNewStore(0, a, b, file("b/deprecations.fbc", deprecations))
+	h.Contains(t, fromNewStore(1, file(a.Path, ""), b, file("b/deprecations.fbc", deprecations)), a.Path, ".indexignore")
+	fromNewStore(1, a, b, file("b/deprecations.fbc", "null\n"))
 	outputsHave(true, "a.v1.0.0", "b.v1.0.0")
 	fromNewStore(0, b)
 	outputsHave(false, "b.v1.0.0")

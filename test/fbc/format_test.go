@@ -200,3 +200,10 @@ func TestAChangedIndexignoreIsFollowed(t *testing.T) {
 		expect(t, d, status.Succeeded, "a.v1.0.0")
 	})
 }
+
+func TestACommentAboveJSONIsNamedAsTheCause(t *testing.T) {
+	t.Parallel()
+	folder := newCheckout(t)
+	folder.put(file("a.json", "// exported\n"+`{"schema": "olm.package", "name": "a"}`))
+	expectFinding(t, start(t, folder.source()).Source(ops), "invalid-fbc", "line 1 is a comment")
+}

@@ -13,6 +13,7 @@ var suspects = []struct {
 	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
 	{regexp.MustCompile(`(?m)^ *\t+ *\S`), "is indented with a tab; use spaces"},
 	{regexp.MustCompile(`(?m)(^ *|[:-])\x{A0}`), "has a non-breaking space, as text copied from a web page does; type a plain one"},
+	{regexp.MustCompile(`(?m)^/[/*]`), "is a comment of a kind that neither JSON nor YAML has; remove it"},
 }
 
 // ExplainSyntax adds to a syntax error its likely cause, if the file shows one.

@@ -16,7 +16,7 @@ const (
 	sound role = iota
 	// unparsed could not be read whole, so any blob may be in it.
 	unparsed
-	// empty was read whole and holds no blob, although its name suits a catalog. A command that fails while it writes a file leaves it so.
+	// empty was read whole and holds no blob, although it might. A command that fails while it writes a file leaves it so.
 	empty
 	// stray holds no blob, and has the name of something else, such as a README.
 	stray
@@ -29,11 +29,13 @@ func (f file) role() role {
 	switch {
 	case read.IsIgnoreFile:
 		return sound
-	// What cannot be opened may be a folder or a link to one, and a folder's name may end in anything.
-	case len(read.Blobs) == 0 && (isWellKnown(f.Path) || (read.IsRead && !suitsCatalog(f.Path))):
+	case len(read.Blobs) == 0 && isWellKnown(f.Path):
 		return stray
 	case len(read.Blobs) == 0 && (read.Problem == "" || read.IsForeign):
 		return empty
+	// What cannot be opened may be a folder or a link to one, and a folder's name may end in anything.
+	case len(read.Blobs) == 0 && read.IsRead && !suitsCatalog(f.Path):
+		return stray
 	case read.Problem != "":
 		return unparsed
 	case !slices.ContainsFunc(read.Blobs, func(b blob) bool { return b.TemplateType == "" }):
@@ -57,7 +59,7 @@ func isWellKnown(name string) bool {
 	return path.Ext(base) == ".md" || slices.Contains(otherNames, base)
 }
 
-// suitsCatalog judges a file that gave no blob by its name. opm reads any name, so one with no extension may well be a catalog's.
+// suitsCatalog judges a file that does not parse by its name. opm reads any name, so one with no extension may well be a catalog's.
 func suitsCatalog(name string) bool {
 	extension := strings.ToLower(path.Ext(name))
 	// The end of a version, as in index-v4.21, is no extension.
