@@ -14,7 +14,7 @@ import (
 type Part struct {
 	Repository string
 	Release    string
-	// MaxVersion leaves out bundle-format versions above it.
+	// MaxVersion leaves out the single bundles that come after it.
 	MaxVersion string
 	Artifact   *Artifact
 	// Inference says what to do where the declared edges of single bundles leave a channel with several heads.
@@ -55,9 +55,8 @@ func (a *Assembler) Assemble(source string, parts []Part) ([]Member, []Finding) 
 			members = append(members, Member{pkg, source, part.Repository, part.Release})
 		}
 		for _, bundle := range part.Artifact.singles {
-			if name := bundle.placement.Package; part.allows(bundle.node()) {
-				candidates[name] = append(candidates[name], candidate{bundle, part.Repository, part.Release, part.Inference})
-			}
+			name := bundle.placement.Package
+			candidates[name] = append(candidates[name], candidate{bundle, part.Repository, part.Release, part.Inference, part.MaxVersion})
 		}
 	}
 	results := make(map[string]joinResult, len(candidates))
@@ -74,10 +73,6 @@ func (a *Assembler) Assemble(source string, parts []Part) ([]Member, []Finding) 
 	a.previous = results
 	members, clashes := settleClashes(members)
 	return members, append(findings, clashes...)
-}
-
-func (p Part) allows(bundle graph.Node) bool {
-	return p.MaxVersion == "" || graph.AtMost(bundle, p.MaxVersion)
 }
 
 // settleClashes keeps one package of each name: that of the repository with this name, or else of the first in the alphabet.

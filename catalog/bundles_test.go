@@ -90,11 +90,11 @@ func TestTheGraphRule(t *testing.T) {
 	}{
 		"no edges":                     {[]b{{version: "10.0.0"}, {version: "2.0.0"}, {version: "2.0.0-rc.1"}}, "*stable: 10>2 2>2-rc.1 2-rc.1", "inferred-edge"},
 		"builds of one version":        {[]b{{version: "1.0.0+10"}, {version: "1.0.0+9"}}, "*stable: 1+10>1+9 1+9", "p.v1.0.0+9 to p.v1.0.0+10"},
-		"written edges win":            {[]b{{version: "1.0.0", replaces: "2.0.0"}, {version: "2.0.0"}}, "*stable: 1>2 2", "dead-end-channel"},
+		"written edges win":            {[]b{{version: "1.0.0", replaces: "2.0.0"}, {version: "2.0.0"}}, "*stable: 1>2 2", "stuck-version"},
 		"skips count as edges":         {bundles: []b{{version: "1.0.0"}, {version: "2.0.0", skips: "1.0.0"}}, want: "*stable: 2>[1] 1"},
 		"a skipRange declares an edge": {bundles: []b{{version: "1.0.0"}, {version: "2.0.0", skipRange: "<2.0.0"}}, want: "*stable: 2>1 1"},
 		"a middle version was deleted": {[]b{{version: "1.0.0"}, {version: "3.0.0", replaces: "2.0.0"}, {version: "4.0.0", replaces: "3.0.0"}}, "*stable: 4>3 3>1[2] 1", ": p.v1.0.0 to p.v3.0.0;"},
-		"a fork":                       {[]b{{version: "1.0.0"}, {version: "2.0.0", replaces: "1.0.0"}, {version: "3.0.0", replaces: "1.0.0"}}, "*stable: 3>2 2>1 1", ": p.v2.0.0 to p.v3.0.0;"},
+		"a fork":                       {[]b{{version: "1.0.0"}, {version: "2.0.0", replaces: "1.0.0"}, {version: "3.0.0", replaces: "1.0.0"}}, "*stable: 3>1[2] 2>1 1", ": p.v2.0.0 to p.v3.0.0;"},
 		"a version inside a chain":     {[]b{{version: "1.0.0"}, {version: "2.0.0"}, {version: "3.0.0", replaces: "1.0.0"}}, "*stable: 3>1[2] 2 1", ": p.v2.0.0 to p.v3.0.0;"},
 		"a chain inside one edge": {
 			[]b{{version: "1.0.0"}, {version: "2.0.0"}, {version: "3.0.0", replaces: "2.0.0"}, {version: "4.0.0", replaces: "1.0.0"}}, "*stable: 4>3[1] 3>2 2 1", ": p.v3.0.0 to p.v4.0.0;"},
@@ -193,7 +193,7 @@ func TestFindingsAboutABundle(t *testing.T) {
 }
 
 func TestInferredEdgesDoNotPushABundlePastAMessage(t *testing.T) {
-	// The top bundle replaces one long branch, and is made to skip another.
+	// The top bundle replaces the oldest, and is made to skip the two long branches that its skipRange covers.
 	version := func(major, patch int) string {
 		return fmt.Sprintf("%d.0.%d-%s", major, patch, strings.Repeat("x", 200))
 	}
@@ -207,7 +207,7 @@ func TestInferredEdgesDoNotPushABundlePastAMessage(t *testing.T) {
 	}
 	top := func(kibibytes int) looseBundle {
 		padding := "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: " + strings.Repeat("a", 4<<20-kibibytes<<10) + "}}"
-		return looseBundle{version: "3.0.0", replaces: version(1, length-1), extra: map[string]string{"manifests/padding.yaml": padding}}
+		return looseBundle{version: "3.0.0", replaces: version(1, 0), skipRange: "<3.0.0", extra: map[string]string{"manifests/padding.yaml": padding}}
 	}
 	spare := sort.Search(32, func(kibibytes int) bool {
 		alone, _ := joinLoose(t, top(kibibytes))

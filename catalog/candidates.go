@@ -17,6 +17,8 @@ type candidate struct {
 	singleBundle
 	repository, release string
 	inference           graph.Inference
+	// ceiling is the pin of its repository, if that has one.
+	ceiling string
 }
 
 func (c candidate) findingf(code finding.Code, format string, args ...any) Finding {
@@ -32,13 +34,42 @@ func (c candidate) edgesIn(channel string) graph.Entry {
 	return graph.Entry{Node: c.node(), Replaces: edges.Replaces, Skips: edges.Skips, SkipRange: c.SkipRange}
 }
 
+// entriesOf returns the bundles with the edges that they declare for any of their channels.
+func entriesOf(candidates ...candidate) []graph.Entry {
+	var entries []graph.Entry
+	for _, c := range candidates {
+		entries = append(entries, c.edgesIn(""))
+		for _, channel := range c.placement.Channels {
+			if _, own := c.placement.ChannelEdges[channel]; own {
+				entries = append(entries, c.edgesIn(channel))
+			}
+		}
+	}
+	return entries
+}
+
 // predecessors returns the names that the bundle replaces or skips in any of its channels.
 func (c candidate) predecessors() []string {
 	var names []string
-	for _, channel := range append([]string{""}, c.placement.Channels...) {
-		names = append(names, c.edgesIn(channel).Predecessors()...)
+	for _, entry := range entriesOf(c) {
+		names = append(names, entry.Predecessors()...)
 	}
 	return names
+}
+
+// withinPins leaves out the bundles that come after their repository's pin.
+func withinPins(candidates []candidate) []candidate {
+	byCeiling := map[string][]candidate{}
+	for _, c := range candidates {
+		if c.ceiling != "" {
+			byCeiling[c.ceiling] = append(byCeiling[c.ceiling], c)
+		}
+	}
+	past := map[string]map[string]bool{}
+	for ceiling, pinned := range byCeiling {
+		past[ceiling] = graph.PastPin(entriesOf(pinned...), ceiling)
+	}
+	return slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return past[c.ceiling][c.Name] })
 }
 
 // inSkipRange returns the names of the lower candidates that the bundle's skipRange covers.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"catalogsync/internal/finding"
-	"catalogsync/internal/graph"
 )
 
 // usualChannel is where opm puts a bundle that names no channel.
@@ -32,9 +31,9 @@ func channelForTheUnplaced(ascending []candidate) string {
 	return usualChannel
 }
 
-// chooseDefault returns the served channel that the highest bundle names as the default. If no bundle names one, it
-// is the channel with the highest head. There is a finding whenever that is a choice, or is not what the authors last said.
-func chooseDefault(draft Package, ascending []candidate, heads map[string]graph.Node) (string, []Finding) {
+// chooseDefault returns the served channel that the newest bundle names as the default. If no bundle names one, it
+// is the channel with the newest head. There is a finding whenever that is a choice, or is not what the authors last said.
+func chooseDefault(draft Package, ascending []candidate, byHead func(a, b Channel) int) (string, []Finding) {
 	var overruled *candidate
 	chosen := ""
 	for i, c := range slices.Backward(ascending) {
@@ -54,7 +53,7 @@ func chooseDefault(draft Package, ascending []candidate, heads map[string]graph.
 			return 0
 		}
 		chosen = slices.MaxFunc(draft.Channels, func(a, b Channel) int {
-			return cmp.Or(graph.Compare(heads[a.Name], heads[b.Name]), isUsual(a)-isUsual(b))
+			return cmp.Or(byHead(a, b), isUsual(a)-isUsual(b))
 		}).Name
 	}
 	switch {
@@ -63,7 +62,7 @@ func chooseDefault(draft Package, ascending []candidate, heads map[string]graph.
 			"metadata/annotations.yaml names %q as the default channel, and no served bundle is in it, so the default of package %s is %q", overruled.placement.DefaultChannel, draft.Name, chosen)}
 	case guessed:
 		return chosen, []Finding{ascending[len(ascending)-1].findingf(finding.WrongDefaultChannel,
-			"no served bundle of package %s names a default channel in metadata/annotations.yaml, so it is %q, which has the highest head", draft.Name, chosen)}
+			"no served bundle of package %s names a default channel in metadata/annotations.yaml, so it is %q, which has the newest head", draft.Name, chosen)}
 	}
 	return chosen, nil
 }

@@ -24,15 +24,19 @@ type joinResult struct {
 type joiner struct {
 	name  string
 	owner candidate
-	// kept has the bundles that are still in, from the lowest version up.
+	// kept has the bundles that are still in, from the oldest to the newest.
 	kept     []candidate
 	findings []Finding
 }
 
 func join(name string, candidates []candidate) joinResult {
-	j := joiner{name: name, owner: ownerOf(name, candidates)}
-	j.kept, j.findings = distinctBundles(candidates, j.owner)
 	result := joinResult{candidates: candidates}
+	allowed := withinPins(candidates)
+	if len(allowed) == 0 {
+		return result
+	}
+	j := joiner{name: name, owner: ownerOf(name, allowed)}
+	j.kept, j.findings = distinctBundles(allowed, j.owner)
 	// Each try that fails leaves out at least one bundle.
 	for result.member.Package == nil && len(j.kept) > 0 {
 		result.member = j.try()
@@ -42,13 +46,15 @@ func join(name string, candidates []candidate) joinResult {
 }
 
 func (j *joiner) try() Member {
+	sequence := graph.NewSequence(entriesOf(j.kept...))
+	slices.SortFunc(j.kept, func(a, b candidate) int { return sequence.Compare(a.node(), b.node()) })
 	if unconnected := strangers(j.kept, j.owner); len(unconnected) > 0 {
 		for _, c := range unconnected {
 			j.leaveOutStranger(c)
 		}
 		return Member{}
 	}
-	draft := Package{Name: j.name, declaredEdgesOnly: j.highestOfOwner().inference == graph.InferNothing}
+	draft := Package{Name: j.name, declaredEdgesOnly: j.newestOfOwner().inference == graph.InferNothing}
 	heads := map[string]graph.Node{}
 	var warnings []Finding
 	declared := j.declaredChannels()
@@ -68,7 +74,7 @@ func (j *joiner) try() Member {
 	for _, c := range served {
 		draft.Bundles = append(draft.Bundles, c.Bundle)
 	}
-	defaultChannel, aboutDefault := chooseDefault(draft, served, heads)
+	defaultChannel, aboutDefault := chooseDefault(draft, served, func(a, b Channel) int { return sequence.Compare(heads[a.Name], heads[b.Name]) })
 	draft.DefaultChannel = defaultChannel
 	pkg, err := NewPackage(draft)
 	if err != nil {
@@ -76,7 +82,7 @@ func (j *joiner) try() Member {
 		return Member{}
 	}
 	j.findings = slices.Concat(j.findings, aboutDefault, warnings, j.check(pkg))
-	origin := j.highestOfOwner()
+	origin := j.newestOfOwner()
 	return Member{Package: pkg, Repository: origin.repository, Release: origin.release}
 }
 
@@ -100,9 +106,12 @@ func (j *joiner) joinChannel(name string, declared []graph.Entry) (entries []gra
 		j.leaveOut(j.culpritOf(cycle), finding.Cycle, "the upgrade graph has a cycle: %s", cycle)
 		return nil, nil, false
 	}
-	if j.highestOfOwner().inference == graph.InferNothing {
+	switch j.newestOfOwner().inference {
+	case graph.InferNothing:
 		entries, leftOut = graph.JoinDeclared(declared)
-	} else {
+	case graph.InferAsAsked:
+		entries = graph.JoinInOrder(declared)
+	default:
 		entries = graph.Join(declared)
 	}
 	// Another repository's bundle must not take an inferred edge, cost the owner a bundle, or offer a downgrade.
@@ -163,7 +172,7 @@ func (j *joiner) find(name string) candidate {
 	return j.kept[slices.IndexFunc(j.kept, func(c candidate) bool { return c.Name == name })]
 }
 
-func (j *joiner) highestOfOwner() candidate {
+func (j *joiner) newestOfOwner() candidate {
 	for _, c := range slices.Backward(j.kept) {
 		if c.besides(j.owner) {
 			return c
@@ -194,7 +203,7 @@ func (j *joiner) leaveOutStranger(c candidate) {
 
 // reportInference has one finding for a channel's inferred edges, or for the bundles that were left out for want of one.
 func (j *joiner) reportInference(channel Channel, leftOut []string) []Finding {
-	origin := j.highestOfOwner()
+	origin := j.newestOfOwner()
 	if len(leftOut) > 0 {
 		return []Finding{Findingf(finding.NotJoined, "channel %q leaves out %s: no declared edge leads from there to its head, %s, and inferEdges is false",
 			channel.Name, redact.FirstFew(leftOut), channel.Head().Name).In(origin.repository, "")}
@@ -228,7 +237,7 @@ func (j *joiner) check(pkg *Package) []Finding {
 	}
 	var findings []Finding
 	for _, warning := range findingsOf(report.Notes) {
-		findings = append(findings, warning.In(j.highestOfOwner().repository, ""))
+		findings = append(findings, warning.In(j.newestOfOwner().repository, ""))
 	}
 	for _, problem := range pkg.checkWayForward() {
 		c := j.find(problem.bundle)

@@ -43,7 +43,7 @@ func downgrades(graphs []*graph.Channel) []bundleFinding {
 			if !reported[edge] {
 				reported[edge] = true
 				findings = append(findings, bundleFinding{Findingf(finding.Downgrade,
-					"%s replaces or skips %s, which is a later version, so OLM may take a cluster down from that", edge.To, edge.From), edge.To})
+					"%s replaces or skips %s, which has a higher version; OLM v0 takes that step, and OLM v1 does not", edge.To, edge.From), edge.To})
 			}
 		}
 	}
@@ -74,13 +74,18 @@ func (p *Package) stuckVersions(graphs []*graph.Channel) []bundleFinding {
 }
 
 func (p *Package) deadEnds(graphs []*graph.Channel) []bundleFinding {
-	latest := slices.MaxFunc(p.Bundles, func(a, b *Bundle) int { return graph.Compare(a.node(), b.node()) })
+	// The head of an only channel is the newest bundle.
+	if len(graphs) == 1 {
+		return nil
+	}
+	sequence := graph.SequenceOfChannels(graphs...)
+	latest := slices.MaxFunc(p.Bundles, func(a, b *Bundle) int { return sequence.Compare(a.node(), b.node()) })
 	var findings []bundleFinding
 	// Many channels may share a head, and the answer depends on the head alone.
 	endsUnder := map[string][]graph.OLM{}
 	for _, channel := range p.Channels {
 		head := channel.Head().Bundle.node()
-		if graph.Compare(head, latest.node()) >= 0 {
+		if graph.Compare(head, latest.node()) == 0 {
 			continue
 		}
 		olms, known := endsUnder[head.Name]
@@ -88,7 +93,7 @@ func (p *Package) deadEnds(graphs []*graph.Channel) []bundleFinding {
 			olms = slices.DeleteFunc(slices.Clone(bothOLMs), func(olm graph.OLM) bool {
 				return slices.ContainsFunc(graphs, func(other *graph.Channel) bool {
 					step, found := other.Next(olm, head)
-					return found && graph.Compare(step.Node, head) > 0
+					return found && sequence.Compare(step.Node, head) > 0
 				})
 			})
 			endsUnder[head.Name] = olms

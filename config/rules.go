@@ -26,7 +26,7 @@ type Rule struct {
 	// Versions is a range, as OLM v1's ClusterExtension has them.
 	Versions string `mapstructure:"versions"`
 	Block    Ranges `mapstructure:"block"`
-	// Latest is how many of each channel's highest versions stay. If it is nil, all do.
+	// Latest is how many of each channel's newest bundles stay. If it is nil, all do.
 	Latest *int          `mapstructure:"latest"`
 	MinAge time.Duration `mapstructure:"minAge"`
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
 	"google.golang.org/protobuf/proto"
@@ -33,6 +34,22 @@ type cut struct {
 	findings  []catalog.Finding
 }
 
+// entriesOf returns the entries of some channels, from which the sequence of their bundles follows.
+func entriesOf(channels ...catalog.Channel) []graph.Entry {
+	var entries []graph.Entry
+	for _, channel := range channels {
+		for _, e := range channel.Entries {
+			entries = append(entries, graph.Entry{Node: nodeOf(e.Bundle), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange})
+		}
+	}
+	return entries
+}
+
+// lazySequence is for a package's sequence, which most packages under a rule never need.
+func lazySequence(pkg *catalog.Package) func() *graph.Sequence {
+	return sync.OnceValue(func() *graph.Sequence { return graph.NewSequence(entriesOf(pkg.Channels...)) })
+}
+
 // cutPackage returns previous, which may be nil, if that is the same cut.
 func cutPackage(source *catalog.Package, causes map[place]cause, defaults []string, previous *cut) *cut {
 	c := &cut{source: source, leftOut: make(map[place]bool, len(causes)), defaults: defaults, notJoined: map[place]string{}}
@@ -42,11 +59,11 @@ func cutPackage(source *catalog.Package, causes map[place]cause, defaults []stri
 	if previous != nil && previous.source == source && maps.Equal(previous.leftOut, c.leftOut) && slices.Equal(previous.defaults, defaults) {
 		return previous
 	}
-	draft := *source
+	draft, sequence := *source, lazySequence(source)
 	if len(causes) > 0 {
 		draft.Channels = nil
 		for _, channel := range source.Channels {
-			if entries := c.repair(channel); len(entries) > 0 {
+			if entries := c.repair(channel, sequence); len(entries) > 0 {
 				draft.Channels = append(draft.Channels, catalog.Channel{Name: channel.Name, Entries: entries})
 			}
 		}
@@ -54,7 +71,7 @@ func cutPackage(source *catalog.Package, causes map[place]cause, defaults []stri
 	if len(draft.Channels) == 0 {
 		return c
 	}
-	if draft.DefaultChannel = c.chooseDefault(&draft); len(causes) == 0 && draft.DefaultChannel == source.DefaultChannel {
+	if draft.DefaultChannel = c.chooseDefault(&draft, sequence); len(causes) == 0 && draft.DefaultChannel == source.DefaultChannel {
 		c.served = source
 		return c
 	}
@@ -97,7 +114,7 @@ func nodeOf(bundle *catalog.Bundle) graph.Node {
 }
 
 // repair returns what is served of a channel.
-func (c *cut) repair(channel catalog.Channel) []catalog.Entry {
+func (c *cut) repair(channel catalog.Channel, sequence func() *graph.Sequence) []catalog.Entry {
 	keep := func(name string) bool {
 		at := place{channel.Name, name}
 		return !c.leftOut[at] && c.notJoined[at] == ""
@@ -105,24 +122,20 @@ func (c *cut) repair(channel catalog.Channel) []catalog.Entry {
 	if !slices.ContainsFunc(channel.Entries, func(e catalog.Entry) bool { return !keep(e.Name) }) {
 		return channel.Entries
 	}
-	nodes := make([]graph.Node, len(c.source.Bundles))
-	for i, bundle := range c.source.Bundles {
-		nodes[i] = nodeOf(bundle)
-	}
 	leaveOut := func(name, why string) {
 		c.notJoined[place{channel.Name, name}] = why
 		c.report(finding.NotJoined, "channel %q of package %s also leaves out %s: %s", channel.Name, c.source.Name, name, why)
 	}
-	repaired, loose := channel.Graph().Repair(keep, nodes)
+	repaired, loose := channel.Graph().Repair(keep, sequence())
 	entries := make([]catalog.Entry, len(repaired))
 	for i, edges := range repaired {
 		if entries[i] = withEdges(*channel.Entry(edges.Name), edges); entries[i].Repaired && !c.fitsInMessage(channel.Name, entries[i]) {
 			leaveOut(edges.Name, "with its repaired edges it would pass 4 MiB, and OLM reads no such gRPC message")
-			return c.repair(channel)
+			return c.repair(channel, sequence)
 		}
 	}
 	for _, name := range loose {
-		leaveOut(name, "only an edge that leads down could join it to the head")
+		leaveOut(name, "only an edge to an older bundle could join it to the head")
 	}
 	c.reportInference(channel, entries)
 	return entries
@@ -162,7 +175,7 @@ func (c *cut) reportInference(source catalog.Channel, entries []catalog.Entry) {
 	}
 }
 
-func (c *cut) chooseDefault(draft *catalog.Package) string {
+func (c *cut) chooseDefault(draft *catalog.Package, sequence func() *graph.Sequence) string {
 	for _, name := range slices.Concat(c.defaults, []string{c.source.DefaultChannel}) {
 		if draft.Channel(name) != nil {
 			return name
@@ -172,9 +185,9 @@ func (c *cut) chooseDefault(draft *catalog.Package) string {
 	// Among equals, stable is the likeliest to be meant for everyone.
 	isStable := map[string]int{"stable": 1}
 	chosen := slices.MaxFunc(draft.Channels, func(a, b catalog.Channel) int {
-		return cmp.Or(graph.Compare(head(a), head(b)), isStable[a.Name]-isStable[b.Name])
+		return cmp.Or(sequence().Compare(head(a), head(b)), isStable[a.Name]-isStable[b.Name])
 	}).Name
-	c.report(finding.WrongDefaultChannel, "nothing is left of %q, the default channel of package %s, so the default is %q, which has the highest head",
+	c.report(finding.WrongDefaultChannel, "nothing is left of %q, the default channel of package %s, so the default is %q, which has the newest head",
 		c.source.DefaultChannel, draft.Name, chosen)
 	return chosen
 }

@@ -2,6 +2,7 @@ package curate
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -10,7 +11,6 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
-	"catalogsync/internal/graph"
 	"catalogsync/internal/redact"
 )
 
@@ -106,7 +106,7 @@ func (c *curated) judge() map[place]cause {
 	}
 	c.effective = map[listEntry]bool{}
 	byBundle := c.judgeBundles()
-	causes := map[place]cause{}
+	causes, sequence := map[place]cause{}, lazySequence(c.member.Package)
 	for _, channel := range c.member.Channels {
 		unwanted := c.judgeChannel(channel.Name)
 		var kept []*catalog.Bundle
@@ -122,8 +122,9 @@ func (c *curated) judge() map[place]cause {
 			}
 		}
 		if r := c.fewestLatest(); r != nil && len(kept) > *r.Latest {
-			slices.SortStableFunc(kept, func(a, b *catalog.Bundle) int { return graph.Compare(nodeOf(b), nodeOf(a)) })
-			why := r.cause(NotLatest, "keeps only the highest %d of each channel", *r.Latest)
+			inChannel := sequence().Within(entriesOf(channel))
+			slices.SortFunc(kept, func(a, b *catalog.Bundle) int { return inChannel.Compare(nodeOf(b), nodeOf(a)) })
+			why := r.cause(NotLatest, "keeps only the newest %d of each channel", *r.Latest)
 			for _, bundle := range kept[*r.Latest:] {
 				causes[place{channel.Name, bundle.Name}] = why
 			}
@@ -137,7 +138,7 @@ func (c *curated) judgeBundles() map[string]cause {
 	causes := map[string]cause{}
 	var unclear []string
 	for _, bundle := range c.member.Bundles {
-		version := versionOf(bundle)
+		version := versionToBlock(bundle)
 		for _, r := range c.rules {
 			for i, b := range r.blocks {
 				if b.has(version) {
@@ -146,7 +147,8 @@ func (c *curated) judgeBundles() map[string]cause {
 			}
 		}
 		refused, limits := c.cluster.refuses(bundle)
-		if causes[bundle.Name] = cmp.Or(blockedBy(c.rules, version), outOfRange(c.rules, version), refused, c.young[bundle.Name]); causes[bundle.Name].reason == "" {
+		causes[bundle.Name] = cmp.Or(blockedBy(c.rules, version), outOfRange(c.rules, versionOf(bundle)), refused, c.young[bundle.Name])
+		if causes[bundle.Name].reason == "" {
 			for _, limit := range limits {
 				unclear = append(unclear, limit+" of "+bundle.Name)
 			}
@@ -199,15 +201,18 @@ func (c *curated) checkOutcome() {
 	}
 }
 
-// prereleaseHint is for a package whose versions are all prereleases, which is easily overlooked.
+// prereleaseHint is for a package of which `versions` would keep something but for its suffix, which is easily overlooked.
 func (c *curated) prereleaseHint() string {
-	if slices.ContainsFunc(c.absences, func(a Absence) bool {
-		version := parseVersion(a.Version)
-		return a.Reason != OutOfRange || version == nil || version.Prerelease() == ""
-	}) {
+	var versions []string
+	for _, absence := range c.absences {
+		if absence.Reason == OutOfRange && outOnlyBySuffix(c.rules, parseVersion(absence.Version)) && !slices.Contains(versions, absence.Version) {
+			versions = append(versions, absence.Version)
+		}
+	}
+	if len(versions) == 0 {
 		return ""
 	}
-	return "; " + aboutPrereleases
+	return fmt.Sprintf("; only a suffix keeps out %s: %s", redact.FirstFew(versions), aboutPrereleases)
 }
 
 // placesOf names the settings behind some absences.

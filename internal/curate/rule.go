@@ -10,6 +10,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/graph"
 )
 
 const aboutPrereleases = "a range has prereleases only if it names one, as in >=1.0.0-0"
@@ -38,11 +39,7 @@ func parseRules(written []config.Rule) []*rule {
 			r.versions, _ = semver.NewConstraint(w.Versions)
 		}
 		for _, text := range w.Block {
-			var b block
-			// A range passes over prereleases unless it names one. That keeps them out of `versions`, and would let them past a block.
-			if b.versions, _ = semver.NewConstraint(text); b.versions != nil {
-				b.versions.IncludePrerelease = true
-			}
+			b := block{versions: withSuffixes(text)}
 			if exact, err := semver.NewVersion(text); err == nil {
 				b.build = exact.Metadata()
 			}
@@ -51,6 +48,44 @@ func parseRules(written []config.Rule) []*rule {
 		rules[i] = r
 	}
 	return rules
+}
+
+// withSuffixes parses a range so that it has every suffixed version within it. A plain range passes over those, and even
+// one that takes them in starts after 2.1.0-rel.1 if it starts at 2.1.0. Either would let that version past a block of 2.1.x.
+func withSuffixes(text string) *semver.Constraints {
+	plain, err := semver.NewConstraint(text)
+	if err != nil {
+		return nil
+	}
+	// The library writes each term as one word.
+	terms := strings.Fields(plain.String())
+	for i, term := range terms {
+		if withoutBuild, _, _ := strings.Cut(term, "+"); startsAtRelease(withoutBuild) {
+			terms[i] = withoutBuild + "-0"
+		}
+	}
+	widened, err := semver.NewConstraint(strings.Join(terms, " "))
+	if err != nil {
+		return nil
+	}
+	widened.IncludePrerelease = true
+	return widened
+}
+
+// startsAtRelease reports whether a term of a range starts at a version with no suffix, as >=2.1.0, ~2.1, ^2.1 and 2.1.x do.
+// One whole version is no such term, since it may be the faulty release that a suffixed one mends.
+func startsAtRelease(term string) bool {
+	version := strings.TrimLeft(term, "<>=!~^|")
+	if strings.Contains(version, "-") {
+		return false
+	}
+	switch strings.TrimSuffix(term, version) {
+	case ">=", "=>", "~", "~>", "^":
+		return true
+	case "", "=":
+		return strings.Count(version, ".") < 2 || strings.ContainsAny(version, "xX*")
+	}
+	return false
 }
 
 func rulesFor(rules []*rule, pkg string) []*rule {
@@ -95,6 +130,11 @@ func versionOf(bundle *catalog.Bundle) *semver.Version {
 	return parseVersion(bundle.Version)
 }
 
+// versionToBlock falls back on the version that the bundle's name spells, since OLM installs a CSV that has no version.
+func versionToBlock(bundle *catalog.Bundle) *semver.Version {
+	return cmp.Or(versionOf(bundle), parseVersion(graph.NodeFromName(bundle.Name).Version))
+}
+
 func blockedBy(rules []*rule, version *semver.Version) cause {
 	for _, r := range rules {
 		if i := slices.IndexFunc(r.blocks, func(b block) bool { return b.has(version) }); i >= 0 {
@@ -108,13 +148,24 @@ func outOfRange(rules []*rule, version *semver.Version) cause {
 	for _, r := range rules {
 		switch {
 		case r.versions == nil, version != nil && r.versions.Check(version):
-		case version != nil && version.Prerelease() != "":
+		case version != nil && r.versions.Check(withoutSuffix(version)) && version.Prerelease() != "":
 			return r.cause(OutOfRange, "keeps only %q; %s", r.Versions, aboutPrereleases)
 		default:
 			return r.cause(OutOfRange, "keeps only %q", r.Versions)
 		}
 	}
 	return cause{}
+}
+
+func withoutSuffix(version *semver.Version) *semver.Version {
+	return semver.New(version.Major(), version.Minor(), version.Patch(), "", "")
+}
+
+// outOnlyBySuffix reports whether each rule's `versions` keeps a version, or would if that had no suffix.
+func outOnlyBySuffix(rules []*rule, version *semver.Version) bool {
+	return version != nil && !slices.ContainsFunc(rules, func(r *rule) bool {
+		return r.versions != nil && !r.versions.Check(version) && !r.versions.Check(withoutSuffix(version))
+	})
 }
 
 // RulesOut reports whether `block` or `versions` keeps a version of a package out, whatever its bundle holds.

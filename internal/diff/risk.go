@@ -66,8 +66,10 @@ func risksOf(p Package, old, now side) []Risk {
 			add(ChannelRemoved, name, "channel %s of %s goes, so its Subscriptions get no more upgrades and no longer resolve", name, p.Name)
 			continue
 		}
-		risks = append(risks, strandedIn(name, old, now)...)
-		if from, to := old.head(name), now.head(name); graph.Compare(to.node(), from.node()) < 0 {
+		from, to := old.head(name), now.head(name)
+		isPastHead := pastLoweredHead(name, old, now)
+		risks = append(risks, strandedIn(name, old, now, isPastHead)...)
+		if isPastHead(from.node()) {
 			add(HeadMovedDown, name, "the head of channel %s of %s moves down from %s to %s, so a cluster that runs a version above it is offered nothing higher", name, p.Name, from.Name, to.Name)
 		}
 	}
@@ -78,14 +80,26 @@ func risksOf(p Package, old, now side) []Risk {
 	return risks
 }
 
-// strandedIn finds the versions that had a way to a channel's head and have none now.
-func strandedIn(channel string, old, now side) []Risk {
-	before, after, head := old.graph(channel), now.graph(channel), now.head(channel).node()
-	installed := installable(channel, old, now)
-	// What lies above a head that has moved down has nowhere to go, and the risk of that move says so.
-	if graph.Compare(head, old.head(channel).node()) < 0 {
-		installed = slices.DeleteFunc(installed, func(node graph.Node) bool { return graph.Compare(node, head) > 0 })
+// pastLoweredHead returns a test of whether a bundle comes after a channel's head. If that has not moved down, it is always false.
+func pastLoweredHead(channel string, old, now side) func(graph.Node) bool {
+	never := func(graph.Node) bool { return false }
+	from, to := old.head(channel).node(), now.head(channel).node()
+	if from == to {
+		return never
 	}
+	// Either side may have the edge that says which of the two heads is the newer.
+	sequence := graph.SequenceOfChannels(now.graph(channel), old.graph(channel))
+	if sequence.Compare(to, from) >= 0 {
+		return never
+	}
+	return func(node graph.Node) bool { return sequence.Compare(node, to) > 0 }
+}
+
+// strandedIn finds the versions that had a way to a channel's head and have none now.
+func strandedIn(channel string, old, now side, isPastHead func(graph.Node) bool) []Risk {
+	before, after, head := old.graph(channel), now.graph(channel), now.head(channel).node()
+	// What lies past a head that has moved down has nowhere to go, and the risk of that move says so.
+	installed := slices.DeleteFunc(installable(channel, old, now), isPastHead)
 	var risks []Risk
 	for _, olm := range []graph.OLM{graph.V0, graph.V1} {
 		arrived, arrives := arrivals(before, olm), arrivals(after, olm)

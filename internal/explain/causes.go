@@ -130,16 +130,20 @@ func (in inquiry) leftOutOf(s Source, known []Cause) []Cause {
 
 func (in inquiry) whyLeftOut(s Source, item Item, bundle *catalog.Bundle) Cause {
 	cause := Cause{Reason: Finding, Source: s.Config.Name, Bundle: bundle.Name, Version: bundle.Version}
-	if pin := s.Config.Pin(item.Repository); !graph.AtMost(nodeOf(bundle), pin) && (item.SingleBundle || s.Config.Type == config.TypeFBC) {
-		cause.Reason, cause.Rule, cause.Message = curate.Pinned, "pins", fmt.Sprintf("source %s pins %s at %s", s.Config.Name, item.Repository, pin)
-		return cause
-	}
 	cause.Message = fmt.Sprintf("source %s has it in repository %s, and leaves it out of the package; see the source's findings", s.Config.Name, item.Repository)
+	if pin := s.Config.Pin(item.Repository); pin != "" && (item.SingleBundle || s.Config.Type == config.TypeFBC) {
+		// A pin also leaves out a lower version that follows the pinned one. All else that leaves a bundle out has a finding.
+		cause.Reason, cause.Rule, cause.Message = curate.Pinned, "pins", fmt.Sprintf("source %s pins %s at %s", s.Config.Name, item.Repository, pin)
+		if !graph.AtMost(nodeOf(bundle), pin) {
+			return cause
+		}
+	}
 	for _, found := range s.State.Findings {
 		// A finding about a whole channel names no release, and may be on another repository of the package.
 		aboutItem := found.Repository == item.Repository && found.Release == item.Release
 		if LeavesOut(found) && (aboutItem || (found.Has(finding.NotJoined) && slices.Contains(in.repositoriesIn(s), found.Repository))) {
-			if cause.Reason, cause.Code, cause.Message = reasonOf(found), found.Code, found.Message; aboutItem {
+			cause.Reason, cause.Rule, cause.Code, cause.Message = reasonOf(found), "", found.Code, found.Message
+			if aboutItem {
 				break
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
 
@@ -25,13 +26,13 @@ func (c *Content) AddRemoved(from *store.Store) {
 		c.Originals = append(c.Originals, Original{release, original, []guard.Item{{Release: release, Removed: removed}}})
 	}
 	for _, known := range c.Known.Sources {
-		source, keys := from.Source(known.Name), c.Keys[known.Name]
-		for _, key := range slices.Sorted(maps.Keys(source.Records)) {
-			if record := source.Records[key]; record.Served != nil && !record.Retired.IsZero() && keys.Admit(record.Served.Evidence) {
+		stored, keys := from.Source(known.Name), c.Keys[known.Name]
+		for _, key := range slices.Sorted(maps.Keys(stored.Records)) {
+			if record := stored.Records[key]; record.Served != nil && !record.Retired.IsZero() && keys.Admit(record.Served.Evidence) {
 				add(record.Repository, record.Served.Name, record.Served.Original, record.Retired)
 			}
 		}
-		for _, removed := range source.Removed {
+		for _, removed := range stored.Removed {
 			if keys.Admit(removed.Evidence) {
 				add(removed.Repository, removed.Release, removed.Original(), removed.Removed)
 			}
@@ -42,7 +43,7 @@ func (c *Content) AddRemoved(from *store.Store) {
 // archiveFiles names the originals REPOSITORY@RELEASE.tar.gz, which a directory source can serve.
 func (c *Content) archiveFiles(from *store.Store) []file {
 	var files []file
-	named := map[string]string{}
+	named, hints := map[string]string{}, c.graphHints(from)
 	for _, a := range c.Originals {
 		name := fileName(a.Repository, a.Name)
 		if id, taken := named[name]; taken && id != a.ID() {
@@ -50,10 +51,23 @@ func (c *Content) archiveFiles(from *store.Store) []file {
 		}
 		if _, taken := named[name]; !taken {
 			named[name] = a.ID()
-			files = append(files, file{name, a.Items, func() ([]byte, error) { return from.Archive(a.Original) }})
+			files = append(files, file{name, a.Items, func() ([]byte, error) { return from.Archive(a.Original, hints[a.Original]...) }})
 		}
 	}
 	return files
+}
+
+// graphHints returns the files that say, in each bundle's archive, what its ci.yaml asked for. Without them a backup would get another graph.
+func (c *Content) graphHints(from *store.Store) map[store.Original][]archive.File {
+	hints := map[store.Original][]archive.File{}
+	for _, known := range c.Known.Sources {
+		for _, record := range from.Source(known.Name).Records {
+			if record.Served != nil && record.GraphHint.SemverMode {
+				hints[record.Served.Original] = []archive.File{{Path: source.SemverModeFile}}
+			}
+		}
+	}
+	return hints
 }
 
 // Archives writes the originals as a plain tar. A damaged one is reported after all the others are written.

@@ -1,9 +1,6 @@
 package graph
 
-import (
-	"maps"
-	"slices"
-)
+import "slices"
 
 // Inference is what a package's source says about edges that nobody declared.
 type Inference int
@@ -11,54 +8,54 @@ type Inference int
 const (
 	// InferAndReport joins every bundle, and gives the added edges a finding.
 	InferAndReport Inference = iota
-	// InferAsAsked joins every bundle with no finding, since the authors asked for an order by version.
+	// InferAsAsked makes a chain of every channel, with no finding, since the authors asked for an order by version.
 	InferAsAsked
 	// InferForLackOfFBC is InferAndReport for a package whose real graph is in a file-based catalog.
 	InferForLackOfFBC
-	// InferNothing leaves out what no declared edge joins to the highest head.
+	// InferNothing leaves out what no declared edge joins to the newest head.
 	InferNothing
 )
 
-// Join gives one head to a channel of single bundles, which must have no cycle and come from the lowest version up.
-// Where the declared edges leave several heads, each chain is linked to the next lower head, and never by an edge that leads down.
-// The result starts with the head, and goes on from the highest version down.
-func Join(ascending []Entry) []Entry {
-	declared := New(ascending)
-	j := joiner{Channel: declared, joined: slices.Clone(ascending), skipped: maps.Clone(declared.skipped), below: map[string]bool{}, onChain: map[string]bool{}}
-	var lowerHead Entry
-	for i, head := range declared.Heads() {
-		if i > 0 {
-			j.link(head, lowerHead)
-		}
-		for entry, present := j.current(head.Name); present && !j.onChain[entry.Name] && !j.skipped[entry.Name]; entry, present = j.current(entry.Replaces) {
-			j.onChain[entry.Name] = true
-		}
-		j.addPredecessors(j.below, head.Name)
-		lowerHead = head
-	}
-	head, _ := j.current(lowerHead.Name)
-	slices.Reverse(j.joined)
-	return append([]Entry{head}, slices.DeleteFunc(j.joined, func(e Entry) bool { return e.Name == head.Name })...)
+// Join gives one head to a channel of single bundles, which must have no cycle and come in their package's sequence.
+// Where the declared edges leave several heads, it adds edges between neighbours, or where a skipRange declares the upgrade.
+// The result goes from the head back to the oldest entry.
+func Join(entries []Entry) []Entry {
+	j := newJoiner(entries)
+	j.oldestLoose = j.position[j.Heads()[0].Name]
+	return j.join()
 }
 
-// JoinDeclared is Join without inferred edges. It leaves out the entries that would need one, and returns their names, the lowest first.
-func JoinDeclared(ascending []Entry) (joined []Entry, leftOut []string) {
-	declared := New(ascending)
-	heads := declared.Heads()
-	kept := declared.leadingTo(heads[len(heads)-1])
+// JoinInOrder is Join for authors who asked for an order by version. Each entry replaces the one before it,
+// unless its author has it replace an older one and skip what lies between.
+func JoinInOrder(entries []Entry) []Entry {
+	j := newJoiner(entries)
+	j.chainsAll = true
+	return j.join()
+}
+
+// JoinDeclared is Join without inferred edges. It leaves out the entries that would need one, and returns their names, the oldest first.
+func JoinDeclared(entries []Entry) (joined []Entry, leftOut []string) {
+	declared := newJoiner(entries).Channel
+	kept := declared.leadingTo(declared.entries[len(entries)-1])
 	for {
-		entries := slices.DeleteFunc(slices.Clone(ascending), func(e Entry) bool { return !kept[e.Name] })
-		joined = Join(entries)
+		remaining := slices.DeleteFunc(slices.Clone(declared.entries), func(e Entry) bool { return !kept[e.Name] })
+		joined = Join(remaining)
 		i := slices.IndexFunc(joined, func(e Entry) bool { return len(e.Inferred) > 0 })
 		if i < 0 {
 			break
 		}
-		// A skipRange does not always spare an edge, as when its entry is one that OLM v0 never takes. The head that was linked by this edge goes.
-		lowerHeads := New(entries).Heads()
-		lowerHeads = slices.DeleteFunc(lowerHeads[:len(lowerHeads)-1], func(e Entry) bool { return Compare(e.Node, joined[i].Node) > 0 })
-		delete(kept, lowerHeads[len(lowerHeads)-1].Name)
+		// A skipRange does not always spare an edge, as when its entry is one that OLM v0 never takes.
+		// The head that this edge serves goes: the next before it, or else the oldest.
+		heads := New(remaining).Heads()
+		culprit := heads[0]
+		for _, head := range heads {
+			if declared.position[head.Name] < declared.position[joined[i].Name] {
+				culprit = head
+			}
+		}
+		delete(kept, culprit.Name)
 	}
-	for _, entry := range ascending {
+	for _, entry := range declared.entries {
 		if !kept[entry.Name] {
 			leftOut = append(leftOut, entry.Name)
 		}
@@ -69,109 +66,173 @@ func JoinDeclared(ascending []Entry) (joined []Entry, leftOut []string) {
 // leadingTo returns a head with the entries from which declared edges, skipRanges among them, lead to it.
 func (c *Channel) leadingTo(head Entry) map[string]bool {
 	found := map[string]bool{head.Name: true}
-	for queue := []Entry{head}; len(queue) > 0; queue = queue[1:] {
-		for _, older := range c.entries {
-			if newer := queue[0]; !found[older.Name] && (newer.Supersedes(older.Name) || c.coversLower(newer.Name, older.Name)) {
-				found[older.Name], queue = true, append(queue, older)
+	for queue := []int{c.position[head.Name]}; len(queue) > 0; queue = queue[1:] {
+		for i, older := range c.entries[:queue[0]] {
+			if !found[older.Name] && c.declares(i, queue[0]) {
+				found[older.Name], queue = true, append(queue, i)
 			}
 		}
 	}
 	return found
 }
 
-// coversLower reports whether one entry's skipRange has another entry, whose version is not above its own.
-func (c *Channel) coversLower(newer, older string) bool {
-	i, hasNewer := c.position[newer]
-	k, hasOlder := c.position[older]
-	return hasNewer && hasOlder && c.ranges[i] != nil && c.ranks()[k].known && c.ranges[i](c.ranks()[k].version) && c.ranks()[k].compare(c.ranks()[i]) <= 0
+// declares reports whether an edge of any kind leads from the entry at one position to that at another.
+func (c *Channel) declares(from, to int) bool {
+	return c.entries[to].Supersedes(c.entries[from].Name) || c.covers(from, to)
 }
 
-// joiner holds the declared channel beside the entries as they are so far.
+func (c *Channel) covers(from, to int) bool {
+	return c.ranges[to] != nil && c.ranks()[from].known && c.ranges[to](c.ranks()[from].version)
+}
+
+// joiner builds the replaces chain from the head back. Entries are known by their positions, the oldest first.
 type joiner struct {
+	// Channel has the declared edges, and joined has the entries as they are so far.
 	*Channel
-	joined  []Entry
-	skipped map[string]bool
-	// below has every name that leads to the last head that was linked, and onChain those among them that upgrades pass through.
-	below, onChain map[string]bool
+	joined []Entry
+	// chainsAll is set if no entry may be skipped that its author does not skip.
+	chainsAll bool
+	// oldestLoose is the oldest entry that may lack a way to the head. Behind that, the author's edges stay as they are.
+	oldestLoose int
+	// chain goes from the head back, and its entries from lastAdded on are linked by declared edges.
+	chain     []int
+	lastAdded int
+	// skippedOnChain and skippedOffChain mark what the entries on the chain skip, and what the skipped ones do.
+	skippedOnChain, skippedOffChain []bool
 }
 
-func (j *joiner) current(name string) (Entry, bool) {
-	if i, present := j.position[name]; present {
-		return j.joined[i], true
+func newJoiner(entries []Entry) *joiner {
+	nodes := make([]Node, len(entries))
+	for i, entry := range entries {
+		nodes[i] = entry.Node
 	}
-	return Entry{}, false
-}
-
-// addPredecessors adds a name to a set, with every name that leads to it.
-func (j *joiner) addPredecessors(set map[string]bool, name string) {
-	if set[name] {
-		return
+	sequence := sequenceOf(nodes).Within(entries)
+	ordered := make([]Entry, len(entries))
+	for _, entry := range entries {
+		ordered[sequence.position[entry.Name]] = entry
 	}
-	set[name] = true
-	entry, _ := j.current(name)
-	for _, older := range entry.Predecessors() {
-		j.addPredecessors(set, older)
+	return &joiner{
+		Channel: New(ordered), joined: slices.Clone(ordered),
+		skippedOnChain: make([]bool, len(entries)), skippedOffChain: make([]bool, len(entries)),
 	}
 }
 
-// link makes a lower head lead to the oldest entry of a head's chain that is not below it.
-func (j *joiner) link(head, lowerHead Entry) {
-	// The chain ends where it forks from a lower one, and before a skipped entry, since OLM v0 never upgrades to that.
-	chain, interleaved := []Entry{head}, false
-	for {
-		older, present := j.current(chain[len(chain)-1].Replaces)
-		if !present || j.below[older.Name] || j.skipped[older.Name] {
-			break
-		}
-		if interleaved = Compare(older.Node, lowerHead.Node) < 0; interleaved {
-			break
-		}
-		chain = append(chain, older)
+func (j *joiner) join() []Entry {
+	for at := len(j.entries) - 1; at >= 0; at = j.next(at) {
+		j.chain = append(j.chain, at)
+		j.markSkips(at, j.skippedOnChain)
 	}
-	oldest := &j.joined[j.position[chain[len(chain)-1].Name]]
-	declared := *oldest
-	if interleaved {
-		j.linkInterleaved(oldest, lowerHead.Name)
-	} else {
-		// What it replaced keeps its upgrade as a skip, unless the lower chain now leads there.
-		if oldest.Replaces != "" && !j.onChain[oldest.Replaces] {
-			j.skip(oldest, oldest.Replaces)
-		}
-		oldest.Replaces = lowerHead.Name
-	}
-	// An upgrade that a skipRange of the chain declares is not invented by giving it an edge, which OLM needs to find the head.
-	for _, name := range oldest.Predecessors() {
-		covered := slices.ContainsFunc(chain, func(e Entry) bool { return j.coversLower(e.Name, name) })
-		if !covered && !declared.Supersedes(name) && !slices.Contains(oldest.Inferred, name) {
-			oldest.Inferred = append(oldest.Inferred, name)
+	j.link()
+	slices.Reverse(j.joined)
+	return j.joined
+}
+
+func (j *joiner) markSkips(i int, marks []bool) {
+	for _, name := range j.entries[i].Skips {
+		if k, held := j.position[name]; held {
+			marks[k] = true
 		}
 	}
 }
 
-// linkInterleaved is for a lower head whose version falls between an entry and the one that it replaces. Only one of the two
-// branches can stay on the replaces chain. The entry skips the shorter branch whole, so that no version on it is left stuck.
-func (j *joiner) linkInterleaved(entry *Entry, lowerHead string) {
-	own := map[string]bool{}
-	j.addPredecessors(own, entry.Replaces)
-	only := func(these, others map[string]bool) []string {
-		return slices.DeleteFunc(slices.Sorted(maps.Keys(these)), func(name string) bool {
-			older, present := j.current(name)
-			return others[name] || (present && Compare(older.Node, entry.Node) > 0)
-		})
+// next returns the entry that one on the chain is to replace, or -1 if the chain needs no more.
+func (j *joiner) next(at int) int {
+	oldest := at - 1
+	for oldest >= j.oldestLoose && j.isPassed(oldest) {
+		j.markSkips(oldest, j.skippedOffChain)
+		oldest--
 	}
-	branch := only(j.below, own)
-	if ownBranch := only(own, j.below); len(ownBranch) < len(branch) {
-		branch, entry.Replaces = ownBranch, lowerHead
+	if oldest < j.oldestLoose {
+		return -1
 	}
-	for _, name := range branch {
-		j.skip(entry, name)
+	replaced, held := j.position[j.entries[at].Replaces]
+	if held && replaced < oldest && j.skipBetween(replaced, at) {
+		return replaced
+	}
+	// OLM v0 never upgrades to a skipped entry. Where the author gives no way round those, the way leads through one.
+	for oldest < at-1 && !j.declares(oldest, at) {
+		oldest++
+	}
+	if held && replaced != oldest {
+		// The declared upgrade becomes a skip, unless older entries need the chain to lead through it.
+		j.oldestLoose = min(j.oldestLoose, replaced)
+		if !j.chainsAll {
+			j.skippedOnChain[replaced] = true
+			j.loosenPredecessors(replaced)
+		}
+	}
+	if !j.entries[at].Supersedes(j.entries[oldest].Name) {
+		j.markIfInferred(oldest, at)
+		j.lastAdded = len(j.chain)
+	}
+	return oldest
+}
+
+// isPassed reports whether an entry can stay off the chain: it is skipped, and OLM v0 has a way from it.
+func (j *joiner) isPassed(i int) bool {
+	return j.skippedOnChain[i] || (j.skippedOffChain[i] && slices.ContainsFunc(j.chain, func(k int) bool { return j.covers(i, k) }))
+}
+
+// skipBetween keeps a declared replaces, if the entry may skip all that lies between: its neighbour, and what its skipRange has.
+func (j *joiner) skipBetween(replaced, at int) bool {
+	var loose []int
+	for i := at - 1; i > replaced; i-- {
+		if j.isPassed(i) {
+			j.markSkips(i, j.skippedOffChain)
+			continue
+		}
+		if j.chainsAll || (i < at-1 && !j.covers(i, at)) {
+			return false
+		}
+		loose = append(loose, i)
+	}
+	for _, i := range loose {
+		j.skip(at, j.entries[i].Name)
+		j.markIfInferred(i, at)
+		j.markSkips(i, j.skippedOffChain)
+		j.loosenPredecessors(i)
+	}
+	return true
+}
+
+// loosenPredecessors is for an entry that is taken off the chain, so that what leads to it needs another way.
+func (j *joiner) loosenPredecessors(i int) {
+	for _, name := range j.entries[i].Predecessors() {
+		if k, held := j.position[name]; held {
+			j.oldestLoose = min(j.oldestLoose, k)
+		}
 	}
 }
 
-func (j *joiner) skip(entry *Entry, name string) {
-	if !slices.Contains(entry.Skips, name) {
+// markIfInferred leaves out an upgrade that a skipRange of the entry or its successors declares. That edge only lets OLM find the head.
+func (j *joiner) markIfInferred(from, to int) {
+	if !slices.ContainsFunc(j.chain[j.lastAdded:], func(k int) bool { return j.covers(from, k) }) {
+		j.joined[to].Inferred = append(j.joined[to].Inferred, j.entries[from].Name)
+	}
+}
+
+func (j *joiner) skip(i int, name string) {
+	if entry := &j.joined[i]; !slices.Contains(entry.Skips, name) {
 		entry.Skips = append(slices.Clip(entry.Skips), name)
 	}
-	j.skipped[name] = true
-	delete(j.onChain, name)
+}
+
+// link makes each entry of the chain replace the next. What it replaced before keeps its upgrade as a skip, unless the chain leads on from that.
+func (j *joiner) link() {
+	onChain := map[string]bool{}
+	for _, i := range j.chain {
+		onChain[j.entries[i].Name] = true
+	}
+	isOnChain := func(name string) bool { return onChain[name] }
+	for k, i := range j.chain[:len(j.chain)-1] {
+		if declared := j.entries[i].Replaces; declared != "" && !onChain[declared] {
+			j.skip(i, declared)
+		}
+		j.joined[i].Replaces = j.entries[j.chain[k+1]].Name
+	}
+	for i, entry := range j.joined {
+		if slices.ContainsFunc(entry.Skips, isOnChain) {
+			j.joined[i].Skips = slices.DeleteFunc(slices.Clone(entry.Skips), isOnChain)
+		}
+	}
 }

@@ -9,17 +9,8 @@ import (
 )
 
 // Compare orders bundles as OLM v1 does: by version, and then by release. A version that does not parse is the lowest.
+// It is for what OLM v1 does, and for bundles with no graph. Which of two bundles is the newer is a question for a Sequence.
 func Compare(a, b Node) int { return rankOf(a).compare(rankOf(b)) }
-
-// AtMost reports whether a pin lets a bundle through. A ceiling with no build metadata takes in every build of its version,
-// and one that is no version takes in everything.
-func AtMost(bundle Node, ceiling string) bool {
-	highest, err := semver.ParseTolerant(ceiling)
-	if err == nil && len(highest.Build) > 0 {
-		return Compare(bundle, Node{Version: ceiling}) <= 0
-	}
-	return err != nil || rankOf(bundle).version.LTE(highest)
-}
 
 // rank is a node's version and release, parsed.
 type rank struct {

@@ -9,11 +9,11 @@ import (
 )
 
 // Repair returns a valid channel with only the entries to keep, and with the edges that strand nobody: whatever reached
-// the old head under an OLM, and is below the new one, reaches that. No added edge leads down or past a required step.
+// the old head under an OLM, and comes before the new one, reaches that. No added edge leads back or past a required step.
 //
-// The entries keep their order. notJoined names those that were to be kept, and that only a downward edge could join.
-// elsewhere has the package's bundles, since an entry may name one that is only in another channel.
-func (c *Channel) Repair(keep func(name string) bool, elsewhere []Node) (entries []Entry, notJoined []string) {
+// The entries keep their order. notJoined names those that were to be kept, and that only an edge that leads back could join.
+// ofPackage is the sequence of all the package's bundles, since an entry may name one that is only in another channel. It may be nil.
+func (c *Channel) Repair(keep func(name string) bool, ofPackage *Sequence) (entries []Entry, notJoined []string) {
 	kept := make([]bool, len(c.entries))
 	for i, entry := range c.entries {
 		kept[i] = keep(entry.Name)
@@ -24,8 +24,12 @@ func (c *Channel) Repair(keep func(name string) bool, elsewhere []Node) (entries
 	case !slices.Contains(kept, true):
 		return nil, nil
 	}
+	if ofPackage == nil {
+		ofPackage = NewSequence(c.entries)
+	}
+	sequence := ofPackage.Within(c.entries)
 	for {
-		r := newRepair(c, kept, elsewhere)
+		r := newRepair(c, kept, sequence)
 		r.buildChain()
 		r.withdrawDowngrades()
 		r.leadOn(V0)
@@ -62,9 +66,9 @@ type repair struct {
 	bridges                       [2]map[int]*big.Int
 }
 
-func newRepair(source *Channel, kept []bool, elsewhere []Node) *repair {
+func newRepair(source *Channel, kept []bool, sequence *Sequence) *repair {
 	r := &repair{source: newPaths(source), kept: kept, offered: make([]bool, len(kept)), covered: map[int][]bool{}}
-	r.origins, r.spans = source.origins(elsewhere)
+	r.origins, r.spans = source.origins(sequence)
 	r.offeredBefore = asBits(source.choices[V0]())
 	r.required = sync.OnceValue(r.source.requiredUnderV0)
 	r.draft = &Channel{entries: slices.Clone(source.entries), position: source.position, ranges: slices.Clone(source.ranges), ranks: source.ranks}
@@ -78,11 +82,22 @@ func newRepair(source *Channel, kept []bool, elsewhere []Node) *repair {
 
 func (r *repair) rank(i int) rank { return r.source.ranks()[i] }
 
-// mayAdd reports whether an edge may be added. It must not lead down, nor from below the head to above it, where OLM v1 would stay.
-// The origin of an entry has that entry's position.
+// standing returns an entry's place in the sequence. The origin of an entry has that entry's position.
+func (r *repair) standing(i int) standing { return r.origins[i].floor }
+
+// mayAdd reports whether an edge may be added. It must not lead back, and a skipRange must not take in its own entry.
+// Nor may it take OLM v1 from its way to the source's head to a higher version, where it would stay.
 func (r *repair) mayAdd(from origin, to int) bool {
-	overshoots := r.rank(r.head).known && from.mayLeadTo(r.rank(r.head)) && r.rank(to).compare(r.rank(r.head)) > 0
-	return from.mayLeadTo(r.rank(to)) && !overshoots
+	if from.floor > r.standing(to) || (from.byRange && (!r.rank(to).known || from.span == r.origins[to].span)) {
+		return false
+	}
+	return !r.keepsHead() || !r.isHigherThanHead(to) || !r.arrived(V1, from.Node)
+}
+
+func (r *repair) keepsHead() bool { return r.head == r.source.choices[V0]()[0] }
+
+func (r *repair) isHigherThanHead(i int) bool {
+	return r.rank(r.head).known && r.rank(i).compare(r.rank(r.head)) > 0
 }
 
 func (r *repair) skip(i int, name string) {

@@ -1,6 +1,9 @@
 package graph
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // buildChain chooses the head, and links the entries that OLM v0 may upgrade to. They are the source's, in its order,
 // so that each step stays where it was. Only where the head is left out may entries that the source skipped join them.
@@ -41,13 +44,12 @@ func (r *repair) buildChain() {
 	r.draft.choices[V0] = func() []int { return choices }
 }
 
-// chooseHead returns the source's head if it is kept, and else the highest kept version, the nearest to that head among equals.
+// chooseHead returns the source's head if it is kept, and else the newest kept entry.
 func (r *repair) chooseHead(sourceChain []int) int {
 	if r.kept[sourceChain[0]] {
 		return sourceChain[0]
 	}
-	kept := slices.DeleteFunc(slices.Concat(sourceChain, r.source.choices[V1]()), func(i int) bool { return !r.kept[i] })
-	return slices.MaxFunc(kept, func(a, b int) int { return r.rank(a).compare(r.rank(b)) })
+	return slices.MaxFunc(r.draft.choices[V1](), func(a, b int) int { return cmp.Compare(r.standing(a), r.standing(b)) })
 }
 
 func (r *repair) wasOffered(i int) bool { return r.offeredBefore.Bit(i) == 1 }

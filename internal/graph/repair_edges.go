@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// withdrawDowngrades removes the downward edges that an OLM would now take, because what it took before is left out.
+// withdrawDowngrades removes the edges that lead back and that an OLM would now take, because what it took before is left out.
 func (r *repair) withdrawDowngrades() {
 	for _, from := range r.origins {
 		for _, olm := range []OLM{V0, V1} {
@@ -21,7 +21,7 @@ func (r *repair) withdrawDowngrades() {
 func (r *repair) withdrawDowngrade(olm OLM, from origin) bool {
 	step, found := r.draft.Next(olm, from.Node)
 	i := r.source.position[step.Name]
-	if !found || from.span == noSpan || !r.rank(i).known || from.floor.compare(r.rank(i)) <= 0 {
+	if !found || from.span == noSpan || from.floor <= r.standing(i) {
 		return false
 	}
 	// The name of a kept entry holds it in the channel.
@@ -32,7 +32,9 @@ func (r *repair) withdrawDowngrade(olm OLM, from origin) bool {
 		return false
 	}
 	r.withdraw(from, i)
-	return true
+	// OLM v1 also steps to another bundle of the installed version, by no edge that could be withdrawn.
+	after, _ := r.draft.Next(olm, from.Node)
+	return after.Name != step.Name
 }
 
 // arrives follows an OLM from a node to a head. known has the entries that were found to arrive before, and gains more.
@@ -56,7 +58,16 @@ func (r *repair) arrived(olm OLM, from Node) bool {
 	return arrives(r.source.Channel, olm, from, r.sourceArrivals[olm])
 }
 
+// arrives reports whether an OLM gets as far as it can in the draft. A new head may follow a higher version, and OLM v1 stays at that.
 func (r *repair) arrives(olm OLM, from Node) bool {
+	if olm == V1 && !r.keepsHead() && r.isHigherThanHead(r.draft.choices[V1]()[0]) {
+		steps, _ := r.draft.Path(V1, from)
+		if len(steps) > 0 {
+			from = steps[len(steps)-1].Node
+		}
+		i, held := r.source.position[from.Name]
+		return held && r.kept[i] && (i == r.head || r.isHigherThanHead(i))
+	}
 	return arrives(r.draft, olm, from, r.draftArrivals[olm])
 }
 
@@ -73,7 +84,7 @@ func (r *repair) leadOn(olm OLM) {
 		return 1
 	}
 	for _, from := range slices.SortedStableFunc(slices.Values(r.origins), func(a, b origin) int {
-		return cmp.Or(turn(a)-turn(b), b.floor.compare(a.floor))
+		return cmp.Or(turn(a)-turn(b), cmp.Compare(b.floor, a.floor))
 	}) {
 		if !r.arrived(olm, from.Node) || r.arrives(olm, from.Node) {
 			continue
@@ -106,7 +117,7 @@ func (r *repair) wouldMislead(from origin, target int) bool {
 }
 
 // targets returns where an edge from an origin may lead, the best first: past left-out entries alone, which passes no
-// required step by; then, should those all lie below it, further along the source's path; then to the head;
+// required step by; then, should those all lie before it, further along the source's path; then to the head;
 // and, if that would mislead, to any step before it.
 func (r *repair) targets(olm OLM, from origin) []int {
 	offers, common := asBits(r.source.offers(from.Node)), new(big.Int)

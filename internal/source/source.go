@@ -109,6 +109,9 @@ type Item struct {
 	GraphHint GraphHint
 }
 
+// SemverModeFile stands for GraphHint.SemverMode in a bundle's archive, which has no ci.yaml above it.
+const SemverModeFile = "catalogsync.semver-mode"
+
 // GraphHint is what the ci.yaml above a bundle's folder says of the package's upgrade graph.
 type GraphHint struct {
 	// SemverMode is set if the author asks for edges in the order of the versions.

@@ -176,10 +176,10 @@ func readFiles(packs *pack.Folder, files []TreeFile) ([]archive.File, error) {
 	return contents, nil
 }
 
-// Archive returns an original as a tar.gz: the very one that was downloaded, or else a new one of the tree's files.
-func (s *Store) Archive(original Original) ([]byte, error) {
+// Archive returns an original as a tar.gz: the very one that was downloaded, or else a new one of the tree's files and the added ones.
+func (s *Store) Archive(original Original, added ...archive.File) ([]byte, error) {
 	if original.Tree != "" {
-		return packTree(s.originals, pack.ParseID(original.Tree))
+		return packTree(s.originals, pack.ParseID(original.Tree), added...)
 	}
 	s.mu.Lock()
 	blob, found := s.dryArchives[original.Archive]
@@ -200,7 +200,7 @@ func (s *Store) Archive(original Original) ([]byte, error) {
 	return blob, nil
 }
 
-func packTree(packs *pack.Folder, id pack.ID) ([]byte, error) {
+func packTree(packs *pack.Folder, id pack.ID, added ...archive.File) ([]byte, error) {
 	listed, err := listTree(packs, id)
 	if err != nil {
 		return nil, err
@@ -210,7 +210,7 @@ func packTree(packs *pack.Folder, id pack.ID) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	blob, _, err := archive.Pack(files)
+	blob, _, err := archive.Pack(append(files, added...))
 	return blob, err
 }
 

@@ -76,7 +76,9 @@ func (t trial) wanted(channel catalog.Channel) map[string]bool {
 			kept = append(kept, bundle)
 		}
 	}
-	if slices.SortFunc(kept, func(a, b installed) int { return compareVersions(*b.version, *a.version) }); t.rule.Latest != nil {
+	if t.rule.Latest != nil {
+		bundles := oldestFirst(t.source, &channel)
+		slices.SortFunc(kept, func(a, b installed) int { return indexOf(bundles, b.name) - indexOf(bundles, a.name) })
 		kept = kept[:min(len(kept), *t.rule.Latest)]
 	}
 	names := map[string]bool{}
@@ -299,7 +301,7 @@ func TestRandomRulesOnGeneratedGraphs(t *testing.T) {
 		random := rand.New(rand.NewPCG(*firstSeed+i, 1))
 		x.run(fmt.Sprint("seed ", *firstSeed+i), newTrial(random, generatePackage(random)))
 	}
-	x.finish("new heads", "required steps", "bridged edges", "inferred edges", "entries that cannot be joined", "new default channels", "emptied packages", "unchanged packages")
+	x.finish("new heads", "required steps", "bridged edges", "inferred edges", "new default channels", "emptied packages", "unchanged packages")
 }
 
 func TestAVersionKeepsItsRequiredStepThoughItsNameAloneGetsNoEdge(t *testing.T) {

@@ -68,6 +68,9 @@ type oracle struct {
 	// candidates are in the order that each OLM prefers them.
 	candidates map[generation][]*oracleEntry
 	steps      map[generation]map[installed][]*oracleEntry
+	// oldestFirst has all the package's bundles. It is set only for a source's channel.
+	oldestFirst []installed
+	places      map[installed]float64
 }
 
 func newOracle(channel *catalog.Channel) *oracle {

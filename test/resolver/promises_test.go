@@ -84,18 +84,18 @@ func givesWayToItsVersion(source, served *oracle, from installed) bool {
 	})
 }
 
-// isBelow puts a name with no known version just below the lowest entry that names it.
 func isBelow(source *oracle, from installed, entry *oracleEntry, orEqual bool) bool {
-	if from.version == nil {
-		return slices.ContainsFunc(source.entries, func(e *oracleEntry) bool {
-			return e.names(from.name) && compareVersions(*e.version, *entry.version) <= 0
-		})
+	before, after := source.place(from), source.place(entry.installed)
+	return before < after || (orEqual && before == after)
+}
+
+// staysAtAHigherVersion is the limit in docs/curation.md for OLM v1, which takes no step down in version to a new head.
+func staysAtAHigherVersion(source, served *oracle, from installed) bool {
+	if steps, _ := served.path(olmV1, from); len(steps) > 0 {
+		from = steps[len(steps)-1].installed
 	}
-	order := compareVersions(*from.version, *entry.version)
-	if from.name == "" {
-		order = from.version.Compare(*entry.version)
-	}
-	return order < 0 || (orEqual && order == 0)
+	head := served.heads[0]
+	return head.name != source.heads[0].name && served.byName[from.name] != nil && compareVersions(*from.version, *head.version) > 0
 }
 
 // checkChannel returns those that must reach the head under OLM v0. wanted has the entries that the rules keep.
@@ -109,6 +109,7 @@ func (p *promises) checkChannel(before *catalog.Channel, wanted map[string]bool,
 		return nil
 	}
 	source, served := newOracle(before), newOracle(after)
+	source.oldestFirst, source.places = oldestFirst(p.source, before), map[installed]float64{}
 	p.checkEntries(before.Name, source, served, wanted, orderly)
 	for _, from := range p.runnable(before) {
 		p.checkAddedEdges(after, source, served, from, orderly)
@@ -120,7 +121,8 @@ func (p *promises) checkChannel(before *catalog.Channel, wanted map[string]bool,
 			if _, arrives := served.path(olm, from); olm == olmV0 && arrives {
 				mustArrive = append(mustArrive, from)
 			} else {
-				p.require(arrives || givesWayToItsVersion(source, served, from), "%s is stranded under %s", from, olm)
+				excused := givesWayToItsVersion(source, served, from) || (olm == olmV1 && staysAtAHigherVersion(source, served, from))
+				p.require(arrives || excused, "%s is stranded under %s", from, olm)
 			}
 			for _, step := range steps {
 				if orderly && served.byName[step.name] != nil && step.name != served.heads[0].name && source.requires(olm, from, step.name) {
@@ -137,7 +139,11 @@ func (p *promises) checkEntries(channel string, source, served *oracle, wanted m
 	head := source.heads[0]
 	if !wanted[head.name] {
 		p.seen["new heads"]++
-		head = source.candidates[olmV1][slices.IndexFunc(source.candidates[olmV1], func(e *oracleEntry) bool { return wanted[e.name] })]
+		for _, bundle := range source.oldestFirst {
+			if wanted[bundle.name] {
+				head = source.byName[bundle.name]
+			}
+		}
 	}
 	p.require(len(served.heads) == 1 && served.heads[0].name == head.name, "the head is %s, and should be %s", served.heads[0].name, head.name)
 	for _, entry := range source.entries {
@@ -181,7 +187,7 @@ func (p *promises) checkAddedEdges(after *catalog.Channel, source, served *oracl
 	}
 	for _, olm := range []generation{olmV0, olmV1} {
 		// What the source offered may stay. Leaving things out must not uncover another way down.
-		if now, before := served.stepsFrom(olm, from), source.stepsFrom(olm, from); from.version != nil && len(now) > 0 && now[0].version.LT(*from.version) {
+		if now, before := served.stepsFrom(olm, from), source.stepsFrom(olm, from); from.version != nil && len(now) > 0 && !isBelow(source, from, now[0], true) {
 			p.require(served.byName[from.name] != nil && now[0].names(from.name) || before[0].name == now[0].name, "under %s, %s now goes down to %s", olm, from, now[0].name)
 		}
 	}
@@ -199,9 +205,10 @@ func (p *promises) checkDefault(asked string) {
 	default:
 		p.seen["new default channels"]++
 		p.require(p.reported(finding.WrongDefaultChannel, p.served.DefaultChannel), "the default channel has changed in silence")
-		highest := semver.MustParse(p.served.Channel(p.served.DefaultChannel).Head().Bundle.Version)
+		bundles := oldestFirst(p.source, nil)
+		newest := indexOf(bundles, p.served.Channel(p.served.DefaultChannel).Head().Name)
 		for _, channel := range p.served.Channels {
-			p.require(semver.MustParse(channel.Head().Bundle.Version).LTE(highest), "channel %s has a higher head than the default", channel.Name)
+			p.require(indexOf(bundles, channel.Head().Name) <= newest, "channel %s has a newer head than the default", channel.Name)
 		}
 	}
 }

@@ -18,6 +18,12 @@ func describeEntries(entries []graph.Entry) string {
 	return text.String()
 }
 
+// leadsByNames reports whether a path of replaces and skips joins two bundles. The channel must have no cycle.
+func leadsByNames(channel *graph.Channel, from, to string) bool {
+	entry, _ := channel.Entry(to)
+	return slices.ContainsFunc(entry.Predecessors(), func(older string) bool { return older == from || leadsByNames(channel, from, older) })
+}
+
 // These channels have what the oracle cannot judge: repeated versions and ones that do not parse, bad ranges, and skips in a circle.
 func TestRepairOfOddChannels(t *testing.T) {
 	t.Parallel()
@@ -48,9 +54,11 @@ func TestRepairOfOddChannels(t *testing.T) {
 				t.Fatalf("%s: %s is served: %t; in the FBC: %t\nthe source has\n%sthe result has\n%s", q.Title, entry.Name, served, after[entry.Name], describeEntries(q.Entries), describeEntries(entries))
 			}
 		}
-		for _, edge := range result.Downgrades() {
-			if !slices.Contains(source.Downgrades(), edge) {
-				t.Fatalf("%s: the edge %+v is added, and leads down", q.Title, edge)
+		for _, entry := range entries {
+			for _, older := range slices.Concat(entry.Bridged, entry.Inferred) {
+				if source.Cycle() == nil && leadsByNames(source, entry.Name, older) {
+					t.Fatalf("%s: the edge from %s to %s is added, and leads back", q.Title, older, entry.Name)
+				}
 			}
 		}
 	}

@@ -155,11 +155,16 @@ func TestEachRule(t *testing.T) {
 	h.Equal(t, "the digest after a bad reload", s.Catalog("prod").Digest, s.Catalog("up").Digest)
 }
 
+// Two bundles that only skip each other have no path to the head, so their versions place them after it.
 func TestWhatOnlyADownwardEdgeCouldJoinIsLeftOut(t *testing.T) {
 	t.Parallel()
-	s := serve(t, fbcSource(t, fbctest.New("op", "3.0.0", "1.0.0", "2.0.0")), "rules: [{package: op, block: [1.0.0]}]")
-	s.expectEntries("op/stable 2.0.0 replaces 1.0.0")
-	s.expectFindings("not-joined | op.v3.0.0 | leads down")
+	pkg := fbctest.New("op", "1.0.0", "2.0.0", "3.0.0", "4.0.0")
+	entries := pkg.Channels[0].Entries
+	entries[2].Replaces, entries[2].Skips = "", []string{"op.v4.0.0"}
+	entries[3].Replaces, entries[3].Skips = "", []string{"op.v3.0.0"}
+	s := serve(t, fbcSource(t, pkg), "rules: [{package: op, block: [4.0.0]}]")
+	s.expectEntries("op/stable 1.0.0", "op/stable 2.0.0 replaces 1.0.0")
+	s.expectFindings("not-joined | op.v3.0.0 | an older bundle")
 }
 
 func TestClusterVersions(t *testing.T) {

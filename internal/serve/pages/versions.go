@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/maruel/natural"
-
 	"catalogsync/catalog"
 	"catalogsync/internal/explain"
 	"catalogsync/internal/graph"
@@ -13,7 +11,7 @@ import (
 
 const maxVersions = 500
 
-// versionList is a channel's versions, the highest first.
+// versionList is a channel's versions, the newest first.
 type versionList struct {
 	Rows []versionRow
 	// More counts the lower versions that are not listed, and Stuck those of the rows that some OLM does not take to the head.
@@ -96,7 +94,7 @@ func listVersions(pkg *catalog.Package, channel *catalog.Channel, keptOut []expl
 	return list
 }
 
-// versionsIn returns a channel's entries and the CSVs that their edges name, the highest version first.
+// versionsIn returns a channel's entries and the CSVs that their edges name, the newest first.
 func versionsIn(pkg *catalog.Package, channel *catalog.Channel, edges *graph.Channel, keptOut []explain.Cause) []graph.Node {
 	var nodes []graph.Node
 	seen := map[string]bool{"": true}
@@ -113,6 +111,13 @@ func versionsIn(pkg *catalog.Package, channel *catalog.Channel, edges *graph.Cha
 			seen[name], nodes = true, append(nodes, node)
 		}
 	}
-	slices.SortFunc(nodes, func(a, b graph.Node) int { return cmp.Or(graph.Compare(b, a), natural.Compare(b.Name, a.Name)) })
+	// What the channel only names comes before the entry that names it, whatever its version.
+	entries := make([]graph.Entry, len(nodes))
+	for i, node := range nodes {
+		entries[i], _ = edges.Entry(node.Name)
+		entries[i].Node = node
+	}
+	sequence := graph.NewSequence(entries)
+	slices.SortFunc(nodes, func(a, b graph.Node) int { return sequence.Compare(b, a) })
 	return nodes
 }

@@ -26,6 +26,8 @@ const (
 	csvFile
 	packageArchive
 	bundleArchive
+	// semverBundleArchive is the backup of a bundle whose ci.yaml asked for semver-mode.
+	semverBundleArchive
 	// catalogArchive holds a package of a file-based catalog, as `export --archives` writes it.
 	catalogArchive
 	brokenArchive
@@ -132,12 +134,15 @@ func (s *scan) archiveKind(name string) kind {
 	defer file.Close()
 	disk := &source.WatchedReader{From: file}
 	names, err := archive.Names(disk, s.limits)
+	isSemverMode := slices.Contains(names, source.SemverModeFile)
 	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix("/"+name, "/"+bundleformat.AnnotationsFile) })
 	switch {
 	case disk.Err != nil:
 		return unreadArchive
 	case err != nil:
 		return brokenArchive
+	case len(names) == 1 && isSemverMode:
+		return semverBundleArchive
 	case len(names) == 1:
 		return bundleArchive
 	}

@@ -84,8 +84,10 @@ func (s *scan) walk(ctx context.Context, dir string) (strayCSV bool, err error) 
 	s.walkSubfolders(ctx, entries)
 	for _, e := range entries {
 		switch e.kind {
-		case bundleArchive:
-			s.add(bundleArchiveAt(e.path, e.info))
+		case bundleArchive, semverBundleArchive:
+			found := bundleArchiveAt(e.path, e.info)
+			found.GraphHint.SemverMode = e.kind == semverBundleArchive
+			s.add(found)
 		case packageArchive, catalogArchive, brokenArchive, unreadArchive:
 			s.addRelease(e)
 		}
