@@ -50,6 +50,7 @@ soak: modules
 	$(GO_TEST) -count 1 -timeout 30m -run 'TestOutputs|TestNoStore' ./test/property -seeds 200
 	$(GO_TEST) -count 1 -timeout 30m -run TestAPlanIs ./test/changes -seeds 100
 	$(GO_TEST) -count 1 -timeout 30m -run 'RandomRules|Repair' ./test/resolver -curations 30000
+	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v ./test/edges -rounds 20
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run RealPackages ./test/observe
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v -run ReadBack ./test/fbc
