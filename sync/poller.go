@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	// What has arrived by then is committed, and the next poll goes on from there.
+	// What has been read by then is committed, and the next poll goes on from there. The time runs from the end of
+	// the listing, since an index image is listed by pulling it, and half of a layer is of no use to the next poll.
 	pollDeadline = 30 * time.Minute
 	// The doubts name no more files than this. The findings name the others.
 	maxUnparsedNamed = 5
@@ -58,8 +59,6 @@ type activePoll struct {
 
 // poll brings the source's content up to date. The result lacks the fields that the reporter fills in.
 func (p *poller) poll(ctx context.Context, request Request) Result {
-	ctx, cancel := context.WithTimeout(ctx, pollDeadline)
-	defer cancel()
 	started := time.Now().UTC()
 	if forgetter, canForget := p.source.(source.Forgetter); canForget && (request.Recheck || recheckIsDue(p.keeper.stored().Progress)) {
 		forgetter.Forget()
@@ -68,6 +67,8 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 	result := Result{Err: err}
 	if err == nil {
 		defer view.Close()
+		ctx, cancel := context.WithTimeout(ctx, pollDeadline)
+		defer cancel()
 		current := &activePoll{
 			poller: p, view: view, request: request, started: started, progress: p.keeper.stored().Progress, failed: map[string]bool{},
 			removals: newRemovalRule(p.keeper.Settings, view, p.keeper.stored().Listed, p.permission(request)),

@@ -158,3 +158,16 @@ func TestCallsToThePodsOwnAPIServerPassByTheProxy(t *testing.T) {
 		harness.Equal(t, "what the call reached", *reached.Load(), want)
 	}
 }
+
+func TestACatalogThatWasNeverSyncedIsNotSentAsEmpty(t *testing.T) {
+	t.Parallel()
+	r := registryWithAlpha(t)
+	r.Break("/", harness.Reply(http.StatusBadRequest, ""))
+	d := harness.StartDaemon(t, "sources:\n"+r.Source("ops", "ops"))
+	d.Settle("ops")
+	code, _, _ := d.Do(http.MethodGet, "/catalogs/ops/api/v1/all")
+	harness.Equal(t, "the status", code, http.StatusServiceUnavailable)
+	r.SetFault(nil)
+	d.Sync("ops")
+	harness.Contains(t, d.Get("/catalogs/ops/api/v1/all"), "alpha")
+}

@@ -2,12 +2,14 @@ package httpserver
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"catalogsync/internal/export"
+	"catalogsync/internal/status"
 )
 
 // fbc serves a catalog as catalogd does.
@@ -15,6 +17,10 @@ func (r routes) fbc(w http.ResponseWriter, request *http.Request) {
 	c := r.daemon.Catalog(request.PathValue("name"))
 	if c == nil {
 		http.Error(w, export.ErrUnknownCatalog.Error(), http.StatusNotFound)
+		return
+	}
+	if len(c.Packages()) == 0 && r.awaitsFirstSync(c.Config.Sources) {
+		http.Error(w, "the catalog has no content yet, since a source of it has never been synced", http.StatusServiceUnavailable)
 		return
 	}
 	tag := strconv.Quote(c.Digest())
@@ -32,6 +38,13 @@ func (r routes) fbc(w http.ResponseWriter, request *http.Request) {
 	case request.Method != http.MethodHead:
 		r.abortOn(export.FBC(w, c.Snapshot), request)
 	}
+}
+
+// awaitsFirstSync tells a catalog that is not there yet from an empty one, which a client would put in place of its copy.
+func (r routes) awaitsFirstSync(sources []string) bool {
+	return slices.ContainsFunc(r.daemon.Status().Sources, func(source status.Source) bool {
+		return slices.Contains(sources, source.Name) && source.Doubts.Has(status.NeverSynced, "")
+	})
 }
 
 // isCached goes by the tag if the client sent one, as HTTP demands.
