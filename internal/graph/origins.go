@@ -179,6 +179,19 @@ func newPaths(c *Channel) paths {
 	return p
 }
 
+// declaredPaths returns the paths without the inferred edges, or nil if the channel has none of those.
+func (c *Channel) declaredPaths() *paths {
+	if !slices.ContainsFunc(c.entries, func(e Entry) bool { return len(e.Inferred) > 0 }) {
+		return nil
+	}
+	entries := make([]Entry, len(c.entries))
+	for i, entry := range c.entries {
+		names := slices.DeleteFunc(entry.Predecessors(), func(name string) bool { return slices.Contains(entry.Inferred, name) })
+		entries[i] = Entry{Node: entry.Node, Skips: names, SkipRange: entry.SkipRange}
+	}
+	return new(newPaths(New(entries)))
+}
+
 // offers is that of Channel, from the index of names.
 func (p paths) offers(from Node) []int {
 	namers := p.namedBy[from.Name]
@@ -207,6 +220,16 @@ func asBits(positions []int) *big.Int {
 	set := new(big.Int)
 	for _, i := range positions {
 		set.SetBit(set, i, 1)
+	}
+	return set
+}
+
+func marksAsBits(marks []bool) *big.Int {
+	set := new(big.Int)
+	for i, isMarked := range marks {
+		if isMarked {
+			set.SetBit(set, i, 1)
+		}
 	}
 	return set
 }

@@ -64,6 +64,9 @@ type repair struct {
 	// sourceArrivals and draftArrivals remember, for each OLM, which entries reach the head.
 	sourceArrivals, draftArrivals [2]map[string]bool
 	bridges                       [2]map[int]*big.Int
+	// declared gives the source without its inferred edges, or nil if it has none.
+	declared        func() *paths
+	declaredBridges map[int]*big.Int
 }
 
 func newRepair(source *Channel, kept []bool, sequence *Sequence) *repair {
@@ -71,6 +74,7 @@ func newRepair(source *Channel, kept []bool, sequence *Sequence) *repair {
 	r.origins, r.spans = source.origins(sequence)
 	r.offeredBefore = asBits(source.choices[V0]())
 	r.required = sync.OnceValue(r.source.requiredUnderV0)
+	r.declared, r.declaredBridges = sync.OnceValue(source.declaredPaths), map[int]*big.Int{}
 	r.draft = &Channel{entries: slices.Clone(source.entries), position: source.position, ranges: slices.Clone(source.ranges), ranks: source.ranks}
 	ofV1 := slices.DeleteFunc(slices.Clone(source.choices[V1]()), func(i int) bool { return !kept[i] })
 	r.draft.choices[V1] = func() []int { return ofV1 }

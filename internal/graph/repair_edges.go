@@ -128,6 +128,7 @@ func (r *repair) targets(olm OLM, from origin) []int {
 			targets = append(targets, target)
 		}
 	}
+	targets = r.declaredFirst(from, targets)
 	if !slices.ContainsFunc(targets, func(i int) bool { return r.mayAdd(from, i) }) && len(targets) > 0 {
 		steps, _ := r.source.Path(olm, from.Node)
 		for _, step := range steps {
@@ -139,16 +140,37 @@ func (r *repair) targets(olm OLM, from origin) []int {
 	return append(append(targets, r.head), r.draft.choices[V0]()[1:]...)
 }
 
+// declaredFirst puts the targets last that only a path with an inferred edge leads to, and of those the nearest first.
+// Such a path may end in a jump, which the author allows only from where it starts.
+func (r *repair) declaredFirst(from origin, targets []int) []int {
+	if len(targets) < 2 || r.declared() == nil {
+		return targets
+	}
+	offers := asBits(r.declared().offers(from.Node))
+	var declared, inferred []int
+	for _, target := range targets {
+		if new(big.Int).And(offers, r.declaredBridgesTo(target)).Sign() != 0 {
+			declared = append(declared, target)
+		} else {
+			inferred = append(inferred, target)
+		}
+	}
+	slices.SortFunc(inferred, func(a, b int) int { return cmp.Compare(r.standing(a), r.standing(b)) })
+	return append(declared, inferred...)
+}
+
+// declaredBridgesTo is bridgesTo along the author's edges alone.
+func (r *repair) declaredBridgesTo(target int) *big.Int {
+	if r.declaredBridges[target] == nil {
+		r.declaredBridges[target] = marksAsBits(r.declared().towards(target, func(i int) bool { return !r.kept[i] }))
+	}
+	return r.declaredBridges[target]
+}
+
 // bridgesTo returns a target, and the left-out entries that lead to it by way of left-out entries alone.
 func (r *repair) bridgesTo(olm OLM, target int) *big.Int {
 	if r.bridges[olm][target] == nil {
-		var positions []int
-		for i, leads := range r.source.towards(target, func(i int) bool { return !r.kept[i] && (olm == V1 || r.wasOffered(i)) }) {
-			if leads {
-				positions = append(positions, i)
-			}
-		}
-		r.bridges[olm][target] = asBits(positions)
+		r.bridges[olm][target] = marksAsBits(r.source.towards(target, func(i int) bool { return !r.kept[i] && (olm == V1 || r.wasOffered(i)) }))
 	}
 	return r.bridges[olm][target]
 }

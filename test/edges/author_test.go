@@ -164,6 +164,11 @@ func (a *author) judge(served channel, counts *tally) (faults []string) {
 	if declared == nil {
 		return []string{"the author has no channel " + served.Name}
 	}
+	for _, e := range served.Entries {
+		if _, known := a.index[e.Name]; !known {
+			return []string{"the author has no bundle " + e.Name}
+		}
+	}
 	for from, targets := range a.upgradesOf(served.Entries) {
 		for to := range targets {
 			if declared[from][to] {

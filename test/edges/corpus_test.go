@@ -19,8 +19,8 @@ import (
 	"catalogsync/test/ocitest"
 )
 
-// few2026 are the packages of the short form: loose chains that interleave, and versions with suffixes.
-var few2026 = []string{"gitlab-operator-kubernetes", "jumpstarter-operator", "slurm-operator"}
+// few2026 are the packages of the short form: loose chains that interleave, ranges between inferred edges, and versions with suffixes.
+var few2026 = []string{"cert-manager", "gitlab-operator-kubernetes", "jumpstarter-operator", "slurm-operator"}
 
 // set is a part of the corpus, as a source.
 type set struct {
@@ -141,7 +141,7 @@ func csvIn(t *testing.T, bundleFolder string) (clusterServiceVersion, bool) {
 func declaredInBundles(t *testing.T, folder string) (packages map[string]operator, repositories map[string]string) {
 	const prefix = "operators.operatorframework.io.bundle."
 	plain, _ := filepath.Glob(filepath.Join(folder, "*", "*", "metadata", "annotations.yaml"))
-	nested, _ := filepath.Glob(filepath.Join(folder, "*", "*", "bundle", "metadata", "annotations.yaml"))
+	nested, _ := filepath.Glob(filepath.Join(folder, "*", "*", "*", "metadata", "annotations.yaml"))
 	packages, repositories = map[string]operator{}, map[string]string{}
 	channels := map[string]map[string][]entry{}
 	for _, path := range append(plain, nested...) {

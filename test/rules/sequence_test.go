@@ -157,3 +157,11 @@ func TestABackupKeepsTheChainThatSemverModeAskedFor(t *testing.T) {
 		h.Equal(t, "the findings", s.sourceFindings(), "")
 	}
 }
+
+func TestABridgeOverAnInferredEdgeEndsAtTheNextServedVersion(t *testing.T) {
+	t.Parallel()
+	type v = sample.Version
+	dir := bundleFolders(t, v{Version: "1.0.0"}, v{Version: "2.0.0"}, v{Version: "2.0.1", Replaces: "2.0.0"}, v{Version: "2.0.2", Replaces: "2.0.1", SkipRange: ">=2.0.0 <2.0.2"})
+	s := serve(t, folderSource(dir), `rules: [{package: op, block: ["2.0.0"]}]`)
+	s.expectEntries("op/stable 1.0.0", "op/stable 2.0.1 replaces 1.0.0 skips 2.0.0", "op/stable 2.0.2 replaces 2.0.1 range >=2.0.0 <2.0.2")
+}
