@@ -48,3 +48,8 @@ func (s Source) Pin(repository string) string {
 	}
 	return ""
 }
+
+// Unmatched returns those of the entries that match none of the names. It is never nil.
+func (n Names) Unmatched(names []string) []string {
+	return slices.DeleteFunc(append([]string{}, n...), func(pattern string) bool { return slices.ContainsFunc(names, Names{pattern}.Match) })
+}

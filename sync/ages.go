@@ -13,7 +13,7 @@ import (
 
 // agesAfter returns the sightings that a new content changes, by package, for the commit that stores that content.
 // progress is that commit's, or nil. Bundles above a pin have ages too, so lifting the pin starts none.
-func (k *keeper) agesAfter(next *content, progress *store.Progress) map[string]age.Sightings {
+func (k *keeper) agesAfter(next *Content, progress *store.Progress) map[string]age.Sightings {
 	stored, blank := k.stored(), k.ages.NewLook()
 	if progress == nil {
 		progress = &stored.Progress
@@ -25,8 +25,8 @@ func (k *keeper) agesAfter(next *content, progress *store.Progress) map[string]a
 	for _, pkg := range k.touchedPackages(next, stored) {
 		shown[pkg] = nil
 	}
-	for key, record := range next.records {
-		artifact := next.artifactOf(record)
+	for key, record := range next.Records {
+		artifact := next.ArtifactOf(record)
 		if artifact == nil || !source.Selects(k.Config, key, record.Repository) {
 			continue
 		}
@@ -65,10 +65,10 @@ func sameDownload(a, b store.Release) bool {
 }
 
 // touchedPackages returns the packages whose stored ages may not be those of a new content. It may name one twice.
-func (k *keeper) touchedPackages(next *content, stored store.Source) []string {
+func (k *keeper) touchedPackages(next *Content, stored store.Source) []string {
 	var names []string
 	var before map[string]*catalog.Artifact
-	if served := k.content.Load(); served != nil && !k.unsaved {
+	if served := k.content(); served != nil && !k.unsaved() {
 		before = served.artifacts
 	} else {
 		for pkg := range stored.Ages {

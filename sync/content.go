@@ -14,26 +14,26 @@ import (
 	"catalogsync/internal/store"
 )
 
-// content is what a source serves. It is built whole from the records, and never patched.
-type content struct {
-	records map[string]store.Record
+// Content is what a source serves. It is built whole from the records, and never patched.
+type Content struct {
+	Records map[string]store.Record
 	// artifacts has the opened artifact of each release that is served, by its name in the store.
 	artifacts map[string]*catalog.Artifact
 	// keptItems counts the records that have such an artifact, and those whose release is withheld.
 	keptItems int
-	snapshot  *catalog.Snapshot
-	findings  []catalog.Finding
-	// withheld has the packages of which `verify` withholds a release.
-	withheld []string
-	// absences are the bundles that pins keep out of a file-based catalog.
-	absences []curate.Absence
+	Snapshot  *catalog.Snapshot
+	Findings  []catalog.Finding
+	// Withheld has the packages of which `verify` withholds a release.
+	Withheld []string
+	// Absences are the bundles that pins keep out of a file-based catalog.
+	Absences []curate.Absence
 	// itemDoubts are the doubts that follow from the records.
 	itemDoubts status.Doubts
 }
 
 // newContent assembles the records that the config selects. available may hold more artifacts than they name.
-func newContent(cfg config.Source, work *assembly, records map[string]store.Record, available map[string]*catalog.Artifact) *content {
-	c := &content{records: records, artifacts: make(map[string]*catalog.Artifact, len(records))}
+func newContent(cfg config.Source, traits source.Traits, work *assembly, records map[string]store.Record, available map[string]*catalog.Artifact) *Content {
+	c := &Content{Records: records, artifacts: make(map[string]*catalog.Artifact, len(records))}
 	parts := make([]catalog.Part, 0, len(records))
 	awaiting := map[*catalog.Artifact]bool{}
 	for _, key := range slices.Sorted(maps.Keys(records)) {
@@ -41,9 +41,9 @@ func newContent(cfg config.Source, work *assembly, records map[string]store.Reco
 		if !source.Selects(cfg, key, record.Repository) {
 			continue
 		}
-		c.findings = append(append(c.findings, record.Findings...), rejections(cfg, record)...)
+		c.Findings = append(append(c.Findings, record.Findings...), rejections(cfg, record)...)
 		if record.Withheld != nil {
-			c.keptItems, c.withheld = c.keptItems+1, append(c.withheld, record.WithheldPackages...)
+			c.keptItems, c.Withheld = c.keptItems+1, append(c.Withheld, record.WithheldPackages...)
 		}
 		var artifact *catalog.Artifact
 		if record.Served != nil {
@@ -62,25 +62,28 @@ func newContent(cfg config.Source, work *assembly, records map[string]store.Reco
 			}
 			c.artifacts[record.Served.Artifact], parts = artifact, append(parts, part)
 		} else if record.Served != nil {
-			c.findings = append(c.findings, catalog.Findingf(finding.StoreDamaged,
+			c.Findings = append(c.Findings, catalog.Findingf(finding.StoreDamaged,
 				"its stored files are damaged, so it is not served until it is downloaded again").In(record.Repository, record.Served.Name))
 		}
 	}
 	if c.keptItems += len(parts); len(parts) > 0 {
-		c.findings = append(c.findings, unmetPins(cfg, parts)...)
+		c.Findings = append(c.Findings, unmetPins(cfg, traits, parts)...)
 	}
-	c.findings = append(c.findings, catalogImages(cfg, records, len(parts) == 0)...)
+	c.Findings = append(c.Findings, catalogImages(cfg, records, len(parts) == 0)...)
 	parts = withoutEarlyReplacements(parts, awaiting)
 	members, findings := work.Assemble(cfg.Name, parts)
-	members, absences, aboutPins := work.applyPins(cfg, members)
-	c.snapshot = catalog.NewSnapshot(members).WithExtras(catalog.ExtrasOf(cfg.Name, parts))
-	c.absences, c.findings = absences, slices.Concat(c.findings, findings, aboutPins)
+	var aboutPins []catalog.Finding
+	if traits.IsCatalog {
+		members, c.Absences, aboutPins = work.applyPins(cfg, members)
+	}
+	c.Snapshot = catalog.NewSnapshot(members).WithExtras(catalog.ExtrasOf(cfg.Name, parts))
+	c.Findings = slices.Concat(c.Findings, findings, aboutPins)
 	c.itemDoubts = mergeDoubts(c.itemDoubts)
 	return c
 }
 
-// artifactOf returns what is served of a record, or nil.
-func (c *content) artifactOf(record store.Record) *catalog.Artifact {
+// ArtifactOf returns what is served of a record, or nil.
+func (c *Content) ArtifactOf(record store.Record) *catalog.Artifact {
 	if record.Served == nil {
 		return nil
 	}

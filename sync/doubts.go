@@ -10,11 +10,11 @@ import (
 )
 
 // doubts says whether the content is whole, given where polling stands.
-func (c *content) doubts(cfg config.Source, stored store.Source) status.Doubts {
+func (c *Content) doubts(cfg config.Source, stored store.Source) status.Doubts {
 	var doubts status.Doubts
 	if stored.LastSuccess.IsZero() {
 		doubts = append(doubts, status.Doubt{Reason: status.NeverSynced, Missing: true})
-	} else if len(c.records)+len(stored.Revisions) == 0 && !stored.Filled {
+	} else if len(c.Records)+len(stored.Revisions) == 0 && !stored.Filled {
 		doubts = append(doubts, status.Doubt{Reason: status.NeverFilled, Missing: true})
 	}
 	for _, file := range stored.Unparsed {
@@ -23,7 +23,7 @@ func (c *content) doubts(cfg config.Source, stored store.Source) status.Doubts {
 	if len(stored.FailedListings)+len(c.itemDoubts) == 0 {
 		return doubts
 	}
-	packages := c.packagesByRepository()
+	packages := c.PackagesByRepository()
 	for _, repository := range stored.FailedListings {
 		// A repository with records has been listed before, so what is stored of it is at worst out of date.
 		if names, hasRecords := packages[repository]; cfg.Selects(repository) {
@@ -69,12 +69,12 @@ func mergeDoubts(doubts status.Doubts) status.Doubts {
 	return merged
 }
 
-// packagesByRepository has an entry for each repository that has a record, with the packages that are served from it.
-func (c *content) packagesByRepository() map[string][]string {
+// PackagesByRepository has an entry for each repository that has a record, with the packages that are served from it.
+func (c *Content) PackagesByRepository() map[string][]string {
 	packages := map[string][]string{}
-	for _, record := range c.records {
+	for _, record := range c.Records {
 		names := packages[record.Repository]
-		if artifact := c.artifactOf(record); artifact != nil {
+		if artifact := c.ArtifactOf(record); artifact != nil {
 			names = append(names, artifact.PackageNames()...)
 			slices.Sort(names)
 		}

@@ -1,24 +1,20 @@
-// Package sync keeps catalogs equal to their sources. The engine has a follower for each source, made of four parts:
+// Package sync keeps the store equal to the sources of a config. The engine has a follower for each source, made of four parts:
 // the scheduler says when to poll, the poller plans a poll and applies the removal rule, the keeper commits the
-// result and builds the snapshot, and the reporter tells of it. The engine then swaps in the new catalogs.
+// result and publishes the source's new State, and the reporter tells of it. What becomes of the states is up to others.
 package sync
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"reflect"
 	"slices"
 	stdsync "sync"
-	"sync/atomic"
 	"time"
 
 	"catalogsync/config"
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/loop"
-	"catalogsync/internal/redirect"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
@@ -31,72 +27,56 @@ var (
 	ErrPaused        = errors.New("the source is paused")
 )
 
-// Options wires an engine. Progress and Lifetime are optional.
+// Options wires an engine. Progress is optional.
 type Options struct {
 	Store     *store.Store
+	Ages      *ledger.Ledger
 	NewSource func(config.Source, config.Limits) source.Source
 	Observer  Observer
 	Log       *slog.Logger
 	// Progress is told of items to fetch as they are found, and of each one done.
 	Progress func(found, done int)
-	// Lifetime ends when the process is to stop. An Apply that is still compiling then fails, and leaves the engine of no further use.
-	Lifetime context.Context
 }
 
-// Engine follows the sources of a config, and holds the catalogs that they make.
+// Engine follows the sources of a config.
 type Engine struct {
-	options  Options
-	slots    *ingest.Slots
-	catalogs atomic.Pointer[[]*Catalog]
-	recorder *recorder
-	ages     *ledger.Ledger
-	images   *redirect.Ledger
-	readKeys func(files []string) (*signature.Keys, error)
-	// swapped wakes the wait for the next bundle to come of age.
-	swapped chan struct{}
+	options Options
+	slots   *ingest.Slots
 
-	// building is held while catalogs are built. That may take a while, so mu is not, and the status still answers.
-	building stdsync.Mutex
 	// applying is held while followers are started, stopped or replaced.
 	applying stdsync.Mutex
 	running  bool
 
 	mu        stdsync.Mutex
+	config    *config.Config
 	followers []*follower
-	derived   []config.Catalog
-	retention time.Duration
 	// selection sums up what the config selects.
 	selection string
-	// settings counts the changes that no catalog's inputs show, and builtUnder is its value when the catalogs were built.
-	settings, builtUnder int
 }
 
-// New returns an engine with no sources.
+// New returns an engine with no sources. Apply must be called before Run or PollAll.
 func New(options Options) *Engine {
 	if options.Progress == nil {
 		options.Progress = func(int, int) {}
 	}
-	e := &Engine{options: options, slots: ingest.NewSlots(), recorder: openRecorder(options), readKeys: signature.ReadKeys, swapped: make(chan struct{}, 1)}
-	e.ages = ledger.New(options.Store, options.Log, e.curateAgain)
-	e.images = redirect.OpenLedger(options.Store, e.swap)
-	e.catalogs.Store(new([]*Catalog))
-	return e
+	return &Engine{options: options, slots: ingest.NewSlots()}
 }
 
-// Apply makes the engine follow a config, and returns once the stored content is served under it.
-// A source whose settings and keys are the same is not touched.
-func (e *Engine) Apply(cfg *config.Config) (err error) {
+// Apply makes the engine follow a config, and returns once the observer has heard of the stored content under it.
+// A source whose settings and keys are the same is not touched. If ctx ends meanwhile, the engine is of no further use.
+func (e *Engine) Apply(ctx context.Context, cfg *config.Config) error {
 	e.applying.Lock()
 	defer e.applying.Unlock()
 	var followers, created []*follower
-	for _, s := range cfg.Sources {
-		f := e.follower(s.Name)
-		keys, err := e.keysFor(s, f)
+	inUse := e.Sources()
+	for _, each := range cfg.Sources {
+		state, f := inUse.Source(each.Name), e.follower(each.Name)
+		settings, err := settingsFor(each, cfg.Limits, state, signature.ReadKeys)
 		if err != nil {
 			return err
 		}
-		if f == nil || f.keeper.Limits != cfg.Limits || !reflect.DeepEqual(f.keeper.Config, s) || f.keeper.Keys.ID() != keys.ID() {
-			if f, err = e.newFollower(s, cfg.Limits, keys); err != nil {
+		if state == nil || !state.equal(settings) {
+			if f, err = e.newFollower(settings); err != nil {
 				return err
 			}
 			created = append(created, f)
@@ -110,44 +90,38 @@ func (e *Engine) Apply(cfg *config.Config) (err error) {
 			replaced[old.name()] = old
 		}
 	}
-	e.ages.Configure(cfg)
+	e.options.Ages.Configure(cfg)
 	for _, f := range created {
-		if err := f.load(cmp.Or(e.options.Lifetime, context.Background()), replaced[f.name()]); err != nil {
+		if err := f.load(ctx, replaced[f.name()]); err != nil {
 			return err
 		}
 	}
 
 	e.mu.Lock()
-	e.followers, e.derived, e.retention = followers, cfg.Catalogs, cfg.Retention
-	e.selection = selectionOf(followers, cfg.Catalogs)
-	e.settings++
+	e.config, e.followers, e.selection = cfg, followers, selectionOf(followers, cfg.Catalogs)
 	e.mu.Unlock()
-	e.swap()
+	e.options.Observer.Committed()
 	e.retireRemovedSources()
 	for _, f := range created {
 		f.inheritTrigger(replaced[f.name()])
-		if f.reporter.changed(f.configChanges); e.running {
+		f.reporter.changed(f.unreported)
+		if e.running {
 			f.scheduler.start()
 		}
 	}
 	if e.running {
 		e.collect()
 	}
-	return nil
+	return ctx.Err()
 }
 
 // Run polls every source on its schedule until ctx ends, and then waits for the polls to stop.
 func (e *Engine) Run(ctx context.Context) {
 	e.setRunning(true, func(f *follower) { f.scheduler.start() })
 	defer e.setRunning(false, (*follower).stop)
-	var timer stdsync.WaitGroup
-	timer.Go(func() { e.serveAsBundlesComeOfAge(ctx) })
-	defer timer.Wait()
 	for {
 		e.collect()
-		e.mu.Lock()
-		period := min(max(e.retention, time.Second), time.Hour)
-		e.mu.Unlock()
+		period := min(max(e.Sources().Config.Retention, time.Second), time.Hour)
 		select {
 		case <-ctx.Done():
 			return
@@ -168,16 +142,16 @@ func (e *Engine) setRunning(running bool, change func(*follower)) {
 // PollAll polls each source that is not paused, once. It is for use instead of Run.
 // A paused source has a result only if the config has changed its packages.
 func (e *Engine) PollAll(ctx context.Context, request Request) []Result {
-	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool { return f.keeper.Config.Paused && len(f.configChanges) == 0 })
+	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool { return f.keeper.Config.Paused && len(f.unreported) == 0 })
 	defer e.collect()
-	request.allowedUnder = e.currentSelection()
+	request.allowedUnder = e.Sources().selection
 	return inParallel(-1, followers, func(f *follower) Result {
 		defer f.poller.source.Close()
 		result := Result{Source: f.name()}
 		if !f.keeper.Config.Paused {
 			result = f.poll(ctx, request)
 		}
-		result.Changes, f.configChanges = slices.Concat(f.configChanges, result.Changes), nil
+		result.Changes, f.unreported = slices.Concat(f.unreported, result.Changes), nil
 		return result
 	})
 }
@@ -206,29 +180,24 @@ func (e *Engine) Repair() {
 	}
 }
 
-// Catalogs returns the sources' catalogs in the config's order, and then the derived ones.
-func (e *Engine) Catalogs() []*Catalog { return *e.catalogs.Load() }
-
-// Catalog returns the catalog of that name, or nil.
-func (e *Engine) Catalog(name string) *Catalog {
-	for _, c := range e.Catalogs() {
-		if c.Name == name {
-			return c
-		}
+// Sources returns what has been committed so far. Its config is nil until one has been applied.
+func (e *Engine) Sources() Sources {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	sources := Sources{Config: e.config, selection: e.selection}
+	for _, f := range e.followers {
+		sources.States = append(sources.States, f.state())
 	}
-	return nil
+	return sources
 }
 
-// Status returns the state of every source and catalog.
-func (e *Engine) Status() status.Status {
-	s := status.Status{Sources: []status.Source{}, Catalogs: []status.Catalog{}}
+// Statuses says how the polling of each source stands.
+func (e *Engine) Statuses() []status.Source {
+	statuses := []status.Source{}
 	for _, f := range e.allFollowers() {
-		s.Sources = append(s.Sources, f.reporter.status())
+		statuses = append(statuses, f.reporter.status())
 	}
-	for _, c := range e.Catalogs() {
-		s.Catalogs = append(s.Catalogs, c.status())
-	}
-	return s
+	return statuses
 }
 
 func (e *Engine) allFollowers() []*follower {

@@ -6,11 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"catalogsync/catalog"
-	"catalogsync/config"
-	"catalogsync/internal/ingest"
 	"catalogsync/internal/redact"
-	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
@@ -22,40 +18,39 @@ type follower struct {
 	poller    *poller
 	keeper    *keeper
 	reporter  *reporter
-	// configChanges are what the settings changed, before any poll.
-	configChanges []store.Change
-	// loaded has the same changes with their time, and keeps them after they were reported.
-	loaded store.Revision
+	// unreported has what the settings changed, until PollAll has returned that.
+	unreported []store.Change
 }
 
-func (e *Engine) newFollower(cfg config.Source, limits config.Limits, keys *signature.Keys) (*follower, error) {
+func (e *Engine) newFollower(settings Settings) (*follower, error) {
+	cfg := settings.Config
 	schedule, err := cfg.RegistryPoll.Parse()
 	if err != nil {
 		return nil, fmt.Errorf("source %s: registryPoll.%w", cfg.Name, err)
 	}
-	from := e.options.NewSource(cfg, limits)
-	if signed, isSigned := from.(source.Signed); isSigned && keys != nil {
-		signed.Trust(keys)
+	from := e.options.NewSource(cfg, settings.Limits)
+	if signed, isSigned := from.(source.Signed); isSigned && settings.Keys != nil {
+		signed.Trust(settings.Keys)
 	}
-	f := &follower{engine: e, keeper: &keeper{ages: e.ages, created: time.Now().UTC(), Ingester: ingest.New(ingest.Settings{
-		Config: cfg, Limits: limits, Keys: keys, Origin: from.Origin(), Store: e.options.Store, Slots: e.slots, Log: e.options.Log.With("source", cfg.Name),
-	})}}
+	f := &follower{engine: e, keeper: newKeeper(settings, from, e.options.Store, e.options.Ages, e.slots, e.options.Log)}
 	f.scheduler = newScheduler(schedule, cfg.Paused, f)
 	f.reporter = &reporter{keeper: f.keeper, scheduler: f.scheduler, observer: e.options.Observer, progress: e.options.Progress}
 	f.poller = &poller{source: from, keeper: f.keeper, serve: f.serve, expect: f.reporter.expect}
 	return f, nil
 }
 
+func (f *follower) state() *State { return f.keeper.state.Load() }
+
 func (f *follower) name() string { return f.keeper.Config.Name }
 
 // load builds the content from the store. It takes over the open artifacts of the follower that it replaces, which may be nil.
-func (f *follower) load(ctx context.Context, replaced *follower) (err error) {
-	var opened map[string]*catalog.Artifact
+func (f *follower) load(ctx context.Context, replaced *follower) error {
+	var earlier *State
 	if replaced != nil {
-		opened, f.reporter.toldOf = replaced.keeper.content.Load().artifacts, replaced.reporter.toldOf
+		earlier, f.reporter.toldOf = replaced.state(), replaced.reporter.toldOf
 	}
-	f.configChanges, err = f.keeper.restore(ctx, opened)
-	f.loaded = store.Revision{Time: time.Now().UTC(), Changes: f.configChanges}
+	err := f.keeper.load(ctx, earlier)
+	f.unreported = f.state().Loaded.Changes
 	return err
 }
 
@@ -72,9 +67,9 @@ func (f *follower) stop() {
 	f.poller.source.Close()
 }
 
-// serve swaps in the keeper's content.
+// serve tells of the keeper's new content.
 func (f *follower) serve(changes []store.Change) {
-	f.engine.swap()
+	f.engine.options.Observer.Committed()
 	f.reporter.changed(changes)
 }
 
@@ -82,7 +77,7 @@ func (f *follower) poll(ctx context.Context, request Request) Result {
 	started, findingsBefore := time.Now(), f.reporter.findings(nil)
 	defer f.reporter.found.Store(0)
 	defer f.reporter.done.Store(0)
-	if f.keeper.unsaved {
+	if f.keeper.unsaved() {
 		f.repair(ctx)
 	}
 	result := f.poller.poll(ctx, request)
@@ -94,6 +89,8 @@ func (f *follower) poll(ctx context.Context, request Request) Result {
 	if result.Err != nil {
 		f.keeper.noteUnsettled()
 	}
+	f.keeper.refresh()
+	f.engine.options.Observer.Committed()
 	if result.leftUnused {
 		f.engine.collect()
 	}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"maps"
 	"reflect"
 	"runtime"
 	"slices"
+	stdsync "sync"
 	"sync/atomic"
 	"time"
 
@@ -20,16 +22,71 @@ import (
 	"catalogsync/internal/store"
 )
 
-// keeper holds what one source serves, and keeps the store equal to it. Any goroutine may read
-// the content, but only one at a time may restore or commit.
+// keeper holds one source's state, and keeps the store equal to it. Any goroutine may read or
+// refresh the state, but only one at a time may restore or commit.
 type keeper struct {
 	*ingest.Ingester
 	ages     *ledger.Ledger
 	created  time.Time
 	assembly assembly
-	content  atomic.Pointer[content]
-	// unsaved is set while the last restore has not reached the store, or could not read all of it.
-	unsaved bool
+	traits   source.Traits
+	// publishing is held while the state is replaced.
+	publishing stdsync.Mutex
+	state      atomic.Pointer[State]
+}
+
+func newKeeper(settings Settings, from source.Source, kept *store.Store, ages *ledger.Ledger, slots *ingest.Slots, log *slog.Logger) *keeper {
+	k := &keeper{ages: ages, created: time.Now().UTC(), traits: from.Traits()}
+	k.Ingester = ingest.New(ingest.Settings{
+		Config: settings.Config, Limits: settings.Limits, Keys: settings.Keys, Origin: from.Origin(),
+		Store: kept, Slots: slots, Log: log.With("source", settings.Config.Name),
+	})
+	k.state.Store(&State{Settings: settings, Origin: k.Origin, Traits: k.traits, store: kept})
+	return k
+}
+
+// content is nil until the first restore.
+func (k *keeper) content() *Content { return k.state.Load().Content }
+
+func (k *keeper) unsaved() bool { return k.state.Load().Unsaved }
+
+// publish replaces the state by a changed copy, which has what the store holds now.
+func (k *keeper) publish(change func(*State)) {
+	k.publishing.Lock()
+	defer k.publishing.Unlock()
+	next := *k.state.Load()
+	change(&next)
+	next.Stored = k.stored()
+	k.state.Store(&next)
+}
+
+// refresh follows a change to the store that leaves the content as it is.
+func (k *keeper) refresh() { k.publish(func(*State) {}) }
+
+// noteUnsettled stores that a poll has failed, since a later export may have only the store to go by.
+func (k *keeper) noteUnsettled() {
+	progress := k.stored().Progress
+	if progress.Unsettled || progress.LastSuccess.IsZero() {
+		return
+	}
+	progress.Unsettled = true
+	if err := k.Store.Commit(k.Config.Name, store.Update{Progress: &progress}); err != nil {
+		k.Log.Warn("cannot store that the poll failed", "error", err)
+	}
+}
+
+// load makes the first state from the store. It takes over the open artifacts of an earlier state, which may be nil.
+func (k *keeper) load(ctx context.Context, earlier *State) error {
+	var opened map[string]*catalog.Artifact
+	if earlier != nil {
+		opened = earlier.artifacts
+	}
+	changes, err := k.restore(ctx, opened)
+	if err != nil {
+		return err
+	}
+	k.publish(func(state *State) { state.Loaded = store.Revision{Time: time.Now().UTC(), Changes: changes} })
+	return nil
 }
 
 // stored returns what the store has of the source, less any time that lies in the future.
@@ -43,7 +100,7 @@ func (k *keeper) stored() store.Source {
 	return stored
 }
 
-func (k *keeper) doubts() status.Doubts { return k.content.Load().doubts(k.Config, k.stored()) }
+func (k *keeper) doubts() status.Doubts { return k.content().doubts(k.Config, k.stored()) }
 
 // restore builds the content from the store alone, under today's config, and returns what that changed. It compiles again whatever
 // is not among the sound artifacts and is damaged or out of date. The result is kept even if the disk cannot take it.
@@ -74,7 +131,7 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 	}
 	if failure == nil {
 		k.trimJournal(func(entry store.JournalEntry) bool {
-			return source.Selects(k.Config, entry.Key, entry.Repository) && !isRecorded(entry, restored.records)
+			return source.Selects(k.Config, entry.Key, entry.Repository) && !isRecorded(entry, restored.Records)
 		})
 	}
 	if failure != nil {
@@ -82,12 +139,11 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 	}
 	// The changes stay ahead of the store until a commit succeeds, and are news only the first time.
 	news := next.update.Changes
-	if k.unsaved {
-		news = diff.Packages(diff.Summarize(k.content.Load().snapshot), next.update.Packages)
+	if k.unsaved() {
+		news = diff.Packages(diff.Summarize(k.content().Snapshot), next.update.Packages)
 	}
-	k.unsaved = failure != nil
 	k.agesCommitted(next.update, failure)
-	k.content.Store(restored)
+	k.publish(func(state *State) { state.Content, state.Unsaved = restored, failure != nil })
 	return news, nil
 }
 
@@ -98,15 +154,15 @@ func (k *keeper) commit(batch *ingest.Batch, next *revision) ([]store.Change, er
 		return nil, err
 	}
 	k.agesCommitted(next.update, nil)
-	k.content.Store(committed)
+	k.publish(func(state *State) { state.Content = committed })
 	return next.update.Changes, nil
 }
 
 // assemble returns a revision's content, and adds its packages and their changes to its update.
-func (k *keeper) assemble(next *revision) *content {
-	assembled := newContent(k.Config, &k.assembly, next.records(), next.artifacts)
+func (k *keeper) assemble(next *revision) *Content {
+	assembled := newContent(k.Config, k.traits, &k.assembly, next.records(), next.artifacts)
 	next.update.Ages = k.agesAfter(assembled, next.update.Progress)
-	next.update.Packages = diff.Summarize(assembled.snapshot)
+	next.update.Packages = diff.Summarize(assembled.Snapshot)
 	// Damage is a failure and no change, so a package that it has hit stays on record as it was.
 	earlier := k.stored().Packages
 	for name, summary := range earlier {
@@ -138,7 +194,7 @@ func isRecorded(entry store.JournalEntry, records map[string]store.Record) bool 
 
 // soundArtifacts reads every served artifact from the disk. It returns those that are whole, and whether any is not.
 func (k *keeper) soundArtifacts() (sound map[string]*catalog.Artifact, damage bool) {
-	served := k.content.Load().artifacts
+	served := k.content().artifacts
 	sound = maps.Clone(served)
 	maps.DeleteFunc(sound, func(name string, _ *catalog.Artifact) bool {
 		return errors.Is(k.Store.CheckArtifact(name), store.ErrDamaged)

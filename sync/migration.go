@@ -51,5 +51,5 @@ func (k *keeper) packagesBeforeMigration(stored store.Source, next *revision) ma
 		}
 	}
 	unfiltered := config.Source{Name: k.Config.Name, Pins: k.Config.Pins, InferEdges: k.Config.InferEdges}
-	return diff.Summarize(newContent(unfiltered, new(assembly), records, artifacts).snapshot)
+	return diff.Summarize(newContent(unfiltered, k.traits, new(assembly), records, artifacts).Snapshot)
 }

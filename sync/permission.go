@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/guard"
 )
 
 // permission is what --allow-removals lets one poll remove.
@@ -20,7 +21,7 @@ func (p *poller) permission(request Request) permission {
 	if !request.AllowRemovals {
 		return permission{}
 	}
-	return permission{given: true, held: heldOnRecord(p.keeper.Config, p.keeper.content.Load())}
+	return permission{given: true, held: heldOnRecord(p.keeper.Config, p.keeper.content())}
 }
 
 func (p permission) covers(key string) bool {
@@ -42,16 +43,10 @@ func selectionOf(followers []*follower, derived []config.Catalog) string {
 	encoder := json.NewEncoder(sum)
 	for _, f := range followers {
 		_ = encoder.Encode([]string{f.name(), string(f.keeper.Keys.ID())})
-		_ = encoder.Encode(guardSelection(f.keeper.Config))
+		_ = encoder.Encode(guard.SelectionOf(f.keeper.Config))
 	}
 	for _, c := range derived {
 		_ = encoder.Encode(config.Catalog{Name: c.Name, Sources: c.Sources, Packages: c.Packages, Rules: c.Rules, Dependencies: c.Dependencies})
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:8])
-}
-
-func (e *Engine) currentSelection() string {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.selection
 }

@@ -24,9 +24,6 @@ type pinnedPackage struct {
 
 // applyPins cuts the packages of a file-based catalog down to their pins. The other kinds of source are pinned before they are assembled.
 func (a *assembly) applyPins(cfg config.Source, members []catalog.Member) (served []catalog.Member, absences []curate.Absence, findings []catalog.Finding) {
-	if cfg.Type != config.TypeFBC {
-		return members, nil, nil
-	}
 	earlier := a.pinned
 	a.pinned = map[*catalog.Package]pinnedPackage{}
 	for i, member := range members {

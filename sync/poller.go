@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"catalogsync/catalog"
-	"catalogsync/config"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/redact"
@@ -32,7 +31,7 @@ const (
 type poller struct {
 	source source.Source
 	keeper *keeper
-	// serve swaps in the keeper's new content.
+	// serve has the keeper's new content served.
 	serve func([]store.Change)
 	// expect announces items to read, and returns what to call as each is done.
 	expect func(items int) (done func())
@@ -88,12 +87,12 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 		result.leftUnused = true
 	}
 	// A source that was once of type fbc would keep its shelf for ever.
-	if errors.Is(err, store.ErrWrite) || (err == nil && p.keeper.Config.Type != config.TypeFBC) {
+	if errors.Is(err, store.ErrWrite) || (err == nil && !p.keeper.traits.IsCatalog) {
 		if err := p.keeper.Store.Shelf(p.keeper.Config.Name).Keep(nil); err != nil {
 			p.keeper.Log.Warn("cannot clear what earlier polls left in the store", "error", err)
 		}
 	}
-	if result.held = p.held.list(p.keeper.content.Load()); len(result.held) > 0 {
+	if result.held = p.held.list(p.keeper.content()); len(result.held) > 0 {
 		result.findings = append(result.findings, p.held.finding(p.keeper.Config.Name))
 	}
 	return result
@@ -108,13 +107,13 @@ func (p *activePoll) run(ctx context.Context) error {
 		p.progress.NextRecheck = p.started.Add(store.RecheckEvery)
 	}
 	recheck := p.request.Recheck || recheckIsDue(p.progress)
-	listing, served := p.view.Listing(), p.keeper.content.Load()
+	listing, served := p.view.Listing(), p.keeper.content()
 	p.workers = workersFor(listing)
 	p.result.Incomplete = len(listing.Unparsed) > 0
 	p.noteListing(listing)
 
 	doubts := served.doubts(p.keeper.Config, store.Source{Progress: p.progress})
-	todo := makePlan(p.keeper.Config, listing, served.records, doubts, p.keeper.Fingerprint)
+	todo := makePlan(p.keeper.Config, listing, served.Records, doubts, p.keeper.Fingerprint)
 	p.reportListing(listing, todo)
 	todo.unlisted = p.removals.carryOver(p.held, todo.unlisted, served)
 	if recheck || p.progress.LastSuccess.IsZero() || p.wasDenied || (len(todo.unlisted) > 0 && listing.Partial == "") {
@@ -143,7 +142,7 @@ func (p *activePoll) run(ctx context.Context) error {
 	}
 	p.originalsChecked = true
 	p.trimJournal(listing)
-	p.result.findings = append(p.result.findings, unmetFilters(p.keeper.Config, listing, p.keeper.content.Load().records)...)
+	p.result.findings = append(p.result.findings, unmetFilters(p.keeper.Config, p.keeper.traits, listing, p.keeper.content().Records)...)
 
 	if p.wasDenied = p.removals.denied != nil; p.wasDenied {
 		return p.removals.denied
@@ -158,7 +157,7 @@ func (p *activePoll) run(ctx context.Context) error {
 		}
 	}
 	// The listing of a folder or of a file-based catalog shows every change, and a first sync reads everything.
-	if recheck || listing.OnDisk || listing.BuiltAsOne || len(served.records) == 0 {
+	if recheck || listing.OnDisk || listing.BuiltAsOne || len(served.Records) == 0 {
 		p.progress.RecheckedAt = p.started
 	}
 	p.progress.LastSuccess, p.progress.Unsettled = time.Now().UTC(), false
@@ -195,19 +194,19 @@ func (p *activePoll) update(ctx context.Context, items []source.Item, unlisted [
 	if len(items)+len(unlisted) == 0 {
 		return nil
 	}
-	served := p.keeper.content.Load()
-	batch := p.keeper.NewBatch(p.view, served.records, served.artifacts)
+	served := p.keeper.content()
+	batch := p.keeper.NewBatch(p.view, served.Records, served.artifacts)
 	defer batch.Close()
 	done := p.expect(len(items))
 	var readings []reading
 	for _, item := range items {
-		readings = append(readings, reading{item.Repository, served.records[item.Key].ReadFailed, func(ctx context.Context) ingest.Outcome {
+		readings = append(readings, reading{item.Repository, served.Records[item.Key].ReadFailed, func(ctx context.Context) ingest.Outcome {
 			defer done()
 			return batch.Listed(ctx, item)
 		}})
 	}
 	for _, key := range unlisted {
-		record := served.records[key]
+		record := served.Records[key]
 		readings = append(readings, reading{cmp.Or(record.Repository, key), record.ReadFailed, func(ctx context.Context) ingest.Outcome { return batch.LookUp(ctx, key) }})
 	}
 	readers := newReaders(ctx, readings, p.workers)
@@ -219,7 +218,7 @@ func (p *activePoll) update(ctx context.Context, items []source.Item, unlisted [
 		outcomes, postponed = append(outcomes, postponed...), nil
 		// Removals are counted against their bound together, and those from another origin wait for all that replaces them.
 		if hanging != nil && slices.ContainsFunc(unlisted, func(key string) bool {
-			return slices.Contains(hanging, served.records[key].Repository) || served.records[key].Origin != p.keeper.Origin
+			return slices.Contains(hanging, served.Records[key].Repository) || served.Records[key].Origin != p.keeper.Origin
 		}) {
 			postponed = slices.DeleteFunc(slices.Clone(outcomes), func(o ingest.Outcome) bool { return o.Gone == nil })
 			outcomes = slices.DeleteFunc(outcomes, func(o ingest.Outcome) bool { return o.Gone != nil })
@@ -242,11 +241,11 @@ func (p *activePoll) commit(ctx context.Context, batch *ingest.Batch, outcomes [
 		return ctx.Err()
 	}
 	slices.SortFunc(outcomes, func(a, b ingest.Outcome) int { return cmp.Compare(a.Key, b.Key) })
-	served := p.keeper.content.Load()
-	next := newRevision(served.records, served.artifacts)
+	served := p.keeper.content()
+	next := newRevision(served.Records, served.artifacts)
 	var gone []ingest.Outcome
 	for _, o := range outcomes {
-		_, wasStored := served.records[o.Key]
+		_, wasStored := served.Records[o.Key]
 		switch {
 		case errors.Is(o.Err, store.ErrWrite), errors.Is(o.Err, source.ErrSuperseded):
 			return o.Err
@@ -289,7 +288,7 @@ func (p *activePoll) withDamagedOriginals(items []source.Item) []source.Item {
 	if p.originalsChecked {
 		return nil
 	}
-	records := p.keeper.content.Load().records
+	records := p.keeper.content().Records
 	return slices.DeleteFunc(items, func(item source.Item) bool {
 		served := records[item.Key].Served
 		return served == nil || p.keeper.Store.CheckOriginal(served.Original) == nil

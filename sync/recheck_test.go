@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/demo/sample"
-	"catalogsync/internal/history"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
@@ -45,13 +45,15 @@ func (r *oneRepository) Fetch(_ context.Context, _ source.Item, _ source.Ref, in
 	into.Archive(sample.New("a", r.version).Blob(), nil)
 	return nil
 }
+func (*oneRepository) Traits() source.Traits             { return source.Traits{} }
 func (*oneRepository) Origin() string                    { return "memory" }
 func (*oneRepository) CheckAccess(context.Context) error { return nil }
 func (*oneRepository) Close()                            {}
 
 type deaf struct{}
 
-func (deaf) Swapped()                       {}
+func (deaf) Committed()                     {}
+func (deaf) Expiring(time.Time)             {}
 func (deaf) Changed(string, []store.Change) {}
 func (deaf) Polled(Result)                  {}
 func (deaf) Settled()                       {}
@@ -62,8 +64,11 @@ func newEngine(t *testing.T, from source.Source) *Engine {
 	if err != nil {
 		t.Fatal(err)
 	}
-	engine := New(Options{Store: kept, NewSource: func(config.Source, config.Limits) source.Source { return from }, Observer: deaf{}, Log: log})
-	if err := engine.Apply(&config.Config{Retention: time.Hour, Limits: limit.Default(), Sources: []config.Source{{Name: "ops"}}}); err != nil {
+	engine := New(Options{
+		Store: kept, Ages: ledger.New(kept, log, func() {}), Observer: deaf{}, Log: log,
+		NewSource: func(config.Source, config.Limits) source.Source { return from },
+	})
+	if err := engine.Apply(t.Context(), &config.Config{Retention: time.Hour, Limits: limit.Default(), Sources: []config.Source{{Name: "ops"}}}); err != nil {
 		t.Fatal(err)
 	}
 	return engine
@@ -77,7 +82,7 @@ func TestDigestsAreCheckedAgainWhenDue(t *testing.T) {
 			t.Helper()
 			time.Sleep(wait)
 			engine.PollAll(t.Context(), Request{})
-			if got := engine.Catalog("ops").Packages()[0].Bundles[0].Version; got != want {
+			if got := engine.Sources().Source("ops").Snapshot.Packages()[0].Bundles[0].Version; got != want {
 				t.Fatalf("%s is served, want %s", got, want)
 			}
 		}
@@ -92,15 +97,6 @@ func TestDigestsAreCheckedAgainWhenDue(t *testing.T) {
 		repository.version = "3.0.0"
 		after(59*time.Minute, "2.0.0")
 		after(2*time.Minute, "3.0.0")
-
-		for i := range 210 {
-			repository.version = "4.0." + string(rune('0'+i%10))
-			engine.PollAll(t.Context(), Request{Recheck: true})
-		}
-		revisions, _, err := engine.History().Revisions(history.Query{Catalogs: []string{"ops"}})
-		if len(revisions) != 200 || revisions[0].Packages[0].To != "4.0.9" {
-			t.Errorf("%d revisions are kept, want the last 200: %v", len(revisions), err)
-		}
 	})
 }
 
@@ -140,10 +136,10 @@ func TestARepairThatIsCancelledChangesNothing(t *testing.T) {
 	// With another option nothing can be reused, and compiling stops when the context ends.
 	keeper := engine.follower("ops").keeper
 	keeper.Config.ConvertCRDs = true
-	before := keeper.content.Load()
+	before := keeper.content()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if engine.follower("ops").repair(ctx); keeper.content.Load() != before || len(engine.Catalog("ops").Packages()) != 1 {
+	if engine.follower("ops").repair(ctx); keeper.content() != before || len(engine.Sources().Source("ops").Snapshot.Packages()) != 1 {
 		t.Error("half a repair is served")
 	}
 }

@@ -37,9 +37,9 @@ const (
 type heldRemovals map[string]holdReason
 
 // heldOnRecord returns what is held before any poll of this process has ended.
-func heldOnRecord(cfg config.Source, served *content) heldRemovals {
+func heldOnRecord(cfg config.Source, served *Content) heldRemovals {
 	held := heldRemovals{}
-	for key, record := range served.records {
+	for key, record := range served.Records {
 		if record.HeldAmong > 0 && source.Selects(cfg, key, record.Repository) {
 			held[key] = heldEarlier
 		}
@@ -53,11 +53,11 @@ func (h heldRemovals) finding(source string) catalog.Finding {
 		len(keys), h[keys[0]], redact.FirstFew(keys), source)
 }
 
-func (h heldRemovals) list(served *content) []status.HeldRemoval {
+func (h heldRemovals) list(served *Content) []status.HeldRemoval {
 	var list []status.HeldRemoval
 	for _, key := range slices.SortedFunc(maps.Keys(h), natural.Compare) {
 		removal := status.HeldRemoval{Item: redact.Line(key), Reason: string(h[key])}
-		if artifact := served.artifactOf(served.records[key]); artifact != nil {
+		if artifact := served.ArtifactOf(served.Records[key]); artifact != nil {
 			removal.Packages = artifact.PackageNames()
 		}
 		list = append(list, removal)
@@ -109,14 +109,14 @@ func (r *removalRule) checkAccess(ctx context.Context) {
 }
 
 // apply adds the removals to a revision, or holds them. It reports whether the listing showed any of the items that it removed.
-func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *content, next *revision) (listedButGone bool) {
+func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *Content, next *revision) (listedButGone bool) {
 	if len(gone) == 0 {
 		return false
 	}
 	var approved, unapproved []string
 	for _, o := range gone {
 		switch {
-		case !r.couldBeAccident(served.records[o.Key]):
+		case !r.couldBeAccident(served.Records[o.Key]):
 		case r.allowed.covers(o.Key):
 			approved = append(approved, o.Key)
 		default:
@@ -136,11 +136,11 @@ func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *
 		return findReplacements(r.origin, next.records(), next.artifacts, r.view.Listing().Failed)
 	})
 	for _, o := range gone {
-		record, wasStored := served.records[o.Key]
+		record, wasStored := served.Records[o.Key]
 		var reason holdReason
 		if r.couldBeAccident(record) {
 			reason = r.reasonToHold(o, pastBound)
-		} else if record.Served != nil && !r.allowed.covers(o.Key) && replacements().awaitedFor(record, served.artifactOf(record)) {
+		} else if record.Served != nil && !r.allowed.covers(o.Key) && replacements().awaitedFor(record, served.ArtifactOf(record)) {
 			reason = notReplaced
 		}
 		if reason != "" {
@@ -184,12 +184,12 @@ func (r *removalRule) couldBeAccident(record store.Record) bool {
 
 // carryOver keeps the last poll's held removals held without reading each of them again, for as long as they are too many
 // to let through anyway. It returns the unlisted keys that still need a read.
-func (r *removalRule) carryOver(earlier heldRemovals, unlisted []string, served *content) []string {
+func (r *removalRule) carryOver(earlier heldRemovals, unlisted []string, served *Content) []string {
 	stillUnlisted := slices.DeleteFunc(slices.Clone(unlisted), func(key string) bool { return earlier[key] == "" })
-	if r.allowed.given || len(stillUnlisted) == 0 || !r.couldBeAccident(served.records[stillUnlisted[0]]) {
+	if r.allowed.given || len(stillUnlisted) == 0 || !r.couldBeAccident(served.Records[stillUnlisted[0]]) {
 		return unlisted
 	}
-	if !removalsOf(stillUnlisted, nil, served, newRevision(served.records, served.artifacts)).tooMany(r.maxPercent) {
+	if !removalsOf(stillUnlisted, nil, served, newRevision(served.Records, served.artifacts)).tooMany(r.maxPercent) {
 		return unlisted
 	}
 	for _, key := range stillUnlisted {

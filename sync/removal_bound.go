@@ -18,11 +18,11 @@ type removalCount struct {
 
 // removalsOf counts the removal of some items. A package counts if the revision has no other item of it.
 // The approved items go whatever the count is, so they are no part of what the others are measured against.
-func removalsOf(keys, approved []string, served *content, next *revision) removalCount {
+func removalsOf(keys, approved []string, served *Content, next *revision) removalCount {
 	removed, gone := sets.New(keys...), sets.New(approved...)
 	before, remaining := sets.New[string](), sets.New[string]()
 	lost := sets.New[string]()
-	for key, record := range served.records {
+	for key, record := range served.Records {
 		if gone.Has(key) {
 			continue
 		}
@@ -42,7 +42,7 @@ func removalsOf(keys, approved []string, served *content, next *revision) remova
 		amongItems: served.keptItems - len(approved), amongPackages: before.Len(),
 	}
 	for _, key := range keys {
-		record := served.records[key]
+		record := served.Records[key]
 		if record.HeldAmong > 0 {
 			count.amongItems = min(count.amongItems, record.HeldAmong)
 		}

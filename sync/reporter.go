@@ -54,7 +54,7 @@ func (r *reporter) findings(poll *Result) []catalog.Finding {
 	if poll != nil {
 		findings = append(findings, poll.findings...)
 	}
-	return append(findings, r.keeper.content.Load().findings...)
+	return append(findings, r.keeper.content().Findings...)
 }
 
 // polled reports the end of a poll, and returns its result with the findings that are news. before has the content's from before the poll.
@@ -103,7 +103,7 @@ func (r *reporter) status() status.Source {
 	if last != nil {
 		s.Held = last.held
 	} else if slices.ContainsFunc(s.Doubts, func(d status.Doubt) bool { return d.Reason == status.RemovalHeld }) {
-		served := r.keeper.content.Load()
+		served := r.keeper.content()
 		held := heldOnRecord(cfg, served)
 		if s.Held = held.list(served); len(held) > 0 {
 			s.Findings = slices.Insert(s.Findings, 0, held.finding(cfg.Name))

@@ -8,12 +8,15 @@ import (
 	"catalogsync/internal/store"
 )
 
-// Observer hears from the engine's goroutines, and must not keep them waiting.
+// Observer hears from the engine's goroutines.
 type Observer interface {
-	// Swapped follows each replacement of the catalogs, whether or not their content differs.
-	Swapped()
-	// Changed follows a swap that changed a source's packages.
+	// Committed follows each change to the engine's Sources. A poll goes on only once it has returned,
+	// so that a poll which the status shows as ended is in what is served.
+	Committed()
+	// Changed follows a commit that changed a source's packages.
 	Changed(source string, changes []store.Change)
+	// Expiring comes before the store drops what went before the cutoff.
+	Expiring(cutoff time.Time)
 	// Polled comes at the end of a poll, and Settled once the status shows that poll.
 	Polled(Result)
 	Settled()

@@ -28,26 +28,21 @@ func (e *Engine) retireRemovedSources() {
 	}
 }
 
-func (e *Engine) currentRetention() time.Duration {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.retention
-}
-
 // collect has the store drop what is past its retention, and what nothing uses.
 func (e *Engine) collect() {
-	e.mu.Lock()
-	cutoff := time.Now().Add(-e.retention)
+	sources := e.Sources()
+	cutoff := time.Now().Add(-sources.Config.Retention)
 	var active []string
-	for _, f := range e.followers {
-		active = append(active, f.name())
+	for _, state := range sources.States {
+		active = append(active, state.Config.Name)
 	}
-	e.mu.Unlock()
-	e.ages.SettleClock()
-	if err := e.recorder.history.Expire(cutoff); err != nil {
-		e.options.Log.Error("cannot store the history", "error", err)
-	}
+	e.options.Ages.SettleClock()
+	e.options.Observer.Expiring(cutoff)
 	if err := e.options.Store.Collect(cutoff, active); err != nil {
 		e.options.Log.Error("cannot delete unused files", "error", err)
 	}
+	for _, f := range e.allFollowers() {
+		f.keeper.refresh()
+	}
+	e.options.Observer.Committed()
 }

@@ -17,7 +17,7 @@ func (p *activePoll) spotChecks(listing source.Listing, unchanged []source.Item)
 	if !listing.HidesChanges {
 		return nil
 	}
-	records := p.keeper.content.Load().records
+	records := p.keeper.content().Records
 	due := slices.DeleteFunc(slices.Clone(unchanged), func(item source.Item) bool { return records[item.Key].Served == nil })
 	if len(due) <= spotChecksPerPoll {
 		return due
@@ -34,7 +34,7 @@ func (p *activePoll) secondLooks(listing source.Listing, unchanged []source.Item
 	if recheck {
 		return unchanged
 	}
-	records := p.keeper.content.Load().records
+	records := p.keeper.content().Records
 	// No listing shows that a signature has arrived.
 	unsigned := slices.DeleteFunc(slices.Clone(unchanged), func(item source.Item) bool { return !p.keeper.AwaitsSignature(records[item.Key]) })
 	spotChecks, chosen := p.spotChecks(listing, unchanged), map[string]bool{}

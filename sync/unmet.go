@@ -14,21 +14,22 @@ import (
 )
 
 // unmetPins has a finding for each pin that does nothing, that names no version, or that leaves nothing to serve.
-func unmetPins(cfg config.Source, parts []catalog.Part) []catalog.Finding {
+func unmetPins(cfg config.Source, traits source.Traits, parts []catalog.Part) []catalog.Finding {
 	var findings []catalog.Finding
 	for _, pin := range cfg.Pins {
 		repository, release, _ := strings.Cut(pin, ":")
-		if problem := pinProblem(cfg, release, slices.DeleteFunc(slices.Clone(parts), func(p catalog.Part) bool { return p.Repository != repository })); problem != "" {
+		pinned := slices.DeleteFunc(slices.Clone(parts), func(p catalog.Part) bool { return p.Repository != repository })
+		if problem := pinProblem(traits, release, pinned); problem != "" {
 			findings = append(findings, catalog.Findingf(finding.PinUnmet, "%s", problem).In(repository, release))
 		}
 	}
 	return findings
 }
 
-func pinProblem(cfg config.Source, release string, parts []catalog.Part) string {
+func pinProblem(traits source.Traits, release string, parts []catalog.Part) string {
 	var versions []semver.Version
 	for _, part := range parts {
-		isCeiling := part.MaxVersion != "" || cfg.Type == config.TypeFBC
+		isCeiling := part.MaxVersion != "" || traits.IsCatalog
 		if !isCeiling && part.Release == release {
 			return ""
 		}
@@ -55,7 +56,7 @@ func pinProblem(cfg config.Source, release string, parts []catalog.Part) string 
 }
 
 // unmetFilters has a finding for each entry of `packages` and `exclude` that does nothing, and one if together they leave nothing.
-func unmetFilters(cfg config.Source, listing source.Listing, records map[string]store.Record) []catalog.Finding {
+func unmetFilters(cfg config.Source, traits source.Traits, listing source.Listing, records map[string]store.Record) []catalog.Finding {
 	if len(cfg.Packages)+len(cfg.Exclude) == 0 {
 		return nil
 	}
@@ -76,14 +77,14 @@ func unmetFilters(cfg config.Source, listing source.Listing, records map[string]
 	selected := slices.DeleteFunc(slices.Clone(repositories), func(name string) bool { return !cfg.Selects(name) })
 
 	noun, whole := "repository", "repositories"
-	if cfg.Type == config.TypeFBC {
+	if traits.IsCatalog {
 		noun, whole = "package", "packages"
 	}
 	var findings []catalog.Finding
 	report := func(format string, args ...any) {
 		findings = append(findings, catalog.Findingf(finding.FilterUnmet, format, args...))
 	}
-	for _, entry := range unmatched(cfg.Packages, selected) {
+	for _, entry := range cfg.Packages.Unmatched(selected) {
 		if slices.ContainsFunc(repositories, config.Names{entry}.Match) {
 			report("`packages` has %q, and `exclude` leaves out all that it matches", entry)
 		} else {
@@ -92,7 +93,7 @@ func unmetFilters(cfg config.Source, listing source.Listing, records map[string]
 	}
 	// A partial listing may hide the very repository that an entry is meant for.
 	if listing.Partial == "" {
-		for _, entry := range unmatched(cfg.Exclude, repositories) {
+		for _, entry := range cfg.Exclude.Unmatched(repositories) {
 			report("`exclude` has %q, which matches no %s; it takes whole %s, and `pins` holds one at a version", entry, noun, whole)
 		}
 	}

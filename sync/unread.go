@@ -38,7 +38,7 @@ func (k *keeper) listingsAtEnd(listings age.Listings, listing source.Listing) ag
 // stillUnread returns what a listing shows that has no bundles in the store, and whose bundles will not count as new when they arrive.
 // endsFirstSync adds what could not be read, which is otherwise new when it can.
 func (k *keeper) stillUnread(listings age.Listings, listing source.Listing, now age.Time, endsFirstSync bool) map[string]age.Unread {
-	records, unread := k.content.Load().records, map[string]age.Unread{}
+	records, unread := k.content().Records, map[string]age.Unread{}
 	stamp := age.Stamp{Seen: now, Old: listings.InFirstSync}
 	// keep carries an entry over if the listing shows no change, and else starts one if it is wanted.
 	keep := func(name, fingerprint string, wanted bool) {

@@ -100,9 +100,7 @@ func (c *curation) choose() {
 			withheld[name] = true
 		}
 	}
-	c.result.Missing = slices.DeleteFunc(append([]string{}, cfg.Packages...), func(pattern string) bool {
-		return slices.ContainsFunc(names, config.Names{pattern}.Match)
-	})
+	c.result.Missing = cfg.Packages.Unmatched(names)
 }
 
 func (c *curation) reportClash(winner, loser catalog.Member) {

@@ -62,7 +62,7 @@ type clusterHost struct{ *daemon }
 
 func (h clusterHost) Config() *config.Config { return h.config.Load() }
 
-func (h clusterHost) EngineStatus() status.Status { return h.Engine.Status() }
+func (h clusterHost) EngineStatus() status.Status { return h.Core.Status() }
 
 func (h clusterHost) Poll(source string, request sync.Request) {
 	if err := h.poll(source, request); err != nil {

@@ -1,25 +1,35 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/http"
+	stdsync "sync"
 	"sync/atomic"
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/legacy"
+	"catalogsync/internal/redirect"
+	"catalogsync/internal/served"
 	"catalogsync/internal/source/credentials"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
 
-// Core is a store with an engine on it: all that `sync` and `export` need, and the heart of the daemon.
+// Core is a store, the engine that fills it and the catalogs that are built from it: all that `sync` and `export` need, and the heart of the daemon.
 type Core struct {
-	*sync.Engine
+	engine  *sync.Engine
+	served  *served.Catalogs
+	ledgers served.Ledgers
+	history *history.History
+	// lifetime ends when the process is to stop, and cuts short the loading of the store and any build.
+	lifetime    context.Context
 	store       *store.Store
 	credentials credentials.Reader
 	log         *slog.Logger
@@ -66,7 +76,7 @@ func (c *Core) ChangesSinceOpen() ([]diff.Catalog, error) {
 	return c.History().Since(c.atOpening)
 }
 
-func (c *Core) open(cfg *config.Config, options OpenOptions, observer sync.Observer) (err error) {
+func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) (err error) {
 	if options.Dry {
 		c.store, err = store.OpenDry(cfg.DataDir)
 	} else {
@@ -76,9 +86,39 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer sync.Obser
 		return err
 	}
 	c.prepareCluster(cfg.Kubernetes)
-	c.Engine = sync.New(sync.Options{Store: c.store, NewSource: c.newSource, Observer: observer, Log: c.log, Progress: options.Progress, Lifetime: options.Lifetime})
+	c.lifetime = cmp.Or(options.Lifetime, context.Background())
+	var unreadable error
+	if c.history, unreadable = history.Open(c.store); unreadable != nil {
+		c.log.Warn("a part of the history is unreadable, and is dropped", "error", unreadable)
+	}
+	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log, c.rebuild), Images: redirect.OpenLedger(c.store, c.rebuild)}
+	c.engine = sync.New(sync.Options{
+		Store: c.store, Ages: c.ledgers.Ages, NewSource: c.newSource, Observer: relay{observer, c}, Log: c.log, Progress: options.Progress,
+	})
+	c.served = served.New(served.Options{Sources: c.engine.Sources, Ledgers: c.ledgers, History: c.history, Swapped: observer.Swapped, Log: c.log})
 	return nil
 }
+
+func (c *Core) rebuild() { c.served.Rebuild(c.lifetime) }
+
+// Apply follows a config, and returns once the stored content is served under it.
+func (c *Core) Apply(cfg *config.Config) error { return c.engine.Apply(c.lifetime, cfg) }
+
+// PollAll polls each source that is not paused, once.
+func (c *Core) PollAll(ctx context.Context, request sync.Request) []sync.Result {
+	return c.engine.PollAll(ctx, request)
+}
+
+// follow polls every source on its schedule, and serves bundles as they come of age, until ctx ends.
+func (c *Core) follow(ctx context.Context) {
+	var running stdsync.WaitGroup
+	running.Go(func() { c.engine.Run(ctx) })
+	running.Go(func() { c.served.Run(ctx) })
+	running.Wait()
+}
+
+// Repair has every compiled file checked, after a reader met catalog.ErrDamaged.
+func (c *Core) Repair() { c.engine.Repair() }
 
 // Close releases the store.
 func (c *Core) Close() {
@@ -87,7 +127,29 @@ func (c *Core) Close() {
 	}
 }
 
-// nobody observes an engine that a command drives.
+// observer hears of what a core does, from goroutines that it must not keep waiting.
+type observer interface {
+	Swapped()
+	Changed(source string, changes []store.Change)
+	Polled(sync.Result)
+	Settled()
+}
+
+// relay has the core act on what its engine commits, and passes the rest on.
+type relay struct {
+	observer
+	core *Core
+}
+
+func (r relay) Committed() { r.core.rebuild() }
+
+func (r relay) Expiring(cutoff time.Time) {
+	if err := r.core.history.Expire(cutoff); err != nil {
+		r.core.log.Error("cannot store the history", "error", err)
+	}
+}
+
+// nobody observes a core that a command drives.
 type nobody struct{}
 
 func (nobody) Swapped()                       {}

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"catalogsync/config"
+	"catalogsync/internal/build"
 	"catalogsync/internal/kube/reconcile"
 	"catalogsync/internal/serve/grpcserver"
 	"catalogsync/internal/serve/httpserver"
@@ -43,7 +44,7 @@ type daemon struct {
 	metrics *metrics.Metrics
 	grpc    atomic.Pointer[grpcserver.Server]
 	// hosts maps host labels to catalogs.
-	hosts    atomic.Pointer[map[string]*sync.Catalog]
+	hosts    atomic.Pointer[map[string]*build.Catalog]
 	swapping stdsync.Mutex
 	// wasReady keeps a source that is added later from taking the pod out of its Services.
 	wasReady atomic.Bool
@@ -121,7 +122,7 @@ func Run(ctx context.Context, options Options) error {
 	var running stdsync.WaitGroup
 	running.Go(grpcServer.Serve)
 	running.Go(func() { fail(httpServer.Serve(netutil.LimitListener(httpListener, httpserver.MaxConnections))) })
-	running.Go(func() { d.Run(ctx) })
+	running.Go(func() { d.follow(ctx) })
 	running.Go(func() { tendMemory(ctx, d.log) })
 	for _, e := range d.edges {
 		running.Go(func() { e.Run(ctx) })
@@ -190,7 +191,7 @@ func (d *daemon) reload(next *config.Config, err error) {
 }
 
 func (d *daemon) Status() status.Status {
-	s := d.Engine.Status()
+	s := d.Core.Status()
 	s.ConfigError, s.RestartNeeded = *d.configError.Load(), *d.restartNeeded.Load()
 	for _, e := range d.edges {
 		e.Describe(&s)

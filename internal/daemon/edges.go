@@ -25,7 +25,7 @@ func (d *daemon) poll(source string, request sync.Request) error {
 			images.Recheck(source)
 		}
 	}
-	return d.Engine.Trigger(source, request)
+	return d.engine.Trigger(source, request)
 }
 
 func (d *daemon) wakeEdges() {

@@ -6,14 +6,14 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/build"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
-	"catalogsync/sync"
 )
 
 // GraphsUnder returns every catalog's upgrade graphs, with the namespaces that the config gives them.
 func (c *Core) GraphsUnder(cfg *config.Config) []status.Graphs {
-	sources := c.Engine.Status().Sources
+	sources := c.engine.Statuses()
 	all := []status.Graphs{}
 	for _, served := range c.Catalogs() {
 		graphs := status.Graphs{
@@ -37,7 +37,7 @@ func (c *Core) GraphsUnder(cfg *config.Config) []status.Graphs {
 	return all
 }
 
-func catalogNamespace(served *sync.Catalog, cfg *config.Config) string {
+func catalogNamespace(served *build.Catalog, cfg *config.Config) string {
 	inFile := slices.ContainsFunc(cfg.Sources, func(s config.Source) bool { return s.Name == served.Name }) ||
 		slices.ContainsFunc(cfg.Catalogs, func(c config.Catalog) bool { return c.Name == served.Name })
 	if !inFile {
@@ -49,10 +49,10 @@ func catalogNamespace(served *sync.Catalog, cfg *config.Config) string {
 
 func (d *daemon) Graphs() []status.Graphs { return d.GraphsUnder(d.config.Load()) }
 
-func (d *daemon) Unannounced(served *sync.Catalog) bool {
+func (d *daemon) Unannounced(served *build.Catalog) bool {
 	return source.Unannounced(d.config.Load().Sources, served.Name)
 }
 
-func (d *daemon) CatalogNamespace(served *sync.Catalog) string {
+func (d *daemon) CatalogNamespace(served *build.Catalog) string {
 	return catalogNamespace(served, d.config.Load())
 }

@@ -24,7 +24,7 @@ func (d *daemon) Ready() error {
 			return err
 		}
 	}
-	for _, s := range d.Engine.Status().Sources {
+	for _, s := range d.engine.Statuses() {
 		// A first poll serves what it has so far if some repository is slow, so content alone does not show that it is whole.
 		if c := d.Catalog(s.Name); s.Phase == status.Pending && !s.Paused && c != nil && (len(c.Packages()) == 0 || s.Doubts.Has(status.NeverSynced, "")) {
 			return fmt.Errorf("source %s has no content, or only a part, and has not ended its first poll", s.Name)

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
-	"catalogsync/config"
+	"catalogsync/internal/build"
 	"catalogsync/internal/serve/grpcserver"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
@@ -14,13 +14,13 @@ import (
 func (d *daemon) Swapped() {
 	d.swapping.Lock()
 	defer d.swapping.Unlock()
-	hosts := map[string]*sync.Catalog{}
+	hosts := map[string]*build.Catalog{}
 	var sources, catalogs []string
 	all := d.Catalogs()
 	for _, c := range slices.Backward(all) {
 		// The first catalog is the last one seen here, and so the default.
 		hosts[""], hosts[c.Name] = c, c
-		if catalogs = append(catalogs, c.Name); slices.Equal(c.Config.Sources, config.Names{c.Name}) {
+		if catalogs = append(catalogs, c.Name); !c.Derived {
 			sources = append(sources, c.Name)
 		}
 	}

@@ -22,7 +22,7 @@ func PlanAgainstStore(ctx context.Context, cfg *config.Config, log *slog.Logger)
 		return diff.Report{}, err
 	}
 	defer core.Close()
-	report, err := core.Plan(ctx, nil, core.legacy.Extend(cfg))
+	report, err := core.Plan(ctx, core.legacy.Extend(cfg))
 	if !core.History().Begun() && len(core.store.SourceNames()) == 0 {
 		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: "nothing is stored in " + cfg.DataDir + "; if a daemon runs elsewhere, name it with --server"})
 	}
@@ -50,7 +50,7 @@ func (d *daemon) PlanReload(ctx context.Context, content io.Reader) (diff.Report
 
 	needsRestart, raised := len(keepUntilRestart(next, current)) > 0, keepWithin(&next.Limits, current.Limits)
 	unreadKeys := keepToKeysInUse(next, current)
-	report, err := d.Plan(ctx, objects.Extend(current), objects.Extend(next))
+	report, err := d.Plan(ctx, objects.Extend(next))
 	if needsRestart {
 		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: restartWarning + ", so they are not planned"})
 	}

@@ -21,7 +21,7 @@ func (c *Core) Publish(ctx context.Context, cfg *config.Config) status.Status {
 }
 
 // SourceStates returns the status of each source.
-func (c *Core) SourceStates() []status.Source { return c.Status().Sources }
+func (c *Core) SourceStates() []status.Source { return c.engine.Statuses() }
 
 // SourcesOf returns the names of a catalog's sources.
 func (c *Core) SourcesOf(name string) []string {
@@ -53,7 +53,7 @@ func (d *daemon) newPublishing() edge {
 func (d *daemon) startLeading() {
 	d.leadingSince.Store(new(time.Now().UTC()))
 	for _, source := range d.SourceStates() {
-		_ = d.Engine.Trigger(source.Name, sync.Request{}) // A source that is paused or gone has nothing newer.
+		_ = d.engine.Trigger(source.Name, sync.Request{}) // A source that is paused or gone has nothing newer.
 	}
 }
 

@@ -45,7 +45,7 @@ func (d *daemon) doubtKeys(refused bool) {
 	for _, s := range inUse.Sources {
 		if changed && s.Verify.PublicKeys != nil {
 			// The poll makes the status show the change at once. A paused source refuses it, and accepts nothing anyway.
-			_ = d.Engine.Trigger(s.Name, sync.Request{})
+			_ = d.engine.Trigger(s.Name, sync.Request{})
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"catalogsync/catalog"
-	"catalogsync/config"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
@@ -66,7 +65,7 @@ func CausesOf(absences []curate.Absence) []Cause {
 }
 
 // causesIn says why the catalog does not have the package, or the version, from one source.
-func (in inquiry) causesIn(s Source) []Cause {
+func (in inquiry) causesIn(s witness) []Cause {
 	name := s.Config.Name
 	member, offered := s.Snapshot.Package(in.pkg)
 	isChosen := func(repository string) bool {
@@ -90,24 +89,24 @@ func (in inquiry) causesIn(s Source) []Cause {
 		// To mend the rest would not get it served.
 		causes = slices.Insert(causes, 0, notChosen)
 	}
-	for _, doubt := range s.State.Doubts {
+	for _, doubt := range s.Status.Doubts {
 		if doubt.Reason == status.Unparsed && len(causes) == 0 {
 			causes = append(causes, Cause{Reason: Finding, Source: name, Code: string(finding.InvalidFBC), Message: fmt.Sprintf("source %s may have it, but %s; see the source's findings", name, doubt)})
 		}
 	}
 	switch {
-	case s.State.Loading() && s.State.Polling:
-		causes = append(causes, Cause{Reason: NotSynced, Source: name, Message: fmt.Sprintf("source %s is still loading: %s", name, s.State.Progress)})
-	case s.State.Doubts.Has(status.NeverSynced, ""):
-		causes = append(causes, Cause{Reason: NotSynced, Source: name, Message: fmt.Sprintf("source %s has never been synced: %s", name, cmp.Or(s.State.Message, "no poll has ended"))})
-	case s.State.Phase == status.Failed && len(causes) == 0:
-		causes = append(causes, Cause{Reason: NotSynced, Source: name, Message: fmt.Sprintf("source %s did not have it at its last success, and its last poll failed: %s", name, s.State.Message)})
+	case s.Status.Loading() && s.Status.Polling:
+		causes = append(causes, Cause{Reason: NotSynced, Source: name, Message: fmt.Sprintf("source %s is still loading: %s", name, s.Status.Progress)})
+	case s.Status.Doubts.Has(status.NeverSynced, ""):
+		causes = append(causes, Cause{Reason: NotSynced, Source: name, Message: fmt.Sprintf("source %s has never been synced: %s", name, cmp.Or(s.Status.Message, "no poll has ended"))})
+	case s.Status.Phase == status.Failed && len(causes) == 0:
+		causes = append(causes, Cause{Reason: NotSynced, Source: name, Message: fmt.Sprintf("source %s did not have it at its last success, and its last poll failed: %s", name, s.Status.Message)})
 	}
 	return causes
 }
 
 // leftOutOf has a cause for each bundle in question that a source has read and does not offer, unless it is among the known.
-func (in inquiry) leftOutOf(s Source, known []Cause) []Cause {
+func (in inquiry) leftOutOf(s witness, known []Cause) []Cause {
 	done := map[string]bool{}
 	if member, offered := s.Snapshot.Package(in.pkg); offered {
 		for _, bundle := range member.Bundles {
@@ -128,17 +127,17 @@ func (in inquiry) leftOutOf(s Source, known []Cause) []Cause {
 	return causes
 }
 
-func (in inquiry) whyLeftOut(s Source, item Item, bundle *catalog.Bundle) Cause {
+func (in inquiry) whyLeftOut(s witness, item Item, bundle *catalog.Bundle) Cause {
 	cause := Cause{Reason: Finding, Source: s.Config.Name, Bundle: bundle.Name, Version: bundle.Version}
 	cause.Message = fmt.Sprintf("source %s has it in repository %s, and leaves it out of the package; see the source's findings", s.Config.Name, item.Repository)
-	if pin := s.Config.Pin(item.Repository); pin != "" && (item.SingleBundle || s.Config.Type == config.TypeFBC) {
+	if pin := s.Config.Pin(item.Repository); pin != "" && (item.SingleBundle || s.Traits.IsCatalog) {
 		// A pin also leaves out a lower version that follows the pinned one. All else that leaves a bundle out has a finding.
 		cause.Reason, cause.Rule, cause.Message = curate.Pinned, "pins", fmt.Sprintf("source %s pins %s at %s", s.Config.Name, item.Repository, pin)
 		if !graph.AtMost(nodeOf(bundle), pin) {
 			return cause
 		}
 	}
-	for _, found := range s.State.Findings {
+	for _, found := range s.Status.Findings {
 		// A finding about a whole channel names no release, and may be on another repository of the package.
 		aboutItem := found.Repository == item.Repository && found.Release == item.Release
 		if LeavesOut(found) && (aboutItem || (found.Has(finding.NotJoined) && slices.Contains(in.repositoriesIn(s), found.Repository))) {
@@ -152,7 +151,7 @@ func (in inquiry) whyLeftOut(s Source, item Item, bundle *catalog.Bundle) Cause 
 }
 
 // filters names the settings of a source that keep it from reading what may be the package or the version.
-func (in inquiry) filters(s Source) []Cause {
+func (in inquiry) filters(s witness) []Cause {
 	var causes []Cause
 	add := func(rule, format string, args ...any) {
 		cause := Cause{Reason: Filtered, Source: s.Config.Name, Rule: rule, Message: fmt.Sprintf("`%s` of source %s ", rule, s.Config.Name) + fmt.Sprintf(format, args...)}
@@ -178,7 +177,7 @@ func (in inquiry) filters(s Source) []Cause {
 }
 
 // filterOn returns the key that leaves out a repository.
-func filterOn(s Source, repository string) string {
+func filterOn(s witness, repository string) string {
 	switch {
 	case s.Config.Exclude.Match(repository):
 		return "exclude"
@@ -189,7 +188,7 @@ func filterOn(s Source, repository string) string {
 }
 
 // pinnedRelease is for a pin on a whole package, which keeps every other release from being read.
-func (in inquiry) pinnedRelease(s Source) []Cause {
+func (in inquiry) pinnedRelease(s witness) []Cause {
 	for _, item := range s.Items {
 		if pin := s.Config.Pin(item.Repository); in.version != "" && !item.SingleBundle && pin != "" && pin == item.Release {
 			return []Cause{{Reason: curate.Pinned, Source: s.Config.Name, Rule: "pins",
@@ -200,10 +199,10 @@ func (in inquiry) pinnedRelease(s Source) []Cause {
 }
 
 // faults returns the findings that may be why a source lacks the package or the version.
-func (in inquiry) faults(s Source) []Cause {
+func (in inquiry) faults(s witness) []Cause {
 	repositories := in.repositoriesIn(s)
 	var causes []Cause
-	for _, found := range s.State.Findings {
+	for _, found := range s.Status.Findings {
 		if !LeavesOut(found) || !slices.Contains(repositories, found.Repository) {
 			continue
 		}
@@ -216,19 +215,19 @@ func (in inquiry) faults(s Source) []Cause {
 	return causes
 }
 
-func (in inquiry) removals(s Source) []Cause {
+func (in inquiry) removals(s witness) []Cause {
 	repositories := in.repositoriesIn(s)
 	_, offered := s.Snapshot.Package(in.pkg)
 	goneSince := func(moment time.Time) []Cause {
 		return []Cause{{Reason: Removed, Source: s.Config.Name, Message: fmt.Sprintf("source %s has not had it since %s", s.Config.Name, moment.UTC().Format(time.RFC3339))}}
 	}
-	for _, removed := range slices.Backward(s.Removed) {
+	for _, removed := range slices.Backward(s.Stored.Removed) {
 		if slices.Contains(repositories, removed.Repository) && (!offered || in.isVersion(removed.Release)) {
 			return goneSince(removed.Removed)
 		}
 	}
 	// A version that has left a package which stays was no item of its own, so only its age remembers it.
-	for _, seen := range s.Sightings {
+	for _, seen := range s.Stored.Ages[in.pkg] {
 		if seen.Gone != 0 && (seen.Bundle == string(in.version) || in.isVersion(graph.NodeFromName(seen.Bundle).Version)) {
 			return goneSince(seen.Gone.UTC())
 		}

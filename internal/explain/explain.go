@@ -6,15 +6,12 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"catalogsync/catalog"
-	"catalogsync/config"
-	"catalogsync/internal/age"
+	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
-	"catalogsync/internal/store"
 )
 
 // ErrUnknownCatalog means that the question names no catalog of the config.
@@ -35,55 +32,35 @@ func ParseQuestion(text string) (Question, error) {
 	return q, nil
 }
 
-// Facts are what is known of one catalog, as far as it bears on one package.
-type Facts struct {
-	Config   config.Catalog
-	Curation *curate.Result
-	// Sources are those of the catalog that exist, in its order.
-	Sources   []Source
-	FirstSeen func(source, pkg string, bundle *catalog.Bundle) time.Time
+// Explain answers a question about a build. statuses say how the polling of its sources stands. It fails only with ErrUnknownCatalog.
+func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, error) {
+	c := b.Catalog(q.Catalog)
+	if c == nil {
+		return Answer{}, ErrUnknownCatalog
+	}
+	in := inquiry{Catalog: c, FirstSeen: b.Facts.FirstSeen, pkg: q.Package, version: version(q.Version), absences: c.Curation.AbsencesOf(q.Package)}
+	for _, state := range b.SourcesOf(c) {
+		in.Sources = append(in.Sources, witness{state, statusOf(state, statuses), itemsOf(state, q.Package)})
+	}
+	return in.answer(q), nil
 }
 
-// Source is what is known of one source.
-type Source struct {
-	Config   config.Source
-	State    status.Source
-	Snapshot *catalog.Snapshot
-	// Items are those that hold the package, or are in a repository that may.
-	Items   []Item
-	Removed []store.RemovedRelease
-	// Sightings are those of the package.
-	Sightings age.Sightings
-}
-
-// Item is something that a source has listed.
-type Item struct {
-	Key, Repository string
-	// Release is the name of the one that is served, or would be.
-	Release      string
-	SingleBundle bool
-	// Bundles are the package's, before any pin or join. There are none unless the config selects the item and it has been read.
-	Bundles []*catalog.Bundle
-}
-
-// Explain answers a question.
-func Explain(facts Facts, q Question) Answer {
+func (in inquiry) answer(q Question) Answer {
 	answer := Answer{Catalog: q.Catalog, Package: q.Package, Version: q.Version, KeptOut: []Cause{}, Channels: []Channel{}}
-	in := inquiry{Facts: facts, pkg: q.Package, version: version(q.Version), absences: facts.Curation.AbsencesOf(q.Package)}
-	member, packageServed := facts.Curation.Snapshot.Package(q.Package)
+	member, packageServed := in.Curation.Snapshot.Package(q.Package)
 	if in.member = member; packageServed {
 		in.chosen = member.Source
 	} else if len(in.absences) > 0 {
 		in.chosen = in.absences[0].Source
 	}
 	answer.Source, answer.Served = in.chosen, packageServed
-	if i := slices.IndexFunc(facts.Curation.Inclusions, func(added curate.Inclusion) bool { return added.Package == q.Package }); i >= 0 {
-		answer.Included = &facts.Curation.Inclusions[i]
+	if i := slices.IndexFunc(in.Curation.Inclusions, func(added curate.Inclusion) bool { return added.Package == q.Package }); i >= 0 {
+		answer.Included = &in.Curation.Inclusions[i]
 	}
 	if q.Version != "" {
 		bundle, source := in.findBundle()
 		if answer.Served = packageServed && slices.Contains(member.Bundles, bundle); bundle != nil {
-			in.bundle, answer.FirstSeen = bundle, facts.FirstSeen(source, q.Package, bundle)
+			in.bundle, answer.FirstSeen = bundle, in.FirstSeen(source, q.Package, bundle)
 		}
 		var known bool
 		if in.installed, known = in.asInstalled(); known {

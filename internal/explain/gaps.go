@@ -7,8 +7,10 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/status"
 )
 
 // Gap is what stands between one package of a catalog and what its authors have pushed.
@@ -21,8 +23,8 @@ type Gap struct {
 	KeptOut  Tally
 }
 
-// SourceFindings are a source's findings, with what is needed to tell which package each is about.
-type SourceFindings struct {
+// sourceFindings are a source's findings, with what is needed to tell which package each is about.
+type sourceFindings struct {
 	Name     string
 	Findings []catalog.Finding
 	// Packages has those that are served from each repository.
@@ -30,8 +32,20 @@ type SourceFindings struct {
 }
 
 // Gaps returns one for each package that has a finding, or of which a bundle is kept out. The gravest come first.
-// own has the catalog's findings, and inherited those of its sources, which count only for the packages that it chooses.
-func Gaps(cfg config.Catalog, curation *curate.Result, own []catalog.Finding, inherited []SourceFindings) []Gap {
+// With inherit, a derived catalog has its sources' findings too, for the packages that it chooses.
+func Gaps(b *build.Build, c *build.Catalog, statuses []status.Source, inherit bool) []Gap {
+	var sources []sourceFindings
+	for _, state := range b.SourcesOf(c) {
+		source := sourceFindings{Name: state.Config.Name, Packages: state.PackagesByRepository()}
+		if inherit || !c.Derived {
+			source.Findings = statusOf(state, statuses).Findings
+		}
+		sources = append(sources, source)
+	}
+	return gapsOf(c.Config, c.Curation, c.Findings, sources)
+}
+
+func gapsOf(cfg config.Catalog, curation *curate.Result, own []catalog.Finding, inherited []sourceFindings) []Gap {
 	byPackage := map[string]*Gap{}
 	gapOf := func(pkg string) *Gap {
 		if byPackage[pkg] == nil {
@@ -78,7 +92,7 @@ func holdsInDerived(curation *curate.Result, source, pkg string, found catalog.F
 	return !narrowed || !slices.ContainsFunc([]finding.Code{finding.StuckVersion, finding.DeadEndChannel, finding.Downgrade}, found.Has)
 }
 
-func packagesIn(repository string, sources ...SourceFindings) []string {
+func packagesIn(repository string, sources ...sourceFindings) []string {
 	for _, source := range sources {
 		if names := source.Packages[repository]; len(names) > 0 {
 			return names

@@ -3,10 +3,12 @@ package explain
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/blang/semver/v4"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/build"
 	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/graph"
@@ -14,10 +16,13 @@ import (
 
 // inquiry is one question, with what has been found out so far.
 type inquiry struct {
-	Facts
-	pkg      string
-	version  version
-	absences []curate.Absence
+	*build.Catalog
+	// Sources are those of the catalog that exist, in its order.
+	Sources   []witness
+	FirstSeen func(source, pkg string, bundle *catalog.Bundle) time.Time
+	pkg       string
+	version   version
+	absences  []curate.Absence
 	// member has no package if none is served.
 	member catalog.Member
 	// chosen is the source that the catalog takes the package from, even if nothing of it is left.
@@ -63,7 +68,7 @@ func nodeOf(bundle *catalog.Bundle) graph.Node {
 }
 
 // bundles returns all that the source has of the package, served or not.
-func (s Source) bundles() []*catalog.Bundle {
+func (s witness) bundles() []*catalog.Bundle {
 	var bundles []*catalog.Bundle
 	for _, item := range s.Items {
 		bundles = append(bundles, item.Bundles...)
@@ -109,7 +114,7 @@ func (in inquiry) asInstalled() (node graph.Node, named bool) {
 }
 
 // repositoriesIn returns the repositories of a source that hold the package, or may.
-func (in inquiry) repositoriesIn(source Source) []string {
+func (in inquiry) repositoriesIn(source witness) []string {
 	repositories := bundleformat.RepositoriesNamedAfter(in.pkg)
 	for _, item := range source.Items {
 		repositories = append(repositories, item.Repository)

@@ -167,6 +167,11 @@ type Fault struct {
 	NoOperator bool `json:"noOperator,omitempty"`
 }
 
+// SelectionOf takes the selection from a source's config.
+func SelectionOf(cfg config.Source) Selection {
+	return Selection{Repositories: cfg.Repositories, Packages: cfg.Packages, Exclude: cfg.Exclude, Pins: cfg.Pins, Tags: cfg.Tags}
+}
+
 func (s Selection) config() config.Source {
 	return config.Source{Repositories: s.Repositories, Packages: s.Packages, Exclude: s.Exclude, Pins: s.Pins}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/search"
@@ -35,6 +36,8 @@ const (
 // History is safe for concurrent use, and its readers never wait for the disk.
 type History struct {
 	store *store.Store
+	// described has what RecordBuild last made of each catalog.
+	described map[*build.Catalog]*Served
 
 	// writing is held by Record and Expire. It guards the fields up to mu.
 	writing sync.Mutex

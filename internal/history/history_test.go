@@ -184,3 +184,16 @@ func TestOnePackagesRemovalsAreBoundedAndPushOutNoOthers(t *testing.T) {
 		t.Errorf("the removals are %+v", removals)
 	}
 }
+
+func TestOnlyTheNewestRevisionsAreKept(t *testing.T) {
+	kept, err := store.OpenDry(t.TempDir())
+	check(t, err)
+	h, err := Open(kept)
+	check(t, err)
+	for i := range 210 {
+		check(t, h.Record(time.Now(), served(chain(t, "a", i, 1))))
+	}
+	if revisions := revisionsOf(t, h, "up"); len(revisions) != 200 || revisions[0].Packages[0].To != "1.209.0" {
+		t.Errorf("%d revisions are kept, want the last 200", len(revisions))
+	}
+}

@@ -47,7 +47,7 @@ type packageImages struct {
 // settleBundles pushes the catalog's inline bundles, or only looks for them, and tells the ledger which may be served.
 // files are those that the catalog image is to get. The result has each package by its name.
 func (p *publisher) settleBundles(ctx context.Context, client *ociclient.Client, snapshot *catalog.Snapshot, files guard.Files) (map[string]packageImages, error) {
-	members, known := snapshot.Packages(), p.ledger.Of(p.target.Repository)
+	members, known := snapshot.Packages(), p.ledger.Published().Of(p.target.Repository)
 	keys, results := make([]packageKey, len(members)), make([]packageImages, len(members))
 	var group errgroup.Group
 	group.SetLimit(httpclient.Parallel)

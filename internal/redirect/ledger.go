@@ -30,37 +30,44 @@ type Bundles map[string]Image
 // Packages has the images under one `publish.repository`, by the package's name. It never changes once the ledger has it.
 type Packages map[string]Bundles
 
+// Published has the images that are known at one moment, by `publish.repository`. It never changes.
+type Published struct{ repositories map[string]Packages }
+
+// Of returns the images that are known under a repository.
+func (p *Published) Of(repository string) Packages { return p.repositories[repository] }
+
 // Ledger remembers which images are in the registry, so that a restart needs no network to serve them.
 type Ledger struct {
 	store *store.Store
 	// changed is called after the ledger has changed.
 	changed func()
 
-	mu           sync.Mutex
-	repositories map[string]Packages
+	mu sync.Mutex
+	// published is replaced, and never changed.
+	published *Published
 }
 
 // OpenLedger reads what a store remembers. A note that is unreadable costs only another look at the registry.
 func OpenLedger(from *store.Store, changed func()) *Ledger {
-	l := &Ledger{store: from, changed: changed, repositories: map[string]Packages{}}
+	repositories := map[string]Packages{}
 	for key, note := range from.NotesUnder(notePrefix) {
 		repository, pkg, _ := strings.Cut(strings.TrimPrefix(key, notePrefix), " ")
-		if l.repositories[repository] == nil {
-			l.repositories[repository] = Packages{}
+		if repositories[repository] == nil {
+			repositories[repository] = Packages{}
 		}
 		var bundles Bundles
 		if json.Unmarshal(note, &bundles) == nil {
-			l.repositories[repository][pkg] = bundles
+			repositories[repository][pkg] = bundles
 		}
 	}
-	return l
+	return &Ledger{store: from, changed: changed, published: &Published{repositories}}
 }
 
-// Of returns the images that are known under a repository.
-func (l *Ledger) Of(repository string) Packages {
+// Published returns the same value for as long as nothing has changed.
+func (l *Ledger) Published() *Published {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.repositories[repository]
+	return l.published
 }
 
 // Set replaces what is known under a repository. If the store cannot take that, it is used all the same, and the next Set stores it.
@@ -76,9 +83,12 @@ func (l *Ledger) Set(repository string, images Packages) error {
 	err := l.store.SetNotes(notes)
 
 	l.mu.Lock()
-	same := maps.EqualFunc(l.repositories[repository], images, maps.Equal)
-	if l.repositories[repository] = images; len(images) == 0 {
-		delete(l.repositories, repository)
+	same := maps.EqualFunc(l.published.Of(repository), images, maps.Equal)
+	if !same {
+		repositories := maps.Clone(l.published.repositories)
+		repositories[repository] = images
+		maps.DeleteFunc(repositories, func(_ string, known Packages) bool { return len(known) == 0 })
+		l.published = &Published{repositories}
 	}
 	l.mu.Unlock()
 	if !same {
@@ -89,10 +99,7 @@ func (l *Ledger) Set(repository string, images Packages) error {
 
 // KeepOnly forgets every other repository. Nobody checks those any more, so they may lose their images unseen.
 func (l *Ledger) KeepOnly(repositories []string) error {
-	l.mu.Lock()
-	known := slices.Collect(maps.Keys(l.repositories))
-	l.mu.Unlock()
-	for _, repository := range known {
+	for repository := range l.Published().repositories {
 		if !slices.Contains(repositories, repository) {
 			if err := l.Set(repository, nil); err != nil {
 				return err

@@ -27,10 +27,22 @@ type Settings struct {
 type Source interface {
 	// Origin says where the source points, for the status. A change of origin is the admin's own decision, and holds no removals.
 	Origin() string
+	Traits() Traits
 	// View lists the source for one poll. It fails unless it has the whole list, or knows what the list lacks.
 	View(ctx context.Context) (View, error)
 	// Close drops idle connections.
 	Close()
+}
+
+// Traits says how a kind of source differs from a registry of whole packages, which has none of them.
+type Traits struct {
+	// ItemsAreBundles is set if every item is a single bundle.
+	ItemsAreBundles bool
+	// KeysArePaths is set if an item's key says where it lies in a folder, so that one which fails may hide those under it.
+	KeysArePaths bool
+	// IsCatalog is set if each item is a package of a file-based catalog. Such a package has one release,
+	// so its pin names the last version to serve. Only such a source uses its shelf.
+	IsCatalog bool
 }
 
 // View is a source as one poll sees it: one listing, one set of credentials, one checkout. It is safe for concurrent use.

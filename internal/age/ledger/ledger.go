@@ -31,6 +31,8 @@ type Ledger struct {
 	awaitsPeers bool
 	// commits counts the changes to the ages and to the config.
 	commits int
+	// corrections counts the changes to the ages that no commit of a source shows.
+	corrections int
 }
 
 // New returns the ledger of a store.
@@ -58,6 +60,20 @@ func (l *Ledger) Configure(cfg *config.Config) {
 
 // Now is the time by which ages are counted. It does not follow the system's clock backwards.
 func (l *Ledger) Now() time.Time { return l.clock.now(time.Now()) }
+
+// Corrections rises whenever ages have changed and the content has not.
+func (l *Ledger) Corrections() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.corrections
+}
+
+func (l *Ledger) noteCorrection() {
+	l.mu.Lock()
+	l.corrections++
+	l.mu.Unlock()
+	l.corrected()
+}
 
 // KeepTime stores the present time, so that a restart under a clock that is behind takes back nothing that has come of age.
 func (l *Ledger) KeepTime() { l.clock.save(l.Now()) }

@@ -25,7 +25,7 @@ func (l *Ledger) JoinReplicas() {
 // HeardPeers says that Merge has been given all that the other replicas know.
 func (l *Ledger) HeardPeers() {
 	l.setAwaitsPeers(false, nil)
-	l.corrected()
+	l.noteCorrection()
 }
 
 func (l *Ledger) setAwaitsPeers(awaits bool, note []byte) {
@@ -92,7 +92,7 @@ func (l *Ledger) Merge(table age.Table) (age.Table, error) {
 		failure = errors.Join(failure, l.mergeSource(source, table, news, horizon))
 	}
 	if changed {
-		l.corrected()
+		l.noteCorrection()
 	}
 	next, refused := table.With(news, horizon)
 	if refused > 0 {

@@ -5,15 +5,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"catalogsync/internal/build"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/status"
-	"catalogsync/sync"
 )
 
 // Catalog is a served catalog, with everything that its objects in the cluster are made from. It lasts for one round of reconciling.
 type Catalog struct {
-	*sync.Catalog
+	*build.Catalog
 	CatalogSource kube.Ref
 	// Owner is nil for a catalog from the config file.
 	Owner *Owner

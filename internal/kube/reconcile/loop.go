@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/build"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/announce"
 	"catalogsync/internal/kube/legacy"
@@ -30,7 +31,7 @@ type Daemon interface {
 	replica.AgesDaemon
 	// Config returns the config file's content, without the legacy objects.
 	Config() *config.Config
-	Catalogs() []*sync.Catalog
+	Catalogs() []*build.Catalog
 	// SetLegacy returns once the objects' catalogs are served.
 	SetLegacy(legacy.Specs) error
 	SetLeader(bool)

@@ -7,8 +7,8 @@ import (
 	stdsync "sync"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/build"
 	"catalogsync/internal/search"
-	"catalogsync/sync"
 )
 
 type packageCard struct {
@@ -39,7 +39,7 @@ type hit struct {
 }
 
 // find returns the packages that match, the best first.
-func (s site) find(q search.Query, c *sync.Catalog) []hit {
+func (s site) find(q search.Query, c *build.Catalog) []hit {
 	var hits []hit
 	for _, member := range c.Packages() {
 		if q.Empty() {

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/build"
 	"catalogsync/internal/explain"
 	"catalogsync/internal/history"
 	"catalogsync/internal/search"
-	"catalogsync/sync"
 )
 
 const cluesShown = 20
@@ -24,7 +24,7 @@ type clues struct {
 func (c clues) Any() bool { return len(c.Removals.Items)+len(c.KeptOut.Items)+len(c.Rejected.Rows) > 0 }
 
 // cluesIn looks in one catalog. With no text, it lists only what is kept out.
-func (s site) cluesIn(c *sync.Catalog, text string) clues {
+func (s site) cluesIn(c *build.Catalog, text string) clues {
 	q := search.Parse(text)
 	if q.Empty() {
 		return clues{KeptOut: first(talliesShown, s.keptOutOf(c, q))}

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/explain"
 	"catalogsync/internal/search"
-	"catalogsync/sync"
 )
 
 const causesShown, talliesShown = 200, 200
@@ -43,15 +43,15 @@ func reasonsOf(tally explain.Tally) []reasonCount {
 }
 
 // keptOutOf returns the packages that match a search and of which a bundle is kept out. Those that are kept out wholly come first.
-func (s site) keptOutOf(c *sync.Catalog, q search.Query) []keptOutPackage {
+func (s site) keptOutOf(c *build.Catalog, q search.Query) []keptOutPackage {
 	absencesOf := map[string][]curate.Absence{}
-	for _, absence := range c.Curation().Absences {
+	for _, absence := range c.Curation.Absences {
 		if !q.Empty() && !absence.ServedElsewhere {
 			absencesOf[absence.Package] = append(absencesOf[absence.Package], absence)
 		}
 	}
 	var wholly, partly []keptOutPackage
-	for _, tally := range explain.Tallies(c.Curation()) {
+	for _, tally := range explain.Tallies(c.Curation) {
 		_, served := c.Package(tally.Package)
 		row := keptOutPackage{
 			Catalog: c.Name, Name: tally.Package, URL: packageURL(c.Name, tally.Package), Wholly: !served, Reasons: reasonsOf(tally), Until: tally.Until,
@@ -91,7 +91,7 @@ func (s site) termsOfAbsent(absences []curate.Absence) search.Terms {
 }
 
 // unchosenBy returns the packages that match in a derived catalog's sources, and that its `packages` does not choose.
-func (s site) unchosenBy(c *sync.Catalog, q search.Query) []keptOutPackage {
+func (s site) unchosenBy(c *build.Catalog, q search.Query) []keptOutPackage {
 	var rows []keptOutPackage
 	for _, name := range c.Config.Sources {
 		source := s.daemon.Catalog(name)
@@ -138,7 +138,7 @@ type absentView struct {
 }
 
 // absentPackage says why a package is not served. It is "not found" unless a source has bundles of it.
-func (s site) absentPackage(w http.ResponseWriter, request *http.Request, c *sync.Catalog, name string) {
+func (s site) absentPackage(w http.ResponseWriter, request *http.Request, c *build.Catalog, name string) {
 	view := absentView{
 		explanation: s.explanationOf(explain.Question{Catalog: c.Name, Package: name}),
 		Unsettled:   unsettledAmong(s.daemon.Status(), c.Config.Sources), Revisions: s.changesTo(c.Name, name),

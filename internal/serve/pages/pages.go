@@ -13,11 +13,11 @@ import (
 
 	"github.com/klauspost/compress/gzhttp"
 
+	"catalogsync/internal/build"
 	"catalogsync/internal/explain"
 	"catalogsync/internal/history"
 	"catalogsync/internal/status"
 	"catalogsync/internal/version"
-	"catalogsync/sync"
 )
 
 // The templates escape all text. This is the second line: with it, markup that got through could do nothing.
@@ -34,14 +34,14 @@ var templates = stdsync.OnceValue(func() *template.Template {
 // Daemon is what the pages show.
 type Daemon interface {
 	Status() status.Status
-	Catalog(name string) *sync.Catalog
+	Catalog(name string) *build.Catalog
 	History() history.State
 	Explain(explain.Question) (explain.Answer, error)
-	Gaps(c *sync.Catalog, inherit bool) []explain.Gap
+	Gaps(c *build.Catalog, inherit bool) []explain.Gap
 	// CatalogNamespace returns where a catalog's CatalogSource is, or "" if the daemon does not know.
-	CatalogNamespace(c *sync.Catalog) string
+	CatalogNamespace(c *build.Catalog) string
 	// Unannounced reports whether the catalog has no CatalogSource.
-	Unannounced(c *sync.Catalog) bool
+	Unannounced(c *build.Catalog) bool
 }
 
 type site struct {

@@ -27,6 +27,8 @@ func New(settings source.Settings) source.Source {
 	return &namespace{settings, client.WithLimits(settings.Limits)}
 }
 
+func (*namespace) Traits() source.Traits { return source.Traits{} }
+
 func (n *namespace) Origin() string {
 	return strings.TrimRight(n.Config.Endpoint, "/") + "/" + n.Config.RegistryNamespace
 }

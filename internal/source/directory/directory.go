@@ -33,6 +33,8 @@ type folder struct {
 // New returns a source of type directory.
 func New(settings source.Settings) source.Source { return &folder{Settings: settings} }
 
+func (*folder) Traits() source.Traits { return source.Traits{KeysArePaths: true} }
+
 func (f *folder) Origin() string { return f.Config.Path }
 
 func (f *folder) Close() {}

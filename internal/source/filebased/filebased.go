@@ -28,6 +28,8 @@ type catalog struct {
 // New returns a source of type fbc.
 func New(settings source.Settings) source.Source { return &catalog{Settings: settings} }
 
+func (*catalog) Traits() source.Traits { return source.Traits{IsCatalog: true} }
+
 func (c *catalog) Origin() string { return cmp.Or(c.Config.Image, c.Config.Path) }
 
 func (c *catalog) Close() { c.Transport.Close() }

@@ -38,6 +38,8 @@ func (n *namespace) Trust(keys *signature.Keys) { n.keys = keys }
 
 func (n *namespace) Forget() { n.recheck = true }
 
+func (*namespace) Traits() source.Traits { return source.Traits{ItemsAreBundles: true} }
+
 func (n *namespace) Origin() string {
 	return strings.TrimRight(n.Config.Endpoint, "/") + "/" + n.Config.RegistryNamespace
 }

@@ -1,4 +1,4 @@
-package sync
+package plan
 
 import (
 	"fmt"
@@ -12,19 +12,19 @@ import (
 	"catalogsync/internal/history"
 	"catalogsync/internal/imageref"
 	"catalogsync/internal/redact"
-	"catalogsync/internal/source"
 	"catalogsync/internal/store"
+	"catalogsync/sync"
 )
 
 // reportSince says how a trial's catalogs differ from an earlier state, and what it cannot know.
-func (e *Engine) reportSince(before history.State) (diff.Report, error) {
-	changed, err := e.History().Since(before)
+func (t *trial) reportSince(before history.State) (diff.Report, error) {
+	changed, err := t.history.State().Since(before)
 	if err != nil {
 		return diff.Report{}, err
 	}
-	olderStore := !before.Begun() && len(e.options.Store.SourceNames()) > 0
+	olderStore := !before.Begun() && len(t.fork.SourceNames()) > 0
 	if olderStore {
-		changed = e.changesOfWholePackages()
+		changed = t.changesOfWholePackages()
 	}
 	report := diff.NewReport(changed)
 	if olderStore {
@@ -32,44 +32,44 @@ func (e *Engine) reportSince(before history.State) (diff.Report, error) {
 		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: "an earlier release wrote this store and kept no record of bundles or of derived catalogs, " +
 			"so only whole packages of sources are compared; run `sync` or `run` once with the config that is in use, and plan again"})
 	}
-	for _, f := range e.allFollowers() {
-		if f.keeper.unsaved {
-			return diff.Report{}, fmt.Errorf("source %s: its stored files cannot be read", f.name())
+	for _, state := range t.States {
+		if state.Unsaved {
+			return diff.Report{}, fmt.Errorf("source %s: its stored files cannot be read", state.Config.Name)
 		}
-		for _, name := range slices.Sorted(maps.Keys(f.keeper.damagedPackages())) {
-			report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: f.name(), Package: name,
-				Message: fmt.Sprintf("the stored files of package %s of source %s are damaged, so it is not compared", name, f.name())})
+		for _, name := range slices.Sorted(maps.Keys(state.DamagedPackages())) {
+			report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: state.Config.Name, Package: name,
+				Message: fmt.Sprintf("the stored files of package %s of source %s are damaged, so it is not compared", name, state.Config.Name)})
 		}
-		earlier, known := before.Settings(f.name())
-		if why, byConfig := f.keeper.awaitedPoll(earlier, known); why != "" {
+		earlier, known := before.Settings(state.Config.Name)
+		if why, byConfig := awaitedPoll(state, earlier, known); why != "" {
 			report.Changed = report.Changed || byConfig
-			report.Unknowns = append(report.Unknowns, e.unknownUntilPolled(f.keeper.Config, why))
+			report.Unknowns = append(report.Unknowns, t.unknownUntilPolled(state.Config, why))
 		}
 	}
-	e.addAnnouncements(&report, before)
-	e.addMovedImages(&report, before)
-	e.addFindings(&report, before)
+	t.addAnnouncements(&report, before)
+	t.addMovedImages(&report, before)
+	t.addFindings(&report, before)
 	return report, nil
 }
 
 // changesOfWholePackages is all that can be told of a store that has no outlines.
-func (e *Engine) changesOfWholePackages() []diff.Catalog {
+func (t *trial) changesOfWholePackages() []diff.Catalog {
 	var changed []diff.Catalog
-	for _, f := range e.allFollowers() {
-		if len(f.configChanges) > 0 {
-			changed = append(changed, diff.Catalog{Name: f.name(), Kind: diff.Updated, Packages: diff.FromSummaries(f.configChanges)})
+	for _, state := range t.States {
+		if len(state.Loaded.Changes) > 0 {
+			changed = append(changed, diff.Catalog{Name: state.Config.Name, Kind: diff.Updated, Packages: diff.FromSummaries(state.Loaded.Changes)})
 		}
 	}
 	return changed
 }
 
-func (e *Engine) unknownUntilPolled(cfg config.Source, why string) diff.Unknown {
+func (t *trial) unknownUntilPolled(cfg config.Source, why string) diff.Unknown {
 	message := "source " + cfg.Name + " " + why
 	if cfg.Paused {
 		message += ", and it is paused"
 	}
 	var derived []string
-	for _, c := range e.derived {
+	for _, c := range t.Config.Catalogs {
 		if slices.Contains(c.Sources, cfg.Name) {
 			derived = append(derived, c.Name)
 		}
@@ -82,24 +82,22 @@ func (e *Engine) unknownUntilPolled(cfg config.Source, why string) diff.Unknown 
 
 // awaitedPoll says why the store cannot tell what a source will serve, if it cannot, and whether that is the doing of a change to the config.
 // known is set if the earlier settings are.
-func (k *keeper) awaitedPoll(earlier history.Settings, known bool) (why string, byConfig bool) {
-	stored, now := k.stored(), k.settings()
+func awaitedPoll(state *sync.State, earlier history.Settings, known bool) (why string, byConfig bool) {
+	stored, now := state.Stored, history.SettingsOf(state)
 	if len(stored.Records) == 0 && stored.LastSuccess.IsZero() {
 		return "has never been polled, so what it holds is not known until it is", !known || now.Differ(earlier)
 	}
 	var selected []store.Record
-	for key, record := range stored.Records {
-		if source.Selects(k.Config, key, record.Repository) {
-			selected = append(selected, record)
-		}
+	for _, record := range state.Selected() {
+		selected = append(selected, record)
 	}
-	if slices.ContainsFunc(selected, func(r store.Record) bool { return r.Origin != "" && r.Origin != k.Origin }) {
-		return "now points at " + k.Origin + "; what is stored is served until a poll, which may replace or remove any of it", !known || now.Differ(earlier)
+	if slices.ContainsFunc(selected, func(r store.Record) bool { return r.Origin != "" && r.Origin != state.Origin }) {
+		return "now points at " + state.Origin + "; what is stored is served until a poll, which may replace or remove any of it", !known || now.Differ(earlier)
 	}
 	if !known {
 		return "is shown as it was stored, and what it holds now is not known until a poll", true
 	}
-	keys := slices.DeleteFunc(now.ChangedKeys(earlier), func(key string) bool { return !k.needsPoll(key, earlier, now, selected) })
+	keys := slices.DeleteFunc(now.ChangedKeys(earlier), func(key string) bool { return !needsPoll(state, key, earlier, now, selected) })
 	if len(keys) > 0 {
 		return "has a change to " + strings.Join(keys, ", ") + "; what is stored is shown, and what that brings from the source is not known until a poll", true
 	}
@@ -107,7 +105,7 @@ func (k *keeper) awaitedPoll(earlier history.Settings, known bool) (why string, 
 }
 
 // needsPoll reports whether the change of a source's key can bring what the store lacks. A key that is not named here is taken to.
-func (k *keeper) needsPoll(key string, earlier, now history.Settings, records []store.Record) bool {
+func needsPoll(state *sync.State, key string, earlier, now history.Settings, records []store.Record) bool {
 	lacksOneOf := func(these, others config.Names) bool {
 		return slices.ContainsFunc(others, func(name string) bool { return !slices.Contains(these, name) })
 	}
@@ -119,7 +117,7 @@ func (k *keeper) needsPoll(key string, earlier, now history.Settings, records []
 		return lacksOneOf(after, before)
 	case "pins":
 		// A pin on single bundles or in a file-based catalog chooses among what is stored. Any other names a release to download.
-		return k.Config.Type != config.TypeFBC && slices.ContainsFunc(slices.Concat(before, after), func(pin string) bool {
+		return !state.Traits.IsCatalog && slices.ContainsFunc(slices.Concat(before, after), func(pin string) bool {
 			repository, _, _ := strings.Cut(pin, ":")
 			return slices.Contains(before, pin) != slices.Contains(after, pin) &&
 				slices.ContainsFunc(records, func(r store.Record) bool { return r.Repository == repository && !r.SingleBundle })
@@ -134,9 +132,9 @@ func (k *keeper) needsPoll(key string, earlier, now history.Settings, records []
 }
 
 // addAnnouncements adds the CatalogSources that come, go or move while their catalogs stay.
-func (e *Engine) addAnnouncements(report *diff.Report, before history.State) {
-	after := e.History()
-	for _, c := range e.Catalogs() {
+func (t *trial) addAnnouncements(report *diff.Report, before history.State) {
+	after := t.history.State()
+	for _, c := range t.Catalogs {
 		earlier, known := before.Settings(c.Name)
 		now, _ := after.Settings(c.Name)
 		risk := diff.Risk{Code: diff.CatalogRemoved, Catalog: c.Name}
@@ -155,9 +153,9 @@ func (e *Engine) addAnnouncements(report *diff.Report, before history.State) {
 }
 
 // addMovedImages adds the catalogs whose bundles OLM is to get from elsewhere.
-func (e *Engine) addMovedImages(report *diff.Report, before history.State) {
-	after := e.History()
-	for _, c := range e.Catalogs() {
+func (t *trial) addMovedImages(report *diff.Report, before history.State) {
+	after := t.history.State()
+	for _, c := range t.Catalogs {
 		earlier, known := before.Settings(c.Name)
 		now, _ := after.Settings(c.Name)
 		add := func(format string, args ...any) {
@@ -178,17 +176,17 @@ func (e *Engine) addMovedImages(report *diff.Report, before history.State) {
 }
 
 // addFindings adds what is wrong with the settings that have changed.
-func (e *Engine) addFindings(report *diff.Report, before history.State) {
-	after := e.History()
-	for _, c := range e.Catalogs() {
+func (t *trial) addFindings(report *diff.Report, before history.State) {
+	after := t.history.State()
+	for _, c := range t.Catalogs {
 		earlier, _ := before.Settings(c.Name)
 		now, _ := after.Settings(c.Name)
 		if !now.Differ(earlier) && now.Images == earlier.Images && !slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name }) {
 			continue
 		}
-		report.Findings = append(report.Findings, c.allFindings()...)
-		if f := e.follower(c.Name); f != nil {
-			for _, found := range f.keeper.content.Load().findings {
+		report.Findings = append(report.Findings, c.Findings...)
+		if state := t.Source(c.Name); state != nil {
+			for _, found := range state.Findings {
 				if found.Has(finding.PinUnmet) {
 					report.Findings = append(report.Findings, found)
 				}

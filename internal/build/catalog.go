@@ -1,0 +1,78 @@
+package build
+
+import (
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/curate"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/limit"
+	"catalogsync/internal/redirect"
+)
+
+// Catalog is a source's content, or a subset or merge of sources, at one moment. It never changes.
+type Catalog struct {
+	Name    string
+	Derived bool
+	// Config is a derived catalog's entry, or the same fields of a source.
+	Config config.Catalog
+	// Snapshot is what is served.
+	*catalog.Snapshot
+	// Curation has the packages before their bundles are given images, and says what was kept out or added, and why.
+	Curation *curate.Result
+	// Redirect leads from the curation's snapshot to the one that is served.
+	Redirect *redirect.Result
+	// Findings are the curation's, and then those about serving it.
+	Findings []catalog.Finding
+	// AwaitsAges is set if minAge holds every bundle back, until the other replicas have told how old each is.
+	AwaitsAges bool
+	// inputs are the snapshots that it was made from.
+	inputs []*catalog.Snapshot
+}
+
+// withImages returns the catalog with each bundle's image as it is to be served now. That is a copy, unless nothing is new.
+// earlier is the catalog of that name in the previous build, and may be nil.
+func (b *Build) withImages(c, earlier *Catalog) *Catalog {
+	served := func(publish config.Publish) redirect.Packages {
+		if !publish.ServeImages {
+			return nil
+		}
+		return b.Facts.Published.Of(publish.Repository)
+	}
+	input := redirect.Input{Curated: c.Curation.Snapshot, Own: served(c.Config.Publish), OfSource: map[string]redirect.Packages{}, Rewrites: c.Config.RewriteImages}
+	if c.Derived {
+		for _, state := range b.SourcesOf(c) {
+			input.OfSource[state.Config.Name] = served(state.Config.Publish)
+		}
+	}
+	if earlier != nil {
+		input.Previous = earlier.Redirect
+	}
+	result := redirect.Apply(input)
+	if result == c.Redirect {
+		return c
+	}
+	next := *c
+	next.Snapshot, next.Redirect = result.Served, result
+	next.Findings = slices.Concat(c.Curation.Findings, checkListingSize(&next), result.Findings(c.Name))
+	return &next
+}
+
+// checkListingSize warns of a catalog that OLM would need too much memory for, since it keeps the whole of ListBundles.
+func checkListingSize(c *Catalog) []catalog.Finding {
+	const largeListing limit.Bytes = 256 << 20
+	var size limit.Bytes
+	for _, member := range c.Packages() {
+		for _, channel := range member.Channels {
+			for _, entry := range channel.Entries {
+				size += limit.Bytes(entry.Bundle.MessageSize(entry.Bundle.Image == ""))
+			}
+		}
+	}
+	if size <= largeListing {
+		return nil
+	}
+	return []catalog.Finding{catalog.Findingf(finding.LargeCatalog,
+		"ListBundles of catalog %s is %s, past %s, and OLM keeps all of it in memory; choose fewer with `packages`, or serve the bundles by image with `publish.serveImages`", c.Name, size, largeListing)}
+}

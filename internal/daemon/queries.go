@@ -1,0 +1,66 @@
+package daemon
+
+import (
+	"context"
+
+	"catalogsync/config"
+	"catalogsync/internal/age/ledger"
+	"catalogsync/internal/build"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/explain"
+	"catalogsync/internal/export"
+	"catalogsync/internal/history"
+	"catalogsync/internal/plan"
+	"catalogsync/internal/redirect"
+	"catalogsync/internal/status"
+)
+
+// This file has what commands, pages and the daemon's edges ask of a core. Each answer comes from one build.
+
+// Catalogs returns the sources' catalogs in the config's order, and then the derived ones.
+func (c *Core) Catalogs() []*build.Catalog { return c.served.Current().Catalogs }
+
+// Catalog returns the catalog of that name, or nil.
+func (c *Core) Catalog(name string) *build.Catalog { return c.served.Current().Catalog(name) }
+
+// History returns how each catalog has changed up to now.
+func (c *Core) History() history.State { return c.history.State() }
+
+// Ages returns the ledger that minAge is judged by.
+func (c *Core) Ages() *ledger.Ledger { return c.ledgers.Ages }
+
+// BundleImages returns the ledger of the images that `serveImages` sends OLM to.
+func (c *Core) BundleImages() *redirect.Ledger { return c.ledgers.Images }
+
+// Status returns the state of every source and catalog.
+func (c *Core) Status() status.Status {
+	s := status.Status{Sources: c.engine.Statuses(), Catalogs: []status.Catalog{}}
+	for _, each := range c.Catalogs() {
+		s.Catalogs = append(s.Catalogs, status.Catalog{
+			Name: each.Name, Digest: each.Digest(), Packages: len(each.Packages()), Bundles: each.BundleCount(),
+			KeptOut: explain.CountKeptOut(each.Curation), Missing: each.Curation.Missing, Findings: each.Findings,
+		})
+	}
+	return s
+}
+
+// Content returns a catalog as exports and publishing need it, or nil if there is none of that name.
+func (c *Core) Content(name string) *export.Content {
+	return export.ContentOf(c.served.Current(), name, c.History())
+}
+
+// Explain says why a package or a version is or is not served. It fails only with explain.ErrUnknownCatalog.
+func (c *Core) Explain(question explain.Question) (explain.Answer, error) {
+	statuses := c.engine.Statuses()
+	return explain.Explain(c.served.Current(), statuses, question)
+}
+
+// Gaps says what a catalog lacks, by package. With inherit, a derived catalog's has its sources' findings too.
+func (c *Core) Gaps(of *build.Catalog, inherit bool) []explain.Gap {
+	return explain.Gaps(c.served.Current(), of, c.engine.Statuses(), inherit)
+}
+
+// Plan says what Apply would change.
+func (c *Core) Plan(ctx context.Context, next *config.Config) (diff.Report, error) {
+	return plan.Make(ctx, plan.Basis{Store: c.store, Engine: c.engine, Ages: c.ledgers.Ages, History: c.history}, next)
+}

@@ -1,0 +1,95 @@
+// Package plan says what a config would change. It builds the catalogs a second time, from a fork of the store
+// that lives in memory, so it changes nothing and polls no source.
+package plan
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"catalogsync/config"
+	"catalogsync/internal/age/ledger"
+	"catalogsync/internal/build"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/history"
+	"catalogsync/internal/limit"
+	"catalogsync/internal/redirect"
+	"catalogsync/internal/served"
+	"catalogsync/internal/store"
+	"catalogsync/sync"
+)
+
+// A running daemon lends a plan this much memory for what must be compiled again.
+const roomInDaemon limit.Bytes = 256 << 20
+
+var errNoRoom = fmt.Errorf("this config has more than %s compiled again, which is too much for a running daemon; "+
+	"plan against a copy of its store", roomInDaemon)
+
+// Basis is what a plan starts from.
+type Basis struct {
+	Store *store.Store
+	// Engine may follow no config, and the plan then starts from what the store last served.
+	Engine  *sync.Engine
+	Ages    *ledger.Ledger
+	History *history.History
+}
+
+// Make says what would change if the engine followed another config.
+func Make(ctx context.Context, basis Basis, next *config.Config) (diff.Report, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	inUse, room := basis.Engine.Sources(), roomInDaemon
+	if inUse.Config == nil {
+		room = math.MaxInt64
+	}
+	fork, release := basis.Store.Fork(room, func() { stop(errNoRoom) })
+	defer release()
+	t := newTrial(basis, fork, inUse)
+
+	var err error
+	if inUse.Config != nil {
+		// The starting point is built from the fork too, so that a poll which ends meanwhile does not pass for an effect of the config.
+		err = t.apply(ctx, inUse.Config)
+	}
+	before := t.history.State()
+	if err == nil {
+		err = t.apply(ctx, next)
+	}
+	if ctx.Err() != nil {
+		return diff.Report{}, context.Cause(ctx)
+	} else if err != nil {
+		return diff.Report{}, err
+	}
+	return t.reportSince(before)
+}
+
+// trial is a fork of the store, and the last build that was made from it.
+type trial struct {
+	*build.Build
+	engine  *sync.Engine
+	fork    *store.Store
+	ledgers served.Ledgers
+	history *history.History
+}
+
+func newTrial(basis Basis, fork *store.Store, inUse sync.Sources) *trial {
+	// Nothing polls or publishes in a trial, so its ledgers have nobody to wake.
+	ledgers := served.Ledgers{Ages: ledger.New(fork, slog.New(slog.DiscardHandler), func() {}), Images: redirect.OpenLedger(fork, func() {})}
+	ledgers.Ages.Inherit(basis.Ages)
+	return &trial{Build: &build.Build{Sources: inUse}, engine: basis.Engine, fork: fork, ledgers: ledgers, history: basis.History.Fork(fork)}
+}
+
+func (t *trial) apply(ctx context.Context, cfg *config.Config) error {
+	sources, err := t.engine.Preview(ctx, t.fork, t.ledgers.Ages, cfg, t.Sources)
+	if err != nil {
+		return err
+	}
+	if t.Build, err = build.Run(ctx, sources, t.ledgers.Facts(), t.Build); err != nil {
+		return err
+	}
+	// The history in memory is whole even if a part of the stored one is unreadable.
+	_ = t.history.RecordBuild(time.Now(), t.Build)
+	return nil
+}

@@ -1,0 +1,33 @@
+package served
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"catalogsync/internal/build"
+)
+
+// Timers do not follow the clock when it is set or the machine sleeps, so no wait is longer than this.
+const longestAgeWait = time.Minute
+
+// Run builds again whenever a bundle has waited for its minAge, until ctx ends.
+func (c *Catalogs) Run(ctx context.Context) {
+	for ctx.Err() == nil {
+		now := c.options.Ages.Now()
+		if slices.ContainsFunc(c.Current().Catalogs, func(each *build.Catalog) bool { return each.Curation.Outdated(now) }) {
+			c.options.Log.Info("a bundle has come of age")
+			c.options.Ages.KeepTime()
+			c.Rebuild(ctx)
+		}
+		var due <-chan time.Time
+		if next := c.Current().NextChange(); !next.IsZero() {
+			due = time.After(min(time.Until(next), longestAgeWait))
+		}
+		select {
+		case <-ctx.Done():
+		case <-c.swapped:
+		case <-due:
+		}
+	}
+}

@@ -1,0 +1,116 @@
+// Package served holds the build that is being served. It replaces that whenever a source, the config or a fact has changed,
+// and records each change in the history.
+package served
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	stdsync "sync"
+	"sync/atomic"
+	"time"
+
+	"catalogsync/internal/age/ledger"
+	"catalogsync/internal/build"
+	"catalogsync/internal/history"
+	"catalogsync/internal/loop"
+	"catalogsync/internal/redirect"
+	"catalogsync/sync"
+)
+
+// Ledgers keep the facts that a build depends on.
+type Ledgers struct {
+	Ages   *ledger.Ledger
+	Images *redirect.Ledger
+}
+
+// Facts returns what the ledgers know now.
+func (l Ledgers) Facts() build.Facts {
+	// The count is read first, so that a correction which comes during the build causes another.
+	corrections := l.Ages.Corrections()
+	return build.Facts{
+		Now: l.Ages.Now(), FirstSeen: l.Ages.FirstSeen, AgeCorrections: corrections, AwaitsPeers: l.Ages.AwaitsPeers(),
+		Published: l.Images.Published(),
+	}
+}
+
+// Options says what catalogs are built from, and who hears of them.
+type Options struct {
+	Sources func() sync.Sources
+	Ledgers
+	History *history.History
+	// Swapped is called after any catalog has been replaced, whether or not its content differs.
+	Swapped func()
+	Log     *slog.Logger
+}
+
+// Catalogs is safe for concurrent use, and its readers never wait for a build.
+type Catalogs struct {
+	options Options
+	current atomic.Pointer[build.Build]
+	// swapped wakes the wait for the next bundle to come of age.
+	swapped chan struct{}
+	// building keeps an older build from being served after a newer one, and recording does the same for the history.
+	building, recording stdsync.Mutex
+}
+
+// New serves nothing until Rebuild is called.
+func New(options Options) *Catalogs {
+	c := &Catalogs{options: options, swapped: make(chan struct{}, 1)}
+	c.current.Store(new(build.Build))
+	return c
+}
+
+// Current returns the build that is being served.
+func (c *Catalogs) Current() *build.Build { return c.current.Load() }
+
+// Rebuild returns once all that has been committed and learnt so far is served. If ctx ends first, the last build stays.
+func (c *Catalogs) Rebuild(ctx context.Context) {
+	if c.swap(ctx) {
+		loop.Wake(c.swapped)
+		c.options.Swapped()
+	}
+	// The history comes last, so that serving never waits for its disk.
+	c.recording.Lock()
+	defer c.recording.Unlock()
+	if current := c.Current(); current.Config != nil {
+		if err := c.options.History.RecordBuild(time.Now(), current); err != nil {
+			c.options.Log.Error("cannot store the history", "error", err)
+		}
+	}
+}
+
+// swap replaces the build, and reports whether the config or any catalog is another than before.
+func (c *Catalogs) swap(ctx context.Context) bool {
+	c.building.Lock()
+	defer c.building.Unlock()
+	previous, sources := c.Current(), c.options.Sources()
+	if sources.Config == nil {
+		return false
+	}
+	next, err := build.Run(ctx, sources, c.options.Facts(), previous)
+	if err != nil {
+		return false
+	}
+	c.current.Store(next)
+	for _, built := range next.Catalogs {
+		c.logRebuild(built, previous.Catalog(built.Name))
+	}
+	return next.Config != previous.Config || !slices.Equal(next.Catalogs, previous.Catalogs)
+}
+
+// logRebuild counts the packages that were joined or curated again. Any other is the very one that the earlier catalog had.
+func (c *Catalogs) logRebuild(built, earlier *build.Catalog) {
+	rebuilt := len(built.Packages())
+	if earlier != nil {
+		if earlier.Curation == built.Curation {
+			return
+		}
+		for _, member := range built.Curation.Snapshot.Packages() {
+			if old, _ := earlier.Curation.Snapshot.Package(member.Name); old.Package == member.Package {
+				rebuilt--
+			}
+		}
+	}
+	c.options.Log.Debug("catalog built", "catalog", built.Name, "rebuilt", rebuilt, "packages", len(built.Packages()))
+}

@@ -1,0 +1,98 @@
+package sync
+
+import (
+	"iter"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"catalogsync/config"
+	"catalogsync/internal/signature"
+	"catalogsync/internal/source"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+)
+
+// Sources is the state of every source of a config, at one moment. It never changes.
+type Sources struct {
+	Config *config.Config
+	// States are in the config's order.
+	States []*State
+	// selection sums up what the config selects.
+	selection string
+}
+
+// Source returns the state of the source of that name, or nil.
+func (s Sources) Source(name string) *State {
+	if i := slices.IndexFunc(s.States, func(state *State) bool { return state.Config.Name == name }); i >= 0 {
+		return s.States[i]
+	}
+	return nil
+}
+
+// RemovalsAllowed returns when the admin last allowed removals from a source.
+// It is the zero time if the config has come to select something else since.
+func (s Sources) RemovalsAllowed(state *State) time.Time {
+	if state.Stored.AllowedUnder != s.selection {
+		return time.Time{}
+	}
+	return state.Stored.RemovalsAllowed
+}
+
+// State is one source as of a commit. It never changes.
+type State struct {
+	Settings
+	// Origin is where the source points.
+	Origin string
+	Traits source.Traits
+	*Content
+	Stored store.Source
+	// Unsaved is set while the last restore has not reached the store, or could not read all of it.
+	Unsaved bool
+	// Loaded is what the settings changed when they were applied, before any poll.
+	Loaded store.Revision
+	// store is the one that the state was made from.
+	store *store.Store
+}
+
+// Settings is what a source is followed under. If any of it changes, the source is loaded again.
+type Settings struct {
+	Config config.Source
+	Limits config.Limits
+	// Keys is nil if no signature is checked.
+	Keys *signature.Keys
+}
+
+func (s Settings) equal(other Settings) bool {
+	return s.Limits == other.Limits && s.Keys.ID() == other.Keys.ID() && reflect.DeepEqual(s.Config, other.Config)
+}
+
+// Selected yields the records that the config selects, in the order of their keys.
+func (s *State) Selected() iter.Seq2[string, store.Record] {
+	return func(yield func(string, store.Record) bool) {
+		for _, key := range slices.Sorted(maps.Keys(s.Records)) {
+			record := s.Records[key]
+			if source.Selects(s.Config, key, record.Repository) && !yield(key, record) {
+				return
+			}
+		}
+	}
+}
+
+// Doubts says where the content may not be what the source holds.
+func (s *State) Doubts() status.Doubts { return s.doubts(s.Config, s.Stored) }
+
+// DamagedPackages returns those that the source served before damage hit their files.
+func (s *State) DamagedPackages() map[string]bool {
+	damaged := map[string]bool{}
+	if len(s.itemDoubts) == 0 {
+		return damaged
+	}
+	for name, summary := range s.Stored.Packages {
+		if s.itemDoubts.Has(status.Damaged, summary.Repository) {
+			damaged[name] = true
+		}
+	}
+	return damaged
+}
