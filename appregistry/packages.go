@@ -113,23 +113,7 @@ func (c *Client) Release(ctx context.Context, repository, name string) (Release,
 	return Release{repository, found.Release, digest, found.Content.Size}, nil
 }
 
-// Blob downloads a release's tar.gz and checks its digest.
-func (c *Client) Blob(ctx context.Context, release Release) ([]byte, error) {
-	for attempt := 1; ; attempt++ {
-		blob, err := c.download(ctx, release)
-		if err == nil {
-			err = archive.Expected{Digest: release.Digest, Size: release.Size}.Check(blob, c.limits)
-		}
-		if err == nil {
-			return blob, nil
-		}
-		if attempt == httpclient.DownloadAttempts || (!errors.Is(err, ErrCorrupt) && !errors.Is(err, httpclient.ErrCutOff)) {
-			return nil, c.fail(err, "download %s:%s", release.Repository, release.Name)
-		}
-	}
-}
-
-// Download is one attempt of Blob, without the check. It is for a caller that checks the digest as it unpacks the blob.
+// Download fetches a release's tar.gz once. The caller checks its digest, as it unpacks the blob.
 func (c *Client) Download(ctx context.Context, release Release) ([]byte, error) {
 	blob, err := c.download(ctx, release)
 	if err != nil {

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"io"
 	"slices"
 
 	"catalogsync/internal/artifact"
@@ -53,7 +54,7 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 			loaded.graphFindings = append(loaded.graphFindings, problem.Finding)
 		}
 	}
-	loaded.findings = findingsOf(warnings.Notes)
+	loaded.findings = FindingsOf(warnings.Notes)
 	return loaded, nil
 }
 
@@ -122,4 +123,13 @@ func loadPackage(stored artifact.Package, bundles []*Bundle, pieces artifact.Rea
 		draft.Channels = append(draft.Channels, Channel{channel.Name, entries})
 	}
 	return NewPackage(draft)
+}
+
+// Open checks an artifact that is one whole file, and reads its index. The artifact keeps reading from file.
+func Open(file io.ReaderAt, size int64) (*Artifact, error) {
+	index, pieces, err := artifact.OpenFile(file, size)
+	if err != nil {
+		return nil, err
+	}
+	return Load(index, pieces)
 }

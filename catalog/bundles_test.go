@@ -11,7 +11,9 @@ import (
 	"pgregory.net/rapid"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
+	"catalogsync/internal/lint"
 )
 
 // looseBundle is a bundle of the package p, as an image or a folder holds it.
@@ -23,7 +25,7 @@ type looseBundle struct {
 	extra    map[string]string
 }
 
-func (b looseBundle) files() []catalog.File {
+func (b looseBundle) files() []archive.File {
 	channels, defaultChannel := strings.ReplaceAll(b.channels, "*", ""), ""
 	if channels == "" {
 		channels = "stable"
@@ -35,7 +37,7 @@ func (b looseBundle) files() []catalog.File {
 	annotations := &files[len(files)-1].Data
 	*annotations = bytes.Replace(*annotations, fmt.Appendf(nil, "default.v1: %q", channels), fmt.Appendf(nil, "default.v1: %q", defaultChannel), 1)
 	for path, text := range b.extra {
-		files = append(files, catalog.File{Path: path, Data: []byte(text)})
+		files = append(files, archive.File{Path: path, Data: []byte(text)})
 	}
 	return files
 }
@@ -45,14 +47,10 @@ func joinLoose(t rapid.TB, bundles ...looseBundle) (*catalog.Package, string) {
 	var parts []catalog.Part
 	var findings []catalog.Finding
 	for _, b := range bundles {
-		compiled, found := catalog.Compile(b.files(), catalog.Options{ConvertCRDs: true})
-		if compiled == nil {
+		artifact, found := lint.Compile(b.files(), lint.Options{ConvertCRDs: true})
+		if artifact == nil {
 			findings = append(findings, found...)
 			continue
-		}
-		artifact, err := catalog.Open(bytes.NewReader(compiled), int64(len(compiled)))
-		if err != nil {
-			t.Fatal(err)
 		}
 		if b.tag == "" {
 			b.tag = b.version
@@ -221,10 +219,9 @@ func TestInferredEdgesDoNotPushABundlePastAMessage(t *testing.T) {
 
 func TestOnlyAChangedPackageIsJoinedAgain(t *testing.T) {
 	part := func(name, version string) catalog.Part {
-		compiled, _ := catalog.Compile(sample.Operator{Name: name}.Bundle(sample.Version{Version: version}, "stable"), catalog.Options{})
-		artifact, err := catalog.Open(bytes.NewReader(compiled), int64(len(compiled)))
-		if err != nil {
-			t.Fatal(err)
+		artifact, findings := lint.Compile(sample.Operator{Name: name}.Bundle(sample.Version{Version: version}, "stable"), lint.Options{})
+		if artifact == nil {
+			t.Fatal(findings)
 		}
 		return catalog.Part{Repository: name, Release: version, Artifact: artifact}
 	}

@@ -3,9 +3,9 @@ package catalog_test
 import (
 	"testing"
 
-	"catalogsync/catalog"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lint"
 	h "catalogsync/test/harness"
 )
 
@@ -17,7 +17,7 @@ func BenchmarkCompile(b *testing.B) {
 		for name, blob := range blobs {
 			files, err := archive.Unpack(blob, limit.Default())
 			h.Check(b, err)
-			if compiled, findings := catalog.Compile(files, catalog.Options{ConvertCRDs: true}); compiled == nil {
+			if compiled, findings := lint.Compile(files, lint.Options{ConvertCRDs: true}); compiled == nil {
 				b.Fatal(name, findings)
 			}
 		}

@@ -14,22 +14,22 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
+	"catalogsync/internal/compile"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lint"
 	h "catalogsync/test/harness"
 )
 
-func compileFiles(t testing.TB, files []catalog.File) ([]catalog.Member, []catalog.Finding) {
+func compileFiles(t testing.TB, files []archive.File) ([]catalog.Member, []catalog.Finding) {
 	t.Helper()
-	compiled, findings := catalog.Compile(files, catalog.Options{ConvertCRDs: true})
-	if (compiled == nil) != catalog.HasError(findings) {
-		t.Fatalf("a file of %d bytes comes with %+v", len(compiled), findings)
+	artifact, findings := lint.Compile(files, lint.Options{ConvertCRDs: true})
+	if (artifact == nil) != catalog.HasError(findings) {
+		t.Fatalf("there is an artifact: %t; the findings are %+v", artifact != nil, findings)
 	}
-	if compiled == nil {
+	if artifact == nil {
 		return nil, findings
 	}
-	artifact, err := catalog.Open(bytes.NewReader(compiled), int64(len(compiled)))
-	h.Check(t, err)
 	return catalog.Assemble("test", []catalog.Part{{Repository: "repo", Artifact: artifact}})
 }
 
@@ -39,7 +39,7 @@ func tidyOperator() sample.Operator {
 	return operator
 }
 
-func eachFile(change func(*catalog.File)) []catalog.File {
+func eachFile(change func(*archive.File)) []archive.File {
 	files := tidyOperator().Files()
 	for i := range files {
 		change(&files[i])
@@ -47,17 +47,17 @@ func eachFile(change func(*catalog.File)) []catalog.File {
 	return files
 }
 
-func replacing(pairs ...string) []catalog.File {
-	return eachFile(func(f *catalog.File) { f.Data = []byte(strings.NewReplacer(pairs...).Replace(string(f.Data))) })
+func replacing(pairs ...string) []archive.File {
+	return eachFile(func(f *archive.File) { f.Data = []byte(strings.NewReplacer(pairs...).Replace(string(f.Data))) })
 }
 
-func plus(path, content string) []catalog.File {
-	return append(tidyOperator().Files(), catalog.File{Path: path, Data: []byte(content)})
+func plus(path, content string) []archive.File {
+	return append(tidyOperator().Files(), archive.File{Path: path, Data: []byte(content)})
 }
 
-func singleFile(t testing.TB) []catalog.File {
+func singleFile(t testing.TB) []archive.File {
 	files := tidyOperator().Files()
-	list := func(items ...catalog.File) (text string) {
+	list := func(items ...archive.File) (text string) {
 		for _, item := range items {
 			text += "- " + strings.ReplaceAll(string(item.Data), "\n", "\n  ") + "\n"
 		}
@@ -67,7 +67,7 @@ func singleFile(t testing.TB) []catalog.File {
 		"packages": strings.ReplaceAll(list(files[0]), `"4.10"`, "4.10"), "clusterServiceVersions": list(files[1], files[3]), "customResourceDefinitions": list(files[2]),
 	}})
 	h.Check(t, err)
-	return []catalog.File{{Path: "bundle.yaml", Data: data}}
+	return []archive.File{{Path: "bundle.yaml", Data: data}}
 }
 
 func asJSON(t *testing.T, data []byte) []byte {
@@ -92,23 +92,23 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	if want[0].DefaultChannel != "4.10" || want[0].Bundles[0].Summary != tidyOperator().Summary {
 		t.Fatalf("the clean files give %+v", want[0])
 	}
-	together := func(path string, files ...catalog.File) catalog.File {
-		joined := catalog.File{Path: path}
+	together := func(path string, files ...archive.File) archive.File {
+		joined := archive.File{Path: path}
 		for _, file := range files {
 			joined.Data = append(append(joined.Data, "---\n# a comment\n---\n"...), file.Data...)
 		}
 		return joined
 	}
-	for name, files := range map[string][]catalog.File{
-		"BOM":  eachFile(func(f *catalog.File) { f.Data = append([]byte("\uFEFF"), f.Data...) }),
+	for name, files := range map[string][]archive.File{
+		"BOM":  eachFile(func(f *archive.File) { f.Data = append([]byte("\uFEFF"), f.Data...) }),
 		"CRLF": replacing("\n", "\r\n"),
-		"UTF-16": eachFile(func(f *catalog.File) {
+		"UTF-16": eachFile(func(f *archive.File) {
 			f.Data, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(f.Data)
 		}),
-		".yml":         eachFile(func(f *catalog.File) { f.Path = strings.Replace(f.Path, ".yaml", ".YML", 1) }),
-		"no extension": eachFile(func(f *catalog.File) { f.Path = strings.TrimSuffix(f.Path, ".yaml") }),
-		"./":           eachFile(func(f *catalog.File) { f.Path = "./more/./" + f.Path }),
-		"JSON": eachFile(func(f *catalog.File) {
+		".yml":         eachFile(func(f *archive.File) { f.Path = strings.Replace(f.Path, ".yaml", ".YML", 1) }),
+		"no extension": eachFile(func(f *archive.File) { f.Path = strings.TrimSuffix(f.Path, ".yaml") }),
+		"./":           eachFile(func(f *archive.File) { f.Path = "./more/./" + f.Path }),
+		"JSON": eachFile(func(f *archive.File) {
 			f.Path, f.Data = f.Path+".json", asJSON(t, f.Data)
 		}),
 		"joined files":             {clean[0], clean[3], clean[4], {Path: "1.0.0/all.yaml", Data: slices.Concat([]byte("\uFEFF"), clean[1].Data, []byte("---\n\uFEFF"), clean[2].Data)}},
@@ -124,7 +124,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"macOS litter":             plus("1.0.0/._csv.yaml", "\x00\x05\x16\x07"),
 		"a README":                 plus("1.0.0/README.md", "# Title\n\n* a: b\n\t{{ not yaml"),
 		"a kustomization":          plus("1.0.0/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n"),
-		"a copied folder":          append(plus("copy/csv.yaml", string(clean[1].Data)), catalog.File{Path: "copy/crd.yaml", Data: clean[2].Data}),
+		"a copied folder":          append(plus("copy/csv.yaml", string(clean[1].Data)), archive.File{Path: "copy/crd.yaml", Data: clean[2].Data}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			unpacked, err := archive.Unpack(sample.Pack("top", files), limit.Default())
@@ -140,7 +140,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestFindingsNameTheFileAndTheCause(t *testing.T) {
 	clean := tidyOperator().Files()
 	for _, c := range []struct {
-		files []catalog.File
+		files []archive.File
 		want  string
 	}{
 		{plus("1.0.0/x.yaml", "a: [b"), "warning unreadable-file repo: 1.0.0/x.yaml is left out: yaml: line"},
@@ -187,7 +187,9 @@ func TestManifestsPassThroughAsKubectlReadsThem(t *testing.T) {
 }
 
 func TestEveryDamagedByteIsNoticed(t *testing.T) {
-	compiled, _ := catalog.Compile(sample.New("a", "1.0.0").Files(), catalog.Options{})
+	draft, _ := compile.Compile(sample.New("a", "1.0.0").Files(), compile.Options{Limits: limit.Default()})
+	compiled, err := draft.File()
+	h.Check(t, err)
 	for i := range compiled {
 		damaged := slices.Clone(compiled)
 		damaged[i] ^= 0x10
@@ -204,12 +206,12 @@ func TestEveryDamagedByteIsNoticed(t *testing.T) {
 func FuzzCompile(f *testing.F) {
 	skipping := sample.New("a", "1.0.0", "1.1.0", "1.2.0")
 	skipping.Versions[2].Skips, skipping.Versions[2].SkipRange = []string{"1.1.0"}, "<1.2.0"
-	bundle := append(skipping.Bundle(skipping.Versions[2], "stable", "fast"), catalog.File{
+	bundle := append(skipping.Bundle(skipping.Versions[2], "stable", "fast"), archive.File{
 		Path: "metadata/dependencies.yaml", Data: []byte("dependencies: [{type: olm.package, value: {packageName: b, version: '>1.0.0'}}]"),
 	})
 	oldCRD := plus("1.0.0/old.yaml", "apiVersion: apiextensions.k8s.io/v1beta1\nkind: CustomResourceDefinition\nmetadata: {name: x}\nspec: {group: g, version: v1, names: {kind: X},\n"+
 		" validation: {openAPIV3Schema: {properties: {a: {type: array, oneOf: [{items: {type: string}}], x-kubernetes-list-type: map}}}}}")
-	for _, files := range [][]catalog.File{skipping.Files(), singleFile(f), bundle, oldCRD} {
+	for _, files := range [][]archive.File{skipping.Files(), singleFile(f), bundle, oldCRD} {
 		var seed []byte
 		for _, file := range files {
 			seed = fmt.Appendf(seed, "%s\n%s\f", file.Path, file.Data)
@@ -217,10 +219,10 @@ func FuzzCompile(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var files []catalog.File
+		var files []archive.File
 		for piece := range bytes.SplitSeq(data, []byte("\f")) {
 			path, content, _ := bytes.Cut(piece, []byte("\n"))
-			files = append(files, catalog.File{Path: string(path), Data: content})
+			files = append(files, archive.File{Path: string(path), Data: content})
 		}
 		members, _ := compileFiles(t, files)
 		var fbc bytes.Buffer

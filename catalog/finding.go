@@ -20,28 +20,21 @@ const (
 
 // Finding is something that a package's author or a catalog's admin should know.
 type Finding struct {
-	Repository string   `json:"repository"`
-	Release    string   `json:"release,omitempty"`
-	Severity   Severity `json:"severity"`
-	Code       string   `json:"code"`
-	Message    string   `json:"message"`
+	Repository string       `json:"repository"`
+	Release    string       `json:"release,omitempty"`
+	Severity   Severity     `json:"severity"`
+	Code       finding.Code `json:"code"`
+	Message    string       `json:"message"`
 }
 
-// NewFinding returns a finding whose message is one printable line, whatever the arguments hold.
-func NewFinding(severity Severity, code, format string, args ...any) Finding {
-	return Finding{Severity: severity, Code: code, Message: redact.Line(fmt.Sprintf(format, args...))}
-}
-
-// Findingf is NewFinding for a typed code, which decides the severity.
+// Findingf returns a finding whose message is one printable line, whatever the arguments hold. The code decides the severity.
 func Findingf(code finding.Code, format string, args ...any) Finding {
+	found := Finding{Severity: Warning, Code: code, Message: redact.Line(fmt.Sprintf(format, args...))}
 	if code.IsError() {
-		return NewFinding(Error, string(code), format, args...)
+		found.Severity = Error
 	}
-	return NewFinding(Warning, string(code), format, args...)
+	return found
 }
-
-// Has reports whether the finding has that code.
-func (f Finding) Has(code finding.Code) bool { return finding.Code(f.Code) == code }
 
 // In returns the finding with its origin set, in the message too, which is often read alone.
 func (f Finding) In(repository, release string) Finding {
@@ -61,7 +54,8 @@ func HasError(findings []Finding) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Severity == Error })
 }
 
-func findingsOf(notes []finding.Note) []Finding {
+// FindingsOf returns the findings for what a compiler has noted.
+func FindingsOf(notes []finding.Note) []Finding {
 	var findings []Finding
 	for _, note := range notes {
 		findings = append(findings, Findingf(note.Code, "%s", note.Message))

@@ -236,7 +236,7 @@ func (j *joiner) check(pkg *Package) []Finding {
 		}
 	}
 	var findings []Finding
-	for _, warning := range findingsOf(report.Notes) {
+	for _, warning := range FindingsOf(report.Notes) {
 		findings = append(findings, warning.In(j.newestOfOwner().repository, ""))
 	}
 	for _, problem := range pkg.checkWayForward() {

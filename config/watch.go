@@ -17,8 +17,7 @@ const watchPeriod = 500 * time.Millisecond
 type Watcher struct {
 	path   string
 	loaded [sha256.Size]byte
-	// named is a pointer so that a Watcher stays comparable, as it was released.
-	named *namedFiles
+	named  namedFiles
 }
 
 // namedFiles are the key files that the config named when it had that checksum.
@@ -69,12 +68,12 @@ func (w *Watcher) Preview(content io.Reader) (*Config, error) {
 func (w *Watcher) checksum() [sha256.Size]byte {
 	data, err := readFile(w.path)
 	sum := checksumOf(data, err)
-	if w.named == nil || sum != w.named.checksum {
+	if sum != w.named.checksum {
 		keyFiles, isValid := keyFilesIn(w.path, data)
-		if !isValid && w.named != nil {
+		if !isValid {
 			keyFiles = w.named.keyFiles // The earlier config stays in use, and a key can still be withdrawn from its files.
 		}
-		w.named = &namedFiles{sum, keyFiles}
+		w.named = namedFiles{sum, keyFiles}
 	}
 	for _, file := range w.named.keyFiles {
 		ofKeys := checksumOf(signature.ReadKeyFile(file))

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"catalogsync/internal/diff"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/source"
-	"catalogsync/internal/store"
 )
 
 // follower connects the four parts that follow one source, under one version of its settings.
@@ -19,7 +19,7 @@ type follower struct {
 	keeper    *keeper
 	reporter  *reporter
 	// unreported has what the settings changed, until PollAll has returned that.
-	unreported []store.Change
+	unreported []diff.Change
 }
 
 func (e *Engine) newFollower(settings Settings) (*follower, error) {
@@ -68,7 +68,7 @@ func (f *follower) stop() {
 }
 
 // serve tells of the keeper's new content.
-func (f *follower) serve(changes []store.Change) {
+func (f *follower) serve(changes []diff.Change) {
 	f.engine.options.Observer.Committed()
 	f.reporter.changed(changes)
 }

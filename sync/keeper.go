@@ -105,7 +105,7 @@ func (k *keeper) doubts() status.Doubts { return k.content().doubts(k.Config, k.
 // restore builds the content from the store alone, under today's config, and returns what that changed. It compiles again whatever
 // is not among the sound artifacts and is damaged or out of date. The result is kept even if the disk cannot take it.
 // It fails only if ctx ends, and then leaves the content as it was.
-func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact) ([]store.Change, error) {
+func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact) ([]diff.Change, error) {
 	if k.stored().PackagesUnknown {
 		sound = k.recompileInSteps(ctx)
 	}
@@ -148,7 +148,7 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 }
 
 // commit stores a revision, and only then makes it the content. It returns what changed.
-func (k *keeper) commit(batch *ingest.Batch, next *revision) ([]store.Change, error) {
+func (k *keeper) commit(batch *ingest.Batch, next *revision) ([]diff.Change, error) {
 	committed := k.assemble(next)
 	if err := batch.Commit(next.update); err != nil {
 		return nil, err

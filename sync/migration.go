@@ -41,7 +41,7 @@ func (k *keeper) recompileInSteps(ctx context.Context) map[string]*catalog.Artif
 
 // packagesBeforeMigration stands in for the summaries that format 1 did not keep. It takes the records that were selected
 // then, with the artifacts that they have now, so that a change of selection shows and the migration itself does not.
-func (k *keeper) packagesBeforeMigration(stored store.Source, next *revision) map[string]store.PackageSummary {
+func (k *keeper) packagesBeforeMigration(stored store.Source, next *revision) map[string]diff.Summary {
 	records, artifacts := maps.Clone(next.records()), maps.Clone(next.artifacts)
 	for key, record := range records {
 		if !stored.Records[key].Retired.IsZero() {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/redact"
@@ -32,7 +33,7 @@ type poller struct {
 	source source.Source
 	keeper *keeper
 	// serve has the keeper's new content served.
-	serve func([]store.Change)
+	serve func([]diff.Change)
 	// expect announces items to read, and returns what to call as each is done.
 	expect func(items int) (done func())
 

@@ -10,6 +10,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/demo/sample"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
@@ -52,11 +53,11 @@ func (*oneRepository) Close()                            {}
 
 type deaf struct{}
 
-func (deaf) Committed()                     {}
-func (deaf) Expiring(time.Time)             {}
-func (deaf) Changed(string, []store.Change) {}
-func (deaf) Polled(Result)                  {}
-func (deaf) Settled()                       {}
+func (deaf) Committed()                    {}
+func (deaf) Expiring(time.Time)            {}
+func (deaf) Changed(string, []diff.Change) {}
+func (deaf) Polled(Result)                 {}
+func (deaf) Settled()                      {}
 
 func newEngine(t *testing.T, from source.Source) *Engine {
 	log := slog.New(slog.DiscardHandler)

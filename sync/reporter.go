@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/status"
-	"catalogsync/internal/store"
 )
 
 // reporter tells the log, the observer and the status what has happened to one source.
@@ -39,9 +39,9 @@ func (r *reporter) expect(items int) (done func()) {
 	}
 }
 
-func (r *reporter) changed(changes []store.Change) {
+func (r *reporter) changed(changes []diff.Change) {
 	for _, change := range changes {
-		r.keeper.Log.Info("package "+change.Kind, "package", change.Package, "from", change.From, "to", change.To)
+		r.keeper.Log.Info("package "+string(change.Kind), "package", change.Package, "from", change.From, "to", change.To)
 	}
 	if len(changes) > 0 {
 		r.observer.Changed(r.keeper.Config.Name, changes)
@@ -129,7 +129,7 @@ func phaseOf(s status.Source, last *Result) (phase status.Phase, message string)
 	case last != nil && last.Err != nil:
 		return status.Failed, last.Err.Error()
 	case s.RemovalsHeld > 0:
-		return status.Degraded, first(func(f catalog.Finding) bool { return f.Has(finding.RemovalsHeld) })
+		return status.Degraded, first(func(f catalog.Finding) bool { return f.Code == finding.RemovalsHeld })
 	case errorCount > 0:
 		message = first(func(f catalog.Finding) bool { return f.Severity == catalog.Error })
 		if errorCount > 1 {

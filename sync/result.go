@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/status"
-	"catalogsync/internal/store"
 )
 
 // Observer hears from the engine's goroutines.
@@ -14,7 +14,7 @@ type Observer interface {
 	// so that a poll which the status shows as ended is in what is served.
 	Committed()
 	// Changed follows a commit that changed a source's packages.
-	Changed(source string, changes []store.Change)
+	Changed(source string, changes []diff.Change)
 	// Expiring comes before the store drops what went before the cutoff.
 	Expiring(cutoff time.Time)
 	// Polled comes at the end of a poll, and Settled once the status shows that poll.
@@ -35,7 +35,7 @@ type Request struct {
 // Result is how a poll went.
 type Result struct {
 	Source      string
-	Changes     []store.Change
+	Changes     []diff.Change
 	NewFindings []catalog.Finding
 	Duration    time.Duration
 	Err         error

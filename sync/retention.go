@@ -3,6 +3,7 @@ package sync
 import (
 	"time"
 
+	"catalogsync/internal/diff"
 	"catalogsync/internal/store"
 )
 
@@ -13,7 +14,7 @@ func (e *Engine) retireRemovedSources() {
 			continue
 		}
 		// With no packages on record, they count as added if the source comes back.
-		update := store.Update{Put: map[string]store.Record{}, Packages: map[string]store.PackageSummary{}}
+		update := store.Update{Put: map[string]store.Record{}, Packages: map[string]diff.Summary{}}
 		for key, record := range e.options.Store.Source(name).Records {
 			if record.Retired.IsZero() {
 				update.Put[key] = record.Retire()

@@ -3,13 +3,11 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -101,17 +99,7 @@ func (c daemonClient) Export(ctx context.Context, request export.Request) (io.Re
 	if request.Archives {
 		form = fmt.Sprintf("archives?removed=%t", request.Removed)
 	}
-	stream, err := c.do(ctx, http.MethodGet, "/api/v1/catalogs/"+url.PathEscape(request.Catalog)+"/export/"+form)
-	if err == nil {
-		return stream, nil
-	}
-	// A daemon that has the catalog and lacks the route cannot say what is safe to delete.
-	if refused, ok := errors.AsType[daemonError](err); ok && refused.code == http.StatusNotFound {
-		if state, _ := c.Status(ctx); slices.ContainsFunc(state.Catalogs, func(served status.Catalog) bool { return served.Name == request.Catalog }) {
-			return nil, errors.New("the daemon is of an earlier release; upgrade it, or export with that release's binary")
-		}
-	}
-	return nil, err
+	return c.do(ctx, http.MethodGet, "/api/v1/catalogs/"+url.PathEscape(request.Catalog)+"/export/"+form)
 }
 
 // daemonError is a reply that reports a failure.

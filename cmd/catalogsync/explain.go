@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -82,8 +81,6 @@ func (c daemonClient) Explain(ctx context.Context, question explain.Question) (e
 	state, err := c.Status(ctx)
 	if err != nil {
 		return answer, err
-	} else if slices.ContainsFunc(state.Catalogs, func(served status.Catalog) bool { return served.Name == question.Catalog }) {
-		return answer, errors.New("the daemon is of an earlier release, which cannot explain; upgrade it")
 	}
 	return answer, unknownCatalog(question.Catalog, state)
 }
@@ -166,7 +163,7 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 func causeHeading(group []explain.Cause) string {
 	cause, reason := group[0], string(group[0].Reason)
 	if cause.Code != "" {
-		reason += " (" + cause.Code + ")"
+		reason += " (" + string(cause.Code) + ")"
 	}
 	if cause.Bundle == "" {
 		return reason

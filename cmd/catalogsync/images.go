@@ -20,7 +20,6 @@ import (
 	"catalogsync/internal/mirror"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/serve/httpserver"
-	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
 
@@ -89,8 +88,6 @@ func (c daemonClient) Images(ctx context.Context, request mirror.Request) (*mirr
 		state, err := c.Status(ctx)
 		if err != nil {
 			return nil, err
-		} else if slices.ContainsFunc(state.Catalogs, func(served status.Catalog) bool { return served.Name == request.Catalog }) {
-			return nil, errors.New("the daemon is of an earlier release, which cannot list images; upgrade it")
 		}
 		return nil, unknownCatalog(request.Catalog, state)
 	} else if err != nil {

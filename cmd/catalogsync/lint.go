@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lint"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/words"
 )
@@ -36,7 +36,7 @@ func lintCommand() *cobra.Command {
 		Args:  cobra.MinimumNArgs(1),
 	}
 	output := addOutputFlag(command)
-	options := catalog.Options{Limits: limit.Default()}
+	var options lint.Options
 	command.Flags().BoolVar(&options.Strict, "strict", false, "make errors of warnings, as a source's strict does")
 	command.Flags().BoolVar(&options.ConvertCRDs, "convert-crds", true, "check what converting v1beta1 objects would loosen")
 	command.RunE = func(_ *cobra.Command, paths []string) error {
@@ -46,7 +46,7 @@ func lintCommand() *cobra.Command {
 			if _, err := os.Stat(path); err != nil {
 				return usageError{err}
 			}
-			report := lint(path, options)
+			report := lintPath(path, options)
 			reports, failed = append(reports, report), failed || catalog.HasError(report.Findings) || (options.Strict && len(report.Findings) > 0)
 		}
 		err := printReport(output, reports, func(w io.Writer) {
@@ -62,7 +62,7 @@ func lintCommand() *cobra.Command {
 	return command
 }
 
-func lint(path string, options catalog.Options) lintReport {
+func lintPath(path string, options lint.Options) lintReport {
 	report := lintReport{path, []lintedPackage{}, []catalog.Finding{}}
 	add := func(findings ...catalog.Finding) lintReport {
 		for _, found := range findings {
@@ -70,17 +70,13 @@ func lint(path string, options catalog.Options) lintReport {
 		}
 		return report
 	}
-	files, err := archive.ReadPath(path, options.Limits)
+	files, err := archive.ReadPath(path, limit.Default())
 	if err != nil {
 		return add(catalog.Findingf(finding.BadArchive, "%v; give a package's folder or its tar.gz", err))
 	}
-	compiled, findings := catalog.Compile(files, options)
-	if compiled == nil {
+	artifact, findings := lint.Compile(files, options)
+	if artifact == nil {
 		return add(findings...)
-	}
-	artifact, err := catalog.Open(bytes.NewReader(compiled), int64(len(compiled)))
-	if err != nil {
-		return add(catalog.Findingf(finding.InternalError, "%v", err))
 	}
 	members, findings := catalog.Assemble("", []catalog.Part{{Repository: path, Artifact: artifact}})
 	report.Findings = append(report.Findings, findings...)

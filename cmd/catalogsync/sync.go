@@ -30,7 +30,7 @@ type syncReport struct {
 
 type syncedSource struct {
 	status.Source
-	Changes []store.Change `json:"changes"`
+	Changes []diff.Change `json:"changes"`
 }
 
 func syncCommand() *cobra.Command {
@@ -75,7 +75,7 @@ func syncCommand() *cobra.Command {
 		report := syncReport{DryRun: *dryRun, Catalogs: state.Catalogs, Changes: append([]diff.Catalog{}, changes...)}
 		failed := slices.ContainsFunc(state.Publishings(), func(p status.Publishing) bool { return p.Error != "" })
 		for _, source := range state.Sources {
-			synced := syncedSource{source, []store.Change{}}
+			synced := syncedSource{source, []diff.Change{}}
 			if i := slices.IndexFunc(results, func(r sync.Result) bool { return r.Source == source.Name }); i >= 0 {
 				synced.Changes = append(synced.Changes, results[i].Changes...)
 				failed = failed || results[i].Err != nil || results[i].Incomplete

@@ -11,7 +11,6 @@ import (
 	"catalogsync/internal/explain"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
-	"catalogsync/internal/store"
 	"catalogsync/internal/words"
 )
 
@@ -28,12 +27,12 @@ type syncPrinter struct {
 
 func (p *syncPrinter) print(r syncReport) {
 	for i, source := range r.Sources {
-		counts := map[string]int{}
+		counts := map[diff.Kind]int{}
 		for _, change := range source.Changes {
 			counts[change.Kind]++
 		}
 		fmt.Fprintf(p.w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
-			counts[store.Added], counts[store.Updated], counts[store.Removed], words.Count(r.Catalogs[i].Packages, "package"))
+			counts[diff.Added], counts[diff.Updated], counts[diff.Removed], words.Count(r.Catalogs[i].Packages, "package"))
 		p.changes(source.Changes, r.changesTo(source.Name))
 		isAlsoAFinding := slices.ContainsFunc(source.Findings, func(f catalog.Finding) bool { return f.Repository == "" && f.Message == source.Message })
 		if (source.Phase == status.Failed || source.Paused) && !isAlsoAFinding {
@@ -50,9 +49,9 @@ func (p *syncPrinter) print(r syncReport) {
 		if len(details)+len(c.Findings) > 0 || c.Publish != nil {
 			fmt.Fprintf(p.w, "catalog %s:\n", c.Name)
 		}
-		var changes []store.Change
+		var changes []diff.Change
 		for _, pkg := range details {
-			changes = append(changes, store.Change{Package: pkg.Name, Kind: string(pkg.Kind), From: pkg.From, To: pkg.To})
+			changes = append(changes, diff.Change{Package: pkg.Name, Kind: pkg.Kind, From: pkg.From, To: pkg.To})
 		}
 		p.changes(changes, details)
 		if p.findings(c.Findings); c.Publish != nil {
@@ -80,8 +79,8 @@ func (r syncReport) changesTo(catalog string) []diff.Package {
 }
 
 // changes writes a line for each package, and under one that was updated its risks and bundles.
-func (p *syncPrinter) changes(changes []store.Change, details []diff.Package) {
-	seen := map[string]int{}
+func (p *syncPrinter) changes(changes []diff.Change, details []diff.Package) {
+	seen := map[diff.Kind]int{}
 	for _, change := range changes {
 		var detail diff.Package
 		if i := slices.IndexFunc(details, func(d diff.Package) bool { return d.Name == change.Package && d.Kind == diff.Updated }); i >= 0 {
@@ -100,8 +99,8 @@ func (p *syncPrinter) changes(changes []store.Change, details []diff.Package) {
 		fmt.Fprintln(p.w, "  "+redact.Line(describeChange(change, len(lines) > 0)))
 		p.details(detail.Risks, lines)
 	}
-	for _, kind := range []string{store.Added, store.Updated, store.Removed} {
-		p.rest("  ", seen[kind]-changesListed, kind)
+	for _, kind := range []diff.Kind{diff.Added, diff.Updated, diff.Removed} {
+		p.rest("  ", seen[kind]-changesListed, string(kind))
 	}
 }
 
@@ -178,11 +177,11 @@ func printPublished(w io.Writer, published status.Publish, kept []string) {
 	}
 }
 
-func describeChange(change store.Change, detailsFollow bool) string {
+func describeChange(change diff.Change, detailsFollow bool) string {
 	switch {
-	case change.Kind == store.Added:
+	case change.Kind == diff.Added:
 		return "+ " + change.Package + " " + change.To
-	case change.Kind == store.Removed:
+	case change.Kind == diff.Removed:
 		return "- " + change.Package + " " + change.From
 	case change.From != change.To:
 		return "~ " + change.Package + " " + change.From + " → " + change.To

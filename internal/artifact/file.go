@@ -12,7 +12,7 @@ import (
 )
 
 // A self-contained file holds the pieces, then the index as JSON, then a trailer with the index's length
-// and a CRC of all before it. catalog.Compile returns this form, and store format 1 kept it.
+// and a CRC of all before it. Store format 1 kept this form, and `lint` makes it in memory.
 const trailerSize = 8
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

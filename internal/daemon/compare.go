@@ -61,7 +61,7 @@ func compareLoaded(before, after loaded) diff.Report {
 		for _, found := range side.Findings {
 			if found.Message = side.Name + ": " + found.Message; found.Severity == catalog.Error {
 				unknowns = append(unknowns, diff.Unknown{Package: found.Repository, Message: fmt.Sprintf("%s [%s]", found.Message, found.Code)})
-			} else if found.Has(finding.EmptySource) {
+			} else if found.Code == finding.EmptySource {
 				findings = append(findings, found)
 			}
 		}

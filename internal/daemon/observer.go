@@ -5,8 +5,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/serve/grpcserver"
-	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
 
@@ -43,9 +43,9 @@ func (d *daemon) find(label string) (string, *catalog.Snapshot) {
 	return "", nil
 }
 
-func (d *daemon) Changed(source string, changes []store.Change) {
+func (d *daemon) Changed(source string, changes []diff.Change) {
 	for _, change := range changes {
-		d.metrics.Changed(source, change.Kind)
+		d.metrics.Changed(source, string(change.Kind))
 	}
 	if d.cluster != nil {
 		d.cluster.Changed(source, changes)

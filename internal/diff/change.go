@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/store"
 )
 
 // Kind says whether something came, went, or stayed in another form.
@@ -14,9 +13,9 @@ type Kind string
 
 // The kinds of change.
 const (
-	Added   Kind = store.Added
-	Updated Kind = store.Updated
-	Removed Kind = store.Removed
+	Added   Kind = "added"
+	Updated Kind = "updated"
+	Removed Kind = "removed"
 )
 
 // Sign returns the mark that starts the change's line in a report.

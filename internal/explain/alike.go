@@ -24,7 +24,7 @@ func GroupAlike(findings []catalog.Finding) []Alike {
 	}
 	var groups []Alike
 	for _, found := range findings {
-		if found.Has(finding.UnreadableFile) && found.Severity != catalog.Error {
+		if found.Code == finding.UnreadableFile && found.Severity != catalog.Error {
 			file, fault, _ := strings.Cut(WithoutOrigin(found), " is left out")
 			if said := errorsAt[origin{found.Repository, found.Release}]; strings.Contains(said, file) && strings.Contains(said, fault) {
 				continue
@@ -63,7 +63,7 @@ func WithoutOrigin(found catalog.Finding) string {
 
 // IsAboutConfig reports whether a finding says that a setting does not do what the admin meant it to.
 func IsAboutConfig(found catalog.Finding) bool {
-	return slices.ContainsFunc([]finding.Code{finding.FilterUnmet, finding.PinUnmet, finding.RuleUnmet, finding.EmptiedPackage, finding.EmptySource}, found.Has)
+	return slices.Contains([]finding.Code{finding.FilterUnmet, finding.PinUnmet, finding.RuleUnmet, finding.EmptiedPackage, finding.EmptySource}, found.Code)
 }
 
 // GroupCauses puts together the causes that differ only in their bundle.

@@ -5,6 +5,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/curate"
+	"catalogsync/internal/finding"
 )
 
 // Answer is the reply of the explain route. Its text for users is in printable lines.
@@ -52,9 +53,9 @@ type Cause struct {
 	// ServedElsewhere is set if another channel has the bundle.
 	ServedElsewhere bool `json:"servedElsewhere,omitempty"`
 	// Rule is the setting's place in its catalog or source, and Code is the finding's.
-	Rule    string `json:"rule,omitempty"`
-	Code    string `json:"code,omitempty"`
-	Message string `json:"message"`
+	Rule    string       `json:"rule,omitempty"`
+	Code    finding.Code `json:"code,omitempty"`
+	Message string       `json:"message"`
 	// Until is when the bundle comes of age.
 	Until time.Time `json:"until,omitzero"`
 }

@@ -91,7 +91,7 @@ func (in inquiry) causesIn(s witness) []Cause {
 	}
 	for _, doubt := range s.Status.Doubts {
 		if doubt.Reason == status.Unparsed && len(causes) == 0 {
-			causes = append(causes, Cause{Reason: Finding, Source: name, Code: string(finding.InvalidFBC), Message: fmt.Sprintf("source %s may have it, but %s; see the source's findings", name, doubt)})
+			causes = append(causes, Cause{Reason: Finding, Source: name, Code: finding.InvalidFBC, Message: fmt.Sprintf("source %s may have it, but %s; see the source's findings", name, doubt)})
 		}
 	}
 	switch {
@@ -140,7 +140,7 @@ func (in inquiry) whyLeftOut(s witness, item Item, bundle *catalog.Bundle) Cause
 	for _, found := range s.Status.Findings {
 		// A finding about a whole channel names no release, and may be on another repository of the package.
 		aboutItem := found.Repository == item.Repository && found.Release == item.Release
-		if LeavesOut(found) && (aboutItem || (found.Has(finding.NotJoined) && slices.Contains(in.repositoriesIn(s), found.Repository))) {
+		if LeavesOut(found) && (aboutItem || (found.Code == finding.NotJoined && slices.Contains(in.repositoriesIn(s), found.Repository))) {
 			cause.Reason, cause.Rule, cause.Code, cause.Message = reasonOf(found), "", found.Code, found.Message
 			if aboutItem {
 				break
@@ -238,18 +238,18 @@ func (in inquiry) removals(s witness) []Cause {
 // LeavesOut reports whether a finding may mean that a bundle is not served.
 func LeavesOut(found catalog.Finding) bool {
 	return found.Severity == catalog.Error ||
-		slices.ContainsFunc([]finding.Code{finding.UnreachableCSV, finding.UnreadableFile, finding.NotJoined, finding.PackageClash, finding.ListedButMissing}, found.Has)
+		slices.Contains([]finding.Code{finding.UnreachableCSV, finding.UnreadableFile, finding.NotJoined, finding.PackageClash, finding.ListedButMissing}, found.Code)
 }
 
 func reasonOf(found catalog.Finding) curate.Reason {
 	switch {
-	case found.Has(finding.PackageClash):
+	case found.Code == finding.PackageClash:
 		return Clash
-	case found.Has(finding.NotJoined):
+	case found.Code == finding.NotJoined:
 		return curate.NotJoined
-	case found.Has(finding.PinNotFound):
+	case found.Code == finding.PinNotFound:
 		return curate.Pinned
-	case found.Severity == catalog.Error && !found.Has(finding.FetchFailed) && !found.Has(finding.StoreDamaged):
+	case found.Severity == catalog.Error && found.Code != finding.FetchFailed && found.Code != finding.StoreDamaged:
 		return Rejected
 	}
 	return Finding

@@ -89,7 +89,7 @@ func holdsInDerived(curation *curate.Result, source, pkg string, found catalog.F
 	if (served && member.Source != source) || (narrowed && curation.Absences[i].Source != source) {
 		return false
 	}
-	return !narrowed || !slices.ContainsFunc([]finding.Code{finding.StuckVersion, finding.DeadEndChannel, finding.Downgrade}, found.Has)
+	return !narrowed || !slices.Contains([]finding.Code{finding.StuckVersion, finding.DeadEndChannel, finding.Downgrade}, found.Code)
 }
 
 func packagesIn(repository string, sources ...sourceFindings) []string {

@@ -191,7 +191,7 @@ func (s inventory) faults(key string, record store.Record) []guard.Fault {
 		fault.Path = key
 	}
 	var faults []guard.Fault
-	pinNotFound := slices.ContainsFunc(record.Findings, func(f catalog.Finding) bool { return f.Has(finding.PinNotFound) })
+	pinNotFound := slices.ContainsFunc(record.Findings, func(f catalog.Finding) bool { return f.Code == finding.PinNotFound })
 	if record.Served == nil && (record.ReadFailed || pinNotFound) {
 		faults = append(faults, fault)
 	}

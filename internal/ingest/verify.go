@@ -37,6 +37,6 @@ func (b *Batch) storedEvidence(key, digest string) signature.Evidence {
 func (in *Ingester) AwaitsSignature(record store.Record) bool {
 	return record.Withheld != nil || slices.ContainsFunc(record.Rejected, func(rejected store.Release) bool {
 		refusal := in.Keys.Refusal(rejected.Evidence)
-		return refusal != nil && slices.ContainsFunc(rejected.Findings, func(found catalog.Finding) bool { return found.Has(refusal.Code) })
+		return refusal != nil && slices.ContainsFunc(rejected.Findings, func(found catalog.Finding) bool { return found.Code == refusal.Code })
 	})
 }

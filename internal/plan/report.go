@@ -187,7 +187,7 @@ func (t *trial) addFindings(report *diff.Report, before history.State) {
 		report.Findings = append(report.Findings, c.Findings...)
 		if state := t.Source(c.Name); state != nil {
 			for _, found := range state.Findings {
-				if found.Has(finding.PinUnmet) {
+				if found.Code == finding.PinUnmet {
 					report.Findings = append(report.Findings, found)
 				}
 			}

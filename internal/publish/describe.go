@@ -38,7 +38,7 @@ func (s *Service) Describe(targets []Target, into *status.Status) {
 
 // A large-bundle is an error only under `strict`, and then its release is not served at all.
 func isCuredByImage(f catalog.Finding) bool {
-	return f.Has(finding.LargeBundle) && f.Severity == catalog.Warning
+	return f.Code == finding.LargeBundle && f.Severity == catalog.Warning
 }
 
 func oldTagFindings(tags []string) []catalog.Finding {

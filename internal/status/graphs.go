@@ -28,8 +28,7 @@ type graphsFields Graphs
 
 type graphsJSON struct {
 	graphsFields
-	// SkipRangesOnEntries is absent in the reply of an older daemon, whose entries all take their bundle's skipRange.
-	// Nothing else tells such a reply from one whose entries really have none.
+	// SkipRangesOnEntries is always true. It tells a reader that OLM is given an entry's skipRange, and not its bundle's.
 	SkipRangesOnEntries bool `json:"skipRangesOnEntries"`
 }
 
@@ -47,7 +46,7 @@ func (g *Graphs) UnmarshalJSON(data []byte) error {
 	}
 	for i, draft := range reply.Packages {
 		var err error
-		if reply.Packages[i], err = rebuild(draft, reply.SkipRangesOnEntries); err != nil {
+		if reply.Packages[i], err = rebuild(draft); err != nil {
 			// The names come from the server, and this text goes to a terminal.
 			return errors.New(redact.Line(fmt.Sprintf("catalog %s: %v", reply.Name, err)))
 		}
@@ -56,26 +55,9 @@ func (g *Graphs) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func rebuild(draft *catalog.Package, skipRangesOnEntries bool) (*catalog.Package, error) {
+func rebuild(draft *catalog.Package) (*catalog.Package, error) {
 	if draft == nil {
 		return nil, errors.New("a package is null")
 	}
-	if !skipRangesOnEntries {
-		copySkipRangesToEntries(draft)
-	}
 	return catalog.NewPackage(*draft)
-}
-
-func copySkipRangesToEntries(draft *catalog.Package) {
-	skipRanges := map[string]string{}
-	for _, bundle := range draft.Bundles {
-		if bundle != nil {
-			skipRanges[bundle.Name] = bundle.SkipRange
-		}
-	}
-	for _, channel := range draft.Channels {
-		for i, entry := range channel.Entries {
-			channel.Entries[i].SkipRange = skipRanges[entry.Name]
-		}
-	}
 }

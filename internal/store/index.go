@@ -12,6 +12,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"catalogsync/internal/diff"
 	"catalogsync/internal/intern"
 )
 
@@ -126,7 +127,7 @@ func (s *Store) read(tx *bolt.Tx) (version int, err error) {
 }
 
 func readSource(bucket *bolt.Bucket) (Source, error) {
-	source := Source{Records: map[string]Record{}, Packages: map[string]PackageSummary{}}
+	source := Source{Records: map[string]Record{}, Packages: map[string]diff.Summary{}}
 	err := each(bucket, func(key string, value []byte) error {
 		switch key {
 		case progressKey:
@@ -141,7 +142,7 @@ func readSource(bucket *bolt.Bucket) (Source, error) {
 			return err
 		}
 		if name, isPackage := strings.CutPrefix(key, packagePrefix); isPackage {
-			var summary PackageSummary
+			var summary diff.Summary
 			err := json.Unmarshal(value, &summary)
 			source.Packages[name] = summary
 			return err
@@ -183,7 +184,7 @@ func writeSource(tx *bolt.Tx, name string, next Source, update Update) error {
 }
 
 // writePackages writes the summaries that differ. It follows writeSource, which makes the bucket.
-func writePackages(tx *bolt.Tx, source string, before, after map[string]PackageSummary) (err error) {
+func writePackages(tx *bolt.Tx, source string, before, after map[string]diff.Summary) (err error) {
 	bucket := tx.Bucket(sourcesBucket).Bucket([]byte(source))
 	if bucket == nil || after == nil {
 		return nil

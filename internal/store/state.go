@@ -9,6 +9,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/age"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 )
@@ -21,7 +22,7 @@ type Source struct {
 	// Records are keyed as the source keys its items.
 	Records map[string]Record
 	// Packages sums up what was served at the last commit, by package name. The next change is measured against it.
-	Packages map[string]PackageSummary
+	Packages map[string]diff.Summary
 	// PackagesUnknown is set from the migration of format 1, which kept no summaries, until the first are stored.
 	PackagesUnknown bool
 	// Ages says since when the source has shown each bundle, by package name.
@@ -107,34 +108,10 @@ type RemovedRelease struct {
 // Original returns the release's original.
 func (r RemovedRelease) Original() Original { return Original{r.Archive, r.Tree} }
 
-// PackageSummary is enough of a package to tell later how it changed.
-type PackageSummary struct {
-	Digest string `json:"digest"`
-	// Version is that of the default channel's head.
-	Version    string `json:"version"`
-	Repository string `json:"repository"`
-}
-
 // Revision is one change to what a source serves.
 type Revision struct {
-	Time    time.Time `json:"time"`
-	Changes []Change  `json:"changes"`
-}
-
-// The values of Change.Kind.
-const (
-	Added   = "added"
-	Updated = "updated"
-	Removed = "removed"
-)
-
-// Change is one package's part in a revision.
-type Change struct {
-	Package string `json:"package"`
-	// Kind is added, updated or removed.
-	Kind string `json:"change"`
-	From string `json:"from,omitempty"`
-	To   string `json:"to,omitempty"`
+	Time    time.Time     `json:"time"`
+	Changes []diff.Change `json:"changes"`
 }
 
 // Update is what one commit does to a source.
@@ -144,8 +121,8 @@ type Update struct {
 	Delete   []string
 	Progress *Progress
 	// Packages, unless it is nil, replaces the source's summaries.
-	Packages map[string]PackageSummary
-	Changes  []Change
+	Packages map[string]diff.Summary
+	Changes  []diff.Change
 	// Ages replaces the sightings of the packages that it names.
 	Ages map[string]age.Sightings
 

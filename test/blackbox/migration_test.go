@@ -62,7 +62,7 @@ func observe(t *testing.T, daemon *h.Daemon) map[string]served {
 			s.Entries = append(s.Entries, fmt.Sprintf("%s/%s %s replaces %q skips %q range %q %.8x", b.PackageName, b.ChannelName, b.CsvName, b.Replaces, b.Skips, b.SkipRange, sha256.Sum256(message)))
 		}
 		for _, found := range daemon.Source(name).Findings {
-			if !slices.Contains(laterWarnings, finding.Code(found.Code)) {
+			if !slices.Contains(laterWarnings, found.Code) {
 				s.Findings = append(s.Findings, fmt.Sprint(found.Severity, " ", found.Code, " ", found.Message))
 			}
 		}

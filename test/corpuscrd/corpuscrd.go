@@ -23,6 +23,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lint"
 	"catalogsync/test/harness"
 )
 
@@ -115,10 +116,9 @@ func almExamples(objects []Object) (all []Object) {
 func (c *CRD) convert(t testing.TB, data []byte) {
 	operator := sample.New("carrier", "1.0.0")
 	operator.Extra = []archive.File{{Path: "1.0.0/subject.json", Data: data}}
-	compiled, findings := catalog.Compile(operator.Files(), catalog.Options{ConvertCRDs: true})
-	artifact, err := catalog.Open(bytes.NewReader(compiled), int64(len(compiled)))
-	if err != nil {
-		t.Fatalf("%s: %v: %v", c.Origin, err, findings)
+	artifact, findings := lint.Compile(operator.Files(), lint.Options{ConvertCRDs: true})
+	if artifact == nil {
+		t.Fatalf("%s: %v", c.Origin, findings)
 	}
 	c.Loosened = slices.ContainsFunc(findings, func(f catalog.Finding) bool { return f.Code == "crd-loosened" })
 	members, _ := catalog.Assemble("", []catalog.Part{{Artifact: artifact}})

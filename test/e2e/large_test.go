@@ -11,7 +11,9 @@ import (
 	"testing"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
+	"catalogsync/internal/lint"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"
@@ -59,7 +61,7 @@ func TestTodaysLargeBundlesInstallFromAFolder(t *testing.T) {
 // The text is of the characters that grow most when they are escaped, so that this holds the estimate against OLM and etcd.
 func TestTheLargestBundleThatKeepsItsDescriptionsInstalls(t *testing.T) {
 	c, operator := sharedCluster(t), sample.New("brim", "1.0.0")
-	bundle := func(repeats int) []catalog.File {
+	bundle := func(repeats int) []archive.File {
 		files := operator.Bundle(operator.Versions[0], "stable")
 		description := fmt.Appendf(nil, "type: object\n          description: '%s'\n", strings.Repeat(`<"a"&\>`, repeats))
 		files[1].Data = bytes.Replace(files[1].Data, []byte("type: object\n"), description, 1)
@@ -68,7 +70,7 @@ func TestTheLargestBundleThatKeepsItsDescriptionsInstalls(t *testing.T) {
 	fits, past := 0, 1<<16
 	for past-fits > 64 {
 		middle := (fits + past) / 2
-		if _, findings := catalog.Compile(bundle(middle), catalog.Options{}); len(findings) == 0 {
+		if _, findings := lint.Compile(bundle(middle), lint.Options{}); len(findings) == 0 {
 			fits = middle
 		} else {
 			past = middle

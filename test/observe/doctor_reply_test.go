@@ -30,13 +30,10 @@ func TestDoctorTakesTheSkipRangeThatOLMIsGiven(t *testing.T) {
 		harness.Check(t, err)
 		return string(reply)
 	}
-	const older = `[{"name": "main", "synced": true, "packages": [{"name": "db", "defaultChannel": "stable",
-		"channels": [{"name": "stable", "entries": [{"name": "db.v2.0.0"}]}], "bundles": [{"name": "db.v2.0.0", "version": "2.0.0", "skipRange": "<2.0.0"}]}]}]`
 	file := writeManifest(t, subscribe("a", "db", installed("db.v1.0.0")))
 	for name, test := range map[string]struct{ reply, codes string }{
-		"on the entry alone":                {current("<2.0.0", ""), ""},
-		"on the bundle alone":               {current("", "<2.0.0"), "no-upgrade-path"},
-		"on the bundle, by an older daemon": {older, ""},
+		"on the entry alone":  {current("<2.0.0", ""), ""},
+		"on the bundle alone": {current("", "<2.0.0"), "no-upgrade-path"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if report := examine(t, strings.Fields(test.codes), "--server", serveGraphs(t, test.reply), "-f", file); len(report.Skipped) > 0 {

@@ -2,7 +2,6 @@ package resolver
 
 import (
 	"archive/tar"
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -17,6 +16,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lint"
 	h "catalogsync/test/harness"
 )
 
@@ -57,9 +57,10 @@ func TestCorpusOfBlobs(t *testing.T) {
 			for repository, blob := range h.CorpusBlobs(t, set) {
 				files, err := archive.Unpack(blob, limit.Default())
 				h.Check(t, err)
-				compiled, _ := catalog.Compile(files, catalog.Options{})
-				artifact, err := catalog.Open(bytes.NewReader(compiled), int64(len(compiled)))
-				h.Check(t, err)
+				artifact, findings := lint.Compile(files, lint.Options{})
+				if artifact == nil {
+					t.Fatal(findings)
+				}
 				members, _ := catalog.Assemble(set, []catalog.Part{{Repository: repository, Artifact: artifact}})
 				for _, member := range members {
 					questions = append(questions, questionsOf(member.Package)...)

@@ -7,8 +7,8 @@ import (
 	stdsync "sync"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
-	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
 
@@ -19,10 +19,10 @@ const namedPerEvent = 10
 type eventKind struct{ eventType, reason, prefix string }
 
 var (
-	changeEvents = map[string]eventKind{
-		store.Added:   {"Normal", "PackagesAdded", "Added"},
-		store.Updated: {"Normal", "PackagesUpdated", "Updated"},
-		store.Removed: {"Normal", "PackagesRemoved", "Removed"},
+	changeEvents = map[diff.Kind]eventKind{
+		diff.Added:   {"Normal", "PackagesAdded", "Added"},
+		diff.Updated: {"Normal", "PackagesUpdated", "Updated"},
+		diff.Removed: {"Normal", "PackagesRemoved", "Removed"},
 	}
 	rejectedEvent = eventKind{"Warning", "PackagesRejected", "Rejected"}
 	conflictEvent = eventKind{"Warning", "NameConflict", "Conflict"}
@@ -50,7 +50,7 @@ type EventQueue struct {
 }
 
 // AddChanges queues Events for a source's changes.
-func (q *EventQueue) AddChanges(source string, changes []store.Change) {
+func (q *EventQueue) AddChanges(source string, changes []diff.Change) {
 	// One lock covers them all, so that Take cannot split the changes of one poll over two Events.
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -65,7 +65,7 @@ func (q *EventQueue) AddRejections(result sync.Result) {
 	seen := map[string]bool{}
 	for _, found := range result.NewFindings {
 		// A failed download says nothing about the release, and is tried again.
-		if release := found.Repository + ":" + found.Release; found.Severity == catalog.Error && !found.Has(finding.FetchFailed) && !seen[release] {
+		if release := found.Repository + ":" + found.Release; found.Severity == catalog.Error && found.Code != finding.FetchFailed && !seen[release] {
 			seen[release], rejected = true, append(rejected, fmt.Sprintf("%.200s", found.Message))
 		}
 	}

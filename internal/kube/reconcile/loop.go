@@ -11,12 +11,12 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/build"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/announce"
 	"catalogsync/internal/kube/legacy"
 	"catalogsync/internal/kube/replica"
 	"catalogsync/internal/loop"
-	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
 
@@ -88,7 +88,7 @@ func (l *Loop) Wake() {
 }
 
 // Changed queues Events for a source's changes.
-func (l *Loop) Changed(source string, changes []store.Change) {
+func (l *Loop) Changed(source string, changes []diff.Change) {
 	l.events.AddChanges(source, changes)
 	l.Wake()
 }

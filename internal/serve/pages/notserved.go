@@ -133,12 +133,12 @@ func (l *gapList) rowOf(gap explain.Gap, listAll bool) gapRow {
 	}
 	for _, group := range explain.GroupAlike(gap.Findings) {
 		found, counts := group[0], &l.Harmless
-		leavesOut := explain.LeavesOut(found) || explain.IsAboutConfig(found) || found.Has(finding.ListCapped)
+		leavesOut := explain.LeavesOut(found) || explain.IsAboutConfig(found) || found.Code == finding.ListCapped
 		if leavesOut {
 			counts = &l.Missing
 		}
-		count := causeCount{found.Code, tone(found.Severity), len(group)}
-		if addCount(counts, count); cause == found.Code || cause == string(found.Severity) || (cause == "" && (leavesOut || listAll)) {
+		count := causeCount{string(found.Code), tone(found.Severity), len(group)}
+		if addCount(counts, count); cause == string(found.Code) || cause == string(found.Severity) || (cause == "" && (leavesOut || listAll)) {
 			row.Listed = append(row.Listed, alikeOf(group))
 		} else {
 			row.Counted = append(row.Counted, count)
