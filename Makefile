@@ -54,13 +54,13 @@ soak: modules
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run RealPackages ./test/observe
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v -run ReadBack ./test/fbc
-	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run 'Quick|Memo' ./internal/compile/...
+	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run 'Quick|Memo' ./internal/compile/... ./internal/manifest/...
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -v -run TestMemoryFollowsTheBytesInFlight ./test/sources
 
 fuzz:
 	go test -run '^$$' -fuzz FuzzUnpack $(FUZZFLAGS) ./internal/archive
 	go test -run '^$$' -fuzz FuzzCompile $(FUZZFLAGS) ./catalog
-	go test -run '^$$' -fuzz FuzzQuickParse $(FUZZFLAGS) ./internal/compile/manifest
+	go test -run '^$$' -fuzz FuzzQuickParse $(FUZZFLAGS) ./internal/manifest
 	go test -run '^$$' -fuzz FuzzSplit $(FUZZFLAGS) ./internal/fbc
 	go test -run '^$$' -fuzz FuzzParseNames $(FUZZFLAGS) ./config
 	go test -run '^$$' -fuzz FuzzList $(FUZZFLAGS) ./appregistry

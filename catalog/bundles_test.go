@@ -13,7 +13,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
-	"catalogsync/internal/lint"
+	"catalogsync/internal/report/lint"
 )
 
 // looseBundle is a bundle of the package p, as an image or a folder holds it.
@@ -60,7 +60,7 @@ func joinLoose(t rapid.TB, bundles ...looseBundle) (*catalog.Package, string) {
 	members, found := catalog.Assemble("s", parts)
 	var lines string
 	for _, finding := range append(findings, found...) {
-		lines += finding.Code + " " + finding.Message + "\n"
+		lines += string(finding.Code) + " " + finding.Message + "\n"
 	}
 	if len(members) == 0 {
 		return nil, lines

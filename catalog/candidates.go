@@ -7,7 +7,7 @@ import (
 
 	"github.com/blang/semver/v4"
 
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 )

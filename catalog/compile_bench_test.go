@@ -5,7 +5,7 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/limit"
-	"catalogsync/internal/lint"
+	"catalogsync/internal/report/lint"
 	h "catalogsync/test/harness"
 )
 

@@ -17,7 +17,7 @@ import (
 	"catalogsync/internal/compile"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
-	"catalogsync/internal/lint"
+	"catalogsync/internal/report/lint"
 	h "catalogsync/test/harness"
 )
 

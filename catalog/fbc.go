@@ -13,8 +13,8 @@ import (
 	"github.com/operator-framework/operator-registry/alpha/property"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/fbc"
+	"catalogsync/internal/manifest"
 )
 
 // Icon is a package's picture. Both fields are a stranger's word.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/limit"

@@ -12,7 +12,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/manifest"
 )
 
 // checkKeys holds the file's shape against the schema. Viper cannot: it has no line

@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/go-cleanhttp"
 
-	"catalogsync/internal/export"
+	"catalogsync/internal/output/export"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 )

@@ -14,8 +14,8 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/daemon"
-	"catalogsync/internal/doctor"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/doctor"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 	"catalogsync/internal/words"

@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/internal/daemon"
-	"catalogsync/internal/explain"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 	"catalogsync/internal/words"

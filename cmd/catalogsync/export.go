@@ -12,7 +12,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/daemon"
-	"catalogsync/internal/export"
+	"catalogsync/internal/output/export"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/store"
 	"catalogsync/internal/words"

@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/internal/daemon"
-	"catalogsync/internal/export"
-	"catalogsync/internal/mirror"
+	"catalogsync/internal/output/export"
+	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/serve/httpserver"
 	"catalogsync/internal/store"

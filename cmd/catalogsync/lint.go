@@ -11,8 +11,8 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
-	"catalogsync/internal/lint"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/lint"
 	"catalogsync/internal/words"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/diff"
-	"catalogsync/internal/explain"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/status"
 	"catalogsync/internal/words"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/operator-framework/operator-registry/alpha/property"
 
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 )
 

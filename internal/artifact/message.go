@@ -5,7 +5,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 )
 
 const (

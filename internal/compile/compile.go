@@ -13,10 +13,10 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/bundleformat"
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 	"catalogsync/internal/redact"
 )
 

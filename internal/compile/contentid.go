@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/compile/convert"
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/manifest"
 )
 
 // sumBeforeConversion returns the sum of an object that conversion may rewrite, and nil for any other.

@@ -8,7 +8,7 @@ import (
 	"github.com/operator-framework/operator-registry/alpha/property"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/manifest"
 )
 
 // crd is what the catalog needs to know of a CustomResourceDefinition.

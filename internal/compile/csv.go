@@ -8,7 +8,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
 
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/manifest"
 )
 
 const propertiesAnnotation = "olm.properties"

@@ -15,10 +15,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 	"catalogsync/internal/redact"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 )
 
 // fbcBlob is one blob of a file-based catalog.

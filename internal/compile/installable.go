@@ -17,9 +17,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"catalogsync/internal/compile/convert"
-	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 	"catalogsync/internal/redact"
 )
 

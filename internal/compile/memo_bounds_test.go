@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 )
 
 func readThrough(memo *Memo, options Options, text string) []object {

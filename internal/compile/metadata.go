@@ -6,9 +6,9 @@ import (
 	"path"
 	"regexp"
 
-	"catalogsync/internal/compile/bundleformat"
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/manifest"
 )
 
 // metadataFile is one of the files in a bundle's metadata folder.

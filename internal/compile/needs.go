@@ -9,7 +9,7 @@ import (
 	"github.com/operator-framework/operator-registry/pkg/api"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 )
 
 // openShiftVersions belongs in annotations.yaml. Some authors put it in the CSV, which is all that a file-based catalog has.

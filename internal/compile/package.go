@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/limit"

@@ -12,8 +12,8 @@ import (
 	"github.com/operator-framework/api/pkg/constraints"
 	"github.com/operator-framework/operator-registry/alpha/property"
 
-	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/manifest"
 )
 
 const (

@@ -12,11 +12,11 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/compile/convert"
-	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 	"catalogsync/internal/redact"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/operator-framework/operator-registry/alpha/model"
 
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/manifest"
 )
 
 // repairRelease rewrites a spec.release that opm reads and OLM cannot decode: a number, or empty text. It says what it did.

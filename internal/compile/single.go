@@ -12,7 +12,7 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/operator-framework/operator-registry/pkg/api"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
 )

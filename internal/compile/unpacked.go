@@ -14,10 +14,10 @@ import (
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/bundleformat"
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 )
 
 // This file holds a bundle's image against what OLM would unpack from it. OLM's cpb finds the manifests through annotations.yaml.

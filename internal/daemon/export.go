@@ -7,8 +7,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
-	"catalogsync/internal/export"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/output/export"
 )
 
 // Export writes the stream that export.Save takes.

@@ -6,8 +6,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
-	"catalogsync/internal/export"
-	"catalogsync/internal/mirror"
+	"catalogsync/internal/output/export"
+	"catalogsync/internal/output/mirror"
 )
 
 // ImagesUnder lists the images that a catalog needs. The config is the one that the catalog is served under.

@@ -6,7 +6,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
-	"catalogsync/internal/publish"
+	"catalogsync/internal/output/publish"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
 )

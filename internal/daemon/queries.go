@@ -7,11 +7,11 @@ import (
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/build"
 	"catalogsync/internal/diff"
-	"catalogsync/internal/explain"
-	"catalogsync/internal/export"
 	"catalogsync/internal/history"
-	"catalogsync/internal/plan"
+	"catalogsync/internal/output/export"
 	"catalogsync/internal/redirect"
+	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/plan"
 	"catalogsync/internal/status"
 )
 

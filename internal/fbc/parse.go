@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 	"catalogsync/internal/redact"
 )
 

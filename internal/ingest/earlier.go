@@ -3,7 +3,7 @@ package ingest
 import (
 	"slices"
 
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )

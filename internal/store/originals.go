@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store/pack"
 )

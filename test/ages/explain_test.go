@@ -11,7 +11,7 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
-	"catalogsync/internal/explain"
+	"catalogsync/internal/report/explain"
 	"catalogsync/test/fbctest"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"

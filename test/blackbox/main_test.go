@@ -76,7 +76,7 @@ func wantPhase(t *testing.T, source status.Source, phase status.Phase, message .
 
 func wantFinding(t *testing.T, findings []catalog.Finding, severity catalog.Severity, code string, message ...string) {
 	t.Helper()
-	i := slices.IndexFunc(findings, func(f catalog.Finding) bool { return f.Severity == severity && f.Code == code })
+	i := slices.IndexFunc(findings, func(f catalog.Finding) bool { return f.Severity == severity && string(f.Code) == code })
 	if i < 0 {
 		t.Fatalf("no %s %s among %+v", severity, code, findings)
 	}

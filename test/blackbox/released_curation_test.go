@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"catalogsync/internal/explain"
 	"catalogsync/internal/history"
+	"catalogsync/internal/report/explain"
 	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"

@@ -23,7 +23,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
-	"catalogsync/internal/lint"
+	"catalogsync/internal/report/lint"
 	"catalogsync/test/harness"
 )
 

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"catalogsync/internal/demo/sample"
-	"catalogsync/internal/doctor"
+	"catalogsync/internal/report/doctor"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
 )

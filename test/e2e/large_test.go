@@ -13,7 +13,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
-	"catalogsync/internal/lint"
+	"catalogsync/internal/report/lint"
 	"catalogsync/test/cluster"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"

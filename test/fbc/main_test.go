@@ -143,7 +143,7 @@ func expect(t *testing.T, d *h.Daemon, phase status.Phase, csvs ...string) statu
 func expectFinding(t *testing.T, source status.Source, code string, parts ...string) catalog.Finding {
 	t.Helper()
 	i := slices.IndexFunc(source.Findings, func(f catalog.Finding) bool {
-		return f.Code == code && len(ocitest.Matching([]string{f.Message}, parts...)) == 1
+		return string(f.Code) == code && len(ocitest.Matching([]string{f.Message}, parts...)) == 1
 	})
 	if i < 0 {
 		t.Fatalf("no finding %s has %q among %+v", code, parts, source.Findings)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"catalogsync/internal/doctor"
+	"catalogsync/internal/report/doctor"
 	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
 )

@@ -53,7 +53,7 @@ func StartDaemonAt(t testing.TB, config string, env ...string) *Daemon {
 // StartDaemonWith is StartDaemonAt for a command that the test has prepared.
 func StartDaemonWith(t testing.TB, command *exec.Cmd, config string, env ...string) *Daemon {
 	t.Helper()
-	command.Env = slices.Concat(os.Environ(), []string{"CATALOGSYNC_LISTEN_GRPC=127.0.0.1:0", "CATALOGSYNC_LISTEN_HTTP=127.0.0.1:0", "GORACE=atexit_sleep_ms=0"}, env)
+	command.Env = slices.Concat(os.Environ(), []string{"CATALOGSYNC_LISTEN_GRPC=127.0.0.1:0", "CATALOGSYNC_LISTEN_HTTP=127.0.0.1:0"}, env)
 	d := &Daemon{Process: Start(t, command), Config: config, env: env}
 	addresses := d.Await(`msg=serving grpc=(\S+) http=(\S+)`)
 	d.GRPC, d.URL = addresses[1], "http://"+addresses[2]

@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"time"
 
-	"catalogsync/internal/explain"
+	"catalogsync/internal/report/explain"
 )
 
 // Explain returns the daemon's answer about CATALOG/PACKAGE[@VERSION].

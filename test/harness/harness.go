@@ -27,6 +27,11 @@ var binary string
 // Main builds the binary, with the race detector if the tests have it, and runs the tests.
 // CATALOGSYNC_BINARY names one to use instead.
 func Main(m *testing.M) int {
+	// A program with the race detector would otherwise sleep for a second as it exits.
+	if err := os.Setenv("GORACE", "atexit_sleep_ms=0"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
 	if binary = os.Getenv("CATALOGSYNC_BINARY"); binary != "" {
 		return m.Run()
 	}

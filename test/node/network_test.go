@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"catalogsync/internal/doctor"
+	"catalogsync/internal/report/doctor"
 	"catalogsync/test/cluster"
 	h "catalogsync/test/harness"
 )

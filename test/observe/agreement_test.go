@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"catalogsync/internal/demo/sample"
-	"catalogsync/internal/doctor"
-	"catalogsync/internal/explain"
+	"catalogsync/internal/report/doctor"
+	"catalogsync/internal/report/explain"
 	"catalogsync/test/harness"
 )
 

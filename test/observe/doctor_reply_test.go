@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/doctor"
+	"catalogsync/internal/report/doctor"
 	"catalogsync/internal/status"
 	"catalogsync/test/harness"
 )

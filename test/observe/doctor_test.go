@@ -13,7 +13,7 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
-	"catalogsync/internal/doctor"
+	"catalogsync/internal/report/doctor"
 	"catalogsync/test/harness"
 )
 

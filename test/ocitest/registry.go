@@ -28,7 +28,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/limit"
 	"catalogsync/test/harness"
 )

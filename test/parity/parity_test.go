@@ -22,8 +22,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/compile"
-	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
@@ -237,7 +237,7 @@ func compileFolder(t *testing.T, dir string) (facts, []finding.Note) {
 	h.Check(t, members[0].WriteFBC(&fbc, nil))
 	exported := decodeBundles(t, &fbc)
 	if len(exported) == 0 {
-		i := slices.IndexFunc(joined, func(f catalog.Finding) bool { return f.Code == string(finding.NotInFBC) })
+		i := slices.IndexFunc(joined, func(f catalog.Finding) bool { return f.Code == finding.NotInFBC })
 		if i < 0 {
 			t.Fatalf("%s is not in the FBC, and has only the findings %v", dir, joined)
 		}

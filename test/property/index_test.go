@@ -11,7 +11,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/daemon"
-	"catalogsync/internal/export"
+	"catalogsync/internal/output/export"
 	"catalogsync/sync"
 	h "catalogsync/test/harness"
 )

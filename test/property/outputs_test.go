@@ -17,7 +17,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/daemon"
-	"catalogsync/internal/export"
+	"catalogsync/internal/output/export"
 	"catalogsync/sync"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"

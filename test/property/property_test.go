@@ -22,7 +22,7 @@ import (
 	"catalogsync/internal/daemon"
 	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
-	"catalogsync/internal/export"
+	"catalogsync/internal/output/export"
 	"catalogsync/sync"
 	h "catalogsync/test/harness"
 )

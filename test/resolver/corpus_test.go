@@ -16,7 +16,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/limit"
-	"catalogsync/internal/lint"
+	"catalogsync/internal/report/lint"
 	h "catalogsync/test/harness"
 )
 

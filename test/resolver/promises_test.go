@@ -28,7 +28,7 @@ func (p *promises) require(ok bool, format string, args ...any) {
 }
 
 func (p *promises) reported(code finding.Code, words string) bool {
-	return slices.ContainsFunc(p.result.Findings, func(f catalog.Finding) bool { return f.Has(code) && strings.Contains(f.Message, words) })
+	return slices.ContainsFunc(p.result.Findings, func(f catalog.Finding) bool { return f.Code == code && strings.Contains(f.Message, words) })
 }
 
 var wholeVersion = regexp.MustCompile(`\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?`)

@@ -93,7 +93,7 @@ func (s site) expectFindings(want ...string) {
 	s.t.Helper()
 	var got []string
 	for _, found := range s.Catalog("prod").Findings {
-		got = append(got, found.Code+": "+found.Message)
+		got = append(got, string(found.Code)+": "+found.Message)
 	}
 	unmatched := slices.Clone(got)
 	for _, text := range want {

@@ -29,7 +29,7 @@ func bundleFolders(t *testing.T, versions ...sample.Version) string {
 func (s site) sourceFindings() string {
 	var lines []string
 	for _, found := range s.Source("up").Findings {
-		lines = append(lines, found.Code+": "+found.Message)
+		lines = append(lines, string(found.Code)+": "+found.Message)
 	}
 	return strings.Join(lines, "\n")
 }

@@ -77,7 +77,7 @@ func (s scene) start() *h.Daemon {
 func codes(source status.Source) []string {
 	var found []string
 	for _, f := range source.Findings {
-		found = append(found, f.Code)
+		found = append(found, string(f.Code))
 	}
 	return slices.Compact(slices.Sorted(slices.Values(found)))
 }

@@ -46,7 +46,7 @@ func TestThe2026SetWithFewFileHandles(t *testing.T) {
 		// The set's 333rd package has no bundle whose dependencies.yaml parses, and two others give a CSV's name to a second folder.
 		heldBack := map[string]string{"eventing-kogito": "invalid-dependency", "kubernaut-operator": "duplicate-csv", "slurm-operator": "duplicate-csv"}
 		for _, found := range source.Findings {
-			if found.Severity == catalog.Error && found.Code != heldBack[found.Repository] {
+			if found.Severity == catalog.Error && string(found.Code) != heldBack[found.Repository] {
 				t.Errorf("something else is held back: %s", found.Message)
 			}
 		}

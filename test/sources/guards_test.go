@@ -276,7 +276,12 @@ func TestErrorRepliesShowNoPassword(t *testing.T) {
 		r := registryWithAlpha(t)
 		r.Break(route, harness.Reply(http.StatusBadRequest, "a-secret is wrong"))
 		token := "authorizationToken: {file: " + writeLogin(t, r.Host, "a-secret") + "}"
-		harness.Contains(t, syncOnce(t, 1, "sources:\n"+r.Source("ops", "ops", token, r.Publish("out/all", token))), "[redacted] is wrong")
+		config := harness.WriteConfig(t, "sources:\n"+r.Source("ops", "ops", token, r.Publish("out/all", token)))
+		output := harness.Run(t, 1, "sync", "--config", config, "--log-level", "debug")
+		harness.Contains(t, output.Stdout, "[redacted] is wrong")
+		if all := output.Stdout + output.Stderr; strings.Contains(all, "a-secret") {
+			t.Errorf("a failure of %s shows the password:\n%s", route, all)
+		}
 	}
 }
 

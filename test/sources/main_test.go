@@ -74,7 +74,7 @@ func served(t *testing.T, d *harness.Daemon, csv string) *api.Bundle {
 func findings(d *harness.Daemon) string {
 	var text strings.Builder
 	for _, finding := range d.Source("ops").Findings {
-		text.WriteString(finding.Code + " " + finding.Message + "\n")
+		text.WriteString(string(finding.Code) + " " + finding.Message + "\n")
 	}
 	return text.String()
 }

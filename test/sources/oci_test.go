@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/status"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	"catalogsync/test/harness"

@@ -12,7 +12,7 @@ import (
 
 	"catalogsync/internal/age"
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/store"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"

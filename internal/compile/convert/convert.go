@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/manifest"
 )
 
 type object = manifest.Object

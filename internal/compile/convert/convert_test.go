@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 )
 
 // parse reads YAML in which KEEP stands for the marker that keeps unknown fields, and ANY for a schema that takes anything.

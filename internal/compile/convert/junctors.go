@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/manifest"
 )
 
 // unwrapOptional turns "null, or else this schema" into a nullable schema, which keeps the types that a branch would lose.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"catalogsync/internal/compile/manifest"
+	"catalogsync/internal/manifest"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"text/template"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 )
 
 //go:embed *.tmpl

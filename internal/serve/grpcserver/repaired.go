@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 )
 
 // decodeEntry returns an entry's bundle with its manifests. If its edges were repaired, so are those of an inline CSV.

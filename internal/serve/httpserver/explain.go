@@ -3,7 +3,7 @@ package httpserver
 import (
 	"net/http"
 
-	"catalogsync/internal/explain"
+	"catalogsync/internal/report/explain"
 )
 
 // explain takes the package from the query, since a path cannot hold every name.

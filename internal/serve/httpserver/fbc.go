@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"catalogsync/internal/export"
+	"catalogsync/internal/output/export"
 	"catalogsync/internal/status"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"catalogsync/internal/export"
 	"catalogsync/internal/history"
+	"catalogsync/internal/output/export"
 )
 
 type historyReply struct {

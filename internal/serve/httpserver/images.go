@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"catalogsync/internal/export"
-	"catalogsync/internal/mirror"
+	"catalogsync/internal/output/export"
+	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
 )
 

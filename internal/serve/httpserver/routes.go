@@ -15,8 +15,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/diff"
-	"catalogsync/internal/export"
-	"catalogsync/internal/mirror"
+	"catalogsync/internal/output/export"
+	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/serve/pages"
 	"catalogsync/internal/status"
 	"catalogsync/sync"

@@ -6,8 +6,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
-	"catalogsync/internal/explain"
 	"catalogsync/internal/history"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
 )
 

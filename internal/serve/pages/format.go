@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"catalogsync/internal/explain"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/words"
 )
 

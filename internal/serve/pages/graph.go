@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"catalogsync/internal/explain"
+	"catalogsync/internal/report/explain"
 )
 
 // The graph is drawn beside the list of versions, a slice to each row, so that the rows can be as high as their text needs.

@@ -9,7 +9,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
-	"catalogsync/internal/explain"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
 )
 

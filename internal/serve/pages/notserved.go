@@ -9,8 +9,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/curate"
-	"catalogsync/internal/explain"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
 )
 

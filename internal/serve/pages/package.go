@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/explain"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
 	"catalogsync/internal/status"
 )

@@ -14,8 +14,8 @@ import (
 	"github.com/klauspost/compress/gzhttp"
 
 	"catalogsync/internal/build"
-	"catalogsync/internal/explain"
 	"catalogsync/internal/history"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/status"
 	"catalogsync/internal/version"
 )

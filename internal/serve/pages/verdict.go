@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/explain"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/status"
 	"catalogsync/internal/words"
 )

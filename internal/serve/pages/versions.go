@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/explain"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/report/explain"
 )
 
 const maxVersions = 500

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/source/checkout"
 )
 

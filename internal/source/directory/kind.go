@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/compile"
-	"catalogsync/internal/compile/bundleformat"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/source"
 )

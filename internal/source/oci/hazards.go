@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/source/image"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 	"catalogsync/internal/source/image"

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/explain"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/status"
 )
 

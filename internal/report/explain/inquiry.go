@@ -9,7 +9,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/graph"
 )

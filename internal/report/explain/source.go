@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/sync"

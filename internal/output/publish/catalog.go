@@ -5,10 +5,10 @@ import (
 	"context"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/export"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/ociclient"
+	"catalogsync/internal/output/export"
 	"catalogsync/internal/redirect"
 )
 

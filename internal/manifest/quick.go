@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"catalogsync/internal/compile/manifest/quickyaml"
+	"catalogsync/internal/manifest/quickyaml"
 )
 
 // parseQuickly gives what parseWhole would, unless the file is one that only the whole parser can judge.

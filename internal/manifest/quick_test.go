@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/manifest"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 	"catalogsync/test/fbctest"
 	"catalogsync/test/harness"
 )

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"catalogsync/internal/export"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/output/export"
 	"catalogsync/internal/status"
 )
 

@@ -12,10 +12,10 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/gzip"
 
-	"catalogsync/internal/export"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
+	"catalogsync/internal/output/export"
 )
 
 // maxCatalogSize bounds a published catalog, packed and unpacked. The limits on a source's downloads are far too low for one.

@@ -13,7 +13,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile/bundleformat"
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/version"
 )

@@ -5,8 +5,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
-	"catalogsync/internal/export"
 	"catalogsync/internal/imageref"
+	"catalogsync/internal/output/export"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/redirect"
 )

@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/export"
 	"catalogsync/internal/loop"
+	"catalogsync/internal/output/export"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/source/credentials"
 	"catalogsync/internal/status"
