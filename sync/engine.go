@@ -140,17 +140,16 @@ func (e *Engine) setRunning(running bool, change func(*follower)) {
 }
 
 // PollAll polls each source that is not paused, once. It is for use instead of Run.
-// A paused source has a result only if the config has changed its packages.
+// A paused source has a result only if the config has changed its packages, or if it is given a permission to remove.
 func (e *Engine) PollAll(ctx context.Context, request Request) []Result {
-	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool { return f.keeper.Config.Paused && len(f.unreported) == 0 })
+	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool {
+		return f.keeper.Config.Paused && len(f.unreported) == 0 && !request.AllowRemovals
+	})
 	defer e.collect()
 	request.allowedUnder = e.Sources().selection
 	return inParallel(-1, followers, func(f *follower) Result {
 		defer f.poller.source.Close()
-		result := Result{Source: f.name()}
-		if !f.keeper.Config.Paused {
-			result = f.poll(ctx, request)
-		}
+		result := f.poll(ctx, request)
 		result.Changes, f.unreported = slices.Concat(f.unreported, result.Changes), nil
 		return result
 	})
@@ -164,7 +163,7 @@ func (e *Engine) Trigger(name string, request Request) error {
 	switch f := findFollower(e.followers, name); {
 	case f == nil:
 		return ErrUnknownSource
-	case f.keeper.Config.Paused:
+	case f.keeper.Config.Paused && !request.AllowRemovals:
 		return ErrPaused
 	default:
 		request.allowedUnder = e.selection

@@ -74,6 +74,9 @@ func (f *follower) serve(changes []diff.Change) {
 }
 
 func (f *follower) poll(ctx context.Context, request Request) Result {
+	if f.keeper.Config.Paused {
+		return f.permitWhilePaused(request)
+	}
 	started, findingsBefore := time.Now(), f.reporter.findings(nil)
 	defer f.reporter.found.Store(0)
 	defer f.reporter.done.Store(0)

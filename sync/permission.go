@@ -8,6 +8,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/store"
 )
 
 // permission is what --allow-removals lets one poll remove.
@@ -33,6 +34,21 @@ func (p *activePoll) recordPermission() {
 	if p.request.AllowRemovals {
 		p.progress.RemovalsAllowed, p.progress.AllowedUnder = time.Now().UTC(), p.request.allowedUnder
 	}
+}
+
+// permitWhilePaused stands in for the poll of a paused source. Its outputs may hold what its store has never seen, and only the admin can let that go.
+func (f *follower) permitWhilePaused(request Request) Result {
+	result := Result{Source: f.name()}
+	if !request.AllowRemovals {
+		return result
+	}
+	progress := f.keeper.stored().Progress
+	progress.RemovalsAllowed, progress.AllowedUnder = time.Now().UTC(), request.allowedUnder
+	result.Err = f.keeper.Store.Commit(f.name(), store.Update{Progress: &progress})
+	f.keeper.refresh()
+	f.engine.options.Observer.Committed()
+	f.engine.options.Observer.Settled()
+	return result
 }
 
 // selectionOf sums up the settings that can make an output hold a removal. A permission to remove

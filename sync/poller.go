@@ -26,6 +26,8 @@ const (
 	pollDeadline = 30 * time.Minute
 	// The doubts name no more files than this. The findings name the others.
 	maxUnparsedNamed = 5
+	// This is far more packages than a real catalog has.
+	maxEmptyNamed = 5000
 )
 
 // poller polls one source. Its calls must not overlap.
@@ -175,14 +177,17 @@ func (p *activePoll) noteListing(listing source.Listing) {
 	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed)+len(listing.Unparsed) == 0
 	wasEverWhole := p.progress.Listed > 0 && !p.progress.NeverWhole
 	p.progress.NeverWhole = len(listing.Unparsed)+len(listing.Empty) > 0 && !wasEverWhole
-	p.progress.Unparsed, p.progress.EmptyFile = nil, ""
-	for _, file := range listing.Unparsed[:min(len(listing.Unparsed), maxUnparsedNamed)] {
-		p.progress.Unparsed = append(p.progress.Unparsed, redact.Line(file))
-	}
-	if p.progress.NeverWhole && len(listing.Empty) > 0 {
-		p.progress.EmptyFile = redact.Line(listing.Empty[0])
-	}
+	p.progress.Unparsed = firstLines(listing.Unparsed, maxUnparsedNamed)
+	p.progress.EmptyFiles, p.progress.ForeignFiles = firstLines(listing.Empty, maxEmptyNamed), firstLines(listing.Foreign, maxEmptyNamed)
 	p.progress.Listings = p.keeper.listingsAtStart(listing)
+}
+
+func firstLines(names []string, count int) []string {
+	var lines []string
+	for _, name := range names[:min(len(names), count)] {
+		lines = append(lines, redact.Line(name))
+	}
+	return lines
 }
 
 // update ingests some items, and commits and serves the result as one revision. If some repositories hang, the others

@@ -12,9 +12,9 @@ import (
 // might bring back a bundle that was withdrawn, or undo a new channel or a deprecation.
 
 // keepNewerFiles returns verdicts on the files that such a store would add or change, although they lose nothing.
-// earlier has the verdicts so far. A package that is meant to lose something, as to a block, is left to those.
+// earlier has the verdicts so far. A package that is only meant to lose something, as to a block, is left to those.
 func (c Catalog) keepNewerFiles(sources []*witness, before Output, now Files, earlier Verdicts) Verdicts {
-	if !slices.ContainsFunc(sources, func(w *witness) bool { return w.isFailing() || len(w.Unconfirmed) > 0 }) {
+	if !slices.ContainsFunc(sources, (*witness).MayBeStale) {
 		return nil
 	}
 	kept := earlier.Kept()
@@ -30,10 +30,11 @@ func (c Catalog) keepNewerFiles(sources []*witness, before Output, now Files, ea
 	for _, file := range slices.Sorted(maps.Keys(now)) {
 		item, isNew := now[file][0], before.Files[file] == nil
 		isOfItsSource := func(lost Item) bool { return shareOrigin(lost, item, sources) }
+		isLosing := slices.ContainsFunc(losing[item.Package], isOfItsSource) || slices.ContainsFunc(losing[item.Repository], isOfItsSource)
 		switch {
 		case kept[file].Keeps(), !item.Removed.IsZero(), !changes(before.Files[file], now[file]):
 			continue
-		case slices.ContainsFunc(losing[item.Package], isOfItsSource), slices.ContainsFunc(losing[item.Repository], isOfItsSource):
+		case isLosing && (isNew || c.onlyLoses(before.Files[file], now[file], before.Written[file])):
 			continue
 		case isNew && c.IncludesDependencies && !c.Packages.Match(item.Package):
 			continue // A package of another source may need this one.
@@ -51,6 +52,25 @@ func (c Catalog) keepNewerFiles(sources []*witness, before Output, now Files, ea
 	}
 	return verdicts
 }
+
+// onlyLoses reports whether a file gains no bundle, and loses none that a store which is behind would misjudge.
+func (c Catalog) onlyLoses(before, now []Item, written time.Time) bool {
+	if gains(before, now) {
+		return false
+	}
+	pkg, has := now[0].Package, bundlesOf(now)
+	// If the package has changed here since the file was written, an edit of the config has done that.
+	if c.ChangedAt[pkg].After(written) {
+		return true
+	}
+	had := bundlesOf(before)
+	return !slices.ContainsFunc(c.OutByPosition[pkg], func(name string) bool {
+		return had[bundleName{pkg, name}] != nil && has[bundleName{pkg, name}] == nil
+	})
+}
+
+// MayBeStale reports whether the last poll has left some of what is stored unconfirmed.
+func (s Source) MayBeStale() bool { return !s.Paused && (s.Unsettled || len(s.Unconfirmed) > 0) }
 
 // lastWrites returns when a file of each source was last written. A file that the output lacks may have been deleted at any time up to then.
 func lastWrites(sources []*witness, before Output) map[*witness]time.Time {
@@ -91,10 +111,11 @@ func (w *witness) whyOlder(before, now []Item, written, changed time.Time) strin
 
 // changes reports whether a file that held the items of before has other content with those of now.
 func changes(before, now []Item) bool {
-	if len(before) == 0 || !mayBeEqual(before[0].Digest, now[0].Digest) {
-		return true
-	}
-	// An output that recorded no digest still shows which bundles it has, unless it is a bare archive.
+	return len(before) == 0 || !mayBeEqual(before[0].Digest, now[0].Digest) || gains(before, now)
+}
+
+// gains is false of a bare archive, which does not show the bundles that it has.
+func gains(before, now []Item) bool {
 	had := bundlesOf(before)
 	return len(had) > 0 && slices.ContainsFunc(now, func(item Item) bool { return !had.holds(item) })
 }

@@ -29,7 +29,7 @@ func TestAStoreThatMayBeOlderAddsNothing(t *testing.T) {
 		"only what the output has cannot be confirmed": {Source{ListedAt: later, Unconfirmed: []Release{old.Release}}, earlier, true},
 	} {
 		c.source.Name, c.source.Stored = "ops", []Item{old, withdrawn}
-		before := Output{Files{"alpha": {old}}, map[string]time.Time{"alpha": written}}
+		before := Output{Files: Files{"alpha": {old}}, Written: map[string]time.Time{"alpha": written}}
 		verdicts := Judge(before, Files{"alpha": {old, withdrawn}}, Catalog{ChangedAt: map[string]time.Time{"alpha": c.changed}, Sources: []Source{c.source}})
 		if added := len(verdicts.Kept()) == 0; added != c.added {
 			t.Errorf("%s: got %+v", name, verdicts)
@@ -52,7 +52,7 @@ func TestAPackagePassesToAnotherSourceAsAWhole(t *testing.T) {
 			{Name: "private", Stored: c.privateStores, Unsettled: true, ListedAt: written.Add(-time.Minute)},
 			{Name: "public", Stored: []Item{public}, ListedAt: written.Add(time.Minute)},
 		}
-		before := Output{Files{"had": {c.had}, "other": {other}}, map[string]time.Time{"had": written, "other": written}}
+		before := Output{Files: Files{"had": {c.had}, "other": {other}}, Written: map[string]time.Time{"had": written, "other": written}}
 		kept := Judge(before, Files{"given": {c.given}, "other": {other}}, Catalog{Sources: sources}).Kept()
 		if got := slices.Sorted(maps.Keys(kept)); !slices.Equal(got, []string{"given", "had"}) {
 			t.Errorf("%s: these stay as they are: %v", name, got)

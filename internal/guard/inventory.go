@@ -77,6 +77,8 @@ type Output struct {
 	// Written has the latest time at which each file may have been written. What the store learnt before then may be out of date.
 	// It is zero for a file that is known to be this store's own work.
 	Written map[string]time.Time
+	// Polled has, by source, the poll that the output was last changed from. Only an export's folder records that.
+	Polled map[string]time.Time
 }
 
 // Catalog is what is known of a catalog at one moment.
@@ -88,6 +90,9 @@ type Catalog struct {
 	// Rules are a derived catalog's, and Curated has the packages of which its curation leaves anything out.
 	Rules   []config.Rule `json:"rules,omitempty"`
 	Curated []string      `json:"curated,omitempty"`
+	// OutByPosition has, by package, the bundles that are kept out for the channels that they are in or for their place in those.
+	// A store that is behind can be wrong about that. It is filled only while a source cannot be confirmed.
+	OutByPosition map[string][]string `json:"outByPosition,omitempty"`
 	// ChangedAt says when each package last changed in the catalog, as far as its history goes back.
 	ChangedAt map[string]time.Time `json:"changedAt,omitempty"`
 	Sources   []Source             `json:"sources"`
@@ -123,10 +128,11 @@ type Source struct {
 	Unsettled     bool `json:"unsettled,omitempty"`
 	ListingCapped bool `json:"listingCapped,omitempty"`
 	ListingEmpty  bool `json:"listingEmpty,omitempty"`
-	// NeverWhole is set if some file could not be parsed at every poll on this store, so that any package may lack a part.
+	// NeverWhole is set if some file was empty or could not be parsed at every poll on this store, so that a package may lack a part.
 	NeverWhole bool `json:"neverWhole,omitempty"`
-	// EmptyFile names a file that holds nothing, if this store has never seen the source without one. Anything may have been in it.
-	EmptyFile string `json:"emptyFile,omitempty"`
+	// EmptyFiles hold nothing, and ForeignFiles hold something else than a catalog.
+	EmptyFiles   []string `json:"emptyFiles,omitempty"`
+	ForeignFiles []string `json:"foreignFiles,omitempty"`
 	// RemovalsAllowed is when the admin last allowed removals, unless the config has come to select something else since.
 	RemovalsAllowed time.Time `json:"removalsAllowed,omitzero"`
 }

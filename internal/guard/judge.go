@@ -37,7 +37,7 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 					origin.countInOutput(item)
 				}
 			}
-			if why := mayLoseParts(item, now[file], origins); why != "" {
+			if why := mayLoseParts(item, now[file], origins, before.Written[file]); why != "" {
 				verdicts, absentFrom = append(verdicts, Verdict{file, item, Failed, why}), append(absentFrom, nil)
 				continue
 			}
@@ -77,6 +77,7 @@ func Judge(before Output, now Files, catalog Catalog) Verdicts {
 		catalog.keepDependencies(verdicts, before.Files, now)
 	}
 	verdicts = append(verdicts, catalog.keepNewerFiles(sources, before, now, verdicts)...)
+	verdicts = keepFromOlderStore(sources, before, now, verdicts)
 	return keepPackagesToOneSource(sources, before.Files, now, verdicts)
 }
 
@@ -110,7 +111,11 @@ func holdUnlessAllowed(sources []*witness, written time.Time, why string) (Reaso
 	if slices.ContainsFunc(sources, func(w *witness) bool { return w.RemovalsAllowed.After(written) }) {
 		return Allowed, ""
 	}
-	return Held, fmt.Sprintf("%s; if that is meant, run `catalogsync sync --allow-removals`, or `catalogsync trigger %s --allow-removals`", why, sources[0].Name)
+	return Held, why + "; " + howToAllow(sources[0].Name)
+}
+
+func howToAllow(source string) string {
+	return fmt.Sprintf("if that is meant, run `catalogsync sync --allow-removals`, or `catalogsync trigger %s --allow-removals`", source)
 }
 
 // mayHaveTypo reports whether a misspelled name could be what leaves the item out. That cannot be so if `exclude` names it.
@@ -126,13 +131,13 @@ func (c Catalog) mayHaveTypo(item Item) bool {
 }
 
 // mayLoseParts says why a file that was whole must not be replaced, or returns "". A lost channel or deprecation does not show in its items.
-func mayLoseParts(item Item, now []Item, origins []*witness) string {
+func mayLoseParts(item Item, now []Item, origins []*witness, written time.Time) string {
 	if item.MayLackParts || !slices.ContainsFunc(now, func(other Item) bool { return other.MayLackParts }) {
 		return ""
 	}
 	for _, origin := range origins {
 		if origin.NeverWhole {
-			return cmp.Or(origin.unparsedFile(), origin.emptyFile())
+			return cmp.Or(origin.unparsedFile(), origin.emptyFile(item, written))
 		}
 	}
 	return ""

@@ -45,7 +45,7 @@ func TestJudge(t *testing.T) {
 		"it is in no repository that is asked for": {item: noOrigin, source: Source{Selection: Selection{Packages: config.Names{"beta"}}}, want: LeftOut},
 	} {
 		c.source.Name, c.source.Stored, c.source.ListedAt = "ops", append(c.source.Stored, other), written.Add(time.Second)
-		before := Output{Files{"alpha": {c.item}, "beta": {other}}, map[string]time.Time{"alpha": written}}
+		before := Output{Files: Files{"alpha": {c.item}, "beta": {other}}, Written: map[string]time.Time{"alpha": written}}
 		verdicts := Judge(before, Files{"beta": {other}}, Catalog{Packages: c.filter, Sources: []Source{c.source}})
 		if len(verdicts) != 1 || verdicts[0].Reason != c.want || verdicts[0].Keeps() == (verdicts[0].Why == "") {
 			t.Errorf("%s: got %+v, want %s", name, verdicts, c.want)

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
@@ -76,6 +77,9 @@ func (w *witness) sawBundlesGo(item Item) (first time.Time, went bool) {
 // whyNewer says why an item that the store has never had may be newer than what it has, or returns "".
 func (w *witness) whyNewer(item Item, written time.Time) string {
 	switch {
+	case w.Paused && w.RemovalsAllowed.After(written):
+	case w.Paused && (w.Unsettled || w.mayBeBehind(written) || (w.storesRelease(item) && written.After(w.RecheckedAt))):
+		return fmt.Sprintf("it has content that this store has never seen, and source %s is paused, so the output would go back; %s", w.Name, howToAllow(w.Name))
 	case w.mayBeBehind(written):
 		return fmt.Sprintf("it has content that this store has never seen, and was written after source %s was last polled; "+
 			"run `catalogsync sync`, or `catalogsync trigger %[1]s`, and try again", w.Name)
@@ -84,4 +88,31 @@ func (w *witness) whyNewer(item Item, written time.Time) string {
 			"run `catalogsync sync --recheck`, or `catalogsync trigger %[1]s`, and try again", w.Name)
 	}
 	return ""
+}
+
+// keepFromOlderStore keeps every difference in what comes from a source that the output has seen a later poll of than this store.
+func keepFromOlderStore(sources []*witness, before Output, now Files, verdicts Verdicts) Verdicts {
+	lastWritten := lastWrites(sources, before)
+	whyBehind := func(item Item) string {
+		for _, w := range possibleOrigins(item, sources) {
+			if before.Polled[w.Name].After(w.ListedAt) && !(w.Paused && w.RemovalsAllowed.After(lastWritten[w])) {
+				return fmt.Sprintf("the folder is from a later poll of source %s than this store has made; run `catalogsync sync` first, "+
+					"or if the source is gone for good, set `paused` on it and add --allow-removals", w.Name)
+			}
+		}
+		return ""
+	}
+	for i, verdict := range verdicts {
+		if why := whyBehind(verdict.Item); why != "" && !verdict.Keeps() {
+			verdicts[i].Reason, verdicts[i].Why = Failed, why
+		}
+	}
+	kept := verdicts.Kept()
+	for _, file := range slices.Sorted(maps.Keys(now)) {
+		item := now[file][0]
+		if why := whyBehind(item); why != "" && !kept[file].Keeps() && item.Removed.IsZero() && changes(before.Files[file], now[file]) {
+			verdicts = append(verdicts, Verdict{file, item, Failed, why})
+		}
+	}
+	return verdicts
 }

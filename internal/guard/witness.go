@@ -120,10 +120,10 @@ func (w *witness) judge(item Item, written time.Time) (Reason, string) {
 		return Confirmed, ""
 	case w.isFromThePast(item) && !(w.Unsettled && w.mayBeBehind(written)), hasAllBundles && !w.mayBeBehind(written):
 		return Confirmed, ""
-	case w.Unsettled:
+	case w.isFailing():
 		return Failed, fmt.Sprintf("the last poll of source %s has failed or is still running", w.Name)
 	}
-	if why := w.whyNewer(item, written); why != "" {
+	if why := cmp.Or(w.emptyFile(item, written), w.whyNewer(item, written)); why != "" {
 		return Failed, why
 	}
 	// A repository of whole packages serves one release, so if it has any, that has replaced this one.
@@ -142,14 +142,6 @@ func (w *witness) unparsedFile() string {
 		}
 	}
 	return ""
-}
-
-// emptyFile says which file may have lost its content before this store saw it, or returns "".
-func (w *witness) emptyFile() string {
-	if w.EmptyFile == "" {
-		return ""
-	}
-	return fmt.Sprintf("the file %s in source %s holds no blob; write it again, delete it, or list it in .indexignore", w.EmptyFile, w.Name)
 }
 
 // repositoryOf guesses the repository of an item that does not say.
@@ -266,7 +258,7 @@ func (w *witness) failure(item Item) string {
 		}
 		return fmt.Sprintf("%s %s; mend or delete that, or give up all of it with `exclude`", what, problem)
 	}
-	return w.emptyFile()
+	return ""
 }
 
 func (w *witness) hides(fault Fault, item Item) bool {

@@ -94,6 +94,8 @@ type Listing struct {
 	Unparsed []string
 	// Empty has the files that hold nothing, and whose names suit a catalog. Items may have been in them before.
 	Empty []string
+	// Foreign has the files that hold something else than a catalog. An item that one is named after may have been in it before.
+	Foreign []string
 	// Notes are findings about the source's files, and not about one of its releases.
 	Notes []finding.Note
 	// BuiltAsOne is set if the items come out of one build, so that a listing which has shrunk a lot casts doubt on every absence.

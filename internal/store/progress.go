@@ -30,10 +30,11 @@ type Progress struct {
 	FailedListings []string `json:"failedListings,omitempty"`
 	// Unparsed has the first few of the files that the last listing could not parse.
 	Unparsed []string `json:"unparsed,omitempty"`
-	// NeverWhole is set while every listing that this store has seen had such a file.
+	// NeverWhole is set while every listing that this store has seen had such a file, or an empty one.
 	NeverWhole bool `json:"neverWhole,omitempty"`
-	// EmptyFile names a file that holds nothing, while NeverWhole is set. That counts as such a file too.
-	EmptyFile string `json:"emptyFile,omitempty"`
+	// EmptyFiles and ForeignFiles have the first of the last listing's files that hold nothing, and that hold something else than a catalog.
+	EmptyFiles   []string `json:"emptyFiles,omitempty"`
+	ForeignFiles []string `json:"foreignFiles,omitempty"`
 	// Listed is how many items, selected or not, the last listing had that was whole and had no removal held.
 	Listed int `json:"listed,omitempty"`
 	// ListingCapped is set if the registry cut the last listing short.

@@ -65,7 +65,7 @@ func (m *model) mayBeNewer(held output) bool {
 	return m.pollFailed && len(held.where(func(i item) bool { return held.writtenAt[i] > m.listedAt })) > 0
 }
 
-// mayBeOlder returns what a store that cannot poll must not add to such an output. A package that is meant to lose something takes it.
+// mayBeOlder returns what a store that cannot poll must not add to such an output. A new file may take the place of one that goes.
 // byPackage is set if a file holds a package, and not one item.
 func (m *model) mayBeOlder(held output, given, protected stamps, byPackage bool) stamps {
 	if !m.mayBeNewer(held) {
@@ -75,7 +75,8 @@ func (m *model) mayBeOlder(held output, given, protected stamps, byPackage bool)
 	return given.where(func(i item) bool {
 		file := held
 		file.stamps = held.where(func(other item) bool { return other.unit(byPackage) == i.unit(byPackage) })
-		return !held.has(i) && !losing[i.repository] && (len(file.stamps) == 0 || m.mayBeNewer(file))
+		makesWay := losing[i.repository] && len(file.stamps) == 0
+		return !held.has(i) && !makesWay && (len(file.stamps) == 0 || m.mayBeNewer(file))
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -74,6 +75,9 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 	if err == nil {
 		err = f.removeStale(before.Files)
 	}
+	if err == nil {
+		err = f.writeMarks(before.Polled, planned.Known.Sources)
+	}
 	result := Result{Written: f.written, Deleted: f.deleted}
 	problems := slices.Concat(unsynced, []error{verdicts.Err(func(file string) (name, fate string) {
 		if before.Files[file] == nil {
@@ -114,6 +118,8 @@ type folder struct {
 	kept             map[string]guard.Verdict
 	failed           map[string]error
 	written, deleted int
+	// changed is set once a file has come, gone, or got other content.
+	changed bool
 }
 
 func (f *folder) read() (guard.Output, error) {
@@ -121,7 +127,11 @@ func (f *folder) read() (guard.Output, error) {
 	if err != nil {
 		return guard.Output{}, err
 	}
-	before := guard.Output{Files: files, Written: map[string]time.Time{}}
+	polled, err := f.readMarks()
+	if err != nil {
+		return guard.Output{}, err
+	}
+	before := guard.Output{Files: files, Written: map[string]time.Time{}, Polled: polled}
 	for name := range files {
 		info, err := f.root.Stat(name)
 		switch {
@@ -191,6 +201,7 @@ func (f *folder) write(name string, data []byte) error {
 	if err == nil {
 		// Some file systems refuse this, and the time that they gave the file does nearly as well.
 		_ = f.root.Chtimes(name, time.Time{}, f.started)
+		f.changed = f.changed || !reflect.DeepEqual(f.holds[name], f.planned[name])
 		f.holds[name] = f.planned[name]
 		f.written++
 	}
@@ -217,6 +228,7 @@ func (f *folder) removeStale(earlier guard.Files) error {
 			return err
 		}
 		delete(f.holds, name)
+		f.changed = true
 		f.deleted++
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/guard"
@@ -45,7 +46,20 @@ func ContentOf(b *build.Build, name string, changes history.State) *Content {
 			out.Known.Sources = append(out.Known.Sources, guard.Source{Name: source, Doubts: status.Doubts{{Reason: status.NeverSynced, Missing: true}}})
 		}
 	}
+	if slices.ContainsFunc(out.Known.Sources, guard.Source.MayBeStale) {
+		out.Known.OutByPosition = outByPosition(c.Curation)
+	}
 	return out
+}
+
+func outByPosition(curation *curate.Result) map[string][]string {
+	bundles := map[string][]string{}
+	for _, absence := range curation.Absences {
+		if absence.Reason == curate.OtherChannel || absence.Reason == curate.NotLatest {
+			bundles[absence.Package] = append(bundles[absence.Package], absence.Bundle)
+		}
+	}
+	return bundles
 }
 
 // inventory puts a source's state in the terms of the guard. Those can be sent to a command whose folder the daemon cannot reach.
@@ -57,7 +71,7 @@ func (s inventory) addTo(out *Content, derived bool, removalsAllowed time.Time) 
 		Selection: guard.SelectionOf(s.Config), Paused: s.Config.Paused, Doubts: s.Doubts(),
 		Gone: s.goneReleases(), GoneBundles: s.goneBundles(), ListedAt: s.Stored.ListedAt, RecheckedAt: s.Stored.RecheckedAt,
 		Unsettled: s.Stored.Unsettled, ListingCapped: s.Stored.ListingCapped, ListingEmpty: s.Stored.ListingEmpty, RemovalsAllowed: removalsAllowed,
-		NeverWhole: s.Stored.NeverWhole, EmptyFile: s.Stored.EmptyFile, TrustsNoKey: out.Keys[s.Config.Name].TrustNobody(),
+		NeverWhole: s.Stored.NeverWhole, EmptyFiles: s.Stored.EmptyFiles, ForeignFiles: s.Stored.ForeignFiles, TrustsNoKey: out.Keys[s.Config.Name].TrustNobody(),
 	}
 	for key, record := range s.Selected() {
 		known.Faults = append(known.Faults, s.faults(key, record)...)

@@ -18,6 +18,8 @@ const (
 	unparsed
 	// empty was read whole and holds no blob, although it might. A command that fails while it writes a file leaves it so.
 	empty
+	// foreign holds only documents of another kind. It may be a tool's settings, or a server's error in place of a download.
+	foreign
 	// stray holds no blob, and has the name of something else, such as a README.
 	stray
 	// template holds only catalog templates.
@@ -31,8 +33,10 @@ func (f file) role() role {
 		return sound
 	case len(read.Blobs) == 0 && isWellKnown(f.Path):
 		return stray
-	case len(read.Blobs) == 0 && (read.Problem == "" || read.IsForeign):
+	case len(read.Blobs) == 0 && read.Problem == "":
 		return empty
+	case len(read.Blobs) == 0 && read.IsForeign:
+		return foreign
 	// What cannot be opened may be a folder or a link to one, and a folder's name may end in anything.
 	case len(read.Blobs) == 0 && read.IsRead && !suitsCatalog(f.Path):
 		return stray

@@ -66,7 +66,7 @@ func newView(settings source.Settings, files []file, signers signature.KeysID) *
 			}
 		}
 	}
-	v.listing.BuiltAsOne = true
+	v.listing.BuiltAsOne, v.listing.Foreign = true, v.foreignFilesAlone(files)
 	v.listing.Notes, v.listing.EmptyHint = report.Notes, "the catalog holds no package; check `image` or `path`, and what "+fbc.IgnoreFile+" leaves out"
 	for _, name := range slices.Sorted(maps.Keys(v.packages)) {
 		v.listing.Items = append(v.listing.Items, v.describe(name))
@@ -88,12 +88,24 @@ func (v *view) noteFile(f file, report *finding.Report) {
 	case empty:
 		v.listing.Empty = append(v.listing.Empty, f.Path)
 		report.Add(finding.UnreadableFile, "%s holds no blob; write it again, delete it, or list it in %s", f.Path, fbc.IgnoreFile)
-	case stray:
+	case stray, foreign:
 		report.Add(finding.UnreadableFile, "%s is no part of a catalog, and is left out; list it in %s", f.Path, fbc.IgnoreFile)
 	case template:
 		report.Add(finding.UnreadableFile, "%s, and list the template in %s", aboutTemplate(f), fbc.IgnoreFile)
 	}
 	v.emptied[f.Path] = f
+}
+
+// foreignFilesAlone returns the foreign files and templates that are not named after a package which the catalog has.
+func (v *view) foreignFilesAlone(files []file) []string {
+	var paths []string
+	for _, f := range files {
+		isBesidePackage := slices.ContainsFunc(fbc.NamesIn(f.Path), func(name string) bool { return v.packages[name] != nil })
+		if (f.role() == foreign || f.role() == template) && !isBesidePackage {
+			paths = append(paths, f.Path)
+		}
+	}
+	return paths
 }
 
 func (v *view) groupByPackage(files []file) map[string]*item {
@@ -175,7 +187,7 @@ func (v *view) Lookup(_ context.Context, key string) (source.Item, error) {
 		err := fmt.Errorf("it is in no file that can be parsed, and stays until you %s", cureFor(v.unparsed[0]))
 		return source.Item{}, source.Mark(err, source.ErrUnparsed)
 	}
-	if err := v.checkNotEmptied(key); err != nil {
+	if err := cmp.Or(v.checkNotEmptied(key), v.checkNotUnwritten(key)); err != nil {
 		return source.Item{}, source.Mark(err, source.ErrUnparsed)
 	}
 	return source.Item{}, source.Mark(fmt.Errorf("%s is no longer in the catalog", key), source.ErrGone)
@@ -224,6 +236,17 @@ func (v *view) checkWhole(name string) error {
 			if held[label] < 0 {
 				return fmt.Errorf("it has lost %s, which may be in a file that cannot be parsed; %s", label, cureFor(v.unparsed[0]))
 			}
+		}
+	}
+	return nil
+}
+
+// checkNotUnwritten fails if a package that is gone has left an empty file or a template under its name, as a render that failed does.
+func (v *view) checkNotUnwritten(name string) error {
+	for _, path := range slices.Sorted(maps.Keys(v.emptied)) {
+		f := v.emptied[path]
+		if (f.role() == empty || f.role() == template) && slices.Contains(fbc.NamesIn(path), name) {
+			return fmt.Errorf("it may be meant to be in a file that holds no blob, and stays until you %s", cureFor(f))
 		}
 	}
 	return nil
