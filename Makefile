@@ -13,10 +13,14 @@ BUILD_TOOL = cd test/tools && CGO_ENABLED=1 go build -trimpath=false -tags conta
 OLM = github.com/operator-framework/operator-lifecycle-manager
 FIRST_RELEASE = 7cdcbbf
 GO_TEST = PATH="$(TOOLS):$$PATH" test/loopback go test
+TEST_BINARY = $(CURDIR)/bin/test/catalogsync
+# Go's cache of results does not see that the binary has changed. Most tests wait for a daemon, so more of them can run than there are cores.
+SUITES_TEST = CATALOGSYNC_BINARY=$(TEST_BINARY) $(GO_TEST) -count 1 -parallel 4 -timeout 25m
+LONG_SUITES = bench|edges|observe|parity|promotion|property|resolver|signatures|soak
 # The binary goes into an image that has no C library.
 NODE_TEST = PATH="$(TOOLS):$$PATH" CGO_ENABLED=0 test/node/isolate go test -count 1 -timeout 45m -v
 
-.PHONY: build demo modules test e2e e2e-node e2e-node-short install-corpus parity soak fuzz bench lint tools node-tools dist image clean
+.PHONY: build demo modules test-binary test test-all e2e e2e-node e2e-node-short install-corpus parity soak fuzz bench lint tools node-tools dist image clean
 
 build:
 	$(BUILD) -o bin/catalogsync ./cmd/catalogsync
@@ -28,8 +32,15 @@ demo: build
 modules:
 	go list -deps -test -tags e2e,long,node ./... >/dev/null
 
-test: modules
-	$(GO_TEST) -timeout 25m $(TESTFLAGS) ./...
+# The suites share one binary, which has the race detector if they do.
+test-binary: modules
+	go build $(filter -race,$(TESTFLAGS)) -o $(TEST_BINARY) ./cmd/catalogsync
+
+test: test-binary
+	$(SUITES_TEST) -short $(TESTFLAGS) $$(go list ./... | grep -vE '/test/($(LONG_SUITES))$$')
+
+test-all: test-binary
+	$(SUITES_TEST) $(TESTFLAGS) ./...
 
 e2e: modules tools
 	$(GO_TEST) -count 1 -timeout 25m -tags e2e $(TESTFLAGS) ./test/e2e/...

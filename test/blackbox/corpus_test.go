@@ -73,6 +73,7 @@ func wantRecorded(t *testing.T, client *h.Client, set string, packages, entries 
 }
 
 func TestCorpus(t *testing.T) {
+	h.Long(t)
 	t.Parallel()
 	registry := h.NewRegistry(t)
 	registry.PushCorpus(t, ns, "1.0.0", h.Set2019)

@@ -107,6 +107,7 @@ func TestAReleasedStoreOfEverySourceServesTheSame(t *testing.T) {
 }
 
 func TestAKillDuringTheMigrationLosesNothing(t *testing.T) {
+	h.Long(t)
 	t.Parallel()
 	config, _ := copyStore(t, "format-1")
 	started := time.Now()

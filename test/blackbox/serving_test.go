@@ -122,6 +122,7 @@ func TestAChangeCyclesItsCatalogsConnectionsOnly(t *testing.T) {
 
 // OLM 3733, operator-courier 153
 func TestIdlePollsDoNothing(t *testing.T) {
+	h.Long(t)
 	t.Parallel()
 	registry := registryWithAB(t)
 	setting, _ := withToken(t, registry)

@@ -118,6 +118,7 @@ func followWithArchives(t *testing.T, dir string, want []string) {
 }
 
 func TestWhatIsWrittenOfTheCorpusCanBeReadBack(t *testing.T) {
+	h.Long(t)
 	t.Parallel()
 	whole := os.Getenv("CATALOGSYNC_SOAK") == "full"
 	folders := map[string]func(t *testing.T) (kind, path string){

@@ -76,6 +76,14 @@ func Missing(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
+// Long leaves a test to `make test-all`.
+func Long(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("this takes long, and runs without -short")
+	}
+}
+
 // Tool finds a program in KUBEBUILDER_ASSETS or PATH. The hint says how to get it.
 func Tool(t testing.TB, name, hint string) string {
 	t.Helper()

@@ -38,6 +38,7 @@ func TestTheVerdictIsNeverGreenOverAnEmptyCatalog(t *testing.T) {
 }
 
 func TestTheFrontPageKeepsItselfTrue(t *testing.T) {
+	t.Parallel()
 	b, registry := newBrowser(t), harness.NewRegistry(t)
 	registry.PushOperator("main", "1.0.0", sample.New("db", "1.0.0"))
 	config := "sources:\n" + registry.Source("main", "registryPoll: {interval: 2h}")
@@ -98,6 +99,7 @@ func TestHeldRemovalsCanBeReadWhole(t *testing.T) {
 }
 
 func TestALongFirstPollShowsItsProgress(t *testing.T) {
+	t.Parallel()
 	b, registry := newBrowser(t), harness.NewRegistry(t)
 	for _, name := range []string{"a", "b", "slow"} {
 		registry.PushOperator("main", "1.0.0", sample.New(name, "1.0.0"))

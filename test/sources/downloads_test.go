@@ -85,6 +85,7 @@ func flush(w http.ResponseWriter, data []byte) {
 }
 
 func TestASteadyDownloadIsNeverCut(t *testing.T) {
+	harness.Long(t)
 	t.Parallel()
 	source := largeIndex(t)
 	// The whole takes more than twelve timeouts.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"catalogsync/test/corpuscrd"
+	"catalogsync/test/harness"
 )
 
 type object = corpuscrd.Object
@@ -51,6 +52,7 @@ func (c *comparison) compare(path string, before, after spec.Schema) {
 }
 
 func TestCorpusIsNoStricterAndLooserOnlyWithAFinding(t *testing.T) {
+	harness.Long(t)
 	crds, loosened, unreadable := corpuscrd.Load(t), 0, 0
 	c := comparison{t: t}
 	for _, c.crd = range crds {
