@@ -43,7 +43,7 @@ func (b looseBundle) files() []archive.File {
 }
 
 // joinLoose returns the package, which may be nil, and a line for each finding.
-func joinLoose(t rapid.TB, bundles ...looseBundle) (*catalog.Package, string) {
+func joinLoose(bundles ...looseBundle) (*catalog.Package, string) {
 	var parts []catalog.Part
 	var findings []catalog.Finding
 	for _, b := range bundles {
@@ -106,7 +106,7 @@ func TestTheGraphRule(t *testing.T) {
 		"no version":          {[]b{{version: "1.0.0"}, {version: "2.x"}}, "*stable: 1", "invalid-version"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pkg, findings := joinLoose(t, c.bundles...)
+			pkg, findings := joinLoose(c.bundles...)
 			if got := drawGraph(pkg); got != c.want || !strings.Contains(findings, c.finding) || (c.finding == "" && findings != "") {
 				t.Errorf("got %q, want %q; findings: %s", got, c.want, findings)
 			}
@@ -122,7 +122,7 @@ func TestAnyBundlesMakeOneHeadInAnyOrder(t *testing.T) {
 		for _, version := range rapid.SliceOfNDistinct(rapid.SampledFrom(versions), 1, 6, rapid.ID).Draw(t, "versions") {
 			bundles = append(bundles, looseBundle{version: version, replaces: edge.Draw(t, "replaces"), skips: edge.Draw(t, "skips")})
 		}
-		pkg, findings := joinLoose(t, bundles...)
+		pkg, findings := joinLoose(bundles...)
 		if pkg == nil {
 			return
 		}
@@ -140,14 +140,14 @@ func TestAnyBundlesMakeOneHeadInAnyOrder(t *testing.T) {
 			}
 			left = rest
 		}
-		if shuffled, _ := joinLoose(t, rapid.Permutation(bundles).Draw(t, "order")...); shuffled.Digest() != pkg.Digest() {
+		if shuffled, _ := joinLoose(rapid.Permutation(bundles).Draw(t, "order")...); shuffled.Digest() != pkg.Digest() {
 			t.Fatalf("%s became %s in another order", drawGraph(pkg), drawGraph(shuffled))
 		}
 	})
 }
 
 func TestDeclaredDependenciesAndProperties(t *testing.T) {
-	pkg, findings := joinLoose(t, looseBundle{version: "1.0.0", extra: map[string]string{
+	pkg, findings := joinLoose(looseBundle{version: "1.0.0", extra: map[string]string{
 		"metadata/dependencies.yaml": `dependencies: [{type: olm.package, value: {packageName: q, version: ">1.0.0"}},
   {type: olm.gvk, value: {group: g, version: v1, kind: K}}, {type: olm.label, value: {label: l}}, {type: olm.constraint, value: {cel: {rule: "true"}}}]`,
 		"metadata/properties.yaml": `properties: [{type: olm.maxOpenShiftVersion, value: "4.8"}, {type: olm.package, value: {packageName: other, version: 9.0.0}}]`,
@@ -182,7 +182,7 @@ func TestFindingsAboutABundle(t *testing.T) {
 		"a dependency": {path: "metadata/dependencies.yaml", text: "dependencies: [{type: olm.gvk, value: {group: g, version: v1, kind: K}}]", refusal: "it has dependencies"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pkg, findings := joinLoose(t, looseBundle{version: "1.0.0", extra: map[string]string{c.path: c.text}})
+			pkg, findings := joinLoose(looseBundle{version: "1.0.0", extra: map[string]string{c.path: c.text}})
 			if refusal := pkg.Bundles[0].RefusedByOLMv1; refusal != c.refusal || !strings.Contains(findings, c.finding) || (c.finding == "" && findings != "") {
 				t.Errorf("OLM v1's refusal is %q; findings: %s", refusal, findings)
 			}
@@ -208,10 +208,10 @@ func TestInferredEdgesDoNotPushABundlePastAMessage(t *testing.T) {
 		return looseBundle{version: "3.0.0", replaces: version(1, 0), skipRange: "<3.0.0", extra: map[string]string{"manifests/padding.yaml": padding}}
 	}
 	spare := sort.Search(32, func(kibibytes int) bool {
-		alone, _ := joinLoose(t, top(kibibytes))
+		alone, _ := joinLoose(top(kibibytes))
 		return alone != nil
 	})
-	pkg, findings := joinLoose(t, append(branches, top(spare))...)
+	pkg, findings := joinLoose(append(branches, top(spare))...)
 	if len(pkg.Bundles) != 2*length || !strings.Contains(findings, `bundle-too-large p:3.0.0: with the edges that join it to channel "stable"`) {
 		t.Errorf("%d bundles are served; findings: %.500s", len(pkg.Bundles), findings)
 	}

@@ -137,7 +137,7 @@ func mayLoseParts(item Item, now []Item, origins []*witness, written time.Time) 
 	}
 	for _, origin := range origins {
 		if origin.NeverWhole {
-			return cmp.Or(origin.unparsedFile(), origin.emptyFile(item, written))
+			return cmp.Or(origin.unparsedFile(), origin.anyEmptyFile(written))
 		}
 	}
 	return ""

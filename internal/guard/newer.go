@@ -95,7 +95,8 @@ func keepFromOlderStore(sources []*witness, before Output, now Files, verdicts V
 	lastWritten := lastWrites(sources, before)
 	whyBehind := func(item Item) string {
 		for _, w := range possibleOrigins(item, sources) {
-			if before.Polled[w.Name].After(w.ListedAt) && !(w.Paused && w.RemovalsAllowed.After(lastWritten[w])) {
+			isAllowed := w.Paused && w.RemovalsAllowed.After(lastWritten[w])
+			if before.Polled[w.Name].After(w.ListedAt) && !isAllowed {
 				return fmt.Sprintf("the folder is from a later poll of source %s than this store has made; run `catalogsync sync` first, "+
 					"or if the source is gone for good, set `paused` on it and add --allow-removals", w.Name)
 			}

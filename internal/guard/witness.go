@@ -118,7 +118,7 @@ func (w *witness) judge(item Item, written time.Time) (Reason, string) {
 	switch {
 	case !item.Removed.IsZero() && !w.showsNothing():
 		return Confirmed, ""
-	case w.isFromThePast(item) && !(w.Unsettled && w.mayBeBehind(written)), hasAllBundles && !w.mayBeBehind(written):
+	case w.isFromThePast(item) && (!w.Unsettled || !w.mayBeBehind(written)), hasAllBundles && !w.mayBeBehind(written):
 		return Confirmed, ""
 	case w.isFailing():
 		return Failed, fmt.Sprintf("the last poll of source %s has failed or is still running", w.Name)

@@ -63,8 +63,8 @@ func TestDownloadsResume(t *testing.T) {
 			}
 			return serve(t, blob, header, size/2), nil
 		}},
-		"a short outage": {get: afterOutage(3 * time.Minute)},
-		"a long outage":  {get: afterOutage(time.Hour), want: ErrCutOff},
+		"a short outage": {get: afterOutage(3 * time.Minute)},            //nolint:bodyclose // Download closes each body.
+		"a long outage":  {get: afterOutage(time.Hour), want: ErrCutOff}, //nolint:bodyclose // Download closes each body.
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			requests := 0

@@ -89,7 +89,9 @@ func TestExportLeavesNothingStaleAndDeletesNothingElse(t *testing.T) {
 	export(0)
 	export(0, "--archives")
 	want := append([]string{".catalogsync-archives", "a/catalogsync.json", "a@1.0.0.tar.gz"}, mine...)
-	equal(t, "the files", slices.Sorted(maps.Keys(readTree(t, dir))), want)
+	files := slices.Sorted(maps.Keys(readTree(t, dir)))
+	h.Contains(t, files[1], ".catalogsync-polled@"+ns+"@")
+	equal(t, "the other files", slices.Delete(files, 1, 2), want)
 
 	h.Contains(t, export(2, "--catalog", "nope").Stderr, "no such catalog")
 	h.Contains(t, export(1, "--config", h.WriteConfig(t, configFor(registry))).Stderr, "nothing is stored")

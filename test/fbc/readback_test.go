@@ -125,7 +125,7 @@ func TestWhatIsWrittenOfTheCorpusCanBeReadBack(t *testing.T) {
 		fbctest.Catalog421: func(t *testing.T) (string, string) {
 			return "fbc", h.WriteFiles(t, t.TempDir(), fbctest.Corpus(t, fbctest.Catalog421))
 		},
-		"2026": func(t *testing.T) (string, string) {
+		"2026": func(t *testing.T) (string, string) { //nolint:unparam // Every set has the same signature.
 			if whole {
 				return "directory", h.Operators2026(t)
 			}

@@ -51,9 +51,8 @@ func TestAFileThatLostAPackageRemovesItFromNoOutput(t *testing.T) {
 func TestAFileThatIsNoCatalogFreezesNoOtherPackageOnANewStore(t *testing.T) {
 	t.Parallel()
 	for what, file := range map[string]archive.File{
-		"settings beside a package":      textFile("alpha/ci.yaml", "reviewers: [a]"),
-		"settings at the top":            textFile("kustomization.yaml", "resources: []"),
-		"an empty file beside a package": textFile("gamma/notes.yaml", ""),
+		"settings beside a package": textFile("alpha/ci.yaml", "reviewers: [a]"),
+		"settings at the top":       textFile("kustomization.yaml", "resources: []"),
 	} {
 		t.Run(what, func(t *testing.T) {
 			t.Parallel()
@@ -61,11 +60,22 @@ func TestAFileThatIsNoCatalogFreezesNoOtherPackageOnANewStore(t *testing.T) {
 			s := newIndexSite(t, fbctest.New("alpha", "1.0.0"), fbctest.New("beta", "1.0.0"), gamma)
 			h.Check(t, os.RemoveAll(s.dataDir()))
 			s.pushFiles(fbctest.New("alpha", "2.0.0").File(), gamma.File(), file)
-			h.Exec(t, h.Binary(), "sync", "--config", s.config)
+			s.sync(0)
 			same(t, "latest", bundlesIn(t, published(s.target, "out/all:latest")), "alpha:2.0.0", "gamma:1.0.0")
-			s.sync(0, "--allow-removals")
 			s.export(0)
 			same(t, "the FBC", bundlesIn(t, exported(t, s.fbc)), "alpha:2.0.0", "gamma:1.0.0")
 		})
 	}
+}
+
+func TestTheAdminCanLetOutputsFollowAnIndexWithAnEmptyFile(t *testing.T) {
+	t.Parallel()
+	s := newIndexSite(t, fbctest.New("alpha", "1.0.0"))
+	h.Check(t, os.RemoveAll(s.dataDir()))
+	s.pushFiles(fbctest.New("alpha", "2.0.0").File(), textFile("alpha/notes.yaml", ""))
+	h.Contains(t, s.sync(1), "alpha/notes.yaml", "--allow-removals")
+	s.sync(0, "--allow-removals")
+	s.export(0)
+	same(t, "latest", bundlesIn(t, published(s.target, "out/all:latest")), "alpha:2.0.0")
+	same(t, "the FBC", bundlesIn(t, exported(t, s.fbc)), "alpha:2.0.0")
 }

@@ -82,7 +82,7 @@ func (in inquiry) findings() []catalog.Finding {
 	found := []catalog.Finding{}
 	for _, source := range in.Sources {
 		repositories := in.repositoriesIn(source)
-		inherited := slices.DeleteFunc(slices.Clone(source.State.Findings), func(finding catalog.Finding) bool {
+		inherited := slices.DeleteFunc(slices.Clone(source.Status.Findings), func(finding catalog.Finding) bool {
 			return source.Config.Name != in.Config.Name && !holdsInDerived(in.Curation, source.Config.Name, in.pkg, finding)
 		})
 		for _, finding := range slices.Concat(inherited, in.Curation.Findings) {
