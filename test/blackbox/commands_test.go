@@ -91,7 +91,7 @@ func TestExportLeavesNothingStaleAndDeletesNothingElse(t *testing.T) {
 	want := append([]string{".catalogsync-archives", "a/catalogsync.json", "a@1.0.0.tar.gz"}, mine...)
 	files := slices.Sorted(maps.Keys(readTree(t, dir)))
 	h.Contains(t, files[1], ".catalogsync-polled@"+ns+"@")
-	equal(t, "the other files", slices.Delete(files, 1, 2), want)
+	equal(t, "the other files", slices.Concat(files[:1], files[2:]), want)
 
 	h.Contains(t, export(2, "--catalog", "nope").Stderr, "no such catalog")
 	h.Contains(t, export(1, "--config", h.WriteConfig(t, configFor(registry))).Stderr, "nothing is stored")
@@ -104,7 +104,7 @@ func TestExportLeavesNothingStaleAndDeletesNothingElse(t *testing.T) {
 	}
 	damage(t, daemon, "archives/*", flipBits)
 	h.Contains(t, export(1, "--archives").Stderr, "a@1.0.0.tar.gz", "damaged")
-	equal(t, "the files after failures", slices.Sorted(maps.Keys(readTree(t, dir))), want)
+	equal(t, "the files after failures", slices.Sorted(maps.Keys(readTree(t, dir))), files)
 }
 
 func TestExportFindsTheDaemonThroughTheConfig(t *testing.T) {
