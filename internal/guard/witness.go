@@ -121,7 +121,7 @@ func (w *witness) judge(item Item, written time.Time) (Reason, string) {
 	case w.isFromThePast(item) && (!w.Unsettled || !w.mayBeBehind(written)), hasAllBundles && !w.mayBeBehind(written):
 		return Confirmed, ""
 	case w.isFailing():
-		return Failed, fmt.Sprintf("the last poll of source %s has failed or is still running", w.Name)
+		return Failed, fmt.Sprintf("the last poll of source %s has failed or is still running; if it is gone for good, set `paused` on it", w.Name)
 	}
 	if why := cmp.Or(w.emptyFile(item, written), w.whyNewer(item, written)); why != "" {
 		return Failed, why
