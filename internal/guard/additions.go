@@ -36,6 +36,8 @@ func (c Catalog) keepNewerFiles(sources []*witness, before Output, now Files, ea
 			continue
 		case isLosing && (isNew || c.onlyLoses(before.Files[file], now[file], before.Written[file])):
 			continue
+		case slices.ContainsFunc(losing[item.Package], func(lost Item) bool { return isDistrusted(lost, sources) }):
+			continue // What a withdrawn key signed must not stay for the sake of a doubt.
 		case isNew && c.IncludesDependencies && !c.Packages.Match(item.Package):
 			continue // A package of another source may need this one.
 		}
@@ -44,13 +46,22 @@ func (c Catalog) keepNewerFiles(sources []*witness, before Output, now Files, ea
 			if isNew {
 				written = lastWritten[origin]
 			}
-			if why := origin.whyOlder(before.Files[file], now[file], written, c.ChangedAt[item.Package]); why != "" {
+			changed := c.ChangedAt[item.Package]
+			// Another source's change may be what brings this copy in, and that says nothing of its age.
+			if isNew || !isOfItsSource(before.Files[file][0]) {
+				changed = origin.ChangedAt[item.Package]
+			}
+			if why := origin.whyOlder(before.Files[file], now[file], written, changed); why != "" {
 				verdicts = append(verdicts, Verdict{file, item, Failed, why})
 				break
 			}
 		}
 	}
 	return verdicts
+}
+
+func isDistrusted(item Item, sources []*witness) bool {
+	return slices.ContainsFunc(possibleOrigins(item, sources), func(w *witness) bool { return w.distrusts(item) })
 }
 
 // onlyLoses reports whether a file gains no bundle, and loses none that a store which is behind would misjudge.
@@ -135,7 +146,9 @@ func keepPackagesToOneSource(sources []*witness, before, now Files, verdicts Ver
 	}
 	for i, verdict := range verdicts {
 		// What was only to make way for another source's copy stays, if that copy is not added.
-		if rival, found := rivalOf(verdict.Item); found && verdict.Reason == LeftOut && before[rival.File] == nil {
+		rival, found := rivalOf(verdict.Item)
+		isIncoming := found && (before[rival.File] == nil || !shareOrigin(before[rival.File][0], rival.Item, sources))
+		if isIncoming && verdict.Reason == LeftOut {
 			verdicts[i].Reason, verdicts[i].Why = rival.Reason, rival.Why
 		}
 	}

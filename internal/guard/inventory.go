@@ -120,6 +120,8 @@ type Source struct {
 	// Unconfirmed has the stored releases that are served only because the last poll could not read, accept or remove them.
 	Unconfirmed []Release `json:"unconfirmed,omitempty"`
 	Faults      []Fault   `json:"faults,omitempty"`
+	// ChangedAt says when each package last changed in the source's own catalog.
+	ChangedAt map[string]time.Time `json:"changedAt,omitempty"`
 	// ListedAt is when the last poll began that got a listing. RecheckedAt is the same for one that also compared all content.
 	ListedAt    time.Time `json:"listedAt,omitzero"`
 	RecheckedAt time.Time `json:"recheckedAt,omitzero"`

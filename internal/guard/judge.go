@@ -181,8 +181,11 @@ func judgeOrphan(item Item, sources []*witness) (Reason, string) {
 // ask merges the answers of the sources that an item may have come from. A source that knows the item settles the matter.
 func ask(origins []*witness, item Item, written time.Time) (reason Reason, why string, absentFrom []*witness) {
 	reason = LeftOut
+	isReplaced := false
 	for _, origin := range origins {
 		switch answer, cause := origin.judge(item, written); {
+		case answer == Confirmed && !origin.stored.holds(item) && !origin.isFromThePast(item):
+			isReplaced = true // Its own release of that name replaces the item, unless that came from a source which is failing.
 		case answer == Confirmed, answer == LeftOut && origin.stores(item):
 			return answer, "", nil
 		case answer == Failed:
@@ -190,6 +193,9 @@ func ask(origins []*witness, item Item, written time.Time) (reason Reason, why s
 		case answer == Absent:
 			absentFrom = append(absentFrom, origin)
 		}
+	}
+	if isReplaced && reason != Failed {
+		return Confirmed, "", nil
 	}
 	if reason == Failed || len(absentFrom) == 0 {
 		return reason, why, nil

@@ -51,7 +51,12 @@ func (m *model) removal(i item) moment {
 
 // accountsFor reports whether the store has an output's item, or saw it go after the output was written.
 func (m *model) accountsFor(held output, i item) bool {
-	return m.stored[i] == held.stamps[i] || max(m.wentAt[form{i, held.stamps[i]}], m.removal(i)) > held.writtenAt[i]
+	wentAt := m.wentAt[form{i, held.stamps[i]}]
+	// A release whose signatures are due may hold any bundle of its repository.
+	if len(m.stored.of(i.repository).where(m.inDoubt)) > 0 {
+		wentAt = 0
+	}
+	return m.stored[i] == held.stamps[i] || max(wentAt, m.removal(i)) > held.writtenAt[i]
 }
 
 func (m *model) onceHad(held output, i item) bool { return m.wentAt[form{i, held.stamps[i]}] != 0 }
@@ -75,7 +80,7 @@ func (m *model) mayBeOlder(held output, given, protected stamps, byPackage bool)
 	return given.where(func(i item) bool {
 		file := held
 		file.stamps = held.where(func(other item) bool { return other.unit(byPackage) == i.unit(byPackage) })
-		makesWay := losing[i.repository] && len(file.stamps) == 0
+		makesWay := losing[i.repository] && (len(file.stamps) == 0 || len(file.where(m.isDistrusted)) > 0)
 		return !held.has(i) && !makesWay && (len(file.stamps) == 0 || m.mayBeNewer(file))
 	})
 }
@@ -87,4 +92,33 @@ func (held output) asOf(started moment) output {
 		held.writtenAt[i] = started
 	}
 	return held
+}
+
+// isUnconfirmed reports whether the last poll may have left what is stored of a repository in doubt.
+func (m *model) isUnconfirmed(repository string) bool {
+	isRejected := len(m.listed.of(repository).where(func(i item) bool { return m.listed[i] == 0 })) > 0
+	return isRejected || m.unreadable == repository || (m.wholePackages && m.unreadable != "") || len(m.heldRemovals.of(repository)) > 0
+}
+
+// awaiting returns the output that is wanted if the additions to one repository wait. The model does not know when each package
+// last changed, which decides that. So it takes each of those items as it was found, provided that it stands as it did before.
+func (want output) awaiting(repository string, held output, got stamps) output {
+	want.stamps, want.writtenAt = maps.Clone(want.stamps), maps.Clone(want.writtenAt)
+	want.mayLackParts, want.sinceLeave = maps.Clone(want.mayLackParts), maps.Clone(want.sinceLeave)
+	want.mayLackParts[repository] = held.mayLackParts[repository]
+	for _, version := range versions {
+		i := item{repository, version}
+		if got[i] != held.stamps[i] {
+			continue
+		}
+		delete(want.stamps, i)
+		delete(want.sinceLeave, i)
+		if held.has(i) {
+			want.stamps[i], want.writtenAt[i] = held.stamps[i], held.writtenAt[i]
+		}
+		if held.sinceLeave.has(i) {
+			want.sinceLeave[i] = held.stamps[i]
+		}
+	}
+	return want
 }

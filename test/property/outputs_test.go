@@ -369,6 +369,11 @@ func (r *run) settle(name string, want output, got stamps, told bool, problems s
 	if problems != "" {
 		r.t.Logf("%s: %s", name, problems)
 	}
+	for repository := range r.stored.repositories() {
+		if r.isUnconfirmed(repository) && strings.Contains(problems, "could not confirm what is stored of "+repository+",") {
+			want, told = want.awaiting(repository, r.held[name], got), true
+		}
+	}
 	r.expect(name, want.stamps, got)
 	// The model has no edges, so it cannot tell whether a file with the same bundles is kept because its graph would change.
 	keptForItsGraph := r.mayBeNewer(r.held[name]) && strings.Contains(problems, "may be newer than this store")

@@ -38,7 +38,7 @@ func ContentOf(b *build.Build, name string, changes history.State) *Content {
 	}
 	for _, state := range b.SourcesOf(c) {
 		out.Keys[state.Config.Name] = state.Keys
-		inventory{state}.addTo(out, c.Derived, b.RemovalsAllowed(state))
+		inventory{state}.addTo(out, c.Derived, b.RemovalsAllowed(state), changes.LastChanges(state.Config.Name))
 	}
 	for _, source := range c.Config.Sources {
 		// An OperatorSource that the cluster has not shown yet is no source that was removed.
@@ -65,12 +65,12 @@ func outByPosition(curation *curate.Result) map[string][]string {
 // inventory puts a source's state in the terms of the guard. Those can be sent to a command whose folder the daemon cannot reach.
 type inventory struct{ *sync.State }
 
-func (s inventory) addTo(out *Content, derived bool, removalsAllowed time.Time) {
+func (s inventory) addTo(out *Content, derived bool, removalsAllowed time.Time, changedAt map[string]time.Time) {
 	known := guard.Source{
 		Name: s.Config.Name, MaxRemovalPercent: s.Config.MaxRemovalPercent, SingleBundles: s.Traits.ItemsAreBundles,
 		Selection: guard.SelectionOf(s.Config), Paused: s.Config.Paused, Doubts: s.Doubts(),
 		Gone: s.goneReleases(), GoneBundles: s.goneBundles(), ListedAt: s.Stored.ListedAt, RecheckedAt: s.Stored.RecheckedAt,
-		Unsettled: s.Stored.Unsettled, ListingCapped: s.Stored.ListingCapped, ListingEmpty: s.Stored.ListingEmpty, RemovalsAllowed: removalsAllowed,
+		Unsettled: s.Stored.Unsettled, ListingCapped: s.Stored.ListingCapped, ListingEmpty: s.Stored.ListingEmpty, RemovalsAllowed: removalsAllowed, ChangedAt: changedAt,
 		NeverWhole: s.Stored.NeverWhole, EmptyFiles: s.Stored.EmptyFiles, ForeignFiles: s.Stored.ForeignFiles, TrustsNoKey: out.Keys[s.Config.Name].TrustNobody(),
 	}
 	for key, record := range s.Selected() {
