@@ -1,6 +1,9 @@
 package property
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // This file is the model's part for an output that may be newer than the store.
 
@@ -19,6 +22,8 @@ type timeMemory struct {
 	// shown is what the store last had, and wentAt says when it stopped having each earlier form.
 	shown  stamps
 	wentAt map[form]moment
+	// unnoted has the forms that have gone, and that the store does not know that of yet.
+	unnoted []form
 	// removedAt says when it saw each item, or each package of a file-based catalog, removed.
 	removedAt map[item]moment
 }
@@ -32,9 +37,18 @@ func (m *model) noteWhatWent() {
 	shown := m.originals()
 	for i, stamp := range m.shown {
 		if shown[i] != stamp {
-			m.wentAt[form{i, stamp}] = m.tick()
+			m.unnoted = append(m.unnoted, form{i, stamp})
 		}
 	}
+	// While any signatures are due, the store cannot tell that a bundle has gone. It finds that out when the package next changes.
+	isWhole := len(m.stored.where(m.selects).where(m.inDoubt)) == 0
+	m.unnoted = slices.DeleteFunc(m.unnoted, func(went form) bool {
+		isNoted := isWhole && !maps.Equal(m.shown.of(went.repository), shown.of(went.repository))
+		if isNoted {
+			m.wentAt[went] = m.tick()
+		}
+		return isNoted
+	})
 	for i, stamp := range shown {
 		delete(m.wentAt, form{i, stamp})
 	}
@@ -102,7 +116,7 @@ func (m *model) isUnconfirmed(repository string) bool {
 
 // awaiting returns the output that is wanted if the additions to one repository wait. The model does not know when each package
 // last changed, which decides that. So it takes each of those items as it was found, provided that it stands as it did before.
-func (want output) awaiting(repository string, held output, got stamps) output {
+func awaiting(want output, repository string, held output, got stamps) output {
 	want.stamps, want.writtenAt = maps.Clone(want.stamps), maps.Clone(want.writtenAt)
 	want.mayLackParts, want.sinceLeave = maps.Clone(want.mayLackParts), maps.Clone(want.sinceLeave)
 	want.mayLackParts[repository] = held.mayLackParts[repository]

@@ -371,7 +371,7 @@ func (r *run) settle(name string, want output, got stamps, told bool, problems s
 	}
 	for repository := range r.stored.repositories() {
 		if r.isUnconfirmed(repository) && strings.Contains(problems, "could not confirm what is stored of "+repository+",") {
-			want, told = want.awaiting(repository, r.held[name], got), true
+			want, told = awaiting(want, repository, r.held[name], got), true
 		}
 	}
 	r.expect(name, want.stamps, got)
