@@ -91,7 +91,7 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 	if c.history, unreadable = history.Open(c.store); unreadable != nil {
 		c.log.Warn("a part of the history is unreadable, and is dropped", "error", unreadable)
 	}
-	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log, c.rebuild), Images: redirect.OpenLedger(c.store, c.rebuild)}
+	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log, c.rebuild), Images: redirect.OpenLedger(c.store)}
 	c.engine = sync.New(sync.Options{
 		Store: c.store, Ages: c.ledgers.Ages, NewSource: c.newSource, Observer: relay{observer, c}, Log: c.log, Progress: options.Progress,
 	})

@@ -15,6 +15,7 @@ import (
 func (c *Core) Publish(ctx context.Context, cfg *config.Config) status.Status {
 	service, targets := publish.NewService(c, c.credentials, c.log), publish.Targets(cfg, c.opened)
 	service.PublishOnce(ctx, targets)
+	c.served.Rebuild(ctx) // The bundle images that were pushed may now be served.
 	state := c.Status()
 	service.Describe(targets, &state)
 	return state

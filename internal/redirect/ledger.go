@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"catalogsync/internal/loop"
 	"catalogsync/internal/store"
 )
 
@@ -38,9 +39,8 @@ func (p *Published) Of(repository string) Packages { return p.repositories[repos
 
 // Ledger remembers which images are in the registry, so that a restart needs no network to serve them.
 type Ledger struct {
-	store *store.Store
-	// changed is called after the ledger has changed.
-	changed func()
+	store   *store.Store
+	changed chan struct{}
 
 	mu sync.Mutex
 	// published is replaced, and never changed.
@@ -48,7 +48,7 @@ type Ledger struct {
 }
 
 // OpenLedger reads what a store remembers. A note that is unreadable costs only another look at the registry.
-func OpenLedger(from *store.Store, changed func()) *Ledger {
+func OpenLedger(from *store.Store) *Ledger {
 	repositories := map[string]Packages{}
 	for key, note := range from.NotesUnder(notePrefix) {
 		repository, pkg, _ := strings.Cut(strings.TrimPrefix(key, notePrefix), " ")
@@ -60,7 +60,7 @@ func OpenLedger(from *store.Store, changed func()) *Ledger {
 			repositories[repository][pkg] = bundles
 		}
 	}
-	return &Ledger{store: from, changed: changed, published: &Published{repositories}}
+	return &Ledger{store: from, changed: make(chan struct{}, 1), published: &Published{repositories}}
 }
 
 // Published returns the same value for as long as nothing has changed.
@@ -69,6 +69,9 @@ func (l *Ledger) Published() *Published {
 	defer l.mu.Unlock()
 	return l.published
 }
+
+// Changed receives after Published has changed. It is for one reader, and changes that it has not yet heard of count as one.
+func (l *Ledger) Changed() <-chan struct{} { return l.changed }
 
 // Set replaces what is known under a repository. If the store cannot take that, it is used all the same, and the next Set stores it.
 func (l *Ledger) Set(repository string, images Packages) error {
@@ -83,16 +86,13 @@ func (l *Ledger) Set(repository string, images Packages) error {
 	err := l.store.SetNotes(notes)
 
 	l.mu.Lock()
-	same := maps.EqualFunc(l.published.Of(repository), images, maps.Equal)
-	if !same {
+	defer l.mu.Unlock()
+	if !maps.EqualFunc(l.published.Of(repository), images, maps.Equal) {
 		repositories := maps.Clone(l.published.repositories)
 		repositories[repository] = images
 		maps.DeleteFunc(repositories, func(_ string, known Packages) bool { return len(known) == 0 })
 		l.published = &Published{repositories}
-	}
-	l.mu.Unlock()
-	if !same {
-		l.changed()
+		loop.Wake(l.changed)
 	}
 	return err
 }

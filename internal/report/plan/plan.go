@@ -76,7 +76,7 @@ type trial struct {
 
 func newTrial(basis Basis, fork *store.Store, inUse sync.Sources) *trial {
 	// Nothing polls or publishes in a trial, so its ledgers have nobody to wake.
-	ledgers := served.Ledgers{Ages: ledger.New(fork, slog.New(slog.DiscardHandler), func() {}), Images: redirect.OpenLedger(fork, func() {})}
+	ledgers := served.Ledgers{Ages: ledger.New(fork, slog.New(slog.DiscardHandler), func() {}), Images: redirect.OpenLedger(fork)}
 	ledgers.Ages.Inherit(basis.Ages)
 	return &trial{Build: &build.Build{Sources: inUse}, engine: basis.Engine, fork: fork, ledgers: ledgers, history: basis.History.Fork(fork)}
 }
