@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"catalogsync/internal/app"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/redact"
 )
@@ -24,7 +25,7 @@ func addReportFlags(command *cobra.Command) reportFlags {
 // failure keeps an error from passing for a difference. diff(1) has the same codes.
 func (f reportFlags) failure(err error) error {
 	if *f.exitCode {
-		return usageError{err}
+		return app.Usage(err)
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/config"
-	"catalogsync/internal/daemon"
+	"catalogsync/internal/app"
 	"catalogsync/internal/limit"
 )
 
@@ -47,11 +47,12 @@ func diffCommand() *cobra.Command {
 		if err := errors.Join(beforeErr, afterErr); err != nil {
 			return report.failure(err)
 		}
-		changes, err := daemon.Compare(command.Context(), before, after, limits, log)
+		changes, err := app.Compare(command.Context(), before, after, limits, log)
 		if err != nil {
 			return report.failure(fmt.Errorf("diff: %w", err))
 		}
-		if err := report.print(changes, "Difference", "Not compared"); len(changes.Unknowns) == 0 {
+		err = report.print(changes, "Difference", "Not compared")
+		if len(changes.Unknowns) == 0 {
 			return err
 		}
 		return report.failure(errors.New("diff: a part of a catalog failed to load, so the comparison is incomplete"))
@@ -69,8 +70,9 @@ func operand(name, argument string, access config.Source) (config.Source, error)
 		s.Path, err = filepath.Abs(argument)
 		return s, err
 	}
-	// The argument is not quoted if it may hold a password.
-	if s.Image = image; s.Check() != nil {
+	s.Image = image
+	if s.Check() != nil {
+		// The argument is not quoted if it may hold a password.
 		if strings.Contains(argument, "@") {
 			argument = "the argument"
 		}

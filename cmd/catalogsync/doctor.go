@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,11 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/config"
-	"catalogsync/internal/daemon"
+	"catalogsync/internal/app"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/doctor"
 	"catalogsync/internal/status"
-	"catalogsync/internal/store"
 	"catalogsync/internal/words"
 )
 
@@ -58,16 +56,18 @@ func doctorCommand() *cobra.Command {
 		}
 		catalogs, unavailable := request.catalogs(command.Context(), cfg, logs.logger())
 		report := doctor.Examine(objects, catalogs, unavailable)
-		switch err := printReport(output, report, func(w io.Writer) { printRisks(w, report) }); {
-		case err != nil:
+		if err := printReport(output, report, func(w io.Writer) { printRisks(w, report) }); err != nil {
 			return err
+		}
+		switch {
 		case objects.Failure() != nil:
 			return fmt.Errorf("read the cluster: %w", redact.Error(objects.Failure()))
 		case unavailable != nil && !errors.Is(unavailable, errNoCatalogs):
 			// A pipeline that asked for these checks must not pass without them.
 			return fmt.Errorf("read the catalogs: %w", unavailable)
 		case len(report.Unsynced) > 0:
-			return fmt.Errorf("the Subscriptions to %s were not checked, since a source has never been synced; run `catalogsync sync` first", strings.Join(report.Unsynced, ", "))
+			return fmt.Errorf("the Subscriptions to %s were not checked, since a source has never been synced; run `catalogsync sync` first",
+				strings.Join(report.Unsynced, ", "))
 		case len(report.Risks) > 0:
 			return errReported
 		}
@@ -80,13 +80,13 @@ func (r doctorRequest) objects(ctx context.Context) (*doctor.Objects, error) {
 	if len(r.files) > 0 {
 		objects, err := doctor.ReadFiles(r.files, os.Stdin, r.namespace)
 		if err != nil {
-			return nil, usageError{err}
+			return nil, app.Usage(err)
 		}
 		return objects, nil
 	}
 	client, err := doctor.Connect(r.kubeconfig)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, app.Usage(err)
 	}
 	objects, err := doctor.ReadCluster(ctx, client, r.namespace)
 	return objects, redact.Error(err)
@@ -96,17 +96,12 @@ func (r doctorRequest) catalogs(ctx context.Context, cfg *config.Config, log *sl
 	if cfg == nil && r.server == "" {
 		return nil, errNoCatalogs
 	}
-	if cfg == nil {
-		return daemonClient{Server: r.server}.Graphs(ctx)
-	}
-	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: true})
-	if errors.Is(err, store.ErrLocked) {
-		return daemonClient{Server: cmp.Or(r.server, cfg.Listen.HTTP)}.Graphs(ctx)
-	} else if err != nil {
+	backend, err := app.Open(ctx, app.Target{Config: cfg, Server: r.server}, log)
+	if err != nil {
 		return nil, err
 	}
-	defer core.Close()
-	return core.GraphsUnder(cfg), nil
+	defer backend.Close()
+	return backend.Graphs(ctx)
 }
 
 func printRisks(w io.Writer, report doctor.Report) {

@@ -2,23 +2,16 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"catalogsync/internal/daemon"
+	"catalogsync/internal/app"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
-	"catalogsync/internal/status"
-	"catalogsync/internal/store"
 	"catalogsync/internal/words"
 )
 
@@ -28,69 +21,19 @@ func explainCommand() *cobra.Command {
 		Short: "Say why a package or a version is or is not served, and where it upgrades to",
 		Args:  cobra.ExactArgs(1),
 	}
-	output, logs := addOutputFlag(command), addLogFlags(command, slog.LevelWarn)
-	var server string
-	var file configFlag
-	command.Flags().StringVar(&server, "server", "", "ask the daemon at this `URL` (default "+defaultServer+")")
-	command.Flags().StringVarP(&file.path, "config", "c", "", "ask this config `file`'s store, or the daemon that holds it")
+	backend, output := addBackendFlags(command), addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		question, err := explain.ParseQuestion(args[0])
 		if err != nil {
-			return usageError{fmt.Errorf("%q: %w", args[0], err)}
+			return app.Usage(fmt.Errorf("%q: %w", args[0], err))
 		}
-		var answer explain.Answer
-		if file.path == "" {
-			answer, err = daemonClient{Server: cmp.Or(server, defaultServer)}.Explain(command.Context(), question)
-		} else {
-			answer, err = explainFromStore(command.Context(), file, server, question, logs.logger())
-		}
+		answer, err := ask(command.Context(), backend, app.Backend.Explain, question)
 		if err != nil {
 			return err
 		}
 		return printReport(output, answer, func(w io.Writer) { printAnswer(w, answer) })
 	}
 	return command
-}
-
-func explainFromStore(ctx context.Context, file configFlag, server string, question explain.Question, log *slog.Logger) (explain.Answer, error) {
-	cfg, err := file.load()
-	if err != nil {
-		return explain.Answer{}, err
-	}
-	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: true, Lifetime: ctx})
-	if errors.Is(err, store.ErrLocked) {
-		return daemonClient{Server: cmp.Or(server, cfg.Listen.HTTP)}.Explain(ctx, question)
-	} else if err != nil {
-		return explain.Answer{}, err
-	}
-	defer core.Close()
-	answer, err := core.Explain(question)
-	if err != nil {
-		return answer, unknownCatalog(question.Catalog, core.Status())
-	}
-	return answer, nil
-}
-
-// Explain asks the daemon about a package or a version.
-func (c daemonClient) Explain(ctx context.Context, question explain.Question) (explain.Answer, error) {
-	query := url.Values{"catalog": {question.Catalog}, "package": {question.Package}, "version": {question.Version}}
-	answer, err := getJSON[explain.Answer](ctx, c, "/api/v1/explain?"+query.Encode())
-	if refused, ok := errors.AsType[daemonError](err); !ok || refused.code != http.StatusNotFound {
-		return answer, err
-	}
-	state, err := c.Status(ctx)
-	if err != nil {
-		return answer, err
-	}
-	return answer, unknownCatalog(question.Catalog, state)
-}
-
-func unknownCatalog(name string, state status.Status) error {
-	var names []string
-	for _, served := range state.Catalogs {
-		names = append(names, served.Name)
-	}
-	return usageError{fmt.Errorf("%w: %q; there are: %s", explain.ErrUnknownCatalog, name, redact.Line(strings.Join(names, ", ")))}
 }
 
 func printAnswer(w io.Writer, answer explain.Answer) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,11 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"catalogsync/config"
-	"catalogsync/internal/daemon"
+	"catalogsync/internal/app"
 	"catalogsync/internal/output/export"
 	"catalogsync/internal/redact"
-	"catalogsync/internal/store"
 	"catalogsync/internal/words"
 )
 
@@ -46,41 +43,18 @@ func exportCommand() *cobra.Command {
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("catalog"), command.MarkFlagRequired("dir")))
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if request.Removed && !request.Archives {
-			return usageError{errors.New("--removed needs --archives")}
+			return app.Usage(errors.New("--removed needs --archives"))
 		}
 		cfg, err := file.load()
 		if err != nil {
 			return err
 		}
-		var stream io.ReadCloser
-		core, err := daemon.Open(cfg, logs.logger(), daemon.OpenOptions{Dry: true})
-		if errors.Is(err, store.ErrLocked) {
-			stream, err = exportFromDaemon(command.Context(), cfg, server, request)
-		} else if err == nil {
-			defer core.Close()
-			stream, err = exportFromStore(core, request)
+		backend, err := app.Open(command.Context(), app.Target{Config: cfg, Server: server, TokenFile: cfg.WebhookTokenFile}, logs.logger())
+		if err == nil {
+			defer backend.Close()
+			err = saveExport(command.Context(), backend, request, dir, output)
 		}
 		if err != nil {
-			return fmt.Errorf("export %s: %w", request.Catalog, err)
-		}
-		defer stream.Close()
-		result, err := export.Save(dir, request.Archives, stream)
-		if err == nil {
-			err = printReport(output, exportReport{request.Catalog, dir, result.Written, result.Deleted, result.Kept}, func(w io.Writer) {
-				noun := "package"
-				if request.Archives {
-					noun = "archive"
-				}
-				fmt.Fprintf(w, "Wrote %s to %s.\n", words.Count(result.Written, noun), dir)
-				if result.Deleted > 0 {
-					fmt.Fprintf(w, "Deleted %s of an earlier export.\n", words.Count(result.Deleted, noun))
-				}
-				for _, name := range result.Kept {
-					fmt.Fprintln(w, "  kept "+redact.Line(name))
-				}
-			})
-		}
-		if err = errors.Join(err, result.Problems); err != nil {
 			return fmt.Errorf("export %s: %w", request.Catalog, err)
 		}
 		return nil
@@ -88,19 +62,30 @@ func exportCommand() *cobra.Command {
 	return command
 }
 
-func exportFromDaemon(ctx context.Context, cfg *config.Config, server string, request export.Request) (io.ReadCloser, error) {
-	client, err := newClient(ctx, cmp.Or(server, cfg.Listen.HTTP), cfg.WebhookTokenFile)
+func saveExport(ctx context.Context, backend app.Backend, request export.Request, dir string, output *choice) error {
+	stream, err := backend.Export(ctx, request)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return client.Export(ctx, request)
+	defer stream.Close()
+	result, err := export.Save(dir, request.Archives, stream)
+	if err == nil {
+		report := exportReport{request.Catalog, dir, result.Written, result.Deleted, result.Kept}
+		err = printReport(output, report, func(w io.Writer) { report.print(w, request.Archives) })
+	}
+	return errors.Join(err, result.Problems)
 }
 
-func exportFromStore(core *daemon.Core, request export.Request) (io.ReadCloser, error) {
-	if core.Catalog(request.Catalog) == nil && !request.Removed {
-		return nil, usageError{export.ErrUnknownCatalog}
+func (r exportReport) print(w io.Writer, archives bool) {
+	noun := "package"
+	if archives {
+		noun = "archive"
 	}
-	reader, writer := io.Pipe()
-	go func() { writer.CloseWithError(core.Export(writer, request)) }()
-	return reader, nil
+	fmt.Fprintf(w, "Wrote %s to %s.\n", words.Count(r.Files, noun), r.Dir)
+	if r.Deleted > 0 {
+		fmt.Fprintf(w, "Deleted %s of an earlier export.\n", words.Count(r.Deleted, noun))
+	}
+	for _, name := range r.Kept {
+		fmt.Fprintln(w, "  kept "+redact.Line(name))
+	}
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/config"
+	"catalogsync/internal/app"
 )
 
 const defaultServer = "http://127.0.0.1:8080"
@@ -45,7 +48,7 @@ func addConfigFlag(command *cobra.Command) *configFlag {
 func (f *configFlag) load() (*config.Config, error) {
 	cfg, err := config.Load(f.path)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, app.Usage(err)
 	}
 	return cfg, nil
 }
@@ -54,14 +57,48 @@ func (f *configFlag) load() (*config.Config, error) {
 func (f *configFlag) loadForDaemon() (*config.Config, error) {
 	file, err := os.Open(f.path)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, app.Usage(err)
 	}
 	defer file.Close()
 	cfg, err := config.NewWatcher(f.path).Preview(file)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, app.Usage(err)
 	}
 	return cfg, nil
+}
+
+// backendFlags say whether a command asks a daemon or a store.
+type backendFlags struct {
+	server string
+	config configFlag
+	logs   *logFlags
+}
+
+func addBackendFlags(command *cobra.Command) *backendFlags {
+	flags := &backendFlags{logs: addLogFlags(command, slog.LevelWarn)}
+	command.Flags().StringVar(&flags.server, "server", "", "ask the daemon at this `URL` (default "+defaultServer+")")
+	command.Flags().StringVarP(&flags.config.path, "config", "c", "", "ask this config `file`'s store, or the daemon that holds it")
+	return flags
+}
+
+// ask opens the backend that the flags name, and calls one of its methods.
+func ask[Q, A any](ctx context.Context, flags *backendFlags, method func(app.Backend, context.Context, Q) (A, error), question Q) (none A, err error) {
+	target := app.Target{Server: flags.server}
+	if flags.config.path == "" {
+		target.Server = cmp.Or(flags.server, defaultServer)
+	} else if target.Config, err = flags.config.load(); err != nil {
+		return none, err
+	}
+	backend, err := app.Open(ctx, target, flags.logs.logger())
+	if err != nil {
+		return none, err
+	}
+	defer backend.Close()
+	return method(backend, ctx, question)
+}
+
+func addServerFlag(command *cobra.Command) *string {
+	return command.Flags().String("server", defaultServer, "the daemon's `URL`")
 }
 
 func addOutputFlag(command *cobra.Command) *choice {

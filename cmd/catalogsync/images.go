@@ -1,26 +1,16 @@
 package main
 
 import (
-	"cmp"
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
-	"net/url"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"catalogsync/internal/daemon"
-	"catalogsync/internal/output/export"
+	"catalogsync/internal/app"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
-	"catalogsync/internal/serve/httpserver"
-	"catalogsync/internal/store"
 )
 
 func imagesCommand() *cobra.Command {
@@ -29,30 +19,20 @@ func imagesCommand() *cobra.Command {
 		Short: "List the images that a catalog needs, or write the files that mirror them",
 		Args:  cobra.NoArgs,
 	}
-	logs := addLogFlags(command, slog.LevelWarn)
+	backend := addBackendFlags(command)
 	output := &choice{string(mirror.AsList), []string{
 		string(mirror.AsList), string(mirror.AsJSON), string(mirror.AsMapping), string(mirror.AsSkopeo), string(mirror.AsIDMS),
 	}}
 	var request mirror.Request
-	var server string
-	var file configFlag
 	command.Flags().VarP(output, "output", "o", "the form of the list")
 	command.Flags().StringVar(&request.Catalog, "catalog", "", "the `name` of a source or a derived catalog")
 	command.Flags().StringVar(&request.To, "to", "", "the mirror's `prefix`, for the images that rewriteImages does not match")
-	command.Flags().StringVar(&server, "server", "", "ask the daemon at this `URL` (default "+defaultServer+")")
-	command.Flags().StringVarP(&file.path, "config", "c", "", "ask this config `file`'s store, or the daemon that holds it")
 	cobra.CheckErr(command.MarkFlagRequired("catalog"))
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		err := request.Check()
-		if err != nil {
-			return usageError{fmt.Errorf("--to: %w", err)}
+		if err := request.Check(); err != nil {
+			return app.Usage(fmt.Errorf("--to: %w", err))
 		}
-		var report *mirror.Report
-		if file.path == "" {
-			report, err = daemonClient{Server: cmp.Or(server, defaultServer)}.Images(command.Context(), request)
-		} else {
-			report, err = imagesFromStore(command.Context(), file, server, request, logs.logger())
-		}
+		report, err := ask(command.Context(), backend, app.Backend.Images, request)
 		if err != nil {
 			return err
 		}
@@ -61,54 +41,11 @@ func imagesCommand() *cobra.Command {
 	return command
 }
 
-func imagesFromStore(ctx context.Context, file configFlag, server string, request mirror.Request, log *slog.Logger) (*mirror.Report, error) {
-	cfg, err := file.load()
-	if err != nil {
-		return nil, err
-	}
-	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: true, Lifetime: ctx})
-	if errors.Is(err, store.ErrLocked) {
-		return daemonClient{Server: cmp.Or(server, cfg.Listen.HTTP)}.Images(ctx, request)
-	} else if err != nil {
-		return nil, err
-	}
-	defer core.Close()
-	report, err := core.ImagesUnder(ctx, cfg, request)
-	if errors.Is(err, export.ErrUnknownCatalog) {
-		return nil, unknownCatalog(request.Catalog, core.Status())
-	}
-	return report, err
-}
-
-// Images asks the daemon for the images that a catalog needs.
-func (c daemonClient) Images(ctx context.Context, request mirror.Request) (*mirror.Report, error) {
-	query := url.Values{"catalog": {request.Catalog}, "to": {request.To}}
-	body, err := c.send(ctx, http.MethodGet, "/api/v1/images?"+query.Encode(), nil, httpserver.ImagesTimeout+10*time.Second)
-	if refused, ok := errors.AsType[daemonError](err); ok && refused.code == http.StatusNotFound {
-		state, err := c.Status(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return nil, unknownCatalog(request.Catalog, state)
-	} else if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	var report mirror.Report
-	if err := json.NewDecoder(body).Decode(&report); err != nil {
-		return nil, fmt.Errorf("the server does not answer as catalogsync does: %w", err)
-	} else if report.Catalog != request.Catalog {
-		// Any JSON object would otherwise pass for a catalog that needs nothing.
-		return nil, errors.New("the server does not answer as catalogsync does: its reply is not about that catalog")
-	}
-	return &report, nil
-}
-
 func printImages(report *mirror.Report, format mirror.Format) error {
 	output, err := report.Render(format)
 	printWarnings(slices.Concat(report.Warnings, output.Warnings))
 	if errors.Is(err, mirror.ErrNoDestination) {
-		return usageError{err}
+		return app.Usage(err)
 	} else if err != nil {
 		return err
 	}

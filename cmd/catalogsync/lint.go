@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/app"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
@@ -44,10 +45,11 @@ func lintCommand() *cobra.Command {
 		failed := false
 		for _, path := range paths {
 			if _, err := os.Stat(path); err != nil {
-				return usageError{err}
+				return app.Usage(err)
 			}
 			report := lintPath(path, options)
-			reports, failed = append(reports, report), failed || catalog.HasError(report.Findings) || (options.Strict && len(report.Findings) > 0)
+			reports = append(reports, report)
+			failed = failed || catalog.HasError(report.Findings) || (options.Strict && len(report.Findings) > 0)
 		}
 		err := printReport(output, reports, func(w io.Writer) {
 			for _, report := range reports {
@@ -93,7 +95,8 @@ func (r lintReport) print(w io.Writer) {
 	for _, pkg := range r.Packages {
 		fmt.Fprintf(w, "%s: package %s, default channel %s\n", r.Path, pkg.Name, pkg.DefaultChannel)
 		for _, channel := range pkg.Channels {
-			fmt.Fprintln(w, "  "+redact.Line(fmt.Sprintf("channel %s: head %s, %s", channel.Name, channel.Head().Name, words.Count(len(channel.Entries), "bundle"))))
+			line := fmt.Sprintf("channel %s: head %s, %s", channel.Name, channel.Head().Name, words.Count(len(channel.Entries), "bundle"))
+			fmt.Fprintln(w, "  "+redact.Line(line))
 		}
 	}
 	printFindings(w, r.Findings)

@@ -12,6 +12,7 @@ import (
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/spf13/cobra"
 
+	"catalogsync/internal/app"
 	"catalogsync/internal/version"
 )
 
@@ -22,9 +23,6 @@ const (
 
 // The rest of a memory limit is left for the program's own pages, and for the files that it reads and writes.
 const heapShareOfLimit = 0.75
-
-// usageError is a mistake in the arguments or the config.
-type usageError struct{ error }
 
 // errReported fails a command whose output has already said why.
 var errReported = errors.New("failed")
@@ -69,7 +67,7 @@ func execute() int {
 	if !started {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
 	}
-	if _, misuse := errors.AsType[usageError](err); misuse || !started {
+	if app.IsUsage(err) || !started {
 		return exitUsage
 	}
 	return exitFailed

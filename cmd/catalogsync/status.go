@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/app"
 	"catalogsync/internal/status"
 	"catalogsync/internal/words"
 )
@@ -19,7 +20,11 @@ func statusCommand() *cobra.Command {
 	server, output := addServerFlag(command), addOutputFlag(command)
 	findings := command.Flags().Bool("findings", false, "list every finding")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		state, err := daemonClient{Server: *server}.Status(command.Context())
+		client, err := app.NewClient(command.Context(), *server, "")
+		if err != nil {
+			return err
+		}
+		state, err := client.Status(command.Context())
 		if err != nil {
 			return err
 		}
@@ -41,7 +46,8 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 		if s.Loading() {
 			s.Message = "still loading: " + s.Progress.String()
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n", s.Name, s.Phase, when(s.LastSuccess), when(s.NextPoll), s.Count(catalog.Error), s.Count(catalog.Warning), s.Message)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n",
+			s.Name, s.Phase, when(s.LastSuccess), when(s.NextPoll), s.Count(catalog.Error), s.Count(catalog.Warning), s.Message)
 	}
 	fmt.Fprintln(table, "\nCATALOG\tPACKAGES\tBUNDLES\tDIGEST\tMISSING")
 	for _, c := range state.Catalogs {

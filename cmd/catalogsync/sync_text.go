@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/app"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
@@ -25,7 +27,7 @@ type syncPrinter struct {
 	counted bool
 }
 
-func (p *syncPrinter) print(r syncReport) {
+func (p *syncPrinter) print(r app.SyncReport) {
 	for i, source := range r.Sources {
 		counts := map[diff.Kind]int{}
 		for _, change := range source.Changes {
@@ -33,7 +35,7 @@ func (p *syncPrinter) print(r syncReport) {
 		}
 		fmt.Fprintf(p.w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
 			counts[diff.Added], counts[diff.Updated], counts[diff.Removed], words.Count(r.Catalogs[i].Packages, "package"))
-		p.changes(source.Changes, r.changesTo(source.Name))
+		p.changes(source.Changes, changesTo(r, source.Name))
 		isAlsoAFinding := slices.ContainsFunc(source.Findings, func(f catalog.Finding) bool { return f.Repository == "" && f.Message == source.Message })
 		if (source.Phase == status.Failed || source.Paused) && !isAlsoAFinding {
 			fmt.Fprintln(p.w, "  "+source.Message)
@@ -45,7 +47,7 @@ func (p *syncPrinter) print(r syncReport) {
 		}
 	}
 	for _, c := range r.Catalogs[len(r.Sources):] {
-		details := r.changesTo(c.Name)
+		details := changesTo(r, c.Name)
 		if len(details)+len(c.Findings) > 0 || c.Publish != nil {
 			fmt.Fprintf(p.w, "catalog %s:\n", c.Name)
 		}
@@ -54,7 +56,8 @@ func (p *syncPrinter) print(r syncReport) {
 			changes = append(changes, diff.Change{Package: pkg.Name, Kind: pkg.Kind, From: pkg.From, To: pkg.To})
 		}
 		p.changes(changes, details)
-		if p.findings(c.Findings); c.Publish != nil {
+		p.findings(c.Findings)
+		if c.Publish != nil {
 			printPublished(p.w, *c.Publish, c.KeptInImage)
 		}
 	}
@@ -71,7 +74,7 @@ func (p *syncPrinter) print(r syncReport) {
 	}
 }
 
-func (r syncReport) changesTo(catalog string) []diff.Package {
+func changesTo(r app.SyncReport, catalog string) []diff.Package {
 	if i := slices.IndexFunc(r.Changes, func(c diff.Catalog) bool { return c.Name == catalog }); i >= 0 {
 		return r.Changes[i].Packages
 	}
@@ -88,7 +91,8 @@ func (p *syncPrinter) changes(changes []diff.Change, details []diff.Package) {
 		}
 		// A change that may strand a cluster is never only counted.
 		if !p.all && len(detail.Risks) == 0 {
-			if seen[change.Kind]++; seen[change.Kind] > changesListed {
+			seen[change.Kind]++
+			if seen[change.Kind] > changesListed {
 				continue
 			}
 		}
@@ -127,7 +131,8 @@ func (p *syncPrinter) rest(indent string, rest int, what string) {
 // findings lists the errors, and the warnings that are the admin's to mend. The packages' own warnings are counted by code.
 func (p *syncPrinter) findings(findings []catalog.Finding) {
 	if p.all {
-		printFindings(p.w, slices.SortedStableFunc(slices.Values(findings), func(a, b catalog.Finding) int { return strings.Compare(string(a.Severity), string(b.Severity)) }))
+		errorsFirst := func(a, b catalog.Finding) int { return cmp.Compare(a.Severity, b.Severity) }
+		printFindings(p.w, slices.SortedStableFunc(slices.Values(findings), errorsFirst))
 		return
 	}
 	counts := map[catalog.Severity][]string{}

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"catalogsync/config"
-	"catalogsync/internal/source/credentials"
+	"catalogsync/internal/app"
 )
 
 func triggerCommand() *cobra.Command {
@@ -20,9 +18,9 @@ func triggerCommand() *cobra.Command {
 	tokenFile := command.Flags().String("token-file", "", "the `file` with the webhook token, if the daemon has one")
 	allowRemovals := command.Flags().Bool("allow-removals", false, "let held removals through, once")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		client, err := newClient(command.Context(), *server, *tokenFile)
+		client, err := app.NewClient(command.Context(), *server, *tokenFile)
 		if err != nil {
-			return usageError{err}
+			return err
 		}
 		if err := client.Trigger(command.Context(), args[0], *allowRemovals); err != nil {
 			return fmt.Errorf("trigger %s: %w", args[0], err)
@@ -31,13 +29,4 @@ func triggerCommand() *cobra.Command {
 		return nil
 	}
 	return command
-}
-
-func addServerFlag(command *cobra.Command) *string {
-	return command.Flags().String("server", defaultServer, "the daemon's `URL`")
-}
-
-func newClient(ctx context.Context, server, tokenFile string) (daemonClient, error) {
-	token, err := credentials.Reader{}.Read(ctx, config.Token{File: tokenFile}, "")
-	return daemonClient{Server: server, Token: token}, err
 }

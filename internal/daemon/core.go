@@ -34,6 +34,8 @@ type Core struct {
 	credentials credentials.Reader
 	log         *slog.Logger
 	opened      time.Time
+	// config is the file's config that is in use, without the legacy objects.
+	config atomic.Pointer[config.Config]
 	// atOpening is set only by Open.
 	atOpening history.State
 	// kubeClient is nil outside a cluster.
@@ -48,8 +50,10 @@ type Core struct {
 // OpenOptions says how a command uses the store.
 type OpenOptions struct {
 	// Dry leaves the store as it is.
-	Dry      bool
-	Progress func(found, done int)
+	Dry bool
+	// AsLastServed applies no config, so that PlanStored can compare it with what the store last served.
+	AsLastServed bool
+	Progress     func(found, done int)
 	// Lifetime, if set, cuts short the loading of the store when it ends.
 	Lifetime context.Context
 }
@@ -59,6 +63,9 @@ func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, err
 	core := &Core{log: log, opened: time.Now().UTC()}
 	if err := core.open(cfg, options, nobody{}); err != nil {
 		return nil, err
+	}
+	if options.AsLastServed {
+		return core, nil
 	}
 	core.atOpening = core.History()
 	if err := core.Apply(core.legacy.Extend(cfg)); err != nil {
@@ -85,6 +92,7 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 	if err != nil {
 		return err
 	}
+	c.config.Store(cfg)
 	c.prepareCluster(cfg.Kubernetes)
 	c.lifetime = cmp.Or(options.Lifetime, context.Background())
 	var unreadable error

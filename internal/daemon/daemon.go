@@ -59,7 +59,6 @@ type daemon struct {
 
 	// configuring orders changes to the config and to the legacy objects.
 	configuring stdsync.Mutex
-	config      atomic.Pointer[config.Config]
 	configError atomic.Pointer[string]
 	// restartNeeded has the keys whose change in the file waits for a restart.
 	restartNeeded atomic.Pointer[[]string]
@@ -73,7 +72,6 @@ type daemon struct {
 func Run(ctx context.Context, options Options) error {
 	cfg := options.Config
 	d := &daemon{Core: Core{log: options.Log}, watcher: options.Watcher, planning: make(chan struct{}, 1)}
-	d.config.Store(cfg)
 	ctx, stop := d.outlast(ctx, cfg.Listen.ShutdownDelay)
 	defer stop()
 	d.configError.Store(new(""))
@@ -115,7 +113,10 @@ func Run(ctx context.Context, options Options) error {
 		grpcServer.Close()
 		return err
 	}
-	httpServer := httpserver.NewServer(d, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), d.log)
+	httpServer := httpserver.NewServer(httpserver.Options{
+		Reports: d, Content: d, Control: d, Pages: d, WebhookToken: d.WebhookToken,
+		Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), Log: d.log,
+	})
 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

@@ -38,7 +38,7 @@ func (c *Core) exportContent(name string, removed bool) (*export.Content, error)
 	content := c.Content(name)
 	if content == nil {
 		if !removed || !slices.Contains(c.store.SourceNames(), name) {
-			return nil, export.ErrUnknownCatalog
+			return nil, c.UnknownCatalog(name)
 		}
 		source := guard.Source{Name: name, MaxRemovalPercent: config.DefaultSource().MaxRemovalPercent}
 		empty := catalog.NewSnapshot(nil)

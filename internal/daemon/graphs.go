@@ -11,9 +11,9 @@ import (
 	"catalogsync/internal/status"
 )
 
-// GraphsUnder returns every catalog's upgrade graphs, with the namespaces that the config gives them.
-func (c *Core) GraphsUnder(cfg *config.Config) []status.Graphs {
-	sources := c.engine.Statuses()
+// Graphs returns every catalog's upgrade graphs, with the namespaces that the config gives them.
+func (c *Core) Graphs() []status.Graphs {
+	cfg, sources := c.config.Load(), c.engine.Statuses()
 	all := []status.Graphs{}
 	for _, served := range c.Catalogs() {
 		graphs := status.Graphs{
@@ -46,8 +46,6 @@ func catalogNamespace(served *build.Catalog, cfg *config.Config) string {
 	}
 	return cmp.Or(served.Config.TargetNamespace, cfg.Kubernetes.CatalogNamespace, cfg.Kubernetes.Namespace)
 }
-
-func (d *daemon) Graphs() []status.Graphs { return d.GraphsUnder(d.config.Load()) }
 
 func (d *daemon) Unannounced(served *build.Catalog) bool {
 	return source.Unannounced(d.config.Load().Sources, served.Name)

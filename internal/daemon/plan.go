@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
@@ -15,15 +14,11 @@ import (
 	"catalogsync/internal/serve/httpserver"
 )
 
-// PlanAgainstStore says how the catalogs under a config would differ from those that its store last served. It only reads the store.
-func PlanAgainstStore(ctx context.Context, cfg *config.Config, log *slog.Logger) (diff.Report, error) {
-	core := &Core{log: log}
-	if err := core.open(cfg, OpenOptions{Dry: true}, nobody{}); err != nil {
-		return diff.Report{}, err
-	}
-	defer core.Close()
-	report, err := core.Plan(ctx, core.legacy.Extend(cfg))
-	if !core.History().Begun() && len(core.store.SourceNames()) == 0 {
+// PlanStored says how the catalogs under the config would differ from those that the store last served. The core must be opened AsLastServed.
+func (c *Core) PlanStored(ctx context.Context) (diff.Report, error) {
+	cfg := c.config.Load()
+	report, err := c.Plan(ctx, c.legacy.Extend(cfg))
+	if !c.History().Begun() && len(c.store.SourceNames()) == 0 {
 		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: "nothing is stored in " + cfg.DataDir + "; if a daemon runs elsewhere, name it with --server"})
 	}
 	return report, err

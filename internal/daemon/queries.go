@@ -2,13 +2,19 @@ package daemon
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 
+	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/build"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
 	"catalogsync/internal/output/export"
+	"catalogsync/internal/output/mirror"
+	"catalogsync/internal/redact"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/plan"
@@ -49,10 +55,36 @@ func (c *Core) Content(name string) *export.Content {
 	return export.ContentOf(c.served.Current(), name, c.History())
 }
 
-// Explain says why a package or a version is or is not served. It fails only with explain.ErrUnknownCatalog.
+// UnknownCatalog returns the error for a name that no catalog has.
+func (c *Core) UnknownCatalog(name string) error {
+	var names []string
+	for _, each := range c.Catalogs() {
+		names = append(names, each.Name)
+	}
+	return fmt.Errorf("%w: %q; there are: %s", status.ErrUnknownCatalog, name, redact.Line(strings.Join(names, ", ")))
+}
+
+// Explain says why a package or a version is or is not served. It fails only with status.ErrUnknownCatalog.
 func (c *Core) Explain(question explain.Question) (explain.Answer, error) {
 	statuses := c.engine.Statuses()
-	return explain.Explain(c.served.Current(), statuses, question)
+	answer, err := explain.Explain(c.served.Current(), statuses, question)
+	if err != nil {
+		return answer, c.UnknownCatalog(question.Catalog)
+	}
+	return answer, nil
+}
+
+// Images lists the images that a catalog needs.
+func (c *Core) Images(ctx context.Context, request mirror.Request) (*mirror.Report, error) {
+	content := c.Content(request.Catalog)
+	if content == nil {
+		return nil, c.UnknownCatalog(request.Catalog)
+	}
+	report, err := mirror.List(ctx, request, content, c.config.Load())
+	if errors.Is(err, catalog.ErrDamaged) {
+		c.Repair()
+	}
+	return report, err
 }
 
 // Gaps says what a catalog lacks, by package. With inherit, a derived catalog's has its sources' findings too.

@@ -2,6 +2,7 @@
 package status
 
 import (
+	"errors"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -9,6 +10,9 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/words"
 )
+
+// ErrUnknownCatalog means that a request names no catalog. A daemon answers it with 404.
+var ErrUnknownCatalog = errors.New("no such catalog")
 
 // Phase is the state of a source.
 type Phase string

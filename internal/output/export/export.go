@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"hash"
 	"io"
 	"slices"
@@ -15,9 +14,6 @@ import (
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 )
-
-// ErrUnknownCatalog means that neither the config nor the store has the name.
-var ErrUnknownCatalog = errors.New("no such catalog")
 
 // FBC writes a catalog as JSON lines.
 func FBC(w io.Writer, snapshot *catalog.Snapshot) error {

@@ -14,9 +14,6 @@ import (
 	"catalogsync/internal/status"
 )
 
-// ErrUnknownCatalog means that the question names no catalog of the config.
-var ErrUnknownCatalog = errors.New("no such catalog")
-
 // Question is about a package or, with Version, one of its bundles. Version may also be a bundle's name.
 type Question struct{ Catalog, Package, Version string }
 
@@ -32,11 +29,11 @@ func ParseQuestion(text string) (Question, error) {
 	return q, nil
 }
 
-// Explain answers a question about a build. statuses say how the polling of its sources stands. It fails only with ErrUnknownCatalog.
+// Explain answers a question about a build. statuses say how the polling of its sources stands. It fails only with status.ErrUnknownCatalog.
 func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, error) {
 	c := b.Catalog(q.Catalog)
 	if c == nil {
-		return Answer{}, ErrUnknownCatalog
+		return Answer{}, status.ErrUnknownCatalog
 	}
 	in := inquiry{Catalog: c, FirstSeen: b.Facts.FirstSeen, pkg: q.Package, version: version(q.Version), absences: c.Curation.AbsencesOf(q.Package)}
 	for _, state := range b.SourcesOf(c) {

@@ -1,8 +1,10 @@
 package httpserver
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/netip"
@@ -11,13 +13,19 @@ import (
 	"strings"
 )
 
-// privileged wants the webhook token, or a loopback caller if there is no token.
-func (r routes) privileged(next http.HandlerFunc) http.HandlerFunc {
+// access decides who may call a route.
+type access struct {
+	token func(ctx context.Context) (string, error)
+	log   *slog.Logger
+}
+
+// privileged requires the webhook token, or a loopback caller if there is no token.
+func (a access) privileged(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
-		token, err := r.daemon.WebhookToken(request.Context())
+		token, err := a.token(request.Context())
 		switch {
 		case err != nil:
-			r.log.Error("cannot read webhookTokenFile", "error", err)
+			a.log.Error("cannot read webhookTokenFile", "error", err)
 			http.Error(w, "the daemon cannot read its webhookTokenFile", http.StatusInternalServerError)
 		case token == "" && !isLoopbackCaller(request):
 			http.Error(w, "set webhookTokenFile to allow callers other than loopback, which must ask for localhost or a loopback address, "+
@@ -54,12 +62,12 @@ func isLoopbackCaller(request *http.Request) bool {
 }
 
 // refuseRebinding keeps a web page from reading a loopback port, or a port-forward, by pointing its own name at that address.
-func (r routes) refuseRebinding(next http.Handler) http.Handler {
+func (a access) refuseRebinding(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		// A page can set most headers, but browsers forbid it to set Via.
 		mayBePage := arrivedOnLoopback(request) && isPublicName(hostOf(request)) && request.Header.Get("Via") == ""
 		isProbe := request.URL.Path == "/healthz" || request.URL.Path == "/readyz"
-		if mayBePage && !isProbe && !r.holdsToken(request) {
+		if mayBePage && !isProbe && !a.holdsToken(request) {
 			http.Error(w, "on loopback, ask for localhost or an IP address; a proxy that passes on another name must add a Via header", http.StatusForbidden)
 			return
 		}
@@ -67,8 +75,8 @@ func (r routes) refuseRebinding(next http.Handler) http.Handler {
 	})
 }
 
-func (r routes) holdsToken(request *http.Request) bool {
-	token, err := r.daemon.WebhookToken(request.Context())
+func (a access) holdsToken(request *http.Request) bool {
+	token, err := a.token(request.Context())
 	return err == nil && token != "" && hasToken(request, token)
 }
 
@@ -87,10 +95,10 @@ func isLoopbackHost(host string) bool {
 	return host == "localhost" || host == "" || (err == nil && (address.IsLoopback() || address.IsUnspecified()))
 }
 
-// privateSuffixes end names that no stranger can register.
+// privateSuffixes end names that cannot be registered in public DNS.
 var privateSuffixes = []string{".localhost", ".svc", ".cluster.local", ".internal"}
 
-// isPublicName reports whether a stranger's DNS server could answer for a host.
+// isPublicName reports whether a public DNS server could answer for a host.
 func isPublicName(host string) bool {
 	_, err := netip.ParseAddr(host)
 	isPrivate := slices.ContainsFunc(privateSuffixes, func(suffix string) bool { return strings.HasSuffix(host, suffix) })

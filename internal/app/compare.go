@@ -1,4 +1,4 @@
-package daemon
+package app
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/daemon"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/status"
@@ -24,7 +25,8 @@ func Compare(ctx context.Context, before, after config.Source, limits config.Lim
 		return diff.Report{}, err
 	}
 	defer os.Remove(empty)
-	core, err := Open(&config.Config{DataDir: empty, Limits: limits, Sources: []config.Source{before, after}}, log, OpenOptions{Dry: true, Lifetime: ctx})
+	cfg := &config.Config{DataDir: empty, Limits: limits, Sources: []config.Source{before, after}}
+	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: true, Lifetime: ctx})
 	if err != nil {
 		return diff.Report{}, err
 	}
@@ -59,7 +61,8 @@ func compareLoaded(before, after loaded) diff.Report {
 	var findings []catalog.Finding
 	for _, side := range []loaded{before, after} {
 		for _, found := range side.Findings {
-			if found.Message = side.Name + ": " + found.Message; found.Severity == catalog.Error {
+			found.Message = side.Name + ": " + found.Message
+			if found.Severity == catalog.Error {
 				unknowns = append(unknowns, diff.Unknown{Package: found.Repository, Message: fmt.Sprintf("%s [%s]", found.Message, found.Code)})
 			} else if found.Code == finding.EmptySource {
 				findings = append(findings, found)
@@ -75,14 +78,16 @@ func compareLoaded(before, after loaded) diff.Report {
 			lacks diff.Kind
 		}{{before, diff.Added}, {after, diff.Removed}} {
 			if side.hasUnparsedFile() && p.HasWholePart(side.lacks) {
-				unknowns = append(unknowns, diff.Unknown{Package: p.Name, Message: fmt.Sprintf("%s: %s: what it lacks of this package may be in a file that cannot be parsed", side.Name, p.Name)})
+				message := fmt.Sprintf("%s: %s: what it lacks of this package may be in a file that cannot be parsed", side.Name, p.Name)
+				unknowns = append(unknowns, diff.Unknown{Package: p.Name, Message: message})
 				return true
 			}
 		}
 		return false
 	})
 	var changed []diff.Catalog
-	if extras := extrasDigest(before.snapshot) != extrasDigest(after.snapshot) && len(unknowns) == 0; len(changes) > 0 || extras {
+	extras := extrasDigest(before.snapshot) != extrasDigest(after.snapshot) && len(unknowns) == 0
+	if len(changes) > 0 || extras {
 		changed = []diff.Catalog{{Kind: diff.Updated, Packages: append([]diff.Package{}, changes...), OtherBlobsChanged: extras}}
 	}
 	report := diff.NewReport(changed)

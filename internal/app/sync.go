@@ -1,0 +1,77 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"catalogsync/config"
+	"catalogsync/internal/daemon"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/status"
+	"catalogsync/internal/store"
+	"catalogsync/sync"
+)
+
+// SyncOptions says how Sync polls.
+type SyncOptions struct {
+	sync.Request
+	// DryRun neither stores nor publishes.
+	DryRun bool
+	// Progress, if set, is told of items as they are found and done.
+	Progress func(found, done int)
+}
+
+// SyncReport is the result of Sync.
+type SyncReport struct {
+	DryRun   bool             `json:"dryRun"`
+	Sources  []SyncedSource   `json:"sources"`
+	Catalogs []status.Catalog `json:"catalogs"`
+	// Changes has every catalog that changed, down to its bundles and edges.
+	Changes []diff.Catalog `json:"changes"`
+	// Failed is set if a poll or a push failed, wholly or in part.
+	Failed bool `json:"-"`
+}
+
+// SyncedSource is a source's state after its poll, and the packages that the poll changed.
+type SyncedSource struct {
+	status.Source
+	Changes []diff.Change `json:"changes"`
+}
+
+// Sync polls every source of a config once, and publishes the catalogs that ask for it.
+func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slog.Logger) (SyncReport, error) {
+	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: options.DryRun, Progress: options.Progress, Lifetime: ctx})
+	if errors.Is(err, store.ErrLocked) {
+		return SyncReport{}, fmt.Errorf("%w; to have a running daemon poll now, use `catalogsync trigger SOURCE`", err)
+	} else if err != nil {
+		return SyncReport{}, err
+	}
+	defer core.Close()
+	results := core.PollAll(ctx, options.Request)
+	if ctx.Err() != nil {
+		return SyncReport{}, errors.New("interrupted; what was not finished was not stored")
+	}
+
+	state := core.Status()
+	if !options.DryRun {
+		state = core.Publish(ctx, cfg)
+	}
+	changes, err := core.ChangesSinceOpen()
+	if err != nil {
+		return SyncReport{}, err
+	}
+	report := SyncReport{DryRun: options.DryRun, Catalogs: state.Catalogs, Changes: append([]diff.Catalog{}, changes...)}
+	report.Failed = slices.ContainsFunc(state.Publishings(), func(p status.Publishing) bool { return p.Error != "" })
+	for _, source := range state.Sources {
+		synced := SyncedSource{source, []diff.Change{}}
+		if i := slices.IndexFunc(results, func(r sync.Result) bool { return r.Source == source.Name }); i >= 0 {
+			synced.Changes = append(synced.Changes, results[i].Changes...)
+			report.Failed = report.Failed || results[i].Err != nil || results[i].Incomplete
+		}
+		report.Sources = append(report.Sources, synced)
+	}
+	return report, nil
+}

@@ -1,0 +1,55 @@
+package httpserver
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"catalogsync/internal/diff"
+	"catalogsync/sync"
+)
+
+// Control is what only a running daemon can answer or do.
+type Control interface {
+	// Ready returns what the daemon is still waiting for, or nil.
+	Ready() error
+	Trigger(ctx context.Context, source string, request sync.Request) error
+	// PlanReload fails with ErrBadConfig for a config that a reload would refuse.
+	PlanReload(ctx context.Context, config io.Reader) (diff.Report, error)
+}
+
+// ErrBadConfig marks a config that a reload would refuse.
+var ErrBadConfig = errors.New("the config is not valid")
+
+type controlRoutes struct{ Control }
+
+func healthy(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }
+
+func (r controlRoutes) ready(w http.ResponseWriter, request *http.Request) {
+	if err := r.Ready(); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	healthy(w, request)
+}
+
+func (r controlRoutes) trigger(w http.ResponseWriter, request *http.Request) {
+	allowRemovals, ok := queryFlag(w, request, "allowRemovals")
+	if !ok {
+		return
+	}
+	err := r.Trigger(request.Context(), request.PathValue("name"), sync.Request{Recheck: true, AllowRemovals: allowRemovals})
+	switch {
+	case errors.Is(err, sync.ErrUnknownSource):
+		http.Error(w, err.Error(), http.StatusNotFound)
+	case err != nil:
+		http.Error(w, err.Error(), http.StatusConflict)
+	default:
+		w.WriteHeader(http.StatusAccepted)
+	}
+}
+
+func (r controlRoutes) plan(request *http.Request) (diff.Report, error) {
+	return r.PlanReload(request.Context(), request.Body)
+}
