@@ -113,7 +113,8 @@ func loadPackage(stored artifact.Package, bundles []*Bundle, pieces artifact.Rea
 	skipRanges := map[string]string{}
 	for _, position := range stored.Bundles {
 		bundle := bundles[position]
-		draft.Bundles, skipRanges[bundle.Name] = append(draft.Bundles, bundle), bundle.SkipRange
+		draft.Bundles = append(draft.Bundles, bundle)
+		skipRanges[bundle.Name] = bundle.SkipRange
 	}
 	for _, channel := range stored.Channels {
 		entries := make([]Entry, len(channel.Entries))

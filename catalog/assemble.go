@@ -29,10 +29,19 @@ type Member struct {
 	Release    string
 }
 
-// Assemble returns the packages that a source's parts make up, sorted by name.
-// The result does not depend on the order of the parts, so replicas agree.
+// Assembly is what the parts of a source make up.
+type Assembly struct {
+	// Members are sorted by name.
+	Members  []Member
+	Findings []Finding
+	// Absences say why, for each bundle that the parts hold and the members lack.
+	Absences Absences
+}
+
+// Assemble returns the packages that a source's parts make up, for a caller that assembles them only once.
 func Assemble(source string, parts []Part) ([]Member, []Finding) {
-	return new(Assembler).Assemble(source, parts)
+	assembly := new(Assembler).Assemble(source, parts)
+	return assembly.Members, assembly.Findings
 }
 
 // Assembler assembles one source again and again, and joins single bundles only for the packages whose parts have changed.
@@ -42,17 +51,16 @@ type Assembler struct {
 	previous map[string]joinResult
 }
 
-// Assemble gives the same result as the function of that name.
-func (a *Assembler) Assemble(source string, parts []Part) ([]Member, []Finding) {
-	members := make([]Member, 0, len(parts))
-	var findings []Finding
+// Assemble gives the same packages whatever the order of the parts, so replicas agree.
+func (a *Assembler) Assemble(source string, parts []Part) Assembly {
+	all := Assembly{Members: make([]Member, 0, len(parts))}
 	candidates := map[string][]candidate{}
 	for _, part := range parts {
 		for _, found := range slices.Concat(part.Artifact.findings, part.Artifact.graphFindings) {
-			findings = append(findings, found.In(part.Repository, part.Release))
+			all.Findings = append(all.Findings, found.In(part.Repository, part.Release))
 		}
 		for _, pkg := range part.Artifact.packages {
-			members = append(members, Member{pkg, source, part.Repository, part.Release})
+			all.Members = append(all.Members, Member{pkg, source, part.Repository, part.Release})
 		}
 		for _, bundle := range part.Artifact.singles {
 			name := bundle.placement.Package
@@ -63,37 +71,47 @@ func (a *Assembler) Assemble(source string, parts []Part) ([]Member, []Finding) 
 	for _, name := range slices.Sorted(maps.Keys(candidates)) {
 		result := a.previous[name]
 		if !slices.Equal(result.candidates, candidates[name]) {
-			result = join(name, candidates[name])
+			result = join(source, name, candidates[name])
 		}
-		results[name], findings = result, append(findings, result.findings...)
-		if result.member.Source = source; result.member.Package != nil {
-			members = append(members, result.member)
+		results[name] = result
+		all.Findings = append(all.Findings, result.findings...)
+		all.Absences = append(all.Absences, result.absences...)
+		if result.member.Package != nil {
+			all.Members = append(all.Members, result.member)
 		}
 	}
 	a.previous = results
-	members, clashes := settleClashes(members)
-	return members, append(findings, clashes...)
+	all.settleClashes()
+	all.Absences.Sort()
+	return all
 }
 
 // settleClashes keeps one package of each name: that of the repository with this name, or else of the first in the alphabet.
-func settleClashes(members []Member) (winners []Member, findings []Finding) {
+func (a *Assembly) settleClashes() {
 	rank := func(m Member) string {
 		if m.Repository == m.Name {
 			return ""
 		}
 		return m.Repository
 	}
-	slices.SortFunc(members, func(a, b Member) int {
+	slices.SortFunc(a.Members, func(a, b Member) int {
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(rank(a), rank(b)), strings.Compare(a.digest, b.digest))
 	})
-	winners = make([]Member, 0, len(members))
-	for _, member := range members {
+	winners := make([]Member, 0, len(a.Members))
+	for _, member := range a.Members {
 		if len(winners) == 0 || winners[len(winners)-1].Name != member.Name {
 			winners = append(winners, member)
 			continue
 		}
-		findings = append(findings, Findingf(finding.PackageClash, "package %s is served from repository %s, which also holds it; remove or exclude one",
-			member.Name, winners[len(winners)-1].Repository).In(member.Repository, member.Release))
+		winner := winners[len(winners)-1]
+		clash := Findingf(finding.PackageClash, "package %s is served from repository %s, which also holds it; remove or exclude one", member.Name, winner.Repository)
+		clash = clash.About(finding.Subject{Package: member.Name}).In(member.Repository, member.Release)
+		a.Findings = append(a.Findings, clash)
+		for _, bundle := range member.Bundles {
+			if winner.Bundle(bundle.Name) == nil {
+				a.Absences = append(a.Absences, clash.Absence(member.Source).Of(member.Name, bundle))
+			}
+		}
 	}
-	return winners, findings
+	a.Members = winners
 }

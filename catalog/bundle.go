@@ -56,7 +56,8 @@ func (b *Bundle) ContentID() string { return cmp.Or(b.contentID, b.digest) }
 // Needs returns what the bundle asks of its catalog and its cluster, without reading from disk. The caller must not change it.
 func (b *Bundle) Needs() artifact.Needs { return b.needs }
 
-func (b *Bundle) node() graph.Node {
+// Node returns the bundle as an upgrade graph knows it.
+func (b *Bundle) Node() graph.Node {
 	return graph.Node{Name: b.Name, Version: b.Version, Release: b.Release}
 }
 

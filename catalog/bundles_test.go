@@ -227,8 +227,8 @@ func TestOnlyAChangedPackageIsJoinedAgain(t *testing.T) {
 	}
 	var assembler catalog.Assembler
 	parts := []catalog.Part{part("a", "1.0.0"), part("b", "1.0.0")}
-	before, _ := assembler.Assemble("s", parts)
-	after, _ := assembler.Assemble("s", append(parts, part("b", "2.0.0")))
+	before := assembler.Assemble("s", parts).Members
+	after := assembler.Assemble("s", append(parts, part("b", "2.0.0"))).Members
 	if head := after[1].Channels[0].Head(); after[0].Package != before[0].Package || head.Name != "b.v2.0.0" || !slices.Equal(head.Inferred, []string{"b.v1.0.0"}) {
 		t.Errorf("a was joined again, or b was not: its head is %+v", head)
 	}

@@ -22,7 +22,8 @@ type candidate struct {
 }
 
 func (c candidate) findingf(code finding.Code, format string, args ...any) Finding {
-	return Findingf(code, format, args...).In(c.repository, c.release)
+	subject := finding.Subject{Package: c.placement.Package, Bundle: c.Name, Version: c.Version}
+	return Findingf(code, format, args...).About(subject).In(c.repository, c.release)
 }
 
 // edgesIn returns the bundle with the edges that it declares for a channel.
@@ -31,7 +32,7 @@ func (c candidate) edgesIn(channel string) graph.Entry {
 	if !own {
 		edges = c.placement.Edges
 	}
-	return graph.Entry{Node: c.node(), Replaces: edges.Replaces, Skips: edges.Skips, SkipRange: c.SkipRange}
+	return graph.Entry{Node: c.Node(), Replaces: edges.Replaces, Skips: edges.Skips, SkipRange: c.SkipRange}
 }
 
 // entriesOf returns the bundles with the edges that they declare for any of their channels.
@@ -80,7 +81,7 @@ func (c candidate) inSkipRange(candidates []candidate) []string {
 	}
 	var names []string
 	for _, other := range candidates {
-		if version, err := semver.ParseTolerant(other.Version); err == nil && covers(version) && graph.Compare(other.node(), c.node()) < 0 {
+		if version, err := semver.ParseTolerant(other.Version); err == nil && covers(version) && graph.Compare(other.Node(), c.Node()) < 0 {
 			names = append(names, other.Name)
 		}
 	}
@@ -101,9 +102,9 @@ func ownerOf(name string, candidates []candidate) candidate {
 	})
 }
 
-// besides reports whether two candidates come from one place. A bundle with no release lies directly in a
+// isBeside reports whether two candidates come from one place. A bundle with no release lies directly in a
 // source's folder, where it is named like a repository of its own. All such bundles count as one place.
-func (c candidate) besides(other candidate) bool {
+func (c candidate) isBeside(other candidate) bool {
 	return c.repository == other.repository || (c.release == "" && other.release == "")
 }
 
@@ -111,7 +112,7 @@ func (c candidate) besides(other candidate) bool {
 // It prefers the owner's, and then the one that is tagged with its version.
 func distinctBundles(candidates []candidate, owner candidate) (ascending []candidate, findings []Finding) {
 	place := func(c candidate) int {
-		if c.besides(owner) {
+		if c.isBeside(owner) {
 			return 0
 		}
 		return 1
@@ -123,17 +124,21 @@ func distinctBundles(candidates []candidate, owner candidate) (ascending []candi
 		return c.release
 	}
 	byVersion := func(a, b candidate) int {
-		return cmp.Or(graph.Compare(a.node(), b.node()), strings.Compare(a.Name, b.Name))
+		return cmp.Or(graph.Compare(a.Node(), b.Node()), strings.Compare(a.Name, b.Name))
+	}
+	byPreference := func(a, b candidate) int {
+		return cmp.Or(place(a)-place(b), byVersion(a, b), strings.Compare(tag(a), tag(b)),
+			strings.Compare(a.repository, b.repository), strings.Compare(a.digest, b.digest))
 	}
 	kept := map[string]candidate{}
-	for _, c := range slices.SortedFunc(slices.Values(candidates), func(a, b candidate) int {
-		return cmp.Or(place(a)-place(b), byVersion(a, b), strings.Compare(tag(a), tag(b)), strings.Compare(a.repository, b.repository), strings.Compare(a.digest, b.digest))
-	}) {
+	for _, c := range slices.SortedFunc(slices.Values(candidates), byPreference) {
 		first, repeated := kept[c.Name]
 		if !repeated {
-			kept[c.Name], ascending = c, append(ascending, c)
+			kept[c.Name] = c
+			ascending = append(ascending, c)
 		} else if first.digest != c.digest && !sameImage(first.Image, c.Image) {
-			findings = append(findings, c.findingf(finding.DuplicateCSV, "%s:%s also holds CSV %s, with different content, and is served instead", first.repository, first.release, c.Name))
+			findings = append(findings, c.findingf(finding.DuplicateCSV,
+				"%s:%s also holds CSV %s, with different content, and is served instead", first.repository, first.release, c.Name))
 		}
 	}
 	slices.SortFunc(ascending, byVersion)
@@ -146,25 +151,28 @@ func sameImage(a, b string) bool {
 	return found && strings.HasSuffix(b, "@"+digest)
 }
 
-// strangers returns the bundles from other places that no declared edges connect, in either direction, to one of the owner's.
-func strangers(candidates []candidate, owner candidate) []candidate {
-	if !slices.ContainsFunc(candidates, func(c candidate) bool { return !c.besides(owner) }) {
+// unconnected returns the bundles from other places that no declared edges connect, in either direction, to one of the owner's.
+func unconnected(candidates []candidate, owner candidate) []candidate {
+	if !slices.ContainsFunc(candidates, func(c candidate) bool { return !c.isBeside(owner) }) {
 		return nil
 	}
-	neighbours, held := map[string][]string{}, map[string]bool{}
+	neighbours, present := map[string][]string{}, map[string]bool{}
 	var queue []string
 	for _, c := range candidates {
 		for _, older := range append(c.predecessors(), c.inSkipRange(candidates)...) {
-			neighbours[c.Name], neighbours[older] = append(neighbours[c.Name], older), append(neighbours[older], c.Name)
+			neighbours[c.Name] = append(neighbours[c.Name], older)
+			neighbours[older] = append(neighbours[older], c.Name)
 		}
-		if held[c.Name] = true; c.besides(owner) {
+		present[c.Name] = true
+		if c.isBeside(owner) {
 			queue = append(queue, c.Name)
 		}
 	}
 	connected := map[string]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
-		if name := queue[0]; held[name] && !connected[name] {
-			connected[name], queue = true, append(queue, neighbours[name]...)
+		if name := queue[0]; present[name] && !connected[name] {
+			connected[name] = true
+			queue = append(queue, neighbours[name]...)
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return connected[c.Name] })

@@ -48,7 +48,7 @@ func (c *Channel) Graph() *graph.Channel {
 	entries := make([]graph.Entry, len(c.Entries))
 	for i, e := range c.Entries {
 		entries[i] = graph.Entry{
-			Node: e.Bundle.node(), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange,
+			Node: e.Bundle.Node(), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange,
 			Inferred: e.Inferred, Bridged: e.Bridged, BridgedRange: e.BridgedRange, InferredRange: e.InferredRange,
 		}
 	}
@@ -64,7 +64,7 @@ func (e Entry) Supersedes(name string) bool {
 func (c *Channel) link(pkg *Package) error {
 	c.Entries = slices.Clone(c.Entries)
 	for i, entry := range c.Entries {
-		if c.Entries[i].Bundle = pkg.bundle(entry.Name); c.Entries[i].Bundle == nil {
+		if c.Entries[i].Bundle = pkg.Bundle(entry.Name); c.Entries[i].Bundle == nil {
 			return fmt.Errorf("it lists %q, which is none of the package's bundles", entry.Name)
 		}
 	}

@@ -129,7 +129,7 @@ func (p *Package) deprecationsBlob() fbc.Deprecations {
 		if d.Channel != "" {
 			about, held = fbc.Reference{Schema: fbc.SchemaChannel, Name: d.Channel}, p.Channel(d.Channel) != nil
 		} else if d.Bundle != "" {
-			about, held = fbc.Reference{Schema: fbc.SchemaBundle, Name: d.Bundle}, p.bundle(d.Bundle) != nil
+			about, held = fbc.Reference{Schema: fbc.SchemaBundle, Name: d.Bundle}, p.Bundle(d.Bundle) != nil
 		}
 		if held {
 			blob.Entries = append(blob.Entries, fbc.Deprecation{Reference: about, Message: d.Message})

@@ -22,6 +22,7 @@ func (p *Package) fbcSubset(r *finding.Report) *Package {
 	if p.authored != nil && !p.authored.RefusedByOpm {
 		return p
 	}
+	defer r.Enter(finding.Subject{Package: p.Name})()
 	if len(validation.IsDNS1123Label(p.Name)) > 0 {
 		r.Add(finding.NotInFBC, "package %q is left out of the FBC, where its name must be a DNS label", p.Name)
 		return nil
@@ -38,15 +39,16 @@ func (p *Package) fbcSubset(r *finding.Report) *Package {
 		reached := valid.Graph().ReachedInFBC(headName)
 		for _, entry := range channel.Entries {
 			if entry.SkipRange != validSkipRange(entry) {
-				r.Add(finding.NotInFBC, "the olm.skipRange of %s, %q, does not parse; OLM ignores it, and the FBC leaves it out", entry.Name, entry.SkipRange)
+				noteLoss(r, entry.Bundle, "the olm.skipRange of %s, %q, does not parse; OLM ignores it, and the FBC leaves it out", entry.Name, entry.SkipRange)
 			}
 		}
 		var entries []Entry
 		for _, entry := range valid.Entries {
 			if reached[entry.Name] {
-				entries, used[entry.Bundle] = append(entries, entry), true
+				entries = append(entries, entry)
+				used[entry.Bundle] = true
 			} else {
-				r.Add(finding.NotInFBC, "%s is left out of channel %q in the FBC: it sits behind an entry that is skipped or left out", entry.Name, channel.Name)
+				noteLoss(r, entry.Bundle, "%s is left out of channel %q in the FBC: it sits behind an entry that is skipped or left out", entry.Name, channel.Name)
 			}
 		}
 		if len(entries) > 0 {
@@ -63,6 +65,10 @@ func (p *Package) fbcSubset(r *finding.Report) *Package {
 	return subset
 }
 
+func noteLoss(r *finding.Report, bundle *Bundle, format string, args ...any) {
+	r.AddAbout(finding.Subject{Bundle: bundle.Name, Version: bundle.Version}, finding.NotInFBC, format, args...)
+}
+
 // inexpressible returns the names of the bundles that opm would refuse.
 func (p *Package) inexpressible(r *finding.Report) map[string]bool {
 	// Heads come first, the default channel's before all, so that they keep a version that others repeat.
@@ -73,19 +79,21 @@ func (p *Package) inexpressible(r *finding.Report) map[string]bool {
 	owners, leftOut := map[string]*Bundle{}, map[string]bool{}
 	for _, bundle := range append(preferred, p.Bundles...) {
 		if bundle.Release != releaseInFBC(p.Name, bundle) {
-			r.Add(finding.NotInFBC, "the FBC leaves out the spec.release of %s: with one, opm wants a version with no + and the name %s-v%s-%s", bundle.Name, p.Name, bundle.Version, bundle.Release)
+			noteLoss(r, bundle, "the FBC leaves out the spec.release of %s: with one, opm wants a version with no + and the name %s-v%s-%s",
+				bundle.Name, p.Name, bundle.Version, bundle.Release)
 		}
 		version := versionInFBC(p.Name, bundle)
 		if _, err := semver.Parse(bundle.Version); err != nil {
-			r.Add(finding.NotInFBC, "%s is left out of the FBC: its version %q is not strict semver, such as 1.0.0", bundle.Name, bundle.Version)
+			noteLoss(r, bundle, "%s is left out of the FBC: its version %q is not strict semver, such as 1.0.0", bundle.Name, bundle.Version)
 			leftOut[bundle.Name] = true
 		} else if p.authored != nil && !hasValidImage(bundle) {
-			r.Add(finding.NotInFBC, "%s is left out of the FBC: %q is not an image's name", bundle.Name, bundle.Image)
+			noteLoss(r, bundle, "%s is left out of the FBC: %q is not an image's name", bundle.Name, bundle.Image)
 			leftOut[bundle.Name] = true
 		} else if owner := owners[version]; owner == nil {
 			owners[version] = bundle
 		} else if owner != bundle {
-			r.Add(finding.NotInFBC, "%s is left out of the FBC: %s has the same version, %s", bundle.Name, owner.Name, version)
+			r.AddAbout(finding.Bundles(p.Name, bundle.Name, owner.Name), finding.NotInFBC,
+				"%s is left out of the FBC: %s has the same version, %s", bundle.Name, owner.Name, version)
 			leftOut[bundle.Name] = true
 		}
 	}
@@ -131,7 +139,8 @@ func bridge(entries []Entry, channel Channel, leftOut map[string]bool, r *findin
 		}
 		added := slices.DeleteFunc(append([]string{entry.Replaces}, entry.Skips...), func(name string) bool { return name == "" || declared.Supersedes(name) })
 		if len(added) > 0 {
-			r.Add(finding.NotInFBC, "in channel %q of the FBC, %s is offered straight to %s, since what lies between is left out", channel.Name, entry.Name, redact.FirstFew(added))
+			r.AddAbout(finding.Subject{Bundle: entry.Name}.With(added...), finding.NotInFBC,
+				"in channel %q of the FBC, %s is offered straight to %s, since what lies between is left out", channel.Name, entry.Name, redact.FirstFew(added))
 		}
 	}
 }

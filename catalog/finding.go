@@ -25,6 +25,7 @@ type Finding struct {
 	Severity   Severity     `json:"severity"`
 	Code       finding.Code `json:"code"`
 	Message    string       `json:"message"`
+	finding.Subject
 }
 
 // Findingf returns a finding whose message is one printable line, whatever the arguments hold. The code decides the severity.
@@ -36,17 +37,56 @@ func Findingf(code finding.Code, format string, args ...any) Finding {
 	return found
 }
 
+// About returns the finding with its subject set.
+func (f Finding) About(subject finding.Subject) Finding {
+	f.Subject = subject.Printable()
+	return f
+}
+
 // In returns the finding with its origin set, in the message too, which is often read alone.
 func (f Finding) In(repository, release string) Finding {
 	f.Repository, f.Release = redact.Line(repository), redact.Line(release)
-	origin := f.Repository
-	if release != "" {
-		origin += ":" + f.Release
-	}
-	if release == "" || !strings.Contains(f.Message, " "+origin+": ") {
-		f.Message = origin + ": " + f.Message
+	// The error of a download may have named the release already.
+	if release == "" || !strings.Contains(f.Message, " "+f.Origin()+": ") {
+		f.Message = f.Origin() + ": " + f.Message
 	}
 	return f
+}
+
+// Origin returns the repository and the release, as the message starts with them.
+func (f Finding) Origin() string {
+	if f.Release == "" {
+		return f.Repository
+	}
+	return f.Repository + ":" + f.Release
+}
+
+// WithoutOrigin returns the message for a place that shows the origin apart.
+func (f Finding) WithoutOrigin() string { return strings.TrimPrefix(f.Message, f.Origin()+": ") }
+
+// LeavesOut reports whether the finding may mean that a bundle is not served.
+func (f Finding) LeavesOut() bool {
+	switch f.Code {
+	case finding.UnreachableCSV, finding.UnreadableFile, finding.NotJoined, finding.PackageClash, finding.ListedButMissing:
+		return true
+	}
+	return f.Severity == Error
+}
+
+// Absence returns the finding as the reason why a source lacks something.
+func (f Finding) Absence(source string) Absence {
+	absence := Absence{Reason: OtherFinding, Source: source, Code: f.Code, Message: f.Message}
+	switch {
+	case f.Code == finding.PackageClash:
+		absence.Reason = Clash
+	case f.Code == finding.NotJoined:
+		absence.Reason = NotJoined
+	case f.Code == finding.PinNotFound:
+		absence.Reason = Pinned
+	case f.Severity == Error && f.Code != finding.FetchFailed && f.Code != finding.StoreDamaged:
+		absence.Reason = Rejected
+	}
+	return absence
 }
 
 // HasError reports whether any of the findings is an error.
@@ -58,7 +98,7 @@ func HasError(findings []Finding) bool {
 func FindingsOf(notes []finding.Note) []Finding {
 	var findings []Finding
 	for _, note := range notes {
-		findings = append(findings, Findingf(note.Code, "%s", note.Message))
+		findings = append(findings, Findingf(note.Code, "%s", note.Message).About(note.Subject))
 	}
 	return findings
 }

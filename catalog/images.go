@@ -30,7 +30,7 @@ func (p *Package) WithImages(images map[string]string) *Package {
 	for i, channel := range p.Channels {
 		entries := slices.Clone(channel.Entries)
 		for k := range entries {
-			entries[k].Bundle = with.bundle(entries[k].Name)
+			entries[k].Bundle = with.Bundle(entries[k].Name)
 		}
 		with.Channels[i].Entries = entries
 	}

@@ -18,39 +18,59 @@ type joinResult struct {
 	candidates []candidate
 	member     Member
 	findings   []Finding
+	absences   []Absence
 }
 
 // joiner builds one package from single bundles. A bundle that would break the package is left out with a finding, so that a bad push harms only itself.
 type joiner struct {
-	name  string
-	owner candidate
+	source, name string
+	owner        candidate
 	// kept has the bundles that are still in, from the oldest to the newest.
 	kept     []candidate
 	findings []Finding
+	// dropped has the finding for which each of the other bundles was left out, by name.
+	dropped map[string]Finding
 }
 
-func join(name string, candidates []candidate) joinResult {
+func join(source, name string, candidates []candidate) joinResult {
 	result := joinResult{candidates: candidates}
-	allowed := withinPins(candidates)
-	if len(allowed) == 0 {
-		return result
+	j := joiner{source: source, name: name, dropped: map[string]Finding{}}
+	if allowed := withinPins(candidates); len(allowed) > 0 {
+		j.owner = ownerOf(name, allowed)
+		j.kept, j.findings = distinctBundles(allowed, j.owner)
 	}
-	j := joiner{name: name, owner: ownerOf(name, allowed)}
-	j.kept, j.findings = distinctBundles(allowed, j.owner)
 	// Each try that fails leaves out at least one bundle.
 	for result.member.Package == nil && len(j.kept) > 0 {
 		result.member = j.try()
 	}
-	result.findings = j.findings
+	result.findings, result.absences = j.findings, j.absences(candidates, result.member.Package)
 	return result
+}
+
+// absences has one item for each name among the candidates that the package lacks. pkg is nil if it lacks them all.
+func (j *joiner) absences(candidates []candidate, pkg *Package) []Absence {
+	var absences []Absence
+	seen := map[string]bool{}
+	for _, c := range candidates {
+		if seen[c.Name] || (pkg != nil && pkg.Bundle(c.Name) != nil) {
+			continue
+		}
+		seen[c.Name] = true
+		if found, dropped := j.dropped[c.Name]; dropped {
+			absences = append(absences, found.Absence(j.source).Of(j.name, c.Bundle))
+		} else if c.ceiling != "" {
+			absences = append(absences, PinAbsence(j.source, c.repository, c.ceiling).Of(j.name, c.Bundle))
+		}
+	}
+	return absences
 }
 
 func (j *joiner) try() Member {
 	sequence := graph.NewSequence(entriesOf(j.kept...))
-	slices.SortFunc(j.kept, func(a, b candidate) int { return sequence.Compare(a.node(), b.node()) })
-	if unconnected := strangers(j.kept, j.owner); len(unconnected) > 0 {
-		for _, c := range unconnected {
-			j.leaveOutStranger(c)
+	slices.SortFunc(j.kept, func(a, b candidate) int { return sequence.Compare(a.Node(), b.Node()) })
+	if loose := unconnected(j.kept, j.owner); len(loose) > 0 {
+		for _, c := range loose {
+			j.leaveOutUnconnected(c)
 		}
 		return Member{}
 	}
@@ -67,7 +87,8 @@ func (j *joiner) try() Member {
 		for _, e := range entries {
 			channel.Entries = append(channel.Entries, Entry{Name: e.Name, Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange, Inferred: e.Inferred})
 		}
-		draft.Channels, heads[name] = append(draft.Channels, channel), entries[0].Node
+		draft.Channels = append(draft.Channels, channel)
+		heads[name] = entries[0].Node
 		warnings = append(warnings, j.reportInference(channel, leftOut)...)
 	}
 	served := j.inSomeChannel(draft.Channels)
@@ -83,7 +104,7 @@ func (j *joiner) try() Member {
 	}
 	j.findings = slices.Concat(j.findings, aboutDefault, warnings, j.check(pkg))
 	origin := j.newestOfOwner()
-	return Member{Package: pkg, Repository: origin.repository, Release: origin.release}
+	return Member{pkg, j.source, origin.repository, origin.release}
 }
 
 func (j *joiner) declaredChannels() map[string][]graph.Entry {
@@ -128,8 +149,8 @@ func (j *joiner) joinChannel(name string, declared []graph.Entry) (entries []gra
 		}
 	}
 	for _, c := range slices.Backward(j.kept) {
-		if !c.besides(j.owner) && slices.Contains(involved, c.Name) {
-			j.leaveOutStranger(c)
+		if !c.isBeside(j.owner) && slices.Contains(involved, c.Name) {
+			j.leaveOutUnconnected(c)
 			return nil, nil, false
 		}
 	}
@@ -146,7 +167,8 @@ func (j *joiner) fitInMessages(channel string, entries []graph.Entry) bool {
 		c := j.find(entry.Name)
 		edges := bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}
 		if size := c.message.SentSize(j.name, channel, edges, c.Image == ""); size > artifact.MaxMessage {
-			j.leaveOut(c, finding.BundleTooLarge, "with the edges that join it to channel %q, bundle %s takes %s, and OLM reads no gRPC message past 4 MiB", channel, c.Name, limit.Bytes(size))
+			j.leaveOut(c, finding.BundleTooLarge, "with the edges that join it to channel %q, bundle %s takes %s, and OLM reads no gRPC message past 4 MiB",
+				channel, c.Name, limit.Bytes(size))
 			return false
 		}
 	}
@@ -158,10 +180,10 @@ func (j *joiner) culpritOf(cycle graph.Cycle) candidate {
 	var culprit candidate
 	for i, name := range cycle[:len(cycle)-1] {
 		c := j.find(name)
-		if !c.besides(j.owner) {
+		if !c.isBeside(j.owner) {
 			return c
 		}
-		if culprit.Bundle == nil && graph.Compare(c.node(), j.find(cycle[i+1]).node()) <= 0 {
+		if culprit.Bundle == nil && graph.Compare(c.Node(), j.find(cycle[i+1]).Node()) <= 0 {
 			culprit = c
 		}
 	}
@@ -174,7 +196,7 @@ func (j *joiner) find(name string) candidate {
 
 func (j *joiner) newestOfOwner() candidate {
 	for _, c := range slices.Backward(j.kept) {
-		if c.besides(j.owner) {
+		if c.isBeside(j.owner) {
 			return c
 		}
 	}
@@ -192,12 +214,14 @@ func (j *joiner) inSomeChannel(channels []Channel) []candidate {
 }
 
 func (j *joiner) leaveOut(c candidate, code finding.Code, format string, args ...any) {
-	j.findings = append(j.findings, c.findingf(code, format, args...))
+	j.dropped[c.Name] = c.findingf(code, format, args...)
+	j.findings = append(j.findings, j.dropped[c.Name])
 	j.kept = slices.DeleteFunc(j.kept, func(other candidate) bool { return other.Name == c.Name })
 }
 
-func (j *joiner) leaveOutStranger(c candidate) {
-	j.leaveOut(c, finding.PackageClash, "%s is left out: package %s belongs to repository %s, and a bundle from elsewhere joins it only by upgrades that it declares",
+func (j *joiner) leaveOutUnconnected(c candidate) {
+	j.leaveOut(c, finding.PackageClash,
+		"%s is left out: package %s belongs to repository %s, and a bundle from elsewhere joins it only by upgrades that it declares",
 		c.Name, j.name, j.owner.repository)
 }
 
@@ -205,13 +229,19 @@ func (j *joiner) leaveOutStranger(c candidate) {
 func (j *joiner) reportInference(channel Channel, leftOut []string) []Finding {
 	origin := j.newestOfOwner()
 	if len(leftOut) > 0 {
-		return []Finding{Findingf(finding.NotJoined, "channel %q leaves out %s: no declared edge leads from there to its head, %s, and inferEdges is false",
-			channel.Name, redact.FirstFew(leftOut), channel.Head().Name).In(origin.repository, "")}
+		found := Findingf(finding.NotJoined, "channel %q leaves out %s: no declared edge leads from there to its head, %s, and inferEdges is false",
+			channel.Name, redact.FirstFew(leftOut), channel.Head().Name)
+		found = found.About(finding.Bundles(j.name, append(leftOut, channel.Head().Name)...)).In(origin.repository, "")
+		for _, name := range leftOut {
+			j.dropped[name] = found
+		}
+		return []Finding{found}
 	}
-	var edges []string
+	var edges, ends []string
 	for _, entry := range channel.Entries {
 		for _, older := range entry.Inferred {
 			edges = append(edges, fmt.Sprintf("%s to %s", older, entry.Name))
+			ends = append(ends, entry.Name, older)
 		}
 	}
 	if len(edges) == 0 || origin.inference == graph.InferAsAsked {
@@ -221,7 +251,8 @@ func (j *joiner) reportInference(channel Channel, leftOut []string) []Finding {
 	if origin.inference == graph.InferForLackOfFBC {
 		advice = "ci.yaml says that the real graph is in a file-based catalog, so follow that with type: fbc"
 	}
-	return []Finding{Findingf(finding.InferredEdge, "channel %q offers upgrades that no bundle declares: %s; %s", channel.Name, redact.FirstFew(edges), advice).In(origin.repository, "")}
+	found := Findingf(finding.InferredEdge, "channel %q offers upgrades that no bundle declares: %s; %s", channel.Name, redact.FirstFew(edges), advice)
+	return []Finding{found.About(finding.Bundles(j.name, ends...)).In(origin.repository, "")}
 }
 
 // check returns the warnings about a finished package.
@@ -230,8 +261,9 @@ func (j *joiner) check(pkg *Package) []Finding {
 	pkg.fbcSubset(&report)
 	for _, channel := range pkg.Channels {
 		for _, entry := range channel.Entries {
-			if entry.Replaces != "" && pkg.bundle(entry.Replaces) == nil {
-				report.Add(finding.DanglingReplaces, "%s replaces %s, which the source does not hold; the upgrade chain ends there", entry.Name, entry.Replaces)
+			if entry.Replaces != "" && pkg.Bundle(entry.Replaces) == nil {
+				report.AddAbout(finding.Bundles(j.name, entry.Name, entry.Replaces), finding.DanglingReplaces,
+					"%s replaces %s, which the source does not hold; the upgrade chain ends there", entry.Name, entry.Replaces)
 			}
 		}
 	}

@@ -69,7 +69,8 @@ func (p *Package) Channel(name string) *Channel {
 	return nil
 }
 
-func (p *Package) bundle(name string) *Bundle {
+// Bundle returns the bundle of that name, or nil.
+func (p *Package) Bundle(name string) *Bundle {
 	if i, found := slices.BinarySearchFunc(p.Bundles, name, func(b *Bundle, name string) int { return strings.Compare(b.Name, name) }); found {
 		return p.Bundles[i]
 	}
@@ -103,7 +104,7 @@ func (p *Package) check() error {
 		switch {
 		case d.Message == "" || (d.Channel != "" && d.Bundle != ""):
 			return errors.New("a deprecation needs a message, and may name a channel or a bundle but not both")
-		case d.Channel != "" && p.Channel(d.Channel) == nil, d.Bundle != "" && p.bundle(d.Bundle) == nil:
+		case d.Channel != "" && p.Channel(d.Channel) == nil, d.Bundle != "" && p.Bundle(d.Bundle) == nil:
 			return fmt.Errorf("a deprecation names %q, which the package does not have", d.Channel+d.Bundle)
 		}
 	}

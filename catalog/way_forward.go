@@ -14,10 +14,15 @@ const maxWayForwardFindings = 100
 
 var bothOLMs = []graph.OLM{graph.V0, graph.V1}
 
-// bundleFinding is a finding that has yet to be given the origin of the bundle that it is about.
+// bundleFinding is a finding that has yet to be given the origin of its bundle. It has that name as written, and the subject has it in printable form.
 type bundleFinding struct {
 	Finding
 	bundle string
+}
+
+func (p *Package) bundleFinding(found Finding, bundle string, related ...string) bundleFinding {
+	subject := finding.Subject{Package: p.Name, Bundle: bundle, Version: p.Bundle(bundle).Version}.With(related...)
+	return bundleFinding{found.About(subject), bundle}
 }
 
 // checkWayForward has a finding for each edge that leads down, for each version that cannot reach the head
@@ -27,23 +32,24 @@ func (p *Package) checkWayForward() []bundleFinding {
 	for i := range p.Channels {
 		graphs[i] = p.Channels[i].Graph()
 	}
-	findings := slices.Concat(downgrades(graphs), p.deadEnds(graphs), p.stuckVersions(graphs))
+	findings := slices.Concat(p.downgrades(graphs), p.deadEnds(graphs), p.stuckVersions(graphs))
 	if more := len(findings) - maxWayForwardFindings; more > 0 {
 		summary := Findingf(finding.StuckVersion, "%d more versions or channels of package %s have no way forward", more, p.Name)
-		findings = append(findings[:maxWayForwardFindings], bundleFinding{summary, findings[maxWayForwardFindings].bundle})
+		findings = append(findings[:maxWayForwardFindings], bundleFinding{summary.About(finding.Bundles(p.Name)), findings[maxWayForwardFindings].bundle})
 	}
 	return findings
 }
 
-func downgrades(graphs []*graph.Channel) []bundleFinding {
+func (p *Package) downgrades(graphs []*graph.Channel) []bundleFinding {
 	var findings []bundleFinding
 	reported := map[graph.Downgrade]bool{}
 	for _, channel := range graphs {
 		for _, edge := range channel.Downgrades() {
 			if !reported[edge] {
 				reported[edge] = true
-				findings = append(findings, bundleFinding{Findingf(finding.Downgrade,
-					"%s replaces or skips %s, which has a higher version; OLM v0 takes that step, and OLM v1 does not", edge.To, edge.From), edge.To})
+				found := Findingf(finding.Downgrade,
+					"%s replaces or skips %s, which has a higher version; OLM v0 takes that step, and OLM v1 does not", edge.To, edge.From)
+				findings = append(findings, p.bundleFinding(found, edge.To, edge.From))
 			}
 		}
 	}
@@ -51,7 +57,7 @@ func downgrades(graphs []*graph.Channel) []bundleFinding {
 }
 
 func (p *Package) stuckVersions(graphs []*graph.Channel) []bundleFinding {
-	places := map[string][]string{}
+	places, heads := map[string][]string{}, map[string][]string{}
 	for i, channel := range p.Channels {
 		stuckUnder := map[string][]graph.OLM{}
 		for _, olm := range bothOLMs {
@@ -61,13 +67,15 @@ func (p *Package) stuckVersions(graphs []*graph.Channel) []bundleFinding {
 		}
 		for name, olms := range stuckUnder {
 			places[name] = append(places[name], fmt.Sprintf("the head of channel %q, %s, under %s", channel.Name, channel.Head().Name, nameOLMs(olms)))
+			heads[name] = append(heads[name], channel.Head().Name)
 		}
 	}
 	var findings []bundleFinding
 	for _, bundle := range p.Bundles {
 		if unreached := places[bundle.Name]; unreached != nil {
-			findings = append(findings, bundleFinding{Findingf(finding.StuckVersion,
-				"a cluster that runs %s never gets to %s; cover it in a later version's skips or olm.skipRange", bundle.Name, strings.Join(unreached, ", nor to ")), bundle.Name})
+			found := Findingf(finding.StuckVersion, "a cluster that runs %s never gets to %s; cover it in a later version's skips or olm.skipRange",
+				bundle.Name, strings.Join(unreached, ", nor to "))
+			findings = append(findings, p.bundleFinding(found, bundle.Name, heads[bundle.Name]...))
 		}
 	}
 	return findings
@@ -79,13 +87,13 @@ func (p *Package) deadEnds(graphs []*graph.Channel) []bundleFinding {
 		return nil
 	}
 	sequence := graph.SequenceOfChannels(graphs...)
-	latest := slices.MaxFunc(p.Bundles, func(a, b *Bundle) int { return sequence.Compare(a.node(), b.node()) })
+	latest := slices.MaxFunc(p.Bundles, func(a, b *Bundle) int { return sequence.Compare(a.Node(), b.Node()) })
 	var findings []bundleFinding
 	// Many channels may share a head, and the answer depends on the head alone.
 	endsUnder := map[string][]graph.OLM{}
 	for _, channel := range p.Channels {
-		head := channel.Head().Bundle.node()
-		if graph.Compare(head, latest.node()) == 0 {
+		head := channel.Head().Bundle.Node()
+		if graph.Compare(head, latest.Node()) == 0 {
 			continue
 		}
 		olms, known := endsUnder[head.Name]
@@ -99,8 +107,9 @@ func (p *Package) deadEnds(graphs []*graph.Channel) []bundleFinding {
 			endsUnder[head.Name] = olms
 		}
 		if len(olms) > 0 {
-			findings = append(findings, bundleFinding{Findingf(finding.DeadEndChannel,
-				"channel %q ends at %s, and under %s no channel leads on from there to later versions such as %s", channel.Name, head.Name, nameOLMs(olms), latest.Name), head.Name})
+			found := Findingf(finding.DeadEndChannel, "channel %q ends at %s, and under %s no channel leads on from there to later versions such as %s",
+				channel.Name, head.Name, nameOLMs(olms), latest.Name)
+			findings = append(findings, p.bundleFinding(found, head.Name, latest.Name))
 		}
 	}
 	return findings

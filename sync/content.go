@@ -6,7 +6,6 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
-	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/source"
@@ -25,8 +24,10 @@ type Content struct {
 	Findings  []catalog.Finding
 	// Withheld has the packages of which `verify` withholds a release.
 	Withheld []string
-	// Absences are the bundles that pins keep out of a file-based catalog.
-	Absences []curate.Absence
+	// Absences are the bundles that have been compiled, and that the snapshot lacks.
+	Absences catalog.Absences
+	// PinnedEntries are what pins took out of the channels of a file-based catalog.
+	PinnedEntries catalog.Absences
 	// itemDoubts are the doubts that follow from the records.
 	itemDoubts status.Doubts
 }
@@ -70,14 +71,15 @@ func newContent(cfg config.Source, traits source.Traits, work *assembly, records
 		c.Findings = append(c.Findings, unmetPins(cfg, traits, parts)...)
 	}
 	c.Findings = append(c.Findings, catalogImages(cfg, records, len(parts) == 0)...)
-	parts = withoutEarlyReplacements(parts, awaiting)
-	members, findings := work.Assemble(cfg.Name, parts)
-	var aboutPins []catalog.Finding
+	parts, early := withoutEarlyReplacements(cfg.Name, parts, awaiting)
+	all := work.Assemble(cfg.Name, parts)
 	if traits.IsCatalog {
-		members, c.Absences, aboutPins = work.applyPins(cfg, members)
+		c.PinnedEntries = work.applyPins(cfg, &all)
 	}
-	c.Snapshot = catalog.NewSnapshot(members).WithExtras(catalog.ExtrasOf(cfg.Name, parts))
-	c.Findings = slices.Concat(c.Findings, findings, aboutPins)
+	c.Snapshot = catalog.NewSnapshot(all.Members).WithExtras(catalog.ExtrasOf(cfg.Name, parts))
+	c.Findings = append(c.Findings, all.Findings...)
+	c.Absences = append(all.Absences, early...)
+	c.Absences.Sort()
 	c.itemDoubts = mergeDoubts(c.itemDoubts)
 	return c
 }

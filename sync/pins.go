@@ -18,15 +18,16 @@ type assembly struct {
 type pinnedPackage struct {
 	// served is nil if the pin leaves nothing.
 	served   *catalog.Package
-	absences []curate.Absence
+	absences []catalog.Absence
 	findings []catalog.Finding
 }
 
-// applyPins cuts the packages of a file-based catalog down to their pins. The other kinds of source are pinned before they are assembled.
-func (a *assembly) applyPins(cfg config.Source, members []catalog.Member) (served []catalog.Member, absences []curate.Absence, findings []catalog.Finding) {
+// applyPins cuts the packages of a file-based catalog down to their pins, and returns what that takes out of each channel.
+// The other kinds of source are pinned before they are assembled.
+func (a *assembly) applyPins(cfg config.Source, all *catalog.Assembly) (entries catalog.Absences) {
 	earlier := a.pinned
 	a.pinned = map[*catalog.Package]pinnedPackage{}
-	for i, member := range members {
+	for i, member := range all.Members {
 		ceiling := cfg.Pin(member.Repository)
 		if ceiling == "" {
 			continue
@@ -35,14 +36,22 @@ func (a *assembly) applyPins(cfg config.Source, members []catalog.Member) (serve
 		if !known {
 			result.served, result.absences, result.findings = curate.Pin(member.Package, ceiling)
 		}
-		a.pinned[member.Package], members[i].Package = result, result.served
+		a.pinned[member.Package] = result
+		all.Members[i].Package = result.served
 		for _, absence := range result.absences {
 			absence.Source = cfg.Name
-			absences = append(absences, absence)
+			entries = append(entries, absence)
+			if absence.Reason == catalog.Pinned {
+				absence = catalog.PinAbsence(cfg.Name, member.Repository, ceiling).Of(member.Name, member.Bundle(absence.Bundle))
+			}
+			if !absence.ServedElsewhere {
+				all.Absences = append(all.Absences, absence)
+			}
 		}
 		for _, found := range result.findings {
-			findings = append(findings, found.In(member.Repository, ""))
+			all.Findings = append(all.Findings, found.In(member.Repository, ""))
 		}
 	}
-	return slices.DeleteFunc(members, func(m catalog.Member) bool { return m.Package == nil }), absences, findings
+	all.Members = slices.DeleteFunc(all.Members, func(m catalog.Member) bool { return m.Package == nil })
+	return entries
 }

@@ -260,7 +260,7 @@ func (p *activePoll) commit(ctx context.Context, batch *ingest.Batch, outcomes [
 			continue
 		case o.Err != nil:
 			p.failed[o.Key] = true
-			p.reportFailure(o.Record.Repository, o.Err)
+			p.reportFailure(o.Record.Repository, o.Key, o.Err)
 		case listedAsChanged && o.Listed && (o.ReleaseMissing || (wasStored && !o.NewContent)):
 			p.recheckAfterCaches()
 		}
@@ -268,7 +268,7 @@ func (p *activePoll) commit(ctx context.Context, batch *ingest.Batch, outcomes [
 	}
 	gone = slices.DeleteFunc(gone, func(o ingest.Outcome) bool {
 		if o = keepUntilReplaced(o, next); o.Gone == nil {
-			p.reportFailure(o.Record.Repository, o.Err)
+			p.reportFailure(o.Record.Repository, o.Key, o.Err)
 			next.put(o)
 		}
 		return o.Gone == nil
@@ -334,22 +334,22 @@ func (p *activePoll) reportListing(listing source.Listing, todo plan) {
 		warn(finding.FilterUnmet, fmt.Sprintf("the entry %q of `tags` matches no tag", glob))
 	}
 	for _, repository := range p.progress.FailedListings {
-		p.reportFailure(repository, listing.Failed[repository])
+		p.reportFailure(repository, "", listing.Failed[repository])
 	}
 	if len(listing.Items)+len(listing.Failed)+len(listing.Unselected)+len(listing.Unparsed)+len(todo.unlisted) == 0 {
 		warn(finding.EmptySource, listing.EmptyHint)
 	}
 }
 
-func (p *activePoll) reportFailure(repository string, err error) {
+func (p *activePoll) reportFailure(repository, key string, err error) {
 	p.result.Incomplete = true
 	// The items of a repository often fail for one reason, and come one after another.
 	code := finding.FetchFailed
 	if errors.Is(err, source.ErrUnparsed) {
 		code = finding.InvalidFBC
 	}
-	failure := catalog.Findingf(code, "%v", err).In(repository, "")
-	if last := len(p.result.findings) - 1; last < 0 || p.result.findings[last] != failure {
+	failure := catalog.Findingf(code, "%v", err).About(finding.Subject{Item: key}).In(repository, "")
+	if last := len(p.result.findings) - 1; last < 0 || p.result.findings[last].Message != failure.Message {
 		p.result.findings = append(p.result.findings, failure)
 	}
 }

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"fmt"
 	"slices"
 
 	"catalogsync/catalog"
@@ -50,9 +51,9 @@ func (r replacements) awaitedFor(record store.Record, artifact *catalog.Artifact
 }
 
 // withoutEarlyReplacements drops the parts that would mix into a package which is still served from the old origin.
-func withoutEarlyReplacements(parts []catalog.Part, awaiting map[*catalog.Artifact]bool) []catalog.Part {
+func withoutEarlyReplacements(source string, parts []catalog.Part, awaiting map[*catalog.Artifact]bool) (kept []catalog.Part, absences []catalog.Absence) {
 	if len(awaiting) == 0 {
-		return parts
+		return parts, nil
 	}
 	held := map[string]bool{}
 	for artifact := range awaiting {
@@ -60,7 +61,18 @@ func withoutEarlyReplacements(parts []catalog.Part, awaiting map[*catalog.Artifa
 			held[name] = true
 		}
 	}
-	return slices.DeleteFunc(parts, func(part catalog.Part) bool {
-		return !awaiting[part.Artifact] && slices.ContainsFunc(part.Artifact.PackageNames(), func(name string) bool { return held[name] })
-	})
+	for _, part := range parts {
+		if awaiting[part.Artifact] || !slices.ContainsFunc(part.Artifact.PackageNames(), func(name string) bool { return held[name] }) {
+			kept = append(kept, part)
+			continue
+		}
+		early := catalog.Absence{Reason: catalog.OtherFinding, Source: source}
+		early.Message = fmt.Sprintf("source %s has it in repository %s, and leaves it out of the package; see the source's findings", source, part.Repository)
+		for _, each := range part.Artifact.Parts() {
+			for _, bundle := range each.Bundles {
+				absences = append(absences, early.Of(each.Package, bundle))
+			}
+		}
+	}
+	return kept, absences
 }

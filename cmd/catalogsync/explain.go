@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/app"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
@@ -103,7 +104,7 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 	}
 }
 
-func causeHeading(group []explain.Cause) string {
+func causeHeading(group []catalog.Absence) string {
 	cause, reason := group[0], string(group[0].Reason)
 	if cause.Code != "" {
 		reason += " (" + string(cause.Code) + ")"

@@ -89,7 +89,7 @@ func ofSource(state *sync.State) *Catalog {
 	return &Catalog{
 		Name:     cfg.Name,
 		Config:   config.Catalog{Name: cfg.Name, Sources: config.Names{cfg.Name}, DisplayName: cfg.DisplayName, Publisher: cfg.Publisher, Publish: cfg.Publish},
-		Curation: &curate.Result{Snapshot: state.Snapshot, Absences: state.Absences, Missing: cfg.Packages.Unmatched(repositories)},
+		Curation: &curate.Result{Snapshot: state.Snapshot, Absences: state.PinnedEntries, Missing: cfg.Packages.Unmatched(repositories)},
 		inputs:   []*catalog.Snapshot{state.Snapshot},
 	}
 }

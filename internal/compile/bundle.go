@@ -30,6 +30,7 @@ type origin struct {
 
 func (c *compiler) addBundle(from origin) {
 	pkg, csv, place := from.pkg, from.csv, from.place
+	defer c.Enter(csv.subject(pkg))()
 	objects := c.bundleObjects(csv)
 	bundle := artifact.Bundle{
 		Name:            csv.name,
@@ -66,7 +67,7 @@ func (c *compiler) addBundle(from origin) {
 		encoded, err = proto.MarshalOptions{Deterministic: true}.Marshal(header)
 	}
 	if err != nil {
-		c.Add(finding.InvalidBundle, "%s: %v", csv.file, err)
+		c.AddAt(csv.file, finding.InvalidBundle, "%v", err)
 		return
 	}
 	c.checkBundle(objects, header)

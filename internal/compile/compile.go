@@ -22,7 +22,7 @@ import (
 
 // compilerVersion must rise whenever the same files would compile to something else.
 // Stored releases are then compiled again from their originals.
-const compilerVersion = 6
+const compilerVersion = 7
 
 // maxNameLength is the most that Kubernetes allows.
 const maxNameLength = 253
@@ -119,7 +119,7 @@ func (c *compiler) compileManifests(files []archive.File, memo *Memo) {
 		c.compilePackageFiles()
 	case namedPackageFile >= 0:
 		// Its folder's bundles would otherwise be served without the channels, pins and filters that were meant for them.
-		c.Add(finding.NoPackageFile, "%s is named like a package file and has no `packageName`, so mend or delete it%s", files[namedPackageFile].Path, c.likelyCause(isAt(files[namedPackageFile].Path)))
+		c.reportNamelessPackage(files[namedPackageFile].Path, "is named like a package file and has no `packageName`, so mend or delete it")
 	case slices.ContainsFunc(c.metadata, func(m metadataFile) bool { return m.annotations != nil }):
 		c.compileSingleBundles(files)
 	default:
@@ -156,27 +156,35 @@ func (c *compiler) reportNoPackage(files []archive.File) {
 	for _, file := range files {
 		if path.Base(file.Path) == "Chart.yaml" {
 			c.Notes = nil // Its templates are not YAML, which is beside the point.
-			c.Add(finding.NoPackageFile, "%s makes this a Helm chart, not an operator package; list the repository under `exclude`", file.Path)
+			c.AddAbout(finding.Subject{File: file.Path}, finding.NoPackageFile, "%s makes this a Helm chart, not an operator package; list the repository under `exclude`", file.Path)
 			return
 		}
 		if fbcSchema.Match(file.Data) {
 			c.Notes = nil // That its blobs are no manifests is beside the point.
-			c.Add(finding.NoPackageFile, "%s is part of a file-based catalog; follow that with type: fbc, and check it with `catalogsync sync --dry-run`", file.Path)
+			c.AddAbout(finding.Subject{File: file.Path}, finding.NoPackageFile, "%s is part of a file-based catalog; follow that with type: fbc, and check it with `catalogsync sync --dry-run`", file.Path)
 			return
 		}
 		names = append(names, file.Path)
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix("/"+name, "/metadata/annotations.yaml") }); i >= 0 {
-		c.Add(finding.NoPackageFile, "%s names no package in annotations.%s%s", names[i], bundleformat.Package, c.likelyCause(isAt(names[i])))
+		c.reportNamelessPackage(names[i], "names no package in annotations."+bundleformat.Package)
 		return
 	}
-	c.Add(finding.NoPackageFile, "no package file: no readable file has `packageName`%s", cmp.Or(c.likelyCause(holds("packageName")), " among ["+redact.FirstFew(names)+"]"))
+	cause := c.likelyCause(holds("packageName"))
+	c.AddAbout(finding.Subject{CausedBy: cause.file}, finding.NoPackageFile,
+		"no package file: no readable file has `packageName`%s", cmp.Or(cause.text, " among ["+redact.FirstFew(names)+"]"))
+}
+
+// reportNamelessPackage is for a file that should have named the package.
+func (c *compiler) reportNamelessPackage(file, problem string) {
+	cause := c.likelyCause(isAt(file))
+	c.AddAbout(finding.Subject{File: file, CausedBy: cause.file}, finding.NoPackageFile, "%s %s%s", file, problem, cause.text)
 }
 
 // countEntries reports whether there is room for that many more channel entries.
 func (c *compiler) countEntries(file string, more int) bool {
 	if c.entries += more; c.entries > c.options.Limits.Files {
-		c.Add(finding.LimitExceeded, "%s: the number of channel entries %v", file, limit.Exceeded("files", c.options.Limits.Files))
+		c.AddAt(file, finding.LimitExceeded, "the number of channel entries %v", limit.Exceeded("files", c.options.Limits.Files))
 	}
 	return c.entries <= c.options.Limits.Files
 }
@@ -184,6 +192,6 @@ func (c *compiler) countEntries(file string, more int) bool {
 // checkName refuses what would break the identifiers in OLM's resolver.
 func (c *compiler) checkName(file, what, name string) {
 	if name == "" || len(name) > maxNameLength || strings.ContainsFunc(name, func(r rune) bool { return r == '/' || !unicode.IsPrint(r) }) {
-		c.Add(finding.InvalidName, "%s: %s %q must be 1 to 253 printable characters, with no slash", file, what, name)
+		c.AddAt(file, finding.InvalidName, "%s %q must be 1 to 253 printable characters, with no slash", what, name)
 	}
 }

@@ -37,27 +37,32 @@ type fbcBundle struct {
 func (c *compiler) addFBCBundles(pkg *artifact.Package, written fbc.Package, blobs []fbcBlob) {
 	maker := c.newCSVMaker(written)
 	for _, blob := range blobs {
-		blob.read = sync.OnceValue(blob.read)
-		b := fbcBundle{blob: blob}
-		if !c.decodeBlob(blob, &b.Bundle) {
-			continue
-		}
-		c.checkName(blob.file, "the bundle's name", b.Name)
-		err := c.parseProperties(&b)
-		if err == nil {
-			err = b.check()
-		}
-		if err == nil {
-			pkg.Bundles = append(pkg.Bundles, len(c.draft.Bundles))
-			err = c.addFBCBundle(b, maker)
-		}
+		err := c.compileFBCBundle(pkg, blob, maker)
 		if limit.IsExceeded(err) {
-			c.Add(finding.LimitExceeded, "%s: %v", blob, err)
+			c.AddAbout(blob.subject(), finding.LimitExceeded, "%s: %v", blob, err)
 			return
 		} else if err != nil {
-			c.Add(finding.InvalidFBC, "%s: %v", blob, err)
+			c.AddAbout(blob.subject(), finding.InvalidFBC, "%s: %v", blob, err)
 		}
 	}
+}
+
+func (c *compiler) compileFBCBundle(pkg *artifact.Package, blob fbcBlob, maker csvMaker) error {
+	defer c.Enter(blob.subject())()
+	blob.read = sync.OnceValue(blob.read)
+	b := fbcBundle{blob: blob}
+	if !c.decodeBlob(blob, &b.Bundle) {
+		return nil // That is reported already.
+	}
+	c.checkName(blob.file, "the bundle's name", b.Name)
+	if err := c.parseProperties(&b); err != nil {
+		return err
+	}
+	if err := b.check(); err != nil {
+		return err
+	}
+	pkg.Bundles = append(pkg.Bundles, len(c.draft.Bundles))
+	return c.addFBCBundle(b, maker)
 }
 
 func (c *compiler) parseProperties(b *fbcBundle) error {
@@ -192,7 +197,7 @@ func (c *compiler) addFBCManifests(bundle *artifact.Bundle, b fbcBundle, header 
 func (c *compiler) describeFromCSV(bundle *artifact.Bundle, blob fbcBlob, objects []object, header *api.Bundle) (trimmed []object) {
 	csv, err := readCSV(bundle.Name, objects[0].json)
 	if err != nil {
-		c.Add(finding.NotInstallable, "%s: OLM cannot read its ClusterServiceVersion: %v", blob, err)
+		c.AddAbout(blob.subject(), finding.NotInstallable, "%s: OLM cannot read its ClusterServiceVersion: %v", blob, err)
 		return nil
 	}
 	objects[0].csv = csv

@@ -30,20 +30,20 @@ func (c *compiler) addFBCChannels(pkg *artifact.Package, blobs, bundles []fbcBlo
 		stored := artifact.Channel{Name: channel.Name}
 		for _, entry := range channel.Entries {
 			if _, held := inChannel[entry.Name]; !held {
-				c.Add(finding.InvalidFBC, "%s lists %q, and the package has no %s of that name", blob, entry.Name, fbc.SchemaBundle)
+				c.AddAbout(finding.Subject{Bundle: entry.Name, File: blob.file}, finding.InvalidFBC, "%s lists %q, and the package has no %s of that name", blob, entry.Name, fbc.SchemaBundle)
 				return nil
 			}
 			inChannel[entry.Name] = true
 			stored.Entries = append(stored.Entries, artifact.Entry{Name: entry.Name, Edges: bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}, SkipRange: entry.SkipRange})
 		}
 		if err := checkEntries(channel.Entries); err != nil {
-			c.Add(finding.InvalidFBC, "%s: %v", blob, err)
+			c.AddAbout(blob.subject(), finding.InvalidFBC, "%s: %v", blob, err)
 		}
 		written, pkg.Channels = append(written, channel), append(pkg.Channels, stored)
 	}
 	for _, bundle := range bundles {
 		if !inChannel[bundle.Name] {
-			c.Add(finding.InvalidFBC, "%s is in no channel", bundle)
+			c.AddAbout(bundle.subject(), finding.InvalidFBC, "%s is in no channel", bundle)
 		}
 	}
 	return written

@@ -24,11 +24,11 @@ func (c *compiler) addDeprecations(pkg *artifact.Package, blobs []fbcBlob) {
 			return
 		}
 		if position > 0 {
-			c.Add(finding.AmbiguousValue, "%s is also in %s, which opm refuses; the entries of both are served", blob, blobs[0].file)
+			c.AddAbout(blob.subject(), finding.AmbiguousValue, "%s is also in %s, which opm refuses; the entries of both are served", blob, blobs[0].file)
 		}
 		for i, entry := range deprecations.Entries {
 			if flaw := flawOfDeprecation(entry, held, seen); flaw != "" {
-				c.Add(finding.InvalidProperties, "%s: entries[%d] %s, so it is left out", blob, i, flaw)
+				c.AddAbout(blob.subject(), finding.InvalidProperties, "%s: entries[%d] %s, so it is left out", blob, i, flaw)
 				continue
 			}
 			seen[entry.Reference] = true

@@ -28,7 +28,7 @@ func (c *compiler) markIfRefusedByOpm(pkg *artifact.Package, channels []fbc.Chan
 	pkg.Authored.RefusedByOpm = true
 	for _, channel := range channels {
 		if cycle := graphOf(channel.Entries).Cycle(); cycle != nil {
-			c.Add(finding.InvalidFBC, "%s: channel %q has a cycle: %s", top.file, channel.Name, cycle)
+			c.AddAt(top.file, finding.InvalidFBC, "channel %q has a cycle: %s", channel.Name, cycle)
 		}
 	}
 }

@@ -23,6 +23,13 @@ type fbcBlob struct {
 
 func (b fbcBlob) String() string { return fmt.Sprintf("%s: %s", b.file, b.Head) }
 
+func (b fbcBlob) subject() finding.Subject {
+	if b.Schema == fbc.SchemaBundle {
+		return finding.Subject{Package: b.Package, Bundle: b.Name, File: b.file}
+	}
+	return finding.Subject{Package: b.Package, File: b.file}
+}
+
 // IsFBC reports whether files of these names are the stored form of a package from a file-based catalog.
 func IsFBC(names []string) bool {
 	return len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool {
@@ -49,7 +56,7 @@ func (c *compiler) compileFBC(names []string, read func(position int) []byte) {
 		blob.file, _, _ = fbc.ParseStoredName(name)
 		var err error
 		if blob.Head, err = fbc.ReadHead(data); err != nil {
-			c.Add(finding.InvalidFBC, "%s: %v", blob.file, err)
+			c.AddAt(blob.file, finding.InvalidFBC, "%v", err)
 		} else if blob.Known() {
 			known, bySchema[blob.Schema] = append(known, blob), append(bySchema[blob.Schema], blob)
 		} else {
@@ -59,7 +66,7 @@ func (c *compiler) compileFBC(names []string, read func(position int) []byte) {
 			continue
 		}
 		if err := c.spend(len(data)); err != nil {
-			c.Add(finding.LimitExceeded, "%s: %v", blob, err)
+			c.AddAbout(blob.subject(), finding.LimitExceeded, "%s: %v", blob, err)
 			return
 		}
 	}
@@ -70,6 +77,7 @@ func (c *compiler) compileFBC(names []string, read func(position int) []byte) {
 	if c.checkBlobs(known, bySchema); c.Failed() {
 		return
 	}
+	defer c.Enter(finding.Subject{Package: known[0].Package})()
 	top, authored := bySchema[fbc.SchemaPackage][0], fbc.Authored{Others: others}
 	var withOrigins struct {
 		fbc.Package
@@ -86,7 +94,7 @@ func (c *compiler) compileFBC(names []string, read func(position int) []byte) {
 	}
 	authored.Channels = c.addFBCChannels(&pkg, bySchema[fbc.SchemaChannel], bySchema[fbc.SchemaBundle])
 	if !c.Failed() && !slices.ContainsFunc(pkg.Channels, func(channel artifact.Channel) bool { return channel.Name == pkg.DefaultChannel }) {
-		c.Add(finding.InvalidFBC, "%s: `defaultChannel` is %q, and the package has no such channel", top, pkg.DefaultChannel)
+		c.AddAbout(top.subject(), finding.InvalidFBC, "%s: `defaultChannel` is %q, and the package has no such channel", top, pkg.DefaultChannel)
 	}
 	c.addDeprecations(&pkg, bySchema[fbc.SchemaDeprecations])
 	c.checkFBCMessages(pkg, top)
@@ -113,13 +121,13 @@ func (c *compiler) checkBlobs(known []fbcBlob, bySchema map[string][]fbcBlob) {
 	name, seen := known[0].Package, map[fbc.Head]fbcBlob{}
 	c.checkName(known[0].file, "the package's name", name)
 	if len(bySchema[fbc.SchemaPackage]) == 0 {
-		c.Add(finding.InvalidFBC, "%s belongs to package %q, which has no %s", known[0], name, fbc.SchemaPackage)
+		c.AddAbout(known[0].subject(), finding.InvalidFBC, "%s belongs to package %q, which has no %s", known[0], name, fbc.SchemaPackage)
 	}
 	for _, blob := range known {
 		if blob.Package != name {
-			c.Add(finding.InvalidFBC, "%s belongs to package %q, and an archive holds only one, which is %q", blob, blob.Package, name)
+			c.AddAbout(blob.subject(), finding.InvalidFBC, "%s belongs to package %q, and an archive holds only one, which is %q", blob, blob.Package, name)
 		} else if first, repeated := seen[blob.Head]; repeated && blob.Name != "" && blob.Schema != fbc.SchemaDeprecations {
-			c.Add(finding.InvalidFBC, "%s is also in %s; keep one", blob, first.file)
+			c.AddAbout(blob.subject(), finding.InvalidFBC, "%s is also in %s; keep one", blob, first.file)
 		}
 		seen[blob.Head] = blob
 	}
@@ -129,9 +137,9 @@ func (c *compiler) checkBlobs(known []fbcBlob, bySchema map[string][]fbcBlob) {
 func (c *compiler) decodeBlob(blob fbcBlob, into any) (ok bool) {
 	unknownKey, err := fbc.DecodeAll(blob.read(), into)
 	if err != nil {
-		c.Add(finding.InvalidFBC, "%s: %v", blob, err)
+		c.AddAbout(blob.subject(), finding.InvalidFBC, "%s: %v", blob, err)
 	} else if unknownKey != "" {
-		c.Add(finding.UnknownField, "%s has the key %s, which opm and OLM ignore", blob, unknownKey)
+		c.AddAbout(blob.subject(), finding.UnknownField, "%s has the key %s, which opm and OLM ignore", blob, unknownKey)
 	}
 	return err == nil
 }
@@ -176,11 +184,12 @@ func (c *compiler) checkFBCMessages(pkg artifact.Package, top fbcBlob) {
 			bundle := bundles[entry.Name]
 			size := bundle.SentSize(pkg.Name, channel.Name, entry.Edges, bundle.Image == "") + len(entry.SkipRange) + notices[entry.Name]
 			if size+artifact.JoinAllowance > artifact.MaxMessage {
-				c.Add(finding.BundleTooLarge, "%s: bundle %s takes more than 4 MiB, and OLM reads no gRPC message past that", top.file, entry.Name)
+				c.AddAbout(finding.Subject{Bundle: bundle.Name, Version: bundle.Version, File: top.file}, finding.BundleTooLarge,
+					"%s: bundle %s takes more than 4 MiB, and OLM reads no gRPC message past that", top.file, entry.Name)
 			}
 		}
 	}
 	if packageReply+notices[""]+artifact.JoinAllowance > artifact.MaxMessage {
-		c.Add(finding.InvalidFBC, "%s: its channels and deprecations take more than 4 MiB, and OLM reads no gRPC message past that", top)
+		c.AddAbout(top.subject(), finding.InvalidFBC, "%s: its channels and deprecations take more than 4 MiB, and OLM reads no gRPC message past that", top)
 	}
 }

@@ -37,20 +37,20 @@ func (c *compiler) checkBundle(objects []object, header *api.Bundle) {
 	c.checkOwnedCRDs(objects)
 	for _, o := range objects {
 		if o.apiVersion == "" {
-			c.Add(finding.NotInstallable, "%s: %s %s has no apiVersion, so its InstallPlan will fail", o.file, o.kind, o.name)
+			c.AddAt(o.file, finding.NotInstallable, "%s %s has no apiVersion, so its InstallPlan will fail", o.kind, o.name)
 		}
 		if o.flaw != "" {
-			c.Add(finding.NotInstallable, "%s: in %s %s, %s, so the InstallPlan will fail", o.file, o.kind, o.name, o.flaw)
+			c.AddAt(o.file, finding.NotInstallable, "in %s %s, %s, so the InstallPlan will fail", o.kind, o.name, o.flaw)
 		}
 		if !slices.Contains(installable, o.kind) {
-			c.Add(finding.NotInstallable, "%s: OLM cannot create a %s, so the InstallPlan will fail", o.file, o.kind)
+			c.AddAt(o.file, finding.NotInstallable, "OLM cannot create a %s, so the InstallPlan will fail", o.kind)
 		}
 		if o.kind == "ServiceAccount" && slices.Contains(csv.csv.serviceAccounts, o.name) {
-			c.Add(finding.DuplicateServiceAccount, "%s: OLM already creates ServiceAccount %s from the permissions of %s; a second copy can stall upgrades, so remove the file", o.file, o.name, csv.name)
+			c.AddAt(o.file, finding.DuplicateServiceAccount, "OLM already creates ServiceAccount %s from the permissions of %s; a second copy can stall upgrades, so remove the file", o.name, csv.name)
 		}
 		if key := o.name + strings.Join(o.loosened, ""); len(o.loosened) > 0 && !c.loosenedCRDs[key] {
 			c.loosenedCRDs[key] = true
-			c.Add(finding.CRDLoosened, "%s: to serve CRD %s as v1, its validation was loosened at %s", o.file, o.name, redact.FirstFew(o.loosened))
+			c.AddAt(o.file, finding.CRDLoosened, "to serve CRD %s as v1, its validation was loosened at %s", o.name, redact.FirstFew(o.loosened))
 		}
 		c.checkAPIVersion(o.file, o.kind, o.apiVersion)
 	}
@@ -59,7 +59,7 @@ func (c *compiler) checkBundle(objects []object, header *api.Bundle) {
 // checkAPIVersion is silent without conversion, which is turned off for clusters that still have the old APIs.
 func (c *compiler) checkAPIVersion(file, what, apiVersion string) {
 	if release := convert.RemovedIn(apiVersion); release != "" && c.options.ConvertCRDs {
-		c.Add(finding.RemovedAPI, "%s: %s needs %s, which Kubernetes %s removed", file, what, apiVersion, release)
+		c.AddAt(file, finding.RemovedAPI, "%s needs %s, which Kubernetes %s removed", what, apiVersion, release)
 	}
 }
 
@@ -77,7 +77,7 @@ func (c *compiler) checkOwnedCRDs(objects []object) {
 			continue
 		}
 		if first, repeated := crds[o.name]; repeated && first.sum != o.sum && c.isSingle() {
-			c.Add(finding.AmbiguousValue, "%s and %s both hold CRD %s, with different content, and OLM applies one over the other", first.file, o.file, o.name)
+			c.AddAbout(finding.Subject{File: first.file}, finding.AmbiguousValue, "%s and %s both hold CRD %s, with different content, and OLM applies one over the other", first.file, o.file, o.name)
 		}
 		o.crd.provides = slices.Concat(crds[o.name].crd.provides, o.crd.provides)
 		crds[o.name] = o
@@ -88,14 +88,14 @@ func (c *compiler) checkOwnedCRDs(objects []object) {
 		key := fmt.Sprintf("spec.customresourcedefinitions.owned[%d]", i)
 		switch {
 		case !present:
-			c.Add(finding.MissingCRD, "%s: %s owns CRD %s, which is not in its folder", csv.file, csv.name, owned.name)
+			c.AddAt(csv.file, finding.MissingCRD, "%s owns CRD %s, which is not in its folder", csv.name, owned.name)
 		case !slices.ContainsFunc(o.crd.provides, func(gvk property.GVK) bool { return gvk.Version == owned.version }):
-			c.Add(finding.MissingCRD, "%s: %s owns version %q of CRD %s, which %s does not have, so the CSV would wait for ever", csv.file, key, owned.version, owned.name, o.file)
+			c.AddAt(csv.file, finding.MissingCRD, "%s owns version %q of CRD %s, which %s does not have, so the CSV would wait for ever", key, owned.version, owned.name, o.file)
 		case slices.Contains(o.crd.unserved, owned.version):
-			c.Add(finding.MissingCRD, "%s: %s owns version %q of CRD %s, which %s does not serve, so the CSV would wait for ever", csv.file, key, owned.version, owned.name, o.file)
+			c.AddAt(csv.file, finding.MissingCRD, "%s owns version %q of CRD %s, which %s does not serve, so the CSV would wait for ever", key, owned.version, owned.name, o.file)
 		case !slices.Contains(o.crd.provides, property.GVK{Group: group, Kind: owned.kind, Version: owned.version}):
-			c.Add(finding.MissingCRD, "%s: %s owns CRD %s as kind %q, while %s has kind %q in group %q, so opm refuses the bundle",
-				csv.file, key, owned.name, owned.kind, o.file, o.crd.provides[0].Kind, o.crd.provides[0].Group)
+			c.AddAt(csv.file, finding.MissingCRD, "%s owns CRD %s as kind %q, while %s has kind %q in group %q, so opm refuses the bundle",
+				key, owned.name, owned.kind, o.file, o.crd.provides[0].Kind, o.crd.provides[0].Group)
 		}
 	}
 }
@@ -103,25 +103,25 @@ func (c *compiler) checkOwnedCRDs(objects []object) {
 func (c *compiler) checkCSV(csv object, header *api.Bundle) {
 	c.checkName(csv.file, "the CSV name", csv.name)
 	if csv.repair != "" {
-		c.Add(finding.AmbiguousValue, "%s: %s", csv.file, csv.repair)
+		c.AddAt(csv.file, finding.AmbiguousValue, "%s", csv.repair)
 	}
 	for _, flaw := range csv.csv.flaws {
 		if flaw.stops&olmV0 != 0 {
-			c.Add(finding.NotInstallable, "%s: %s, so OLM cannot install %s", csv.file, flaw.text, csv.name)
+			c.AddAt(csv.file, finding.NotInstallable, "%s, so OLM cannot install %s", flaw.text, csv.name)
 		}
 	}
 	if _, err := semver.ParseTolerant(csv.csv.version); err != nil && csv.csv.version != "" && !c.isSingle() {
-		c.Add(finding.NotInstallable, "%s: spec.version %q is not a semantic version, so OLM cannot install %s", csv.file, csv.csv.version, csv.name)
+		c.AddAt(csv.file, finding.NotInstallable, "spec.version %q is not a semantic version, so OLM cannot install %s", csv.csv.version, csv.name)
 	}
 	size := propertiesSize(header)
 	for key, value := range csv.csv.annotations {
 		size += len(key) + len(value)
 	}
 	if size > validation.TotalAnnotationSizeLimitB {
-		c.Add(finding.NotInstallable, "%s: metadata.annotations and the bundle's properties take %s, and Kubernetes stops at 256 KiB, so OLM cannot install %s", csv.file, limit.Bytes(size), csv.name)
+		c.AddAt(csv.file, finding.NotInstallable, "metadata.annotations and the bundle's properties take %s, and Kubernetes stops at 256 KiB, so OLM cannot install %s", limit.Bytes(size), csv.name)
 	}
 	for _, image := range csv.csv.invalidImages {
-		c.Add(finding.NotInFBC, "%s: %s has the image %q, which is no reference; the FBC leaves it out of the related images", csv.file, image.Key, image.Image)
+		c.AddAt(csv.file, finding.NotInFBC, "%s has the image %q, which is no reference; the FBC leaves it out of the related images", image.Key, image.Image)
 	}
 	for _, gvk := range csv.csv.nativeAPIs {
 		c.checkAPIVersion(csv.file, "its nativeAPIs entry "+gvk.Kind, gvk.Group+"/"+gvk.Version)

@@ -22,12 +22,15 @@ func (f leftOutFile) String() string { return fmt.Sprintf("%s is left out: %v", 
 // clue tells whether a file that cannot be read is the one that something is missing from.
 type clue func(archive.File) bool
 
-// likelyCause continues an error about something missing, which is often read alone, with the file that should have held it.
+// blame continues an error about something missing, which is often read alone, with the file that should have held it.
+type blame struct{ file, text string }
+
+// likelyCause looks among the files that cannot be read.
 // The clues come from the surest to the least sure. If none fits, it blames no one file.
-func (c *compiler) likelyCause(clues ...clue) string {
+func (c *compiler) likelyCause(clues ...clue) blame {
 	for _, fits := range clues {
 		if i := slices.IndexFunc(c.leftOut, func(f leftOutFile) bool { return fits(f.File) }); i >= 0 {
-			return "; " + c.leftOut[i].String()
+			return blame{c.leftOut[i].Path, "; " + c.leftOut[i].String()}
 		}
 	}
 	var paths []string
@@ -35,9 +38,9 @@ func (c *compiler) likelyCause(clues ...clue) string {
 		paths = append(paths, file.Path)
 	}
 	if len(paths) == 0 {
-		return ""
+		return blame{}
 	}
-	return "; it may be in what cannot be read: " + redact.FirstFew(paths)
+	return blame{text: "; it may be in what cannot be read: " + redact.FirstFew(paths)}
 }
 
 func isAt(want string) clue { return func(f archive.File) bool { return f.Path == want } }

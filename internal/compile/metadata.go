@@ -79,12 +79,12 @@ func (c *compiler) declaredIn(folder string) []declaration {
 	firstWith := map[string]string{}
 	for _, meta := range c.metadataIn[folder] {
 		if meta.unreadable != nil {
-			c.Add(finding.InvalidDependency, "%s does not parse, so the bundle's dependencies are unknown: %v", meta.file, meta.unreadable)
+			c.AddAbout(finding.Subject{File: meta.file, CausedBy: meta.file}, finding.InvalidDependency, "%s does not parse, so the bundle's dependencies are unknown: %v", meta.file, meta.unreadable)
 		}
 		for _, list := range meta.lists {
 			entries := c.entriesOf(meta.file, list)
 			if first := firstWith[list.key]; first != "" && len(entries) > 0 {
-				c.Add(finding.DiffersFromOpm, "%s: its `%s` are served too, while opm reads only the first list, in %s", meta.file, list.key, first)
+				c.AddAt(meta.file, finding.DiffersFromOpm, "its `%s` are served too, while opm reads only the first list, in %s", list.key, first)
 			} else if len(entries) > 0 {
 				firstWith[list.key] = meta.file
 			}
@@ -99,17 +99,17 @@ func (c *compiler) entriesOf(file string, list declaredList) []declaration {
 	var entries []json.RawMessage
 	if err := json.Unmarshal(list.json, &entries); err != nil && string(list.json) != "{}" {
 		if dependency || mentionsDependencies.Match(list.json) {
-			c.Add(finding.InvalidDependency, "%s: `%s` must be a list; start each entry with a dash", file, list.key)
+			c.AddAt(file, finding.InvalidDependency, "`%s` must be a list; start each entry with a dash", list.key)
 		} else {
-			c.Add(finding.InvalidProperties, "%s: `%s` is left out: it must be a list; start each entry with a dash", file, list.key)
+			c.AddAt(file, finding.InvalidProperties, "`%s` is left out: it must be a list; start each entry with a dash", list.key)
 		}
 	}
 	for _, number := range list.numbers {
-		c.Add(finding.AmbiguousValue, "%s: %s is written %s, which opm reads as the number %s; put it in quotes if it is text", file, number.Key, number.Written, number.Read)
+		c.AddAt(file, finding.AmbiguousValue, "%s is written %s, which opm reads as the number %s; put it in quotes if it is text", number.Key, number.Written, number.Read)
 	}
 	declared := make([]declaration, len(entries))
 	for i, entry := range entries {
-		declared[i] = declaration{fmt.Sprintf("%s: %s[%d]", file, list.key, i), dependency, entry}
+		declared[i] = declaration{file, fmt.Sprintf("%s[%d]", list.key, i), dependency, entry}
 	}
 	return declared
 }
@@ -127,7 +127,7 @@ func (c *compiler) reportStrayLists(csv object, metadataFolder string) {
 	if folder := path.Dir(csv.file); folder != metadataFolder {
 		for _, meta := range c.metadataIn[folder] {
 			for _, list := range meta.lists {
-				c.Add(finding.InvalidProperties, "%s: `%s` is left out: it counts only in a bundle's metadata folder", meta.file, list.key)
+				c.AddAt(meta.file, finding.InvalidProperties, "`%s` is left out: it counts only in a bundle's metadata folder", list.key)
 			}
 		}
 	}

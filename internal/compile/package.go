@@ -22,7 +22,7 @@ func (c *compiler) compilePackageFiles() {
 	for _, file := range c.packages {
 		if first, repeated := seen[file.PackageName]; repeated {
 			if first.DefaultChannel != file.DefaultChannel || !slices.Equal(first.Channels, file.Channels) {
-				c.Add(finding.DuplicatePackage, "%s and %s describe package %q differently; keep one", first.file, file.file, file.PackageName)
+				c.AddAbout(finding.Subject{File: first.file}, finding.DuplicatePackage, "%s and %s describe package %q differently; keep one", first.file, file.file, file.PackageName)
 			}
 			continue
 		}
@@ -35,7 +35,7 @@ func (c *compiler) compilePackageFiles() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(csvs)) {
 		if !reached[name] {
-			c.Add(finding.UnreachableCSV, "%s: no channel reaches %s, so it is not served", csvs[name].file, name)
+			c.AddAbout(csvs[name].subject(""), finding.UnreachableCSV, "%s: no channel reaches %s, so it is not served", csvs[name].file, name)
 		}
 	}
 }
@@ -51,7 +51,7 @@ func (c *compiler) distinctCSVs() map[string]object {
 		if !repeated {
 			csvs[o.name] = o
 		} else if !slices.EqualFunc(c.bundleObjects(first), c.bundleObjects(o), sameSum) {
-			c.Add(finding.DuplicateCSV, "%s and %s both hold CSV %s, with different content", first.file, o.file, o.name)
+			c.AddAbout(o.subject(""), finding.DuplicateCSV, "%s and %s both hold CSV %s, with different content", first.file, o.file, o.name)
 		}
 	}
 	return csvs
@@ -75,13 +75,16 @@ func (c *compiler) bundleObjects(csv object) []object {
 
 // channels returns the package that a package file describes, without its bundles.
 func (c *compiler) channels(file packageFile, csvs map[string]object) artifact.Package {
+	defer c.Enter(finding.Subject{Package: file.PackageName})()
 	heads := map[string]string{}
 	pkg := artifact.Package{Name: file.PackageName, DefaultChannel: file.DefaultChannel}
 	c.checkName(file.file, "packageName", pkg.Name)
 	for _, channel := range file.Channels {
 		c.checkName(file.file, "the channel name", channel.Name)
 		if _, present := csvs[channel.CurrentCSV]; !present {
-			c.Add(finding.MissingHead, "%s: channel %q has currentCSV %q, but no readable file holds a CSV of that name%s", file.file, channel.Name, channel.CurrentCSV, c.likelyCause(cluesToCSV(channel.CurrentCSV)...))
+			cause := c.likelyCause(cluesToCSV(channel.CurrentCSV)...)
+			c.AddAbout(finding.Subject{Bundle: channel.CurrentCSV, File: file.file, CausedBy: cause.file}, finding.MissingHead,
+				"%s: channel %q has currentCSV %q, but no readable file holds a CSV of that name%s", file.file, channel.Name, channel.CurrentCSV, cause.text)
 		} else if earlierHead, repeated := heads[channel.Name]; !repeated {
 			entries := c.channelEntries(channel.CurrentCSV, csvs)
 			if !c.countEntries(file.file, len(entries)) {
@@ -90,7 +93,7 @@ func (c *compiler) channels(file packageFile, csvs map[string]object) artifact.P
 			heads[channel.Name] = channel.CurrentCSV
 			pkg.Channels = append(pkg.Channels, artifact.Channel{Name: channel.Name, Entries: entries})
 		} else if earlierHead != channel.CurrentCSV {
-			c.Add(finding.DuplicateChannel, "%s: channel %q is listed twice, with different heads", file.file, channel.Name)
+			c.AddAt(file.file, finding.DuplicateChannel, "channel %q is listed twice, with different heads", channel.Name)
 		}
 	}
 	slices.SortFunc(pkg.Channels, func(a, b artifact.Channel) int { return strings.Compare(a.Name, b.Name) })
@@ -98,13 +101,13 @@ func (c *compiler) channels(file packageFile, csvs map[string]object) artifact.P
 	switch {
 	case c.Failed():
 	case len(pkg.Channels) == 0:
-		c.Add(finding.NoDefaultChannel, "%s lists no channels", file.file)
+		c.AddAbout(finding.Subject{File: file.file}, finding.NoDefaultChannel, "%s lists no channels", file.file)
 	case heads[pkg.DefaultChannel] != "":
 	case len(pkg.Channels) > 1:
-		c.Add(finding.NoDefaultChannel, "%s: defaultChannel is %q; set it to one of the channels", file.file, pkg.DefaultChannel)
+		c.AddAt(file.file, finding.NoDefaultChannel, "defaultChannel is %q; set it to one of the channels", pkg.DefaultChannel)
 	default:
 		if pkg.DefaultChannel != "" {
-			c.Add(finding.WrongDefaultChannel, "%s: defaultChannel %q does not exist, so the only channel is the default", file.file, pkg.DefaultChannel)
+			c.AddAt(file.file, finding.WrongDefaultChannel, "defaultChannel %q does not exist, so the only channel is the default", pkg.DefaultChannel)
 		}
 		pkg.DefaultChannel = pkg.Channels[0].Name
 	}
@@ -120,11 +123,14 @@ func (c *compiler) channelEntries(head string, csvs map[string]object) []artifac
 		return graph.Entry{Node: graph.Node{Name: name}, Replaces: o.csv.replaces, Skips: o.csv.skips}, true
 	})
 	if oldest := chain[len(chain)-1]; oldest.Replaces != "" && csvs[oldest.Replaces].csv == nil {
-		c.Add(finding.DanglingReplaces, "%s: %s replaces %s, which the package does not hold; the upgrade chain ends there", csvs[oldest.Name].file, oldest.Name, oldest.Replaces)
+		about := csvs[oldest.Name].subject("").With(oldest.Replaces)
+		c.AddAbout(about, finding.DanglingReplaces, "%s: %s replaces %s, which the package does not hold; the upgrade chain ends there",
+			about.File, oldest.Name, oldest.Replaces)
 	}
 	all := slices.Concat(chain, skipped)
 	if cycle := graph.New(all).Cycle(); cycle != nil {
-		c.Add(finding.Cycle, "%s: the upgrade graph has a cycle: %s", csvs[cycle[0]].file, cycle)
+		about := csvs[cycle[0]].subject("").With(cycle[1:]...)
+		c.AddAbout(about, finding.Cycle, "%s: the upgrade graph has a cycle: %s", about.File, cycle)
 	}
 	entries := make([]artifact.Entry, len(all))
 	for i, entry := range all {

@@ -26,8 +26,7 @@ var requirementTypes = []string{property.TypeGVKRequired, property.TypePackageRe
 
 // declaration is one entry of a list of properties or dependencies.
 type declaration struct {
-	// where is the file and the key.
-	where      string
+	file, key  string
 	dependency bool
 	json       json.RawMessage
 }
@@ -37,11 +36,11 @@ func (c *compiler) annotatedProperties(csv object) []declaration {
 	text, present := csv.csv.annotations[propertiesAnnotation]
 	var entries []json.RawMessage
 	if err := json.Unmarshal([]byte(text), &entries); present && err != nil {
-		c.Add(finding.InvalidProperties, "%s: the olm.properties annotation is ignored, since it is not a JSON list: %v", csv.file, err)
+		c.AddAt(csv.file, finding.InvalidProperties, "the olm.properties annotation is ignored, since it is not a JSON list: %v", err)
 	}
 	declared := make([]declaration, len(entries))
 	for i, entry := range entries {
-		declared[i] = declaration{where: fmt.Sprintf("%s: olm.properties[%d]", csv.file, i), json: entry}
+		declared[i] = declaration{file: csv.file, key: fmt.Sprintf("olm.properties[%d]", i), json: entry}
 	}
 	return declared
 }
@@ -50,38 +49,44 @@ func (c *compiler) annotatedProperties(csv object) []declaration {
 func (c *compiler) checkDeclarations(declared []declaration, own property.Package) []property.Property {
 	var properties []property.Property
 	for _, d := range declared {
-		var p property.Property
-		if err := json.Unmarshal(d.json, &p); err != nil || p.Type == "" {
-			if d.dependency {
-				c.Add(finding.InvalidDependency, "%s must be a mapping with `type` and `value`", d.where)
-			} else {
-				c.Add(finding.InvalidProperties, "%s is left out: it must be a mapping with `type` and `value`", d.where)
-			}
-			continue
-		}
-		if p.Value == nil {
-			p.Value = json.RawMessage("null")
-		}
-		where := fmt.Sprintf("%s (%s)", d.where, p.Type)
-		var err error
-		if d.dependency {
-			p, err = c.asRequirement(where, p)
-		} else if c.isDerived(where, p, own) {
-			continue
-		}
-		if err == nil {
-			p, err = c.checkProperty(where, p)
-		}
-		switch {
-		case err == nil:
+		if p, served := c.checkDeclaration(d, own); served {
 			properties = append(properties, p)
-		case d.dependency || slices.Contains(requirementTypes, p.Type):
-			c.Add(finding.InvalidDependency, "%s: %v", where, err)
-		default:
-			c.Add(finding.InvalidBundle, "%s: %v", where, err)
 		}
 	}
 	return properties
+}
+
+func (c *compiler) checkDeclaration(d declaration, own property.Package) (p property.Property, served bool) {
+	defer c.Enter(finding.Subject{File: d.file})()
+	if err := json.Unmarshal(d.json, &p); err != nil || p.Type == "" {
+		if d.dependency {
+			c.AddAt(d.file, finding.InvalidDependency, "%s must be a mapping with `type` and `value`", d.key)
+		} else {
+			c.AddAt(d.file, finding.InvalidProperties, "%s is left out: it must be a mapping with `type` and `value`", d.key)
+		}
+		return p, false
+	}
+	if p.Value == nil {
+		p.Value = json.RawMessage("null")
+	}
+	where := fmt.Sprintf("%s: %s (%s)", d.file, d.key, p.Type)
+	var err error
+	if d.dependency {
+		p, err = c.asRequirement(where, p)
+	} else if c.isDerived(where, p, own) {
+		return p, false
+	}
+	if err == nil {
+		p, err = c.checkProperty(where, p)
+	}
+	switch {
+	case err == nil:
+	case d.dependency || slices.Contains(requirementTypes, p.Type):
+		c.Add(finding.InvalidDependency, "%s: %v", where, err)
+	default:
+		c.Add(finding.InvalidBundle, "%s: %v", where, err)
+	}
+	return p, err == nil
 }
 
 // isDerived reports whether the property is one that comes from the bundle's manifests, and so cannot be declared.

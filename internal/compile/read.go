@@ -46,6 +46,11 @@ type object struct {
 	trimmed *atomic.Pointer[artifact.Content]
 }
 
+// subject is for a note about a CSV. pkg is empty where no package is known.
+func (o object) subject(pkg string) finding.Subject {
+	return finding.Subject{Package: pkg, Bundle: o.name, Version: o.csv.version, File: o.file}
+}
+
 // detach gives an object its own copy of each name. They were cut from the text of its file, and would keep all of that in memory.
 func (o *object) detach() {
 	o.apiVersion, o.kind, o.name = strings.Clone(o.apiVersion), strings.Clone(o.kind), strings.Clone(o.name)
@@ -108,14 +113,14 @@ func (r *reader) readAll(files []archive.File) contents {
 				continue
 			}
 			if parsed[sum] = found; len(found.repeatedKeys) > 0 && len(found.objects)+len(found.packages)+len(found.metadata) > 0 {
-				r.Add(finding.AmbiguousValue, "%s: a key is set twice, and only its last value counts: %s", file.Path, redact.FirstFew(found.repeatedKeys))
+				r.AddAt(file.Path, finding.AmbiguousValue, "a key is set twice, and only its last value counts: %s", redact.FirstFew(found.repeatedKeys))
 			}
 		}
 		if found.unknown > 0 && path.Base(path.Dir(file.Path)) == "manifests" {
-			r.Add(finding.UnreadableFile, "%s: a document is left out, since it has no `kind` (keys are case-sensitive)", file.Path)
+			r.AddAt(file.Path, finding.UnreadableFile, "a document is left out, since it has no `kind` (keys are case-sensitive)")
 		}
 		if count += len(found.objects) + len(found.packages) + len(found.metadata); count > r.parser.Limits.Files {
-			r.Add(finding.LimitExceeded, "%s: the number of manifests %v", file.Path, limit.Exceeded("files", r.parser.Limits.Files))
+			r.AddAt(file.Path, finding.LimitExceeded, "the number of manifests %v", limit.Exceeded("files", r.parser.Limits.Files))
 			break
 		}
 		for _, o := range found.objects {
@@ -155,9 +160,9 @@ func (r *reader) unreadable(file archive.File, err error) (isManifest bool) {
 	isManifest = slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file.Path))) ||
 		(path.Ext(file.Path) == "" && bytes.Contains(file.Data, []byte("apiVersion")))
 	if _, tooLarge := errors.AsType[*limit.Error](err); tooLarge {
-		r.Add(finding.LimitExceeded, "%s: %v", file.Path, err)
+		r.AddAt(file.Path, finding.LimitExceeded, "%v", err)
 	} else if isManifest {
-		r.Add(finding.UnreadableFile, "%s", leftOutFile{file, err})
+		r.AddAbout(finding.Subject{File: file.Path}, finding.UnreadableFile, "%s", leftOutFile{file, err})
 	}
 	return isManifest
 }

@@ -27,7 +27,7 @@ func (c *compiler) compileSingleBundles(files []archive.File) {
 		folder := path.Join(path.Dir(path.Dir(meta.file)), "manifests")
 		if first, repeated := described[folder]; repeated {
 			if !maps.Equal(first.annotations, meta.annotations) {
-				c.Add(finding.AmbiguousValue, "%s is left out: %s already has the bundle's annotations", meta.file, first.file)
+				c.AddAbout(finding.Subject{File: meta.file}, finding.AmbiguousValue, "%s is left out: %s already has the bundle's annotations", meta.file, first.file)
 			}
 			continue
 		}
@@ -35,19 +35,22 @@ func (c *compiler) compileSingleBundles(files []archive.File) {
 		csvs := slices.DeleteFunc(slices.Clone(c.objects), func(o object) bool { return o.csv == nil || path.Dir(o.file) != folder })
 		if len(csvs) == 0 {
 			cause := c.likelyCause(func(f archive.File) bool { return path.Dir(f.Path) == folder && looksLikeCSV(f) })
-			c.Add(finding.InvalidBundle, "%s must hold exactly one readable CSV, and holds 0%s", folder, cause)
+			c.AddAbout(finding.Subject{Package: meta.annotations[bundleformat.Package], File: folder, CausedBy: cause.file}, finding.InvalidBundle,
+				"%s must hold exactly one readable CSV, and holds 0%s", folder, cause.text)
 			continue
 		}
 		// opm takes the first by file name.
 		slices.SortStableFunc(csvs, func(a, b object) int { return strings.Compare(a.file, b.file) })
 		for _, other := range csvs[1:] {
-			c.Add(finding.AmbiguousValue, "%s: CSV %s is left out, since a bundle has one CSV and %s comes first", other.file, other.name, csvs[0].file)
+			c.AddAbout(other.subject(""), finding.AmbiguousValue, "%s: CSV %s is left out, since a bundle has one CSV and %s comes first", other.file, other.name, csvs[0].file)
 		}
 		from := origin{csv: csvs[0], metadataFolder: path.Dir(meta.file), place: c.placement(meta, csvs[0])}
 		from.pkg, from.openShiftRange = from.place.Package, meta.annotations[openShiftVersions]
+		exit := c.Enter(from.csv.subject(from.pkg))
 		from.misread, from.untidy = c.checkManifestFiles(folder, files)
 		imageMisread, unchecked := c.checkImage()
 		from.misread, from.unchecked = from.misread || imageMisread || len(csvs) > 1, unchecked
+		exit()
 		c.addBundle(from)
 	}
 }
@@ -66,15 +69,15 @@ func (c *compiler) checkManifestFiles(folder string, files []archive.File) (misr
 		case !inside:
 		case strings.Contains(name, "/"):
 			if untidy = true; count > 0 {
-				c.Add(finding.UnreadableFile, "%s is left out: a bundle's manifests must be in %s itself", file.Path, folder)
+				c.AddAbout(finding.Subject{File: file.Path}, finding.UnreadableFile, "%s is left out: a bundle's manifests must be in %s itself", file.Path, folder)
 			}
 		case count == 0:
 			untidy = untidy || hasContent.Match(file.Data)
 		case count > 1:
 			misread = true
-			c.Add(finding.DiffersFromOpm, "%s holds %d manifests, which are all served, while opm reads only one of each file; split it", file.Path, count)
+			c.AddAbout(finding.Subject{File: file.Path}, finding.DiffersFromOpm, "%s holds %d manifests, which are all served, while opm reads only one of each file; split it", file.Path, count)
 		case strings.HasPrefix(name, "."):
-			c.Add(finding.DiffersFromOpm, "%s is served, while opm skips a file whose name starts with a dot", file.Path)
+			c.AddAbout(finding.Subject{File: file.Path}, finding.DiffersFromOpm, "%s is served, while opm skips a file whose name starts with a dot", file.Path)
 		}
 	}
 	return misread, untidy
@@ -84,6 +87,7 @@ func (c *compiler) checkManifestFiles(folder string, files []archive.File) (misr
 var hasContent = regexp.MustCompile(`(?m)^\s*[^\s#-]`)
 
 func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement {
+	defer c.Enter(csv.subject(meta.annotations[bundleformat.Package]))()
 	var channels []string
 	for name := range strings.SplitSeq(meta.annotations[bundleformat.Channels], ",") {
 		if name = strings.TrimSpace(name); name != "" && c.countEntries(meta.file, 1) && !slices.Contains(channels, name) {
@@ -100,7 +104,7 @@ func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement 
 	c.checkName(meta.file, "the package name", place.Package)
 	if text := meta.annotations[bundleformat.ChannelEdges]; text != "" {
 		if err := json.Unmarshal([]byte(text), &place.ChannelEdges); err != nil {
-			c.Add(finding.InvalidBundle, "%s: %s must be a JSON object with the replaces and skips of each channel", meta.file, bundleformat.ChannelEdges)
+			c.AddAt(meta.file, finding.InvalidBundle, "%s must be a JSON object with the replaces and skips of each channel", bundleformat.ChannelEdges)
 		}
 	}
 	for _, channel := range slices.Sorted(maps.Keys(place.ChannelEdges)) {
@@ -109,17 +113,17 @@ func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement 
 		edges.Skips = slices.DeleteFunc(edges.Skips, func(name string) bool { return name == "" })
 		if place.ChannelEdges[channel] = edges; len(channels) > 0 && !slices.Contains(channels, channel) {
 			delete(place.ChannelEdges, channel)
-			c.Add(finding.AmbiguousValue, "%s: %s has edges for channel %q, which are left out, since the bundle is not in it", meta.file, bundleformat.ChannelEdges, channel)
+			c.AddAt(meta.file, finding.AmbiguousValue, "%s has edges for channel %q, which are left out, since the bundle is not in it", bundleformat.ChannelEdges, channel)
 		}
 	}
 	if len(place.Channels) == 0 {
-		c.Add(finding.NoChannel, "%s: %s names no channel, so %s joins the package's default channel, or `stable` if there is none", meta.file, bundleformat.Channels, csv.name)
+		c.AddAt(meta.file, finding.NoChannel, "%s names no channel, so %s joins the package's default channel, or `stable` if there is none", bundleformat.Channels, csv.name)
 	}
 	if _, err := semver.ParseTolerant(csv.csv.version); err != nil {
-		c.Add(finding.InvalidVersion, "%s: spec.version %q is not a semantic version, so %s has no place in a channel", csv.file, csv.csv.version, csv.name)
+		c.AddAt(csv.file, finding.InvalidVersion, "spec.version %q is not a semantic version, so %s has no place in a channel", csv.csv.version, csv.name)
 	}
 	if (graph.Entry{Replaces: place.Replaces, Skips: place.Skips}).Supersedes(csv.name) {
-		c.Add(finding.Cycle, "%s: %s replaces or skips itself", csv.file, csv.name)
+		c.AddAt(csv.file, finding.Cycle, "%s replaces or skips itself", csv.name)
 	}
 	return place
 }

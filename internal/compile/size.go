@@ -68,18 +68,18 @@ func (c *compiler) fitInstallPlan(objects []object, header *api.Bundle) []object
 		}
 		content, err := o.withoutDescriptions()
 		if err != nil {
-			c.Add(finding.InternalError, "%s: %v", o.file, err)
+			c.AddAt(o.file, finding.InternalError, "%v", err)
 			return nil
 		}
 		trimmed[i].json, trimmed[i].sum = content.Data, content.Sum
 	}
 	size := planSize(trimmed, header)
 	if size <= maxInstallPlan {
-		c.Add(finding.LargeBundle, "%s: the InstallPlan of %s would take %s, and etcd stops at 1.5 MiB, so OLM gets its CRDs without their descriptions; served by image, it keeps them",
-			csv.file, csv.name, limit.Bytes(whole))
+		c.AddAt(csv.file, finding.LargeBundle, "the InstallPlan of %s would take %s, and etcd stops at 1.5 MiB, so OLM gets its CRDs without their descriptions; served by image, it keeps them",
+			csv.name, limit.Bytes(whole))
 	} else {
-		c.Add(finding.LargeBundle, "%s: the InstallPlan of %s takes %s even without its CRDs' descriptions, and etcd stops at 1.5 MiB, so it must be served by image",
-			csv.file, csv.name, limit.Bytes(size))
+		c.AddAt(csv.file, finding.LargeBundle, "the InstallPlan of %s takes %s even without its CRDs' descriptions, and etcd stops at 1.5 MiB, so it must be served by image",
+			csv.name, limit.Bytes(size))
 	}
 	if size == whole {
 		return nil
@@ -98,7 +98,7 @@ func (c *compiler) checkMessage(pkg string, bundle artifact.Bundle, csv object) 
 		if bundle.Image == "" && len(bundle.Manifests) > 1 {
 			remedy = "; it must be served by image"
 		}
-		c.Add(finding.BundleTooLarge, "%s: bundle %s takes %s, and OLM reads no gRPC message past 4 MiB%s", csv.file, csv.name, limit.Bytes(own), remedy)
+		c.AddAt(csv.file, finding.BundleTooLarge, "bundle %s takes %s, and OLM reads no gRPC message past 4 MiB%s", csv.name, limit.Bytes(own), remedy)
 		return
 	}
 	if bundle.Placement == nil {

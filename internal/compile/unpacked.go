@@ -26,7 +26,7 @@ import (
 
 // mismatch is a way in which OLM would get something else from an image than the objects that were checked.
 type mismatch struct {
-	reason string
+	file, reason string
 	// sum stands for what OLM would get, if that may be more than was checked.
 	sum []byte
 }
@@ -35,7 +35,7 @@ type mismatch struct {
 func (c *compiler) checkImage() (misread bool, sums [][]byte) {
 	mismatches := c.imageMismatches()
 	for _, each := range mismatches {
-		c.Add(finding.DiffersFromOpm, "%s, so the bundle is served inline, with only the manifests that were checked", each.reason)
+		c.AddAbout(finding.Subject{File: each.file}, finding.DiffersFromOpm, "%s, so the bundle is served inline, with only the manifests that were checked", each.reason)
 		if each.sum != nil {
 			sums = append(sums, each.sum)
 		}
@@ -56,13 +56,13 @@ func (c *compiler) imageMismatches() []mismatch {
 		switch ours := objectsIn[file.Path]; {
 		case file.Path == bundleformat.HazardsFile:
 			for hazard := range strings.Lines(string(file.Data)) {
-				mismatches = append(mismatches, mismatch{strings.TrimSpace(hazard), sumOf([]byte(hazard))})
+				mismatches = append(mismatches, mismatch{"", strings.TrimSpace(hazard), sumOf([]byte(hazard))})
 			}
 		case len(ours) > 1:
 			// checkManifestFiles reports this.
 		case len(ours) == 1 && ours[0].alone:
 		case len(ours) == 0 && !isSafeToDecode(parser, file.Data):
-			mismatches = append(mismatches, mismatch{fmt.Sprintf("%s may hold an object that OLM would apply", file.Path), sumOf(file.Data)})
+			mismatches = append(mismatches, mismatch{file.Path, fmt.Sprintf("%s may hold an object that OLM would apply", file.Path), sumOf(file.Data)})
 		default:
 			mismatches = append(mismatches, compareWithOLM(file, ours)...)
 		}
@@ -72,7 +72,8 @@ func (c *compiler) imageMismatches() []mismatch {
 	}
 	nested := slices.IndexFunc(c.imageFiles, func(file archive.File) bool { return strings.HasPrefix(path.Dir(file.Path), "manifests/") })
 	if nested >= 0 {
-		mismatches = append(mismatches, mismatch{reason: "OLM cannot unpack the folder " + path.Dir(c.imageFiles[nested].Path)})
+		folder := path.Dir(c.imageFiles[nested].Path)
+		mismatches = append(mismatches, mismatch{file: folder, reason: "OLM cannot unpack the folder " + folder})
 	}
 	return append(mismatches, c.keyCollisions(objectsIn)...)
 }
@@ -85,17 +86,17 @@ func compareWithOLM(file archive.File, ours []object) []mismatch {
 		if len(ours) == 0 {
 			return nil
 		}
-		return []mismatch{{reason: fmt.Sprintf("OLM would not find %s %s in %s", ours[0].kind, ours[0].name, file.Path)}}
+		return []mismatch{{file: file.Path, reason: fmt.Sprintf("OLM would not find %s %s in %s", ours[0].kind, ours[0].name, file.Path)}}
 	}
 	encoded, _ := manifest.Encode(theirs.Object) // It was decoded from JSON.
 	sum := sumOf(encoded)
 	switch {
 	case len(ours) == 0:
-		return []mismatch{{fmt.Sprintf("OLM could also apply %s %q from %s", theirs.GetKind(), theirs.GetName(), file.Path), sum}}
+		return []mismatch{{file.Path, fmt.Sprintf("OLM could also apply %s %q from %s", theirs.GetKind(), theirs.GetName(), file.Path), sum}}
 	case ours[0].converted || bytes.Equal(sum, ours[0].sum[:]):
 		return nil
 	}
-	return []mismatch{{fmt.Sprintf("OLM would read %s in another way, as %s %q", file.Path, theirs.GetKind(), theirs.GetName()), sum}}
+	return []mismatch{{file.Path, fmt.Sprintf("OLM would read %s in another way, as %s %q", file.Path, theirs.GetKind(), theirs.GetName()), sum}}
 }
 
 var anchor = regexp.MustCompile(`&\x00?[\w-]`)
@@ -111,13 +112,13 @@ func isSafeToDecode(parser *manifest.Parser, data []byte) bool {
 func checkManifestsAnnotation(file archive.File) []mismatch {
 	var metadata struct{ Annotations map[string]string }
 	if err := yaml.Unmarshal(file.Data, &metadata); err != nil || metadata.Annotations == nil {
-		return []mismatch{{reason: fmt.Sprintf("OLM cannot read %s, whose annotations must all be text and be set once", file.Path)}}
+		return []mismatch{{file: file.Path, reason: fmt.Sprintf("OLM cannot read %s, whose annotations must all be text and be set once", file.Path)}}
 	}
 	folder, named := metadata.Annotations[bundleformat.Manifests]
 	if !named || slices.Contains([]string{"manifests", "./manifests", "/manifests"}, strings.TrimRight(folder, "/")) {
 		return nil
 	}
-	return []mismatch{{fmt.Sprintf("%s sends OLM to %q for the manifests", file.Path, folder), sumOf([]byte(folder))}}
+	return []mismatch{{file.Path, fmt.Sprintf("%s sends OLM to %q for the manifests", file.Path, folder), sumOf([]byte(folder))}}
 }
 
 var notInConfigMapKey = regexp.MustCompile(`[^-A-Za-z0-9_.]`)
@@ -132,7 +133,7 @@ func (c *compiler) keyCollisions(objectsIn map[string][]object) []mismatch {
 		}
 		key := notInConfigMapKey.ReplaceAllString(path.Base(file.Path), "-")
 		if earlier := fileWithKey[key]; len(objectsIn[earlier]) > 0 {
-			mismatches = append(mismatches, mismatch{reason: fmt.Sprintf("OLM would overwrite %s with %s", earlier, file.Path)})
+			mismatches = append(mismatches, mismatch{file: earlier, reason: fmt.Sprintf("OLM would overwrite %s with %s", earlier, file.Path)})
 		}
 		fileWithKey[key] = file.Path
 	}

@@ -16,7 +16,7 @@ type cluster struct{ kubernetes, openShift string }
 // refuses returns why the cluster cannot run a bundle. unclear names each of the bundle's limits that cannot be read, and so has no effect.
 func (c cluster) refuses(bundle *catalog.Bundle) (why cause, unclear []string) {
 	needs := bundle.Needs()
-	check := func(reason Reason, ours, key, value string, allows func(ours semver.Version, value string) (bool, error)) {
+	check := func(reason catalog.Reason, ours, key, value string, allows func(ours semver.Version, value string) (bool, error)) {
 		if ours == "" || value == "" || why.reason != "" {
 			return
 		}
@@ -27,15 +27,15 @@ func (c cluster) refuses(bundle *catalog.Bundle) (why cause, unclear []string) {
 			why = cause{reason: reason, rule: string(reason), text: fmt.Sprintf("its %s is %s, and the catalog's %s is %s", key, value, reason, ours)}
 		}
 	}
-	check(KubernetesVersion, c.kubernetes, "minKubeVersion", needs.MinKubeVersion, func(ours semver.Version, value string) (bool, error) {
+	check(catalog.KubernetesVersion, c.kubernetes, "minKubeVersion", needs.MinKubeVersion, func(ours semver.Version, value string) (bool, error) {
 		lowest, err := coreVersion(value)
 		return ours.GTE(lowest), err
 	})
-	check(OpenShiftVersion, c.openShift, "olm.maxOpenShiftVersion", needs.MaxOpenShiftVersion, func(ours semver.Version, value string) (bool, error) {
+	check(catalog.OpenShiftVersion, c.openShift, "olm.maxOpenShiftVersion", needs.MaxOpenShiftVersion, func(ours semver.Version, value string) (bool, error) {
 		highest, err := coreVersion(value)
 		return minorOf(ours).LTE(minorOf(highest)), err
 	})
-	check(OpenShiftVersion, c.openShift, "com.redhat.openshift.versions", needs.OpenShiftVersions, inOpenShiftRange)
+	check(catalog.OpenShiftVersion, c.openShift, "com.redhat.openshift.versions", needs.OpenShiftVersions, inOpenShiftRange)
 	return why, unclear
 }
 

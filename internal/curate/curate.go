@@ -3,6 +3,7 @@
 package curate
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -58,6 +59,7 @@ func Curate(in Input) *Result {
 		}
 		c.result.Absences, c.result.Findings = append(c.result.Absences, pkg.absences...), append(c.result.Findings, pkg.findings...)
 	}
+	c.result.Clashes.Sort()
 	c.result.Snapshot = catalog.NewSnapshot(members).WithExtras(extras(in))
 	// With nothing to choose from, the sources' own state says why.
 	if len(c.available) > 0 {
@@ -70,6 +72,19 @@ func Curate(in Input) *Result {
 	return c.result
 }
 
+// Chooses reports whether a catalog's `packages` lets in a package, which it may name by its repository.
+func Chooses(cfg config.Catalog, pkg, repository string) bool {
+	return len(cfg.Packages) == 0 || cfg.Packages.Match(pkg) || cfg.Packages.Match(repository)
+}
+
+// NotChosen is the absence of a package that Chooses refuses. A result does not list those, since a small catalog refuses most of its sources.
+func NotChosen(cfg config.Catalog, source, pkg string) catalog.Absence {
+	return catalog.Absence{
+		Reason: catalog.Filtered, Source: source, Package: pkg, Rule: "packages",
+		Message: fmt.Sprintf("source %s has it, and `packages` of catalog %s does not choose %s", source, cfg.Name, pkg),
+	}
+}
+
 // choose curates what `packages` selects.
 func (c *curation) choose() {
 	cfg := c.Config
@@ -77,7 +92,7 @@ func (c *curation) choose() {
 	withheld := map[string]bool{}
 	for _, snapshot := range c.Sources {
 		for _, member := range snapshot.Packages() {
-			if len(cfg.Packages) > 0 && !cfg.Packages.Match(member.Repository) && !cfg.Packages.Match(member.Name) {
+			if !Chooses(cfg, member.Name, member.Repository) {
 				if _, taken := c.available[member.Name]; !taken && !withheld[member.Name] {
 					c.available[member.Name] = member
 				}
@@ -88,9 +103,10 @@ func (c *curation) choose() {
 				c.reportClash(winner.member, member)
 				continue
 			} else if withheld[member.Name] {
-				c.result.Findings = append(c.result.Findings, catalog.Findingf(finding.PackageClash,
+				found := catalog.Findingf(finding.PackageClash,
 					"catalog %s does not take package %s from source %s while an earlier source withholds it for lack of a trusted signature",
-					cfg.Name, member.Name, member.Source).In(member.Repository, member.Release))
+					cfg.Name, member.Name, member.Source)
+				c.recordClash(member, found, found.Message)
 				continue
 			}
 			c.available[member.Name] = member
@@ -104,8 +120,15 @@ func (c *curation) choose() {
 }
 
 func (c *curation) reportClash(winner, loser catalog.Member) {
-	c.result.Findings = append(c.result.Findings, catalog.Findingf(finding.PackageClash,
-		"catalog %s serves package %s from source %s, and not from source %s", c.Config.Name, winner.Name, winner.Source, loser.Source).In(loser.Repository, loser.Release))
+	found := catalog.Findingf(finding.PackageClash,
+		"catalog %s serves package %s from source %s, and not from source %s", c.Config.Name, winner.Name, winner.Source, loser.Source)
+	c.recordClash(loser, found, fmt.Sprintf("source %s has it, but catalog %s takes the whole package from source %s, which comes earlier",
+		loser.Source, c.Config.Name, winner.Source))
+}
+
+func (c *curation) recordClash(loser catalog.Member, found catalog.Finding, why string) {
+	c.result.Findings = append(c.result.Findings, found.About(finding.Bundles(loser.Name)).In(loser.Repository, loser.Release))
+	c.result.Clashes = append(c.result.Clashes, catalog.Absence{Reason: catalog.Clash, Source: loser.Source, Package: loser.Name, Rule: "sources", Message: why})
 }
 
 // curate puts an available package under its rules.
@@ -145,12 +168,12 @@ func (c *curation) reportUnmetSettings() {
 			report(finding.RuleUnmet, "%s of catalog %s is %q, and no package of %s is served with such a channel", r.place("defaultChannel"), c.Config.Name, r.DefaultChannel, r.Package)
 		}
 		for _, pattern := range r.Channels {
-			if !effective[listEntry{r.index, OtherChannel, pattern}] {
+			if !effective[listEntry{r.index, catalog.OtherChannel, pattern}] {
 				report(finding.RuleUnmet, "%s of catalog %s has %q, which matches no channel of %s", r.place("channels"), c.Config.Name, pattern, r.Package)
 			}
 		}
 		for _, versions := range r.Block {
-			if !effective[listEntry{r.index, Blocked, versions}] {
+			if !effective[listEntry{r.index, catalog.Blocked, versions}] {
 				report(finding.RuleUnmet, "%s of catalog %s has %q, which matches no version of %s that a source offers; keep it if a pin hides that version", r.place("block"), c.Config.Name, versions, r.Package)
 			}
 		}

@@ -34,7 +34,7 @@ func sourceOf(packages ...*catalog.Package) []*catalog.Snapshot {
 	return []*catalog.Snapshot{catalog.NewSnapshot(members)}
 }
 
-func expectAbsences(t *testing.T, absences []Absence, want ...string) {
+func expectAbsences(t *testing.T, absences []catalog.Absence, want ...string) {
 	t.Helper()
 	var got []string
 	for _, a := range absences {

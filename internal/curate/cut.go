@@ -39,7 +39,7 @@ func entriesOf(channels ...catalog.Channel) []graph.Entry {
 	var entries []graph.Entry
 	for _, channel := range channels {
 		for _, e := range channel.Entries {
-			entries = append(entries, graph.Entry{Node: nodeOf(e.Bundle), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange})
+			entries = append(entries, graph.Entry{Node: e.Bundle.Node(), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange})
 		}
 	}
 	return entries
@@ -78,7 +78,7 @@ func cutPackage(source *catalog.Package, causes map[place]cause, defaults []stri
 	dropUnused(&draft)
 	var err error
 	if c.served, err = catalog.NewPackage(draft); err != nil {
-		c.report(finding.InternalError, "package %s is left out, since its graph could not be repaired: %v", source.Name, err)
+		c.report(finding.InternalError, nil, "package %s is left out, since its graph could not be repaired: %v", source.Name, err)
 	} else {
 		c.reportLossInFBC()
 	}
@@ -99,18 +99,14 @@ func (c *cut) reportLossInFBC() {
 			}
 		}
 		if len(lost) > 0 {
-			c.report(finding.NotInFBC, "gRPC serves %s in channel %q, but opm would refuse that in what is left of package %s, so the FBC leaves it out",
+			c.report(finding.NotInFBC, lost, "gRPC serves %s in channel %q, but opm would refuse that in what is left of package %s, so the FBC leaves it out",
 				redact.FirstFew(lost), channel.Name, c.source.Name)
 		}
 	}
 }
 
-func (c *cut) report(code finding.Code, format string, args ...any) {
-	c.findings = append(c.findings, catalog.Findingf(code, format, args...))
-}
-
-func nodeOf(bundle *catalog.Bundle) graph.Node {
-	return graph.Node{Name: bundle.Name, Version: bundle.Version, Release: bundle.Release}
+func (c *cut) report(code finding.Code, bundles []string, format string, args ...any) {
+	c.findings = append(c.findings, catalog.Findingf(code, format, args...).About(finding.Bundles(c.source.Name, bundles...)))
 }
 
 // repair returns what is served of a channel.
@@ -124,7 +120,7 @@ func (c *cut) repair(channel catalog.Channel, sequence func() *graph.Sequence) [
 	}
 	leaveOut := func(name, why string) {
 		c.notJoined[place{channel.Name, name}] = why
-		c.report(finding.NotJoined, "channel %q of package %s also leaves out %s: %s", channel.Name, c.source.Name, name, why)
+		c.report(finding.NotJoined, []string{name}, "channel %q of package %s also leaves out %s: %s", channel.Name, c.source.Name, name, why)
 	}
 	repaired, loose := channel.Graph().Repair(keep, sequence())
 	entries := make([]catalog.Entry, len(repaired))
@@ -157,20 +153,22 @@ func (c *cut) fitsInMessage(channel string, entry catalog.Entry) bool {
 
 // reportInference leaves out what the source inferred itself, which has a finding there.
 func (c *cut) reportInference(source catalog.Channel, entries []catalog.Entry) {
-	var edges []string
+	var edges, ends []string
 	for _, entry := range entries {
 		before := source.Entry(entry.Name)
 		for _, older := range entry.Inferred {
 			if !slices.Contains(before.Inferred, older) {
 				edges = append(edges, fmt.Sprintf("%s to %s", older, entry.Name))
+				ends = append(ends, entry.Name, older)
 			}
 		}
 		if entry.InferredRange != before.InferredRange {
 			edges = append(edges, fmt.Sprintf("%q to %s", entry.InferredRange, entry.Name))
+			ends = append(ends, entry.Name)
 		}
 	}
 	if len(edges) > 0 {
-		c.report(finding.InferredEdge, "so that nobody is stranded, channel %q of package %s offers upgrades for which its source has no path: %s",
+		c.report(finding.InferredEdge, ends, "so that nobody is stranded, channel %q of package %s offers upgrades for which its source has no path: %s",
 			source.Name, c.source.Name, redact.FirstFew(edges))
 	}
 }
@@ -187,53 +185,56 @@ func (c *cut) chooseDefault(draft *catalog.Package, sequence func() *graph.Seque
 	chosen := slices.MaxFunc(draft.Channels, func(a, b catalog.Channel) int {
 		return cmp.Or(sequence().Compare(head(a), head(b)), isStable[a.Name]-isStable[b.Name])
 	}).Name
-	c.report(finding.WrongDefaultChannel, "nothing is left of %q, the default channel of package %s, so the default is %q, which has the newest head",
+	c.report(finding.WrongDefaultChannel, nil, "nothing is left of %q, the default channel of package %s, so the default is %q, which has the newest head",
 		c.source.DefaultChannel, draft.Name, chosen)
 	return chosen
 }
 
 // dropUnused removes the bundles that no channel has, and the deprecations of what is gone.
 func dropUnused(draft *catalog.Package) {
-	used := bundlesInChannels(draft)
+	used := map[string]bool{}
+	for _, channel := range draft.Channels {
+		for _, entry := range channel.Entries {
+			used[entry.Name] = true
+		}
+	}
 	draft.Bundles = slices.DeleteFunc(slices.Clone(draft.Bundles), func(b *catalog.Bundle) bool { return !used[b.Name] })
 	draft.Deprecations = slices.DeleteFunc(slices.Clone(draft.Deprecations), func(d catalog.Deprecation) bool {
 		return (d.Bundle != "" && !used[d.Bundle]) || (d.Channel != "" && draft.Channel(d.Channel) == nil)
 	})
 }
 
-func bundlesInChannels(pkg *catalog.Package) map[string]bool {
-	names := map[string]bool{}
-	for _, channel := range pkg.Channels {
-		for _, entry := range channel.Entries {
-			names[entry.Name] = true
-		}
-	}
-	return names
-}
-
-// absences lists what the cut leaves out, in the order of the source's channels and entries.
-func (c *cut) absences(source string, causes map[place]cause) []Absence {
+// absences has one item for each bundle and cause, in the order of the source's channels and entries.
+func (c *cut) absences(source string, causes map[place]cause) []catalog.Absence {
 	if c.served == c.source {
 		return nil
 	}
-	var served map[string]bool
-	if c.served != nil {
-		served = bundlesInChannels(c.served)
+	type bundleCause struct {
+		bundle string
+		cause
 	}
-	var absences []Absence
+	var absences []catalog.Absence
+	positions := map[bundleCause]int{}
 	for _, channel := range c.source.Channels {
 		for _, entry := range channel.Entries {
 			at := place{channel.Name, entry.Name}
 			why, absent := causes[at]
 			if text := c.notJoined[at]; text != "" {
-				why, absent = cause{reason: NotJoined, text: text}, true
+				why, absent = cause{reason: catalog.NotJoined, text: text}, true
 			}
-			if absent {
-				absences = append(absences, Absence{
-					Source: source, Package: c.source.Name, Bundle: entry.Name, Version: entry.Bundle.Version, Channel: channel.Name, ServedElsewhere: served[entry.Name],
-					Reason: why.reason, Rule: why.rule, Message: redact.Line(why.text), Until: why.until,
-				})
+			if !absent {
+				continue
 			}
+			key := bundleCause{entry.Name, why}
+			if i, seen := positions[key]; seen {
+				absences[i].Channels = append(absences[i].Channels, channel.Name)
+				continue
+			}
+			positions[key] = len(absences)
+			absences = append(absences, catalog.Absence{
+				Reason: why.reason, Source: source, Rule: why.rule, Message: redact.Line(why.text), Until: why.until,
+				Channels: []string{channel.Name}, ServedElsewhere: c.served != nil && c.served.Bundle(entry.Name) != nil,
+			}.Of(c.source.Name, entry.Bundle))
 		}
 	}
 	return absences

@@ -140,7 +140,8 @@ func (c *curation) reportUnmet(d demand) []catalog.Finding {
 		if len(names) > 1 {
 			subject = "each of " + subject
 		}
-		findings = append(findings, catalog.Findingf(finding.UnmetDependency, "in catalog %s, %s %s", c.Config.Name, subject, problem).In(d.pkg.member.Repository, ""))
+		found := catalog.Findingf(finding.UnmetDependency, "in catalog %s, %s %s", c.Config.Name, subject, problem)
+		findings = append(findings, found.About(finding.Bundles(d.pkg.member.Name, names...)).In(d.pkg.member.Repository, ""))
 	}
 	return findings
 }
@@ -153,7 +154,7 @@ func (c *curation) whyUnmet(d demand) string {
 			unchosen = append(unchosen, member.Name)
 			continue
 		}
-		absences := slices.DeleteFunc(slices.Clone(pkg.absences), func(a Absence) bool {
+		absences := slices.DeleteFunc(slices.Clone(pkg.absences), func(a catalog.Absence) bool {
 			return !slices.ContainsFunc(d.bundles[member.Package], func(b *catalog.Bundle) bool { return b.Name == a.Bundle })
 		})
 		if len(absences) > 0 {

@@ -32,19 +32,19 @@ func (o order) equal(other order) bool {
 type curated struct {
 	order
 	*cut
-	absences []Absence
+	absences []catalog.Absence
 	findings []catalog.Finding
 	// effective has the entries of the rules' lists that match something in the source's package.
 	effective map[listEntry]bool
 }
 
 // defaultChannelKey stands in a listEntry for a rule's defaultChannel.
-const defaultChannelKey Reason = "defaultChannel"
+const defaultChannelKey catalog.Reason = "defaultChannel"
 
 // listEntry is one entry of a rule's `channels` or `block`, or its default channel.
 type listEntry struct {
 	rule int
-	list Reason
+	list catalog.Reason
 	text string
 }
 
@@ -61,7 +61,7 @@ func youngBundles(in Input, member catalog.Member, rules []*rule) map[string]cau
 	for _, bundle := range member.Bundles {
 		seen := in.FirstSeen(member.Source, member.Name, bundle)
 		if until := seen.Add(longest.MinAge).UTC(); !seen.IsZero() && in.Now.Before(until) {
-			why := longest.cause(TooYoung, "is %s, which holds it back until %s", longest.MinAge, until.Format(time.RFC3339))
+			why := longest.cause(catalog.TooYoung, "is %s, which holds it back until %s", longest.MinAge, until.Format(time.RFC3339))
 			why.until = until
 			young[bundle.Name] = why
 		}
@@ -95,8 +95,8 @@ func curatePackage(o order, previous *curated) *curated {
 	return c
 }
 
-func (c *curated) warn(code finding.Code, format string, args ...any) {
-	c.findings = append(c.findings, catalog.Findingf(code, format, args...))
+func (c *curated) warn(code finding.Code, bundles []string, format string, args ...any) {
+	c.findings = append(c.findings, catalog.Findingf(code, format, args...).About(finding.Bundles(c.member.Name, bundles...)))
 }
 
 // judge returns the cause for each entry that the rules leave out.
@@ -112,7 +112,7 @@ func (c *curated) judge() map[place]cause {
 		var kept []*catalog.Bundle
 		for _, entry := range channel.Entries {
 			why := byBundle[entry.Name]
-			if why.reason != Blocked {
+			if why.reason != catalog.Blocked {
 				why = cmp.Or(unwanted, why)
 			}
 			if why.reason == "" {
@@ -123,8 +123,8 @@ func (c *curated) judge() map[place]cause {
 		}
 		if r := c.fewestLatest(); r != nil && len(kept) > *r.Latest {
 			inChannel := sequence().Within(entriesOf(channel))
-			slices.SortFunc(kept, func(a, b *catalog.Bundle) int { return inChannel.Compare(nodeOf(b), nodeOf(a)) })
-			why := r.cause(NotLatest, "keeps only the newest %d of each channel", *r.Latest)
+			slices.SortFunc(kept, func(a, b *catalog.Bundle) int { return inChannel.Compare(b.Node(), a.Node()) })
+			why := r.cause(catalog.NotLatest, "keeps only the newest %d of each channel", *r.Latest)
 			for _, bundle := range kept[*r.Latest:] {
 				causes[place{channel.Name, bundle.Name}] = why
 			}
@@ -136,13 +136,13 @@ func (c *curated) judge() map[place]cause {
 // judgeBundles returns the causes that hold in every channel, by the bundle's name.
 func (c *curated) judgeBundles() map[string]cause {
 	causes := map[string]cause{}
-	var unclear []string
+	var unclear, withUnclear []string
 	for _, bundle := range c.member.Bundles {
 		version := versionToBlock(bundle)
 		for _, r := range c.rules {
 			for i, b := range r.blocks {
 				if b.has(version) {
-					c.effective[listEntry{r.index, Blocked, r.Block[i]}] = true
+					c.effective[listEntry{r.index, catalog.Blocked, r.Block[i]}] = true
 				}
 			}
 		}
@@ -151,11 +151,12 @@ func (c *curated) judgeBundles() map[string]cause {
 		if causes[bundle.Name].reason == "" {
 			for _, limit := range limits {
 				unclear = append(unclear, limit+" of "+bundle.Name)
+				withUnclear = append(withUnclear, bundle.Name)
 			}
 		}
 	}
 	if len(unclear) > 0 {
-		c.warn(finding.UnclearLimit, "these cannot be read as versions, so they keep no bundle out: %s", redact.FirstFew(unclear))
+		c.warn(finding.UnclearLimit, withUnclear, "these cannot be read as versions, so they keep no bundle out: %s", redact.FirstFew(unclear))
 	}
 	return causes
 }
@@ -164,11 +165,11 @@ func (c *curated) judgeChannel(name string) (why cause) {
 	for _, r := range c.rules {
 		for i, pattern := range r.Channels {
 			if r.Channels[i : i+1].Match(name) {
-				c.effective[listEntry{r.index, OtherChannel, pattern}] = true
+				c.effective[listEntry{r.index, catalog.OtherChannel, pattern}] = true
 			}
 		}
 		if len(r.Channels) > 0 && !r.Channels.Match(name) {
-			why = cmp.Or(why, r.cause(OtherChannel, "keeps only %s", strings.Join(r.Channels, ", ")))
+			why = cmp.Or(why, r.cause(catalog.OtherChannel, "keeps only %s", strings.Join(r.Channels, ", ")))
 		}
 	}
 	return why
@@ -187,7 +188,7 @@ func (c *curated) fewestLatest() (fewest *rule) {
 func (c *curated) checkOutcome() {
 	if c.served == nil {
 		if len(c.absences) > 0 {
-			c.warn(finding.EmptiedPackage, "package %s is not served, since all its versions are left out by %s", c.member.Name, placesOf(c.absences)+c.prereleaseHint())
+			c.warn(finding.EmptiedPackage, nil, "package %s is not served, since all its versions are left out by %s", c.member.Name, placesOf(c.absences)+c.prereleaseHint())
 		}
 		return
 	}
@@ -195,7 +196,7 @@ func (c *curated) checkOutcome() {
 		if c.served.Channel(r.DefaultChannel) != nil {
 			c.effective[listEntry{r.index, defaultChannelKey, r.DefaultChannel}] = true
 		} else if r.DefaultChannel != "" && !r.isGlob() {
-			c.warn(finding.RuleUnmet, "%s is %q, and package %s is served with no such channel, so its default is %q",
+			c.warn(finding.RuleUnmet, nil, "%s is %q, and package %s is served with no such channel, so its default is %q",
 				r.place("defaultChannel"), r.DefaultChannel, c.member.Name, c.served.DefaultChannel)
 		}
 	}
@@ -205,7 +206,7 @@ func (c *curated) checkOutcome() {
 func (c *curated) prereleaseHint() string {
 	var versions []string
 	for _, absence := range c.absences {
-		if absence.Reason == OutOfRange && outOnlyBySuffix(c.rules, parseVersion(absence.Version)) && !slices.Contains(versions, absence.Version) {
+		if absence.Reason == catalog.OutOfRange && outOnlyBySuffix(c.rules, parseVersion(absence.Version)) && !slices.Contains(versions, absence.Version) {
 			versions = append(versions, absence.Version)
 		}
 	}
@@ -216,7 +217,7 @@ func (c *curated) prereleaseHint() string {
 }
 
 // placesOf names the settings behind some absences.
-func placesOf(absences []Absence) string {
+func placesOf(absences []catalog.Absence) string {
 	places := map[string]bool{}
 	for _, absence := range absences {
 		places[cmp.Or(absence.Rule, "the repair of its graph")] = true

@@ -107,7 +107,7 @@ func (r *rule) restrictsNothing() bool {
 func (r *rule) place(key string) string { return fmt.Sprintf("rules[%d].%s", r.index, key) }
 
 // cause returns a cause whose sentence starts with the rule's place. Each of a rule's reasons is named after its key.
-func (r *rule) cause(reason Reason, format string, args ...any) cause {
+func (r *rule) cause(reason catalog.Reason, format string, args ...any) cause {
 	at := r.place(string(reason))
 	return cause{reason: reason, rule: at, text: at + " " + fmt.Sprintf(format, args...)}
 }
@@ -138,7 +138,7 @@ func versionToBlock(bundle *catalog.Bundle) *semver.Version {
 func blockedBy(rules []*rule, version *semver.Version) cause {
 	for _, r := range rules {
 		if i := slices.IndexFunc(r.blocks, func(b block) bool { return b.has(version) }); i >= 0 {
-			return r.cause(Blocked, "has %q", r.Block[i])
+			return r.cause(catalog.Blocked, "has %q", r.Block[i])
 		}
 	}
 	return cause{}
@@ -149,9 +149,9 @@ func outOfRange(rules []*rule, version *semver.Version) cause {
 		switch {
 		case r.versions == nil, version != nil && r.versions.Check(version):
 		case version != nil && r.versions.Check(withoutSuffix(version)) && version.Prerelease() != "":
-			return r.cause(OutOfRange, "keeps only %q; %s", r.Versions, aboutPrereleases)
+			return r.cause(catalog.OutOfRange, "keeps only %q; %s", r.Versions, aboutPrereleases)
 		default:
-			return r.cause(OutOfRange, "keeps only %q", r.Versions)
+			return r.cause(catalog.OutOfRange, "keeps only %q", r.Versions)
 		}
 	}
 	return cause{}

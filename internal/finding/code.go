@@ -97,8 +97,8 @@ const (
 func (c Code) IsError() bool {
 	switch c {
 	case BadArchive, LimitExceeded, NoPackageFile, MissingHead, NoDefaultChannel, Cycle, DuplicateCSV, DuplicatePackage, DuplicateChannel,
-		InvalidDependency, InvalidFBC, InvalidName, BundleTooLarge, InvalidBundle, InvalidVersion, InvalidPackage, InternalError, FetchFailed, PinNotFound, StoreDamaged,
-		UnsignedImage, UntrustedSignature, SignatureUnchecked:
+		InvalidDependency, InvalidFBC, InvalidName, BundleTooLarge, InvalidBundle, InvalidVersion, InvalidPackage, InternalError,
+		FetchFailed, PinNotFound, StoreDamaged, UnsignedImage, UntrustedSignature, SignatureUnchecked:
 		return true
 	}
 	return false

@@ -1,6 +1,7 @@
 package finding
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,16 +15,51 @@ const maxNotes = 100
 type Note struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	Subject
 }
 
 // Report collects distinct notes.
-type Report struct{ Notes []Note }
+type Report struct {
+	Notes []Note
+	// scope is what is being checked.
+	scope Subject
+}
 
-// Add adds a note whose message is one printable line. A full report still takes its first error.
+// Enter makes the notes that follow about a package, a bundle or a file, until exit is called.
+func (r *Report) Enter(scope Subject) (exit func()) {
+	outer := r.scope
+	r.scope = r.inScope(scope)
+	return func() { r.scope = outer }
+}
+
+func (r *Report) inScope(s Subject) Subject {
+	s.Package, s.File = cmp.Or(s.Package, r.scope.Package), cmp.Or(s.File, r.scope.File)
+	if s.Bundle == "" {
+		s.Bundle, s.Version = r.scope.Bundle, r.scope.Version
+	}
+	return s
+}
+
+// Add adds a note about what is being checked.
 func (r *Report) Add(code Code, format string, args ...any) {
-	note := Note{code, redact.Line(fmt.Sprintf(format, args...))}
-	firstError := code.IsError() && !r.Failed()
-	if (len(r.Notes) < maxNotes || firstError) && !slices.Contains(r.Notes, note) {
+	r.AddAbout(Subject{}, code, format, args...)
+}
+
+// AddAt adds a note about a file. The message starts with the file's path and a colon.
+func (r *Report) AddAt(file string, code Code, format string, args ...any) {
+	r.AddAbout(Subject{File: file}, code, "%s: %s", file, fmt.Sprintf(format, args...))
+}
+
+// AddAbout adds a note whose message is one printable line. A full report still takes its first error.
+func (r *Report) AddAbout(subject Subject, code Code, format string, args ...any) {
+	note := Note{code, redact.Line(fmt.Sprintf(format, args...)), r.inScope(subject).Printable()}
+	earlier := slices.IndexFunc(r.Notes, func(n Note) bool { return n.Code == code && n.Message == note.Message })
+	isFirstError := code.IsError() && !r.Failed()
+	switch {
+	case earlier >= 0 && r.Notes[earlier].Bundle != note.Bundle:
+		// Several bundles share the file, so the note is about none of them alone.
+		r.Notes[earlier].Bundle, r.Notes[earlier].Version = "", ""
+	case earlier < 0 && (len(r.Notes) < maxNotes || isFirstError):
 		r.Notes = append(r.Notes, note)
 	}
 }

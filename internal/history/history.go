@@ -17,8 +17,8 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/build"
-	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/search"
 	"catalogsync/internal/store"
@@ -63,7 +63,7 @@ type catalogRecord struct {
 	revisions []storedRevision
 	removals  []Removal
 	// absences are those of the last curation. They are not stored.
-	absences []curate.Absence
+	absences []catalog.Absence
 }
 
 // circumstances are what a catalog was last built under. A difference in them is the cause of a change.

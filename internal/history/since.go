@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"catalogsync/internal/curate"
+	"catalogsync/catalog"
 	"catalogsync/internal/diff"
 )
 
@@ -31,12 +31,11 @@ func (s State) Settings(catalog string) (settings Settings, configured bool) {
 }
 
 // addReasons gives each removed bundle the setting that keeps it out, if one does.
-func addReasons(changes []diff.Package, absences []curate.Absence) {
+func addReasons(changes []diff.Package, absences catalog.Absences) {
 	for _, change := range changes {
-		start, _ := slices.BinarySearchFunc(absences, change.Name, func(a curate.Absence, name string) int { return cmp.Compare(a.Package, name) })
 		reasons := map[string]string{}
-		for i := start; i < len(absences) && absences[i].Package == change.Name; i++ {
-			reasons[absences[i].Bundle] = cmp.Or(reasons[absences[i].Bundle], absences[i].Rule, string(absences[i].Reason))
+		for _, absence := range absences.Of(change.Name) {
+			reasons[absence.Bundle] = cmp.Or(reasons[absence.Bundle], absence.Rule, string(absence.Reason))
 		}
 		for i, bundle := range change.Bundles {
 			if bundle.Kind == diff.Removed {

@@ -146,9 +146,7 @@ func (b *Batch) compile(release store.Release, unpacked archive.Unpacked) (obtai
 func (b *Batch) conclude(release store.Release, draft *artifact.Draft, notes []finding.Note) (obtained, error) {
 	release.Options = b.optionsKey(release)
 	if draft == nil {
-		for _, note := range notes {
-			release.Findings = append(release.Findings, catalog.Findingf(note.Code, "%s", note.Message))
-		}
+		release.Findings = append(release.Findings, catalog.FindingsOf(notes)...)
 		return obtained{release: release}, nil
 	}
 	var err error

@@ -8,10 +8,22 @@ import (
 
 // Selects reports whether the config lets an item through. It takes no more than a stored record has, so it needs no network.
 func Selects(cfg config.Source, key, repository string) bool {
-	if len(cfg.Tags) > 0 {
+	return FilterOn(cfg, key, repository) == ""
+}
+
+// FilterOn returns the config key that leaves an item out, or "" if none does.
+func FilterOn(cfg config.Source, key, repository string) string {
+	switch {
+	case cfg.Exclude.Match(repository):
+		return "exclude"
+	case len(cfg.Packages) > 0 && !cfg.Packages.Match(repository):
+		return "packages"
+	case !cfg.Selects(repository):
+		return "repositories"
+	case len(cfg.Tags) > 0:
 		if tag, isTag := strings.CutPrefix(key, repository+":"); isTag && !cfg.Tags.Match(tag) {
-			return false
+			return "tags"
 		}
 	}
-	return cfg.Selects(repository)
+	return ""
 }

@@ -148,7 +148,9 @@ func (p *promises) checkEntries(channel string, source, served *oracle, wanted m
 	p.require(len(served.heads) == 1 && served.heads[0].name == head.name, "the head is %s, and should be %s", served.heads[0].name, head.name)
 	for _, entry := range source.entries {
 		kept := served.byName[entry.name] != nil
-		explained := slices.ContainsFunc(p.result.Absences, func(a curate.Absence) bool { return a.Channel == channel && a.Bundle == entry.name && a.Message != "" })
+		explained := slices.ContainsFunc(p.result.Absences, func(a catalog.Absence) bool {
+			return slices.Contains(a.Channels, channel) && a.Bundle == entry.name && a.Message != ""
+		})
 		p.require(explained != kept, "%s: kept is %t, and explained is %t", entry.name, kept, explained)
 		p.require(!kept || wanted[entry.name], "%s should be left out", entry.name)
 		if wanted[entry.name] && !kept {

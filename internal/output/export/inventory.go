@@ -55,7 +55,7 @@ func ContentOf(b *build.Build, name string, changes history.State) *Content {
 func outByPosition(curation *curate.Result) map[string][]string {
 	bundles := map[string][]string{}
 	for _, absence := range curation.Absences {
-		if absence.Reason == curate.OtherChannel || absence.Reason == curate.NotLatest {
+		if absence.Reason == catalog.OtherChannel || absence.Reason == catalog.NotLatest {
 			bundles[absence.Package] = append(bundles[absence.Package], absence.Bundle)
 		}
 	}

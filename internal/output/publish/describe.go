@@ -66,7 +66,7 @@ func olmV1Findings(snapshot *catalog.Snapshot) []catalog.Finding {
 		}
 		if refused > 0 {
 			findings = append(findings, catalog.Findingf(finding.RefusedByOLMv1, "OLM v1 would refuse %d of the %d bundles of package %s, such as %s: %s",
-				refused, len(member.Bundles), member.Name, example.Name, example.RefusedByOLMv1).In(member.Repository, member.Release))
+				refused, len(member.Bundles), member.Name, example.Name, example.RefusedByOLMv1).About(finding.Bundles(member.Name, example.Name)).In(member.Repository, member.Release))
 		}
 	}
 	return findings

@@ -3,41 +3,30 @@ package explain
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
 )
 
 // Alike are findings of one severity and code.
-type Alike []catalog.Finding
+type Alike = []catalog.Finding
 
 // GroupAlike puts errors before warnings, then those that leave something out, and then the most frequent.
-// It drops the warning about a file that cannot be read, if an error about the same release already says that.
+// It drops the warning about a file that cannot be read, if an error about the same release blames that file.
 func GroupAlike(findings []catalog.Finding) []Alike {
-	type origin struct{ repository, release string }
-	errorsAt := map[origin]string{}
+	type file struct{ origin, path string }
+	blamed := map[file]bool{}
 	for _, found := range findings {
-		if found.Severity == catalog.Error {
-			errorsAt[origin{found.Repository, found.Release}] += found.Message + "\n"
+		if found.Severity == catalog.Error && found.CausedBy != "" {
+			blamed[file{found.Origin(), found.CausedBy}] = true
 		}
 	}
-	var groups []Alike
-	for _, found := range findings {
-		if found.Code == finding.UnreadableFile && found.Severity != catalog.Error {
-			file, fault, _ := strings.Cut(WithoutOrigin(found), " is left out")
-			if said := errorsAt[origin{found.Repository, found.Release}]; strings.Contains(said, file) && strings.Contains(said, fault) {
-				continue
-			}
-		}
-		if i := slices.IndexFunc(groups, func(g Alike) bool { return g[0].Code == found.Code && g[0].Severity == found.Severity }); i >= 0 {
-			groups[i] = append(groups[i], found)
-		} else {
-			groups = append(groups, Alike{found})
-		}
-	}
+	told := slices.DeleteFunc(slices.Clone(findings), func(f catalog.Finding) bool {
+		return f.Code == finding.UnreadableFile && f.Severity != catalog.Error && blamed[file{f.Origin(), f.File}]
+	})
+	groups := groupBy(told, func(a, b catalog.Finding) bool { return a.Code == b.Code && a.Severity == b.Severity })
 	harmless := func(g Alike) int {
-		if LeavesOut(g[0]) {
+		if g[0].LeavesOut() {
 			return 0
 		}
 		return 1
@@ -48,34 +37,25 @@ func GroupAlike(findings []catalog.Finding) []Alike {
 	return groups
 }
 
-// Origin returns the repository and the release that a finding is about, as its message starts with them.
-func Origin(found catalog.Finding) string {
-	if found.Release == "" {
-		return found.Repository
-	}
-	return found.Repository + ":" + found.Release
-}
-
-// WithoutOrigin returns a finding's message for a place that shows the origin apart.
-func WithoutOrigin(found catalog.Finding) string {
-	return strings.TrimPrefix(found.Message, Origin(found)+": ")
-}
-
 // IsAboutConfig reports whether a finding says that a setting does not do what the admin meant it to.
 func IsAboutConfig(found catalog.Finding) bool {
-	return slices.Contains([]finding.Code{finding.FilterUnmet, finding.PinUnmet, finding.RuleUnmet, finding.EmptiedPackage, finding.EmptySource}, found.Code)
+	codes := []finding.Code{finding.FilterUnmet, finding.PinUnmet, finding.RuleUnmet, finding.EmptiedPackage, finding.EmptySource}
+	return slices.Contains(codes, found.Code)
 }
 
-// GroupCauses puts together the causes that differ only in their bundle.
-func GroupCauses(causes []Cause) (groups [][]Cause) {
-	for _, cause := range causes {
-		if i := slices.IndexFunc(groups, func(group []Cause) bool {
-			return group[0].Message == cause.Message && group[0].ServedElsewhere == cause.ServedElsewhere &&
-				group[0].Until.Equal(cause.Until) && slices.Equal(group[0].Channels, cause.Channels)
-		}); i >= 0 {
-			groups[i] = append(groups[i], cause)
+// GroupCauses puts together the absences that would be printed alike, but for their bundle.
+func GroupCauses(causes []catalog.Absence) [][]catalog.Absence {
+	return groupBy(causes, func(a, b catalog.Absence) bool {
+		return a.Message == b.Message && a.ServedElsewhere == b.ServedElsewhere && a.Until.Equal(b.Until) && slices.Equal(a.Channels, b.Channels)
+	})
+}
+
+func groupBy[T any](items []T, alike func(a, b T) bool) (groups [][]T) {
+	for _, item := range items {
+		if i := slices.IndexFunc(groups, func(group []T) bool { return alike(group[0], item) }); i >= 0 {
+			groups[i] = append(groups[i], item)
 		} else {
-			groups = append(groups, []Cause{cause})
+			groups = append(groups, []T{item})
 		}
 	}
 	return groups

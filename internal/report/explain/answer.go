@@ -5,7 +5,6 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/curate"
-	"catalogsync/internal/finding"
 )
 
 // Answer is the reply of the explain route. Its text for users is in printable lines.
@@ -22,42 +21,12 @@ type Answer struct {
 	// FirstSeen is when the source first showed the version. It is zero if that counts as old.
 	FirstSeen time.Time `json:"firstSeen,omitzero"`
 	// KeptOut is never empty if Served is false. Otherwise it has the versions, or the channels of one version, that are not served.
-	KeptOut []Cause `json:"keptOut"`
+	KeptOut []catalog.Absence `json:"keptOut"`
 	// Included is set if the package is served only as a dependency.
 	Included *curate.Inclusion `json:"included,omitempty"`
 	// Channels are those that are served, the default one first.
 	Channels []Channel         `json:"channels"`
 	Findings []catalog.Finding `json:"findings"`
-}
-
-// The reasons that lie outside curation. Users match on these words.
-const (
-	Filtered    curate.Reason = "filter"
-	Clash       curate.Reason = "clash"
-	Rejected    curate.Reason = "rejected"
-	Finding     curate.Reason = "finding"
-	Removed     curate.Reason = "removed"
-	NotSynced   curate.Reason = "notSynced"
-	NotInSource curate.Reason = "notInSource"
-)
-
-// Cause is one reason for which a package or a bundle is not served.
-type Cause struct {
-	Reason curate.Reason `json:"reason"`
-	Source string        `json:"source,omitempty"`
-	// Bundle and Version are empty if the cause is not about a bundle that is known.
-	Bundle  string `json:"bundle,omitempty"`
-	Version string `json:"version,omitempty"`
-	// Channels are those that it keeps the bundle out of.
-	Channels []string `json:"channels,omitempty"`
-	// ServedElsewhere is set if another channel has the bundle.
-	ServedElsewhere bool `json:"servedElsewhere,omitempty"`
-	// Rule is the setting's place in its catalog or source, and Code is the finding's.
-	Rule    string       `json:"rule,omitempty"`
-	Code    finding.Code `json:"code,omitempty"`
-	Message string       `json:"message"`
-	// Until is when the bundle comes of age.
-	Until time.Time `json:"until,omitzero"`
 }
 
 // Channel is a channel that is served.

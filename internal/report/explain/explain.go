@@ -35,59 +35,57 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 	if c == nil {
 		return Answer{}, status.ErrUnknownCatalog
 	}
-	in := inquiry{Catalog: c, FirstSeen: b.Facts.FirstSeen, pkg: q.Package, version: version(q.Version), absences: c.Curation.AbsencesOf(q.Package)}
+	in := inquiry{Catalog: c, pkg: q.Package, version: version(q.Version)}
 	for _, state := range b.SourcesOf(c) {
-		in.Sources = append(in.Sources, witness{state, statusOf(state, statuses), itemsOf(state, q.Package)})
+		in.sources = append(in.sources, viewOf(state, statuses, q.Package))
 	}
-	return in.answer(q), nil
-}
-
-func (in inquiry) answer(q Question) Answer {
-	answer := Answer{Catalog: q.Catalog, Package: q.Package, Version: q.Version, KeptOut: []Cause{}, Channels: []Channel{}}
-	member, packageServed := in.Curation.Snapshot.Package(q.Package)
-	if in.member = member; packageServed {
-		in.chosen = member.Source
-	} else if len(in.absences) > 0 {
-		in.chosen = in.absences[0].Source
-	}
-	answer.Source, answer.Served = in.chosen, packageServed
-	if i := slices.IndexFunc(in.Curation.Inclusions, func(added curate.Inclusion) bool { return added.Package == q.Package }); i >= 0 {
-		answer.Included = &in.Curation.Inclusions[i]
+	answer := Answer{Catalog: q.Catalog, Package: q.Package, Version: q.Version, KeptOut: []catalog.Absence{}, Channels: []Channel{}}
+	in.member, answer.Served = c.Curation.Snapshot.Package(q.Package)
+	in.chosen = c.Curation.SourceOf(q.Package)
+	answer.Source = in.chosen
+	if i := slices.IndexFunc(c.Curation.Inclusions, func(added curate.Inclusion) bool { return added.Package == q.Package }); i >= 0 {
+		answer.Included = &c.Curation.Inclusions[i]
 	}
 	if q.Version != "" {
 		bundle, source := in.findBundle()
-		if answer.Served = packageServed && slices.Contains(member.Bundles, bundle); bundle != nil {
-			in.bundle, answer.FirstSeen = bundle, in.FirstSeen(source, q.Package, bundle)
+		answer.Served = answer.Served && slices.Contains(in.member.Bundles, bundle)
+		if bundle != nil {
+			answer.FirstSeen = b.Facts.FirstSeen(source, q.Package, bundle)
 		}
-		var known bool
-		if in.installed, known = in.asInstalled(); known {
+		var named bool
+		if in.installed, named = in.asInstalled(bundle); named {
 			answer.Bundle = in.installed.Name
 		}
 	}
-	answer.KeptOut, answer.Findings = append(answer.KeptOut, in.causes(answer.Served)...), in.findings()
-	for i, cause := range answer.KeptOut {
-		answer.KeptOut[i].Message = redact.Line(cause.Message)
+	for _, cause := range in.causes(answer.Served) {
+		cause.Message = redact.Line(cause.Message)
+		answer.KeptOut = append(answer.KeptOut, cause)
 	}
-	if packageServed {
+	answer.Findings = in.findings()
+	if in.member.Package != nil {
 		answer.Channels = in.channels()
 	}
-	return answer
+	return answer, nil
 }
 
 // findings returns those of the catalog and its sources that bear on the question, errors first.
 func (in inquiry) findings() []catalog.Finding {
-	found := []catalog.Finding{}
-	for _, source := range in.Sources {
-		repositories := in.repositoriesIn(source)
-		inherited := slices.DeleteFunc(slices.Clone(source.Status.Findings), func(finding catalog.Finding) bool {
-			return source.Config.Name != in.Config.Name && !holdsInDerived(in.Curation, source.Config.Name, in.pkg, finding)
-		})
-		for _, finding := range slices.Concat(inherited, in.Curation.Findings) {
-			if slices.Contains(repositories, finding.Repository) && (in.version == "" || in.isAboutVersion(finding)) && !slices.Contains(found, finding) {
-				found = append(found, finding)
+	all := []catalog.Finding{}
+	for _, s := range in.sources {
+		add := func(found catalog.Finding) {
+			if s.repositories[found.Repository] && (in.version == "" || in.isAboutVersion(found)) && !slices.Contains(all, found) {
+				all = append(all, found)
 			}
 		}
+		for _, found := range s.status.Findings {
+			if holdsIn(in.Catalog, s.Config.Name, in.pkg, found) {
+				add(found)
+			}
+		}
+		for _, found := range in.Curation.Findings {
+			add(found)
+		}
 	}
-	slices.SortStableFunc(found, func(a, b catalog.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
-	return found
+	slices.SortStableFunc(all, func(a, b catalog.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
+	return all
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"catalogsync/catalog"
-	"catalogsync/config"
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
@@ -23,53 +22,39 @@ type Gap struct {
 	KeptOut  Tally
 }
 
-// sourceFindings are a source's findings, with what is needed to tell which package each is about.
-type sourceFindings struct {
-	Name     string
-	Findings []catalog.Finding
-	// Packages has those that are served from each repository.
-	Packages map[string][]string
-}
-
 // Gaps returns one for each package that has a finding, or of which a bundle is kept out. The gravest come first.
 // With inherit, a derived catalog has its sources' findings too, for the packages that it chooses.
 func Gaps(b *build.Build, c *build.Catalog, statuses []status.Source, inherit bool) []Gap {
-	var sources []sourceFindings
-	for _, state := range b.SourcesOf(c) {
-		source := sourceFindings{Name: state.Config.Name, Packages: state.PackagesByRepository()}
-		if inherit || !c.Derived {
-			source.Findings = statusOf(state, statuses).Findings
-		}
-		sources = append(sources, source)
-	}
-	return gapsOf(c.Config, c.Curation, c.Findings, sources)
-}
-
-func gapsOf(cfg config.Catalog, curation *curate.Result, own []catalog.Finding, inherited []sourceFindings) []Gap {
 	byPackage := map[string]*Gap{}
 	gapOf := func(pkg string) *Gap {
 		if byPackage[pkg] == nil {
-			member, _ := curation.Snapshot.Package(pkg)
-			byPackage[pkg] = &Gap{Catalog: cfg.Name, Package: pkg, Served: member}
+			member, _ := c.Curation.Snapshot.Package(pkg)
+			byPackage[pkg] = &Gap{Catalog: c.Name, Package: pkg, Served: member}
 		}
 		return byPackage[pkg]
 	}
-	for _, tally := range Tallies(curation) {
+	for _, tally := range Tallies(c.Curation) {
 		gapOf(tally.Package).KeptOut = tally
 	}
-	for _, source := range inherited {
-		for _, found := range source.Findings {
-			for _, pkg := range packagesIn(found.Repository, source) {
-				_, served := curation.Snapshot.Package(pkg)
-				chosen := pkg == "" || served || len(cfg.Packages) == 0 || cfg.Packages.Match(pkg) || cfg.Packages.Match(found.Repository)
-				if chosen && (source.Name == cfg.Name || holdsInDerived(curation, source.Name, pkg, found)) {
+	var ofAllSources []map[string][]string
+	for _, state := range b.SourcesOf(c) {
+		packages := state.PackagesByRepository()
+		ofAllSources = append(ofAllSources, packages)
+		if c.Derived && !inherit {
+			continue
+		}
+		for _, found := range statusOf(state, statuses).Findings {
+			for _, pkg := range packagesIn(found.Repository, packages) {
+				_, served := c.Curation.Snapshot.Package(pkg)
+				chosen := pkg == "" || served || curate.Chooses(c.Config, pkg, found.Repository)
+				if chosen && holdsIn(c, state.Config.Name, pkg, found) {
 					gapOf(pkg).Findings = append(gapOf(pkg).Findings, found)
 				}
 			}
 		}
 	}
-	for _, found := range own {
-		for _, pkg := range packagesIn(found.Repository, inherited...) {
+	for _, found := range c.Findings {
+		for _, pkg := range packagesIn(found.Repository, ofAllSources...) {
 			gapOf(pkg).Findings = append(gapOf(pkg).Findings, found)
 		}
 	}
@@ -81,20 +66,23 @@ func gapsOf(cfg config.Catalog, curation *curate.Result, own []catalog.Finding, 
 	return gaps
 }
 
-// holdsInDerived reports whether a source's finding is also true of a derived catalog.
-// It is not if the package is taken from another source, or if it is about a graph that rules have changed.
-func holdsInDerived(curation *curate.Result, source, pkg string, found catalog.Finding) bool {
-	member, served := curation.Snapshot.Package(pkg)
-	i, narrowed := slices.BinarySearchFunc(curation.Absences, pkg, func(a curate.Absence, pkg string) int { return strings.Compare(a.Package, pkg) })
-	if (served && member.Source != source) || (narrowed && curation.Absences[i].Source != source) {
+// holdsIn reports whether a source's finding is true of a catalog. In a derived one, it is not
+// if the package is taken from another source, or if the finding is about a graph that rules have changed.
+func holdsIn(c *build.Catalog, source, pkg string, found catalog.Finding) bool {
+	if !c.Derived {
+		return true
+	}
+	if chosen := c.Curation.SourceOf(pkg); chosen != "" && chosen != source {
 		return false
 	}
-	return !narrowed || !slices.Contains([]finding.Code{finding.StuckVersion, finding.DeadEndChannel, finding.Downgrade}, found.Code)
+	isAboutGraph := found.Code == finding.StuckVersion || found.Code == finding.DeadEndChannel || found.Code == finding.Downgrade
+	return !isAboutGraph || len(c.Curation.Absences.Of(pkg)) == 0
 }
 
-func packagesIn(repository string, sources ...sourceFindings) []string {
-	for _, source := range sources {
-		if names := source.Packages[repository]; len(names) > 0 {
+// packagesIn returns what the first source that serves from a repository has there. If none does, the repository's name stands in.
+func packagesIn(repository string, sources ...map[string][]string) []string {
+	for _, packages := range sources {
+		if names := packages[repository]; len(names) > 0 {
 			return names
 		}
 	}
@@ -120,7 +108,7 @@ func (g Gap) Gravity() Gravity {
 		return NothingServed
 	case hasError:
 		return PartRejected
-	case g.Served.Package == nil, len(g.KeptOut.Bundles) > 0, slices.ContainsFunc(g.Findings, LeavesOut):
+	case g.Served.Package == nil, len(g.KeptOut.Bundles) > 0, slices.ContainsFunc(g.Findings, catalog.Finding.LeavesOut):
 		return PartLeftOut
 	}
 	return OnlyWarned

@@ -3,32 +3,26 @@ package explain
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/blang/semver/v4"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
-	"catalogsync/internal/bundleformat"
-	"catalogsync/internal/curate"
 	"catalogsync/internal/graph"
 )
 
 // inquiry is one question, with what has been found out so far.
 type inquiry struct {
 	*build.Catalog
-	// Sources are those of the catalog that exist, in its order.
-	Sources   []witness
-	FirstSeen func(source, pkg string, bundle *catalog.Bundle) time.Time
-	pkg       string
-	version   version
-	absences  []curate.Absence
+	// sources are those of the catalog that exist, in its order.
+	sources []sourceView
+	pkg     string
+	version version
 	// member has no package if none is served.
 	member catalog.Member
 	// chosen is the source that the catalog takes the package from, even if nothing of it is left.
 	chosen string
-	// bundle is the version's, if a source has it, and installed is the version as a cluster that runs it knows it.
-	bundle    *catalog.Bundle
+	// installed is the version as a cluster that runs it knows it.
 	installed graph.Node
 }
 
@@ -41,39 +35,38 @@ func (v version) is(text string) bool {
 	return text != "" && plain(string(v)) == plain(text)
 }
 
-// fit is 2 if the bundle is the very one, 1 if it is a build of that version, and else 0.
-func (v version) fit(bundle *catalog.Bundle) int {
-	if string(v) == bundle.Name || v.is(bundle.Version) {
-		return 2
+// fit says how well a bundle answers to a version.
+type fit int
+
+const (
+	noFit fit = iota
+	// sameCore is for a build of the version, such as 1.0.0+2 for 1.0.0.
+	sameCore
+	exactFit
+)
+
+func (v version) fit(name, bundleVersion string) fit {
+	if string(v) == name || v.is(bundleVersion) {
+		return exactFit
 	}
-	wanted, err := semver.ParseTolerant(string(v))
-	if has, hasErr := semver.ParseTolerant(bundle.Version); err == nil && hasErr == nil && len(wanted.Build) == 0 && has.EQ(wanted) {
-		return 1
+	wanted, wantedErr := semver.ParseTolerant(string(v))
+	has, err := semver.ParseTolerant(bundleVersion)
+	if wantedErr == nil && err == nil && len(wanted.Build) == 0 && has.EQ(wanted) {
+		return sameCore
 	}
-	return 0
+	return noFit
 }
 
 // best returns the bundle that fits best and, among builds, is the highest. It is nil if none fits.
 func (v version) best(bundles []*catalog.Bundle) (best *catalog.Bundle) {
+	bestFit := noFit
 	for _, bundle := range bundles {
-		if fit := v.fit(bundle); fit > 0 && (best == nil || fit > v.fit(best) || (fit == v.fit(best) && graph.Compare(nodeOf(bundle), nodeOf(best)) > 0)) {
-			best = bundle
+		fit := v.fit(bundle.Name, bundle.Version)
+		if fit > bestFit || (fit == bestFit && best != nil && graph.Compare(bundle.Node(), best.Node()) > 0) {
+			best, bestFit = bundle, fit
 		}
 	}
 	return best
-}
-
-func nodeOf(bundle *catalog.Bundle) graph.Node {
-	return graph.Node{Name: bundle.Name, Version: bundle.Version, Release: bundle.Release}
-}
-
-// bundles returns all that the source has of the package, served or not.
-func (s witness) bundles() []*catalog.Bundle {
-	var bundles []*catalog.Bundle
-	for _, item := range s.Items {
-		bundles = append(bundles, item.Bundles...)
-	}
-	return bundles
 }
 
 // findBundle looks among what is served, then in the chosen source, and then in the others.
@@ -83,8 +76,8 @@ func (in inquiry) findBundle() (bundle *catalog.Bundle, source string) {
 			return bundle, in.chosen
 		}
 	}
-	for _, each := range in.Sources {
-		if found := in.version.best(each.bundles()); found != nil && (bundle == nil || each.Config.Name == in.chosen) {
+	for _, each := range in.sources {
+		if found := in.version.best(each.bundles); found != nil && (bundle == nil || each.Config.Name == in.chosen) {
 			bundle, source = found, each.Config.Name
 		}
 	}
@@ -92,9 +85,9 @@ func (in inquiry) findBundle() (bundle *catalog.Bundle, source string) {
 }
 
 // asInstalled returns the version as OLM would know it. If no bundle or edge gives its name, it has none and only a skipRange leads on.
-func (in inquiry) asInstalled() (node graph.Node, named bool) {
-	if in.bundle != nil {
-		return nodeOf(in.bundle), true
+func (in inquiry) asInstalled(bundle *catalog.Bundle) (node graph.Node, named bool) {
+	if bundle != nil {
+		return bundle.Node(), true
 	}
 	if in.member.Package != nil {
 		for _, channel := range in.member.Channels {
@@ -113,20 +106,14 @@ func (in inquiry) asInstalled() (node graph.Node, named bool) {
 	return graph.Node{Version: string(in.version)}, false
 }
 
-// repositoriesIn returns the repositories of a source that hold the package, or may.
-func (in inquiry) repositoriesIn(source witness) []string {
-	repositories := bundleformat.RepositoriesNamedAfter(in.pkg)
-	for _, item := range source.Items {
-		repositories = append(repositories, item.Repository)
+// isAboutVersion reports whether a finding's release or bundles are the version, or a path of it is named after the version.
+func (in inquiry) isAboutVersion(found catalog.Finding) bool {
+	names := append(found.Related.List(), found.Release, found.Bundle, found.Version)
+	for _, path := range []string{found.Repository, found.Item, found.File, found.CausedBy} {
+		names = append(names, strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == ':' })...)
 	}
-	return repositories
-}
-
-// isAboutVersion reports whether a finding names the version. That only chooses what to show, since a finding has no field for it.
-func (in inquiry) isAboutVersion(finding catalog.Finding) bool {
-	isSeparator := func(r rune) bool { return strings.ContainsRune(` ,;:/"()[]`, r) }
-	return slices.ContainsFunc(strings.FieldsFunc(finding.Message, isSeparator), func(word string) bool {
-		return in.isVersion(word) || word == in.installed.Name || in.isVersion(graph.NodeFromName(word).Version)
+	return slices.ContainsFunc(names, func(name string) bool {
+		return name != "" && (name == in.installed.Name || in.isVersion(name) || in.isVersion(graph.NodeFromName(name).Version))
 	})
 }
 

@@ -7,28 +7,28 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/bundleformat"
-	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
 )
 
-// witness is a source as it bears on one package.
-type witness struct {
+// sourceView is a source as it bears on one package.
+type sourceView struct {
 	*sync.State
-	// Status has what the last poll found, beside what it committed.
-	Status status.Source
-	// Items are those that hold the package, or are in a repository that may.
-	Items []Item
+	// status has what the last poll found, beside what it committed.
+	status status.Source
+	// repositories are those that hold the package or are named after it, and items are theirs, whether or not they have been read.
+	repositories map[string]bool
+	items        []item
+	// bundles are the package's, before any pin or join.
+	bundles []*catalog.Bundle
 }
 
-// Item is something that a source has listed.
-type Item struct {
-	Key, Repository string
-	// Release is the name of the one that is served, or would be.
-	Release      string
-	SingleBundle bool
-	// Bundles are the package's, before any pin or join. There are none unless the config selects the item and it has been read.
-	Bundles []*catalog.Bundle
+// item is something that a source has listed.
+type item struct {
+	key, repository string
+	// release is the name of the one that is served, or would be.
+	release      string
+	singleBundle bool
 }
 
 func statusOf(state *sync.State, statuses []status.Source) status.Source {
@@ -38,39 +38,45 @@ func statusOf(state *sync.State, statuses []status.Source) status.Source {
 	return status.Source{}
 }
 
-// itemsOf returns the items of every repository that holds a package or is named after it, whether or not they have been read.
-func itemsOf(state *sync.State, pkg string) []Item {
-	var items []Item
-	repositories := bundleformat.RepositoriesNamedAfter(pkg)
-	add := func(item Item) {
-		if tag, isTag := strings.CutPrefix(item.Key, item.Repository+":"); isTag {
-			item.Release = tag
+func viewOf(state *sync.State, statuses []status.Source, pkg string) sourceView {
+	s := sourceView{State: state, status: statusOf(state, statuses), repositories: map[string]bool{}}
+	for _, repository := range bundleformat.RepositoriesNamedAfter(pkg) {
+		s.repositories[repository] = true
+	}
+	for _, record := range state.Selected() {
+		artifact := state.ArtifactOf(record)
+		if artifact == nil {
+			continue
 		}
-		items = append(items, item)
-		if len(item.Bundles) > 0 && !slices.Contains(repositories, item.Repository) {
-			repositories = append(repositories, item.Repository)
+		for _, part := range artifact.Parts() {
+			if part.Package == pkg {
+				s.repositories[record.Repository] = true
+				s.bundles = append(s.bundles, part.Bundles...)
+			}
 		}
 	}
 	for key, record := range state.Records {
-		item := Item{Key: key, Repository: record.Repository, SingleBundle: record.SingleBundle}
+		it := item{key: key, repository: record.Repository, singleBundle: record.SingleBundle}
 		if record.Served != nil {
-			item.Release = record.Served.Name
+			it.release = record.Served.Name
 		}
-		if artifact := state.ArtifactOf(record); artifact != nil && source.Selects(state.Config, key, record.Repository) {
-			for _, part := range artifact.Parts() {
-				if part.Package == pkg {
-					item.Bundles = append(item.Bundles, part.Bundles...)
-				}
-			}
-		}
-		add(item)
+		s.add(it)
 	}
 	for key, unread := range state.Stored.Listings.Unread {
 		if _, recorded := state.Records[key]; !recorded {
-			add(Item{Key: key, Repository: cmp.Or(unread.Repository, key)})
+			s.add(item{key: key, repository: cmp.Or(unread.Repository, key)})
 		}
 	}
-	items = slices.DeleteFunc(items, func(item Item) bool { return !slices.Contains(repositories, item.Repository) })
-	slices.SortFunc(items, func(a, b Item) int { return strings.Compare(a.Key, b.Key) })
-	return items
+	slices.SortFunc(s.items, func(a, b item) int { return strings.Compare(a.key, b.key) })
+	return s
+}
+
+func (s *sourceView) add(it item) {
+	if !s.repositories[it.repository] {
+		return
+	}
+	if tag, isTag := strings.CutPrefix(it.key, it.repository+":"); isTag {
+		it.release = tag
+	}
+	s.items = append(s.items, it)
 }

@@ -3,6 +3,7 @@ package explain
 import (
 	"time"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/curate"
 )
 
@@ -10,7 +11,7 @@ import (
 type Tally struct {
 	Package string
 	// Bundles counts each once, under one reason.
-	Bundles map[curate.Reason]int
+	Bundles map[catalog.Reason]int
 	// Names are those of the bundles.
 	Names []string
 	// Until is when the next of them comes of age, or zero.
@@ -20,13 +21,13 @@ type Tally struct {
 // Tallies has an item for each package of which a bundle is kept out, sorted by package.
 func Tallies(result *curate.Result) []Tally {
 	var tallies []Tally
-	counted := map[string]curate.Reason{}
+	counted := map[string]catalog.Reason{}
 	for _, absence := range result.Absences {
 		if absence.ServedElsewhere {
 			continue
 		}
 		if len(tallies) == 0 || tallies[len(tallies)-1].Package != absence.Package {
-			tallies = append(tallies, Tally{Package: absence.Package, Bundles: map[curate.Reason]int{}})
+			tallies = append(tallies, Tally{Package: absence.Package, Bundles: map[catalog.Reason]int{}})
 			clear(counted)
 		}
 		tally := &tallies[len(tallies)-1]
@@ -35,7 +36,7 @@ func Tallies(result *curate.Result) []Tally {
 		}
 		// What keeps a bundle out of a channel that is served says more than that another channel is not.
 		switch earlier, found := counted[absence.Bundle]; {
-		case found && (earlier != curate.OtherChannel || absence.Reason == earlier):
+		case found && (earlier != catalog.OtherChannel || absence.Reason == earlier):
 			continue
 		case found:
 			if tally.Bundles[earlier]--; tally.Bundles[earlier] == 0 {

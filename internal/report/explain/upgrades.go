@@ -18,10 +18,13 @@ import (
 
 func (in inquiry) channels() []Channel {
 	channels := Channels(in.member.Package)
+	if in.version == "" {
+		return channels
+	}
 	for i := range channels {
-		if served := in.member.Channel(channels[i].Name); in.version != "" {
-			channels[i].HasVersion, channels[i].Upgrades = served.Entry(in.installed.Name) != nil, UpgradesIn(served.Graph(), in.installed)
-		}
+		served := in.member.Channel(channels[i].Name)
+		channels[i].HasVersion = served.Entry(in.installed.Name) != nil
+		channels[i].Upgrades = UpgradesIn(served.Graph(), in.installed)
 	}
 	return channels
 }
@@ -46,8 +49,8 @@ func Channels(pkg *catalog.Package) []Channel {
 
 // Installed returns a CSV as a cluster that runs it knows it. If the package lacks it, its name must tell its version.
 func Installed(pkg *catalog.Package, name string) graph.Node {
-	if i, found := slices.BinarySearchFunc(pkg.Bundles, name, func(b *catalog.Bundle, name string) int { return strings.Compare(b.Name, name) }); found {
-		return nodeOf(pkg.Bundles[i])
+	if bundle := pkg.Bundle(name); bundle != nil {
+		return bundle.Node()
 	}
 	return graph.NodeFromName(name)
 }
@@ -66,7 +69,8 @@ func UpgradesIn(channel *graph.Channel, installed graph.Node) []Upgrade {
 		upgrade, olm, last := &upgrades[i], graph.OLM(i), installed
 		upgrade.Steps = []Step{}
 		upgrade.ReachesHead = channel.Walk(olm, installed, func(to graph.Entry) {
-			upgrade.Steps, last = append(upgrade.Steps, Step{to.Name, to.Version, kindOfEdge(last, to)}), to.Node
+			upgrade.Steps = append(upgrade.Steps, Step{to.Name, to.Version, kindOfEdge(last, to)})
+			last = to.Node
 		})
 		if !upgrade.ReachesHead {
 			upgrade.Stuck = redact.Line(channel.WhyStuck(olm, last))

@@ -57,7 +57,7 @@ func (s site) cluesInAll(catalogs []string, text string) clues {
 func (s site) rejectedIn(catalogs []string, filter gapFilter) gapList {
 	gaps := s.allGaps(catalogs)
 	for i := range gaps {
-		gaps[i].Findings = slices.DeleteFunc(slices.Clone(gaps[i].Findings), func(f catalog.Finding) bool { return !explain.LeavesOut(f) })
+		gaps[i].Findings = slices.DeleteFunc(slices.Clone(gaps[i].Findings), func(f catalog.Finding) bool { return !f.LeavesOut() })
 		gaps[i].KeptOut = explain.Tally{}
 	}
 	return listGaps(gaps, filter, 1, cluesShown)

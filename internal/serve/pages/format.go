@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/words"
@@ -21,8 +22,8 @@ func functions() template.FuncMap {
 		"clock":      func(at time.Time) string { return at.UTC().Format(time.DateTime) + " UTC" },
 		"brief":      func(text string) string { return shorten(text, 200) },
 		"firstFew":   redact.FirstFew,
-		"origin":     explain.Origin,
-		"message":    explain.WithoutOrigin,
+		"origin":     catalog.Finding.Origin,
+		"message":    catalog.Finding.WithoutOrigin,
 		"distinct":   explain.Distinct,
 		"exact":      func(at time.Time) string { return at.UTC().Format(time.RFC3339) },
 		"digest":     func(digest string) string { return shorten(strings.TrimPrefix(digest, "sha256:"), 13) },

@@ -28,7 +28,7 @@ type keptOutPackage struct {
 }
 
 type reasonCount struct {
-	Reason  curate.Reason
+	Reason  catalog.Reason
 	Bundles int
 }
 
@@ -44,23 +44,18 @@ func reasonsOf(tally explain.Tally) []reasonCount {
 
 // keptOutOf returns the packages that match a search and of which a bundle is kept out. Those that are kept out wholly come first.
 func (s site) keptOutOf(c *build.Catalog, q search.Query) []keptOutPackage {
-	absencesOf := map[string][]curate.Absence{}
-	for _, absence := range c.Curation.Absences {
-		if !q.Empty() && !absence.ServedElsewhere {
-			absencesOf[absence.Package] = append(absencesOf[absence.Package], absence)
-		}
-	}
 	var wholly, partly []keptOutPackage
 	for _, tally := range explain.Tallies(c.Curation) {
 		_, served := c.Package(tally.Package)
 		row := keptOutPackage{
 			Catalog: c.Name, Name: tally.Package, URL: packageURL(c.Name, tally.Package), Wholly: !served, Reasons: reasonsOf(tally), Until: tally.Until,
 		}
-		if absences := absencesOf[tally.Package]; len(absences) > 0 {
+		if !q.Empty() {
+			absences := slices.DeleteFunc(slices.Clone(c.Curation.Absences.Of(tally.Package)), func(a catalog.Absence) bool { return a.ServedElsewhere })
 			var matches bool
 			if row.Match, matches = q.Match(s.termsOfAbsent(absences)); !matches {
 				continue
-			} else if i := slices.IndexFunc(absences, func(a curate.Absence) bool { return a.Bundle == row.Bundle }); i >= 0 {
+			} else if i := slices.IndexFunc(absences, func(a catalog.Absence) bool { return a.Bundle == row.Bundle }); i >= 0 {
 				row.Why, row.Until = absences[i].Message, absences[i].Until
 			}
 		}
@@ -76,7 +71,7 @@ func (s site) keptOutOf(c *build.Catalog, q search.Query) []keptOutPackage {
 }
 
 // termsOfAbsent returns the terms that a package has in its source, with only those bundles that are kept out.
-func (s site) termsOfAbsent(absences []curate.Absence) search.Terms {
+func (s site) termsOfAbsent(absences []catalog.Absence) search.Terms {
 	terms := search.Terms{Name: absences[0].Package}
 	if source := s.daemon.Catalog(absences[0].Source); source != nil {
 		if member, offered := source.Package(terms.Name); offered {
@@ -99,7 +94,7 @@ func (s site) unchosenBy(c *build.Catalog, q search.Query) []keptOutPackage {
 			continue
 		}
 		for _, found := range first(cluesShown, s.find(q, source)).Items {
-			if _, served := c.Package(found.Name); !served && !c.Config.Packages.Match(found.Name) && !c.Config.Packages.Match(found.Repository) {
+			if _, served := c.Package(found.Name); !served && !curate.Chooses(c.Config, found.Name, found.Repository) {
 				rows = append(rows, keptOutPackage{
 					Catalog: c.Name, Name: found.Name, URL: packageURL(c.Name, found.Name), Wholly: true, Match: found.Match,
 					Why: "source " + name + " has it, and `packages` does not choose it",
@@ -113,14 +108,14 @@ func (s site) unchosenBy(c *build.Catalog, q search.Query) []keptOutPackage {
 // explanation is the part of a package's page that says what is kept out, and why the package is there.
 type explanation struct {
 	explain.Answer
-	Causes capped[[]explain.Cause]
+	Causes capped[[]catalog.Absence]
 	Folded []alike
 }
 
 func (s site) explanationOf(question explain.Question) explanation {
 	answer, _ := s.daemon.Explain(question) // A reload may just have removed the catalog.
 	// A cause that is a finding would be told twice.
-	causes := slices.DeleteFunc(slices.Clone(answer.KeptOut), func(cause explain.Cause) bool {
+	causes := slices.DeleteFunc(slices.Clone(answer.KeptOut), func(cause catalog.Absence) bool {
 		return question.Version == "" && cause.Bundle == "" && cause.Code != "" && len(answer.Findings) > 0
 	})
 	return explanation{answer, first(causesShown, explain.GroupCauses(causes)), foldFindings(answer.Findings)}
@@ -146,7 +141,7 @@ func (s site) absentPackage(w http.ResponseWriter, request *http.Request, c *bui
 	view.frame = view.Unsettled.whileLoading(frame{Title: name}, request)
 	view.Removals.Items = slices.DeleteFunc(s.removalsFrom([]string{c.Name}, search.Parse(name)), func(r removal) bool { return r.Terms.Name != name || !r.Whole })
 	code := http.StatusNotFound
-	if slices.ContainsFunc(view.KeptOut, func(cause explain.Cause) bool { return cause.Bundle != "" }) {
+	if slices.ContainsFunc(view.KeptOut, func(cause catalog.Absence) bool { return cause.Bundle != "" }) {
 		code = http.StatusOK
 	}
 	s.render(w, code, "absent", view)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
@@ -133,7 +132,7 @@ func (l *gapList) rowOf(gap explain.Gap, listAll bool) gapRow {
 	}
 	for _, group := range explain.GroupAlike(gap.Findings) {
 		found, counts := group[0], &l.Harmless
-		leavesOut := explain.LeavesOut(found) || explain.IsAboutConfig(found) || found.Code == finding.ListCapped
+		leavesOut := found.LeavesOut() || explain.IsAboutConfig(found) || found.Code == finding.ListCapped
 		if leavesOut {
 			counts = &l.Missing
 		}
@@ -145,7 +144,7 @@ func (l *gapList) rowOf(gap explain.Gap, listAll bool) gapRow {
 		}
 	}
 	for _, reason := range reasonsOf(gap.KeptOut) {
-		if addCount(&l.Missing, causeCount{string(reason.Reason), neutral, reason.Bundles}); cause == "" || curate.Reason(cause) == reason.Reason {
+		if addCount(&l.Missing, causeCount{string(reason.Reason), neutral, reason.Bundles}); cause == "" || catalog.Reason(cause) == reason.Reason {
 			row.Reasons = append(row.Reasons, reason)
 		}
 	}

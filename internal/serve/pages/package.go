@@ -92,7 +92,7 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	}
 	channel := member.Channel(name)
 	if channel == nil {
-		if i := slices.IndexFunc(view.Why.KeptOut, func(cause explain.Cause) bool { return slices.Contains(cause.Channels, name) }); i >= 0 {
+		if i := slices.IndexFunc(view.Why.KeptOut, func(cause catalog.Absence) bool { return slices.Contains(cause.Channels, name) }); i >= 0 {
 			view.AskedIsKeptOut = view.Why.KeptOut[i].Message
 		}
 		s.render(w, http.StatusNotFound, "package", view)

@@ -55,7 +55,7 @@ func (r versionRow) Mark(name string) explain.EdgeKind {
 	return ""
 }
 
-func listVersions(pkg *catalog.Package, channel *catalog.Channel, keptOut []explain.Cause) versionList {
+func listVersions(pkg *catalog.Package, channel *catalog.Channel, keptOut []catalog.Absence) versionList {
 	edges := channel.Graph()
 	nodes := first(maxVersions, versionsIn(pkg, channel, edges, keptOut))
 	list := versionList{More: nodes.More}
@@ -73,7 +73,9 @@ func listVersions(pkg *catalog.Package, channel *catalog.Channel, keptOut []expl
 			Stuck: slices.ContainsFunc(upgrades, func(u explain.Upgrade) bool { return !u.ReachesHead }),
 		}
 		row.Node = node
-		if at := slices.IndexFunc(keptOut, func(c explain.Cause) bool { return c.Bundle == node.Name && slices.Contains(c.Channels, channel.Name) }); at >= 0 && !present {
+		if at := slices.IndexFunc(keptOut, func(c catalog.Absence) bool {
+			return c.Bundle == node.Name && slices.Contains(c.Channels, channel.Name)
+		}); at >= 0 && !present {
 			row.KeptOut = string(keptOut[at].Reason)
 		}
 		if row.Stuck {
@@ -95,7 +97,7 @@ func listVersions(pkg *catalog.Package, channel *catalog.Channel, keptOut []expl
 }
 
 // versionsIn returns a channel's entries and the CSVs that their edges name, the newest first.
-func versionsIn(pkg *catalog.Package, channel *catalog.Channel, edges *graph.Channel, keptOut []explain.Cause) []graph.Node {
+func versionsIn(pkg *catalog.Package, channel *catalog.Channel, edges *graph.Channel, keptOut []catalog.Absence) []graph.Node {
 	var nodes []graph.Node
 	seen := map[string]bool{"": true}
 	for _, entry := range channel.Entries {
@@ -105,7 +107,7 @@ func versionsIn(pkg *catalog.Package, channel *catalog.Channel, edges *graph.Cha
 			}
 			node := explain.Installed(pkg, name)
 			// A bundle that is kept out is still known by more than its name.
-			if i := slices.IndexFunc(keptOut, func(c explain.Cause) bool { return c.Bundle == name }); i >= 0 && keptOut[i].Version != node.Version {
+			if i := slices.IndexFunc(keptOut, func(c catalog.Absence) bool { return c.Bundle == name }); i >= 0 && keptOut[i].Version != node.Version {
 				node = graph.Node{Name: name, Version: keptOut[i].Version}
 			}
 			seen[name], nodes = true, append(nodes, node)

@@ -59,10 +59,10 @@ func newView(settings source.Settings, files []file, signers signature.KeysID) *
 		for _, b := range f.Content.Blobs {
 			// With no package to reject for it, the refusal would go unsaid.
 			if b.Refusal != "" && len(v.packages) == 0 {
-				report.Add(finding.InvalidFBC, "%s: %s", f.Path, b.Refusal)
+				report.AddAt(f.Path, finding.InvalidFBC, "%s", b.Refusal)
 			}
 			if b.Ambiguity != "" && v.Config.Selects(cmp.Or(b.Package, fbc.Extras)) && !v.Config.Strict {
-				report.Add(finding.AmbiguousValue, "%s; the last value counts", b.ambiguityIn(f.Path))
+				report.AddAbout(finding.Subject{Package: b.Package, File: f.Path}, finding.AmbiguousValue, "%s; the last value counts", b.ambiguityIn(f.Path))
 			}
 		}
 	}
@@ -82,16 +82,16 @@ func (v *view) noteFile(f file, report *finding.Report) {
 	case unparsed:
 		v.unparsed = append(v.unparsed, f)
 		v.listing.Unparsed = append(v.listing.Unparsed, f.Path)
-		report.Add(finding.InvalidFBC, "%s: %s; nothing is removed until this file is mended, deleted or listed in %s",
-			f.Path, f.Content.Problem, fbc.IgnoreFile)
+		report.AddAt(f.Path, finding.InvalidFBC, "%s; nothing is removed until this file is mended, deleted or listed in %s",
+			f.Content.Problem, fbc.IgnoreFile)
 		return
 	case empty:
 		v.listing.Empty = append(v.listing.Empty, f.Path)
-		report.Add(finding.UnreadableFile, "%s holds no blob; write it again, delete it, or list it in %s", f.Path, fbc.IgnoreFile)
+		report.AddAbout(finding.Subject{File: f.Path}, finding.UnreadableFile, "%s holds no blob; write it again, delete it, or list it in %s", f.Path, fbc.IgnoreFile)
 	case stray, foreign:
-		report.Add(finding.UnreadableFile, "%s is no part of a catalog, and is left out; list it in %s", f.Path, fbc.IgnoreFile)
+		report.AddAbout(finding.Subject{File: f.Path}, finding.UnreadableFile, "%s is no part of a catalog, and is left out; list it in %s", f.Path, fbc.IgnoreFile)
 	case template:
-		report.Add(finding.UnreadableFile, "%s, and list the template in %s", aboutTemplate(f), fbc.IgnoreFile)
+		report.AddAbout(finding.Subject{File: f.Path}, finding.UnreadableFile, "%s, and list the template in %s", aboutTemplate(f), fbc.IgnoreFile)
 	}
 	v.emptied[f.Path] = f
 }
