@@ -57,7 +57,7 @@ func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slo
 
 	state := core.Status()
 	if !options.DryRun {
-		state = core.Publish(ctx, cfg)
+		state = core.Publish(ctx)
 	}
 	changes, err := core.ChangesSinceOpen()
 	if err != nil {

@@ -88,7 +88,9 @@ func Run(ctx context.Context, options Options) error {
 	if cfg.Kubernetes.LeaderElection {
 		d.leadingSince.Store(new(time.Time))
 	}
-	d.edges = d.newEdges()
+	for _, each := range d.newOutputs(func() time.Time { return *d.leadingSince.Load() }) {
+		d.edges = append(d.edges, each)
+	}
 	if err := d.joinCluster(); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 
+	"catalogsync/internal/output"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
 )
@@ -16,13 +17,11 @@ type edge interface {
 	Describe(*status.Status)
 }
 
-func (d *daemon) newEdges() []edge { return []edge{d.newPublishing()} }
-
-// poll is for a poll that an admin or another replica has asked for. A re-check covers the published images too.
+// poll is for a poll that an admin or another replica has asked for. A re-check covers the outputs too.
 func (d *daemon) poll(source string, request sync.Request) error {
 	for _, e := range d.edges {
-		if images, publishes := e.(publishing); publishes && request.Recheck {
-			images.Recheck(source)
+		if written, isOutput := e.(output.Service); isOutput && request.Recheck {
+			written.Recheck(source)
 		}
 	}
 	return d.engine.Trigger(source, request)

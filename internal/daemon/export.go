@@ -6,8 +6,7 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
-	"catalogsync/config"
-	"catalogsync/internal/guard"
+	"catalogsync/internal/output"
 	"catalogsync/internal/output/export"
 )
 
@@ -17,7 +16,7 @@ func (c *Core) Export(w io.Writer, request export.Request) error {
 	if err != nil {
 		return err
 	}
-	return export.Send(w, content, c.store, request.Archives, func(err error) {
+	return export.Send(w, content, c.store, request, func(err error) {
 		if errors.Is(err, catalog.ErrDamaged) {
 			c.Repair()
 		}
@@ -30,22 +29,17 @@ func (c *Core) Archives(w io.Writer, name string, removed bool) error {
 	if err != nil {
 		return err
 	}
-	return export.Archives(w, content, c.store)
+	return export.Archives(w, content, c.store, removed)
 }
 
 // exportContent also takes, with removed, the name of a source that only the store still has.
-func (c *Core) exportContent(name string, removed bool) (*export.Content, error) {
+func (c *Core) exportContent(name string, removed bool) (*output.Content, error) {
 	content := c.Content(name)
 	if content == nil {
 		if !removed || !slices.Contains(c.store.SourceNames(), name) {
 			return nil, c.UnknownCatalog(name)
 		}
-		source := guard.Source{Name: name, MaxRemovalPercent: config.DefaultSource().MaxRemovalPercent}
-		empty := catalog.NewSnapshot(nil)
-		content = &export.Content{Snapshot: empty, Curated: empty, BeforeRewrite: empty, Known: guard.Catalog{Sources: []guard.Source{source}}}
-	}
-	if removed {
-		content.AddRemoved(c.store)
+		content = output.Unconfigured(name)
 	}
 	return content, nil
 }

@@ -12,10 +12,9 @@ import (
 	"catalogsync/internal/build"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
-	"catalogsync/internal/output/export"
+	"catalogsync/internal/output"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
-	"catalogsync/internal/redirect"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/plan"
 	"catalogsync/internal/status"
@@ -35,9 +34,6 @@ func (c *Core) History() history.State { return c.history.State() }
 // Ages returns the ledger that minAge is judged by.
 func (c *Core) Ages() *ledger.Ledger { return c.ledgers.Ages }
 
-// BundleImages returns the ledger of the images that `serveImages` sends OLM to.
-func (c *Core) BundleImages() *redirect.Ledger { return c.ledgers.Images }
-
 // Status returns the state of every source and catalog.
 func (c *Core) Status() status.Status {
 	s := status.Status{Sources: c.engine.Statuses(), Catalogs: []status.Catalog{}}
@@ -50,9 +46,9 @@ func (c *Core) Status() status.Status {
 	return s
 }
 
-// Content returns a catalog as exports and publishing need it, or nil if there is none of that name.
-func (c *Core) Content(name string) *export.Content {
-	return export.ContentOf(c.served.Current(), name, c.History())
+// Content returns a catalog as outputs need it, or nil if there is none of that name.
+func (c *Core) Content(name string) *output.Content {
+	return output.ContentOf(c.served.Current(), name, c.History())
 }
 
 // UnknownCatalog returns the error for a name that no catalog has.

@@ -54,6 +54,6 @@ func (f fileContent) keepsAllOf(item Item) bool {
 	if len(f.items) == 0 || !item.mayShareSource(f.items[0]) || !f.bundles.holds(item) {
 		return false
 	}
-	isWholePackage := item.Repository != "" && item.Package != "" && item.Version == ""
+	isWholePackage := item.Repository != "" && item.Package != "" && item.isWholePackage()
 	return !isWholePackage || slices.ContainsFunc(f.items, func(other Item) bool { return other.Release == item.Release })
 }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -10,34 +11,45 @@ import (
 
 // emptyFile says which of the source's files may have lost the item before this store saw it, or returns "".
 // That is only a guess, and the admin may be unable to change the source, so --allow-removals overrides it.
-func (w *witness) emptyFile(item Item, written time.Time) string {
-	isAbsent := len(w.byPackage[item.Package]) == 0
-	if w.RemovalsAllowed.After(written) || (!isAbsent && !w.NeverWhole) {
+func (o *origin) emptyFile(item Item, written time.Time) string {
+	isAbsent := len(o.byPackage[item.Package]) == 0
+	if o.RemovalsAllowed.After(written) || (!isAbsent && !o.NeverWhole) {
 		return ""
 	}
-	isPackage := func(name string) bool { return w.outputPackages[name] || len(w.byPackage[name]) > 0 }
-	for _, file := range w.EmptyFiles {
+	isPackage := func(name string) bool { return o.outputPackages[name] || len(o.byPackage[name]) > 0 }
+	for _, file := range o.EmptyFiles {
 		// Anything may have been in a file that is named after no package.
 		if names := fbc.NamesIn(file); slices.Contains(names, item.Package) || !slices.ContainsFunc(names, isPackage) {
-			return w.aboutEmpty(file)
+			return o.aboutEmpty(file)
 		}
 	}
-	for _, file := range w.ForeignFiles {
+	for _, file := range o.ForeignFiles {
 		if slices.Contains(fbc.NamesIn(file), item.Package) {
-			return w.aboutEmpty(file)
+			return o.aboutEmpty(file)
 		}
 	}
 	return ""
 }
 
-// anyEmptyFile is emptyFile for a part that does not show in an item, such as a deprecation. That may have been in any of them.
-func (w *witness) anyEmptyFile(written time.Time) string {
-	if len(w.EmptyFiles) == 0 || w.RemovalsAllowed.After(written) {
+// mayLoseParts says why a file that was whole must not be replaced, or returns "".
+// A lost channel or deprecation does not show in the items, and may have been in any file of the source that is now empty.
+func (j *judgement) mayLoseParts(file string, item Item) string {
+	if item.MayLackParts || !slices.ContainsFunc(j.wanted[file], func(other Item) bool { return other.MayLackParts }) {
 		return ""
 	}
-	return w.aboutEmpty(w.EmptyFiles[0])
+	origins := j.originsOf(item)
+	i := slices.IndexFunc(origins, func(o *origin) bool { return o.NeverWhole })
+	if i < 0 {
+		return ""
+	}
+	o := origins[i]
+	if len(o.EmptyFiles) == 0 || o.RemovalsAllowed.After(j.before.Written[file]) {
+		return o.unparsedFile()
+	}
+	return cmp.Or(o.unparsedFile(), o.aboutEmpty(o.EmptyFiles[0]))
 }
 
-func (w *witness) aboutEmpty(file string) string {
-	return fmt.Sprintf("the file %s in source %s holds no blob; write it again, delete it, or list it in .indexignore; %s", file, w.Name, howToAllow(w.Name))
+func (o *origin) aboutEmpty(file string) string {
+	return fmt.Sprintf("the file %s in source %s holds no blob; write it again, delete it, or list it in .indexignore; %s",
+		file, o.Name, howToAllow(o.Name))
 }

@@ -1,3 +1,7 @@
+// Package guard is the removal rule for outputs, such as an export's folder or a published catalog. It is pure.
+//
+// A source protects what its store holds. An output outlives stores, so it may hold more, or newer, content than the store
+// that is about to overwrite it. Each output therefore records the Items in its files, and asks Judge before it changes them.
 package guard
 
 import (
@@ -18,187 +22,244 @@ func TooMany(removals, among, maxPercent int) bool {
 	return removals > freeRemovals && removals*100 > among*maxPercent
 }
 
-// Judge returns a verdict on each item that would vanish if an output's files became those of now,
-// and on each file that would change in another way and must not.
-func Judge(before Output, now Files, catalog Catalog) Verdicts {
-	sources := make([]*witness, len(catalog.Sources))
-	for i, source := range catalog.Sources {
-		sources[i] = newWitness(source, before.Files)
-	}
-	var verdicts Verdicts
-	// absentFrom has the sources that each verdict's item is absent from. The bound can be applied only once all are counted.
-	var absentFrom [][]*witness
-	for _, file := range slices.Sorted(maps.Keys(before.Files)) {
-		next := newFileContent(now[file])
-		for _, item := range before.Files[file] {
-			origins := possibleOrigins(item, sources)
-			for _, origin := range origins {
-				if !item.Late {
-					origin.countInOutput(item)
-				}
-			}
-			if why := mayLoseParts(item, now[file], origins, before.Written[file]); why != "" {
-				verdicts, absentFrom = append(verdicts, Verdict{file, item, Failed, why}), append(absentFrom, nil)
-				continue
-			}
-			if next.keepsAllOf(item) {
-				continue
-			}
-			verdict, absent := Verdict{File: file, Item: item, Reason: LeftOut}, []*witness(nil)
-			switch {
-			case curate.RulesOut(catalog.Rules, item.Package, item.Version):
-			case !catalog.IncludesDependencies && catalog.filtersOut(item, before.Files):
-			case len(origins) == 0:
-				verdict.Reason, verdict.Why = judgeOrphan(item, sources)
-			default:
-				verdict.Reason, verdict.Why, absent = ask(origins, item, before.Written[file])
-			}
-			if i := slices.IndexFunc(origins, func(w *witness) bool { return w.withholdsAllWith(item) }); i >= 0 && verdict.Reason == Confirmed {
-				why := fmt.Sprintf("the keys of source %s admit nothing that it has, as when a wrong file is named", origins[i].Name)
-				verdict.Reason, verdict.Why = holdUnlessAllowed(origins[i:i+1], before.Written[file], why)
-			}
-			for _, origin := range absent {
-				origin.countAbsent(item)
-			}
-			if verdict.Reason == LeftOut && len(now) == 0 && catalog.mayHaveTypo(item) && !catalog.curates(item) {
-				verdict.Reason, verdict.Why = holdUnlessAllowed(sources, before.Written[file], "the config selects nothing, as after a typo in `packages` or `tags`")
-			}
-			verdicts, absentFrom = append(verdicts, verdict), append(absentFrom, absent)
-		}
-	}
-	for i, origins := range absentFrom {
-		for _, origin := range origins {
-			if v, why := &verdicts[i], origin.reasonToHold(); why != "" && v.Reason != Held {
-				v.Reason, v.Why = holdUnlessAllowed([]*witness{origin}, before.Written[v.File], why)
-			}
-		}
-	}
-	if catalog.IncludesDependencies {
-		catalog.keepDependencies(verdicts, before.Files, now)
-	}
-	verdicts = append(verdicts, catalog.keepNewerFiles(sources, before, now, verdicts)...)
-	verdicts = keepFromOlderStore(sources, before, now, verdicts)
-	return keepPackagesToOneSource(sources, before.Files, now, verdicts)
+// Judge decides how far an output may go from what it holds to the files that are wanted.
+func Judge(before Output, wanted Files, evidence Evidence) Decision {
+	// A store that was lost no longer has the removed archives, so those in the output may be the only copies. They stay.
+	before.Files = maps.Clone(before.Files)
+	maps.DeleteFunc(before.Files, func(file string, items []Item) bool {
+		return wanted[file] == nil && !before.RemovedSince.IsZero() && items[0].Removed.After(before.RemovedSince)
+	})
+	j := newJudgement(before, wanted, evidence)
+	j.judgeLosses()
+	j.holdMassRemovals()
+	j.keepDependencies()
+	j.keepFromOlderStore()
+	j.keepPackagesToOneSource()
+	return j.decision()
 }
 
-// keepDependencies keeps what was only included while any package is kept, since that may be what needs it.
-// The catalog has dropped such a dependency along with the package that it could not see.
-func (c Catalog) keepDependencies(verdicts Verdicts, before, now Files) {
-	i := slices.IndexFunc(verdicts, Verdict.Keeps)
-	if i < 0 {
+// judgement is one call of Judge. After the first step, each step can only keep more.
+type judgement struct {
+	Evidence
+	before   Output
+	wanted   Files
+	origins  []*origin
+	verdicts []verdict
+}
+
+func newJudgement(before Output, wanted Files, evidence Evidence) *judgement {
+	j := &judgement{Evidence: evidence, before: before, wanted: wanted}
+	for _, source := range evidence.Sources {
+		j.origins = append(j.origins, newOrigin(source, before))
+	}
+	for file, items := range before.Files {
+		for _, item := range items {
+			for _, o := range j.originsOf(item) {
+				o.countInOutput(item, before.Written[file])
+			}
+		}
+	}
+	return j
+}
+
+// originsOf returns the sources that an item may have come from. If its own has left the catalog, that may
+// only have been renamed, so the item is checked against the sources that are new to the output.
+func (j *judgement) originsOf(item Item) []*origin {
+	if item.Source == "" {
+		return j.origins
+	}
+	if i := slices.IndexFunc(j.origins, func(o *origin) bool { return o.Name == item.Source }); i >= 0 {
+		return j.origins[i : i+1]
+	}
+	return slices.DeleteFunc(slices.Clone(j.origins), func(o *origin) bool { return o.knownToOutput })
+}
+
+// judgeLosses gives a verdict on each item that the output would lose.
+func (j *judgement) judgeLosses() {
+	for _, file := range slices.Sorted(maps.Keys(j.before.Files)) {
+		next := newFileContent(j.wanted[file])
+		for _, item := range j.before.Files[file] {
+			if why := j.mayLoseParts(file, item); why != "" {
+				j.keep(file, item, failed, why)
+			} else if !next.keepsAllOf(item) {
+				j.verdicts = append(j.verdicts, j.judgeLoss(file, item))
+			}
+		}
+	}
+}
+
+func (j *judgement) judgeLoss(file string, item Item) verdict {
+	v := verdict{file: file, item: item, reason: leftOut}
+	origins := j.originsOf(item)
+	switch {
+	case curate.RulesOut(j.Rules, item.Package, item.Version):
+	case !j.IncludesDependencies && j.filtersOut(item):
+	case len(origins) == 0:
+		// The item's source has left the catalog with no new one in its place, but another may have taken over its repository.
+		if why := firstWhy(j.origins, func(o *origin) string { return o.failure(item) }); why != "" {
+			v.reason, v.why = failed, why
+		}
+	default:
+		v.reason, v.why, v.absentFrom = ask(origins, item, j.before.Written[file])
+	}
+	withholding := slices.IndexFunc(origins, func(o *origin) bool { return o.withholdsAllWith(item) })
+	switch {
+	case v.reason == confirmed && withholding >= 0:
+		o := origins[withholding]
+		j.hold(&v, fmt.Sprintf("the keys of source %s admit nothing that it has, as when a wrong file is named", o.Name), o)
+	case v.reason == leftOut && len(j.wanted) == 0 && j.mayHaveTypo(item) && !j.curates(item):
+		j.hold(&v, "the config selects nothing, as after a typo in `packages` or `tags`", j.origins...)
+	}
+	return v
+}
+
+// ask merges the answers of the sources that an item may have come from. A source that knows the item settles the matter.
+func ask(origins []*origin, item Item, written time.Time) (_ reason, why string, absentFrom []*origin) {
+	isReplaced := false
+	for _, o := range origins {
+		switch answer, cause := o.judge(item, written); {
+		case answer == confirmed && !o.stored.holds(item) && !o.isFromThePast(item):
+			isReplaced = true // Its own release of that name replaces the item, unless that came from a source which is failing.
+		case answer == confirmed, answer == leftOut && o.stores(item):
+			return answer, "", nil
+		case answer == failed:
+			why = cause
+		case answer == absent:
+			absentFrom = append(absentFrom, o)
+		}
+	}
+	switch {
+	case why != "":
+		return failed, why, nil
+	case isReplaced:
+		return confirmed, "", nil
+	case len(absentFrom) > 0:
+		return absent, "", absentFrom
+	}
+	return leftOut, "", nil
+}
+
+// holdMassRemovals holds the items that are absent from a source, if their absence looks like an accident.
+func (j *judgement) holdMassRemovals() {
+	for _, v := range j.verdicts {
+		for _, o := range v.absentFrom {
+			o.countAbsent(v.item)
+		}
+	}
+	for i := range j.verdicts {
+		v := &j.verdicts[i]
+		for _, o := range v.absentFrom {
+			if why := o.reasonToHold(); why != "" && v.reason != held {
+				j.hold(v, why, o)
+			}
+		}
+	}
+}
+
+// keepDependencies keeps the packages that were included as dependencies for as long as any package is kept, since that one may need them.
+// The catalog drops a dependency along with the package that it can no longer see.
+func (j *judgement) keepDependencies() {
+	first := slices.IndexFunc(j.verdicts, verdict.keeps)
+	if first < 0 || !j.IncludesDependencies {
 		return
 	}
-	kept, served := verdicts[i], map[string]bool{}
-	for _, items := range now {
-		for _, item := range items {
-			served[item.Package] = true
-		}
-	}
-	for i, v := range verdicts {
-		if v.Reason == LeftOut && !served[v.Item.Package] && c.filtersOut(v.Item, before) && !c.curates(v.Item) {
-			verdicts[i].Reason, verdicts[i].Why = kept.Reason, kept.Why
+	served := j.wanted.packages()
+	for i, v := range j.verdicts {
+		if v.reason == leftOut && !served[v.item.Package] && j.filtersOut(v.item) && !j.curates(v.item) {
+			j.verdicts[i].follow(j.verdicts[first])
 		}
 	}
 }
 
-// curates reports whether a rule, a cluster's version or an age is what leaves out some of the item's package.
-func (c Catalog) curates(item Item) bool {
-	return slices.Contains(c.Curated, item.Package) || curate.RulesOut(c.Rules, item.Package, item.Version)
+// keepPackagesToOneSource makes a package pass from one source to another as a whole or not at all.
+// That needs care only where a package has several files, as in a folder of archives.
+func (j *judgement) keepPackagesToOneSource() {
+	keptOf, kept := map[string]verdict{}, j.keptFiles()
+	for _, v := range j.verdicts {
+		if v.keeps() && v.item.Package != "" {
+			keptOf[v.item.Package] = v
+		}
+	}
+	rivalOf := func(item Item) (verdict, bool) {
+		rival, found := keptOf[item.Package]
+		return rival, found && !j.shareOrigin(rival.item, item)
+	}
+	for i, v := range j.verdicts {
+		// An item that was only to make way for another source's copy stays, if that copy is not added.
+		rival, found := rivalOf(v.item)
+		had := j.before.Files[rival.file]
+		if found && v.reason == leftOut && (had == nil || !j.shareOrigin(had[0], rival.item)) {
+			j.verdicts[i].follow(rival)
+		}
+	}
+	for _, file := range slices.Sorted(maps.Keys(j.wanted)) {
+		item := j.wanted[file][0]
+		if rival, found := rivalOf(item); found && j.before.Files[file] == nil && !kept[file] && item.Removed.IsZero() {
+			j.keep(file, item, rival.reason, rival.why)
+		}
+	}
 }
 
-// holdUnlessAllowed holds an item, unless the admin allowed removals from one of the sources after the item was written.
-func holdUnlessAllowed(sources []*witness, written time.Time, why string) (Reason, string) {
-	if slices.ContainsFunc(sources, func(w *witness) bool { return w.RemovalsAllowed.After(written) }) {
-		return Allowed, ""
+// shareOrigin reports whether two items may be from one source, which may have been renamed in between.
+func (j *judgement) shareOrigin(a, b Item) bool {
+	others := j.originsOf(b)
+	return a.mayShareSource(b) || slices.ContainsFunc(j.originsOf(a), func(o *origin) bool { return slices.Contains(others, o) })
+}
+
+// firstWhy returns the first answer that is not empty.
+func firstWhy(origins []*origin, why func(*origin) string) string {
+	for _, o := range origins {
+		if answer := why(o); answer != "" {
+			return answer
+		}
 	}
-	return Held, why + "; " + howToAllow(sources[0].Name)
+	return ""
+}
+
+func (j *judgement) keep(file string, item Item, reason reason, why string) {
+	j.verdicts = append(j.verdicts, verdict{file: file, item: item, reason: reason, why: why})
+}
+
+// hold keeps an item, unless the admin allowed removals from one of the sources after the item was written.
+func (j *judgement) hold(v *verdict, why string, sources ...*origin) {
+	if slices.ContainsFunc(sources, func(o *origin) bool { return o.RemovalsAllowed.After(j.before.Written[v.file]) }) {
+		v.reason, v.why = allowed, ""
+	} else {
+		v.reason, v.why = held, why+"; "+howToAllow(sources[0].Name)
+	}
 }
 
 func howToAllow(source string) string {
 	return fmt.Sprintf("if that is meant, run `catalogsync sync --allow-removals`, or `catalogsync trigger %s --allow-removals`", source)
 }
 
+// curates reports whether a rule, a cluster's version or an age is what leaves out some of the item's package.
+func (e Evidence) curates(item Item) bool {
+	return slices.Contains(e.Curated, item.Package) || curate.RulesOut(e.Rules, item.Package, item.Version)
+}
+
 // mayHaveTypo reports whether a misspelled name could be what leaves the item out. That cannot be so if `exclude` names it.
-func (c Catalog) mayHaveTypo(item Item) bool {
-	hasFilter := len(c.Packages) > 0
-	for _, source := range c.Sources {
+func (e Evidence) mayHaveTypo(item Item) bool {
+	hasFilter := len(e.Packages) > 0
+	for _, source := range e.Sources {
 		if source.Exclude.Match(cmp.Or(item.Repository, item.Package)) {
 			return false
 		}
 		hasFilter = hasFilter || len(source.Repositories)+len(source.Packages)+len(source.Tags) > 0
 	}
-	return hasFilter && len(c.Sources) > 0
-}
-
-// mayLoseParts says why a file that was whole must not be replaced, or returns "". A lost channel or deprecation does not show in its items.
-func mayLoseParts(item Item, now []Item, origins []*witness, written time.Time) string {
-	if item.MayLackParts || !slices.ContainsFunc(now, func(other Item) bool { return other.MayLackParts }) {
-		return ""
-	}
-	for _, origin := range origins {
-		if origin.NeverWhole {
-			return cmp.Or(origin.unparsedFile(), origin.anyEmptyFile(written))
-		}
-	}
-	return ""
+	return hasFilter && len(e.Sources) > 0
 }
 
 // filtersOut reports whether a derived catalog's `packages` names neither the item's package nor any repository of it.
-func (c Catalog) filtersOut(item Item, before Files) bool {
-	if len(c.Packages) == 0 || item.Package == "" || item.Repository == "" || c.Packages.Match(item.Package) {
+func (j *judgement) filtersOut(item Item) bool {
+	if len(j.Packages) == 0 || item.Package == "" || item.Repository == "" || j.Packages.Match(item.Package) {
 		return false
 	}
-	for _, items := range before {
-		if slices.ContainsFunc(items, func(other Item) bool { return other.Package == item.Package && c.Packages.Match(other.Repository) }) {
+	isNamed := func(other Item) bool { return other.Package == item.Package && j.Packages.Match(other.Repository) }
+	for _, items := range j.before.Files {
+		if slices.ContainsFunc(items, isNamed) {
 			return false
 		}
 	}
 	return true
-}
-
-// possibleOrigins returns the sources that answer for an item. If its own has left the catalog, it may
-// only have been renamed, so those answer that are new to the output.
-func possibleOrigins(item Item, sources []*witness) []*witness {
-	if item.Source == "" {
-		return sources
-	}
-	if i := slices.IndexFunc(sources, func(w *witness) bool { return w.Name == item.Source }); i >= 0 {
-		return sources[i : i+1]
-	}
-	return slices.DeleteFunc(slices.Clone(sources), func(w *witness) bool { return w.knownToOutput })
-}
-
-// judgeOrphan judges an item whose source has left the catalog, with no new one in its place. Another may have taken over its repository.
-func judgeOrphan(item Item, sources []*witness) (Reason, string) {
-	for _, source := range sources {
-		if why := source.failure(item); why != "" {
-			return Failed, why
-		}
-	}
-	return LeftOut, ""
-}
-
-// ask merges the answers of the sources that an item may have come from. A source that knows the item settles the matter.
-func ask(origins []*witness, item Item, written time.Time) (reason Reason, why string, absentFrom []*witness) {
-	reason = LeftOut
-	isReplaced := false
-	for _, origin := range origins {
-		switch answer, cause := origin.judge(item, written); {
-		case answer == Confirmed && !origin.stored.holds(item) && !origin.isFromThePast(item):
-			isReplaced = true // Its own release of that name replaces the item, unless that came from a source which is failing.
-		case answer == Confirmed, answer == LeftOut && origin.stores(item):
-			return answer, "", nil
-		case answer == Failed:
-			reason, why = Failed, cause
-		case answer == Absent:
-			absentFrom = append(absentFrom, origin)
-		}
-	}
-	if isReplaced && reason != Failed {
-		return Confirmed, "", nil
-	}
-	if reason == Failed || len(absentFrom) == 0 {
-		return reason, why, nil
-	}
-	return Absent, "", absentFrom
 }

@@ -24,40 +24,40 @@ func TestJudge(t *testing.T) {
 	written := time.Now()
 	for name, c := range map[string]struct {
 		item   Item
-		source Source
+		source SourceEvidence
 		filter config.Names
-		want   Reason
+		want   reason
 	}{
-		"a sound listing lacks it":                 {item: item, want: Absent},
-		"the list is capped":                       {item: item, source: Source{ListingCapped: true}, want: Held},
-		"permission came before the file":          {item: item, source: Source{ListingCapped: true, RemovalsAllowed: written.Add(-time.Second)}, want: Held},
-		"permission came after the file":           {item: item, source: Source{ListingCapped: true, RemovalsAllowed: written.Add(time.Second)}, want: Allowed},
-		"permission is no cure for a failure":      {item: item, source: Source{Doubts: failing, RemovalsAllowed: written.Add(time.Second)}, want: Failed},
-		"a new store fell back from it":            {item: item, source: Source{Stored: fallback, Faults: rejected}, want: Failed},
-		"an old store fell back from it":           {item: item, source: Source{Stored: fallback, Faults: rejected, Gone: []GoneRelease{{item.Release, written.Add(time.Second)}}}, want: Confirmed},
-		"a pin is served instead":                  {item: item, source: Source{Stored: fallback, Doubts: failing, Selection: Selection{Pins: config.Names{"repo:1.0.0"}}}, want: LeftOut},
-		"a pin has not arrived":                    {item: item, source: Source{Doubts: failing, Selection: Selection{Pins: config.Names{"repo:1.0.0"}}}, want: Failed},
-		"the catalog's filter drops it":            {item: item, source: Source{Doubts: failing}, filter: config.Names{"beta"}, want: LeftOut},
-		"the catalog's filter names its source":    {item: item, source: Source{Doubts: failing}, filter: config.Names{"repo"}, want: Failed},
-		"its source has left the catalog":          {item: fromOld, want: LeftOut},
-		"another source may have taken it over":    {item: fromOld, source: Source{Doubts: failing}, want: Failed},
-		"it may be in a repository that fails":     {item: noOrigin, source: Source{Doubts: failing, Selection: Selection{Packages: config.Names{"repo", "beta"}}}, want: Failed},
-		"it is in no repository that is asked for": {item: noOrigin, source: Source{Selection: Selection{Packages: config.Names{"beta"}}}, want: LeftOut},
+		"a sound listing lacks it":                 {item: item, want: absent},
+		"the list is capped":                       {item: item, source: SourceEvidence{ListingCapped: true}, want: held},
+		"permission came before the file":          {item: item, source: SourceEvidence{ListingCapped: true, RemovalsAllowed: written.Add(-time.Second)}, want: held},
+		"permission came after the file":           {item: item, source: SourceEvidence{ListingCapped: true, RemovalsAllowed: written.Add(time.Second)}, want: allowed},
+		"permission is no cure for a failure":      {item: item, source: SourceEvidence{Doubts: failing, RemovalsAllowed: written.Add(time.Second)}, want: failed},
+		"a new store fell back from it":            {item: item, source: SourceEvidence{Stored: fallback, Faults: rejected}, want: failed},
+		"an old store fell back from it":           {item: item, source: SourceEvidence{Stored: fallback, Faults: rejected, Gone: []GoneRelease{{item.Release, written.Add(time.Second)}}}, want: confirmed},
+		"a pin is served instead":                  {item: item, source: SourceEvidence{Stored: fallback, Doubts: failing, Selection: Selection{Pins: config.Names{"repo:1.0.0"}}}, want: leftOut},
+		"a pin has not arrived":                    {item: item, source: SourceEvidence{Doubts: failing, Selection: Selection{Pins: config.Names{"repo:1.0.0"}}}, want: failed},
+		"the catalog's filter drops it":            {item: item, source: SourceEvidence{Doubts: failing}, filter: config.Names{"beta"}, want: leftOut},
+		"the catalog's filter names its source":    {item: item, source: SourceEvidence{Doubts: failing}, filter: config.Names{"repo"}, want: failed},
+		"its source has left the catalog":          {item: fromOld, want: leftOut},
+		"another source may have taken it over":    {item: fromOld, source: SourceEvidence{Doubts: failing}, want: failed},
+		"it may be in a repository that fails":     {item: noOrigin, source: SourceEvidence{Doubts: failing, Selection: Selection{Packages: config.Names{"repo", "beta"}}}, want: failed},
+		"it is in no repository that is asked for": {item: noOrigin, source: SourceEvidence{Selection: Selection{Packages: config.Names{"beta"}}}, want: leftOut},
 	} {
 		c.source.Name, c.source.Stored, c.source.ListedAt = "ops", append(c.source.Stored, other), written.Add(time.Second)
 		before := Output{Files: Files{"alpha": {c.item}, "beta": {other}}, Written: map[string]time.Time{"alpha": written}}
-		verdicts := Judge(before, Files{"beta": {other}}, Catalog{Packages: c.filter, Sources: []Source{c.source}})
-		if len(verdicts) != 1 || verdicts[0].Reason != c.want || verdicts[0].Keeps() == (verdicts[0].Why == "") {
+		verdicts := Judge(before, Files{"beta": {other}}, Evidence{Packages: c.filter, Sources: []SourceEvidence{c.source}}).verdicts
+		if len(verdicts) != 1 || verdicts[0].reason != c.want || verdicts[0].keeps() == (verdicts[0].why == "") {
 			t.Errorf("%s: got %+v, want %s", name, verdicts, c.want)
 		}
 	}
 }
 
 func TestAnEmptyListingHoldsAllEvenIfAnEarlierFailureRemains(t *testing.T) {
-	source := Source{Name: "ops", Doubts: status.Doubts{{Reason: status.DownloadFailed, Repository: "beta", Missing: true}}}
-	for empty, want := range map[bool]Reason{true: Held, false: Absent} {
+	source := SourceEvidence{Name: "ops", Doubts: status.Doubts{{Reason: status.DownloadFailed, Repository: "beta", Missing: true}}}
+	for empty, want := range map[bool]reason{true: held, false: absent} {
 		source.ListingEmpty = empty
-		if got := Judge(Output{Files: Files{"alpha": {whole("alpha", "1.0.0", "alpha")}}}, nil, Catalog{Sources: []Source{source}}); got[0].Reason != want {
+		if got := Judge(Output{Files: Files{"alpha": {whole("alpha", "1.0.0", "alpha")}}}, nil, Evidence{Sources: []SourceEvidence{source}}).verdicts; got[0].reason != want {
 			t.Errorf("with an empty listing: %t, got %+v", empty, got)
 		}
 	}
@@ -65,16 +65,16 @@ func TestAnEmptyListingHoldsAllEvenIfAnEarlierFailureRemains(t *testing.T) {
 
 func TestTheBoundNeedsBothTheCountAndTheShare(t *testing.T) {
 	for _, c := range []struct{ absent, among, held int }{{10, 11, 0}, {11, 22, 0}, {11, 21, 11}} {
-		before, now, source := Files{}, Files{}, Source{Name: "ops", MaxRemovalPercent: 50}
+		before, now, source := Files{}, Files{}, SourceEvidence{Name: "ops", MaxRemovalPercent: 50}
 		for i := range c.among {
 			name := fmt.Sprint("p", i)
 			if before[name] = []Item{whole(name, "1.0.0", name)}; i >= c.absent {
 				now[name], source.Stored = before[name], append(source.Stored, before[name]...)
 			}
 		}
-		verdicts := Judge(Output{Files: before}, now, Catalog{Sources: []Source{source}})
-		if len(verdicts) != c.absent || len(verdicts.Kept()) != c.held {
-			t.Errorf("of %d among %d, %d have a verdict and %d are held", c.absent, c.among, len(verdicts), len(verdicts.Kept()))
+		d := Judge(Output{Files: before}, now, Evidence{Sources: []SourceEvidence{source}})
+		if len(d.verdicts) != c.absent || len(d.Keep) != c.held {
+			t.Errorf("of %d among %d, %d have a verdict and %d are held", c.absent, c.among, len(d.verdicts), len(d.Keep))
 		}
 	}
 }

@@ -77,6 +77,11 @@ func (r *Result) snapshot(step func(steps) *catalog.Package) *catalog.Snapshot {
 	return catalog.NewSnapshot(members).WithExtras(r.curated.Extras())
 }
 
+// MayServe reports whether `serveImages` covers a package. One whose name no repository can have stays inline.
+func MayServe(publish config.Publish, pkg string) bool {
+	return publish.ServeImages && imageref.IsPrefix(imageref.BundlesPrefix(publish.Repository, publish.FlatBundles)+pkg)
+}
+
 // WithPublished gives each inline bundle its image, if it has one among those.
 func WithPublished(pkg *catalog.Package, published Bundles) *catalog.Package {
 	if len(published) == 0 {

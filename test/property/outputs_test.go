@@ -319,7 +319,7 @@ func (r *run) sync(allowRemovals bool) {
 	}
 	r.checkServed()
 
-	problems := r.core.Publish(r.t.Context(), r.config).Publishings()
+	problems := r.core.Publish(r.t.Context()).Publishings()
 	for _, name := range []string{"latest", "derived latest"} {
 		r.held[name] = r.held[name].asOf(r.openedAt)
 	}

@@ -295,7 +295,7 @@ func (s *site) poll() {
 	s.t.Log("sync")
 	s.core.PollAll(s.t.Context(), sync.Request{Recheck: true})
 	s.isUpToDate = s.first.outage == (outage{}) && s.second.outage == (outage{})
-	publishings := s.core.Publish(s.t.Context(), s.config).Publishings()
+	publishings := s.core.Publish(s.t.Context()).Publishings()
 	for n, name := range []string{"first", merged} {
 		s.check("latest of "+name, readPublished(s.t, s.target, "out/"+name, s.pulled), publishings[n].Error)
 	}

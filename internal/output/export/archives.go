@@ -13,20 +13,21 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/output"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
 
-// AddRemoved adds the originals that retention keeps, and that `verify` admits. A derived catalog gets all that its sources removed,
-// since their package names are no longer known.
-func (c *Content) AddRemoved(from *store.Store) {
-	c.removedSince = time.Now().Add(-c.Retention)
+// removedOriginals returns those that retention keeps, and that `verify` admits.
+// A derived catalog gets all that its sources removed, since their package names are no longer known.
+func removedOriginals(c *output.Content, from *store.Store) []output.Original {
+	var originals []output.Original
 	add := func(repository, name string, original store.Original, removed time.Time) {
 		release := guard.Release{Repository: repository, Name: name}
-		c.Originals = append(c.Originals, Original{release, original, []guard.Item{{Release: release, Removed: removed}}})
+		originals = append(originals, output.Original{Release: release, Original: original, Items: []guard.Item{{Release: release, Removed: removed}}})
 	}
-	for _, known := range c.Known.Sources {
-		stored, keys := from.Source(known.Name), c.Keys[known.Name]
+	for _, each := range c.Evidence.Sources {
+		stored, keys := from.Source(each.Name), c.Keys[each.Name]
 		for _, key := range slices.Sorted(maps.Keys(stored.Records)) {
 			if record := stored.Records[key]; record.Served != nil && !record.Retired.IsZero() && keys.Admit(record.Served.Evidence) {
 				add(record.Repository, record.Served.Name, record.Served.Original, record.Retired)
@@ -38,13 +39,18 @@ func (c *Content) AddRemoved(from *store.Store) {
 			}
 		}
 	}
+	return originals
 }
 
 // archiveFiles names the originals REPOSITORY@RELEASE.tar.gz, which a directory source can serve.
-func (c *Content) archiveFiles(from *store.Store) []file {
+func archiveFiles(c *output.Content, from *store.Store, removed bool) []file {
+	originals := c.Originals
+	if removed {
+		originals = slices.Concat(originals, removedOriginals(c, from))
+	}
 	var files []file
-	named, hints := map[string]string{}, c.graphHints(from)
-	for _, a := range c.Originals {
+	named, hints := map[string]string{}, graphHints(c, from)
+	for _, a := range originals {
 		name := fileName(a.Repository, a.Name)
 		if id, taken := named[name]; taken && id != a.ID() {
 			name = fileName(a.Repository, fmt.Sprintf("%s+%.12s", a.Name, a.ID()))
@@ -58,10 +64,10 @@ func (c *Content) archiveFiles(from *store.Store) []file {
 }
 
 // graphHints returns the files that say, in each bundle's archive, what its ci.yaml asked for. Without them a backup would get another graph.
-func (c *Content) graphHints(from *store.Store) map[store.Original][]archive.File {
+func graphHints(c *output.Content, from *store.Store) map[store.Original][]archive.File {
 	hints := map[store.Original][]archive.File{}
-	for _, known := range c.Known.Sources {
-		for _, record := range from.Source(known.Name).Records {
+	for _, each := range c.Evidence.Sources {
+		for _, record := range from.Source(each.Name).Records {
 			if record.Served != nil && record.GraphHint.SemverMode {
 				hints[record.Served.Original] = []archive.File{{Path: source.SemverModeFile}}
 			}
@@ -71,10 +77,10 @@ func (c *Content) graphHints(from *store.Store) map[store.Original][]archive.Fil
 }
 
 // Archives writes the originals as a plain tar. A damaged one is reported after all the others are written.
-func Archives(w io.Writer, content *Content, from *store.Store) error {
+func Archives(w io.Writer, content *output.Content, from *store.Store, removed bool) error {
 	entries := tar.NewWriter(w)
 	var damaged error
-	for _, f := range content.archiveFiles(from) {
+	for _, f := range archiveFiles(content, from, removed) {
 		data, err := f.read()
 		if err != nil {
 			damaged = errors.Join(damaged, fmt.Errorf("%s: %w", f.name, err))
@@ -90,7 +96,7 @@ var (
 	archiveFileName = regexp.MustCompile(`^[A-Za-z0-9_+][A-Za-z0-9._+@-]*\.tar\.gz$`)
 )
 
-// fileName turns a stranger's names into a plain file name. A hash keeps altered ones apart.
+// fileName turns a source's names into a plain file name. A hash keeps altered ones apart.
 func fileName(repository, release string) string {
 	safe := func(text string) string {
 		if plain := unsafeText.ReplaceAllString(text, "_"); plain != text || len(plain) > 100 {

@@ -16,7 +16,6 @@ import (
 
 	"catalogsync/internal/guard"
 	"catalogsync/internal/redact"
-	"catalogsync/internal/status"
 )
 
 // stagedSuffix marks a file that is still being written.
@@ -42,9 +41,9 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	unsynced := unsyncedSources(planned.Known)
-	if len(unsynced) == len(planned.Known.Sources) && len(unsynced) > 0 {
-		return Result{}, errors.Join(unsynced...)
+	refused, unsynced := planned.Evidence.CheckSynced()
+	if refused {
+		return Result{}, unsynced
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return Result{}, err
@@ -62,62 +61,40 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("read the earlier export: %w", err)
 	}
+	before.RemovedSince = planned.RemovedSince
 	f.holds = maps.Clone(before.Files)
-	// A store that was lost no longer has the removed archives, which are then the only copies.
-	maps.DeleteFunc(before.Files, func(name string, items []guard.Item) bool {
-		return planned.Files[name] == nil && !planned.RemovedSince.IsZero() && items[0].Removed.After(planned.RemovedSince)
-	})
-	verdicts := guard.Judge(before, planned.Files, planned.Known)
-	f.planned, f.kept = verdicts.ToRecord(before.Files, planned.Files), verdicts.Kept()
-	if err = f.prepare(); err == nil {
-		err = f.receive(entries)
-	}
-	if err == nil {
-		err = f.removeStale(before.Files)
-	}
-	if err == nil {
-		err = f.writeMarks(before.Polled, planned.Known.Sources)
-	}
-	result := Result{Written: f.written, Deleted: f.deleted}
-	problems := slices.Concat(unsynced, []error{verdicts.Err(func(file string) (name, fate string) {
+	f.decision = guard.Judge(before, planned.Files, planned.Evidence)
+	err = f.update(entries, planned, before)
+
+	problems := []error{unsynced, f.decision.Err(func(file string) (name, fate string) {
 		if before.Files[file] == nil {
 			return file, "is not added"
 		}
 		return file, "is kept from an earlier export"
-	})})
+	})}
 	for _, name := range slices.Sorted(maps.Keys(f.failed)) {
 		problems = append(problems, fmt.Errorf("%s: %w", name, f.failed[name]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(before.Files)) {
-		if f.kept[name].Keeps() || f.failed[name] != nil {
-			result.Kept = append(result.Kept, name)
+		if f.decision.Keep[name] != nil || f.failed[name] != nil {
+			f.Kept = append(f.Kept, name)
 		}
 	}
-	result.Problems = errors.Join(problems...)
-	return result, errors.Join(err, f.layout.remember(root, f.holds))
-}
-
-func unsyncedSources(known guard.Catalog) []error {
-	var problems []error
-	for _, source := range known.Sources {
-		if source.Doubts.Has(status.NeverSynced, "") && len(source.Stored) == 0 {
-			problems = append(problems, fmt.Errorf("nothing is stored of source %s, which has never been synced", source.Name))
-		}
-	}
-	return problems
+	f.Problems = errors.Join(problems...)
+	return f.Result, errors.Join(err, f.layout.remember(root, f.holds))
 }
 
 // folder is the state of one export.
 type folder struct {
+	Result
 	root   *os.Root
 	layout layout
 	// started becomes the modification time of each file, since what the store learns during a long export is not in it.
-	started time.Time
-	// planned is what the stream brings, and holds is what the folder has at this moment.
-	planned, holds   guard.Files
-	kept             map[string]guard.Verdict
-	failed           map[string]error
-	written, deleted int
+	started  time.Time
+	decision guard.Decision
+	// holds is what the folder has at this moment.
+	holds  guard.Files
+	failed map[string]error
 	// changed is set once a file has come, gone, or got other content.
 	changed bool
 }
@@ -148,6 +125,28 @@ func (f *folder) read() (guard.Output, error) {
 	return before, nil
 }
 
+func (f *folder) update(entries *tar.Reader, planned plan, before guard.Output) error {
+	if err := f.prepare(); err != nil {
+		return err
+	}
+	if err := f.receive(entries, planned.Files); err != nil {
+		return err
+	}
+	due, postponed := f.decision.Deletions(f.failed)
+	for _, name := range postponed {
+		f.failed[name] = errors.New("it is kept, since what replaces it could not be written")
+	}
+	for _, name := range due {
+		if err := f.remove(name); err != nil {
+			return err
+		}
+		delete(f.holds, name)
+		f.changed = true
+		f.Deleted++
+	}
+	return f.writeMarks(before.Polled, planned.Evidence.Sources)
+}
+
 // prepare clears what an export that was killed left half written, and makes sure that the next one would know this one's files.
 func (f *folder) prepare() error {
 	for _, pattern := range []string{"*" + stagedSuffix, "*/*" + stagedSuffix} {
@@ -161,13 +160,13 @@ func (f *folder) prepare() error {
 			}
 		}
 	}
-	expected := maps.Clone(f.planned)
+	expected := maps.Clone(f.decision.Write)
 	maps.Copy(expected, f.holds)
 	return f.layout.remember(f.root, expected)
 }
 
-func (f *folder) receive(entries *tar.Reader) error {
-	for awaited := maps.Clone(f.planned); len(awaited) > 0; {
+func (f *folder) receive(entries *tar.Reader, planned guard.Files) error {
+	for awaited := maps.Clone(planned); len(awaited) > 0; {
 		header, err := entries.Next()
 		if err != nil {
 			return fmt.Errorf("the export's stream ended early: %w", err)
@@ -191,46 +190,22 @@ func (f *folder) receive(entries *tar.Reader) error {
 }
 
 func (f *folder) write(name string, data []byte) error {
-	if f.kept[name].Keeps() {
+	items := f.decision.Write[name]
+	if items == nil {
 		return nil
 	}
-	data, err := f.layout.finish(data, f.planned[name])
-	if err == nil {
-		err = replace(f.root, name, data)
+	data, err := f.layout.finish(data, items)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		// Some file systems refuse this, and the time that they gave the file does nearly as well.
-		_ = f.root.Chtimes(name, time.Time{}, f.started)
-		f.changed = f.changed || !reflect.DeepEqual(f.holds[name], f.planned[name])
-		f.holds[name] = f.planned[name]
-		f.written++
+	if err := replace(f.root, name, data); err != nil {
+		return err
 	}
-	return err
-}
-
-func (f *folder) removeStale(earlier guard.Files) error {
-	// An earlier release of a whole package may be its last copy, if the release that replaces it could not be written.
-	unreplaced := map[string]bool{}
-	for name := range f.failed {
-		for _, item := range f.planned[name] {
-			unreplaced[item.Repository] = unreplaced[item.Repository] || (item.Version == "" && item.Removed.IsZero())
-		}
-	}
-	for name, items := range earlier {
-		if f.planned[name] != nil || f.kept[name].Keeps() {
-			continue
-		}
-		if unreplaced[items[0].Repository] {
-			f.failed[name] = errors.New("it is kept, since what replaces it could not be written")
-			continue
-		}
-		if err := f.remove(name); err != nil {
-			return err
-		}
-		delete(f.holds, name)
-		f.changed = true
-		f.deleted++
-	}
+	// Some file systems refuse this, and the time that they gave the file does nearly as well.
+	_ = f.root.Chtimes(name, time.Time{}, f.started)
+	f.changed = f.changed || !reflect.DeepEqual(f.holds[name], items)
+	f.holds[name] = items
+	f.Written++
 	return nil
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/output"
 )
 
 const (
@@ -38,7 +39,8 @@ type layout interface {
 type fbcLayout struct{}
 
 func (fbcLayout) owns(name string) bool {
-	return path.Base(name) == fbcFile && name == path.Clean(name) && (path.Dir(name) == fbc.Extras || len(validation.IsDNS1123Label(path.Dir(name))) == 0)
+	pkg, file, _ := strings.Cut(name, "/")
+	return file == fbcFile && (pkg == fbc.Extras || len(validation.IsDNS1123Label(pkg)) == 0)
 }
 
 func (fbcLayout) read(root *os.Root) (guard.Files, error) {
@@ -52,8 +54,9 @@ func (fbcLayout) read(root *os.Root) (guard.Files, error) {
 		if err != nil {
 			return nil, err
 		}
-		files[name], err = ReadOrigins(path.Dir(name), opened)
-		if opened.Close(); err != nil {
+		files[name], err = output.ReadOrigins(path.Dir(name), opened)
+		opened.Close()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -61,10 +64,7 @@ func (fbcLayout) read(root *os.Root) (guard.Files, error) {
 }
 
 func (fbcLayout) finish(data []byte, items []guard.Item) ([]byte, error) {
-	if len(items) > 0 && items[0].Package == fbc.Extras {
-		return data, nil
-	}
-	return WithOrigins(data, items)
+	return output.WithOrigins(data, items)
 }
 
 func (fbcLayout) remember(*os.Root, guard.Files) error { return nil }

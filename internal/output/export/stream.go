@@ -2,17 +2,18 @@ package export
 
 import (
 	"archive/tar"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"time"
 
 	"catalogsync/internal/archive"
-	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/output"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/store"
 )
@@ -26,8 +27,8 @@ const (
 
 // plan comes first, so that the receiver can decide what to keep before it overwrites anything.
 type plan struct {
-	Files guard.Files   `json:"files"`
-	Known guard.Catalog `json:"known"`
+	Files    guard.Files    `json:"files"`
+	Evidence guard.Evidence `json:"known"`
 	// RemovedSince is set if the export is to hold what was removed since then.
 	RemovedSince time.Time `json:"removedSince,omitzero"`
 }
@@ -45,15 +46,18 @@ type Request struct {
 	Archives, Removed bool
 }
 
-// Send writes the stream that a Folder saves. A file that cannot be read is marked as such, passed to unreadable, and harms no other.
-func Send(w io.Writer, content *Content, from *store.Store, archives bool, unreadable func(error)) error {
+// Send writes the stream that Save takes. A file that cannot be read is marked as such, passed to unreadable, and harms no other.
+func Send(w io.Writer, content *output.Content, from *store.Store, request Request, unreadable func(error)) error {
 	var files []file
-	if archives {
-		files = content.archiveFiles(from)
+	if request.Archives {
+		files = archiveFiles(content, from, request.Removed)
 	} else {
-		files = content.fbcFiles()
+		files = fbcFiles(content)
 	}
-	header := plan{guard.Files{}, content.Known, content.removedSince}
+	header := plan{Files: guard.Files{}, Evidence: content.Evidence}
+	if request.Removed {
+		header.RemovedSince = time.Now().Add(-content.Retention)
+	}
 	for _, f := range files {
 		header.Files[f.name] = f.items
 	}
@@ -80,23 +84,12 @@ func Send(w io.Writer, content *Content, from *store.Store, archives bool, unrea
 	return entries.Close()
 }
 
-func (c *Content) fbcFiles() []file {
+func fbcFiles(c *output.Content) []file {
 	var files []file
-	for _, member := range c.Packages() {
-		if items := c.FBCItems(member); len(items) > 0 {
-			files = append(files, file{path.Join(member.Name, fbcFile), items, func() ([]byte, error) {
-				var lines bytes.Buffer
-				err := member.WriteFBC(&lines, nil)
-				return lines.Bytes(), err
-			}})
-		}
-	}
-	if len(c.Extras()) > 0 {
-		files = append(files, file{path.Join(fbc.Extras, fbcFile), c.ExtrasItems(), func() ([]byte, error) {
-			var lines bytes.Buffer
-			err := WriteExtras(&lines, c.Snapshot)
-			return lines.Bytes(), err
-		}})
+	items := c.FBCItems()
+	for _, name := range slices.Sorted(maps.Keys(items)) {
+		member, _ := c.Package(name)
+		files = append(files, file{path.Join(name, fbcFile), items[name], func() ([]byte, error) { return c.FBCFile(member.Package) }})
 	}
 	return files
 }

@@ -11,7 +11,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/imageref"
-	"catalogsync/internal/output/export"
+	"catalogsync/internal/output"
 	"catalogsync/internal/redact"
 )
 
@@ -31,13 +31,13 @@ func (r Request) Check() error {
 }
 
 // List reads every bundle of a catalog, one at a time. cfg is the config that the catalog is served under.
-func List(ctx context.Context, request Request, content *export.Content, cfg *config.Config) (*Report, error) {
+func List(ctx context.Context, request Request, content *output.Content, cfg *config.Config) (*Report, error) {
 	found := collector{
 		report: &Report{Catalog: request.Catalog, Digest: content.Digest(), Images: []Image{}, Warnings: []Warning{}},
 		images: map[Reference]*Image{}, parsed: map[string]Reference{}, invalid: map[string][]string{},
 		doubtful: map[string]*doubt{},
 	}
-	for _, member := range content.BeforeRewrite.Packages() {
+	for _, member := range content.Redirect.BeforeRewrite.Packages() {
 		if err := found.addPackage(ctx, member.Package); err != nil {
 			return nil, err
 		}
@@ -45,10 +45,10 @@ func List(ctx context.Context, request Request, content *export.Content, cfg *co
 	report := found.finish()
 	report.checkSources(content)
 	report.checkPublished(content, cfg)
-	if err := report.place(content.Rewrites, request.To); err != nil {
+	if err := report.place(content.Config.RewriteImages, request.To); err != nil {
 		return nil, err
 	}
-	report.checkNames(content.Rewrites)
+	report.checkNames(content.Config.RewriteImages)
 	report.InsecureRegistries = insecureAmong(report.Images, cfg)
 	return report, nil
 }

@@ -37,14 +37,14 @@ func (r *Report) renderSkopeo() (Output, error) {
 		}
 		registry.Images[source.path] = append(registry.Images[source.path], cmp.Or(source.tag, source.digest))
 	}
-	var output Output
+	var file Output
 	heading, err := skopeoCommand(images)
 	if err != nil {
-		output.Warnings = []Warning{warningf(SkopeoLayout, "no `skopeo sync` puts every image where it belongs: %v. Copy by -o mapping instead", err)}
-		heading = output.Warnings[0].Message
+		file.Warnings = []Warning{warningf(SkopeoLayout, "no `skopeo sync` puts every image where it belongs: %v. Copy by -o mapping instead", err)}
+		heading = file.Warnings[0].Message
 	}
-	output.Data, err = appendYAML([]byte("# "+heading+"\n"), registries)
-	return output, err
+	file.Data, err = appendYAML([]byte("# "+heading+"\n"), registries)
+	return file, err
 }
 
 // layout is one of the two ways in which `skopeo sync` names an image under its destination.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"runtime"
 	"strings"
 
@@ -32,7 +31,7 @@ type packageKey struct {
 
 // packageImages is how far one package's bundles have come.
 type packageImages struct {
-	// confirmed has the images that were seen in the registry since the last Recheck, by the bundle's digest.
+	// confirmed has the images that were seen in the registry since the last recheck, by the bundle's digest.
 	confirmed redirect.Bundles
 	// servable has those too, and the earlier images of the other bundles, unless the registry has lost them.
 	servable redirect.Bundles
@@ -46,7 +45,7 @@ type packageImages struct {
 
 // settleBundles pushes the catalog's inline bundles, or only looks for them, and tells the ledger which may be served.
 // files are those that the catalog image is to get. The result has each package by its name.
-func (p *publisher) settleBundles(ctx context.Context, client *ociclient.Client, snapshot *catalog.Snapshot, files guard.Files) (map[string]packageImages, error) {
+func (p *publisher) settleBundles(ctx context.Context, snapshot *catalog.Snapshot, files guard.Files) (map[string]packageImages, error) {
 	members, known := snapshot.Packages(), p.ledger.Published().Of(p.target.Repository)
 	keys, results := make([]packageKey, len(members)), make([]packageImages, len(members))
 	var group errgroup.Group
@@ -54,14 +53,15 @@ func (p *publisher) settleBundles(ctx context.Context, client *ociclient.Client,
 	// Building images takes processor and memory, which serving needs too.
 	builders := semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0)))
 	for i, member := range members {
-		keys[i] = packageKey{member.Digest(), files[fbcPath(member.Name)] != nil}
+		keys[i] = packageKey{member.Digest(), files[member.Name] != nil}
 		earlier, tried := p.settled[keys[i]]
-		if results[i] = earlier; tried && earlier.err == nil {
+		if tried && earlier.err == nil {
+			results[i] = earlier
 			continue
 		}
 		group.Go(func() error {
 			repository := imageref.BundlesPrefix(p.repository, p.target.FlatBundles) + member.Name
-			work := packageWork{p, client, builders, repository, known[member.Name], earlier}
+			work := packageWork{p, builders, repository, known[member.Name], earlier}
 			results[i] = work.settle(ctx, member.Package, keys[i].inCatalog)
 			return nil
 		})
@@ -71,7 +71,8 @@ func (p *publisher) settleBundles(ctx context.Context, client *ociclient.Client,
 	byName, servable := map[string]packageImages{}, redirect.Packages{}
 	p.settled, p.builtImages = map[packageKey]packageImages{}, redirect.Packages{}
 	for i, member := range members {
-		byName[member.Name], p.settled[keys[i]], p.builtImages[member.Name] = results[i], results[i], results[i].built
+		byName[member.Name], p.settled[keys[i]] = results[i], results[i]
+		p.builtImages[member.Name] = results[i].built
 		if len(results[i].servable) > 0 {
 			servable[member.Name] = results[i].servable
 		}
@@ -82,10 +83,28 @@ func (p *publisher) settleBundles(ctx context.Context, client *ociclient.Client,
 	return byName, p.ledger.Set(p.target.Repository, servable)
 }
 
+var errMayNotNest = errors.New("the registry took no bundle; if it allows only two path segments, " +
+	"as OpenShift's internal registry and Docker Hub do, set `publish.flatBundles: true`")
+
+// nestingHint returns errMayNotNest if that could be why every package failed, and else nil. Such registries share no reply that would tell.
+func (p *publisher) nestingHint(images map[string]packageImages) error {
+	if p.target.FlatBundles || strings.Count(p.repository, "/") != 1 {
+		return nil
+	}
+	var hint error
+	for _, pkg := range images {
+		if len(pkg.confirmed) > 0 {
+			return nil
+		} else if ociclient.Refused(pkg.err) && !ociclient.BlockedByPolicy(pkg.err) {
+			hint = errMayNotNest
+		}
+	}
+	return hint
+}
+
 // packageWork is one try at one package's bundles.
 type packageWork struct {
 	*publisher
-	client           *ociclient.Client
 	builders         *semaphore.Weighted
 	bundleRepository string
 	// known has the images that are served now.
@@ -95,24 +114,23 @@ type packageWork struct {
 
 // settle stops at the first bundle that fails.
 func (w *packageWork) settle(ctx context.Context, pkg *catalog.Package, inCatalog bool) packageImages {
-	w.confirmed, w.servable, w.err = maps.Clone(w.confirmed), redirect.Bundles{}, nil
+	w.servable, w.built, w.err = redirect.Bundles{}, redirect.Bundles{}, nil
 	if w.confirmed == nil {
 		w.confirmed = redirect.Bundles{}
 	}
-	w.built = redirect.Bundles{}
 	inFBC, subset := map[string]bool{}, pkg.FBC()
 	if subset != nil {
 		for _, bundle := range subset.Bundles {
 			inFBC[bundle.Name] = true
 		}
 	}
-	// A package whose name no repository can have stays inline.
-	mayServe := w.target.ServeImages && imageref.IsPrefix(imageref.BundlesPrefix(w.target.Repository, w.target.FlatBundles)+pkg.Name)
+	mayServe := redirect.MayServe(w.target.Publish, pkg.Name)
 	for _, bundle := range pkg.Bundles {
 		// A version's tag names only what the catalog image does, since an oci source reads those tags.
 		placedIn, versionTag := pkg, ""
 		if inFBC[bundle.Name] {
-			if placedIn = subset; inCatalog {
+			placedIn = subset
+			if inCatalog {
 				versionTag = bundleTag(bundle)
 			}
 		}
@@ -151,7 +169,7 @@ func (w *packageWork) confirm(ctx context.Context, pkg *catalog.Package, bundle 
 	if isKnown {
 		err = w.look(ctx, image, versionTag)
 	}
-	if !isKnown || (errors.Is(err, errAwaited) && !w.target.LooksOnly) {
+	if !isKnown || (errors.Is(err, errAwaited) && !w.target.looksOnly()) {
 		err = w.buildAndPush(ctx, from, versionTag)
 	}
 	if err == nil {
@@ -173,7 +191,7 @@ func (w *packageWork) buildAndPush(ctx context.Context, from recipe, versionTag 
 	image := redirect.Image{Reference: w.client.Reference(w.bundleRepository, built.Digest()), Recipe: from.sum()}
 	image.Layer, image.Config = built.BundleBlobs()
 	w.built[from.bundle.Digest()] = image
-	if w.target.LooksOnly {
+	if w.target.looksOnly() {
 		return w.look(ctx, image, "")
 	}
 	if err := w.push(ctx, built, versionTag); err != nil || !w.target.ServeImages {
@@ -203,7 +221,7 @@ func (w *packageWork) push(ctx context.Context, image ociclient.Image, versionTa
 // look fails with errAwaited unless the registry has all of the image. The leader also needs it to have its tag.
 func (w *packageWork) look(ctx context.Context, image redirect.Image, versionTag string) error {
 	digest, tag := digestOf(image), versionTag
-	if w.target.LooksOnly {
+	if w.target.looksOnly() {
 		tag = digest
 	} else if tag == "" {
 		tag = keptBundleTag(digest)
@@ -211,7 +229,7 @@ func (w *packageWork) look(ctx context.Context, image redirect.Image, versionTag
 	has, err := w.client.Has(ctx, w.bundleRepository, tag, digest)
 	lacks := !has
 	if has {
-		lacks, err = lacksBlobs(ctx, w.client, w.bundleRepository, image)
+		lacks, err = w.lacksBlobs(ctx, image)
 	}
 	if err == nil && lacks {
 		return errAwaited
@@ -225,11 +243,10 @@ func (w *packageWork) isLost(ctx context.Context, image redirect.Image) bool {
 		return false
 	}
 	// After a change of `flatBundles`, the image that is served is in another repository than the next one.
-	repository := repositoryOf(image)
-	if _, err := w.client.Digest(ctx, repository, digestOf(image)); err != nil {
+	if _, err := w.client.Digest(ctx, repositoryOf(image), digestOf(image)); err != nil {
 		return errors.Is(err, ociclient.ErrNotFound) || ociclient.BlockedByPolicy(err)
 	}
-	lacks, _ := lacksBlobs(ctx, w.client, repository, image)
+	lacks, _ := w.lacksBlobs(ctx, image)
 	return lacks
 }
 

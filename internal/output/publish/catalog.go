@@ -1,77 +1,94 @@
 package publish
 
 import (
-	"bytes"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
 
-	"catalogsync/catalog"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/ociclient"
-	"catalogsync/internal/output/export"
+	"catalogsync/internal/output"
 	"catalogsync/internal/redirect"
 )
 
 // configsFolder is where a catalog image has its files.
 const configsFolder = "/configs"
 
-// filesOf returns the files that the catalog image would have if nothing were kept.
-func filesOf(content content) guard.Files {
-	files := guard.Files{}
-	for _, member := range content.Curated.Packages() {
-		if items := content.FBCItems(member); len(items) > 0 {
-			files[fbcPath(member.Name)] = items
+// draft is the next catalog image. Its maps are by the package's name.
+type draft struct {
+	// write has the packages that the image gets as they are served, and keep those that it gets as they were.
+	write, keep guard.Files
+	bundles     map[string]packageImages
+	layers      layerPlan
+	// data has the files of the layers that must be built.
+	data map[string][]byte
+}
+
+// encode writes the files that no reused layer has. A package that fails stays as it was, or is left out if it is new.
+func (d *draft) encode(content *output.Content, before guard.Files) error {
+	failed := map[string]error{}
+	for name, images := range d.bundles {
+		if images.err != nil {
+			failed[name] = images.err
 		}
 	}
-	if len(content.Extras()) > 0 {
-		files[fbcPath(fbc.Extras)] = content.ExtrasItems()
+	for name, items := range d.write {
+		if failed[name] != nil || d.layers.reuses(name) {
+			continue
+		}
+		if data, err := encodeFile(content, name, items, d.bundles[name].confirmed); err != nil {
+			failed[name] = err
+		} else {
+			d.data[name] = data
+		}
 	}
+	var problems []error
+	for _, name := range slices.Sorted(maps.Keys(failed)) {
+		problems = append(problems, fmt.Errorf("package %s: %w", name, failed[name]))
+		delete(d.layers.recipes, layerOf(name))
+		delete(d.write, name)
+		if before[name] != nil {
+			d.keep[name] = before[name]
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func encodeFile(content *output.Content, name string, items []guard.Item, images redirect.Bundles) ([]byte, error) {
+	member, isPackage := content.Curated().Package(name)
+	if isPackage {
+		member.Package = redirect.Rewritten(redirect.WithPublished(member.Package, images), content.Config.RewriteImages)
+	}
+	data, err := content.FBCFile(member.Package)
+	if err != nil {
+		return nil, err
+	}
+	return output.WithOrigins(data, items)
+}
+
+// files returns the items of all that the image has.
+func (d *draft) files() guard.Files {
+	files := maps.Clone(d.write)
+	maps.Copy(files, d.keep)
 	return files
 }
 
-// writeFiles returns the content of each of the files, or why it cannot be had. failed also has any other package whose bundles failed.
-func writeFiles(content content, files guard.Files, images map[string]packageImages) (data map[string][]byte, failed map[string]error) {
-	data, failed = map[string][]byte{}, map[string]error{}
-	add := func(name string, file []byte, err error) {
-		if err != nil {
-			failed[name] = err
-		} else {
-			data[name] = file
-		}
+// pushRevision builds the catalog image, and pushes it under its own tag.
+func (p *publisher) pushRevision(ctx context.Context, d *draft) (image ociclient.Image, err error) {
+	layers, err := d.layers.build(d.data)
+	if err != nil {
+		return image, err
 	}
-	for _, member := range content.Curated.Packages() {
-		if name, pushed := fbcPath(member.Name), images[member.Name]; pushed.err != nil {
-			failed[name] = pushed.err
-		} else if files[name] != nil {
-			file, err := writePackage(content, member.Package, pushed.confirmed, files[name])
-			add(name, file, err)
-		}
-	}
-	if name := fbcPath(fbc.Extras); files[name] != nil {
-		var lines bytes.Buffer
-		err := export.WriteExtras(&lines, content.Curated)
-		add(name, lines.Bytes(), err)
-	}
-	return data, failed
-}
-
-func writePackage(content content, pkg *catalog.Package, images redirect.Bundles, items []guard.Item) ([]byte, error) {
-	var lines bytes.Buffer
-	if err := redirect.Rewritten(redirect.WithPublished(pkg, images), content.Rewrites).WriteFBC(&lines, nil); err != nil {
-		return nil, err
-	}
-	return export.WithOrigins(lines.Bytes(), items)
-}
-
-// pushRevision pushes the catalog image under its own tag.
-func (p *publisher) pushRevision(ctx context.Context, client *ociclient.Client, layers []ociclient.Layer) (image ociclient.Image, err error) {
 	if p.base == nil {
 		image, err = ociclient.Scratch(map[string]string{fbc.ConfigsLabel: configsFolder}).Extend(layers...)
 	} else if image, err = p.base.extend(layers); err == nil {
-		err = p.base.copyLayers(ctx, client, p.repository)
+		err = p.base.copyLayers(ctx, p.client, p.repository)
 	}
 	if err != nil {
 		return image, err
 	}
-	return image, client.Push(ctx, p.repository, revisionTag(image.Digest()), image)
+	return image, p.client.Push(ctx, p.repository, revisionTag(image.Digest()), image)
 }

@@ -12,26 +12,28 @@ import (
 
 // Describe adds the state of each target's images to the status, with the findings that matter only for images.
 // That of a source's own catalog goes with the source.
-func (s *Service) Describe(targets []Target, into *status.Status) {
-	for _, target := range targets {
-		served := s.catalogs.Served(target.Catalog)
+func (s *Service) Describe(into *status.Status) {
+	for _, target := range s.targets() {
+		served := s.env.Build().Catalog(target.catalog)
 		if served == nil {
 			continue
 		}
 		state := s.stateOf(target)
-		findings := append(olmV1Findings(served), oldTagFindings(state.oldTags)...)
+		findings := append(olmV1Findings(served.Snapshot), oldTagFindings(state.oldTags)...)
 		if target.ServeImages {
-			state.Inline = redirect.CountInline(served)
+			state.Inline = redirect.CountInline(served.Snapshot)
 		}
-		if i := slices.IndexFunc(into.Sources, func(s status.Source) bool { return s.Name == target.Catalog }); i >= 0 {
+		if i := slices.IndexFunc(into.Sources, func(s status.Source) bool { return s.Name == target.catalog }); i >= 0 {
 			source := &into.Sources[i]
-			source.Publish, source.KeptInImage, source.Findings = &state.Publish, state.kept, append(source.Findings, findings...)
+			source.Publish, source.KeptInImage = &state.Publish, state.kept
+			source.Findings = append(source.Findings, findings...)
 			if target.ServeImages && state.Inline == 0 {
 				source.Findings = slices.DeleteFunc(source.Findings, isCuredByImage)
 			}
-		} else if i := slices.IndexFunc(into.Catalogs, func(c status.Catalog) bool { return c.Name == target.Catalog }); i >= 0 {
+		} else if i := slices.IndexFunc(into.Catalogs, func(c status.Catalog) bool { return c.Name == target.catalog }); i >= 0 {
 			derived := &into.Catalogs[i]
-			derived.Publish, derived.KeptInImage, derived.Findings = &state.Publish, state.kept, slices.Concat(derived.Findings, findings)
+			derived.Publish, derived.KeptInImage = &state.Publish, state.kept
+			derived.Findings = slices.Concat(derived.Findings, findings)
 		}
 	}
 }
@@ -60,13 +62,15 @@ func olmV1Findings(snapshot *catalog.Snapshot) []catalog.Finding {
 			if bundle.RefusedByOLMv1 == "" {
 				continue
 			}
-			if refused++; example.RefusedByOLMv1 == "" {
+			refused++
+			if example.RefusedByOLMv1 == "" {
 				example = bundle
 			}
 		}
 		if refused > 0 {
-			findings = append(findings, catalog.Findingf(finding.RefusedByOLMv1, "OLM v1 would refuse %d of the %d bundles of package %s, such as %s: %s",
-				refused, len(member.Bundles), member.Name, example.Name, example.RefusedByOLMv1).About(finding.Bundles(member.Name, example.Name)).In(member.Repository, member.Release))
+			found := catalog.Findingf(finding.RefusedByOLMv1, "OLM v1 would refuse %d of the %d bundles of package %s, such as %s: %s",
+				refused, len(member.Bundles), member.Name, example.Name, example.RefusedByOLMv1)
+			findings = append(findings, found.About(finding.Bundles(member.Name, example.Name)).In(member.Repository, member.Release))
 		}
 	}
 	return findings

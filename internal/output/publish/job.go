@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/loop"
+	"catalogsync/internal/output"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 )
@@ -27,15 +29,14 @@ const (
 
 // job decides when one catalog is published, and remembers how that went.
 type job struct {
-	target    Target
-	catalogs  Catalogs
-	publisher *publisher
-	log       *slog.Logger
-	wake      chan struct{}
-	stop      func()
-	state     atomic.Pointer[jobState]
-	// recheck is set from an admin's trigger until the next wake.
-	recheck atomic.Bool
+	*publisher
+	env   output.Env
+	log   *slog.Logger
+	wake  chan struct{}
+	stop  func()
+	state atomic.Pointer[jobState]
+	// recheckDue is set from an admin's trigger until the next wake.
+	recheckDue atomic.Bool
 }
 
 type jobState struct {
@@ -43,11 +44,40 @@ type jobState struct {
 	kept, oldTags []string
 }
 
-func (s *Service) newJob(target Target) *job {
-	j := &job{target: target, catalogs: s.catalogs, log: s.log.With("catalog", target.Catalog), wake: make(chan struct{}, 1)}
-	j.publisher = newPublisher(target, s.credentials, s.catalogs.BundleImages())
-	j.state.Store(&jobState{Publish: status.Publish{Repository: target.Repository}})
+func newJob(to target, env output.Env) *job {
+	j := &job{publisher: newPublisher(to, env), env: env, log: env.Log.With("catalog", to.catalog), wake: make(chan struct{}, 1)}
+	j.state.Store(&jobState{Publish: status.Publish{Repository: to.Repository}})
 	return j
+}
+
+// content returns what the catalog serves, or nil if it is too early to publish that.
+func (j *job) content() *output.Content {
+	// The polls are read first, so that the content is at least as new as what they say.
+	polls := j.env.Polls()
+	content := j.env.Content(j.target.catalog)
+	// During a reload, the content may already be that of a config which publishes elsewhere.
+	if content == nil || content.Config.Publish != j.target.Publish {
+		return nil
+	}
+	if j.target.looksOnly() {
+		return content
+	}
+	j.distrustFuture(time.Now().UTC())
+	if !content.Evidence.AddPolls(polls, j.since) || content.AwaitsAges {
+		return nil
+	}
+	return content
+}
+
+// key changes whenever a push could have another outcome. The evidence matters only while the guard keeps something.
+func (j *job) key(content *output.Content, guarded bool) [sha256.Size]byte {
+	inputs := []any{content.Curated().Digest(), content.Origins, content.Config.RewriteImages}
+	if guarded {
+		content.Evidence.DropPermissions(j.permissionSpent)
+		inputs = append(inputs, content.Evidence.Sum(j.latestWrite()))
+	}
+	encoded, _ := json.Marshal(inputs) // These types cannot make encoding fail.
+	return sha256.Sum256(encoded)
 }
 
 func (j *job) record(result outcome) {
@@ -55,9 +85,10 @@ func (j *job) record(result outcome) {
 	if result.image != "" {
 		state.Image, state.kept, state.oldTags = result.image, result.kept, result.oldTags
 	}
+	state.Error = ""
 	if err := errors.Join(result.failure, result.guarded); err != nil {
 		state.Error = redact.Error(errors.New(strings.ReplaceAll(err.Error(), "\n", ". "))).Error()
-	} else if state.Error = ""; result.image != "" {
+	} else if result.image != "" {
 		state.LastSuccess = time.Now().UTC().Truncate(time.Second)
 	}
 	j.state.Store(&state)
@@ -80,42 +111,43 @@ func (j *job) run(ctx context.Context) {
 	var tried, none [sha256.Size]byte
 	guarded := false
 	backoff := loop.Backoff{First: firstRetry, Longest: longestRetry}
-	if j.target.LooksOnly {
+	if j.target.looksOnly() {
 		backoff.Longest = longestLook
 	}
 	var retry <-chan time.Time
 	for {
-		if content, ready := j.content(); ready && content.key(guarded) != tried {
-			if tried != none && j.target.LooksOnly {
+		if content := j.content(); content != nil && j.key(content, guarded) != tried {
+			if tried != none && j.target.looksOnly() {
 				backoff.Reset() // The leader is about to push this change.
 			}
-			result := j.publisher.Publish(ctx, content)
+			result := j.publish(ctx, content)
 			if ctx.Err() != nil {
 				return
 			}
 			guarded = result.guarded != nil
-			tried, retry = content.key(guarded), j.report(result, &backoff)
+			tried, retry = j.key(content, guarded), j.report(result, &backoff)
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-j.wake:
-			if j.recheck.Swap(false) {
+			if j.recheckDue.Swap(false) {
 				tried = none
-				j.publisher.Recheck()
+				j.recheck()
 			}
 		case <-retry:
 			tried = none
 		case <-verify.C:
 			tried = none
-			j.publisher.Forget()
+			j.forget()
 		}
 	}
 }
 
 // report returns when to retry, or nil if there is no need.
 func (j *job) report(result outcome, backoff *loop.Backoff) <-chan time.Time {
-	if j.record(result); result.image != "" {
+	j.record(result)
+	if result.image != "" {
 		j.log.Info("published", "image", result.image, "encoded", result.encoded)
 	}
 	if result.guarded != nil {
@@ -128,7 +160,7 @@ func (j *job) report(result outcome, backoff *loop.Backoff) <-chan time.Time {
 		return nil
 	}
 	if errors.Is(result.failure, catalog.ErrDamaged) {
-		j.catalogs.Repair()
+		j.env.Damaged()
 	}
 	wait := backoff.Next()
 	j.log.Error("cannot publish; serving goes on", "error", redact.Error(result.failure), "retryIn", wait)

@@ -5,15 +5,14 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"weak"
 
 	"catalogsync/catalog"
-	"catalogsync/config"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/fbc"
-	"catalogsync/internal/guard"
 	"catalogsync/internal/ociclient"
-	"catalogsync/internal/redirect"
+	"catalogsync/internal/output"
 )
 
 // A catalog image spreads its packages over up to so many layers, so that a change builds and sends only one of them.
@@ -27,11 +26,11 @@ const catalogLayer = "catalogsync/catalog"
 const commonLayer = 0
 
 // layerOf depends on the name alone, so the same content gives the same image whatever was pushed before.
-func layerOf(file string) int {
-	if file == fbcPath(fbc.Extras) {
+func layerOf(pkg string) int {
+	if pkg == fbc.Extras {
 		return commonLayer
 	}
-	return 1 + int(sha256.Sum256([]byte(file))[0])%packageLayers
+	return 1 + int(sha256.Sum256([]byte(fbcPath(pkg)))[0])%packageLayers
 }
 
 // layerRecipe has all that a layer is built from. It is empty if that is not known.
@@ -40,15 +39,8 @@ type layerRecipe []fileRecipe
 type fileRecipe struct {
 	// pkg is compared by identity, since a package's digest leaves out how its FBC is ordered. One that has not changed keeps its address.
 	pkg weak.Pointer[catalog.Package]
-	// rest is the sum of a fileInput.
+	// rest is the sum of all else that the package's file is written from.
 	rest [sha256.Size]byte
-}
-
-// fileInput is all that a package's file is written from, beside the package.
-type fileInput struct {
-	Items    []guard.Item
-	Images   redirect.Bundles
-	Rewrites []config.Rewrite
 }
 
 // pushedLayer is a layer that the registry has.
@@ -60,23 +52,23 @@ type pushedLayer struct {
 // layerPlan says how each layer of the next catalog image comes about. Its maps are by the layer's number.
 type layerPlan struct {
 	recipes map[int]layerRecipe
-	reused  map[int]pushedLayer
+	// ready has the layers that are reused, and after build the others too.
+	ready map[int]pushedLayer
 }
 
 // planLayers finds the layers that would come out as they were last pushed.
-// files are to be written as they are served, and those in kept will have their previous form.
-func (p *publisher) planLayers(content content, files guard.Files, images map[string]packageImages, kept map[string]bool) layerPlan {
+func (p *publisher) planLayers(content *output.Content, d *draft) layerPlan {
 	plan, unknown := layerPlan{map[int]layerRecipe{}, map[int]pushedLayer{}}, map[int]bool{}
-	for name := range kept {
+	for name := range d.keep {
 		unknown[layerOf(name)] = true
 	}
-	for _, member := range content.Curated.Packages() {
-		name := fbcPath(member.Name)
-		if number := layerOf(name); images[member.Name].err != nil {
+	for _, member := range content.Curated().Packages() {
+		number, images := layerOf(member.Name), d.bundles[member.Name]
+		if images.err != nil {
 			unknown[number] = true
-		} else if files[name] != nil {
+		} else if items := d.write[member.Name]; items != nil {
 			// These types cannot make encoding fail.
-			input, _ := json.Marshal(fileInput{files[name], images[member.Name].confirmed, content.Rewrites})
+			input, _ := json.Marshal([]any{items, images.confirmed, content.Config.RewriteImages})
 			plan.recipes[number] = append(plan.recipes[number], fileRecipe{weak.Make(member.Package), sha256.Sum256(input)})
 		}
 	}
@@ -84,37 +76,34 @@ func (p *publisher) planLayers(content content, files guard.Files, images map[st
 		if unknown[number] {
 			delete(plan.recipes, number)
 		} else if slices.Equal(p.layers[number].recipe, recipe) {
-			plan.reused[number] = p.layers[number]
+			plan.ready[number] = p.layers[number]
 		}
 	}
 	return plan
 }
 
-// toWrite returns those of the files whose layers must be built.
-func (plan layerPlan) toWrite(files guard.Files) guard.Files {
-	files = maps.Clone(files)
-	maps.DeleteFunc(files, func(name string, _ []guard.Item) bool { return plan.reused[layerOf(name)].recipe != nil })
-	return files
-}
+// reuses reports whether a package's layer need not be built.
+func (plan layerPlan) reuses(pkg string) bool { return plan.ready[layerOf(pkg)].recipe != nil }
 
-// build packs the files that were written. It returns the image's layers from the lowest up, and what to remember once they are pushed.
-func (plan layerPlan) build(data map[string][]byte) (layers []ociclient.Layer, pushed map[int]pushedLayer, err error) {
+// build packs the packages' files, and returns the image's layers from the lowest up.
+func (plan layerPlan) build(data map[string][]byte) (layers []ociclient.Layer, err error) {
 	// This file keeps the folder there when the catalog is empty.
 	files := map[int][]archive.File{commonLayer: {{Path: "configs/" + fbc.IgnoreFile}}}
-	for _, name := range slices.Sorted(maps.Keys(data)) {
-		files[layerOf(name)] = append(files[layerOf(name)], archive.File{Path: name, Data: data[name]})
+	byPath := func(a, b string) int { return strings.Compare(fbcPath(a), fbcPath(b)) }
+	for _, pkg := range slices.SortedFunc(maps.Keys(data), byPath) {
+		files[layerOf(pkg)] = append(files[layerOf(pkg)], archive.File{Path: fbcPath(pkg), Data: data[pkg]})
 	}
-	pushed = maps.Clone(plan.reused)
 	for number := commonLayer; number <= packageLayers; number++ {
-		if reused, found := plan.reused[number]; found {
+		if reused, found := plan.ready[number]; found {
 			layers = append(layers, reused.Layer)
 		} else if files[number] != nil {
 			layer, err := ociclient.NewLayer(files[number], map[string]string{catalogLayer: configsFolder})
 			if err != nil {
-				return nil, nil, err
+				return nil, err
 			}
-			layers, pushed[number] = append(layers, layer), pushedLayer{layer.Sent(), plan.recipes[number]}
+			layers = append(layers, layer)
+			plan.ready[number] = pushedLayer{layer.Sent(), plan.recipes[number]}
 		}
 	}
-	return layers, pushed, nil
+	return layers, nil
 }

@@ -13,16 +13,13 @@ import (
 // errDamaged means that the registry has a catalog image's manifest, and has lost something that it names.
 var errDamaged = errors.New("the registry has lost part of the image")
 
-var errDamagedAndInDoubt = errors.New("the registry has lost part of the published catalog, so it is replaced only once every source has synced " +
-	"without a problem; or delete its tag")
-
 // lacksBlobs reports whether the registry has lost the config or the layer of a bundle's image.
-func lacksBlobs(ctx context.Context, client *ociclient.Client, repository string, image redirect.Image) (bool, error) {
+func (p *publisher) lacksBlobs(ctx context.Context, image redirect.Image) (bool, error) {
 	for _, digest := range []string{image.Config, image.Layer} {
 		if digest == "" {
 			continue
 		}
-		if lacks, err := client.LacksBlob(ctx, repository, digest); lacks || err != nil {
+		if lacks, err := p.client.LacksBlob(ctx, repositoryOf(image), digest); lacks || err != nil {
 			return lacks, err
 		}
 	}
@@ -30,9 +27,9 @@ func lacksBlobs(ctx context.Context, client *ociclient.Client, repository string
 }
 
 // forgetLostLayers has each of the catalog's layers built again, unless the registry still has it.
-func (p *publisher) forgetLostLayers(ctx context.Context, client *ociclient.Client) {
+func (p *publisher) forgetLostLayers(ctx context.Context) {
 	for number, layer := range p.layers {
-		lacks, err := client.LacksBlob(ctx, p.repository, layer.Digest())
+		lacks, err := p.client.LacksBlob(ctx, p.repository, layer.Digest())
 		if err != nil {
 			p.layers = nil
 			return
@@ -43,13 +40,13 @@ func (p *publisher) forgetLostLayers(ctx context.Context, client *ociclient.Clie
 }
 
 // catalogManifest reads the manifest of a catalog image. Every platform of an index has the same catalog, so any that is left will do.
-func (p *publisher) catalogManifest(ctx context.Context, client *ociclient.Client, digest string) (ociclient.Manifest, error) {
-	top, err := client.Manifest(ctx, p.repository, digest)
+func (p *publisher) catalogManifest(ctx context.Context, digest string) (ociclient.Manifest, error) {
+	top, err := p.client.Manifest(ctx, p.repository, digest)
 	if err != nil || len(top.Manifests) == 0 {
 		return top, err
 	}
 	for _, entry := range top.Manifests[:min(len(top.Manifests), maxBaseManifests)] {
-		manifest, err := client.Manifest(ctx, p.repository, entry.Digest.String())
+		manifest, err := p.client.Manifest(ctx, p.repository, entry.Digest.String())
 		if !errors.Is(err, ociclient.ErrNotFound) {
 			return manifest, err
 		}
@@ -58,17 +55,17 @@ func (p *publisher) catalogManifest(ctx context.Context, client *ociclient.Clien
 }
 
 // isLostLayer reports whether a layer could not be opened because the registry has lost it.
-func (p *publisher) isLostLayer(ctx context.Context, client *ociclient.Client, digest string, openErr error) bool {
+func (p *publisher) isLostLayer(ctx context.Context, digest string, openErr error) bool {
 	if !errors.Is(openErr, ociclient.ErrMissing) {
 		return false
 	}
-	lacks, _ := client.LacksBlob(ctx, p.repository, digest)
+	lacks, _ := p.client.LacksBlob(ctx, p.repository, digest)
 	return lacks
 }
 
 // confirmAbsent follows a 404 for a tag that a proxy may have sent. It fails unless the list of tags agrees.
-func (p *publisher) confirmAbsent(ctx context.Context, client *ociclient.Client, tag string, missing error) error {
-	tags, err := client.Tags(ctx, p.repository)
+func (p *publisher) confirmAbsent(ctx context.Context, tag string, missing error) error {
+	tags, err := p.client.Tags(ctx, p.repository)
 	if err == nil && slices.Contains(tags, tag) {
 		return fmt.Errorf("the registry lists tag %s, and does not serve it: %w", tag, missing)
 	}

@@ -14,8 +14,8 @@ import (
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
+	"catalogsync/internal/output"
 	"catalogsync/internal/redirect"
-	"catalogsync/internal/source/credentials"
 )
 
 // outcome is how a push went.
@@ -36,10 +36,12 @@ type outcome struct {
 
 // publisher pushes to one repository. Its calls must not overlap.
 type publisher struct {
-	target     Target
+	target     target
 	options    ociclient.Options
 	repository string
 	ledger     *redirect.Ledger
+	// client is made anew for each push, so that it has the latest credentials.
+	client *ociclient.Client
 	// base is nil without `baseImage`.
 	base *baseImage
 	// settled is nil if the registry is to be asked about every image.
@@ -54,153 +56,141 @@ type publisher struct {
 	// since is when this process became the only one to push. found says when it first met each image that another had pushed.
 	since time.Time
 	found map[string]time.Time
-	// permissionSpent is the time up to which --allow-removals no longer counts, since each is good for one push.
+	// permissionSpent is the time up to which --allow-removals no longer counts.
 	permissionSpent time.Time
 }
 
-func newPublisher(target Target, reader credentials.Reader, ledger *redirect.Ledger) *publisher {
-	host, repository, _ := strings.Cut(target.Repository, "/")
+func newPublisher(to target, env output.Env) *publisher {
+	host, repository, _ := strings.Cut(to.Repository, "/")
 	limits := limit.Default()
 	limits.BlobSize = maxCatalogSize
-	p := &publisher{target: target, repository: repository, ledger: ledger, options: ociclient.Options{
-		Endpoint: host, Namespace: repository, Insecure: target.Insecure, Push: !target.LooksOnly,
-		Token: target.AuthorizationToken, Credentials: reader, Limits: limits,
-		Transport: httpclient.New(httpclient.Options{CAFile: target.CAFile, Timeout: target.timeout}),
-	}}
-	p.since, p.permissionSpent, p.found = target.Since, target.Since, map[string]time.Time{}
-	if target.BaseImage != "" {
-		p.base = newBaseImage(target.BaseImage, p.options)
+	p := &publisher{
+		target: to, repository: repository, ledger: env.BundleImages,
+		since: to.leadingSince, permissionSpent: to.leadingSince, found: map[string]time.Time{},
+		options: ociclient.Options{
+			Endpoint: host, Namespace: repository, Insecure: to.Insecure, Push: !to.looksOnly(),
+			Token: to.AuthorizationToken, Credentials: env.Credentials, Limits: limits,
+			Transport: httpclient.New(httpclient.Options{CAFile: to.CAFile, Timeout: to.timeout}),
+		},
+	}
+	if to.BaseImage != "" {
+		p.base = newBaseImage(to.BaseImage, p.options)
 	}
 	return p
 }
 
-// Recheck makes the next Publish ask the registry about every image, and push what it has lost.
-func (p *publisher) Recheck() { p.settled = nil }
+// recheck makes the next push ask the registry about every image, and send what it has lost.
+func (p *publisher) recheck() { p.settled = nil }
 
-// Forget is Recheck, and also has every layer built again.
-func (p *publisher) Forget() { p.settled, p.layers = nil, nil }
+// forget is recheck, and also has every layer built again.
+func (p *publisher) forget() { p.settled, p.layers = nil, nil }
 
-// Publish moves the catalog's tags, once the registry has all that the image refers to.
+// publish moves the catalog's tags, once the registry has all that the image refers to.
 // A package that cannot be pushed, or that must not lose what it would, stays as the tags have it.
-func (p *publisher) Publish(ctx context.Context, content content) outcome {
+func (p *publisher) publish(ctx context.Context, content *output.Content) outcome {
 	defer p.options.Transport.Close()
-	client, err := ociclient.Connect(ctx, p.options)
-	if err != nil {
+	var err error
+	if p.client, err = ociclient.Connect(ctx, p.options); err != nil {
 		return outcome{failure: err}
-	} else if p.target.LooksOnly {
-		return p.lookForBundles(ctx, client, content)
 	}
-	before, err := p.readPublished(ctx, client)
+	if p.target.looksOnly() {
+		return p.lookForBundles(ctx, content)
+	}
+	before, err := p.readPublished(ctx)
 	if err != nil {
 		return outcome{failure: fmt.Errorf("read the published catalog: %w", err)}
 	}
 	if before.digest != p.last.digest {
-		p.Forget() // Whatever took the tag may have taken bundles too.
+		p.forget() // Whatever took the tag may have taken bundles too.
 	}
-	if content.Curated.Digest() != p.settledFor {
-		p.Recheck() // The tags are about to move.
+	if content.Curated().Digest() != p.settledFor {
+		p.recheck() // The tags are about to move.
 	}
-	p.settledFor = content.Curated.Digest()
+	p.settledFor = content.Curated().Digest()
 	checksAll := p.settled == nil
 	if checksAll {
-		p.forgetLostLayers(ctx, client)
+		p.forgetLostLayers(ctx)
 	}
-	now := filesOf(content)
-	verdicts := guard.Judge(before.output(), now, content.Known)
-	result := outcome{guarded: verdicts.Err(func(file string) (string, string) {
-		switch {
-		case now[file] == nil:
-			return "package " + packageOf(file), "would leave the catalog and is kept"
-		case before.files[file] == nil:
-			return "package " + packageOf(file), "is not added"
-		}
-		return "package " + packageOf(file), "is kept as it was"
-	})}
-	now = verdicts.ToRecord(before.files, now)
-	kept := map[string]bool{}
-	for name := range verdicts.Kept() {
-		delete(now, name)
-		if before.files[name] != nil {
-			kept[name] = true
-		}
-	}
-	images, err := p.settleBundles(ctx, client, content.Curated, now)
-	plan := p.planLayers(content, now, images, kept)
-	data, failed := writeFiles(content, plan.toWrite(now), images)
-	result.failure = p.nestingHint(images)
-	for _, name := range slices.Sorted(maps.Keys(failed)) {
-		result.failure = errors.Join(result.failure, fmt.Errorf("package %s: %w", packageOf(name), failed[name]))
-		delete(plan.recipes, layerOf(name))
-		if delete(now, name); before.files[name] != nil {
-			kept[name] = true
-		}
-	}
-	result.failure = errors.Join(result.failure, err)
-	if before.digest == "" {
-		if len(data) == 0 && result.failure != nil {
-			return result
-		} else if result.guarded = content.unfitForFirstPush(len(data) == 0); result.guarded != nil {
-			return result
-		}
-	}
-
-	previous, err := p.previousForms(ctx, client, before, kept)
-	if err != nil {
-		result.failure = errors.Join(fmt.Errorf("read the published catalog: %w", err), result.failure)
+	permissions := content.Evidence.DropPermissions(p.permissionSpent)
+	next, result := p.prepare(ctx, content, before)
+	if next == nil {
 		return result
 	}
-	maps.Copy(data, previous)
-	for name := range kept {
-		now[name] = before.files[name]
-	}
-	if p.base != nil {
-		// While the base cannot be read again, the one that was read last will do.
-		if result.failure = errors.Join(p.base.refresh(ctx), result.failure); p.base.digest == "" {
-			return result
-		}
-	}
-	layers, pushed, err := plan.build(data)
-	var image ociclient.Image
-	if err == nil {
-		image, err = p.pushRevision(ctx, client, layers)
-	}
+	image, err := p.pushRevision(ctx, next)
 	if err == nil && image.Digest() != before.digest {
 		if !checksAll {
-			p.Recheck() // No tag moves on what an earlier try saw.
-			return p.Publish(ctx, content)
-		} else if before.damaged && !content.sound {
-			err = errDamagedAndInDoubt
+			p.recheck() // No tag moves on what an earlier try saw.
+			return p.publish(ctx, content)
+		} else if before.damaged {
+			err = content.Evidence.CheckReplacingDamaged()
 		}
 	}
-	var held error
 	if err == nil {
-		held, err = p.moveTags(ctx, client, before, image, now, content.Known)
+		var held error
+		held, err = p.moveTags(ctx, before, image, next.files(), content.Evidence)
+		result.guarded = errors.Join(result.guarded, held)
 	}
-	result.guarded = errors.Join(result.guarded, held)
 	if err != nil {
-		p.Forget() // The cause may be that the registry has lost something.
+		p.forget() // The cause may be that the registry has lost something.
 		result.failure = errors.Join(fmt.Errorf("push the catalog: %w", err), result.failure)
 		return result
 	}
-	p.layers, result.encoded = pushed, len(data)-len(previous)
-	for _, name := range slices.Sorted(maps.Keys(images)) {
-		result.oldTags = append(result.oldTags, images[name].oldTags...)
+
+	p.layers = next.layers.ready
+	p.remember(before, image.Digest(), next.files(), result.guarded != nil || len(next.keep) > 0)
+	if result.failure == nil {
+		p.permissionSpent = permissions
 	}
-	for _, name := range slices.Sorted(maps.Keys(kept)) {
-		result.kept = append(result.kept, packageOf(name))
-	}
-	p.remember(before, image.Digest(), now, result.guarded != nil || len(kept) > 0)
-	result.image = client.Reference(p.repository, image.Digest())
-	for _, source := range content.Known.Sources {
-		if source.RemovalsAllowed.After(p.permissionSpent) && result.failure == nil {
-			p.permissionSpent = source.RemovalsAllowed
-		}
+	result.image = p.client.Reference(p.repository, image.Digest())
+	result.kept = slices.Sorted(maps.Keys(next.keep))
+	for _, name := range slices.Sorted(maps.Keys(next.bundles)) {
+		result.oldTags = append(result.oldTags, next.bundles[name].oldTags...)
 	}
 	return result
 }
 
-func (p *publisher) lookForBundles(ctx context.Context, client *ociclient.Client, content content) outcome {
-	images, err := p.settleBundles(ctx, client, content.Curated, nil)
+// prepare asks the guard, pushes the bundles, and gathers the files of the next catalog image. The draft is nil if none is to be pushed.
+func (p *publisher) prepare(ctx context.Context, content *output.Content, before published) (*draft, outcome) {
+	wanted := content.FBCItems()
+	decision := guard.Judge(before.output(), wanted, content.Evidence)
+	result := outcome{guarded: decision.Err(func(pkg string) (name, fate string) {
+		switch {
+		case wanted[pkg] == nil:
+			return "package " + pkg, "would leave the catalog and is kept"
+		case before.files[pkg] == nil:
+			return "package " + pkg, "is not added"
+		}
+		return "package " + pkg, "is kept as it was"
+	})}
+	bundles, unrecorded := p.settleBundles(ctx, content.Curated(), decision.Write)
+	d := &draft{write: decision.Write, keep: decision.Keep, bundles: bundles, data: map[string][]byte{}}
+	d.layers = p.planLayers(content, d)
+	result.failure = errors.Join(p.nestingHint(bundles), d.encode(content, before.files), unrecorded)
+	result.encoded = len(d.data)
+	if before.digest == "" {
+		if len(d.data) == 0 && result.failure != nil {
+			return nil, result
+		}
+		if result.guarded = content.Evidence.CheckFirstPush(len(d.data) == 0); result.guarded != nil {
+			return nil, result
+		}
+	}
+	if err := p.downloadKept(ctx, before, d); err != nil {
+		result.failure = errors.Join(fmt.Errorf("read the published catalog: %w", err), result.failure)
+		return nil, result
+	}
+	if p.base != nil {
+		// While the base cannot be read again, the one that was read last will do.
+		result.failure = errors.Join(p.base.refresh(ctx), result.failure)
+		if p.base.digest == "" {
+			return nil, result
+		}
+	}
+	return d, result
+}
+
+func (p *publisher) lookForBundles(ctx context.Context, content *output.Content) outcome {
+	images, err := p.settleBundles(ctx, content.Curated(), nil)
 	result := outcome{failure: err}
 	for _, name := range slices.Sorted(maps.Keys(images)) {
 		if err := images[name].err; errors.Is(err, errAwaited) {

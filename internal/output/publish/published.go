@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
+	"slices"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -15,7 +17,7 @@ import (
 	"catalogsync/internal/guard"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
-	"catalogsync/internal/output/export"
+	"catalogsync/internal/output"
 )
 
 // maxCatalogSize bounds a published catalog, packed and unpacked. The limits on a source's downloads are far too low for one.
@@ -26,7 +28,8 @@ type published struct {
 	// tag is the one that it was read through.
 	tag    string
 	digest string
-	files  guard.Files
+	// files has the items of each package, by its name.
+	files guard.Files
 	// assumed is set if the registry denied the read, or gave a 404 that it does not confirm, so that this is only what was pushed last.
 	assumed bool
 	// damaged is set if the registry has lost part of it, so that files may lack some packages.
@@ -36,11 +39,11 @@ type published struct {
 }
 
 func (image published) output() guard.Output {
-	output := guard.Output{Files: image.files, Written: make(map[string]time.Time, len(image.files))}
+	held := guard.Output{Files: image.files, Written: make(map[string]time.Time, len(image.files))}
 	for name := range image.files {
-		output.Written[name] = image.written
+		held.Written[name] = image.written
 	}
-	return output
+	return held
 }
 
 // remember notes the image that was just pushed over before. If it kept anything of that, it is not all this process's own work.
@@ -64,6 +67,11 @@ func (p *publisher) writtenBy(digest string) time.Time {
 	return p.found[digest]
 }
 
+// latestWrite returns the latest time at which another process may have pushed any image that is being judged.
+func (p *publisher) latestWrite() time.Time {
+	return slices.MaxFunc(append(slices.Collect(maps.Values(p.found)), p.since), time.Time.Compare)
+}
+
 // distrustFuture follows a clock that steps back, which would otherwise void every poll and permission until it had caught up.
 func (p *publisher) distrustFuture(now time.Time) {
 	for _, noted := range []*time.Time{&p.since, &p.permissionSpent, &p.last.written} {
@@ -79,12 +87,12 @@ func (p *publisher) distrustFuture(now time.Time) {
 }
 
 // readPublished returns what the first of the catalog's tags that exists points to now, which another process may have pushed.
-func (p *publisher) readPublished(ctx context.Context, client *ociclient.Client) (published, error) {
+func (p *publisher) readPublished(ctx context.Context) (published, error) {
 	for _, tag := range p.target.Tags.Names() {
-		found, err := p.readTag(ctx, client, tag)
+		found, err := p.readTag(ctx, tag)
 		if (errors.Is(err, ociclient.ErrDenied) || errors.Is(err, ociclient.ErrMissing)) && found.digest == "" {
 			// Some registries answer so for a repository that does not exist. moveTags asks again once it does.
-			p.Forget()
+			p.forget()
 			return published{tag: tag, digest: p.last.digest, files: p.last.files, assumed: true, written: p.last.written}, nil
 		} else if err != nil || found.digest != "" {
 			return found, err
@@ -93,21 +101,21 @@ func (p *publisher) readPublished(ctx context.Context, client *ociclient.Client)
 	return published{}, nil
 }
 
-func (p *publisher) readTag(ctx context.Context, client *ociclient.Client, tag string) (published, error) {
-	digest, err := client.Digest(ctx, p.repository, tag)
+func (p *publisher) readTag(ctx context.Context, tag string) (published, error) {
+	digest, err := p.client.Digest(ctx, p.repository, tag)
 	switch {
 	case errors.Is(err, ociclient.ErrNotFound):
 		return published{}, nil
 	case errors.Is(err, ociclient.ErrMissing):
-		return published{}, p.confirmAbsent(ctx, client, tag, err)
+		return published{}, p.confirmAbsent(ctx, tag, err)
 	case err != nil:
 		return published{}, err
 	case digest == p.last.digest && !p.last.damaged:
 		return published{tag: tag, digest: digest, files: p.last.files, written: p.last.written}, nil
 	}
 	found := published{tag: tag, digest: digest, files: guard.Files{}, written: p.writtenBy(digest)}
-	err = p.walk(ctx, client, digest, func(name string, file io.Reader) (err error) {
-		found.files[name], err = export.ReadOrigins(packageOf(name), file)
+	err = p.walk(ctx, digest, func(pkg string, file io.Reader) (err error) {
+		found.files[pkg], err = output.ReadOrigins(pkg, file)
 		return err
 	})
 	if errors.Is(err, errDamaged) {
@@ -116,31 +124,32 @@ func (p *publisher) readTag(ctx context.Context, client *ociclient.Client, tag s
 	return found, err
 }
 
-// previousForms downloads some files of a catalog image.
-func (p *publisher) previousForms(ctx context.Context, client *ociclient.Client, from published, wanted map[string]bool) (map[string][]byte, error) {
-	forms := map[string][]byte{}
-	if len(wanted) == 0 {
-		return forms, nil
+// downloadKept gives a draft the files that it keeps from an image.
+func (p *publisher) downloadKept(ctx context.Context, from published, d *draft) error {
+	if len(d.keep) == 0 {
+		return nil
 	}
-	err := p.walk(ctx, client, from.digest, func(name string, file io.Reader) (err error) {
-		if wanted[name] {
-			forms[name], err = io.ReadAll(file)
+	missing := maps.Clone(d.keep)
+	err := p.walk(ctx, from.digest, func(pkg string, file io.Reader) (err error) {
+		if d.keep[pkg] != nil {
+			delete(missing, pkg)
+			d.data[pkg], err = io.ReadAll(file)
 		}
 		return err
 	})
 	if errors.Is(err, errDamaged) {
 		p.last.damaged, err = true, nil // The next try reads what is left of it.
 	}
-	if err == nil && len(forms) < len(wanted) {
+	if err == nil && len(missing) > 0 {
 		err = fmt.Errorf("the image %s lacks a package that it had", from.digest)
 	}
-	return forms, err
+	return err
 }
 
 // walk visits each package's file in a catalog image. An image of another shape is not ours, and has none.
 // If the registry has lost a part, it visits the rest and returns errDamaged.
-func (p *publisher) walk(ctx context.Context, client *ociclient.Client, digest string, visit func(name string, file io.Reader) error) error {
-	manifest, err := p.catalogManifest(ctx, client, digest)
+func (p *publisher) walk(ctx context.Context, digest string, visit func(pkg string, file io.Reader) error) error {
+	manifest, err := p.catalogManifest(ctx, digest)
 	top := len(manifest.Layers) - 1
 	// An earlier release pushed a single layer, with no annotation.
 	isOurs := func(layer v1.Descriptor) bool { return top == 0 || layer.Annotations[catalogLayer] != "" }
@@ -155,8 +164,8 @@ func (p *publisher) walk(ctx context.Context, client *ociclient.Client, digest s
 		if !isOurs(layer) {
 			continue
 		}
-		blob, err := client.OpenBlob(ctx, p.repository, layer.Digest)
-		if p.isLostLayer(ctx, client, layer.Digest.String(), err) {
+		blob, err := p.client.OpenBlob(ctx, p.repository, layer.Digest)
+		if p.isLostLayer(ctx, layer.Digest.String(), err) {
 			damage = errDamaged
 			continue
 		} else if err != nil {
@@ -165,14 +174,15 @@ func (p *publisher) walk(ctx context.Context, client *ociclient.Client, digest s
 		if err = unzipped.Reset(blob); err == nil {
 			err = walkLayer(stream, visit)
 		}
-		if blob.Close(); err != nil {
+		blob.Close()
+		if err != nil {
 			return err
 		}
 	}
 	return damage
 }
 
-func walkLayer(stream io.Reader, visit func(name string, file io.Reader) error) error {
+func walkLayer(stream io.Reader, visit func(pkg string, file io.Reader) error) error {
 	for entries := tar.NewReader(stream); ; {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
@@ -180,15 +190,15 @@ func walkLayer(stream io.Reader, visit func(name string, file io.Reader) error) 
 			_, err = io.Copy(io.Discard, stream)
 			return err
 		}
-		if err == nil && header.Name == fbcPath(packageOf(header.Name)) {
-			err = visit(header.Name, entries)
-		}
 		if err != nil {
 			return err
+		}
+		if pkg := path.Base(path.Dir(header.Name)); header.Name == fbcPath(pkg) {
+			if err := visit(pkg, entries); err != nil {
+				return err
+			}
 		}
 	}
 }
 
 func fbcPath(pkg string) string { return "configs/" + pkg + "/catalog.json" }
-
-func packageOf(file string) string { return path.Base(path.Dir(file)) }

@@ -2,73 +2,88 @@ package publish
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
-	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/guard"
 	"catalogsync/internal/loop"
-	"catalogsync/internal/output/export"
-	"catalogsync/internal/redirect"
-	"catalogsync/internal/source/credentials"
+	"catalogsync/internal/output"
 	"catalogsync/internal/status"
 )
 
-// Catalogs is where the content to publish comes from.
-type Catalogs interface {
-	SourceStates() []status.Source
-	SourcesOf(catalog string) []string
-	// Served and Content return nil if there is no such catalog.
-	Served(name string) *catalog.Snapshot
-	Content(name string) *export.Content
-	// BundleImages is told which images may be served.
-	BundleImages() *redirect.Ledger
-	// Repair follows a read that met catalog.ErrDamaged.
-	Repair()
+// target is a catalog that has a `publish` section. It may be a source's own catalog, or a derived one.
+type target struct {
+	catalog string
+	config.Publish
+	// leadingSince is when this process became the only one to push. What another process pushed is no newer than that.
+	leadingSince time.Time
+	timeout      time.Duration
 }
 
-// Service publishes every catalog that asks for it, either once or for as long as it runs.
+// looksOnly is true on a replica that does not lead. It pushes nothing, and finds out which bundle images it may serve.
+func (t target) looksOnly() bool { return t.leadingSince.IsZero() }
+
+// The transport's timeout covers a whole upload, and a catalog's layer can be several megabytes.
+const minTimeout = 2 * time.Minute
+
+// Service is the output.Service that publishes every catalog which asks for it.
 type Service struct {
-	catalogs    Catalogs
-	credentials credentials.Reader
-	log         *slog.Logger
-	wake        chan struct{}
+	env  output.Env
+	wake chan struct{}
 
 	mu   sync.Mutex
-	jobs map[Target]*job
+	jobs map[target]*job
 }
 
 // NewService returns a service that has published nothing yet.
-func NewService(catalogs Catalogs, reader credentials.Reader, log *slog.Logger) *Service {
-	return &Service{catalogs: catalogs, credentials: reader, log: log, wake: make(chan struct{}, 1), jobs: map[Target]*job{}}
+func NewService(env output.Env) *Service {
+	return &Service{env: env, wake: make(chan struct{}, 1), jobs: map[target]*job{}}
 }
 
-// PublishOnce pushes each target's images, one after another. It is for use instead of Run.
-func (s *Service) PublishOnce(ctx context.Context, targets []Target) {
+func (s *Service) targets() []target {
+	var targets []target
+	served, leadingSince := s.env.Build(), s.env.LeadingSince()
+	for _, c := range served.Catalogs {
+		if c.Config.Publish.Repository == "" {
+			continue
+		}
+		timeout := minTimeout
+		if !c.Derived {
+			timeout = max(timeout, served.Source(c.Name).Config.RequestTimeout)
+		}
+		targets = append(targets, target{c.Name, c.Config.Publish, leadingSince, timeout})
+	}
+	return targets
+}
+
+// Once pushes each catalog's images, one after another.
+func (s *Service) Once(ctx context.Context) {
+	targets := s.targets()
 	s.forgetOtherImages(targets)
-	for _, target := range targets {
-		j := s.newJob(target)
-		result := outcome{guarded: errNothingToPublish}
-		if content, ready := j.content(); ready {
-			result = j.publisher.Publish(ctx, content)
+	for _, to := range targets {
+		j := newJob(to, s.env)
+		result := outcome{guarded: guard.ErrNothingToPublish}
+		if content := j.content(); content != nil {
+			result = j.publish(ctx, content)
 		}
 		j.record(result)
 		s.mu.Lock()
-		s.jobs[target] = j
+		s.jobs[to] = j
 		s.mu.Unlock()
 	}
 }
 
-// Run keeps the images current until ctx ends. After each Wake it asks for the targets again.
-func (s *Service) Run(ctx context.Context, targets func() []Target) {
+// Run keeps the images current until ctx ends.
+func (s *Service) Run(ctx context.Context) {
 	defer s.follow(ctx, nil)
-	for {
-		now := targets()
-		s.follow(ctx, now)
-		s.forgetOtherImages(now)
+	for ctx.Err() == nil {
+		targets := s.targets()
+		s.follow(ctx, targets)
+		s.forgetOtherImages(targets)
 		select {
 		case <-ctx.Done():
-			return
 		case <-s.wake:
 		}
 	}
@@ -81,28 +96,28 @@ func (s *Service) Wake() { loop.Wake(s.wake) }
 func (s *Service) Recheck(source string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for target, j := range s.jobs {
-		if slices.Contains(s.catalogs.SourcesOf(target.Catalog), source) {
-			j.recheck.Store(true)
+	for to, j := range s.jobs {
+		if c := s.env.Build().Catalog(to.catalog); c != nil && slices.Contains(c.Config.Sources, source) {
+			j.recheckDue.Store(true)
 		}
 	}
 }
 
 // follow leaves one job for each target that needs one. Old jobs end first, so that two never race for a tag.
-func (s *Service) follow(ctx context.Context, targets []Target) {
-	jobs := map[Target]*job{}
-	for target, j := range s.jobs {
-		if slices.Contains(targets, target) {
-			jobs[target] = j
+func (s *Service) follow(ctx context.Context, targets []target) {
+	jobs := map[target]*job{}
+	for to, j := range s.jobs {
+		if slices.Contains(targets, to) {
+			jobs[to] = j
 			loop.Wake(j.wake)
 		} else {
 			j.stop()
 		}
 	}
-	for _, target := range targets {
-		if jobs[target] == nil && target.needsJob() {
-			jobs[target] = s.newJob(target)
-			jobs[target].start(ctx)
+	for _, to := range targets {
+		if jobs[to] == nil && (!to.looksOnly() || to.ServeImages) {
+			jobs[to] = newJob(to, s.env)
+			jobs[to].start(ctx)
 		}
 	}
 	s.mu.Lock()
@@ -110,23 +125,26 @@ func (s *Service) follow(ctx context.Context, targets []Target) {
 	s.jobs = jobs
 }
 
-func (s *Service) forgetOtherImages(targets []Target) {
+func (s *Service) forgetOtherImages(targets []target) {
+	if s.env.Build().Config == nil {
+		return // The first build was cancelled, so the targets are unknown.
+	}
 	var served []string
-	for _, target := range targets {
-		if target.ServeImages {
-			served = append(served, target.Repository)
+	for _, to := range targets {
+		if to.ServeImages {
+			served = append(served, to.Repository)
 		}
 	}
-	if err := s.catalogs.BundleImages().KeepOnly(served); err != nil {
-		s.log.Warn("cannot forget the bundle images that are no longer served", "error", err)
+	if err := s.env.BundleImages.KeepOnly(served); err != nil {
+		s.env.Log.Warn("cannot forget the bundle images that are no longer served", "error", err)
 	}
 }
 
-func (s *Service) stateOf(target Target) jobState {
+func (s *Service) stateOf(to target) jobState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if j := s.jobs[target]; j != nil {
+	if j := s.jobs[to]; j != nil {
 		return *j.state.Load()
 	}
-	return jobState{Publish: status.Publish{Repository: target.Repository}}
+	return jobState{Publish: status.Publish{Repository: to.Repository}}
 }

@@ -22,7 +22,8 @@ func bundleTag(bundle *catalog.Bundle) string {
 	if bundle.Release != "" && !strings.HasSuffix(tag, "+"+bundle.Release) {
 		tag += "+" + bundle.Release
 	}
-	if tag = notInTag.ReplaceAllString(tag, "_"); len(tag) > longest {
+	tag = notInTag.ReplaceAllString(tag, "_")
+	if len(tag) > longest {
 		return fmt.Sprintf("%.100s-%.8x", tag, sha256.Sum256([]byte(tag)))
 	}
 	return tag
@@ -40,13 +41,13 @@ func revisionTag(digest string) string {
 
 // moveTags points the catalog's tags to an image that has those files, and was judged against before.
 // A tag that points elsewhere is judged on its own, and held says which such tags stay where they are.
-func (p *publisher) moveTags(ctx context.Context, client *ociclient.Client, before published, image ociclient.Image, files guard.Files, known guard.Catalog) (held, err error) {
+func (p *publisher) moveTags(ctx context.Context, before published, image ociclient.Image, files guard.Files, evidence guard.Evidence) (held, err error) {
 	var moving []string
 	for _, tag := range p.target.Tags.Names() {
 		if tag == before.tag && !before.assumed {
 			continue
 		}
-		found, err := p.readTag(ctx, client, tag)
+		found, err := p.readTag(ctx, tag)
 		if err != nil {
 			return nil, fmt.Errorf("read the published catalog: %w", err)
 		}
@@ -55,7 +56,8 @@ func (p *publisher) moveTags(ctx context.Context, client *ociclient.Client, befo
 		}
 		var why error
 		if found.digest != before.digest {
-			why = guard.Judge(found.output(), files, known).Err(func(file string) (string, string) { return "package " + packageOf(file), "would lose something" })
+			decision := guard.Judge(found.output(), files, evidence)
+			why = decision.Err(func(pkg string) (name, fate string) { return "package " + pkg, "would lose something" })
 		}
 		if why != nil {
 			held = errors.Join(held, fmt.Errorf("tag %s is not moved: %w", tag, why))
@@ -68,7 +70,7 @@ func (p *publisher) moveTags(ctx context.Context, client *ociclient.Client, befo
 		moving = append(moving, before.tag)
 	}
 	for _, tag := range moving {
-		err := client.Move(ctx, p.repository, tag, image, revisionTag)
+		err := p.client.Move(ctx, p.repository, tag, image, revisionTag)
 		if ociclient.IsImmutable(err) {
 			held = errors.Join(held, fmt.Errorf("tag %s is not moved, since it is immutable; exempt it in the registry, and then trigger a poll", tag))
 		} else if err != nil {

@@ -3,17 +3,16 @@ package mirror
 import (
 	"slices"
 
-	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/imageref"
-	"catalogsync/internal/output/export"
+	"catalogsync/internal/output"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/redirect"
 )
 
 // checkSources notes where the catalog may lack bundles, or may lag behind its sources.
-func (r *Report) checkSources(content *export.Content) {
-	for _, source := range content.Known.Sources {
+func (r *Report) checkSources(content *output.Content) {
+	for _, source := range content.Evidence.Sources {
 		for _, doubt := range source.Doubts {
 			if doubt.Missing {
 				r.noteIncomplete("source %s: %s", source.Name, doubt)
@@ -41,11 +40,13 @@ func (r *Report) checkSources(content *export.Content) {
 }
 
 // checkPublished notes the bundles that `serveImages` is yet to give an image, which the cluster will then need.
-func (r *Report) checkPublished(content *export.Content, cfg *config.Config) {
+func (r *Report) checkPublished(content *output.Content, cfg *config.Config) {
 	var waiting []string
-	for _, member := range content.BeforeRewrite.Packages() {
-		fromSource := func(s config.Source) bool { return s.Name == member.Source && willServe(s.Publish, member.Package) }
-		if !willServe(content.Publish, member.Package) && !slices.ContainsFunc(cfg.Sources, fromSource) {
+	for _, member := range content.Redirect.BeforeRewrite.Packages() {
+		fromSource := func(s config.Source) bool {
+			return s.Name == member.Source && redirect.MayServe(s.Publish, member.Name)
+		}
+		if !redirect.MayServe(content.Config.Publish, member.Name) && !slices.ContainsFunc(cfg.Sources, fromSource) {
 			continue
 		}
 		for _, bundle := range member.Bundles {
@@ -54,16 +55,12 @@ func (r *Report) checkPublished(content *export.Content, cfg *config.Config) {
 			}
 		}
 	}
-	if publish := content.Publish; publish.Repository != "" && !publish.ServeImages && redirect.CountInline(content.Curated) > 0 {
+	publish := content.Config.Publish
+	if publish.Repository != "" && !publish.ServeImages && redirect.CountInline(content.Curated()) > 0 {
 		r.warn(OnlyPublished, "the catalog's published image names bundle images in %s*, which are not listed; set `publish.serveImages` to serve and list them",
 			imageref.BundlesPrefix(publish.Repository, publish.FlatBundles))
 	}
 	if len(waiting) > 0 {
 		r.noteIncomplete("`serveImages` has not yet published the images of %s", redact.FirstFew(waiting))
 	}
-}
-
-// willServe is false for a package whose name no repository can have, since that stays inline.
-func willServe(publish config.Publish, pkg *catalog.Package) bool {
-	return publish.ServeImages && imageref.IsPrefix(imageref.BundlesPrefix(publish.Repository, publish.FlatBundles)+pkg.Name)
 }

@@ -1,6 +1,3 @@
-// Package guard decides what may vanish from an output, such as an export's folder or a published catalog. It is pure.
-//
-// A source protects what its store holds. An output may hold more, because it outlives stores, so it has this rule of its own.
 package guard
 
 import (
@@ -10,96 +7,31 @@ import (
 	"catalogsync/internal/status"
 )
 
-// Release names one download of a source.
-type Release struct {
-	Repository string `json:"repository,omitempty"`
-	Name       string `json:"release,omitempty"`
-}
-
-// Item is what one release gives to one package. Outputs record it, so its JSON must stay readable.
-// An output that recorded none yields items with no more than it shows, which may leave the release or the package empty.
-type Item struct {
-	// Source is set only in a derived catalog, so that a source's output does not depend on the source's name.
-	Source string `json:"source,omitempty"`
-	Release
-	// Folder is where in a directory source the release lies, unless that is the top.
-	Folder  string   `json:"folder,omitempty"`
-	Package string   `json:"package,omitempty"`
-	Bundles []string `json:"bundles,omitempty"`
-	// Contents has the short content ID of each of the Bundles, which tells a rebuilt bundle from its earlier form.
-	Contents []string `json:"contents,omitempty"`
-	// Digest stands for all that the item's file holds, the channels and deprecations included.
-	Digest string `json:"digest,omitempty"`
-	// Version is set for a single bundle, and not for a whole package.
-	Version string `json:"version,omitempty"`
-	// Removed is when the release left its source, for an archive that was exported afterwards.
-	Removed time.Time `json:"removed,omitzero"`
-	// MayLackParts marks what came from a source that was NeverWhole.
-	MayLackParts bool `json:"mayLackParts,omitempty"`
-	// Late marks what joined the output while something was being kept in it. See Verdicts.ToRecord.
-	Late bool `json:"late,omitempty"`
-}
-
-// ShortDigest returns as much of a digest as an output records.
-func ShortDigest(digest string) string { return digest[max(0, len(digest)-12):] }
-
-// Only returns the item with those of its bundles that are wanted.
-func (i Item) Only(wanted map[string]bool) Item {
-	subset := i
-	subset.Bundles, subset.Contents = nil, nil
-	for n, name := range i.Bundles {
-		if wanted[name] {
-			subset.Bundles = append(subset.Bundles, name)
-			subset.Contents = append(subset.Contents, i.content(n))
-		}
-	}
-	return subset
-}
-
-// content returns the content ID of the bundle of that index, or "" if it was not recorded.
-func (i Item) content(bundle int) string {
-	if bundle >= len(i.Contents) {
-		return ""
-	}
-	return i.Contents[bundle]
-}
-
-func (i Item) mayShareSource(other Item) bool {
-	return i.Source == "" || other.Source == "" || i.Source == other.Source
-}
-
-// Files has the items in each file of an output, by the file's name.
-type Files map[string][]Item
-
-// Output is what an output holds.
-type Output struct {
-	Files Files
-	// Written has the latest time at which each file may have been written. What the store learnt before then may be out of date.
-	// It is zero for a file that is known to be this store's own work.
-	Written map[string]time.Time
-	// Polled has, by source, the poll that the output was last changed from. Only an export's folder records that.
-	Polled map[string]time.Time
-}
-
-// Catalog is what is known of a catalog at one moment.
-type Catalog struct {
+// Evidence is what an output is judged by: all that the config and the store say about why a catalog lacks something.
+// It travels as JSON to an export whose folder the daemon cannot reach.
+type Evidence struct {
 	// Packages is a derived catalog's filter.
 	Packages config.Names `json:"packages,omitempty"`
 	// IncludesDependencies is set if the catalog also serves what those packages need.
 	IncludesDependencies bool `json:"includesDependencies,omitempty"`
 	// Rules are a derived catalog's, and Curated has the packages of which its curation leaves anything out.
-	Rules   []config.Rule `json:"rules,omitempty"`
-	Curated []string      `json:"curated,omitempty"`
+	Rules   []config.Rule    `json:"rules,omitempty"`
+	Curated []string         `json:"curated,omitempty"`
+	Sources []SourceEvidence `json:"sources"`
+	// sound is set by AddPolls if the last poll of every source met no problem.
+	sound bool
+
+	// The next two fields are read only while a source MayBeStale.
+
 	// OutByPosition has, by package, the bundles that are kept out for the channels that they are in or for their place in those.
-	// A store that is behind can be wrong about that. It is filled only while a source cannot be confirmed.
+	// A store that is behind can be wrong about that.
 	OutByPosition map[string][]string `json:"outByPosition,omitempty"`
 	// ChangedAt says when each package last changed in the catalog, as far as its history goes back.
 	ChangedAt map[string]time.Time `json:"changedAt,omitempty"`
-	Sources   []Source             `json:"sources"`
 }
 
-// Source is what a source's config and store say about the things that it does not serve.
-type Source struct {
+// SourceEvidence is the part of the Evidence that is about one source.
+type SourceEvidence struct {
 	Name string `json:"name"`
 	Selection
 	MaxRemovalPercent int `json:"maxRemovalPercent"`
@@ -120,7 +52,7 @@ type Source struct {
 	// Unconfirmed has the stored releases that are served only because the last poll could not read, accept or remove them.
 	Unconfirmed []Release `json:"unconfirmed,omitempty"`
 	Faults      []Fault   `json:"faults,omitempty"`
-	// ChangedAt says when each package last changed in the source's own catalog.
+	// ChangedAt says when each package last changed in the source's own catalog. It is read only while a source MayBeStale.
 	ChangedAt map[string]time.Time `json:"changedAt,omitempty"`
 	// ListedAt is when the last poll began that got a listing. RecheckedAt is the same for one that also compared all content.
 	ListedAt    time.Time `json:"listedAt,omitzero"`
@@ -139,6 +71,13 @@ type Source struct {
 	RemovalsAllowed time.Time `json:"removalsAllowed,omitzero"`
 }
 
+// MayBeStale reports whether the last poll has left some of what is stored unconfirmed.
+func (s SourceEvidence) MayBeStale() bool {
+	return !s.Paused && (s.Unsettled || len(s.Unconfirmed) > 0)
+}
+
+func (s SourceEvidence) neverSynced() bool { return s.Doubts.Has(status.NeverSynced, "") }
+
 // GoneRelease is a release that a store no longer serves.
 type GoneRelease struct {
 	Release
@@ -155,7 +94,7 @@ type GoneBundle struct {
 }
 
 // Selection is the part of a source's config that leaves things out before they are downloaded.
-// What is left out later, as by `inferEdges`, needs no entry here, because it is among Source.Stored.
+// What is left out later, as by `inferEdges`, needs no entry here, because it is among SourceEvidence.Stored.
 type Selection struct {
 	Repositories config.Names `json:"repositories,omitempty"`
 	Packages     config.Names `json:"packages,omitempty"`

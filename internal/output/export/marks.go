@@ -16,10 +16,6 @@ const (
 	markTime   = "20060102T150405.000000000Z"
 )
 
-func markOf(source string, polled time.Time) string {
-	return markPrefix + source + "@" + polled.UTC().Format(markTime)
-}
-
 // readMarks passes over a mark that a wrong clock has put in the future.
 func (f *folder) readMarks() (map[string]time.Time, error) {
 	names, err := fs.Glob(f.root.FS(), markPrefix+"*")
@@ -36,7 +32,7 @@ func (f *folder) readMarks() (map[string]time.Time, error) {
 
 // writeMarks leaves the marks as they are if the export has changed nothing, so that a checkout stays clean.
 // While anything is kept, no mark goes back.
-func (f *folder) writeMarks(before map[string]time.Time, sources []guard.Source) error {
+func (f *folder) writeMarks(before map[string]time.Time, sources []guard.SourceEvidence) error {
 	if !f.changed {
 		return nil
 	}
@@ -44,10 +40,10 @@ func (f *folder) writeMarks(before map[string]time.Time, sources []guard.Source)
 	current := map[string]bool{}
 	for _, source := range sources {
 		polled := source.ListedAt
-		if len(f.kept) > 0 && before[source.Name].After(polled) {
+		if f.decision.Partial() && before[source.Name].After(polled) {
 			polled = before[source.Name]
 		}
-		name := markOf(source.Name, polled)
+		name := markPrefix + source.Name + "@" + polled.UTC().Format(markTime)
 		current[name] = true
 		err = errors.Join(err, f.root.WriteFile(name, nil, 0o644))
 	}

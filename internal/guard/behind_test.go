@@ -1,8 +1,6 @@
 package guard
 
 import (
-	"maps"
-	"slices"
 	"testing"
 	"time"
 )
@@ -16,23 +14,23 @@ func TestAStoreThatMayBeOlderAddsNothing(t *testing.T) {
 	earlier, later := written.Add(-time.Minute), written.Add(time.Minute)
 	old, withdrawn := single("ops", "1.0.0"), single("ops", "2.0.0")
 	for name, c := range map[string]struct {
-		source  Source
+		source  SourceEvidence
 		changed time.Time
 		added   bool
 	}{
-		"the source answers":                           {Source{ListedAt: earlier}, earlier, true},
-		"it has failed since before the write":         {Source{ListedAt: earlier, Unsettled: true}, earlier, false},
-		"it answered after the write":                  {Source{ListedAt: later, Unsettled: true}, later, true},
-		"it fails and is paused":                       {Source{ListedAt: earlier, Unsettled: true, Paused: true}, earlier, true},
-		"the release cannot be confirmed":              {Source{ListedAt: later, Unconfirmed: []Release{withdrawn.Release}}, earlier, false},
-		"that release arrived after the write":         {Source{ListedAt: later, Unconfirmed: []Release{withdrawn.Release}}, later, true},
-		"only what the output has cannot be confirmed": {Source{ListedAt: later, Unconfirmed: []Release{old.Release}}, earlier, true},
+		"the source answers":                           {SourceEvidence{ListedAt: earlier}, earlier, true},
+		"it has failed since before the write":         {SourceEvidence{ListedAt: earlier, Unsettled: true}, earlier, false},
+		"it answered after the write":                  {SourceEvidence{ListedAt: later, Unsettled: true}, later, true},
+		"it fails and is paused":                       {SourceEvidence{ListedAt: earlier, Unsettled: true, Paused: true}, earlier, true},
+		"the release cannot be confirmed":              {SourceEvidence{ListedAt: later, Unconfirmed: []Release{withdrawn.Release}}, earlier, false},
+		"that release arrived after the write":         {SourceEvidence{ListedAt: later, Unconfirmed: []Release{withdrawn.Release}}, later, true},
+		"only what the output has cannot be confirmed": {SourceEvidence{ListedAt: later, Unconfirmed: []Release{old.Release}}, earlier, true},
 	} {
 		c.source.Name, c.source.Stored = "ops", []Item{old, withdrawn}
 		before := Output{Files: Files{"alpha": {old}}, Written: map[string]time.Time{"alpha": written}}
-		verdicts := Judge(before, Files{"alpha": {old, withdrawn}}, Catalog{ChangedAt: map[string]time.Time{"alpha": c.changed}, Sources: []Source{c.source}})
-		if added := len(verdicts.Kept()) == 0; added != c.added {
-			t.Errorf("%s: got %+v", name, verdicts)
+		d := Judge(before, Files{"alpha": {old, withdrawn}}, Evidence{ChangedAt: map[string]time.Time{"alpha": c.changed}, Sources: []SourceEvidence{c.source}})
+		if added := len(d.Keep) == 0; added != c.added {
+			t.Errorf("%s: got %+v", name, d.verdicts)
 		}
 	}
 }
@@ -48,14 +46,14 @@ func TestAPackagePassesToAnotherSourceAsAWhole(t *testing.T) {
 		"a failing source's copy is not joined by another's": {had: private, given: public, privateStores: []Item{other}},
 		"a copy does not make way for one that is not added": {had: public, given: private, privateStores: []Item{other, private}},
 	} {
-		sources := []Source{
+		sources := []SourceEvidence{
 			{Name: "private", Stored: c.privateStores, Unsettled: true, ListedAt: written.Add(-time.Minute)},
 			{Name: "public", Stored: []Item{public}, ListedAt: written.Add(time.Minute)},
 		}
 		before := Output{Files: Files{"had": {c.had}, "other": {other}}, Written: map[string]time.Time{"had": written, "other": written}}
-		kept := Judge(before, Files{"given": {c.given}, "other": {other}}, Catalog{Sources: sources}).Kept()
-		if got := slices.Sorted(maps.Keys(kept)); !slices.Equal(got, []string{"given", "had"}) {
-			t.Errorf("%s: these stay as they are: %v", name, got)
+		d := Judge(before, Files{"given": {c.given}, "other": {other}}, Evidence{Sources: sources})
+		if d.Keep["had"] == nil || d.Write["given"] != nil || d.Write["other"] == nil {
+			t.Errorf("%s: got %+v", name, d.verdicts)
 		}
 	}
 }

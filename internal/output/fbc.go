@@ -1,4 +1,4 @@
-package export
+package output
 
 import (
 	"bytes"
@@ -16,8 +16,31 @@ import (
 	"catalogsync/internal/guard"
 )
 
-// FBCItems returns a package's origins, less the bundles that FBC cannot express. There are none if it can express nothing.
-func (c *Content) FBCItems(member catalog.Member) []guard.Item {
+// FBCItems returns the items in each package's FBC file, by the package's name.
+// The blobs that belong to no package have a file too, under the name fbc.Extras.
+func (c *Content) FBCItems() guard.Files {
+	files := guard.Files{}
+	for _, member := range c.Curated().Packages() {
+		if items := c.expressedItems(member); len(items) > 0 {
+			files[member.Name] = items
+		}
+	}
+	if len(c.Extras()) > 0 {
+		data, _ := c.FBCFile(nil) // A failure to read is reported when the file is written.
+		item := extrasItem(data)
+		item.MayLackParts = slices.ContainsFunc(c.Evidence.Sources, func(s guard.SourceEvidence) bool { return s.NeverWhole })
+		files[fbc.Extras] = []guard.Item{item}
+	}
+	return files
+}
+
+// extrasItem describes the file of extras by the sum of its bytes. That file records no origins, since they would change its blobs.
+func extrasItem(data []byte) guard.Item {
+	return guard.Item{Package: fbc.Extras, Digest: guard.ShortDigest(fmt.Sprintf("%x", sha256.Sum256(data)))}
+}
+
+// expressedItems returns a package's origins, less the bundles that FBC cannot express.
+func (c *Content) expressedItems(member catalog.Member) []guard.Item {
 	subset := member.FBC()
 	if subset == nil {
 		return nil
@@ -26,12 +49,11 @@ func (c *Content) FBCItems(member catalog.Member) []guard.Item {
 	for _, bundle := range subset.Bundles {
 		expressed[bundle.Name] = true
 	}
-	// The digest is from before any image was named anew, so that exports and published catalogs record the same.
-	curated, _ := c.Curated.Package(member.Name)
 	var items []guard.Item
 	for _, origin := range c.Origins[member.Name] {
 		item := origin.Only(expressed)
-		item.Digest = guard.ShortDigest(curated.Digest())
+		// The digest is from before any image was named anew, so that exports and published catalogs record the same.
+		item.Digest = guard.ShortDigest(member.Digest())
 		if len(item.Bundles) > 0 {
 			items = append(items, item)
 		}
@@ -39,8 +61,33 @@ func (c *Content) FBCItems(member catalog.Member) []guard.Item {
 	return items
 }
 
-// WithOrigins returns what WriteFBC wrote of a package, with its origins in the first line.
+// FBCFile returns a package as JSON lines. Given nil, it returns the blobs that belong to no package.
+func (c *Content) FBCFile(pkg *catalog.Package) ([]byte, error) {
+	var lines bytes.Buffer
+	var err error
+	if pkg != nil {
+		err = pkg.WriteFBC(&lines, nil)
+	} else {
+		err = WriteExtras(&lines, c.Snapshot)
+	}
+	return lines.Bytes(), err
+}
+
+// WriteExtras writes the blobs that belong to no package, as JSON lines.
+func WriteExtras(w io.Writer, snapshot *catalog.Snapshot) error {
+	for _, extras := range snapshot.Extras() {
+		if err := extras.WriteFBC(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// WithOrigins records a file's items in its first line, where ReadOrigins finds them.
 func WithOrigins(lines []byte, origins []guard.Item) ([]byte, error) {
+	if origins[0].Package == fbc.Extras {
+		return lines, nil
+	}
 	end := bytes.Index(lines, []byte("}\n"))
 	if end < 0 {
 		return nil, errors.New("the package's FBC is not JSON lines")
@@ -53,9 +100,8 @@ func WithOrigins(lines []byte, origins []guard.Item) ([]byte, error) {
 // One that is no FBC at all still counts as its package. Only a failure to read is an error.
 func ReadOrigins(name string, file io.Reader) ([]guard.Item, error) {
 	if name == fbc.Extras {
-		sum := sha256.New()
-		_, err := io.Copy(sum, file)
-		return []guard.Item{extrasItem(sum)}, err
+		data, err := io.ReadAll(file)
+		return []guard.Item{extrasItem(data)}, err
 	}
 	var items []guard.Item
 	for blobs := json.NewDecoder(file); ; {

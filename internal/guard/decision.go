@@ -1,0 +1,152 @@
+package guard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"catalogsync/internal/redact"
+)
+
+// reason is why an item goes or is kept.
+type reason string
+
+// The reasons for which an item goes.
+const (
+	// leftOut means that the config leaves it out, or that it is stored and has no place in the catalog.
+	leftOut reason = "left-out"
+	// confirmed means that the store saw it removed or replaced.
+	confirmed reason = "confirmed"
+	// absent means that a sound listing lacks it, and that such items are few.
+	absent reason = "absent"
+	// allowed means that it would be held, had the admin not allowed removals.
+	allowed reason = "allowed"
+)
+
+// The reasons for which an item is kept.
+const (
+	// failed means that a failure, damage or a rejected release may hide it. Allowing removals does not override that.
+	failed reason = "failed"
+	// held means that its absence looks like an accident.
+	held reason = "held"
+)
+
+// verdict says what becomes of an item that would vanish, or why one is not added.
+type verdict struct {
+	file   string
+	item   Item
+	reason reason
+	// why explains a verdict that keeps the file, and says what to do.
+	why string
+	// absentFrom has the sources whose removal bound the item counts towards.
+	absentFrom []*origin
+}
+
+// keeps reports whether the item's file must stay as it is.
+func (v verdict) keeps() bool { return v.reason == failed || v.reason == held }
+
+func (v *verdict) follow(other verdict) { v.reason, v.why = other.reason, other.why }
+
+func (j *judgement) keptFiles() map[string]bool {
+	kept := map[string]bool{}
+	for _, v := range j.verdicts {
+		if v.keeps() {
+			kept[v.file] = true
+		}
+	}
+	return kept
+}
+
+// Decision says what an output is to do with each file: write it, keep it as it is, or delete it.
+type Decision struct {
+	// Write has the wanted files that may be written, with their items as the output is to record them.
+	Write Files
+	// Keep has the files that the output holds and that must stay as they are.
+	Keep Files
+
+	unwanted, wanted Files
+	verdicts         []verdict
+}
+
+func (j *judgement) decision() Decision {
+	d := Decision{Write: Files{}, Keep: Files{}, unwanted: Files{}, wanted: j.wanted, verdicts: j.verdicts}
+	kept := j.keptFiles()
+	for file, items := range j.before.Files {
+		if kept[file] {
+			d.Keep[file] = items
+		} else if j.wanted[file] == nil {
+			d.unwanted[file] = items
+		}
+	}
+	for file, items := range j.wanted {
+		if kept[file] {
+			continue
+		}
+		for _, item := range items {
+			// An item that records no release may be any of them.
+			item.Late = len(kept) > 0 && !slices.ContainsFunc(j.before.Files[file], func(old Item) bool {
+				return !old.Late && old.mayShareSource(item) && (old.Release == item.Release || old.Repository == "")
+			})
+			d.Write[file] = append(d.Write[file], item)
+		}
+	}
+	return d
+}
+
+// Partial reports whether any file is kept, or is not added.
+func (d Decision) Partial() bool { return slices.ContainsFunc(d.verdicts, verdict.keeps) }
+
+// Deletions returns the files to delete, once the output has tried to write the others. The earlier release of a whole package
+// may be its last copy, so it is among the postponed if the release that replaces it is among the unwritten.
+func (d Decision) Deletions(unwritten map[string]error) (due, postponed []string) {
+	unreplaced := map[string]bool{}
+	for file := range unwritten {
+		for _, item := range d.wanted[file] {
+			if item.isWholePackage() && item.Removed.IsZero() {
+				unreplaced[item.Repository] = true
+			}
+		}
+	}
+	for file, items := range d.unwanted {
+		if unreplaced[items[0].Repository] {
+			postponed = append(postponed, file)
+		} else {
+			due = append(due, file)
+		}
+	}
+	return due, postponed
+}
+
+// Err tells the user what is kept or not added, and why, in a line for each cause. It is nil if the output may become all that is wanted.
+// describe gives a file's name for the user, and the words that say what became of it.
+func (d Decision) Err(describe func(file string) (name, fate string)) error {
+	var causes []string
+	files, seen := map[string][]string{}, map[string]bool{}
+	for _, v := range d.verdicts {
+		if !v.keeps() || seen[v.file] {
+			continue
+		}
+		if files[v.why] == nil {
+			causes = append(causes, v.why)
+		}
+		seen[v.file] = true
+		files[v.why] = append(files[v.why], v.file)
+	}
+	// The causes that affect most come first, since a status cuts a long message short.
+	slices.SortStableFunc(causes, func(a, b string) int { return cmp.Compare(len(files[b]), len(files[a])) })
+	var lines []error
+	for _, why := range causes {
+		var names []string
+		for _, file := range files[why] {
+			name, _ := describe(file)
+			names = append(names, name)
+		}
+		_, fate := describe(files[why][0])
+		if len(names) > 1 {
+			why += " (likewise: " + redact.FirstFew(names[1:]) + ")"
+		}
+		lines = append(lines, fmt.Errorf("%s %s, since %s", redact.Line(names[0]), fate, redact.Line(why)))
+	}
+	return errors.Join(lines...)
+}
