@@ -36,7 +36,7 @@ func (k *keeper) agesAfter(next *Content, progress *store.Progress) map[string]a
 			}
 			before, isKnown := stored.Records[key], func(release store.Release) bool { return sameDownload(release, *record.Served) }
 			bundle := age.Shown{IfNew: progress.Listings.StampFor(key, record.Repository, blank.Now), SameOriginal: before.LastGood() != nil && isKnown(*before.LastGood())}
-			if stored.PackagesUnknown {
+			if stored.Migrating {
 				bundle.IfNew.Old = true
 			} else if len(before.Rejected) > 0 && !slices.ContainsFunc(before.Rejected, isKnown) {
 				// This is not the release that was listed and rejected, whatever the listing shows.

@@ -67,7 +67,8 @@ func newContent(cfg config.Source, traits source.Traits, work *assembly, records
 				"its stored files are damaged, so it is not served until it is downloaded again").In(record.Repository, record.Served.Name))
 		}
 	}
-	if c.keptItems += len(parts); len(parts) > 0 {
+	c.keptItems += len(parts)
+	if len(parts) > 0 {
 		c.Findings = append(c.Findings, unmetPins(cfg, traits, parts)...)
 	}
 	c.Findings = append(c.Findings, catalogImages(cfg, records, len(parts) == 0)...)
@@ -117,7 +118,8 @@ func rejections(cfg config.Source, record store.Record) []catalog.Finding {
 	}
 	if withheld := record.Withheld; withheld != nil {
 		for _, reason := range withheld.Findings {
-			if reason = reason.In(record.Repository, withheld.Name); !slices.Contains(findings, reason) {
+			reason = reason.In(record.Repository, withheld.Name)
+			if !slices.Contains(findings, reason) {
 				findings = append(findings, reason)
 			}
 		}

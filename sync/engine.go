@@ -104,7 +104,6 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) error {
 	e.retireRemovedSources()
 	for _, f := range created {
 		f.inheritTrigger(replaced[f.name()])
-		f.reporter.changed(f.unreported)
 		if e.running {
 			f.scheduler.start()
 		}
@@ -140,18 +139,16 @@ func (e *Engine) setRunning(running bool, change func(*follower)) {
 }
 
 // PollAll polls each source that is not paused, once. It is for use instead of Run.
-// A paused source has a result only if the config has changed its packages, or if it is given a permission to remove.
+// A paused source has a result only if it is given a permission to remove.
 func (e *Engine) PollAll(ctx context.Context, request Request) []Result {
 	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool {
-		return f.keeper.Config.Paused && len(f.unreported) == 0 && !request.AllowRemovals
+		return f.keeper.Config.Paused && !request.AllowRemovals
 	})
 	defer e.collect()
 	request.allowedUnder = e.Sources().selection
 	return inParallel(-1, followers, func(f *follower) Result {
 		defer f.poller.source.Close()
-		result := f.poll(ctx, request)
-		result.Changes, f.unreported = slices.Concat(f.unreported, result.Changes), nil
-		return result
+		return f.poll(ctx, request)
 	})
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"catalogsync/internal/diff"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/source"
 )
@@ -18,8 +17,6 @@ type follower struct {
 	poller    *poller
 	keeper    *keeper
 	reporter  *reporter
-	// unreported has what the settings changed, until PollAll has returned that.
-	unreported []diff.Change
 }
 
 func (e *Engine) newFollower(settings Settings) (*follower, error) {
@@ -35,7 +32,7 @@ func (e *Engine) newFollower(settings Settings) (*follower, error) {
 	f := &follower{engine: e, keeper: newKeeper(settings, from, e.options.Store, e.options.Ages, e.slots, e.options.Log)}
 	f.scheduler = newScheduler(schedule, cfg.Paused, f)
 	f.reporter = &reporter{keeper: f.keeper, scheduler: f.scheduler, observer: e.options.Observer, progress: e.options.Progress}
-	f.poller = &poller{source: from, keeper: f.keeper, serve: f.serve, expect: f.reporter.expect}
+	f.poller = &poller{source: from, keeper: f.keeper, serve: e.options.Observer.Committed, expect: f.reporter.expect}
 	return f, nil
 }
 
@@ -49,9 +46,7 @@ func (f *follower) load(ctx context.Context, replaced *follower) error {
 	if replaced != nil {
 		earlier, f.reporter.toldOf = replaced.state(), replaced.reporter.toldOf
 	}
-	err := f.keeper.load(ctx, earlier)
-	f.unreported = f.state().Loaded.Changes
-	return err
+	return f.keeper.load(ctx, earlier)
 }
 
 // inheritTrigger takes over a re-check that the replaced follower, which may be nil, had accepted and not done.
@@ -65,12 +60,6 @@ func (f *follower) inheritTrigger(replaced *follower) {
 func (f *follower) stop() {
 	f.scheduler.stop()
 	f.poller.source.Close()
-}
-
-// serve tells of the keeper's new content.
-func (f *follower) serve(changes []diff.Change) {
-	f.engine.options.Observer.Committed()
-	f.reporter.changed(changes)
 }
 
 func (f *follower) poll(ctx context.Context, request Request) Result {
@@ -93,9 +82,10 @@ func (f *follower) poll(ctx context.Context, request Request) Result {
 		f.keeper.noteUnsettled()
 	}
 	f.keeper.refresh()
-	f.engine.options.Observer.Committed()
 	if result.leftUnused {
 		f.engine.collect()
+	} else {
+		f.engine.options.Observer.Committed()
 	}
 	return f.reporter.polled(result, findingsBefore)
 }
@@ -107,7 +97,7 @@ func (f *follower) isDamaged() bool {
 
 func (f *follower) repair(ctx context.Context) {
 	sound, _ := f.keeper.soundArtifacts()
-	if changes, err := f.keeper.restore(ctx, sound); err == nil {
-		f.serve(changes)
+	if f.keeper.restore(ctx, sound) == nil {
+		f.engine.options.Observer.Committed()
 	}
 }

@@ -15,10 +15,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/age/ledger"
-	"catalogsync/internal/diff"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/source"
-	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
 
@@ -29,24 +27,25 @@ type keeper struct {
 	ages     *ledger.Ledger
 	created  time.Time
 	assembly assembly
-	traits   source.Traits
 	// publishing is held while the state is replaced.
 	publishing stdsync.Mutex
 	state      atomic.Pointer[State]
 }
 
 func newKeeper(settings Settings, from source.Source, kept *store.Store, ages *ledger.Ledger, slots *ingest.Slots, log *slog.Logger) *keeper {
-	k := &keeper{ages: ages, created: time.Now().UTC(), traits: from.Traits()}
+	k := &keeper{ages: ages, created: time.Now().UTC()}
 	k.Ingester = ingest.New(ingest.Settings{
 		Config: settings.Config, Limits: settings.Limits, Keys: settings.Keys, Origin: from.Origin(),
 		Store: kept, Slots: slots, Log: log.With("source", settings.Config.Name),
 	})
-	k.state.Store(&State{Settings: settings, Origin: k.Origin, Traits: k.traits, store: kept})
+	k.state.Store(&State{Settings: settings, Origin: k.Origin, Traits: from.Traits(), store: kept})
 	return k
 }
 
 // content is nil until the first restore.
 func (k *keeper) content() *Content { return k.state.Load().Content }
+
+func (k *keeper) traits() source.Traits { return k.state.Load().Traits }
 
 func (k *keeper) unsaved() bool { return k.state.Load().Unsaved }
 
@@ -77,16 +76,10 @@ func (k *keeper) noteUnsettled() {
 
 // load makes the first state from the store. It takes over the open artifacts of an earlier state, which may be nil.
 func (k *keeper) load(ctx context.Context, earlier *State) error {
-	var opened map[string]*catalog.Artifact
-	if earlier != nil {
-		opened = earlier.artifacts
+	if earlier == nil {
+		return k.restore(ctx, nil)
 	}
-	changes, err := k.restore(ctx, opened)
-	if err != nil {
-		return err
-	}
-	k.publish(func(state *State) { state.Loaded = store.Revision{Time: time.Now().UTC(), Changes: changes} })
-	return nil
+	return k.restore(ctx, earlier.artifacts)
 }
 
 // stored returns what the store has of the source, less any time that lies in the future.
@@ -100,13 +93,11 @@ func (k *keeper) stored() store.Source {
 	return stored
 }
 
-func (k *keeper) doubts() status.Doubts { return k.content().doubts(k.Config, k.stored()) }
-
-// restore builds the content from the store alone, under today's config, and returns what that changed. It compiles again whatever
-// is not among the sound artifacts and is damaged or out of date. The result is kept even if the disk cannot take it.
+// restore builds the content from the store alone, under today's config. It compiles again whatever is not among the sound
+// artifacts and is damaged or out of date. The result is kept even if the disk cannot take it.
 // It fails only if ctx ends, and then leaves the content as it was.
-func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact) ([]diff.Change, error) {
-	if k.stored().PackagesUnknown {
+func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact) error {
+	if k.stored().Migrating {
 		sound = k.recompileInSteps(ctx)
 	}
 	stored := k.stored()
@@ -114,7 +105,7 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 	defer batch.Close()
 	outcomes := fromStore(ctx, batch, slices.Sorted(maps.Keys(stored.Records)))
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return err
 	}
 	next := newRevision(stored.Records, nil)
 	var failure error
@@ -123,10 +114,12 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 		failure = cmp.Or(failure, outcome.Err)
 	}
 	restored := k.assemble(next)
-	if stored.PackagesUnknown {
-		next.update.Changes = diff.Packages(k.packagesBeforeMigration(stored, next), next.update.Packages)
+	var beforeMigration *catalog.Snapshot
+	if stored.Migrating {
+		beforeMigration = k.servedBeforeMigration(stored, next)
+		next.update.Migrated = true
 	}
-	if failure == nil && (len(next.update.Put)+len(next.update.Ages)+len(next.update.Changes) > 0 || stored.PackagesUnknown) {
+	if failure == nil && (len(next.update.Put)+len(next.update.Ages) > 0 || stored.Migrating) {
 		failure = batch.Commit(next.update)
 	}
 	if failure == nil {
@@ -137,40 +130,29 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 	if failure != nil {
 		k.Log.Error("the catalog was rebuilt, but only in memory", "error", failure)
 	}
-	// The changes stay ahead of the store until a commit succeeds, and are news only the first time.
-	news := next.update.Changes
-	if k.unsaved() {
-		news = diff.Packages(diff.Summarize(k.content().Snapshot), next.update.Packages)
-	}
 	k.agesCommitted(next.update, failure)
-	k.publish(func(state *State) { state.Content, state.Unsaved = restored, failure != nil })
-	return news, nil
+	k.publish(func(state *State) {
+		state.Content, state.BeforeMigration = restored, beforeMigration
+		state.Unsaved = failure != nil
+	})
+	return nil
 }
 
-// commit stores a revision, and only then makes it the content. It returns what changed.
-func (k *keeper) commit(batch *ingest.Batch, next *revision) ([]diff.Change, error) {
+// commit stores a revision, and only then makes it the content.
+func (k *keeper) commit(batch *ingest.Batch, next *revision) error {
 	committed := k.assemble(next)
 	if err := batch.Commit(next.update); err != nil {
-		return nil, err
+		return err
 	}
 	k.agesCommitted(next.update, nil)
 	k.publish(func(state *State) { state.Content = committed })
-	return next.update.Changes, nil
+	return nil
 }
 
-// assemble returns a revision's content, and adds its packages and their changes to its update.
+// assemble returns a revision's content, and adds the ages of its bundles to its update.
 func (k *keeper) assemble(next *revision) *Content {
-	assembled := newContent(k.Config, k.traits, &k.assembly, next.records(), next.artifacts)
+	assembled := newContent(k.Config, k.traits(), &k.assembly, next.records(), next.artifacts)
 	next.update.Ages = k.agesAfter(assembled, next.update.Progress)
-	next.update.Packages = diff.Summarize(assembled.Snapshot)
-	// Damage is a failure and no change, so a package that it has hit stays on record as it was.
-	earlier := k.stored().Packages
-	for name, summary := range earlier {
-		if assembled.itemDoubts.Has(status.Damaged, summary.Repository) {
-			next.update.Packages[name] = summary
-		}
-	}
-	next.update.Changes = diff.Packages(earlier, next.update.Packages)
 	return assembled
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
-	"catalogsync/internal/diff"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
@@ -32,16 +31,17 @@ func (k *keeper) recompileInSteps(ctx context.Context) map[string]*catalog.Artif
 		for _, outcome := range outcomes {
 			next.put(outcome)
 		}
-		if maps.Copy(artifacts, next.artifacts); len(next.update.Put) > 0 && (batch.Commit(next.update) != nil || k.Store.Sweep() != nil) {
+		maps.Copy(artifacts, next.artifacts)
+		if len(next.update.Put) > 0 && (batch.Commit(next.update) != nil || k.Store.Sweep() != nil) {
 			break
 		}
 	}
 	return artifacts
 }
 
-// packagesBeforeMigration stands in for the summaries that format 1 did not keep. It takes the records that were selected
-// then, with the artifacts that they have now, so that a change of selection shows and the migration itself does not.
-func (k *keeper) packagesBeforeMigration(stored store.Source, next *revision) map[string]diff.Summary {
+// servedBeforeMigration returns what the history starts from. It takes the records that format 1 had selected,
+// with the artifacts that they have now, so that a change of selection shows and the migration itself does not.
+func (k *keeper) servedBeforeMigration(stored store.Source, next *revision) *catalog.Snapshot {
 	records, artifacts := maps.Clone(next.records()), maps.Clone(next.artifacts)
 	for key, record := range records {
 		if !stored.Records[key].Retired.IsZero() {
@@ -51,5 +51,5 @@ func (k *keeper) packagesBeforeMigration(stored store.Source, next *revision) ma
 		}
 	}
 	unfiltered := config.Source{Name: k.Config.Name, Pins: k.Config.Pins, InferEdges: k.Config.InferEdges}
-	return diff.Summarize(newContent(unfiltered, k.traits, new(assembly), records, artifacts).Snapshot)
+	return newContent(unfiltered, k.traits(), new(assembly), records, artifacts).Snapshot
 }

@@ -26,7 +26,8 @@ func makePlan(cfg config.Source, listing source.Listing, records map[string]stor
 		if listed[item.Key] || !source.Selects(cfg, item.Key, item.Repository) {
 			continue
 		}
-		if listed[item.Key] = true; records[item.Key].Fingerprint == fingerprint(item) {
+		listed[item.Key] = true
+		if records[item.Key].Fingerprint == fingerprint(item) {
 			p.unchanged = append(p.unchanged, item)
 		} else {
 			p.changed = append(p.changed, item)
@@ -40,7 +41,8 @@ func makePlan(cfg config.Source, listing source.Listing, records map[string]stor
 	}
 	if listing.Partial != "" {
 		for _, name := range slices.Concat(cfg.Packages, cfg.Pins) {
-			if name, _, _ = strings.Cut(name, ":"); !listed[name] && !strings.ContainsAny(name, `*?[\`) && cfg.Selects(name) {
+			name, _, _ = strings.Cut(name, ":")
+			if !listed[name] && !strings.ContainsAny(name, `*?[\`) && cfg.Selects(name) {
 				unlisted[name] = true
 			}
 		}

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/redact"
@@ -35,7 +34,7 @@ type poller struct {
 	source source.Source
 	keeper *keeper
 	// serve has the keeper's new content served.
-	serve func([]diff.Change)
+	serve func()
 	// expect announces items to read, and returns what to call as each is done.
 	expect func(items int) (done func())
 
@@ -90,12 +89,13 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 		result.leftUnused = true
 	}
 	// A source that was once of type fbc would keep its shelf for ever.
-	if errors.Is(err, store.ErrWrite) || (err == nil && !p.keeper.traits.IsCatalog) {
+	if errors.Is(err, store.ErrWrite) || (err == nil && !p.keeper.traits().IsCatalog) {
 		if err := p.keeper.Store.Shelf(p.keeper.Config.Name).Keep(nil); err != nil {
 			p.keeper.Log.Warn("cannot clear what earlier polls left in the store", "error", err)
 		}
 	}
-	if result.held = p.held.list(p.keeper.content()); len(result.held) > 0 {
+	result.held = p.held.list(p.keeper.content())
+	if len(result.held) > 0 {
 		result.findings = append(result.findings, p.held.finding(p.keeper.Config.Name))
 	}
 	return result
@@ -145,9 +145,10 @@ func (p *activePoll) run(ctx context.Context) error {
 	}
 	p.originalsChecked = true
 	p.trimJournal(listing)
-	p.result.findings = append(p.result.findings, unmetFilters(p.keeper.Config, p.keeper.traits, listing, p.keeper.content().Records)...)
+	p.result.findings = append(p.result.findings, unmetFilters(p.keeper.Config, p.keeper.traits(), listing, p.keeper.content().Records)...)
 
-	if p.wasDenied = p.removals.denied != nil; p.wasDenied {
+	p.wasDenied = p.removals.denied != nil
+	if p.wasDenied {
 		return p.removals.denied
 	}
 	if listing.BuiltAsOne && len(p.removals.held)+len(listing.Unparsed) == 0 {
@@ -213,7 +214,8 @@ func (p *activePoll) update(ctx context.Context, items []source.Item, unlisted [
 	}
 	for _, key := range unlisted {
 		record := served.Records[key]
-		readings = append(readings, reading{cmp.Or(record.Repository, key), record.ReadFailed, func(ctx context.Context) ingest.Outcome { return batch.LookUp(ctx, key) }})
+		lookUp := func(ctx context.Context) ingest.Outcome { return batch.LookUp(ctx, key) }
+		readings = append(readings, reading{cmp.Or(record.Repository, key), record.ReadFailed, lookUp})
 	}
 	readers := newReaders(ctx, readings, p.workers)
 	defer readers.stop()
@@ -267,7 +269,8 @@ func (p *activePoll) commit(ctx context.Context, batch *ingest.Batch, outcomes [
 		next.put(o)
 	}
 	gone = slices.DeleteFunc(gone, func(o ingest.Outcome) bool {
-		if o = keepUntilReplaced(o, next); o.Gone == nil {
+		o = keepUntilReplaced(o, next)
+		if o.Gone == nil {
 			p.reportFailure(o.Record.Repository, o.Key, o.Err)
 			next.put(o)
 		}
@@ -280,12 +283,11 @@ func (p *activePoll) commit(ctx context.Context, batch *ingest.Batch, outcomes [
 		return nil
 	}
 	next.update.Progress, p.result.leftUnused = &p.progress, true
-	changes, err := p.keeper.commit(batch, next)
-	if err != nil {
+	if err := p.keeper.commit(batch, next); err != nil {
 		return err
 	}
-	p.result.Changes = append(p.result.Changes, changes...)
-	p.serve(changes)
+	p.result.Updated = p.result.Updated || p.keeper.content().Snapshot.Digest() != served.Snapshot.Digest()
+	p.serve()
 	return nil
 }
 

@@ -10,7 +10,6 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/demo/sample"
-	"catalogsync/internal/diff"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
@@ -53,11 +52,10 @@ func (*oneRepository) Close()                            {}
 
 type deaf struct{}
 
-func (deaf) Committed()                    {}
-func (deaf) Expiring(time.Time)            {}
-func (deaf) Changed(string, []diff.Change) {}
-func (deaf) Polled(Result)                 {}
-func (deaf) Settled()                      {}
+func (deaf) Committed()         {}
+func (deaf) Expiring(time.Time) {}
+func (deaf) Polled(Result)      {}
+func (deaf) Settled()           {}
 
 func newEngine(t *testing.T, from source.Source) *Engine {
 	log := slog.New(slog.DiscardHandler)
@@ -66,7 +64,7 @@ func newEngine(t *testing.T, from source.Source) *Engine {
 		t.Fatal(err)
 	}
 	engine := New(Options{
-		Store: kept, Ages: ledger.New(kept, log, func() {}), Observer: deaf{}, Log: log,
+		Store: kept, Ages: ledger.New(kept, log), Observer: deaf{}, Log: log,
 		NewSource: func(config.Source, config.Limits) source.Source { return from },
 	})
 	if err := engine.Apply(t.Context(), &config.Config{Retention: time.Hour, Limits: limit.Default(), Sources: []config.Source{{Name: "ops"}}}); err != nil {

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -9,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/status"
 )
@@ -36,15 +36,6 @@ func (r *reporter) expect(items int) (done func()) {
 	return func() {
 		r.done.Add(1)
 		r.progress(0, 1)
-	}
-}
-
-func (r *reporter) changed(changes []diff.Change) {
-	for _, change := range changes {
-		r.keeper.Log.Info("package "+string(change.Kind), "package", change.Package, "from", change.From, "to", change.To)
-	}
-	if len(changes) > 0 {
-		r.observer.Changed(r.keeper.Config.Name, changes)
 	}
 }
 
@@ -84,20 +75,18 @@ func (r *reporter) polled(result Result, before []catalog.Finding) Result {
 func (r *reporter) status() status.Source {
 	// The scheduler is read first, so that a poll which it shows as ended is in all the rest.
 	polling, next := r.scheduler.state()
-	cfg, last := r.keeper.Config, r.lastPoll.Load()
+	cfg, last, stored := r.keeper.Config, r.lastPoll.Load(), r.keeper.stored()
 	s := status.Source{
 		Name: cfg.Name, Type: cfg.Type, Origin: r.keeper.Origin, Paused: cfg.Paused, Polling: polling,
-		LastSuccess: r.keeper.stored().LastSuccess.Truncate(time.Second), NextPoll: next.UTC().Truncate(time.Second),
-		Findings: r.findings(last), Doubts: r.keeper.doubts(),
+		LastSuccess: stored.LastSuccess.Truncate(time.Second), NextPoll: next.UTC().Truncate(time.Second),
+		Findings: r.findings(last), Doubts: r.keeper.content().doubts(cfg, stored),
 	}
 	if polling {
 		s.Progress = status.Progress{Done: int(r.done.Load()), Found: int(r.found.Load())}
 	}
 	s.Incomplete = !s.Doubts.Whole()
-	if since := s.LastSuccess; !s.Paused {
-		if since.IsZero() {
-			since = r.keeper.created
-		}
+	if !s.Paused {
+		since := cmp.Or(s.LastSuccess, r.keeper.created)
 		s.RefreshDue = r.scheduler.schedule.Next(since.Local()).UTC()
 	}
 	if last != nil {
@@ -105,7 +94,8 @@ func (r *reporter) status() status.Source {
 	} else if slices.ContainsFunc(s.Doubts, func(d status.Doubt) bool { return d.Reason == status.RemovalHeld }) {
 		served := r.keeper.content()
 		held := heldOnRecord(cfg, served)
-		if s.Held = held.list(served); len(held) > 0 {
+		s.Held = held.list(served)
+		if len(held) > 0 {
 			s.Findings = slices.Insert(s.Findings, 0, held.finding(cfg.Name))
 		}
 	}
@@ -121,7 +111,8 @@ func phaseOf(s status.Source, last *Result) (phase status.Phase, message string)
 		}
 		return ""
 	}
-	switch errorCount := s.Count(catalog.Error); {
+	errorCount := s.Count(catalog.Error)
+	switch {
 	case s.Paused && s.LastSuccess.IsZero():
 		return status.Pending, "paused before the first poll"
 	case !s.Paused && last == nil:

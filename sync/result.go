@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/diff"
 	"catalogsync/internal/status"
 )
 
@@ -13,8 +12,6 @@ type Observer interface {
 	// Committed follows each change to the engine's Sources. A poll goes on only once it has returned,
 	// so that a poll which the status shows as ended is in what is served.
 	Committed()
-	// Changed follows a commit that changed a source's packages.
-	Changed(source string, changes []diff.Change)
 	// Expiring comes before the store drops what went before the cutoff.
 	Expiring(cutoff time.Time)
 	// Polled comes at the end of a poll, and Settled once the status shows that poll.
@@ -35,10 +32,11 @@ type Request struct {
 // Result is how a poll went.
 type Result struct {
 	Source      string
-	Changes     []diff.Change
 	NewFindings []catalog.Finding
 	Duration    time.Duration
 	Err         error
+	// Updated is set if the source serves something else than before the poll.
+	Updated bool
 	// Incomplete means that some fetch failed, and will be tried again.
 	Incomplete bool
 
@@ -53,7 +51,7 @@ func (r Result) Outcome() string {
 	switch {
 	case r.Err != nil:
 		return "failed"
-	case len(r.Changes) > 0:
+	case r.Updated:
 		return "updated"
 	}
 	return "unchanged"

@@ -3,7 +3,6 @@ package sync
 import (
 	"time"
 
-	"catalogsync/internal/diff"
 	"catalogsync/internal/store"
 )
 
@@ -13,8 +12,7 @@ func (e *Engine) retireRemovedSources() {
 		if e.follower(name) != nil {
 			continue
 		}
-		// With no packages on record, they count as added if the source comes back.
-		update := store.Update{Put: map[string]store.Record{}, Packages: map[string]diff.Summary{}}
+		update := store.Update{Put: map[string]store.Record{}}
 		for key, record := range e.options.Store.Source(name).Records {
 			if record.Retired.IsZero() {
 				update.Put[key] = record.Retire()

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
@@ -50,8 +51,8 @@ type State struct {
 	Stored store.Source
 	// Unsaved is set while the last restore has not reached the store, or could not read all of it.
 	Unsaved bool
-	// Loaded is what the settings changed when they were applied, before any poll.
-	Loaded store.Revision
+	// BeforeMigration is what a store of format 1 had served, if this process has migrated the source from one.
+	BeforeMigration *catalog.Snapshot
 	// store is the one that the state was made from.
 	store *store.Store
 }
@@ -82,17 +83,3 @@ func (s *State) Selected() iter.Seq2[string, store.Record] {
 
 // Doubts says where the content may not be what the source holds.
 func (s *State) Doubts() status.Doubts { return s.doubts(s.Config, s.Stored) }
-
-// DamagedPackages returns those that the source served before damage hit their files.
-func (s *State) DamagedPackages() map[string]bool {
-	damaged := map[string]bool{}
-	if len(s.itemDoubts) == 0 {
-		return damaged
-	}
-	for name, summary := range s.Stored.Packages {
-		if s.itemDoubts.Has(status.Damaged, summary.Repository) {
-			damaged[name] = true
-		}
-	}
-	return damaged
-}

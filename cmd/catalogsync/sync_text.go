@@ -35,7 +35,7 @@ func (p *syncPrinter) print(r app.SyncReport) {
 		}
 		fmt.Fprintf(p.w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
 			counts[diff.Added], counts[diff.Updated], counts[diff.Removed], words.Count(r.Catalogs[i].Packages, "package"))
-		p.changes(source.Changes, changesTo(r, source.Name))
+		p.changes(r.ChangesTo(source.Name))
 		isAlsoAFinding := slices.ContainsFunc(source.Findings, func(f catalog.Finding) bool { return f.Repository == "" && f.Message == source.Message })
 		if (source.Phase == status.Failed || source.Paused) && !isAlsoAFinding {
 			fmt.Fprintln(p.w, "  "+source.Message)
@@ -47,15 +47,11 @@ func (p *syncPrinter) print(r app.SyncReport) {
 		}
 	}
 	for _, c := range r.Catalogs[len(r.Sources):] {
-		details := changesTo(r, c.Name)
+		details := r.ChangesTo(c.Name)
 		if len(details)+len(c.Findings) > 0 || c.Publish != nil {
 			fmt.Fprintf(p.w, "catalog %s:\n", c.Name)
 		}
-		var changes []diff.Change
-		for _, pkg := range details {
-			changes = append(changes, diff.Change{Package: pkg.Name, Kind: pkg.Kind, From: pkg.From, To: pkg.To})
-		}
-		p.changes(changes, details)
+		p.changes(details)
 		p.findings(c.Findings)
 		if c.Publish != nil {
 			printPublished(p.w, *c.Publish, c.KeptInImage)
@@ -74,20 +70,13 @@ func (p *syncPrinter) print(r app.SyncReport) {
 	}
 }
 
-func changesTo(r app.SyncReport, catalog string) []diff.Package {
-	if i := slices.IndexFunc(r.Changes, func(c diff.Catalog) bool { return c.Name == catalog }); i >= 0 {
-		return r.Changes[i].Packages
-	}
-	return nil
-}
-
 // changes writes a line for each package, and under one that was updated its risks and bundles.
-func (p *syncPrinter) changes(changes []diff.Change, details []diff.Package) {
+func (p *syncPrinter) changes(changes []diff.Package) {
 	seen := map[diff.Kind]int{}
 	for _, change := range changes {
 		var detail diff.Package
-		if i := slices.IndexFunc(details, func(d diff.Package) bool { return d.Name == change.Package && d.Kind == diff.Updated }); i >= 0 {
-			detail = details[i]
+		if change.Kind == diff.Updated {
+			detail = change
 		}
 		// A change that may strand a cluster is never only counted.
 		if !p.all && len(detail.Risks) == 0 {
@@ -100,7 +89,7 @@ func (p *syncPrinter) changes(changes []diff.Change, details []diff.Package) {
 		if len(lines) == 0 || p.all {
 			lines = detail.Lines()
 		}
-		fmt.Fprintln(p.w, "  "+redact.Line(describeChange(change, len(lines) > 0)))
+		fmt.Fprintln(p.w, "  "+redact.Line(describeChange(change.Brief(), len(lines) > 0)))
 		p.details(detail.Risks, lines)
 	}
 	for _, kind := range []diff.Kind{diff.Added, diff.Updated, diff.Removed} {

@@ -35,6 +35,14 @@ type SyncReport struct {
 	Failed bool `json:"-"`
 }
 
+// ChangesTo returns the changes to one catalog.
+func (r SyncReport) ChangesTo(catalog string) []diff.Package {
+	if i := slices.IndexFunc(r.Changes, func(c diff.Catalog) bool { return c.Name == catalog }); i >= 0 {
+		return r.Changes[i].Packages
+	}
+	return nil
+}
+
 // SyncedSource is a source's state after its poll, and the packages that the poll changed.
 type SyncedSource struct {
 	status.Source
@@ -64,12 +72,12 @@ func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slo
 		return SyncReport{}, err
 	}
 	report := SyncReport{DryRun: options.DryRun, Catalogs: state.Catalogs, Changes: append([]diff.Catalog{}, changes...)}
-	report.Failed = slices.ContainsFunc(state.Publishings(), func(p status.Publishing) bool { return p.Error != "" })
+	report.Failed = slices.ContainsFunc(state.Publishings(), func(p status.Publishing) bool { return p.Error != "" }) ||
+		slices.ContainsFunc(results, func(r sync.Result) bool { return r.Err != nil || r.Incomplete })
 	for _, source := range state.Sources {
 		synced := SyncedSource{source, []diff.Change{}}
-		if i := slices.IndexFunc(results, func(r sync.Result) bool { return r.Source == source.Name }); i >= 0 {
-			synced.Changes = append(synced.Changes, results[i].Changes...)
-			report.Failed = report.Failed || results[i].Err != nil || results[i].Incomplete
+		for _, pkg := range report.ChangesTo(source.Name) {
+			synced.Changes = append(synced.Changes, pkg.Brief())
 		}
 		report.Sources = append(report.Sources, synced)
 	}

@@ -52,7 +52,7 @@ func Run(ctx context.Context, sources sync.Sources, facts Facts, previous *Build
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		earlier, states := previous.Catalog(cfg.Name), b.statesOf(cfg)
+		earlier, states := previous.Catalog(cfg.Name), b.SourcesOf(cfg)
 		c := earlier
 		if !b.mayKeep(earlier, previous, states) {
 			c = derive(cfg, states, facts, earlier)
@@ -122,10 +122,8 @@ func snapshotsOf(states []*sync.State) []*catalog.Snapshot {
 func (b *Build) Catalog(name string) *Catalog { return b.byName[name] }
 
 // SourcesOf returns the states of a catalog's sources, in the order of their precedence.
-func (b *Build) SourcesOf(c *Catalog) []*sync.State { return b.statesOf(c.Config) }
-
-// statesOf leaves out a source that does not exist yet, which a catalog of the legacy API can name.
-func (b *Build) statesOf(cfg config.Catalog) []*sync.State {
+// It leaves out a source that does not exist yet, which a catalog of the legacy API can name.
+func (b *Build) SourcesOf(cfg config.Catalog) []*sync.State {
 	var states []*sync.State
 	for _, name := range cfg.Sources {
 		if state := b.Source(name); state != nil {

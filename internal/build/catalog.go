@@ -42,7 +42,7 @@ func (b *Build) withImages(c, earlier *Catalog) *Catalog {
 	}
 	input := redirect.Input{Curated: c.Curation.Snapshot, Own: served(c.Config.Publish), OfSource: map[string]redirect.Packages{}, Rewrites: c.Config.RewriteImages}
 	if c.Derived {
-		for _, state := range b.SourcesOf(c) {
+		for _, state := range b.SourcesOf(c.Config) {
 			input.OfSource[state.Config.Name] = served(state.Config.Publish)
 		}
 	}

@@ -36,8 +36,6 @@ type Core struct {
 	opened      time.Time
 	// config is the file's config that is in use, without the legacy objects.
 	config atomic.Pointer[config.Config]
-	// atOpening is set only by Open.
-	atOpening history.State
 	// kubeClient is nil outside a cluster.
 	kubeClient func() (*kube.Client, error)
 	legacy     legacy.Specs
@@ -67,20 +65,16 @@ func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, err
 	if options.AsLastServed {
 		return core, nil
 	}
-	core.atOpening = core.History()
 	if err := core.Apply(core.legacy.Extend(cfg)); err != nil {
 		core.Close()
 		return nil, err
-	}
-	if !core.atOpening.Begun() {
-		core.atOpening = core.History()
 	}
 	return core, nil
 }
 
 // ChangesSinceOpen says how the catalogs differ from those that the store had last served when Open was called.
 func (c *Core) ChangesSinceOpen() ([]diff.Catalog, error) {
-	return c.History().Since(c.atOpening)
+	return c.History().Since(c.history.Baseline())
 }
 
 func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) (err error) {
@@ -99,11 +93,11 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 	if c.history, unreadable = history.Open(c.store); unreadable != nil {
 		c.log.Warn("a part of the history is unreadable, and is dropped", "error", unreadable)
 	}
-	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log, c.rebuild), Images: redirect.OpenLedger(c.store)}
+	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log), Images: redirect.OpenLedger(c.store)}
 	c.engine = sync.New(sync.Options{
 		Store: c.store, Ages: c.ledgers.Ages, NewSource: c.newSource, Observer: relay{observer, c}, Log: c.log, Progress: options.Progress,
 	})
-	c.served = served.New(served.Options{Sources: c.engine.Sources, Ledgers: c.ledgers, History: c.history, Swapped: observer.Swapped, Log: c.log})
+	c.served = served.New(served.Options{Sources: c.engine.Sources, Ledgers: c.ledgers, History: c.history, Swapped: observer.Swapped, Changed: observer.Changed, Log: c.log})
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"catalogsync/config"
+	"catalogsync/internal/build"
 	"catalogsync/internal/diff"
 )
 
@@ -55,28 +56,32 @@ func removalCause(name string, earlier Settings) Cause {
 
 // sourceCause says why a source's own catalog changed. The settings and the build change only when a source is loaded from the
 // store, and that is recorded before its first poll. So whatever else happens to it is the work of a poll.
-func sourceCause(now *Served, earlier catalogRecord, build string) Cause {
-	switch keys := now.Settings.ChangedKeys(earlier.Settings); {
+func (r *round) sourceCause(name string, now, earlier catalogRecord) Cause {
+	keys := now.Settings.ChangedKeys(earlier.Settings)
+	switch {
+	case r.migrating:
+		return unknownCause
 	case !earlier.configured():
-		return Cause{Kind: Config, Source: now.Name, Message: "source " + now.Name + " was added to the config"}
+		return Cause{Kind: Config, Source: name, Message: "source " + name + " was added to the config"}
 	case len(keys) > 0:
-		return configCause(now.Name, keys)
-	case earlier.Build != build:
+		return configCause(name, keys)
+	case earlier.Build != now.Build:
 		return upgradeCause
 	}
-	return Cause{Kind: Poll, Source: now.Name, Message: "a poll of source " + now.Name}
+	return Cause{Kind: Poll, Source: name, Message: "a poll of source " + name}
 }
 
 // derivedCause says why a package of a derived catalog changed. Several things can have happened by one start,
 // so it takes first those that bear on this very package. The others can reach it through dependencies.
-func (r *round) derivedCause(now *Served, earlier catalogRecord, change diff.Package) Cause {
+func (r *round) derivedCause(c *build.Catalog, now, earlier catalogRecord, change diff.Package) Cause {
 	if !earlier.configured() {
-		return Cause{Kind: Config, Message: "catalog " + now.Name + " was added to the config"}
+		return Cause{Kind: Config, Message: "catalog " + c.Name + " was added to the config"}
 	}
 	keys := now.Settings.ChangedKeys(earlier.Settings)
 	// `packages` can bring or take a package, and cannot alter one.
 	direct := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "packages" && change.Kind == diff.Updated })
-	direct = append(direct, now.Settings.changedRules(earlier.Settings, func(rule ruleSetting) bool { return config.Names{rule.Package}.Match(change.Name) })...)
+	namesIt := func(rule ruleSetting) bool { return config.Names{rule.Package}.Match(change.Name) }
+	direct = append(direct, now.Settings.changedRules(earlier.Settings, namesIt)...)
 	due, waited := earlier.ComesOfAge[change.Name]
 	cameOfAge := waited && !r.now.Before(due)
 	andAge := func(cause Cause) Cause {
@@ -89,7 +94,7 @@ func (r *round) derivedCause(now *Served, earlier catalogRecord, change diff.Pac
 		return andAge(configCause("", direct))
 	}
 	sources := now.Settings.Names("sources")
-	if member, served := now.Curation.Snapshot.Package(change.Name); served {
+	if member, served := c.Curation.Snapshot.Package(change.Name); served {
 		sources = slices.Insert(sources, 0, member.Source)
 	}
 	if i := slices.IndexFunc(sources, func(name string) bool { return r.changedSources[name].packages[change.Name] }); i >= 0 {
@@ -104,7 +109,7 @@ func (r *round) derivedCause(now *Served, earlier catalogRecord, change diff.Pac
 	switch i := slices.IndexFunc(sources, func(name string) bool { return len(r.changedSources[name].packages) > 0 }); {
 	case i >= 0:
 		return r.changedSources[sources[i]].cause
-	case earlier.Build != r.build:
+	case earlier.Build != now.Build:
 		return upgradeCause
 	case len(earlier.ComesOfAge) > 0:
 		return ageCause // It is a dependency of what came of age, or another replica had seen the bundle earlier.

@@ -19,8 +19,6 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
-	"catalogsync/internal/diff"
-	"catalogsync/internal/search"
 	"catalogsync/internal/store"
 )
 
@@ -36,18 +34,25 @@ const (
 // History is safe for concurrent use, and its readers never wait for the disk.
 type History struct {
 	store *store.Store
-	// described has what RecordBuild last made of each catalog.
-	described map[*build.Catalog]*Served
 
 	// writing is held by Record and Expire. It guards the fields up to mu.
 	writing sync.Mutex
 	// unsaved has the entries that the store has yet to take.
 	unsaved store.HistoryEntries
-	// recorded has what Record was last given. It is nil until the first call.
-	recorded map[string]*Served
+	// recorded has the catalogs that Record was last given, by name.
+	recorded map[string]*build.Catalog
+	// outlines has those that some catalog serves, by the package's digest.
+	outlines map[string]sharedOutline
 
-	mu      sync.Mutex
-	current State
+	mu       sync.Mutex
+	current  State
+	baseline State
+}
+
+// sharedOutline is a packed outline, and the number of catalogs that serve the package in that form.
+type sharedOutline struct {
+	data  []byte
+	users int
 }
 
 // State is the history at one moment. It never changes.
@@ -76,33 +81,31 @@ type circumstances struct {
 	Removed time.Time `json:"removed,omitzero"`
 }
 
-// packageRecord is a package as a catalog last served it.
-type packageRecord struct {
-	Digest string `json:"digest"`
-	// outline is a packed storedOutline.
-	outline []byte
-}
-
-// storedOutline has what a comparison needs of a package, and what is to find it once it has gone.
-type storedOutline struct {
-	*diff.Outline
-	Terms search.Terms `json:"terms"`
-}
-
 // Open takes the history from a store. An entry that it cannot read is left out, and named in the error.
 func Open(kept *store.Store) (*History, error) {
-	h := &History{store: kept, unsaved: store.HistoryEntries{}, current: State{map[string]catalogRecord{}}}
+	stored, unreadable := State{map[string]catalogRecord{}}, store.HistoryEntries{}
 	entries := kept.TakeHistory()
 	var failures error
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		if err := h.current.load(key, entries); err != nil {
-			h.unsaved[key], failures = nil, errors.Join(failures, fmt.Errorf("%s: %w", key, err))
+		if err := stored.load(key, entries); err != nil {
+			unreadable[key] = nil
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", key, err))
 		}
 	}
-	for _, record := range h.current.catalogs {
+	for _, record := range stored.catalogs {
 		slices.SortStableFunc(record.removals, func(a, b Removal) int { return a.Revision - b.Revision })
 	}
-	return h, failures
+	return startingFrom(stored, kept, unreadable), failures
+}
+
+func startingFrom(state State, kept *store.Store, unsaved store.HistoryEntries) *History {
+	h := &History{store: kept, unsaved: unsaved, outlines: map[string]sharedOutline{}, current: state, baseline: state}
+	for _, record := range state.catalogs {
+		for _, served := range record.packages {
+			h.outlines[served.Digest] = sharedOutline{served.outline, h.outlines[served.Digest].users + 1}
+		}
+	}
+	return h
 }
 
 // load adds one entry. Revisions must come in the order of their keys.
@@ -147,7 +150,7 @@ func (s State) load(key string, entries store.HistoryEntries) error {
 
 // Fork returns a history that starts as this one stands, and goes its own way in another store.
 func (h *History) Fork(other *store.Store) *History {
-	return &History{store: other, unsaved: store.HistoryEntries{}, current: h.State()}
+	return startingFrom(h.State(), other, store.HistoryEntries{})
 }
 
 // State returns the history as it stands.
@@ -155,6 +158,13 @@ func (h *History) State() State {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.current
+}
+
+// Baseline returns the history as it was opened. If it had not begun by then, that is what the store held when it did.
+func (h *History) Baseline() State {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.baseline
 }
 
 // Begun reports whether anything has ever been recorded. That is not so in a new store, or in one from a release that kept no outlines.
@@ -184,7 +194,8 @@ func (h *History) Expire(cutoff time.Time) error {
 // commit makes a state the current one even if the disk fails, so that no cause is lost. A later commit then writes what is left.
 func (h *History) commit(next State) (err error) {
 	if len(h.unsaved) > 0 {
-		if err = h.store.CommitHistory(h.unsaved); err == nil {
+		err = h.store.CommitHistory(h.unsaved)
+		if err == nil {
 			h.unsaved = store.HistoryEntries{}
 		}
 	}

@@ -12,10 +12,10 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
-	"catalogsync/internal/curate"
+	"catalogsync/internal/build"
 	"catalogsync/internal/diff"
-	"catalogsync/internal/limit"
 	"catalogsync/internal/store"
+	"catalogsync/sync"
 )
 
 func check(t testing.TB, err error) {
@@ -47,13 +47,19 @@ func largeCatalog(t testing.TB) []catalog.Member {
 	return members
 }
 
-// served returns a source, and a catalog that is derived from all of it.
-func served(members ...catalog.Member) []*Served {
-	curation := &curate.Result{Snapshot: catalog.NewSnapshot(members)}
-	return []*Served{
-		{Name: "up", Settings: SourceSettings(config.DefaultSource(), limit.Default()), Curation: curation},
-		{Name: "prod", Derived: true, Settings: DerivedSettings(config.Catalog{Sources: config.Names{"up"}}), Curation: curation},
-	}
+// record gives the history a source, and a catalog that is derived from all of it.
+func record(t testing.TB, h *History, members ...catalog.Member) {
+	t.Helper()
+	_, err := h.Record(time.Now(), buildOf(t, members, config.Catalog{Name: "prod", Sources: config.Names{"up"}}))
+	check(t, err)
+}
+
+func buildOf(t testing.TB, members []catalog.Member, derived ...config.Catalog) *build.Build {
+	source := &sync.State{Settings: sync.Settings{Config: config.Source{Name: "up"}}, Content: &sync.Content{Snapshot: catalog.NewSnapshot(members)}}
+	sources := sync.Sources{Config: &config.Config{Catalogs: derived}, States: []*sync.State{source}}
+	b, err := build.Run(t.Context(), sources, build.Facts{}, new(build.Build))
+	check(t, err)
+	return b
 }
 
 func open(t testing.TB, dir string) *History {
@@ -63,7 +69,7 @@ func open(t testing.TB, dir string) *History {
 	h, err := Open(kept)
 	check(t, err)
 	if !h.State().Begun() {
-		check(t, h.Record(time.Now(), served()))
+		record(t, h)
 	}
 	return h
 }
@@ -83,7 +89,7 @@ func readIndex(t testing.TB, dir string) []byte {
 func TestALargeCatalogStaysSmallAndOnePackageWritesLittle(t *testing.T) {
 	dir, members := t.TempDir(), largeCatalog(t)
 	h := open(t, dir)
-	check(t, h.Record(time.Now(), served(members...)))
+	record(t, h, members...)
 	_, bundles, edges := diff.Count(revisionsOf(t, h, "up")[0].Packages)
 	if size := len(readIndex(t, dir)); bundles[diff.Added] != 7000 || edges[diff.Added] != listedEdges || size > 2<<20 {
 		t.Errorf("%v bundles and %v edges in %d bytes", bundles, edges, size)
@@ -92,7 +98,7 @@ func TestALargeCatalogStaysSmallAndOnePackageWritesLittle(t *testing.T) {
 		const page = 4096
 		before := readIndex(t, dir)
 		members[0] = chain(t, members[0].Name, round, 20)
-		check(t, h.Record(time.Now(), served(members...)))
+		record(t, h, members...)
 		after, written := readIndex(t, dir), 0
 		before = append(before, make([]byte, len(after)-len(before))...)
 		for at := 0; at < len(after); at += page {
@@ -110,7 +116,8 @@ func TestTheHistoryIsBoundedAndDropsWhatNothingUses(t *testing.T) {
 	dir := t.TempDir()
 	h := open(t, dir)
 	for round := range 30 {
-		check(t, h.Record(time.Now(), served(chain(t, "p", round*600, 600))[:1]))
+		_, err := h.Record(time.Now(), buildOf(t, []catalog.Member{chain(t, "p", round*600, 600)}))
+		check(t, err)
 	}
 	check(t, h.Expire(time.Now()))
 	check(t, h.store.Close())
@@ -132,7 +139,7 @@ func TestTheHistoryIsBoundedAndDropsWhatNothingUses(t *testing.T) {
 func TestAnUpgradeIsACause(t *testing.T) {
 	dir := t.TempDir()
 	h := open(t, dir)
-	check(t, h.Record(time.Now(), served(chain(t, "p", 0, 1))))
+	record(t, h, chain(t, "p", 0, 1))
 	earlier := h.State().catalogs["up"].circumstances
 	earlier.Build = "an earlier release"
 	check(t, h.store.CommitHistory(store.HistoryEntries{catalogKey + "up": encode(earlier)}))
@@ -140,7 +147,7 @@ func TestAnUpgradeIsACause(t *testing.T) {
 
 	h = open(t, dir)
 	for count, want := range []CauseKind{Upgrade, Poll} {
-		check(t, h.Record(time.Now(), served(chain(t, "p", 0, 2+count))))
+		record(t, h, chain(t, "p", 0, 2+count))
 		for _, name := range []string{"up", "prod"} {
 			if got := revisionsOf(t, h, name)[0].Cause.Kind; got != want {
 				t.Errorf("%s: the cause is %s, want %s", name, got, want)
@@ -153,11 +160,11 @@ func TestWhatTheDiskRefusedIsWrittenLater(t *testing.T) {
 	dir := t.TempDir()
 	h := open(t, dir)
 	check(t, h.store.Close())
-	if err := h.Record(time.Now(), served(chain(t, "p", 0, 1))); err == nil {
+	if _, err := h.Record(time.Now(), buildOf(t, []catalog.Member{chain(t, "p", 0, 1)})); err == nil {
 		t.Fatal("a closed store took a write")
 	}
 	h.store = open(t, dir).store
-	check(t, h.Record(time.Now(), served(chain(t, "p", 0, 2))))
+	record(t, h, chain(t, "p", 0, 2))
 	check(t, h.store.Close())
 	if got := len(revisionsOf(t, open(t, dir), "up")); got != 2 {
 		t.Errorf("%d revisions, want 2", got)
@@ -165,18 +172,18 @@ func TestWhatTheDiskRefusedIsWrittenLater(t *testing.T) {
 }
 
 func BenchmarkAFirstSync(b *testing.B) {
-	catalogs := served(largeCatalog(b)...)
+	members := largeCatalog(b)
 	for b.Loop() {
-		check(b, open(b, b.TempDir()).Record(time.Now(), catalogs))
+		record(b, open(b, b.TempDir()), members...)
 	}
 }
 
 func TestOnePackagesRemovalsAreBoundedAndPushOutNoOthers(t *testing.T) {
 	dir := t.TempDir()
 	h := open(t, dir)
-	check(t, h.Record(time.Now(), served(chain(t, "gone", 0, 1))))
+	record(t, h, chain(t, "gone", 0, 1))
 	for round := range keptRemovals + 40 {
-		check(t, h.Record(time.Now(), served(chain(t, "nightly", round, 1))))
+		record(t, h, chain(t, "nightly", round, 1))
 	}
 	check(t, h.store.Close())
 	removals := open(t, dir).State().Removals("up")
@@ -191,7 +198,7 @@ func TestOnlyTheNewestRevisionsAreKept(t *testing.T) {
 	h, err := Open(kept)
 	check(t, err)
 	for i := range 210 {
-		check(t, h.Record(time.Now(), served(chain(t, "a", i, 1))))
+		record(t, h, chain(t, "a", i, 1))
 	}
 	if revisions := revisionsOf(t, h, "up"); len(revisions) != 200 || revisions[0].Packages[0].To != "1.209.0" {
 		t.Errorf("%d revisions are kept, want the last 200", len(revisions))

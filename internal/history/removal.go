@@ -51,13 +51,15 @@ func (r *round) addRemovals(catalog string, record *catalogRecord, changes []dif
 				removal.Terms = earlier.Terms
 			}
 		}
-		if removal.Terms.Name = change.Name; removal.Whole || len(removal.Terms.Bundles) > 0 {
+		removal.Terms.Name = change.Name
+		if removal.Whole || len(removal.Terms.Bundles) > 0 {
 			record.removals, touched[change.Name] = append(record.removals, removal), true
 		}
 	}
 	newer := map[string]int{}
 	for i, removal := range slices.Backward(record.removals) {
-		if newer[removal.Terms.Name]++; newer[removal.Terms.Name] > keptRemovals {
+		newer[removal.Terms.Name]++
+		if newer[removal.Terms.Name] > keptRemovals {
 			record.removals = slices.Delete(record.removals, i, i+1)
 		}
 	}
@@ -88,7 +90,8 @@ func saveRemovals(unsaved store.HistoryEntries, catalog string, removals []Remov
 	}
 	for name := range touched {
 		key := removalKey + catalog + "/" + name
-		if unsaved[key] = nil; len(byPackage[name]) > 0 {
+		unsaved[key] = nil
+		if len(byPackage[name]) > 0 {
 			unsaved[key] = packed(encode(byPackage[name]))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"catalogsync/config"
+	"catalogsync/sync"
 )
 
 // Settings are the parts of the config that can change what one catalog serves.
@@ -55,15 +56,18 @@ type ruleSetting struct {
 // These keys never change which bundles are served. Any other counts, so a new key needs no word here.
 var keysWithoutEffect = []string{"name", "displayName", "publisher", "targetNamespace", "announce", "registryPoll", "requestTimeout", "publish", "rewriteImages"}
 
-// SourceSettings returns the settings of a source's own catalog.
-func SourceSettings(cfg config.Source, limits config.Limits) Settings {
+// SettingsOf returns the settings of a source's own catalog. New content in a key file counts as a change to `verify`.
+func SettingsOf(source *sync.State) Settings {
+	cfg := source.Config
 	s := Settings{Values: valuesOf(cfg), Announcement: Announcement{Off: cfg.Announce != nil && !*cfg.Announce}, Images: imagesOf(cfg.Publish, nil)}
-	s.Values["limits"] = string(encode(limits))
+	s.Values["limits"] = string(encode(source.Limits))
+	if source.Keys != nil {
+		s.Values["verify"] = fmt.Sprintf("%q", source.Keys.ID())
+	}
 	return s
 }
 
-// DerivedSettings returns the settings of a derived catalog.
-func DerivedSettings(cfg config.Catalog) Settings {
+func derivedSettings(cfg config.Catalog) Settings {
 	s := Settings{Announcement: Announcement{Namespace: cfg.TargetNamespace}, Images: imagesOf(cfg.Publish, cfg.RewriteImages)}
 	for _, rule := range cfg.Rules {
 		s.Rules = append(s.Rules, ruleSetting{rule.Package, string(encode(valuesOf(rule)))})

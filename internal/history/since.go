@@ -18,8 +18,10 @@ func (s State) Since(earlier State) ([]diff.Catalog, error) {
 		if err != nil {
 			return nil, fmt.Errorf("catalog %s: %w", name, err)
 		}
-		if addReasons(changes, after.absences); len(changes) > 0 || before.configured() != after.configured() {
-			catalogs = append(catalogs, diff.Catalog{Name: name, Kind: diff.KindOf(before.configured(), after.configured()), Packages: append([]diff.Package{}, changes...)})
+		addReasons(changes, after.absences)
+		if len(changes) > 0 || before.configured() != after.configured() {
+			kind := diff.KindOf(before.configured(), after.configured())
+			catalogs = append(catalogs, diff.Catalog{Name: name, Kind: kind, Packages: append([]diff.Package{}, changes...)})
 		}
 	}
 	return catalogs, nil

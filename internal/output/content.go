@@ -47,7 +47,7 @@ func ContentOf(b *build.Build, name string, changes history.State) *Content {
 		evidence.Packages, evidence.IncludesDependencies = c.Config.Packages, c.Config.Dependencies == config.DependenciesInclude
 		evidence.Rules, evidence.Curated = c.Config.Rules, c.Curation.Narrowed()
 	}
-	for _, state := range b.SourcesOf(built) {
+	for _, state := range b.SourcesOf(built.Config) {
 		c.addSource(state, b.RemovalsAllowed(state))
 	}
 	for _, source := range c.Config.Sources {

@@ -12,6 +12,7 @@ import (
 
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/build"
+	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
 	"catalogsync/internal/loop"
 	"catalogsync/internal/redirect"
@@ -41,6 +42,8 @@ type Options struct {
 	History *history.History
 	// Swapped is called after any catalog has been replaced, whether or not its content differs.
 	Swapped func()
+	// Changed is called when the history has recorded a change to a source's packages.
+	Changed func(source string, changes []diff.Change)
 	Log     *slog.Logger
 }
 
@@ -50,8 +53,8 @@ type Catalogs struct {
 	current atomic.Pointer[build.Build]
 	// swapped wakes the wait for the next bundle to come of age.
 	swapped chan struct{}
-	// building keeps an older build from being served after a newer one, and recording does the same for the history.
-	building, recording stdsync.Mutex
+	// building keeps an older build from being served or recorded after a newer one.
+	building stdsync.Mutex
 }
 
 // New serves nothing until Rebuild is called.
@@ -66,37 +69,41 @@ func (c *Catalogs) Current() *build.Build { return c.current.Load() }
 
 // Rebuild returns once all that has been committed and learnt so far is served. If ctx ends first, the last build stays.
 func (c *Catalogs) Rebuild(ctx context.Context) {
-	if c.swap(ctx) {
-		loop.Wake(c.swapped)
-		c.options.Swapped()
-	}
-	// The history comes last, so that serving never waits for its disk.
-	c.recording.Lock()
-	defer c.recording.Unlock()
-	if current := c.Current(); current.Config != nil {
-		if err := c.options.History.RecordBuild(time.Now(), current); err != nil {
-			c.options.Log.Error("cannot store the history", "error", err)
-		}
-	}
-}
-
-// swap replaces the build, and reports whether the config or any catalog is another than before.
-func (c *Catalogs) swap(ctx context.Context) bool {
 	c.building.Lock()
 	defer c.building.Unlock()
 	previous, sources := c.Current(), c.options.Sources()
 	if sources.Config == nil {
-		return false
+		return
 	}
 	next, err := build.Run(ctx, sources, c.options.Facts(), previous)
 	if err != nil {
-		return false
+		return
 	}
 	c.current.Store(next)
 	for _, built := range next.Catalogs {
 		c.logRebuild(built, previous.Catalog(built.Name))
 	}
-	return next.Config != previous.Config || !slices.Equal(next.Catalogs, previous.Catalogs)
+	if next.Config != previous.Config || !slices.Equal(next.Catalogs, previous.Catalogs) {
+		loop.Wake(c.swapped)
+		c.options.Swapped()
+	}
+	// The history comes last, so that serving a change does not wait for its disk.
+	c.record(next)
+}
+
+func (c *Catalogs) record(served *build.Build) {
+	sources, err := c.options.History.Record(time.Now(), served)
+	if err != nil {
+		c.options.Log.Error("cannot store the history", "error", err)
+	}
+	for _, source := range sources {
+		var changes []diff.Change
+		for _, pkg := range source.Packages {
+			c.options.Log.Info("package "+string(pkg.Kind), "source", source.Name, "package", pkg.Name, "from", pkg.From, "to", pkg.To)
+			changes = append(changes, pkg.Brief())
+		}
+		c.options.Changed(source.Name, changes)
+	}
 }
 
 // logRebuild counts the packages that were joined or curated again. Any other is the very one that the earlier catalog had.

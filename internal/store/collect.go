@@ -52,7 +52,7 @@ func (s *Store) Collect(cutoff time.Time, active []string) error {
 
 func (s *Store) expire(name string, cutoff time.Time, active bool) error {
 	old := s.Source(name)
-	update := Update{expiry: true, Ages: old.unexpiredAges(age.At(cutoff))}
+	update := Update{Ages: old.unexpiredAges(age.At(cutoff))}
 	for key, record := range old.Records {
 		if !record.Retired.IsZero() && record.Retired.Before(cutoff) {
 			update.Delete = append(update.Delete, key)

@@ -2,6 +2,8 @@ package store
 
 import (
 	"errors"
+	"maps"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -31,8 +33,9 @@ func (s *Store) CommitHistory(entries HistoryEntries) error {
 		if err != nil {
 			return err
 		}
-		for key, value := range entries {
-			if err := writeHistoryEntry(all, []byte(key), value); err != nil {
+		// bbolt splits a page only at the commit, so each key that came out of order would move all the later ones.
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			if err := writeHistoryEntry(all, []byte(key), entries[key]); err != nil {
 				return err
 			}
 		}

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"reflect"
 	"runtime/debug"
 	"strconv"
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
 
-	"catalogsync/internal/diff"
 	"catalogsync/internal/intern"
 )
 
@@ -30,12 +30,11 @@ var (
 
 // The keys in a source's bucket.
 const (
-	progressKey   = "progress"
-	historyKey    = "history"
-	recordPrefix  = "record/"
-	packagePrefix = "package/"
-	// packagesUnknownKey has no value. It is there while Source.PackagesUnknown is set.
-	packagesUnknownKey = "packagesUnknown"
+	progressKey  = "progress"
+	historyKey   = "history"
+	recordPrefix = "record/"
+	// migratingKey has no value. It is there while Source.Migrating is set.
+	migratingKey = "packagesUnknown"
 )
 
 // index is what the index file holds.
@@ -127,25 +126,24 @@ func (s *Store) read(tx *bolt.Tx) (version int, err error) {
 }
 
 func readSource(bucket *bolt.Bucket) (Source, error) {
-	source := Source{Records: map[string]Record{}, Packages: map[string]diff.Summary{}}
+	source := Source{Records: map[string]Record{}}
 	err := each(bucket, func(key string, value []byte) error {
 		switch key {
 		case progressKey:
 			return json.Unmarshal(value, &source.Progress)
 		case historyKey:
 			return json.Unmarshal(value, &source.History)
-		case packagesUnknownKey:
-			source.PackagesUnknown = true
+		case migratingKey:
+			source.Migrating = true
 			return nil
 		}
 		if isAges, err := source.readAges(key, value); isAges {
 			return err
 		}
-		if name, isPackage := strings.CutPrefix(key, packagePrefix); isPackage {
-			var summary diff.Summary
-			err := json.Unmarshal(value, &summary)
-			source.Packages[name] = summary
-			return err
+		name, isRecord := strings.CutPrefix(key, recordPrefix)
+		if !isRecord {
+			// A store may have a summary of each package here. The history has the same, and more.
+			return nil
 		}
 		var record Record
 		err := json.Unmarshal(value, &record)
@@ -153,14 +151,14 @@ func readSource(bucket *bolt.Bucket) (Source, error) {
 		if record.Served != nil {
 			intern.Strings(&record.Served.Options)
 		}
-		source.Records[strings.TrimPrefix(key, recordPrefix)] = record
+		source.Records[name] = record
 		return err
 	})
 	return source, err
 }
 
 // writeSource writes the parts of next that the update touched.
-func writeSource(tx *bolt.Tx, name string, next Source, update Update) error {
+func writeSource(tx *bolt.Tx, name string, before History, next Source, update Update) error {
 	bucket, err := tx.Bucket(sourcesBucket).CreateBucketIfNotExists([]byte(name))
 	if err != nil {
 		return err
@@ -174,30 +172,11 @@ func writeSource(tx *bolt.Tx, name string, next Source, update Update) error {
 	if update.Progress != nil {
 		err = errors.Join(err, putJSON(bucket, progressKey, next.Progress))
 	}
-	if len(update.Changes)+len(update.Delete) > 0 || update.expiry {
+	if !reflect.DeepEqual(before, next.History) {
 		err = errors.Join(err, putJSON(bucket, historyKey, next.History))
 	}
-	if next.PackagesUnknown {
-		return errors.Join(err, put(bucket, packagesUnknownKey, nil))
+	if next.Migrating {
+		return errors.Join(err, put(bucket, migratingKey, nil))
 	}
-	return errors.Join(err, bucket.Delete([]byte(packagesUnknownKey)))
-}
-
-// writePackages writes the summaries that differ. It follows writeSource, which makes the bucket.
-func writePackages(tx *bolt.Tx, source string, before, after map[string]diff.Summary) (err error) {
-	bucket := tx.Bucket(sourcesBucket).Bucket([]byte(source))
-	if bucket == nil || after == nil {
-		return nil
-	}
-	for name, summary := range after {
-		if before[name] != summary {
-			err = errors.Join(err, putJSON(bucket, packagePrefix+name, summary))
-		}
-	}
-	for name := range before {
-		if _, kept := after[name]; !kept {
-			err = errors.Join(err, bucket.Delete([]byte(packagePrefix+name)))
-		}
-	}
-	return err
+	return errors.Join(err, bucket.Delete([]byte(migratingKey)))
 }

@@ -16,7 +16,7 @@ import (
 
 // upgradeFromFormat1 fills in what format 1 did not record.
 func upgradeFromFormat1(source Source) Source {
-	source.PackagesUnknown = true
+	source.Migrating = true
 	for key, record := range source.Records {
 		// An item that had never arrived was told only by having neither a fingerprint nor content.
 		record.ReadFailed = record.Fingerprint == "" && record.Served == nil && record.Findings == nil
@@ -43,7 +43,7 @@ func withPackageFolder(key string, record Record) Record {
 func (s *Store) migrate(tx *bolt.Tx) error {
 	err := tx.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(format)))
 	for name, source := range s.sources {
-		err = errors.Join(err, writeSource(tx, name, source, Update{Put: source.Records}))
+		err = errors.Join(err, writeSource(tx, name, source.History, source, Update{Put: source.Records}))
 	}
 	return err
 }

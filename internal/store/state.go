@@ -21,10 +21,8 @@ type Source struct {
 	Progress
 	// Records are keyed as the source keys its items.
 	Records map[string]Record
-	// Packages sums up what was served at the last commit, by package name. The next change is measured against it.
-	Packages map[string]diff.Summary
-	// PackagesUnknown is set from the migration of format 1, which kept no summaries, until the first are stored.
-	PackagesUnknown bool
+	// Migrating is set on a source from a store of format 1, until it has been compiled again and its bundles have ages.
+	Migrating bool
 	// Ages says since when the source has shown each bundle, by package name.
 	Ages map[string]age.Sightings
 	History
@@ -34,7 +32,7 @@ type Source struct {
 type History struct {
 	// Revisions are those that format 1 recorded, from the oldest to the newest. internal/history has them too, and all later ones.
 	Revisions []Revision `json:"revisions,omitempty"`
-	// Filled is set once a commit has changed the source's packages.
+	// Filled is set once the source has served something.
 	Filled  bool             `json:"filled,omitempty"`
 	Removed []RemovedRelease `json:"removed,omitempty"`
 	// Replaced has the names of the last releases that were served until another took their place, by repository.
@@ -108,7 +106,7 @@ type RemovedRelease struct {
 // Original returns the release's original.
 func (r RemovedRelease) Original() Original { return Original{r.Archive, r.Tree} }
 
-// Revision is one change to what a source serves.
+// Revision is one change to what a source served, as format 1 recorded it.
 type Revision struct {
 	Time    time.Time     `json:"time"`
 	Changes []diff.Change `json:"changes"`
@@ -120,14 +118,10 @@ type Update struct {
 	// Delete drops records. What they served stays exportable until retention ends.
 	Delete   []string
 	Progress *Progress
-	// Packages, unless it is nil, replaces the source's summaries.
-	Packages map[string]diff.Summary
-	Changes  []diff.Change
+	// Migrated ends the source's migration.
+	Migrated bool
 	// Ages replaces the sightings of the packages that it names.
 	Ages map[string]age.Sightings
-
-	// expiry marks the collector's updates, which trim the history.
-	expiry bool
 }
 
 // Apply returns the source after an update, and leaves the receiver as it was.
@@ -148,10 +142,10 @@ func (s Source) Apply(update Update, now time.Time) Source {
 	if update.Progress != nil {
 		s.Progress = *update.Progress
 	}
-	if update.Packages != nil {
-		s.Packages, s.PackagesUnknown = update.Packages, false
+	s.Migrating = s.Migrating && !update.Migrated
+	for _, record := range update.Put {
+		s.Filled = s.Filled || record.Served != nil
 	}
-	s.Filled = s.Filled || len(update.Changes) > 0
 	return s
 }
 

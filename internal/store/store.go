@@ -71,10 +71,11 @@ func (s *Store) Commit(name string, update Update) error {
 }
 
 func (s *Store) save(name string, next Source, update Update) error {
-	if err := s.update(func(tx *bolt.Tx) error {
-		return errors.Join(writeSource(tx, name, next, update), writePackages(tx, name, s.Source(name).Packages, update.Packages),
-			writeAges(tx, name, s.Source(name).Listings, update))
-	}); err != nil {
+	before := s.Source(name)
+	err := s.update(func(tx *bolt.Tx) error {
+		return errors.Join(writeSource(tx, name, before.History, next, update), writeAges(tx, name, before.Listings, update))
+	})
+	if err != nil {
 		return err
 	}
 	s.mu.Lock()

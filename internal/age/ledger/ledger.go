@@ -9,16 +9,16 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/age"
+	"catalogsync/internal/loop"
 	"catalogsync/internal/store"
 )
 
 // Ledger is safe for concurrent use.
 type Ledger struct {
-	store *store.Store
-	log   *slog.Logger
-	clock *clock
-	// corrected is called when ages have changed and the content has not. It returns once the catalogs show that.
-	corrected func()
+	store   *store.Store
+	log     *slog.Logger
+	clock   *clock
+	changed chan struct{}
 
 	mu        sync.Mutex
 	retention time.Duration
@@ -36,8 +36,8 @@ type Ledger struct {
 }
 
 // New returns the ledger of a store.
-func New(s *store.Store, log *slog.Logger, corrected func()) *Ledger {
-	return &Ledger{store: s, log: log, clock: newClock(s, log), corrected: corrected, unsaved: map[string]map[string]age.Sightings{}}
+func New(s *store.Store, log *slog.Logger) *Ledger {
+	return &Ledger{store: s, log: log, clock: newClock(s, log), changed: make(chan struct{}, 1), unsaved: map[string]map[string]age.Sightings{}}
 }
 
 // Configure takes the retention and the rules from a config.
@@ -72,8 +72,11 @@ func (l *Ledger) noteCorrection() {
 	l.mu.Lock()
 	l.corrections++
 	l.mu.Unlock()
-	l.corrected()
+	loop.Wake(l.changed)
 }
+
+// Changed has a value whenever Corrections has risen.
+func (l *Ledger) Changed() <-chan struct{} { return l.changed }
 
 // KeepTime stores the present time, so that a restart under a clock that is behind takes back nothing that has come of age.
 func (l *Ledger) KeepTime() { l.clock.save(l.Now()) }

@@ -112,7 +112,7 @@ func (l *Loop) Run(ctx context.Context) {
 	if l.election != nil {
 		running.Go(func() { l.election.Run(ctx) })
 		running.Go(func() { l.peers.Run(ctx) })
-		running.Go(func() { l.ages.Run(ctx, l.Wake) })
+		running.Go(func() { l.ages.Run(ctx) })
 	}
 	l.announcer.WatchServices(ctx)
 	if l.daemon.Config().Kubernetes.LegacyAPI {

@@ -2,8 +2,10 @@ package reconcile
 
 import (
 	"errors"
+	"slices"
 	"time"
 
+	"catalogsync/internal/build"
 	"catalogsync/internal/kube/announce"
 )
 
@@ -45,8 +47,8 @@ func (l *Loop) whyUnready(catalogs announce.Catalogs, legacyLoading bool) error 
 
 // awaitsAges returns an error while a new replica does not know which bundles the others hold back.
 func (l *Loop) awaitsAges() error {
-	if l.ages == nil {
-		return nil
+	if slices.ContainsFunc(l.daemon.Catalogs(), func(c *build.Catalog) bool { return c.AwaitsAges }) {
+		return errors.New("this replica is new, and has not learnt from the others which bundles minAge holds back")
 	}
-	return l.ages.WhyUnready()
+	return nil
 }

@@ -30,8 +30,6 @@ const (
 // A new replica waits this long for an answer, and then goes by the ages that are shared.
 const answerTimeout = 2 * time.Minute
 
-var errAwaitsAges = errors.New("this replica is new, and has not learnt from the others which bundles minAge holds back")
-
 // AgesDaemon is the replica whose ages are shared.
 type AgesDaemon interface {
 	Poller
@@ -58,7 +56,6 @@ type Ages struct {
 	polledFor string
 
 	mu      stdsync.Mutex
-	unready error
 	problem error
 }
 
@@ -73,25 +70,12 @@ type mergeResult struct {
 
 // NewAges must be called before the first poll.
 func NewAges(client *kube.Client, identity string, daemon AgesDaemon) *Ages {
-	a := &Ages{client: client, lease: client.Local(kube.Lease, peersLease), identity: identity, daemon: daemon, ledger: daemon.Ages(), wake: make(chan struct{}, 1)}
-	if a.ledger.JoinReplicas(); a.ledger.AwaitsPeers() {
-		a.unready = errAwaitsAges
-	}
-	return a
+	daemon.Ages().JoinReplicas()
+	return &Ages{client: client, lease: client.Local(kube.Lease, peersLease), identity: identity, daemon: daemon, ledger: daemon.Ages(), wake: make(chan struct{}, 1)}
 }
 
 // Wake follows a change to the catalogs, or the end of a poll.
 func (a *Ages) Wake() { loop.Wake(a.wake) }
-
-// WhyUnready returns an error while this replica holds back bundles that the others may be serving.
-func (a *Ages) WhyUnready() error {
-	if len(a.ledger.SourcesWithMinAge()) == 0 {
-		return nil
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.unready
-}
 
 // Problem returns why the last exchange failed, or nil.
 func (a *Ages) Problem() error {
@@ -100,21 +84,14 @@ func (a *Ages) Problem() error {
 	return a.problem
 }
 
-// Run exchanges ages until ctx ends. It calls changed when WhyUnready changes.
-func (a *Ages) Run(ctx context.Context, changed func()) {
+// Run exchanges ages until ctx ends.
+func (a *Ages) Run(ctx context.Context) {
 	cache := a.client.Watch(ctx, a.lease, a.Wake)
 	for {
 		problem := a.exchange(ctx, cache)
-		awaits := a.ledger.AwaitsPeers()
 		a.mu.Lock()
-		heard := a.unready != nil && !awaits
-		if a.problem = problem; heard {
-			a.unready = nil
-		}
+		a.problem = problem
 		a.mu.Unlock()
-		if heard {
-			changed()
-		}
 		select {
 		case <-ctx.Done():
 			return

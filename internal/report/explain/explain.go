@@ -36,7 +36,7 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 		return Answer{}, status.ErrUnknownCatalog
 	}
 	in := inquiry{Catalog: c, pkg: q.Package, version: version(q.Version)}
-	for _, state := range b.SourcesOf(c) {
+	for _, state := range b.SourcesOf(c.Config) {
 		in.sources = append(in.sources, viewOf(state, statuses, q.Package))
 	}
 	answer := Answer{Catalog: q.Catalog, Package: q.Package, Version: q.Version, KeptOut: []catalog.Absence{}, Channels: []Channel{}}

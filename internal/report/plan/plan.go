@@ -76,7 +76,7 @@ type trial struct {
 
 func newTrial(basis Basis, fork *store.Store, inUse sync.Sources) *trial {
 	// Nothing polls or publishes in a trial, so its ledgers have nobody to wake.
-	ledgers := served.Ledgers{Ages: ledger.New(fork, slog.New(slog.DiscardHandler), func() {}), Images: redirect.OpenLedger(fork)}
+	ledgers := served.Ledgers{Ages: ledger.New(fork, slog.New(slog.DiscardHandler)), Images: redirect.OpenLedger(fork)}
 	ledgers.Ages.Inherit(basis.Ages)
 	return &trial{Build: &build.Build{Sources: inUse}, engine: basis.Engine, fork: fork, ledgers: ledgers, history: basis.History.Fork(fork)}
 }
@@ -90,6 +90,6 @@ func (t *trial) apply(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	// The history in memory is whole even if a part of the stored one is unreadable.
-	_ = t.history.RecordBuild(time.Now(), t.Build)
+	_, _ = t.history.Record(time.Now(), t.Build)
 	return nil
 }

@@ -18,25 +18,26 @@ import (
 
 // reportSince says how a trial's catalogs differ from an earlier state, and what it cannot know.
 func (t *trial) reportSince(before history.State) (diff.Report, error) {
-	changed, err := t.history.State().Since(before)
-	if err != nil {
-		return diff.Report{}, err
-	}
+	baseline := before
 	olderStore := !before.Begun() && len(t.fork.SourceNames()) > 0
 	if olderStore {
-		changed = t.changesOfWholePackages()
+		baseline = t.history.Baseline()
+	}
+	changed, err := t.history.State().Since(baseline)
+	if err != nil {
+		return diff.Report{}, err
 	}
 	report := diff.NewReport(changed)
 	if olderStore {
 		report.Changed = true
-		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: "an earlier release wrote this store and kept no record of bundles or of derived catalogs, " +
-			"so only whole packages of sources are compared; run `sync` or `run` once with the config that is in use, and plan again"})
+		report.Unknowns = append(report.Unknowns, diff.Unknown{Message: "an earlier release wrote this store and kept no record of derived catalogs, " +
+			"so only sources are compared; run `sync` or `run` once with the config that is in use, and plan again"})
 	}
 	for _, state := range t.States {
 		if state.Unsaved {
 			return diff.Report{}, fmt.Errorf("source %s: its stored files cannot be read", state.Config.Name)
 		}
-		for _, name := range slices.Sorted(maps.Keys(state.DamagedPackages())) {
+		for _, name := range slices.Sorted(maps.Keys(t.history.State().DamagedPackages(state))) {
 			report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: state.Config.Name, Package: name,
 				Message: fmt.Sprintf("the stored files of package %s of source %s are damaged, so it is not compared", name, state.Config.Name)})
 		}
@@ -50,17 +51,6 @@ func (t *trial) reportSince(before history.State) (diff.Report, error) {
 	t.addMovedImages(&report, before)
 	t.addFindings(&report, before)
 	return report, nil
-}
-
-// changesOfWholePackages is all that can be told of a store that has no outlines.
-func (t *trial) changesOfWholePackages() []diff.Catalog {
-	var changed []diff.Catalog
-	for _, state := range t.States {
-		if len(state.Loaded.Changes) > 0 {
-			changed = append(changed, diff.Catalog{Name: state.Config.Name, Kind: diff.Updated, Packages: diff.FromSummaries(state.Loaded.Changes)})
-		}
-	}
-	return changed
 }
 
 func (t *trial) unknownUntilPolled(cfg config.Source, why string) diff.Unknown {

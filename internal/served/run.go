@@ -11,7 +11,7 @@ import (
 // Timers do not follow the clock when it is set or the machine sleeps, so no wait is longer than this.
 const longestAgeWait = time.Minute
 
-// Run builds again whenever a bundle has waited for its minAge or the published bundle images have changed, until ctx ends.
+// Run builds again whenever a bundle has waited for its minAge or a ledger has recorded a fact, until ctx ends.
 func (c *Catalogs) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		now := c.options.Ages.Now()
@@ -28,6 +28,8 @@ func (c *Catalogs) Run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-c.swapped:
 		case <-due:
+		case <-c.options.Ages.Changed():
+			c.Rebuild(ctx)
 		case <-c.options.Images.Changed():
 			c.Rebuild(ctx)
 		}
