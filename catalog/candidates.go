@@ -58,6 +58,53 @@ func (c candidate) predecessors() []string {
 	return names
 }
 
+// size returns what the bundle adds to the size of its package's graph.
+func (c candidate) size() int {
+	size := 0
+	for _, channel := range c.placement.Channels {
+		size += c.edgesIn(channel).Size()
+	}
+	return cmp.Or(size, c.edgesIn("").Size())
+}
+
+// splitBySize finds the bundles for which the package's graph has no room. The owner's bundles come first, from the lowest
+// version up, so that neither a new version nor another repository takes the place of what is served.
+func splitBySize(name string, candidates []candidate) (fitting, tooLarge []candidate) {
+	total := 0
+	for _, c := range candidates {
+		total += c.size()
+	}
+	if total <= graph.MaxSize {
+		return candidates, nil
+	}
+	owner, room := ownerOf(name, candidates), graph.MaxSize
+	order := func(a, b candidate) int {
+		return cmp.Or(a.distanceFrom(owner)-b.distanceFrom(owner), graph.Compare(a.Node(), b.Node()), strings.Compare(a.digest, b.digest))
+	}
+	// Several tags may lead to one bundle.
+	counted := map[string]bool{}
+	for _, c := range slices.SortedFunc(slices.Values(candidates), order) {
+		if !counted[c.digest] && c.size() <= room {
+			counted[c.digest] = true
+			room -= c.size()
+		}
+		if counted[c.digest] {
+			fitting = append(fitting, c)
+		} else {
+			tooLarge = append(tooLarge, c)
+		}
+	}
+	return fitting, tooLarge
+}
+
+// distanceFrom is 0 for a bundle from the owner's place, and 1 for any other.
+func (c candidate) distanceFrom(owner candidate) int {
+	if c.isBeside(owner) {
+		return 0
+	}
+	return 1
+}
+
 // withinPins leaves out the bundles that come after their repository's pin.
 func withinPins(candidates []candidate) []candidate {
 	byCeiling := map[string][]candidate{}
@@ -111,12 +158,6 @@ func (c candidate) isBeside(other candidate) bool {
 // distinctBundles keeps one bundle of each name, and sorts them from the lowest version up.
 // It prefers the owner's, and then the one that is tagged with its version.
 func distinctBundles(candidates []candidate, owner candidate) (ascending []candidate, findings []Finding) {
-	place := func(c candidate) int {
-		if c.isBeside(owner) {
-			return 0
-		}
-		return 1
-	}
 	tag := func(c candidate) string {
 		if strings.ReplaceAll(strings.TrimPrefix(c.release, "v"), "_", "+") == c.Version {
 			return ""
@@ -127,7 +168,7 @@ func distinctBundles(candidates []candidate, owner candidate) (ascending []candi
 		return cmp.Or(graph.Compare(a.Node(), b.Node()), strings.Compare(a.Name, b.Name))
 	}
 	byPreference := func(a, b candidate) int {
-		return cmp.Or(place(a)-place(b), byVersion(a, b), strings.Compare(tag(a), tag(b)),
+		return cmp.Or(a.distanceFrom(owner)-b.distanceFrom(owner), byVersion(a, b), strings.Compare(tag(a), tag(b)),
 			strings.Compare(a.repository, b.repository), strings.Compare(a.digest, b.digest))
 	}
 	kept := map[string]candidate{}

@@ -35,9 +35,14 @@ type joiner struct {
 func join(source, name string, candidates []candidate) joinResult {
 	result := joinResult{candidates: candidates}
 	j := joiner{source: source, name: name, dropped: map[string]Finding{}}
-	if allowed := withinPins(candidates); len(allowed) > 0 {
+	fitting, tooLarge := splitBySize(name, candidates)
+	if allowed := withinPins(fitting); len(allowed) > 0 {
 		j.owner = ownerOf(name, allowed)
 		j.kept, j.findings = distinctBundles(allowed, j.owner)
+	}
+	for _, c := range tooLarge {
+		j.dropped[c.Name] = c.findingf(finding.LimitExceeded, "%s is left out: with it, package %s %v", c.Name, name, graph.ErrTooLarge)
+		j.findings = append(j.findings, j.dropped[c.Name])
 	}
 	// Each try that fails leaves out at least one bundle.
 	for result.member.Package == nil && len(j.kept) > 0 {

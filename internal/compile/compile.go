@@ -15,6 +15,7 @@ import (
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/manifest"
 	"catalogsync/internal/redact"
@@ -62,6 +63,8 @@ type compiler struct {
 	// can make a huge package. These two count what it makes, to hold that against the limits.
 	bundleBytes limit.Bytes
 	entries     int
+	// graphSize is held against graph.MaxSize.
+	graphSize int
 
 	// These are for a file-based catalog. The maps spare reading again what its versions repeat.
 	fbcParser   manifest.Parser
@@ -187,6 +190,18 @@ func (c *compiler) countEntries(file string, more int) bool {
 		c.AddAt(file, finding.LimitExceeded, "the number of channel entries %v", limit.Exceeded("files", c.options.Limits.Files))
 	}
 	return c.entries <= c.options.Limits.Files
+}
+
+// countEdges reports whether there is room in the upgrade graph for one more entry with its edges.
+func (c *compiler) countEdges(file string, entry graph.Entry) bool {
+	if c.graphSize > graph.MaxSize {
+		return false
+	}
+	c.graphSize += entry.Size()
+	if c.graphSize > graph.MaxSize {
+		c.AddAt(file, finding.LimitExceeded, "the upgrade graph %v", graph.ErrTooLarge)
+	}
+	return c.graphSize <= graph.MaxSize
 }
 
 // checkName refuses what would break the identifiers in OLM's resolver.

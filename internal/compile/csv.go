@@ -8,6 +8,8 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
 
+	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/graph"
 	"catalogsync/internal/manifest"
 )
 
@@ -91,4 +93,9 @@ func sortedAPIs(apis []property.GVK) []property.GVK {
 	return slices.Compact(slices.SortedFunc(slices.Values(apis), func(a, b property.GVK) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Version, b.Version))
 	}))
+}
+
+// entry returns the CSV with the edges that it has in some channel.
+func (f *csv) entry(edges bundleformat.Edges) graph.Entry {
+	return graph.Entry{Node: graph.Node{Version: f.version}, Replaces: edges.Replaces, Skips: edges.Skips, SkipRange: f.skipRange}
 }

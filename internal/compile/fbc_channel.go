@@ -33,6 +33,9 @@ func (c *compiler) addFBCChannels(pkg *artifact.Package, blobs, bundles []fbcBlo
 				c.AddAbout(finding.Subject{Bundle: entry.Name, File: blob.file}, finding.InvalidFBC, "%s lists %q, and the package has no %s of that name", blob, entry.Name, fbc.SchemaBundle)
 				return nil
 			}
+			if !c.countEdges(blob.file, graph.Entry{Skips: entry.Skips, SkipRange: entry.SkipRange}) {
+				return nil
+			}
 			inChannel[entry.Name] = true
 			stored.Entries = append(stored.Entries, artifact.Entry{Name: entry.Name, Edges: bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}, SkipRange: entry.SkipRange})
 		}

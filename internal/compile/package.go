@@ -87,7 +87,7 @@ func (c *compiler) channels(file packageFile, csvs map[string]object) artifact.P
 				"%s: channel %q has currentCSV %q, but no readable file holds a CSV of that name%s", file.file, channel.Name, channel.CurrentCSV, cause.text)
 		} else if earlierHead, repeated := heads[channel.Name]; !repeated {
 			entries := c.channelEntries(channel.CurrentCSV, csvs)
-			if !c.countEntries(file.file, len(entries)) {
+			if !c.countEntries(file.file, len(entries)) || !c.countChannel(entries, csvs) {
 				break
 			}
 			heads[channel.Name] = channel.CurrentCSV
@@ -137,6 +137,17 @@ func (c *compiler) channelEntries(head string, csvs map[string]object) []artifac
 		entries[i] = artifact.Entry{Name: entry.Name, Edges: bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}}
 	}
 	return entries
+}
+
+// countChannel reports whether there is room in the upgrade graph for all of a channel's entries.
+func (c *compiler) countChannel(entries []artifact.Entry, csvs map[string]object) bool {
+	for _, entry := range entries {
+		o := csvs[entry.Name]
+		if !c.countEdges(o.file, o.csv.entry(entry.Edges)) {
+			return false
+		}
+	}
+	return true
 }
 
 // addPackage adds a package to the draft with the bundles in its channels, and marks their CSVs as reached.

@@ -116,7 +116,15 @@ func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement 
 			c.AddAt(meta.file, finding.AmbiguousValue, "%s has edges for channel %q, which are left out, since the bundle is not in it", bundleformat.ChannelEdges, channel)
 		}
 	}
+	for _, channel := range place.Channels {
+		edges, own := place.ChannelEdges[channel]
+		if !own {
+			edges = place.Edges
+		}
+		c.countEdges(csv.file, csv.csv.entry(edges))
+	}
 	if len(place.Channels) == 0 {
+		c.countEdges(csv.file, csv.csv.entry(place.Edges))
 		c.AddAt(meta.file, finding.NoChannel, "%s names no channel, so %s joins the package's default channel, or `stable` if there is none", bundleformat.Channels, csv.name)
 	}
 	if _, err := semver.ParseTolerant(csv.csv.version); err != nil {

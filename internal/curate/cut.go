@@ -32,6 +32,7 @@ type cut struct {
 	// notJoined says why the repair had to leave out more.
 	notJoined map[place]string
 	findings  []catalog.Finding
+	budget    graph.Budget
 }
 
 // entriesOf returns the entries of some channels, from which the sequence of their bundles follows.
@@ -63,7 +64,12 @@ func cutPackage(source *catalog.Package, causes map[place]cause, defaults []stri
 	if len(causes) > 0 {
 		draft.Channels = nil
 		for _, channel := range source.Channels {
-			if entries := c.repair(channel, sequence); len(entries) > 0 {
+			entries, err := c.repair(channel, sequence)
+			if err != nil {
+				c.giveUp(err)
+				return c
+			}
+			if len(entries) > 0 {
 				draft.Channels = append(draft.Channels, catalog.Channel{Name: channel.Name, Entries: entries})
 			}
 		}
@@ -110,19 +116,22 @@ func (c *cut) report(code finding.Code, bundles []string, format string, args ..
 }
 
 // repair returns what is served of a channel.
-func (c *cut) repair(channel catalog.Channel, sequence func() *graph.Sequence) []catalog.Entry {
+func (c *cut) repair(channel catalog.Channel, sequence func() *graph.Sequence) ([]catalog.Entry, error) {
 	keep := func(name string) bool {
 		at := place{channel.Name, name}
 		return !c.leftOut[at] && c.notJoined[at] == ""
 	}
 	if !slices.ContainsFunc(channel.Entries, func(e catalog.Entry) bool { return !keep(e.Name) }) {
-		return channel.Entries
+		return channel.Entries, nil
 	}
 	leaveOut := func(name, why string) {
 		c.notJoined[place{channel.Name, name}] = why
 		c.report(finding.NotJoined, []string{name}, "channel %q of package %s also leaves out %s: %s", channel.Name, c.source.Name, name, why)
 	}
-	repaired, loose := channel.Graph().Repair(keep, sequence())
+	repaired, loose, err := channel.Graph().Repair(keep, sequence(), &c.budget)
+	if err != nil {
+		return nil, err
+	}
 	entries := make([]catalog.Entry, len(repaired))
 	for i, edges := range repaired {
 		if entries[i] = withEdges(*channel.Entry(edges.Name), edges); entries[i].Repaired && !c.fitsInMessage(channel.Name, entries[i]) {
@@ -134,7 +143,20 @@ func (c *cut) repair(channel catalog.Channel, sequence func() *graph.Sequence) [
 		leaveOut(name, "only an edge to an older bundle could join it to the head")
 	}
 	c.reportInference(channel, entries)
-	return entries
+	return entries, nil
+}
+
+// giveUp leaves out the whole package, since a channel that is not repaired would strand clusters.
+func (c *cut) giveUp(err error) {
+	c.findings = nil
+	c.report(finding.LimitExceeded, nil, "package %s is left out: %v; serve it with no rule or pin, or ask its authors for fewer edges", c.source.Name, err)
+	for _, channel := range c.source.Channels {
+		for _, entry := range channel.Entries {
+			if at := (place{channel.Name, entry.Name}); !c.leftOut[at] {
+				c.notJoined[at] = err.Error()
+			}
+		}
+	}
 }
 
 func withEdges(entry catalog.Entry, edges graph.Entry) catalog.Entry {

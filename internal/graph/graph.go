@@ -61,6 +61,9 @@ type Channel struct {
 	ranks func() []rank
 	// steps remembers, for each OLM, where each entry upgrades to. The draft of a repair has none, since its edges change.
 	steps [2][]atomic.Int32
+	// rangeSizes has what it costs to hold a version against each entry, and budget is what pays for that during a repair.
+	rangeSizes []int
+	budget     *Budget
 }
 
 // New returns the channel of these entries, which the caller must not change afterwards.
@@ -74,14 +77,19 @@ func New(entries []Entry) *Channel {
 		for _, name := range entry.Skips {
 			c.skipped[name] = true
 		}
+		c.rangeSizes = append(c.rangeSizes, entry.Size()-len(entry.Skips))
 		if entry.SkipRange != "" {
 			c.ranges[i], _ = semver.ParseRange(entry.SkipRange)
 		}
 	}
 	c.choices[V0], c.choices[V1] = sync.OnceValue(c.choicesOfV0), sync.OnceValue(c.choicesOfV1)
-	c.steps[V0], c.steps[V1] = make([]atomic.Int32, len(entries)), make([]atomic.Int32, len(entries))
+	c.steps = newSteps(len(entries))
 	c.ranks = sync.OnceValue(c.rankEntries)
 	return c
+}
+
+func newSteps(entries int) [2][]atomic.Int32 {
+	return [2][]atomic.Int32{make([]atomic.Int32, entries), make([]atomic.Int32, entries)}
 }
 
 // Entry returns the entry of that name, if the channel has it.
@@ -91,6 +99,9 @@ func (c *Channel) Entry(name string) (Entry, bool) {
 	}
 	return Entry{}, false
 }
+
+// cost returns the steps that it takes to tell whether the entry at a position has an edge from some node.
+func (c *Channel) cost(i int) int { return c.rangeSizes[i] + len(c.entries[i].Skips) }
 
 // Skipped reports whether some entry skips the named bundle. OLM v0 never upgrades to such a bundle.
 func (c *Channel) Skipped(name string) bool { return c.skipped[name] }

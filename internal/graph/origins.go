@@ -146,8 +146,9 @@ func (c *Channel) offers(from Node) []int {
 func (c *Channel) offersWhere(from Node, supersedes func(i int) bool) []int {
 	version, hasVersion := c.versionOf(from)
 	var positions []int
-	for i, entry := range c.entries {
-		if entry.Name != from.Name && (supersedes(i) || (hasVersion && c.ranges[i] != nil && c.ranges[i](version))) {
+	for i := range c.entries {
+		c.budget.spend(c.cost(i))
+		if c.entries[i].Name != from.Name && (supersedes(i) || (hasVersion && c.ranges[i] != nil && c.ranges[i](version))) {
 			positions = append(positions, i)
 		}
 	}
@@ -189,7 +190,9 @@ func (c *Channel) declaredPaths() *paths {
 		names := slices.DeleteFunc(entry.Predecessors(), func(name string) bool { return slices.Contains(entry.Inferred, name) })
 		entries[i] = Entry{Node: entry.Node, Skips: names, SkipRange: entry.SkipRange}
 	}
-	return new(newPaths(New(entries)))
+	declared := New(entries)
+	declared.budget = c.budget
+	return new(newPaths(declared))
 }
 
 // offers is that of Channel, from the index of names.
@@ -206,6 +209,7 @@ func (p paths) towards(target int, passable func(int) bool) []bool {
 	found := make([]bool, len(p.entries))
 	found[target] = true
 	for queue := []int{target}; len(queue) > 0; queue = queue[1:] {
+		p.budget.spend(1 + len(p.earlier[queue[0]]))
 		for _, i := range p.earlier[queue[0]] {
 			if !found[i] && passable(i) {
 				found[i], queue = true, append(queue, i)
@@ -241,6 +245,8 @@ func (p paths) requiredUnderV0() func(from Node) *big.Int {
 	// An entry has a set once it is known to lead to the head. The sets only shrink from then on.
 	passed := make([]*big.Int, len(p.entries))
 	common := func(next []int) *big.Int {
+		// The sets are compared many bits at a time.
+		p.budget.spend(len(next) * (1 + len(p.entries)/256))
 		var all *big.Int
 		for _, i := range next {
 			if passed[i] != nil && all == nil {

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"math/big"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -13,30 +14,42 @@ import (
 //
 // The entries keep their order. notJoined names those that were to be kept, and that only an edge that leads back could join.
 // ofPackage is the sequence of all the package's bundles, since an entry may name one that is only in another channel. It may be nil.
-func (c *Channel) Repair(keep func(name string) bool, ofPackage *Sequence) (entries []Entry, notJoined []string) {
+// The only error is ErrTooCostly.
+func (c *Channel) Repair(keep func(name string) bool, ofPackage *Sequence, budget *Budget) (entries []Entry, notJoined []string, err error) {
 	kept := make([]bool, len(c.entries))
 	for i, entry := range c.entries {
 		kept[i] = keep(entry.Name)
 	}
 	switch {
 	case !slices.Contains(kept, false):
-		return slices.Clone(c.entries), nil
+		return slices.Clone(c.entries), nil, nil
 	case !slices.Contains(kept, true):
-		return nil, nil
+		return nil, nil, nil
 	}
 	if ofPackage == nil {
 		ofPackage = NewSequence(c.entries)
 	}
 	sequence := ofPackage.Within(c.entries)
+	defer func() {
+		if cause := recover(); cause == any(ErrTooCostly) {
+			entries, notJoined, err = nil, nil, ErrTooCostly
+		} else if cause != nil {
+			panic(cause)
+		}
+	}()
+	source := *c
+	source.budget = budget
+	// The channel remembers steps from earlier calls, and what a repair costs must not depend on those.
+	source.steps = newSteps(len(c.entries))
 	for {
-		r := newRepair(c, kept, sequence)
+		r := newRepair(&source, kept, sequence)
 		r.buildChain()
 		r.withdrawDowngrades()
 		r.leadOn(V0)
 		r.leadOn(V1)
 		loose := r.anchor()
 		if len(loose) == 0 {
-			return r.result(), notJoined
+			return r.result(), notJoined, nil
 		}
 		for _, i := range loose {
 			kept[i], notJoined = false, append(notJoined, c.entries[i].Name)
@@ -75,7 +88,10 @@ func newRepair(source *Channel, kept []bool, sequence *Sequence) *repair {
 	r.offeredBefore = asBits(source.choices[V0]())
 	r.required = sync.OnceValue(r.source.requiredUnderV0)
 	r.declared, r.declaredBridges = sync.OnceValue(source.declaredPaths), map[int]*big.Int{}
-	r.draft = &Channel{entries: slices.Clone(source.entries), position: source.position, ranges: slices.Clone(source.ranges), ranks: source.ranks}
+	r.draft = &Channel{
+		entries: slices.Clone(source.entries), ranges: slices.Clone(source.ranges),
+		position: source.position, ranks: source.ranks, rangeSizes: slices.Clone(source.rangeSizes), budget: source.budget,
+	}
 	ofV1 := slices.DeleteFunc(slices.Clone(source.choices[V1]()), func(i int) bool { return !kept[i] })
 	r.draft.choices[V1] = func() []int { return ofV1 }
 	for olm := range r.bridges {
@@ -126,6 +142,7 @@ func (r *repair) forget(i int, name string) {
 func (r *repair) cover(i, span int, in bool) (was bool) {
 	if r.covered[i] == nil {
 		covered := r.spans.within(r.source.ranges[i])
+		r.draft.rangeSizes[i] = bits.Len(uint(len(covered)))
 		r.covered[i], r.draft.ranges[i] = covered, func(version semver.Version) bool { return covered[r.spans.of(version)] }
 	}
 	was, r.covered[i][span] = r.covered[i][span], in
@@ -149,6 +166,7 @@ func (r *repair) result() []Entry {
 		declared := r.source.entries[i]
 		leadingHere := sync.OnceValue(func() []bool { return r.source.towards(i, func(int) bool { return true }) })
 		hadPath := func(matches func(origin) bool) bool {
+			r.source.budget.spend(len(r.origins))
 			return slices.ContainsFunc(r.origins, func(o origin) bool {
 				return matches(o) && slices.ContainsFunc(r.source.offers(o.Node), func(k int) bool { return leadingHere()[k] })
 			})

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"maps"
 	"math/big"
 	"slices"
 	"sync"
@@ -40,17 +41,15 @@ func (r *repair) withdrawDowngrade(olm OLM, from origin) bool {
 // arrives follows an OLM from a node to a head. known has the entries that were found to arrive before, and gains more.
 func arrives(c *Channel, olm OLM, from Node, known map[string]bool) bool {
 	head := c.entries[c.choices[V0]()[0]].Name
-	var passed []string
+	passed := map[string]bool{}
 	for from.Name != head && (len(passed) == 0 || !known[from.Name]) {
 		step, found := c.Next(olm, from)
-		if !found || slices.Contains(passed, step.Name) {
+		if !found || passed[step.Name] {
 			return false
 		}
-		from, passed = step.Node, append(passed, step.Name)
+		from, passed[step.Name] = step.Node, true
 	}
-	for _, name := range passed {
-		known[name] = true
-	}
+	maps.Copy(known, passed)
 	return true
 }
 
@@ -104,7 +103,11 @@ func (r *repair) leadOn(olm OLM) {
 // wouldMislead reports whether an edge from an origin that has only a version, or only a name, would let the one that has
 // both pass a required step by. That one is what a cluster really runs, and it gets its own edge.
 func (r *repair) wouldMislead(from origin, target int) bool {
-	return r.offered[target] && slices.ContainsFunc(r.origins, func(o origin) bool {
+	if !r.offered[target] {
+		return false
+	}
+	r.source.budget.spend(len(r.origins))
+	return slices.ContainsFunc(r.origins, func(o origin) bool {
 		if sharesEdge := (from.byRange && o.span == from.span) || (!from.byRange && o.Name == from.Name); !sharesEdge || o.Name == "" || o.Node == from.Node {
 			return false
 		}
@@ -123,6 +126,7 @@ func (r *repair) targets(olm OLM, from origin) []int {
 	offers, common := asBits(r.source.offers(from.Node)), new(big.Int)
 	hasRequiredStep := sync.OnceValue(func() bool { return r.hasRequiredStep(from) })
 	var targets []int
+	r.source.budget.spend(len(r.draft.choices[olm]()) * (1 + len(r.kept)/256))
 	for _, target := range r.draft.choices[olm]() {
 		if common.And(offers, r.bridgesTo(olm, target)).Sign() != 0 && (olm == V1 || r.wasOffered(target) || !hasRequiredStep()) {
 			targets = append(targets, target)
@@ -132,7 +136,7 @@ func (r *repair) targets(olm OLM, from origin) []int {
 	if !slices.ContainsFunc(targets, func(i int) bool { return r.mayAdd(from, i) }) && len(targets) > 0 {
 		steps, _ := r.source.Path(olm, from.Node)
 		for _, step := range steps {
-			if i := r.source.position[step.Name]; slices.Contains(r.draft.choices[olm](), i) {
+			if i := r.source.position[step.Name]; r.kept[i] && (olm == V1 || r.offered[i]) {
 				targets = append(targets, i)
 			}
 		}
@@ -212,8 +216,8 @@ func (r *repair) anchor() (loose []int) {
 		mark(i)
 	}
 	existing := func(i int) []int {
-		offers := r.draft.offers(r.source.entries[i].Node)
-		return slices.DeleteFunc(slices.Concat(r.draft.choices[V0](), r.draft.choices[V1]()), func(k int) bool { return !slices.Contains(offers, k) })
+		offers := asBits(r.draft.offers(r.source.entries[i].Node))
+		return slices.DeleteFunc(slices.Concat(r.draft.choices[V0](), r.draft.choices[V1]()), func(k int) bool { return offers.Bit(k) == 0 })
 	}
 	invented := func(i int) []int { return slices.Concat(r.targets(V1, r.origins[i]), r.draft.choices[V1]()) }
 	anchorOne := func(targetsOf func(int) []int) bool {

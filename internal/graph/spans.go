@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ type spans struct{ bounds []semver.Version }
 
 func newSpans(versions []semver.Version, ranges []string) spans {
 	for _, text := range ranges {
-		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" <>=!|", r) }) {
+		for word := range versionsIn(text) {
 			bound, err := semver.ParseTolerant(strings.ReplaceAll(word, ".x", ".0"))
 			if err != nil {
 				continue
@@ -28,6 +29,11 @@ func newSpans(versions []semver.Version, ranges []string) spans {
 	}
 	semver.Sort(versions)
 	return spans{slices.CompactFunc(versions, semver.Version.EQ)}
+}
+
+// versionsIn returns the words of a range that are not operators.
+func versionsIn(skipRange string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(skipRange, func(r rune) bool { return strings.ContainsRune(" <>=!|", r) })
 }
 
 func (s spans) count() int { return 2*len(s.bounds) + 1 }

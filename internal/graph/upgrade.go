@@ -27,6 +27,7 @@ func (o OLM) String() string {
 // Next returns the entry to which OLM upgrades an installed bundle, if there is one.
 // A candidate is an entry that replaces the bundle, skips it, or has its version in its skipRange.
 func (c *Channel) Next(olm OLM, installed Node) (Entry, bool) {
+	c.budget.spend(stepsPerLookup)
 	var position int
 	if i, present := c.position[installed.Name]; present && c.steps[olm] != nil && c.entries[i].Node == installed {
 		// Paths from many versions run through the same entries, so each entry's step is worked out once.
@@ -48,12 +49,15 @@ const (
 	noStep = -1
 	// stepOffset is added to a position that is remembered, so that zero means "not yet worked out".
 	stepOffset = 2
+	// stepsPerLookup is what a budget is charged for finding a bundle by its name, and parsing its version.
+	stepsPerLookup = 100
 )
 
 func (c *Channel) next(olm OLM, installed Node) (position int) {
 	version, hasVersion := c.versionOf(installed)
 	installedRank := rankOf(installed)
 	for _, i := range c.choices[olm]() {
+		c.budget.spend(c.cost(i))
 		entry, inRange := &c.entries[i], c.ranges[i]
 		isCandidate := entry.Supersedes(installed.Name) || (hasVersion && inRange != nil && inRange(version))
 		if !isCandidate && (olm != V1 || !hasVersion || c.ranks()[i].compare(installedRank) != 0) {

@@ -315,7 +315,10 @@ func TestAVersionKeepsItsRequiredStepThoughItsNameAloneGetsNoEdge(t *testing.T) 
 	}
 	pkg, err := catalog.NewPackage(draft)
 	h.Check(t, err)
-	entries, _ := pkg.Channel("stable").Graph().Repair(func(name string) bool { return name != nameOf("1.1.0") }, nil)
+	entries, _, err := pkg.Channel("stable").Graph().Repair(func(name string) bool { return name != nameOf("1.1.0") }, nil, new(graph.Budget))
+	if err != nil {
+		t.Fatal(err)
+	}
 	steps, arrives := graph.New(entries).Path(graph.V0, graph.Node{Name: nameOf("0.9.0"), Version: "0.9.0"})
 	if !arrives || len(steps) != 2 || steps[0].Version != "1.0.0" {
 		t.Errorf("0.9.0 goes by %+v in\n%s", steps, describeEntries(entries))

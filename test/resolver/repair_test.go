@@ -38,7 +38,10 @@ func TestRepairOfOddChannels(t *testing.T) {
 		for _, entry := range q.Entries {
 			kept[entry.Name] = random.IntN(3) > 0
 		}
-		entries, notJoined := source.Repair(func(name string) bool { return kept[name] }, nil)
+		entries, notJoined, err := source.Repair(func(name string) bool { return kept[name] }, nil, new(graph.Budget))
+		if err != nil {
+			t.Fatal(err)
+		}
 		if len(entries) == 0 {
 			continue
 		}
