@@ -114,5 +114,5 @@ func TestAGraphThatIsTooCostlyToRepairCostsOnlyItsPackage(t *testing.T) {
 	s := serve(t, fbcSource(t, costly, fbctest.New("other", "1.0.0", "2.0.0")), `rules: [{package: "*", versions: "<2.0.0"}]`)
 	s.expectRefusals(0)
 	s.expectBundles("other.v1.0.0")
-	s.expectFindings("limit-exceeded | package costly is left out | steps to repair")
+	s.expectFindings("limit-exceeded | package costly is left out | steps to repair", "emptied-package | costly")
 }
