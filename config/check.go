@@ -40,10 +40,14 @@ func (p *problems) label(key, value string) {
 		"%q is not a valid name; use up to 63 lower-case letters, digits and inner hyphens", value)
 }
 
+func (p *problems) glob(key, pattern string) {
+	_, err := path.Match(pattern, "")
+	p.require(err == nil, key, "%q is not a valid glob", pattern)
+}
+
 func (p *problems) globs(key string, names Names) {
 	for _, name := range names {
-		_, err := path.Match(name, "")
-		p.require(err == nil, key, "%q is not a valid glob", name)
+		p.glob(key, name)
 		p.require(!strings.Contains(name, ":"), key, "%q names a release; put it under the source's pins", name)
 	}
 }
@@ -63,7 +67,8 @@ func (c *Config) check() error {
 	p.label("kubernetes.catalogNamespace", k.CatalogNamespace)
 	p.require(k.Enabled || !k.LegacyAPI, "kubernetes.legacyAPI", "needs kubernetes.enabled: true")
 	p.require(k.Enabled || !k.LeaderElection, "kubernetes.leaderElection", "needs kubernetes.enabled: true")
-	p.require(k.LegacyPollInterval == 0 || k.LegacyPollInterval >= time.Second, "kubernetes.legacyPollInterval", "%s is too short; use at least 1s", k.LegacyPollInterval)
+	p.require(k.LegacyPollInterval == 0 || k.LegacyPollInterval >= time.Second,
+		"kubernetes.legacyPollInterval", "%s is too short; use at least 1s", k.LegacyPollInterval)
 	p.require(len(c.Sources) > 0 || k.LegacyAPI, "sources", "list at least one, with name, endpoint and registryNamespace")
 
 	var taken []string
@@ -77,7 +82,8 @@ func (c *Config) check() error {
 	published := map[string]bool{}
 	claimRepository := func(publish Publish) {
 		p.token("publish.authorizationToken", publish.AuthorizationToken, k)
-		p.require(publish.Repository == "" || !published[publish.Repository], "publish.repository", "another source or catalog publishes there; give each its own")
+		p.require(publish.Repository == "" || !published[publish.Repository],
+			"publish.repository", "another source or catalog publishes there; give each its own")
 		published[publish.Repository] = true
 	}
 	for i, source := range c.Sources {
@@ -86,7 +92,7 @@ func (c *Config) check() error {
 		p.source(source)
 		p.token("authorizationToken", source.AuthorizationToken, k)
 		claimRepository(source.Publish)
-		p.sparesSources(source.Publish, Names{source.Name}, c.Sources)
+		p.noOverwrittenSource(source.Publish, Names{source.Name}, c.Sources)
 	}
 	sources := slices.Clone(taken)
 	for i, catalog := range c.Catalogs {
@@ -98,7 +104,7 @@ func (c *Config) check() error {
 		p.rewrites(catalog.RewriteImages)
 		p.publish(catalog.Publish)
 		claimRepository(catalog.Publish)
-		p.sparesSources(catalog.Publish, catalog.Sources, c.Sources)
+		p.noOverwrittenSource(catalog.Publish, catalog.Sources, c.Sources)
 		p.require(len(catalog.Sources) > 0, "sources", "name at least one source")
 		for _, name := range catalog.Sources {
 			// With the legacy API, the name may be an OperatorSource's.
@@ -146,8 +152,7 @@ func (p *problems) source(s Source) {
 	}
 	p.require(len(s.Tags) == 0 || s.Type == TypeOCI, "tags", "is for type: oci; use pins to choose a release")
 	for _, tag := range s.Tags {
-		_, err := path.Match(tag, "")
-		p.require(err == nil, "tags", "%q is not a valid glob", tag)
+		p.glob("tags", tag)
 		p.require(!strings.ContainsAny(tag, ":/@"), "tags", `%q can match no tag; write the tag alone, like "v*"`, tag)
 	}
 	if _, err := s.RegistryPoll.Parse(); err != nil {

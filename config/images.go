@@ -75,8 +75,9 @@ func (p *problems) publish(publish Publish) {
 		"write it like registry.example.com/operator-framework/opm:v1.73.0, with the registry's host and no scheme; a digest may take the tag's place")
 }
 
-// sparesSources refuses to move the tag that one of the catalog's own sources follows, which would lose for good all that the catalog leaves out.
-func (p *problems) sparesSources(publish Publish, names Names, sources []Source) {
+// noOverwrittenSource refuses to publish to the tag that one of the catalog's own sources follows.
+// All that the catalog leaves out would otherwise be lost for good.
+func (p *problems) noOverwrittenSource(publish Publish, names Names, sources []Source) {
 	for _, source := range sources {
 		followed, err := reference.ParseDockerRef(source.Image)
 		if err != nil || !slices.Contains(names, source.Name) {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +16,7 @@ import (
 	"catalogsync/internal/manifest"
 )
 
-// checkKeys holds the file's shape against the schema. Viper cannot: it has no line
+// checkKeys compares the file's shape with the schema. Viper cannot: it has no line
 // numbers, misses unknown keys with no value, and ignores a second document.
 func checkKeys(data []byte) error {
 	var problems []error
@@ -54,7 +55,7 @@ func checkNode(node *yaml.Node, want reflect.Type, key string) []error {
 		}
 	case want.Kind() == reflect.Struct && node.Kind != yaml.MappingNode:
 		// The value is not quoted, since it may be a token that was pasted in.
-		return []error{fmt.Errorf("line %d: %s: must be a mapping with keys from: %s", node.Line, orTop(key), strings.Join(keysOf(want), ", "))}
+		return []error{fmt.Errorf("line %d: %s: must be a mapping with keys from: %s", node.Line, cmp.Or(key, "the file"), strings.Join(keysOf(want), ", "))}
 	case want.Kind() == reflect.Struct:
 		return checkMapping(node, want, key)
 	}
@@ -97,13 +98,6 @@ func suggest(unknown string, known []string) string {
 		return fmt.Sprintf("did you mean %q?", closest)
 	}
 	return "check its indentation, or use one of: " + strings.Join(known, ", ")
-}
-
-func orTop(key string) string {
-	if key == "" {
-		return "the file"
-	}
-	return key
 }
 
 func keysOf(section reflect.Type) []string {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/viper"
 
 	"catalogsync/internal/limit"
+	"catalogsync/internal/signature"
 )
 
 // The file cannot raise its own limit, so a variable does.
@@ -21,21 +22,34 @@ const maxSizeVariable = "CATALOGSYNC_MAXCONFIGSIZE"
 
 // Load reads and checks a config file, and the key files that it names. The error has a line for each problem, which names the key.
 func Load(path string) (*Config, error) {
-	data, err := readFile(path)
+	cfg, err := LoadWithoutKeys(path)
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := loadAt(path, data)
-	if err != nil {
-		return nil, err
+	var p problems
+	for i, s := range cfg.Sources {
+		for k, file := range s.Verify.PublicKeys {
+			_, err := signature.ReadKeys([]string{file})
+			p.require(err == nil, fmt.Sprintf("sources[%d].verify.publicKeys[%d]", i, k), "%v", err)
+		}
 	}
-	if err := cfg.checkKeyFiles(); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if len(p.list) > 0 {
+		return nil, fmt.Errorf("%s: %w", path, errors.Join(p.list...))
 	}
 	return cfg, nil
 }
 
-// loadAt reads data as the content of the file at path. It must open no file that the config names, since a plan takes its data from a caller over HTTP.
+// LoadWithoutKeys is Load for a config whose key files may be only on a daemon's machine.
+func LoadWithoutKeys(path string) (*Config, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return loadAt(path, data)
+}
+
+// loadAt reads data as the content of the file at path. It must open no file that the config names,
+// since a plan takes its data from a caller over HTTP.
 func loadAt(path string, data []byte) (*Config, error) {
 	folder, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {

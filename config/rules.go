@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"strings"
 	"time"
@@ -39,7 +38,8 @@ var clusterVersion = regexp.MustCompile(`^v?(0|[1-9]\d{0,8})(\.(0|[1-9]\d{0,8}))
 // bareVersion is a term of a range that has no operator, such as 1.2.3 or 1.x.
 var bareVersion = regexp.MustCompile(`^v?\d`)
 
-// checkRuleValues refuses what is written and empty, as a template leaves it when a variable is not set. Once decoded, that would mean "all".
+// checkRuleValues refuses a key that is present but empty, as a template leaves it when a variable is not set.
+// Once decoded, it would mean "all".
 func checkRuleValues(value any) error {
 	written, _ := value.(map[string]any)
 	switch versions := written["versions"].(type) {
@@ -72,13 +72,12 @@ func (p *problems) curation(c Catalog) {
 
 func (p *problems) rule(key string, r Rule) {
 	p.require(r.Package != "", key+".package", `is required; "*" means every package`)
-	p.require(len(ParseNames(r.Package)) <= 1 && !strings.Contains(r.Package, ","), key+".package", "%q is a list; give one name or glob, and write a rule for each", r.Package)
+	p.require(len(ParseNames(r.Package)) <= 1 && !strings.Contains(r.Package, ","),
+		key+".package", "%q is a list; give one name or glob, and write a rule for each", r.Package)
 	p.require(!strings.ContainsAny(r.Package, ":@"), key+".package", "%q names a version; put that in versions or block", r.Package)
-	_, err := path.Match(r.Package, "")
-	p.require(err == nil, key+".package", "%q is not a valid glob", r.Package)
+	p.glob(key+".package", r.Package)
 	for _, channel := range r.Channels {
-		_, err := path.Match(channel, "")
-		p.require(err == nil, key+".channels", "%q is not a valid glob", channel)
+		p.glob(key+".channels", channel)
 	}
 	p.require(r.DefaultChannel == "" || len(r.Channels) == 0 || r.Channels.Match(r.DefaultChannel),
 		key+".defaultChannel", "%q is none of this rule's channels; add it there", r.DefaultChannel)

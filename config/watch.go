@@ -17,13 +17,9 @@ const watchPeriod = 500 * time.Millisecond
 type Watcher struct {
 	path   string
 	loaded [sha256.Size]byte
-	named  namedFiles
-}
-
-// namedFiles are the key files that the config named when it had that checksum.
-type namedFiles struct {
-	checksum [sha256.Size]byte
+	// keyFiles are those that the config named when it was last valid, and parsed is the checksum of the last content parsed.
 	keyFiles Paths
+	parsed   [sha256.Size]byte
 }
 
 // NewWatcher notes the file's content. Call it before Load, so that no edit falls between them.
@@ -46,8 +42,9 @@ func (w *Watcher) Run(ctx context.Context, signals <-chan os.Signal, reload func
 			seen = w.checksum()
 		case <-ticker.C:
 			previous := seen
+			seen = w.checksum()
 			// Half a file can be valid, so wait until two reads agree.
-			if seen = w.checksum(); seen == w.loaded || seen != previous {
+			if seen == w.loaded || seen != previous {
 				continue
 			}
 		}
@@ -68,14 +65,17 @@ func (w *Watcher) Preview(content io.Reader) (*Config, error) {
 func (w *Watcher) checksum() [sha256.Size]byte {
 	data, err := readFile(w.path)
 	sum := checksumOf(data, err)
-	if sum != w.named.checksum {
-		keyFiles, isValid := keyFilesIn(w.path, data)
-		if !isValid {
-			keyFiles = w.named.keyFiles // The earlier config stays in use, and a key can still be withdrawn from its files.
+	if sum != w.parsed {
+		w.parsed = sum
+		// While the file is invalid the earlier config stays in use, and a key can still be withdrawn from its files.
+		if cfg, err := loadAt(w.path, data); err == nil {
+			w.keyFiles = nil
+			for _, s := range cfg.Sources {
+				w.keyFiles = append(w.keyFiles, s.Verify.PublicKeys...)
+			}
 		}
-		w.named = namedFiles{sum, keyFiles}
 	}
-	for _, file := range w.named.keyFiles {
+	for _, file := range w.keyFiles {
 		ofKeys := checksumOf(signature.ReadKeyFile(file))
 		sum = sha256.Sum256(append(sum[:], ofKeys[:]...))
 	}

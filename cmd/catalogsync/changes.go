@@ -63,7 +63,9 @@ func printChanges(w io.Writer, report diff.Report, total, unknowns string) {
 		const shown = 20
 		fmt.Fprintln(w, "Findings:")
 		printFindings(w, report.Findings[:min(shown, len(report.Findings))])
-		printRest(w, "  ", len(report.Findings)-shown)
+		if rest := len(report.Findings) - shown; rest > 0 {
+			fmt.Fprintf(w, "  and %d more, which -o json lists\n", rest)
+		}
 		fmt.Fprintln(w)
 	}
 	var all []diff.Package
@@ -71,8 +73,9 @@ func printChanges(w io.Writer, report diff.Report, total, unknowns string) {
 		printCatalogChanges(w, c)
 		all = append(all, c.Packages...)
 	}
-	switch packages, bundles, edges := diff.Count(all); {
+	switch {
 	case len(report.Catalogs) > 0:
+		packages, bundles, edges := diff.Count(all)
 		fmt.Fprintf(w, "%s: packages %s; bundles %s; edges %s.\n", total, describeTally(packages), describeTally(bundles), describeTally(edges))
 	case report.Changed && len(report.Unknowns) == 0:
 		fmt.Fprintln(w, "No catalog's content changes.")
@@ -109,12 +112,6 @@ func printCatalogChanges(w io.Writer, c diff.Catalog) {
 func printLines(w io.Writer, indent string, lines []diff.Line) {
 	for _, line := range lines {
 		fmt.Fprintf(w, "%s%s %s\n", indent, line.Kind.Sign(), redact.Line(line.Text))
-	}
-}
-
-func printRest(w io.Writer, indent string, rest int) {
-	if rest > 0 {
-		fmt.Fprintf(w, "%sand %d more, which -o json lists\n", indent, rest)
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -33,14 +34,13 @@ func checkCommand() *cobra.Command {
 				report.Catalogs = append(report.Catalogs, catalog.Name)
 			}
 		}
-		if err := printReport(output, report, func(w io.Writer) {
+		err := printReport(output, report, func(w io.Writer) {
 			if report.Valid {
-				fmt.Fprintf(w, "The config is valid: %s, %s.\n", words.Count(len(report.Sources), "source"), words.Count(len(report.Catalogs), "derived catalog"))
+				fmt.Fprintf(w, "The config is valid: %s, %s.\n",
+					words.Count(len(report.Sources), "source"), words.Count(len(report.Catalogs), "derived catalog"))
 			}
-		}); err != nil {
-			return err
-		}
-		return invalid
+		})
+		return cmp.Or(err, invalid)
 	}
 	return command
 }

@@ -53,20 +53,6 @@ func (f *configFlag) load() (*config.Config, error) {
 	return cfg, nil
 }
 
-// loadForDaemon is load for a config that a daemon is to read, whose key files may be only on that daemon's machine.
-func (f *configFlag) loadForDaemon() (*config.Config, error) {
-	file, err := os.Open(f.path)
-	if err != nil {
-		return nil, app.Usage(err)
-	}
-	defer file.Close()
-	cfg, err := config.NewWatcher(f.path).Preview(file)
-	if err != nil {
-		return nil, app.Usage(err)
-	}
-	return cfg, nil
-}
-
 // backendFlags say whether a command asks a daemon or a store.
 type backendFlags struct {
 	server string
@@ -108,7 +94,7 @@ func addOutputFlag(command *cobra.Command) *choice {
 }
 
 // printReport writes a report as JSON, or through text.
-func printReport[T any](output *choice, report T, text func(w io.Writer)) error {
+func printReport(output *choice, report any, text func(w io.Writer)) error {
 	if output.value == "text" {
 		text(os.Stdout)
 		return nil

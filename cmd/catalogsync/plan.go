@@ -25,13 +25,13 @@ func planCommand() *cobra.Command {
 	server := command.Flags().String("server", "", "the `URL` of a running daemon (default: the store, or listen.http if a daemon holds it)")
 	tokenFile := command.Flags().String("token-file", "", "the `file` with the daemon's webhook token (default: webhookTokenFile)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		load := file.load
+		load := config.Load
 		if *server != "" {
-			load = file.loadForDaemon
+			load = config.LoadWithoutKeys
 		}
-		cfg, err := load()
+		cfg, err := load(file.path)
 		if err != nil {
-			return err
+			return app.Usage(err)
 		}
 		target := app.Target{Server: *server, TokenFile: cmp.Or(*tokenFile, localTokenFile(cfg)), ForPlan: true}
 		if *server == "" {

@@ -83,16 +83,16 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 			fmt.Fprintf(w, "\nPublishing %s failed: %s\n", p.Catalog, p.Error)
 		}
 	}
-	for _, s := range state.Sources {
-		if findings && len(s.Findings) > 0 {
-			fmt.Fprintf(w, "\n%s:\n", s.Name)
-			printFindings(w, s.Findings)
+	list := func(name string, found []catalog.Finding) {
+		if findings && len(found) > 0 {
+			fmt.Fprintf(w, "\n%s:\n", name)
+			printFindings(w, found)
 		}
 	}
+	for _, s := range state.Sources {
+		list(s.Name, s.Findings)
+	}
 	for _, c := range state.Catalogs {
-		if findings && len(c.Findings) > 0 {
-			fmt.Fprintf(w, "\n%s:\n", c.Name)
-			printFindings(w, c.Findings)
-		}
+		list(c.Name, c.Findings)
 	}
 }

@@ -116,7 +116,8 @@ func (c *Client) Plan(ctx context.Context, configFile string) (diff.Report, erro
 		return diff.Report{}, err
 	}
 	plan, err := decode[diff.Report](c.send(ctx, http.MethodPost, "/api/v1/plan", bytes.NewReader(content), slowReply))
-	switch refused, _ := errors.AsType[refusal](err); {
+	refused, _ := errors.AsType[refusal](err)
+	switch {
 	case refused.code == http.StatusUnauthorized:
 		err = fmt.Errorf("%w; give it with --token-file", err)
 	case err == nil && plan.Catalogs == nil:
@@ -151,9 +152,9 @@ func (c *Client) send(ctx context.Context, method, route string, body io.Reader,
 	message, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
 	refused := refusal{response.StatusCode, response.Status, redact.Line(string(message))}
 	// Another server's 404 is not the user's mistake in naming a catalog.
-	isUnknownCatalog := refused.code == http.StatusNotFound && strings.HasPrefix(refused.message, status.ErrUnknownCatalog.Error())
-	if isUnknownCatalog {
-		return nil, fmt.Errorf("%w%s", status.ErrUnknownCatalog, strings.TrimPrefix(refused.message, status.ErrUnknownCatalog.Error()))
+	detail, isAboutCatalog := strings.CutPrefix(refused.message, status.ErrUnknownCatalog.Error())
+	if refused.code == http.StatusNotFound && isAboutCatalog {
+		return nil, fmt.Errorf("%w%s", status.ErrUnknownCatalog, detail)
 	} else if refused.code == http.StatusBadRequest {
 		return nil, Usage(refused)
 	}

@@ -18,7 +18,7 @@ func (c *Core) Graphs() []status.Graphs {
 	for _, served := range c.Catalogs() {
 		graphs := status.Graphs{
 			Name: served.Name, Namespace: catalogNamespace(served, cfg), Unannounced: source.Unannounced(cfg.Sources, served.Name),
-			Packages: []*catalog.Package{},
+			Packages: []*catalog.Package{}, SkipRangesOnEntries: true,
 		}
 		for _, name := range served.Config.Sources {
 			// With the legacy API, a catalog can name a source that does not exist yet.

@@ -97,15 +97,15 @@ func Run(ctx context.Context, out io.Writer, log *slog.Logger) error {
 	}
 	defer os.RemoveAll(dir)
 	configFile, pushFile, indexFile := filepath.Join(dir, "config.yaml"), filepath.Join(dir, "push-mailer.json"), filepath.Join(dir, "index.yaml")
-	if err := os.WriteFile(indexFile, index, 0o600); err != nil {
-		return err
-	}
-	push := fmt.Appendf(nil, `{"release": "1.0.0", "media_type": "helm", "blob": %q}`, base64.StdEncoding.EncodeToString(sample.New("mailer", "1.0.0").Blob()))
-	if err := os.WriteFile(pushFile, push, 0o600); err != nil {
-		return err
-	}
-	if err := os.WriteFile(configFile, fmt.Appendf(nil, configText, orFree(ctx, "127.0.0.1:50051"), orFree(ctx, "127.0.0.1:8080"), endpoint), 0o600); err != nil {
-		return err
+	mailer := base64.StdEncoding.EncodeToString(sample.New("mailer", "1.0.0").Blob())
+	for name, content := range map[string][]byte{
+		indexFile:  index,
+		pushFile:   fmt.Appendf(nil, `{"release": "1.0.0", "media_type": "helm", "blob": %q}`, mailer),
+		configFile: fmt.Appendf(nil, configText, orFree(ctx, "127.0.0.1:50051"), orFree(ctx, "127.0.0.1:8080"), endpoint),
+	} {
+		if err := os.WriteFile(name, content, 0o600); err != nil {
+			return err
+		}
 	}
 	watcher := config.NewWatcher(configFile)
 	cfg, err := config.Load(configFile)

@@ -49,7 +49,7 @@ type Manifest[Spec any] struct {
 }
 
 // Encode returns JSON. It is only for our own structs and for values that came from JSON, which always encode.
-func Encode[T any](value T) []byte {
+func Encode(value any) []byte {
 	data, err := json.Marshal(value)
 	if err != nil {
 		panic(err)

@@ -21,43 +21,26 @@ type Graphs struct {
 	// Doubts are those of all its sources.
 	Doubts   Doubts             `json:"doubts,omitempty"`
 	Packages []*catalog.Package `json:"packages"`
-}
-
-// graphsFields is Graphs without its methods, which would otherwise call themselves.
-type graphsFields Graphs
-
-type graphsJSON struct {
-	graphsFields
 	// SkipRangesOnEntries is always true. It tells a reader that OLM is given an entry's skipRange, and not its bundle's.
 	SkipRangesOnEntries bool `json:"skipRangesOnEntries"`
-}
-
-// MarshalJSON says, beside the fields, that each entry has its own skipRange.
-func (g Graphs) MarshalJSON() ([]byte, error) {
-	return json.Marshal(graphsJSON{graphsFields(g), true})
 }
 
 // UnmarshalJSON checks and links each package, so that its channels can be asked for their graphs.
 // The reply has no manifests, so the bundles cannot be read, and the digests are not the daemon's.
 func (g *Graphs) UnmarshalJSON(data []byte) error {
-	var reply graphsJSON
-	if err := json.Unmarshal(data, &reply); err != nil {
+	type withoutMethods Graphs
+	if err := json.Unmarshal(data, (*withoutMethods)(g)); err != nil {
 		return err
 	}
-	for i, draft := range reply.Packages {
-		var err error
-		if reply.Packages[i], err = rebuild(draft); err != nil {
+	for i, draft := range g.Packages {
+		err := errors.New("a package is null")
+		if draft != nil {
+			g.Packages[i], err = catalog.NewPackage(*draft)
+		}
+		if err != nil {
 			// The names come from the server, and this text goes to a terminal.
-			return errors.New(redact.Line(fmt.Sprintf("catalog %s: %v", reply.Name, err)))
+			return redact.Error(fmt.Errorf("catalog %s: %w", g.Name, err))
 		}
 	}
-	*g = Graphs(reply.graphsFields)
 	return nil
-}
-
-func rebuild(draft *catalog.Package) (*catalog.Package, error) {
-	if draft == nil {
-		return nil, errors.New("a package is null")
-	}
-	return catalog.NewPackage(*draft)
 }

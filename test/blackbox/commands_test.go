@@ -113,6 +113,7 @@ func TestExportFindsTheDaemonThroughTheConfig(t *testing.T) {
 	daemon := h.StartDaemon(t, "listen: {http: '"+address+"'}\n"+configFor(registryWithAB(t)), "CATALOGSYNC_LISTEN_HTTP=")
 	daemon.Settle(ns)
 	h.Contains(t, h.Run(t, 0, "export", "--config", daemon.Config, "--catalog", ns, "--dir", t.TempDir()).Stdout, "2 packages")
+	h.Contains(t, h.Run(t, 2, "export", "--config", daemon.Config, "--catalog", "nope", "--dir", t.TempDir()).Stderr, `no such catalog: "nope"; there are: `+ns)
 }
 
 func TestStatus(t *testing.T) {

@@ -6,14 +6,15 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
 
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )
@@ -97,7 +98,7 @@ func TestCorpus(t *testing.T) {
 
 	t.Run("a fresh sync under Quay's rate limit gives the same", func(t *testing.T) {
 		var refused atomic.Int64
-		limited := cnrserver.RateLimit(registry.Handler())
+		limited := rateLimit(registry.Handler())
 		registry.SetFault(func(w http.ResponseWriter, request *http.Request, _ http.Handler) {
 			limited.ServeHTTP(refusalCounter{w, &refused}, request)
 		})
@@ -156,4 +157,17 @@ func wantNoTrace(t *testing.T, daemon *h.Daemon, before []*api.Bundle) {
 			}
 		}
 	}
+}
+
+// rateLimit refuses what Quay's nginx would: past 30 requests a second for one Authorization value, with a burst of 5.
+func rateLimit(next http.Handler) http.Handler {
+	var limiters sync.Map
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		limiter, _ := limiters.LoadOrStore(request.Header.Get("Authorization"), rate.NewLimiter(30, 5))
+		if !limiter.(*rate.Limiter).Allow() {
+			http.Error(w, "<html><body>429 Too Many Requests</body></html>", http.StatusTooManyRequests)
+			return
+		}
+		next.ServeHTTP(w, request)
+	})
 }

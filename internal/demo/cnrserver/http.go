@@ -6,9 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
-
-	"golang.org/x/time/rate"
 
 	"catalogsync/appregistry"
 )
@@ -30,37 +27,18 @@ func (r *Registry) Handler() http.Handler {
 	return mux
 }
 
-// RateLimit refuses what Quay's nginx would: past 30 requests a second for one Authorization value, with a burst of 5.
-func RateLimit(next http.Handler) http.Handler {
-	var limiters sync.Map
-	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		limiter, _ := limiters.LoadOrStore(request.Header.Get("Authorization"), rate.NewLimiter(30, 5))
-		if !limiter.(*rate.Limiter).Allow() {
-			http.Error(w, "<html><body>429 Too Many Requests</body></html>", http.StatusTooManyRequests)
-			return
-		}
-		next.ServeHTTP(w, request)
-	})
-}
-
-func reply[T any](w http.ResponseWriter, code int, body T) {
+func reply(w http.ResponseWriter, code int, body any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_ = json.NewEncoder(w).Encode(body)
 }
 
 func (r *Registry) refuse(w http.ResponseWriter, status int, code, message string) {
-	type problem struct {
-		Code    string `json:"code"`
-		Message string `json:"message"`
-	}
-	type wrapped struct {
-		Error problem `json:"error"`
-	}
+	problem := map[string]string{"code": code, "message": message}
 	if r.Standalone {
-		reply(w, status, problem{code, message})
+		reply(w, status, problem)
 	} else {
-		reply(w, status, wrapped{problem{code, message}})
+		reply(w, status, map[string]any{"error": problem})
 	}
 }
 
@@ -68,7 +46,7 @@ func fullName(request *http.Request) string {
 	return request.PathValue("namespace") + "/" + request.PathValue("repository")
 }
 
-// user takes bad credentials for none.
+// user returns "" for a request with no credentials, or with wrong ones.
 func (r *Registry) user(request *http.Request) string {
 	if user, password, ok := request.BasicAuth(); ok && password != "" && r.passwords[user] == password {
 		return user
@@ -104,7 +82,8 @@ func (r *Registry) list(w http.ResponseWriter, request *http.Request) {
 		items = append(items, listed)
 	}
 	r.mu.Unlock()
-	if slices.SortFunc(items, func(a, b item) int { return a.id - b.id }); user != "" && !r.Standalone {
+	slices.SortFunc(items, func(a, b item) int { return a.id - b.id })
+	if user != "" && !r.Standalone {
 		items = items[:min(len(items), appregistry.ListCap)]
 	}
 	reply(w, http.StatusOK, items)
@@ -151,14 +130,11 @@ func (r *Registry) showRelease(w http.ResponseWriter, request *http.Request) {
 }
 
 func (r *Registry) showBlob(w http.ResponseWriter, request *http.Request) {
-	if _, found := r.find(w, request, func(_ string, _ bool, candidate release) bool { return candidate.digest == request.PathValue("digest") }); found != nil {
+	_, found := r.find(w, request, func(_ string, _ bool, candidate release) bool { return candidate.digest == request.PathValue("digest") })
+	if found != nil {
 		w.Header().Set("Content-Type", "application/x-gzip")
 		_, _ = w.Write(found.blob)
 	}
-}
-
-type done struct {
-	Status string `json:"status"`
 }
 
 func (r *Registry) receive(w http.ResponseWriter, request *http.Request) {
@@ -167,13 +143,14 @@ func (r *Registry) receive(w http.ResponseWriter, request *http.Request) {
 		Release   string `json:"release"`
 		MediaType string `json:"media_type"`
 	}
-	switch err := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxPush)).Decode(&push); {
+	err := json.NewDecoder(http.MaxBytesReader(w, request.Body, maxPush)).Decode(&push)
+	switch {
 	case err != nil || push.Blob == nil || push.Release == "" || push.MediaType == "":
 		r.refuse(w, http.StatusBadRequest, "invalid-usage", "send JSON with blob (base64), release and media_type")
 	case !r.push(fullName(request), push.Release, push.MediaType, push.Blob, request.URL.Query().Get("force") == "true"):
 		r.refuse(w, http.StatusConflict, "package-exists", "the release exists; add ?force=true")
 	default:
-		reply(w, http.StatusOK, done{"ok"})
+		reply(w, http.StatusOK, map[string]string{"status": "ok"})
 	}
 }
 
@@ -182,7 +159,7 @@ func (r *Registry) remove(w http.ResponseWriter, request *http.Request) {
 		r.refuse(w, http.StatusNotFound, "package-not-found", "no such release")
 		return
 	}
-	reply(w, http.StatusOK, done{"delete"})
+	reply(w, http.StatusOK, map[string]string{"status": "delete"})
 }
 
 // Token returns the Authorization value for a user.
@@ -191,9 +168,6 @@ func Token(user, password string) string {
 }
 
 func (r *Registry) login(w http.ResponseWriter, request *http.Request) {
-	type session struct {
-		Token string `json:"token"`
-	}
 	var body struct {
 		User struct{ Username, Password string }
 	}
@@ -205,5 +179,5 @@ func (r *Registry) login(w http.ResponseWriter, request *http.Request) {
 		r.refuse(w, http.StatusUnauthorized, "unauthorized-access", "Invalid Username or Password")
 		return
 	}
-	reply(w, http.StatusOK, session{Token(body.User.Username, password)})
+	reply(w, http.StatusOK, map[string]string{"token": Token(body.User.Username, password)})
 }

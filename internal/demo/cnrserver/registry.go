@@ -71,7 +71,7 @@ func (r *Registry) push(name, version, mediaType string, blob []byte, force bool
 	return true
 }
 
-// touch keeps to Quay's whole seconds, and yet shows each change.
+// touch moves the time of the last update on by at least a second, since Quay reports only whole seconds.
 func (repo *repository) touch() {
 	now := time.Now().UTC().Truncate(time.Second)
 	if !now.After(repo.updated) {
@@ -90,7 +90,8 @@ func (r *Registry) Delete(name string, versions ...string) bool {
 	}
 	before := len(repo.releases)
 	maps.DeleteFunc(repo.releases, func(version string, _ release) bool { return len(versions) == 0 || slices.Contains(versions, version) })
-	if repo.touch(); len(repo.releases) == 0 {
+	repo.touch()
+	if len(repo.releases) == 0 {
 		delete(r.repositories, name)
 	}
 	return len(repo.releases) < before

@@ -114,7 +114,8 @@ type view struct {
 func (o Operator) manifests(folder string, version Version) []archive.File {
 	o.DisplayName = cmp.Or(o.DisplayName, o.Name)
 	o.Summary = cmp.Or(o.Summary, "A sample operator.")
-	icon := cmp.Or(o.IconSVG, fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 48 48"><rect width="48" height="48" rx="10" fill="hsl(%d,55%%,45%%)"/>`+
+	icon := cmp.Or(o.IconSVG, fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 48 48">`+
+		`<rect width="48" height="48" rx="10" fill="hsl(%d,55%%,45%%)"/>`+
 		`<text x="24" y="33" font-family="sans-serif" font-size="26" text-anchor="middle" fill="#fff">%s</text></svg>`,
 		crc32.ChecksumIEEE([]byte(o.Name))%360, template.HTMLEscapeString(strings.ToUpper(o.Name[:1]))))
 	v := view{

@@ -56,7 +56,8 @@ func (a *Announcer) announce(ctx context.Context, c *Catalog, all Catalogs) erro
 	}
 	fromMarketplace := func(o *kube.Object) bool { return c.Owner != nil && a.legacy.MadeByMarketplace(o, c.Name) }
 	mayAdopt := func(o *kube.Object) bool { return fromMarketplace(o) && c.canReplaceMarketplace() }
-	switch taken := existing != nil && !a.owns(existing) && !mayAdopt(existing); {
+	taken := existing != nil && !a.owns(existing) && !mayAdopt(existing)
+	switch {
 	case taken && fromMarketplace(existing):
 		return nil // Marketplace's pod goes on serving until we have the content to replace it.
 	case taken:
@@ -127,7 +128,8 @@ func (a *Announcer) ensure(ctx context.Context, want desired, cached *kube.Objec
 			_, err = a.client.Merge(ctx, want.ref, patch)
 		}
 	}
-	if err = errors.Join(err, a.client.Apply(ctx, want.ref, want.body)); err == nil {
+	err = errors.Join(err, a.client.Apply(ctx, want.ref, want.body))
+	if err == nil {
 		a.log.Info("applied", "object", want.ref.String(), "adopted", live != nil && !a.owns(live))
 	}
 	return err

@@ -6,34 +6,12 @@ import (
 	"fmt"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"catalogsync/internal/kube"
 	"catalogsync/internal/redact"
 )
-
-type eventManifest struct {
-	metav1.TypeMeta
-	Metadata       metav1.ObjectMeta `json:"metadata"`
-	InvolvedObject involvedObject    `json:"involvedObject"`
-	Type           string            `json:"type"`
-	Reason         string            `json:"reason"`
-	Message        string            `json:"message"`
-	Source         struct {
-		Component string `json:"component"`
-	} `json:"source"`
-	FirstTimestamp metav1.Time `json:"firstTimestamp"`
-	LastTimestamp  metav1.Time `json:"lastTimestamp"`
-	Count          int         `json:"count"`
-}
-
-type involvedObject struct {
-	metav1.TypeMeta
-	Namespace string    `json:"namespace"`
-	Name      string    `json:"name"`
-	UID       types.UID `json:"uid,omitempty"`
-}
 
 // Send sends Events that were taken from the queue, and puts back those that fail. It drops those whose catalog is gone.
 func (q *EventQueue) Send(ctx context.Context, client *kube.Client, events []Event, catalogs Catalogs) error {
@@ -60,13 +38,14 @@ func (e Event) send(ctx context.Context, client *kube.Client, c *Catalog) error 
 	if err != nil {
 		return err
 	}
-	m := eventManifest{
-		TypeMeta: kube.Event.TypeMeta(), Metadata: metav1.ObjectMeta{GenerateName: strings.ReplaceAll(c.Name, ".", "-") + "-"},
-		InvolvedObject: involvedObject{TypeMeta: subject.Kind.TypeMeta(), Namespace: subject.Namespace, Name: subject.Name},
+	m := corev1.Event{
+		TypeMeta:       kube.Event.TypeMeta(),
+		ObjectMeta:     metav1.ObjectMeta{GenerateName: strings.ReplaceAll(c.Name, ".", "-") + "-"},
+		InvolvedObject: corev1.ObjectReference{APIVersion: subject.Kind.APIVersion, Kind: subject.Kind.Name, Namespace: subject.Namespace, Name: subject.Name},
+		Source:         corev1.EventSource{Component: appName},
 		Type:           e.kind.eventType, Reason: e.kind.reason, Message: redact.Line(e.kind.prefix + ": " + strings.Join(e.items, "; ")),
 		FirstTimestamp: metav1.Now(), LastTimestamp: metav1.Now(), Count: 1,
 	}
-	m.Source.Component = appName
 	if live != nil {
 		m.InvolvedObject.UID = live.GetUID()
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"catalogsync/internal/kube"
@@ -72,16 +73,8 @@ func newDesired[Spec any](r kube.Ref, labels, annotations map[string]string, spe
 }
 
 func (d desired) matches(live *kube.Object) bool {
+	containsAll := func(have, want k8slabels.Set) bool { return want.AsSelectorPreValidated().Matches(have) }
 	return live != nil && containsAll(live.GetLabels(), d.metadata.Labels) && containsAll(live.GetAnnotations(), d.metadata.Annotations) && d.specMatches(live)
-}
-
-func containsAll(have, want map[string]string) bool {
-	for key, value := range want {
-		if got, found := have[key]; !found || got != value {
-			return false
-		}
-	}
-	return true
 }
 
 func (a *Announcer) labels(catalog string) map[string]string {

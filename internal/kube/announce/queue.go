@@ -65,8 +65,10 @@ func (q *EventQueue) AddRejections(result sync.Result) {
 	seen := map[string]bool{}
 	for _, found := range result.NewFindings {
 		// A failed download says nothing about the release, and is tried again.
-		if release := found.Repository + ":" + found.Release; found.Severity == catalog.Error && found.Code != finding.FetchFailed && !seen[release] {
-			seen[release], rejected = true, append(rejected, fmt.Sprintf("%.200s", found.Message))
+		release := found.Repository + ":" + found.Release
+		if found.Severity == catalog.Error && found.Code != finding.FetchFailed && !seen[release] {
+			seen[release] = true
+			rejected = append(rejected, fmt.Sprintf("%.200s", found.Message))
 		}
 	}
 	if len(rejected) > 0 {
@@ -93,7 +95,8 @@ func (q *EventQueue) add(e Event) {
 func (q *EventQueue) merge(e Event) {
 	i := slices.IndexFunc(q.events, func(queued Event) bool { return queued.catalog == e.catalog && queued.kind == e.kind })
 	if i < 0 {
-		i, q.events = len(q.events), append(q.events, Event{catalog: e.catalog, kind: e.kind})
+		i = len(q.events)
+		q.events = append(q.events, Event{catalog: e.catalog, kind: e.kind})
 	}
 	queued := &q.events[i]
 	named := min(len(e.items), namedPerEvent-len(queued.items))

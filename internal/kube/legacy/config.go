@@ -41,7 +41,8 @@ func (specs Specs) served(cfg *config.Config) Specs {
 	var served Specs
 	for _, s := range specs {
 		if !taken[s.Name] && !specs.isGenerated(s) {
-			taken[s.Name], served = true, append(served, s)
+			taken[s.Name] = true
+			served = append(served, s)
 		}
 	}
 	return served

@@ -55,18 +55,20 @@ func parse(k kube.Kind, o *kube.Object) (Spec, error) {
 	}
 	if k == kube.OperatorSource {
 		spec, err := kube.Decode[operatorSourceSpec](o, "spec")
-		if parsed.OperatorSource = &spec; err != nil {
+		if err != nil {
 			return parsed, wrongType(err)
 		}
+		parsed.OperatorSource = &spec
 		if name := spec.AuthorizationToken.SecretName; name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
 			return parsed, errors.New("authorizationToken.secretName: must be the name of a Secret")
 		}
 		return parsed, parsed.source(0).Check()
 	}
 	spec, err := kube.Decode[catalogSourceConfigSpec](o, "spec")
-	if parsed.CatalogSourceConfig = &spec; err != nil {
+	if err != nil {
 		return parsed, wrongType(err)
 	}
+	parsed.CatalogSourceConfig = &spec
 	if len(validation.IsDNS1123Label(spec.TargetNamespace)) > 0 {
 		return parsed, fmt.Errorf("targetNamespace: %q is not the name of a namespace", spec.TargetNamespace)
 	}

@@ -46,8 +46,8 @@ func (c *Controller) WriteStatus(ctx context.Context, catalogs announce.Catalogs
 		for _, o := range cache.All() {
 			var patch objectPatch
 			patch.Metadata.ResourceVersion = o.GetResourceVersion()
-			finalizers := o.GetFinalizers()
-			if kept := slices.DeleteFunc(slices.Clone(finalizers), func(f string) bool { return slices.Contains(marketplaceFinalizers, f) }); len(kept) < len(finalizers) {
+			kept := slices.DeleteFunc(o.GetFinalizers(), func(f string) bool { return slices.Contains(marketplaceFinalizers, f) })
+			if len(kept) < len(o.GetFinalizers()) {
 				patch.Metadata.Finalizers = kept
 			}
 			// Finalizers are removed in a patch of their own, so that a refused status cannot keep them on. The next round writes the status.
@@ -57,8 +57,9 @@ func (c *Controller) WriteStatus(ctx context.Context, catalogs announce.Catalogs
 			if patch.Metadata.Finalizers == nil && patch.Status == nil {
 				continue
 			}
+			_, err := c.client.Merge(ctx, c.client.Local(cache.Kind(), o.GetName()), kube.Encode(patch))
 			// If the object has changed or gone, its watch starts another round.
-			if _, err := c.client.Merge(ctx, c.client.Local(cache.Kind(), o.GetName()), kube.Encode(patch)); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+			if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 				failures = append(failures, err)
 			}
 		}
@@ -74,7 +75,8 @@ func (c *Controller) nextStatus(catalogs announce.Catalogs, k kube.Kind, o *kube
 	if i := slices.IndexFunc(catalogs, func(catalog *announce.Catalog) bool { return catalog.Owner != nil && catalog.Owner.UID == o.GetUID() }); i >= 0 {
 		served = catalogs[i]
 	}
-	switch spec, err := parse(k, o); {
+	spec, err := parse(k, o)
+	switch {
 	case err != nil && served != nil:
 		next.CurrentPhase.Phase = phase{failed, err.Error() + "; the last good spec stays in use"}
 	case err != nil:
@@ -110,7 +112,8 @@ func (c *Controller) nextStatus(catalogs announce.Catalogs, k kube.Kind, o *kube
 			next.Releases[repository] = nil
 		}
 	}
-	if current.LastUpdateTime = metav1.Now(); current.Phase.Name != old.CurrentPhase.Phase.Name {
+	current.LastUpdateTime = metav1.Now()
+	if current.Phase.Name != old.CurrentPhase.Phase.Name {
 		current.LastTransitionTime = current.LastUpdateTime
 	}
 	return &next

@@ -28,7 +28,6 @@ const (
 // Daemon is what the loop reads and drives.
 type Daemon interface {
 	replica.Daemon
-	replica.AgesDaemon
 	// Config returns the config file's content, without the legacy objects.
 	Config() *config.Config
 	Catalogs() []*build.Catalog
@@ -82,7 +81,8 @@ func New(daemon Daemon, client *kube.Client, specs legacy.Specs, newStore bool, 
 
 // Wake asks for a round.
 func (l *Loop) Wake() {
-	if loop.Wake(l.wake); l.ages != nil {
+	loop.Wake(l.wake)
+	if l.ages != nil {
 		l.ages.Wake()
 	}
 }

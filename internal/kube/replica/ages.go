@@ -30,19 +30,15 @@ const (
 // A new replica waits this long for an answer, and then goes by the ages that are shared.
 const answerTimeout = 2 * time.Minute
 
-// AgesDaemon is the replica whose ages are shared.
-type AgesDaemon interface {
-	Poller
-	Ages() *ledger.Ledger
-	EngineStatus() status.Status
-}
+var errTooManyAges = fmt.Errorf("%d or more bundles are younger than minAge, which is more than replicas can tell a new one; "+
+	"it stays unready while another is ready", age.TableSize)
 
 // Ages keeps this replica's ages of bundles equal to those of the others.
 type Ages struct {
 	client   *kube.Client
 	lease    kube.Ref
 	identity string
-	daemon   AgesDaemon
+	daemon   Daemon
 	ledger   *ledger.Ledger
 	wake     chan struct{}
 
@@ -69,9 +65,10 @@ type mergeResult struct {
 }
 
 // NewAges must be called before the first poll.
-func NewAges(client *kube.Client, identity string, daemon AgesDaemon) *Ages {
+func NewAges(client *kube.Client, identity string, daemon Daemon) *Ages {
 	daemon.Ages().JoinReplicas()
-	return &Ages{client: client, lease: client.Local(kube.Lease, peersLease), identity: identity, daemon: daemon, ledger: daemon.Ages(), wake: make(chan struct{}, 1)}
+	lease := client.Local(kube.Lease, peersLease)
+	return &Ages{client: client, lease: lease, identity: identity, daemon: daemon, ledger: daemon.Ages(), wake: make(chan struct{}, 1)}
 }
 
 // Wake follows a change to the catalogs, or the end of a poll.
@@ -118,7 +115,8 @@ func (a *Ages) exchange(ctx context.Context, cache *kube.Cache) error {
 	var problem error
 	if len(sources) > 0 {
 		a.merge(kube.Annotation(lease, agesAnnotation))
-		if problem = a.merged.err; a.merged.write != a.merged.read {
+		problem = a.merged.err
+		if a.merged.write != a.merged.read {
 			patch[agesAnnotation] = a.merged.write
 		}
 	}
@@ -127,7 +125,7 @@ func (a *Ages) exchange(ctx context.Context, cache *kube.Cache) error {
 	case len(sources) == 0 || !a.renewal.heldByAnother(a.identity):
 		a.ledger.HeardPeers()
 	case a.merged.table.Full(a.ledger.Horizon()):
-		problem = errors.Join(problem, fmt.Errorf("%d or more bundles are younger than minAge, which is more than replicas can tell a new one; it stays unready while another is ready", age.TableSize))
+		problem = errors.Join(problem, errTooManyAges)
 	case a.askedAt.IsZero():
 		if a.idle(sources) {
 			patch[askedAnnotation] = a.identity

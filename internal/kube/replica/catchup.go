@@ -10,7 +10,7 @@ import (
 // CatchUp compares this replica's catalogs with those that the leader has announced. It is for use by one goroutine.
 type CatchUp struct {
 	announcer *announce.Announcer
-	poller    Poller
+	daemon    Daemon
 	// newStore is set if this replica started with nothing.
 	newStore bool
 	// lastDigests holds each catalog's announced digest as of the previous round, so that one announcement causes one poll.
@@ -18,8 +18,8 @@ type CatchUp struct {
 }
 
 // NewCatchUp returns a CatchUp that has seen no announcement.
-func NewCatchUp(announcer *announce.Announcer, poller Poller, newStore bool) *CatchUp {
-	return &CatchUp{announcer: announcer, poller: poller, newStore: newStore}
+func NewCatchUp(announcer *announce.Announcer, daemon Daemon, newStore bool) *CatchUp {
+	return &CatchUp{announcer: announcer, daemon: daemon, newStore: newStore}
 }
 
 // PollIfBehind polls a catalog's sources when the leader announces content that this replica lacks. On the leader it only notes the digests.
@@ -35,7 +35,7 @@ func (u *CatchUp) PollIfBehind(catalogs announce.Catalogs, leading bool) {
 		// A replica that has just started needs none, because its first poll reads everything.
 		request := sync.Request{Recheck: previous != "" || !c.InFirstPoll()}
 		for _, source := range c.Config.Sources {
-			u.poller.Poll(source, request)
+			u.daemon.Poll(source, request)
 		}
 	}
 	u.lastDigests = digests
@@ -45,11 +45,11 @@ func (u *CatchUp) PollIfBehind(catalogs announce.Catalogs, leading bool) {
 // Ask it only while another replica is ready, because a catalog that does not answer at all blocks every install.
 func (u *CatchUp) WhyUnready(catalogs announce.Catalogs) error {
 	for _, c := range catalogs {
-		// Whatever the leader lacks too, it announces so, and the two digests match.
+		// If the leader lacks the same content, the two digests match.
 		if announced := u.announcer.AnnouncedDigest(c); announced == "" || announced == c.Digest() {
 			continue
 		}
-		// A replica that kept its store serves what it did before. Its digest may differ for an upgrade's sake, and waiting would stall the rollout.
+		// A replica that kept its store serves what it did before. An upgrade may have changed its digest, so waiting would stall the rollout.
 		switch {
 		case c.Empty():
 			return fmt.Errorf("catalog %s is published, and this replica has none of it yet; another replica is ready", c.Name)

@@ -48,7 +48,7 @@ type Election struct {
 // NewElection returns an Election that calls changed after each gain and loss of the Lease.
 func NewElection(client LeaseClient, identity string, changed func(leading bool), log *slog.Logger) *Election {
 	e := &Election{changed: changed, log: log}
-	e.lock = &leaseLock{client: client, lease: client.Local(kube.Lease, leaderLease), identity: identity, observer: e}
+	e.lock = &leaseLock{client: client, lease: client.Local(kube.Lease, leaderLease), identity: identity, election: e}
 	return e
 }
 

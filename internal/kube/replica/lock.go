@@ -29,20 +29,14 @@ type LeaseClient interface {
 	Merge(ctx context.Context, r kube.Ref, body []byte) (*kube.Object, error)
 }
 
-// lockObserver hears how each request went, which client-go only logs.
-type lockObserver interface {
-	renewed(requestSent time.Time)
-	sawAnotherLeader()
-	failed(err error)
-}
-
 // leaseLock is how client-go's election reads and writes the Lease. Unlike client-go's own LeaseLock,
-// it reports to an observer, and it does not take a deleted Lease for a free one. It is for use by one goroutine at a time.
+// it reports to the Election, and it does not take a deleted Lease for a free one. It is for use by one goroutine at a time.
 type leaseLock struct {
 	client   LeaseClient
 	lease    kube.Ref
 	identity string
-	observer lockObserver
+	// election is told how each request went, which client-go only logs.
+	election *Election
 
 	renewal lastRenewal
 	// resourceVersion goes into each update, so that only one of two competing updates succeeds.
@@ -69,8 +63,9 @@ func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord
 		return nil, nil, l.report(err)
 	}
 	l.resourceVersion = lease.GetResourceVersion()
-	if l.renewal.observe(spec); l.renewal.heldByAnother(l.identity) {
-		l.observer.sawAnotherLeader()
+	l.renewal.observe(spec)
+	if l.renewal.heldByAnother(l.identity) {
+		l.election.sawAnotherLeader()
 	}
 	return &resourcelock.LeaderElectionRecord{
 		HolderIdentity: spec.HolderIdentity, LeaseDurationSeconds: spec.LeaseDurationSeconds, LeaderTransitions: spec.LeaseTransitions,
@@ -81,7 +76,7 @@ func (l *leaseLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord
 // Create waits for a deleted Lease to expire, because its holder does not know of the deletion yet, and will create it again.
 func (l *leaseLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	if l.renewal.heldByAnother(l.identity) {
-		l.observer.sawAnotherLeader()
+		l.election.sawAnotherLeader()
 		return errStillHeld
 	}
 	return l.write(ctx, l.client.Create, "", record)
@@ -107,7 +102,7 @@ func (l *leaseLock) write(ctx context.Context, send writeFunc, resourceVersion s
 	}
 	l.resourceVersion = lease.GetResourceVersion()
 	l.renewal.observe(spec)
-	l.observer.renewed(sent)
+	l.election.renewed(sent)
 	return nil
 }
 
@@ -127,10 +122,10 @@ func (l *leaseLock) manifest(resourceVersion string, spec leaseSpec) []byte {
 	return kube.Encode(kube.Manifest[leaseSpec]{TypeMeta: kube.Lease.TypeMeta(), Metadata: metadata, Spec: spec})
 }
 
-// report tells the observer of an error, and returns it. Losing a race with another replica is no failure, and neither is the end of a campaign.
+// report tells the election of an error, and returns it. Losing a race with another replica is no failure, and neither is the end of a campaign.
 func (l *leaseLock) report(err error) error {
 	if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !errors.Is(err, context.Canceled) {
-		l.observer.failed(err)
+		l.election.failed(err)
 	}
 	return err
 }

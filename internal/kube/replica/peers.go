@@ -23,12 +23,6 @@ const (
 	peersCheckPeriod = time.Second
 )
 
-// Daemon is the replica that Peers speaks for.
-type Daemon interface {
-	Poller
-	Ready() error
-}
-
 // PeersState is what this replica knows of the others.
 type PeersState struct {
 	// Loading is set until the first read of the Lease has succeeded or failed.

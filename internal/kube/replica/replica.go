@@ -7,12 +7,18 @@ import (
 	"os"
 	"strings"
 
+	"catalogsync/internal/age/ledger"
+	"catalogsync/internal/status"
 	"catalogsync/sync"
 )
 
-// Poller triggers a poll on this replica alone.
-type Poller interface {
+// Daemon is this replica.
+type Daemon interface {
+	// Poll triggers a poll on this replica alone.
 	Poll(source string, request sync.Request)
+	Ready() error
+	Ages() *ledger.Ledger
+	EngineStatus() status.Status
 }
 
 // NewIdentity returns this process's name in Leases. Its random part tells a restarted pod from the one before it.

@@ -34,14 +34,14 @@ func (t trigger) annotation() (key, value string) {
 
 // parseTrigger returns false for an annotation that is not a trigger.
 func parseTrigger(key, value string) (t trigger, ok bool) {
-	if t.source, ok = strings.CutPrefix(key, triggerPrefix); !ok {
-		t.source, ok = strings.CutPrefix(key, allowRemovalsPrefix)
-		t.allowRemovals = ok
+	t.source, t.allowRemovals = strings.CutPrefix(key, allowRemovalsPrefix)
+	if !t.allowRemovals {
+		t.source, ok = strings.CutPrefix(key, triggerPrefix)
 	}
 	sent, sender, _ := strings.Cut(value, " ")
 	t.sent, _ = time.Parse(time.RFC3339Nano, sent) // An unreadable time counts as long ago.
 	t.sender = sender
-	return t, ok
+	return t, ok || t.allowRemovals
 }
 
 func (t trigger) request() sync.Request {

@@ -18,7 +18,8 @@ func (r *Report) examineCatalogSources(o *Objects) {
 		isNamed := func(c catalogSource) bool { return c.namespace == s.spec.SourceNamespace && c.name == s.spec.Source }
 		if o.listed[listing{v1alpha1.CatalogSourceKind, s.spec.SourceNamespace}] && !slices.ContainsFunc(o.catalogSources, isNamed) {
 			r.add(Risk{
-				Code: "catalog-missing", Object: s.String(), Problem: fmt.Sprintf("There is no CatalogSource %s/%s.", s.spec.SourceNamespace, s.spec.Source),
+				Code: "catalog-missing", Object: s.String(),
+				Problem:     fmt.Sprintf("There is no CatalogSource %s/%s.", s.spec.SourceNamespace, s.spec.Source),
 				Consequence: blocksNamespace, Fix: "Correct spec.source and spec.sourceNamespace. A catalog of ours gets its CatalogSource once it has content.",
 			})
 		}
@@ -33,7 +34,7 @@ func (r *Report) examineCatalogSources(o *Objects) {
 		}
 		switch connection := c.Status.Connection; {
 		case c.Status.Reason != "" && connection.State == "":
-			risk.Problem = fmt.Sprintf("OLM reports: %s.", condition{Reason: c.Status.Reason, Message: c.Status.Message}.cause())
+			risk.Problem = fmt.Sprintf("OLM reports: %s.", cause(c.Status.Reason, c.Status.Message))
 		case connection.State == "" && c.file == "":
 			r.skip("the connection to %s, on which OLM has not reported yet", c)
 		case !slices.Contains([]string{"", "READY", "IDLE"}, connection.State):

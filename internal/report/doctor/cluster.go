@@ -48,8 +48,14 @@ func ReadCluster(ctx context.Context, client dynamic.Interface, namespace string
 		return client.Resource(v1alpha1.SchemeGroupVersion.WithResource(name)).Namespace(namespace)
 	}
 	objects := newObjects()
+	// read reports whether a list could be read. If not, it notes what is skipped.
+	read := func(from dynamic.ResourceInterface, labels, skipped string) bool {
+		err := objects.addAll(ctx, from, labels)
+		objects.skipIf(err, skipped)
+		return err == nil
+	}
 	// CSVs are read first, so that the Subscriptions are never too old to name one. OLM copies each into every namespace that its operator watches.
-	objects.skipIf(objects.addAll(ctx, resource("clusterserviceversions", namespace), "!"+v1alpha1.CopiedLabelKey), "CSVs that no Subscription owns")
+	read(resource("clusterserviceversions", namespace), "!"+v1alpha1.CopiedLabelKey, "CSVs that no Subscription owns")
 	if err := objects.addAll(ctx, resource("subscriptions", namespace), ""); apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("list Subscriptions: %w; is OLM installed?", err)
 	} else if err != nil {
@@ -63,36 +69,39 @@ func ReadCluster(ctx context.Context, client dynamic.Interface, namespace string
 		}
 		objects.skipIf(err, "whether namespace "+namespace+" exists")
 	}
-	objects.skipIf(objects.addAll(ctx, resource("installplans", namespace), ""), "the check of InstallPlans")
-	hasCSVs := !objects.skipIf(objects.addNamedCSVs(ctx, client), "installed CSVs, which may have failed or be gone; their versions are taken from the catalog or their names")
+	read(resource("installplans", namespace), "", "the check of InstallPlans")
+	err := objects.addNamedCSVs(ctx, client)
+	hasCSVs := err == nil
+	objects.skipIf(err, "installed CSVs, which may have failed or be gone; their versions are taken from the catalog or their names")
 	groups := client.Resource(schema.GroupVersionResource{Group: v1alpha1.GroupName, Version: "v1", Resource: "operatorgroups"}).Namespace(namespace)
-	hasGroups := !objects.skipIf(objects.addAll(ctx, groups, ""), "the check of OperatorGroups")
+	hasGroups := read(groups, "", "the check of OperatorGroups")
 
 	seen, named := map[string]bool{}, map[string]bool{}
 	for _, s := range objects.subscriptions {
-		objects.listed[listing{v1alpha1.ClusterServiceVersionKind, s.namespace}], objects.listed[listing{operatorGroupKind, s.namespace}] = hasCSVs, hasGroups
-		if seen[s.namespace] = true; len(validation.IsDNS1123Label(s.spec.SourceNamespace)) == 0 {
+		objects.listed[listing{v1alpha1.ClusterServiceVersionKind, s.namespace}] = hasCSVs
+		objects.listed[listing{operatorGroupKind, s.namespace}] = hasGroups
+		seen[s.namespace] = true
+		if len(validation.IsDNS1123Label(s.spec.SourceNamespace)) == 0 {
 			seen[s.spec.SourceNamespace], named[s.spec.SourceNamespace] = true, true
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(seen)) {
-		objects.listed[listing{v1alpha1.CatalogSourceKind, name}] = !objects.skipIf(objects.addAll(ctx, resource("catalogsources", name), ""), "the CatalogSources in "+name)
+		objects.listed[listing{v1alpha1.CatalogSourceKind, name}] = read(resource("catalogsources", name), "", "the CatalogSources in "+name)
 		if named[name] {
-			objects.skipIf(objects.addAll(ctx, client.Resource(batchv1.SchemeGroupVersion.WithResource("jobs")).Namespace(name), ""), "the unpack Jobs in "+name)
+			read(client.Resource(batchv1.SchemeGroupVersion.WithResource("jobs")).Namespace(name), "", "the unpack Jobs in "+name)
 		}
 	}
 	return objects, ctx.Err()
 }
 
-// skipIf notes what an error keeps from being checked, and reports whether there was one.
-func (o *Objects) skipIf(err error, what string) bool {
+// skipIf notes what an error keeps from being checked.
+func (o *Objects) skipIf(err error, what string) {
 	if err != nil {
 		o.skipped = append(o.skipped, what+": "+err.Error())
 		if o.failure == nil && !apierrors.IsForbidden(err) {
 			o.failure = err
 		}
 	}
-	return err != nil
 }
 
 // addNamedCSVs gets those that Subscriptions name and the list lacked. They may be newer than the list, or the account may not list any.

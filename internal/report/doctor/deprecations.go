@@ -23,9 +23,11 @@ func (s *subscription) deprecationRisks(pkg *catalog.Package) []Risk {
 		case d.Channel != "" && d.Channel == s.spec.Channel:
 			code, subject, fix = "deprecated-channel", fmt.Sprintf("Channel %s of package %s", d.Channel, pkg.Name), channelFix(pkg)
 		case d.Bundle != "" && d.Bundle == current && s.status.InstalledCSV != "":
-			code, subject, fix = "deprecated-bundle", fmt.Sprintf("The installed version, %s,", current), "Upgrade from it: approve its InstallPlan, or choose a channel that leads on from it."
+			code, subject = "deprecated-bundle", fmt.Sprintf("The installed version, %s,", current)
+			fix = "Upgrade from it: approve its InstallPlan, or choose a channel that leads on from it."
 		case d.Bundle != "" && d.Bundle == current:
-			code, subject, fix = "deprecated-bundle", fmt.Sprintf("The version that it would install, %s,", current), "Choose another with spec.startingCSV or spec.channel."
+			code, subject = "deprecated-bundle", fmt.Sprintf("The version that it would install, %s,", current)
+			fix = "Choose another with spec.startingCSV or spec.channel."
 		default:
 			continue
 		}

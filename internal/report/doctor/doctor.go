@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
@@ -53,7 +54,7 @@ func (r *Report) skip(format string, args ...any) {
 	}
 }
 
-// Examine holds the objects against the catalogs. If there are none to be had, unavailable says why.
+// Examine checks the objects, by themselves and against the catalogs. If the catalogs could not be read, unavailable says why.
 func Examine(objects *Objects, catalogs []status.Graphs, unavailable error) Report {
 	report := Report{Subscriptions: len(objects.subscriptions), InstallPlans: len(objects.plans), Risks: []Risk{}, Skipped: []string{}}
 	report.NotInFiles = objects.kindsNotInFiles()
@@ -126,12 +127,7 @@ func (r *Report) catalogOf(s *subscription, catalogs []status.Graphs) *status.Gr
 }
 
 // list joins words as a sentence does.
-func list(words []string) string {
-	if len(words) < 2 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:len(words)-1], ", ") + " and " + words[len(words)-1]
-}
+func list(words []string) string { return english.WordSeries(words, "and") }
 
 func describeNamespace(name string) string {
 	if name == "" {

@@ -22,7 +22,7 @@ var failures = []struct {
 	code, what, consequence, fix string
 }{
 	{
-		v1alpha1.SubscriptionResolutionFailed, resolutionFailed, "resolution has failed", "Nothing in its namespace is installed or upgraded.",
+		v1alpha1.SubscriptionResolutionFailed, resolutionFailed, "resolution has failed", stallsNamespace,
 		"Mend what OLM names, or the other risks in this namespace. The cause may be another Subscription there, or any catalog that it sees.",
 	},
 	{
@@ -30,7 +30,7 @@ var failures = []struct {
 		"Check spec.source and spec.sourceNamespace. Its status.catalogHealth names each catalog that it sees.",
 	},
 	{
-		v1alpha1.SubscriptionBundleUnpackFailed, unpackFailed, "its bundle could not be unpacked", "Nothing in its namespace is installed or upgraded.", unpackFix,
+		v1alpha1.SubscriptionBundleUnpackFailed, unpackFailed, "its bundle could not be unpacked", stallsNamespace, unpackFix,
 	},
 	{
 		v1alpha1.SubscriptionInstallPlanFailed, "plan-failed", "its InstallPlan has failed", planConsequence, planFix,
@@ -42,8 +42,10 @@ var failures = []struct {
 }
 
 const (
-	unpackFix = "Check that the nodes can pull the image, with a Secret in the CatalogSource's spec.secrets if it is private, and that no NetworkPolicy in the " +
-		"catalog's namespace keeps the Job from the API server. Then delete the Job and the ConfigMap of its name, and add any annotation to the Subscription, so that OLM tries again."
+	stallsNamespace = "Nothing in its namespace is installed or upgraded."
+	unpackFix       = "Check that the nodes can pull the image, with a Secret in the CatalogSource's spec.secrets if it is private, " +
+		"and that no NetworkPolicy in the catalog's namespace keeps the Job from the API server. " +
+		"Then delete the Job and the ConfigMap of its name, and add any annotation to the Subscription, so that OLM tries again."
 	planConsequence = "OLM does not try a failed plan again, and plans nothing further for the operator."
 	planFix         = "Mend the cause. Then delete the InstallPlan, the Subscription and any CSV that it left, and subscribe again."
 )
@@ -60,7 +62,8 @@ func (o *Objects) reportedRisks() []Risk {
 				key.object = ""
 			}
 			if !seen[key] {
-				risks, seen[key] = append(risks, risk), true
+				seen[key] = true
+				risks = append(risks, risk)
 			}
 		}
 	}
@@ -70,23 +73,25 @@ func (o *Objects) reportedRisks() []Risk {
 // reportedOf returns the failures that OLM has written on the Subscription, on its InstallPlan and on its CSVs.
 func (o *Objects) reportedOf(s *subscription) []Risk {
 	var risks []Risk
+	p := o.planOf(s)
 	for _, f := range failures {
 		reported, holds := s.status.holds(f.condition)
 		if f.condition == v1alpha1.SubscriptionInstallPlanMissing && s.status.InstalledCSV != "" && s.status.InstalledCSV == s.status.CurrentCSV {
 			continue // OLM prunes old plans, and a Subscription that has arrived needs none.
 		}
-		if p := o.planOf(s); p != nil && p.Status.Phase == v1alpha1.InstallPlanPhaseFailed && f.condition == v1alpha1.SubscriptionInstallPlanFailed {
-			cause, _ := p.trouble()
-			reported, holds = condition{Reason: p.name, Message: cause.cause()}, true
+		if p != nil && p.Status.Phase == v1alpha1.InstallPlanPhaseFailed && f.condition == v1alpha1.SubscriptionInstallPlanFailed {
+			trouble, _ := p.trouble()
+			reported, holds = condition{Reason: p.name, Message: trouble.cause()}, true
 		}
 		if holds {
-			risks = append(risks, Risk{Code: f.code, Object: s.String(), Problem: fmt.Sprintf("OLM reports that %s: %s.", f.what, reported.cause()), Consequence: f.consequence, Fix: f.fix})
+			problem := fmt.Sprintf("OLM reports that %s: %s.", f.what, reported.cause())
+			risks = append(risks, Risk{Code: f.code, Object: s.String(), Problem: problem, Consequence: f.consequence, Fix: f.fix})
 		}
 	}
-	if p := o.planOf(s); p != nil && p.Status.Phase == v1alpha1.InstallPlanPhaseInstalling {
-		if cause, isStuck := p.trouble(); isStuck {
+	if p != nil && p.Status.Phase == v1alpha1.InstallPlanPhaseInstalling {
+		if trouble, isStuck := p.trouble(); isStuck {
 			risks = append(risks, Risk{
-				Code: "plan-stuck", Object: p.String(), Problem: fmt.Sprintf("OLM reports that it cannot be carried out: %s.", cause.cause()),
+				Code: "plan-stuck", Object: p.String(), Problem: fmt.Sprintf("OLM reports that it cannot be carried out: %s.", trouble.cause()),
 				Consequence: "The operator is not installed or upgraded.", Fix: "Mend the cause. OLM keeps trying.",
 			})
 		}
@@ -95,13 +100,14 @@ func (o *Objects) reportedOf(s *subscription) []Risk {
 		o.csvNamed(s.namespace, s.status.InstalledCSV) == nil && o.csvNamed(s.namespace, s.status.CurrentCSV) == nil {
 		risks = append(risks, Risk{
 			Code: "csv-missing", Object: s.String(), Problem: fmt.Sprintf("Its CSV %s does not exist.", s.status.InstalledCSV),
-			Consequence: "The operator is not running, and OLM does not install it again.", Fix: "Delete the Subscription, and subscribe again if the operator is wanted.",
+			Consequence: "The operator is not running, and OLM does not install it again.",
+			Fix:         "Delete the Subscription, and subscribe again if the operator is wanted.",
 		})
 	}
 	for _, c := range o.csvs {
 		if c.namespace == s.namespace && s.status.names(c.name) && c.Status.Phase == v1alpha1.CSVPhaseFailed {
 			risks = append(risks, Risk{
-				Code: "csv-failed", Object: c.String(), Problem: fmt.Sprintf("OLM reports that it has failed: %s.", condition{Reason: string(c.Status.Reason), Message: c.Status.Message}.cause()),
+				Code: "csv-failed", Object: c.String(), Problem: fmt.Sprintf("OLM reports that it has failed: %s.", cause(c.Status.Reason, c.Status.Message)),
 				Consequence: "The operator may not be running, and OLM does not upgrade from a failed CSV.",
 				Fix:         "Mend the cause, which is often its Deployment or the namespace's OperatorGroup. OLM then tries again.",
 			})
@@ -120,8 +126,8 @@ func (o *Objects) planOf(s *subscription) *plan {
 
 // trouble returns why the plan does not go on. For an error that OLM retries, such as a refusal, it sets only a message.
 func (p *plan) trouble() (condition, bool) {
-	if cause, found := p.Status.Conditions.find(string(v1alpha1.InstallPlanInstalled), metav1.ConditionFalse); found {
-		return cause, true
+	if failed, found := p.Status.Conditions.find(string(v1alpha1.InstallPlanInstalled), metav1.ConditionFalse); found {
+		return failed, true
 	}
 	return condition{Message: p.Status.Message}, p.Status.Message != ""
 }
@@ -151,7 +157,8 @@ func (o *Objects) groupRisks(namespace string) []Risk {
 
 // noteUndecided says where OLM has yet to give its verdict, so that silence is not taken for health.
 func (r *Report) noteUndecided(o *Objects, s *subscription) {
-	switch _, unpacking := s.status.holds(v1alpha1.SubscriptionBundleUnpacking); {
+	_, unpacking := s.status.holds(v1alpha1.SubscriptionBundleUnpacking)
+	switch {
 	case unpacking:
 		r.skip("the outcome of %s, whose bundle OLM is still unpacking. An image that cannot be pulled looks so until the Job times out", s)
 	case s.file != "" && s.top["status"] == nil:
@@ -162,7 +169,7 @@ func (r *Report) noteUndecided(o *Objects, s *subscription) {
 		r.skip("the outcome of %s, which is on its way to %s", s, s.status.CurrentCSV)
 	}
 	if c := o.csvNamed(s.namespace, cmp.Or(s.status.CurrentCSV, s.status.InstalledCSV)); c != nil && c.isUndecided() {
-		r.skip("the outcome of %s, which is %s: %s", c, cmp.Or(c.Status.Phase, "new"), condition{Reason: string(c.Status.Reason), Message: c.Status.Message}.cause())
+		r.skip("the outcome of %s, which is %s: %s", c, cmp.Or(c.Status.Phase, "new"), cause(c.Status.Reason, c.Status.Message))
 	}
 }
 

@@ -25,7 +25,8 @@ func sharedApproval(namespace string, neighbours []*subscription) []Risk {
 		} else {
 			automatic = true
 		}
-		names, described = append(names, s.name), append(described, fmt.Sprintf("%s (%s)", s.name, approval))
+		names = append(names, s.name)
+		described = append(described, fmt.Sprintf("%s (%s)", s.name, approval))
 	}
 	if len(names) < 2 || !manual {
 		return nil

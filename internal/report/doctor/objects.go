@@ -144,11 +144,13 @@ func (o *Objects) add(document []byte, from origin) {
 	case v1alpha1.ClusterServiceVersionKind:
 		// A CSV that is malformed only lacks some fields here. Finding its faults is the job of `lint`.
 		c := csv{identity: id}
-		if _ = decode(document, &c); !c.isCopy() {
+		_ = decode(document, &c)
+		if !c.isCopy() {
 			o.csvs = append(o.csvs, c)
 		}
 	case jobKind:
-		if job := (unpackJob{identity: id}); decode(document, &job) == nil && job.bundleImage() != "" {
+		job := unpackJob{identity: id}
+		if decode(document, &job) == nil && job.bundleImage() != "" {
 			o.unpackJobs = append(o.unpackJobs, job)
 		}
 	}

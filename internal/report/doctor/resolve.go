@@ -52,11 +52,13 @@ func (s *subscription) resolve(served *status.Graphs, installedVersion string) (
 			return path, nil
 		}
 	}
-	fix := fmt.Sprintf("Publish a version that covers %s in replaces, skips or olm.skipRange, or delete the Subscription and the CSV and subscribe again.", start)
-	if others := slices.DeleteFunc(slices.Clone(pkg.Channels), func(c catalog.Channel) bool {
+	fix := fmt.Sprintf("Publish a version that covers %s in replaces, skips or olm.skipRange, or delete the Subscription and the CSV and subscribe again.",
+		start)
+	others := slices.DeleteFunc(slices.Clone(pkg.Channels), func(c catalog.Channel) bool {
 		_, stuck := upgradePath(pkg, c, start, installedVersion)
 		return stuck != ""
-	}); len(others) > 0 {
+	})
+	if len(others) > 0 {
 		fix = "Set spec.channel to one that leads on from it: " + channelNames(others) + "."
 	}
 	path, stuck := upgradePath(pkg, channels[0], start, installedVersion)
@@ -102,24 +104,17 @@ func channelNames(channels []catalog.Channel) string {
 	return strings.Join(names, ", ")
 }
 
-func findBundle(pkg *catalog.Package, name string) *catalog.Bundle {
-	if i := slices.IndexFunc(pkg.Bundles, func(b *catalog.Bundle) bool { return b.Name == name }); i >= 0 {
-		return pkg.Bundles[i]
-	}
-	return nil
-}
-
 // upgradePath returns the bundles that OLM v0 goes through from a CSV and, unless they end at the head, why it is stuck.
 // The version is the one in the cluster, or empty if the input does not have that CSV.
 func upgradePath(pkg *catalog.Package, channel catalog.Channel, csv, version string) (path []*catalog.Bundle, stuck string) {
-	if bundle := findBundle(pkg, csv); bundle != nil {
+	if bundle := pkg.Bundle(csv); bundle != nil {
 		path = append(path, bundle)
 	}
 	installed := explain.Installed(pkg, csv)
 	installed.Version = cmp.Or(version, installed.Version)
 	upgrade := explain.UpgradesIn(channel.Graph(), installed)[graph.V0]
 	for _, step := range upgrade.Steps {
-		path = append(path, findBundle(pkg, step.Bundle))
+		path = append(path, pkg.Bundle(step.Bundle))
 	}
 	return path, upgrade.Stuck
 }

@@ -62,13 +62,14 @@ func (s *subscription) shapeRisks() []Risk {
 		return risks
 	}
 
-	// Decoding stops at the first fault, so each key gets a turn of its own.
+	// Decoding stops at the first fault, so each key is decoded separately.
 	var config v1alpha1.SubscriptionConfig
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		alone, _ := json.Marshal(fields{key: given[key]}) // It was JSON a moment ago.
 		unknown, err := kubejson.UnmarshalStrict(alone, &config, kubejson.DisallowUnknownFields)
 		if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
-			wrongShape(inYAMLTerms("spec.config", err).Error(), refused, "Write the field as in a pod's spec, with numbers and booleans in quotes where text is wanted.")
+			wrongShape(inYAMLTerms("spec.config", err).Error(), refused,
+				"Write the field as in a pod's spec, with numbers and booleans in quotes where text is wanted.")
 		} else if err != nil {
 			wrongShape(fmt.Sprintf("spec.config.%s: %v", key, err), refused, "Write the field as in a pod's spec.")
 		}

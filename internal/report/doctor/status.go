@@ -26,10 +26,12 @@ type condition struct {
 	Message string                 `json:"message"`
 }
 
-// cause gives the words of whoever set the condition. The resolver's can run to pages.
-func (c condition) cause() string {
+func (c condition) cause() string { return cause(c.Reason, c.Message) }
+
+// cause joins a status's reason and message. It shortens them, since the resolver's message can run to pages.
+func cause(reason, message string) string {
 	const longest = 600
-	text := strings.Trim(c.Reason+": "+c.Message, ": .")
+	text := strings.Trim(reason+": "+message, ": .")
 	if runes := []rune(text); len(runes) > longest {
 		text = string(runes[:longest]) + "…"
 	}
@@ -72,13 +74,13 @@ type csv struct {
 	} `json:"spec"`
 	Status struct {
 		Phase   v1alpha1.ClusterServiceVersionPhase `json:"phase"`
-		Reason  v1alpha1.ConditionReason            `json:"reason"`
+		Reason  string                              `json:"reason"`
 		Message string                              `json:"message"`
 	} `json:"status"`
 }
 
 func (c csv) isCopy() bool {
-	return c.Metadata.Labels[v1alpha1.CopiedLabelKey] != "" || c.Status.Reason == v1alpha1.CSVReasonCopied
+	return c.Metadata.Labels[v1alpha1.CopiedLabelKey] != "" || c.Status.Reason == string(v1alpha1.CSVReasonCopied)
 }
 
 // isUndecided reports whether OLM has yet to call the CSV running or failed. One from a file that has no phase was never applied.

@@ -31,7 +31,8 @@ func (r *Report) examineUnowned(o *Objects) {
 		case isBlocked:
 			r.add(Risk{
 				Code: "left-over-csv", Object: c.String(),
-				Problem:     fmt.Sprintf("No Subscription owns it, as when one is deleted and made again, and Subscription %s wants the same package.", neighbours[wanting].name),
+				Problem: fmt.Sprintf("No Subscription owns it, as when one is deleted and made again, and Subscription %s wants the same package.",
+					neighbours[wanting].name),
 				Consequence: "OLM does not adopt it, and cannot install the package beside it. That stops every install and upgrade in its namespace.",
 				Fix:         "Delete the CSV, and add any annotation to the Subscription, so that OLM installs the package afresh. The operator's own resources stay.",
 			})

@@ -70,8 +70,8 @@ func (t *trial) unknownUntilPolled(cfg config.Source, why string) diff.Unknown {
 	return diff.Unknown{Catalog: cfg.Name, Message: message}
 }
 
-// awaitedPoll says why the store cannot tell what a source will serve, if it cannot, and whether that is the doing of a change to the config.
-// known is set if the earlier settings are.
+// awaitedPoll says why only a poll can tell what a source will serve, and whether a change to the config is the cause.
+// It returns "" if the store can tell. known is false if the source's earlier settings were not recorded.
 func awaitedPoll(state *sync.State, earlier history.Settings, known bool) (why string, byConfig bool) {
 	stored, now := state.Stored, history.SettingsOf(state)
 	if len(stored.Records) == 0 && stored.LastSuccess.IsZero() {
@@ -94,7 +94,7 @@ func awaitedPoll(state *sync.State, earlier history.Settings, known bool) (why s
 	return "", false
 }
 
-// needsPoll reports whether the change of a source's key can bring what the store lacks. A key that is not named here is taken to.
+// needsPoll reports whether the change of a source's key can bring what the store lacks. Any key that is not named here is assumed to.
 func needsPoll(state *sync.State, key string, earlier, now history.Settings, records []store.Record) bool {
 	lacksOneOf := func(these, others config.Names) bool {
 		return slices.ContainsFunc(others, func(name string) bool { return !slices.Contains(these, name) })
@@ -134,9 +134,11 @@ func (t *trial) addAnnouncements(report *diff.Report, before history.State) {
 		case now.Announcement.Off:
 			risk.Message = fmt.Sprintf("the CatalogSource of source %s goes, so its Subscriptions get no more upgrades and no longer resolve", c.Name)
 		case earlier.Announcement.Off:
-			risk.Code, risk.Message = diff.CatalogAnnounced, fmt.Sprintf("source %s gets a CatalogSource, from which all that it holds can be installed, whatever rules leave out elsewhere", c.Name)
+			risk.Code = diff.CatalogAnnounced
+			risk.Message = fmt.Sprintf("source %s gets a CatalogSource, from which all that it holds can be installed, whatever rules leave out elsewhere", c.Name)
 		default:
-			risk.Message = fmt.Sprintf("the CatalogSource of catalog %s moves to another namespace, so Subscriptions that name the old one no longer resolve", c.Name)
+			risk.Message = fmt.Sprintf("the CatalogSource of catalog %s moves to another namespace, so Subscriptions that name the old one no longer resolve",
+				c.Name)
 		}
 		report.AddRisk(risk)
 	}
@@ -171,7 +173,8 @@ func (t *trial) addFindings(report *diff.Report, before history.State) {
 	for _, c := range t.Catalogs {
 		earlier, _ := before.Settings(c.Name)
 		now, _ := after.Settings(c.Name)
-		if !now.Differ(earlier) && now.Images == earlier.Images && !slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name }) {
+		contentChanged := slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name })
+		if !contentChanged && !now.Differ(earlier) && now.Images == earlier.Images {
 			continue
 		}
 		report.Findings = append(report.Findings, c.Findings...)

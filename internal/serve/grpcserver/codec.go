@@ -16,7 +16,7 @@ var skipRangeField = new(api.Bundle).ProtoReflect().Descriptor().Fields().ByName
 // encoded is a message that is already in wire form.
 type encoded struct{ mem.Buffer }
 
-// codec is the protobuf codec, but for letting encoded messages through as they are.
+// codec is the protobuf codec, except that it passes encoded messages through as they are.
 type codec struct{ encoding.CodecV2 }
 
 func newCodec() codec { return codec{encoding.GetCodecV2(grpcproto.Name)} }
@@ -30,7 +30,8 @@ func (c codec) Marshal(message any) (mem.BufferSlice, error) {
 
 // encodeEntry reads a bundle from disk straight into a buffer that grpc-go returns to the pool once sent.
 func encodeEntry(pkg *catalog.Package, channel string, entry catalog.Entry) (encoded, error) {
-	place := &api.Bundle{PackageName: pkg.Name, ChannelName: channel, Replaces: entry.Replaces, Skips: entry.Skips, Deprecation: deprecation(pkg, "", entry.Name)}
+	place := &api.Bundle{PackageName: pkg.Name, ChannelName: channel, Replaces: entry.Replaces, Skips: entry.Skips}
+	place.Deprecation = deprecation(pkg, "", entry.Name)
 	inline := entry.Bundle.Image == ""
 	if inline && entry.Repaired {
 		return encodeRepaired(place, entry)

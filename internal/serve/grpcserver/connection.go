@@ -36,11 +36,12 @@ type connection struct {
 	established chan struct{}
 	done        chan struct{}
 	closeOnce   sync.Once
-	leave       chan struct{}
+	// drain is closed to send the client a GOAWAY.
+	drain chan struct{}
 
 	// The rest is guarded by server.mu. seen has the digest first served under each host label.
 	seen        map[string]string
-	leaving     bool
+	draining    bool
 	listings    int
 	lastListing time.Time
 }
@@ -48,7 +49,7 @@ type connection struct {
 func newConnection(server *Server, conn net.Conn) *connection {
 	c := &connection{
 		Conn: conn, server: server, opened: time.Now(), seen: map[string]string{},
-		established: make(chan struct{}), done: make(chan struct{}), leave: make(chan struct{}),
+		established: make(chan struct{}), done: make(chan struct{}), drain: make(chan struct{}),
 	}
 	c.peer, _, _ = net.SplitHostPort(conn.RemoteAddr().String())
 	c.grpc = grpc.NewServer(
@@ -78,11 +79,11 @@ func (c *connection) Close() error {
 	return c.Conn.Close()
 }
 
-// goAway needs server.mu.
+// goAway must be called with server.mu held.
 func (c *connection) goAway() {
-	if !c.leaving {
-		c.leaving = true
-		close(c.leave)
+	if !c.draining {
+		c.draining = true
+		close(c.drain)
 	}
 }
 
@@ -94,7 +95,7 @@ func (c *connection) serve() {
 	select {
 	case <-c.done:
 		return
-	case <-c.leave:
+	case <-c.drain:
 	}
 	go func() {
 		// During the handshake this would drop the connection, and OLM would see TRANSIENT_FAILURE.

@@ -174,16 +174,18 @@ func (registry) GetDefaultBundleThatProvides(ctx context.Context, request *api.G
 
 type entryStream interface{ Send(*api.ChannelEntry) error }
 
-// sendEntries sends what match returns for each place, and fails with none if that is nothing.
-func sendEntries(ctx context.Context, stream entryStream, none error, match func(place) []*api.ChannelEntry) error {
+// sendEntries sends what match returns for each place, and returns notFound if that is nothing at all.
+func sendEntries(ctx context.Context, stream entryStream, notFound error, match func(place) []*api.ChannelEntry) error {
+	result := notFound
 	for p := range places(ctx) {
 		for _, entry := range match(p) {
-			if none = stream.Send(entry); none != nil {
-				return none
+			result = stream.Send(entry)
+			if result != nil {
+				return result
 			}
 		}
 	}
-	return none
+	return result
 }
 
 func (registry) GetChannelEntriesThatReplace(request *api.GetAllReplacementsRequest, stream api.Registry_GetChannelEntriesThatReplaceServer) error {

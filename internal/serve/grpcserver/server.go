@@ -96,7 +96,8 @@ func (s *Server) Refresh() {
 	defer s.mu.Unlock()
 	for c := range s.connections {
 		for label, digest := range c.seen {
-			if _, snapshot := s.options.Find(label); c.leaving || digestOf(snapshot) == digest {
+			_, snapshot := s.options.Find(label)
+			if c.draining || digestOf(snapshot) == digest {
 				continue
 			}
 			c.goAway()

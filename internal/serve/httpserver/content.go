@@ -110,36 +110,29 @@ func (m *modifiedTimes) of(catalog, digest string, now time.Time) time.Time {
 	return modified
 }
 
-func (r contentRoutes) archives(w http.ResponseWriter, request *http.Request) {
-	removed, ok := queryFlag(w, request, "removed")
-	if !ok {
-		return
-	}
-	w.Header().Set("Content-Type", "application/x-tar")
-	err := r.Archives(w, request.PathValue("name"), removed)
-	if errors.Is(err, status.ErrUnknownCatalog) {
-		http.Error(w, err.Error(), http.StatusNotFound)
-	} else if err != nil {
-		_ = http.NewResponseController(w).Flush() // The sound archives are still worth having.
-		r.abortOn(err, request)
-	}
-}
-
-// export serves the stream that `catalogsync export` saves.
-func (r contentRoutes) export(archives bool) http.HandlerFunc {
+// tar makes a route of a function that writes a catalog as a tar.
+func (r contentRoutes) tar(write func(w io.Writer, catalog string, removed bool) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		removed, ok := queryFlag(w, request, "removed")
 		if !ok {
 			return
 		}
 		w.Header().Set("Content-Type", "application/x-tar")
-		err := r.Export(w, export.Request{Catalog: request.PathValue("name"), Archives: archives, Removed: archives && removed})
+		err := write(w, request.PathValue("name"), removed)
 		if errors.Is(err, status.ErrUnknownCatalog) {
 			http.Error(w, err.Error(), http.StatusNotFound)
-		} else {
+		} else if err != nil {
+			_ = http.NewResponseController(w).Flush() // The sound files are still worth having.
 			r.abortOn(err, request)
 		}
 	}
+}
+
+// export serves the stream that `catalogsync export` saves.
+func (r contentRoutes) export(archives bool) http.HandlerFunc {
+	return r.tar(func(w io.Writer, catalog string, removed bool) error {
+		return r.Export(w, export.Request{Catalog: catalog, Archives: archives, Removed: archives && removed})
+	})
 }
 
 // abortOn breaks the connection, since a stream that ended quietly would pass for the whole.

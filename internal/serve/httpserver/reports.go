@@ -67,7 +67,8 @@ func (b badRequest) Error() string { return string(b) }
 var errHistoryUnreadable = errors.New("cannot read the history; see the daemon's log")
 
 func codeOf(err error) int {
-	switch _, isBad := errors.AsType[badRequest](err); {
+	_, isBad := errors.AsType[badRequest](err)
+	switch {
 	case isBad, errors.Is(err, ErrBadConfig):
 		return http.StatusBadRequest
 	case errors.Is(err, status.ErrUnknownCatalog):

@@ -49,7 +49,7 @@ func NewServer(options Options) *http.Server {
 
 	content := contentRoutes{options.Content, log, &modifiedTimes{byCatalog: map[string]datedContent{}}}
 	mux.Handle("GET /catalogs/{name}/api/v1/all", gzhttp.GzipHandler(http.HandlerFunc(content.fbc)))
-	mux.Handle("GET /api/v1/catalogs/{name}/archives", access.privileged(content.archives))
+	mux.Handle("GET /api/v1/catalogs/{name}/archives", access.privileged(content.tar(content.Archives)))
 	mux.Handle("GET /api/v1/catalogs/{name}/export/fbc", gzhttp.GzipHandler(content.export(false)))
 	mux.Handle("GET /api/v1/catalogs/{name}/export/archives", access.privileged(content.export(true)))
 
