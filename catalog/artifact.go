@@ -50,9 +50,7 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 		}
 		pkg.fbcSubset(&warnings)
 		loaded.packages = append(loaded.packages, pkg)
-		for _, problem := range pkg.checkWayForward() {
-			loaded.graphFindings = append(loaded.graphFindings, problem.Finding)
-		}
+		loaded.graphFindings = append(loaded.graphFindings, pkg.checkWayForward()...)
 	}
 	loaded.findings = FindingsOf(warnings.Notes)
 	return loaded, nil
@@ -64,22 +62,30 @@ func (a *Artifact) Findings() []Finding { return a.findings }
 // PackageNames returns the packages that the artifact holds, or holds a bundle of.
 func (a *Artifact) PackageNames() []string {
 	var names []string
-	for _, pkg := range a.packages {
-		names = append(names, pkg.Name)
-	}
-	for _, bundle := range a.singles {
-		names = append(names, bundle.placement.Package)
+	for _, part := range a.Parts() {
+		names = append(names, part.Package)
 	}
 	return names
 }
 
-// SingleVersions returns the versions of the bundles that came without a package file.
-func (a *Artifact) SingleVersions() []string {
-	var versions []string
-	for _, bundle := range a.singles {
-		versions = append(versions, bundle.Version)
+// ArtifactPart is what an artifact gives to one package.
+type ArtifactPart struct {
+	Package string
+	Bundles []*Bundle
+	// Single is set for one bundle that came without a package file.
+	Single bool
+}
+
+// Parts returns the artifact's bundles by package. The caller must not change them.
+func (a *Artifact) Parts() []ArtifactPart {
+	var parts []ArtifactPart
+	for _, pkg := range a.packages {
+		parts = append(parts, ArtifactPart{Package: pkg.Name, Bundles: pkg.Bundles})
 	}
-	return versions
+	for _, single := range a.singles {
+		parts = append(parts, ArtifactPart{Package: single.placement.Package, Bundles: []*Bundle{single.Bundle}, Single: true})
+	}
+	return parts
 }
 
 var (

@@ -104,7 +104,8 @@ func (a *Assembly) settleClashes() {
 			continue
 		}
 		winner := winners[len(winners)-1]
-		clash := Findingf(finding.PackageClash, "package %s is served from repository %s, which also holds it; remove or exclude one", member.Name, winner.Repository)
+		clash := Findingf(finding.PackageClash, "package %s is served from repository %s, which also holds it; remove or exclude one",
+			member.Name, winner.Repository)
 		clash = clash.About(finding.Subject{Package: member.Name}).In(member.Repository, member.Release)
 		a.Findings = append(a.Findings, clash)
 		for _, bundle := range member.Bundles {

@@ -21,8 +21,8 @@ func loadJSON(stored *artifact.Blobs, pieces artifact.Reader) *storedJSON {
 	return &storedJSON{*stored, pieces}
 }
 
-func decodeStored[T any](stored *storedJSON) (value T, err error) {
-	data, err := stored.pieces.Append(nil, stored.Piece)
+func decodeStored[T any](pieces artifact.Reader, piece artifact.Piece) (value T, err error) {
+	data, err := pieces.Append(nil, piece)
 	if err == nil {
 		err = json.Unmarshal(data, &value)
 	}
@@ -33,10 +33,10 @@ func decodeStored[T any](stored *storedJSON) (value T, err error) {
 // For a package that came from elsewhere, that is made from the head of its default channel.
 func (p *Package) description() (fbc.Authored, error) {
 	if p.authored != nil {
-		return decodeStored[fbc.Authored](p.authored)
+		return decodeStored[fbc.Authored](p.authored.pieces, p.authored.Piece)
 	}
 	icon, err := p.Icon()
-	return fbc.Authored{Package: fbc.Package{Icon: (*fbc.Icon)(icon), Description: p.Channel(p.DefaultChannel).Head().Bundle.Summary}}, err
+	return fbc.Authored{Package: fbc.Package{Icon: icon, Description: p.Head().Summary}}, err
 }
 
 // Description returns the text of a file-based catalog's olm.package, or else the summary of the default channel's head.
@@ -53,7 +53,7 @@ type Extras struct {
 
 // WriteFBC writes the blobs as JSON lines.
 func (e Extras) WriteFBC(w io.Writer) error {
-	blobs, err := decodeStored[[]json.RawMessage](e.stored)
+	blobs, err := decodeStored[[]json.RawMessage](e.stored.pieces, e.stored.Piece)
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,8 @@ func (e Entry) Supersedes(name string) bool {
 func (c *Channel) link(pkg *Package) error {
 	c.Entries = slices.Clone(c.Entries)
 	for i, entry := range c.Entries {
-		if c.Entries[i].Bundle = pkg.Bundle(entry.Name); c.Entries[i].Bundle == nil {
+		c.Entries[i].Bundle = pkg.Bundle(entry.Name)
+		if c.Entries[i].Bundle == nil {
 			return fmt.Errorf("it lists %q, which is none of the package's bundles", entry.Name)
 		}
 	}

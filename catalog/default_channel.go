@@ -59,7 +59,8 @@ func chooseDefault(draft Package, ascending []candidate, byHead func(a, b Channe
 	switch {
 	case overruled != nil:
 		return chosen, []Finding{overruled.findingf(finding.WrongDefaultChannel,
-			"metadata/annotations.yaml names %q as the default channel, and no served bundle is in it, so the default of package %s is %q", overruled.placement.DefaultChannel, draft.Name, chosen)}
+			"metadata/annotations.yaml names %q as the default channel, and no served bundle is in it, so the default of package %s is %q",
+			overruled.placement.DefaultChannel, draft.Name, chosen)}
 	case guessed:
 		return chosen, []Finding{ascending[len(ascending)-1].findingf(finding.WrongDefaultChannel,
 			"no served bundle of package %s names a default channel in metadata/annotations.yaml, so it is %q, which has the newest head", draft.Name, chosen)}

@@ -12,31 +12,25 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
 
-	"catalogsync/internal/artifact"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/manifest"
 )
 
-// Icon is a package's picture. Both fields are a stranger's word.
-type Icon struct {
-	Data      []byte `json:"base64data"`
-	MediaType string `json:"mediatype"`
-}
-
 // Icon returns the icon that a file-based catalog gives the package, or else that of the default channel's head, or nil.
-func (p *Package) Icon() (*Icon, error) {
+// Its data and its media type are the author's, and have not been checked.
+func (p *Package) Icon() (*fbc.Icon, error) {
 	if p.authored != nil {
 		if authored, err := p.description(); err != nil || (authored.Package.Icon != nil && len(authored.Package.Icon.Data) > 0) {
-			return (*Icon)(authored.Package.Icon), err
+			return authored.Package.Icon, err
 		}
 	}
-	csv, err := p.Channel(p.DefaultChannel).Head().Bundle.decodeCSV()
+	csv, err := p.Head().decodeCSV()
 	if err != nil || len(csv.Spec.Icon) == 0 {
 		return nil, err
 	}
 	icon := csv.Spec.Icon[0]
 	if data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(icon.Data), "")); err == nil && len(data) > 0 {
-		return &Icon{data, icon.MediaType}, nil
+		return &fbc.Icon{Data: data, MediaType: icon.MediaType}, nil
 	}
 	return nil, nil
 }
@@ -170,16 +164,14 @@ func (b *Bundle) fill(line *fbc.Bundle) error {
 		}
 	}
 	line.RelatedImages = relatedImages(csv, line.Image)
-	if b.blob != nil {
-		written, err := decodeStored[fbc.Bundle](&storedJSON{artifact.Blobs{Piece: *b.blob}, b.pieces})
-		if err != nil {
-			return err
-		}
-		// The author may have listed images that the CSV does not name.
-		for _, related := range written.RelatedImages {
-			if !slices.ContainsFunc(line.RelatedImages, func(other v1alpha1.RelatedImage) bool { return other.Image == related.Image }) {
-				line.RelatedImages = append(line.RelatedImages, related)
-			}
+	// The author may have listed images that the CSV does not name.
+	listed, err := b.ListedImages()
+	if err != nil {
+		return err
+	}
+	for _, related := range listed {
+		if !slices.ContainsFunc(line.RelatedImages, func(other v1alpha1.RelatedImage) bool { return other.Image == related.Image }) {
+			line.RelatedImages = append(line.RelatedImages, related)
 		}
 	}
 	if line.Image != "" {
@@ -193,6 +185,19 @@ func (b *Bundle) fill(line *fbc.Bundle) error {
 		line.Properties = append(line.Properties, property.MustBuildBundleObject(object))
 	}
 	return err
+}
+
+// ListedImages returns the related images that a file-based catalog lists for the bundle, which its CSV need not name.
+// A bundle from any other kind of source has none.
+func (b *Bundle) ListedImages() ([]v1alpha1.RelatedImage, error) {
+	if b.blob == nil {
+		return nil, nil
+	}
+	type listing struct {
+		RelatedImages []v1alpha1.RelatedImage `json:"relatedImages"`
+	}
+	written, err := decodeStored[listing](b.pieces, *b.blob)
+	return written.RelatedImages, err
 }
 
 // relatedImages lists what a mirror must copy. The compiler has reported each reference that does not parse.

@@ -48,7 +48,8 @@ func (p *Package) fbcSubset(r *finding.Report) *Package {
 				entries = append(entries, entry)
 				used[entry.Bundle] = true
 			} else {
-				noteLoss(r, entry.Bundle, "%s is left out of channel %q in the FBC: it sits behind an entry that is skipped or left out", entry.Name, channel.Name)
+				noteLoss(r, entry.Bundle, "%s is left out of channel %q in the FBC: it sits behind an entry that is skipped or left out",
+					entry.Name, channel.Name)
 			}
 		}
 		if len(entries) > 0 {
@@ -72,7 +73,7 @@ func noteLoss(r *finding.Report, bundle *Bundle, format string, args ...any) {
 // inexpressible returns the names of the bundles that opm would refuse.
 func (p *Package) inexpressible(r *finding.Report) map[string]bool {
 	// Heads come first, the default channel's before all, so that they keep a version that others repeat.
-	preferred := []*Bundle{p.Channel(p.DefaultChannel).Head().Bundle}
+	preferred := []*Bundle{p.Head()}
 	for _, channel := range p.Channels {
 		preferred = append(preferred, channel.Head().Bundle)
 	}

@@ -236,7 +236,8 @@ func (j *joiner) reportInference(channel Channel, leftOut []string) []Finding {
 	if len(leftOut) > 0 {
 		found := Findingf(finding.NotJoined, "channel %q leaves out %s: no declared edge leads from there to its head, %s, and inferEdges is false",
 			channel.Name, redact.FirstFew(leftOut), channel.Head().Name)
-		found = found.About(finding.Bundles(j.name, append(leftOut, channel.Head().Name)...)).In(origin.repository, "")
+		involved := slices.Concat(leftOut[:1], []string{channel.Head().Name}, leftOut[1:])
+		found = found.About(finding.Bundles(j.name, involved...)).In(origin.repository, "")
 		for _, name := range leftOut {
 			j.dropped[name] = found
 		}
@@ -277,7 +278,8 @@ func (j *joiner) check(pkg *Package) []Finding {
 		findings = append(findings, warning.In(j.newestOfOwner().repository, ""))
 	}
 	for _, problem := range pkg.checkWayForward() {
-		c := j.find(problem.bundle)
+		// A finding has the name in its printable form.
+		c := j.kept[slices.IndexFunc(j.kept, func(c candidate) bool { return redact.Line(c.Name) == problem.Bundle })]
 		findings = append(findings, problem.In(c.repository, c.release))
 	}
 	return findings

@@ -69,6 +69,9 @@ func (p *Package) Channel(name string) *Channel {
 	return nil
 }
 
+// Head returns the head of the default channel, which is what a new Subscription gets.
+func (p *Package) Head() *Bundle { return p.Channel(p.DefaultChannel).Head().Bundle }
+
 // Bundle returns the bundle of that name, or nil.
 func (p *Package) Bundle(name string) *Bundle {
 	if i, found := slices.BinarySearchFunc(p.Bundles, name, func(b *Bundle, name string) int { return strings.Compare(b.Name, name) }); found {
@@ -131,7 +134,8 @@ func (p *Package) computeDigest() string {
 	for i, c := range p.Channels {
 		channels[i] = channel{c.Name, make([]entry, len(c.Entries))}
 		for j, e := range c.Entries {
-			if channels[i].Entries[j] = (entry{Name: e.Name, Replaces: e.Replaces, Skips: e.Skips, Repaired: e.Repaired && e.Bundle.Image == ""}); e.SkipRange != e.Bundle.SkipRange {
+			channels[i].Entries[j] = entry{Name: e.Name, Replaces: e.Replaces, Skips: e.Skips, Repaired: e.Repaired && e.Bundle.Image == ""}
+			if e.SkipRange != e.Bundle.SkipRange {
 				channels[i].Entries[j].SkipRange = new(e.SkipRange)
 			}
 		}

@@ -14,20 +14,13 @@ const maxWayForwardFindings = 100
 
 var bothOLMs = []graph.OLM{graph.V0, graph.V1}
 
-// bundleFinding is a finding that has yet to be given the origin of its bundle. It has that name as written, and the subject has it in printable form.
-type bundleFinding struct {
-	Finding
-	bundle string
-}
-
-func (p *Package) bundleFinding(found Finding, bundle string, related ...string) bundleFinding {
-	subject := finding.Subject{Package: p.Name, Bundle: bundle, Version: p.Bundle(bundle).Version}.With(related...)
-	return bundleFinding{found.About(subject), bundle}
+func (p *Package) subject(bundle string, related ...string) finding.Subject {
+	return finding.Subject{Package: p.Name, Bundle: bundle, Version: p.Bundle(bundle).Version}.With(related...)
 }
 
 // checkWayForward has a finding for each edge that leads down, for each version that cannot reach the head
 // of one of its channels, and for each channel from whose head there is no way on to the package's later versions.
-func (p *Package) checkWayForward() []bundleFinding {
+func (p *Package) checkWayForward() []Finding {
 	graphs := make([]*graph.Channel, len(p.Channels))
 	for i := range p.Channels {
 		graphs[i] = p.Channels[i].Graph()
@@ -35,13 +28,13 @@ func (p *Package) checkWayForward() []bundleFinding {
 	findings := slices.Concat(p.downgrades(graphs), p.deadEnds(graphs), p.stuckVersions(graphs))
 	if more := len(findings) - maxWayForwardFindings; more > 0 {
 		summary := Findingf(finding.StuckVersion, "%d more versions or channels of package %s have no way forward", more, p.Name)
-		findings = append(findings[:maxWayForwardFindings], bundleFinding{summary.About(finding.Bundles(p.Name)), findings[maxWayForwardFindings].bundle})
+		findings = append(findings[:maxWayForwardFindings], summary.About(findings[maxWayForwardFindings].Subject))
 	}
 	return findings
 }
 
-func (p *Package) downgrades(graphs []*graph.Channel) []bundleFinding {
-	var findings []bundleFinding
+func (p *Package) downgrades(graphs []*graph.Channel) []Finding {
+	var findings []Finding
 	reported := map[graph.Downgrade]bool{}
 	for _, channel := range graphs {
 		for _, edge := range channel.Downgrades() {
@@ -49,14 +42,14 @@ func (p *Package) downgrades(graphs []*graph.Channel) []bundleFinding {
 				reported[edge] = true
 				found := Findingf(finding.Downgrade,
 					"%s replaces or skips %s, which has a higher version; OLM v0 takes that step, and OLM v1 does not", edge.To, edge.From)
-				findings = append(findings, p.bundleFinding(found, edge.To, edge.From))
+				findings = append(findings, found.About(p.subject(edge.To, edge.From)))
 			}
 		}
 	}
 	return findings
 }
 
-func (p *Package) stuckVersions(graphs []*graph.Channel) []bundleFinding {
+func (p *Package) stuckVersions(graphs []*graph.Channel) []Finding {
 	places, heads := map[string][]string{}, map[string][]string{}
 	for i, channel := range p.Channels {
 		stuckUnder := map[string][]graph.OLM{}
@@ -70,25 +63,25 @@ func (p *Package) stuckVersions(graphs []*graph.Channel) []bundleFinding {
 			heads[name] = append(heads[name], channel.Head().Name)
 		}
 	}
-	var findings []bundleFinding
+	var findings []Finding
 	for _, bundle := range p.Bundles {
 		if unreached := places[bundle.Name]; unreached != nil {
 			found := Findingf(finding.StuckVersion, "a cluster that runs %s never gets to %s; cover it in a later version's skips or olm.skipRange",
 				bundle.Name, strings.Join(unreached, ", nor to "))
-			findings = append(findings, p.bundleFinding(found, bundle.Name, heads[bundle.Name]...))
+			findings = append(findings, found.About(p.subject(bundle.Name, heads[bundle.Name]...)))
 		}
 	}
 	return findings
 }
 
-func (p *Package) deadEnds(graphs []*graph.Channel) []bundleFinding {
+func (p *Package) deadEnds(graphs []*graph.Channel) []Finding {
 	// The head of an only channel is the newest bundle.
 	if len(graphs) == 1 {
 		return nil
 	}
 	sequence := graph.SequenceOfChannels(graphs...)
 	latest := slices.MaxFunc(p.Bundles, func(a, b *Bundle) int { return sequence.Compare(a.Node(), b.Node()) })
-	var findings []bundleFinding
+	var findings []Finding
 	// Many channels may share a head, and the answer depends on the head alone.
 	endsUnder := map[string][]graph.OLM{}
 	for _, channel := range p.Channels {
@@ -109,7 +102,7 @@ func (p *Package) deadEnds(graphs []*graph.Channel) []bundleFinding {
 		if len(olms) > 0 {
 			found := Findingf(finding.DeadEndChannel, "channel %q ends at %s, and under %s no channel leads on from there to later versions such as %s",
 				channel.Name, head.Name, nameOLMs(olms), latest.Name)
-			findings = append(findings, p.bundleFinding(found, head.Name, latest.Name))
+			findings = append(findings, found.About(p.subject(head.Name, latest.Name)))
 		}
 	}
 	return findings

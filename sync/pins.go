@@ -2,6 +2,7 @@ package sync
 
 import (
 	"slices"
+	"strings"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
@@ -41,6 +42,9 @@ func (a *assembly) applyPins(cfg config.Source, all *catalog.Assembly) (entries 
 		for _, absence := range result.absences {
 			absence.Source = cfg.Name
 			entries = append(entries, absence)
+		}
+		byName := func(a, b catalog.Absence) int { return strings.Compare(a.Bundle, b.Bundle) }
+		for _, absence := range slices.SortedStableFunc(slices.Values(entries.Of(member.Name)), byName) {
 			if absence.Reason == catalog.Pinned {
 				absence = catalog.PinAbsence(cfg.Name, member.Repository, ceiling).Of(member.Name, member.Bundle(absence.Bundle))
 			}

@@ -28,7 +28,8 @@ func WithEdges(manifest []byte, edges Edges, skipRange *string) ([]byte, error) 
 	}
 	if metadata, ok := csv["metadata"].(map[string]any); ok {
 		annotations, _ := metadata["annotations"].(map[string]any)
-		switch delete(annotations, "olm.skipRange"); {
+		delete(annotations, "olm.skipRange")
+		switch {
 		case *skipRange == "":
 		case annotations == nil:
 			metadata["annotations"] = map[string]string{"olm.skipRange": *skipRange}

@@ -159,12 +159,13 @@ func (c *compiler) reportNoPackage(files []archive.File) {
 	for _, file := range files {
 		if path.Base(file.Path) == "Chart.yaml" {
 			c.Notes = nil // Its templates are not YAML, which is beside the point.
-			c.AddAbout(finding.Subject{File: file.Path}, finding.NoPackageFile, "%s makes this a Helm chart, not an operator package; list the repository under `exclude`", file.Path)
+			c.AddOn(file.Path, finding.NoPackageFile, "makes this a Helm chart, not an operator package; list the repository under `exclude`")
 			return
 		}
 		if fbcSchema.Match(file.Data) {
 			c.Notes = nil // That its blobs are no manifests is beside the point.
-			c.AddAbout(finding.Subject{File: file.Path}, finding.NoPackageFile, "%s is part of a file-based catalog; follow that with type: fbc, and check it with `catalogsync sync --dry-run`", file.Path)
+			c.AddOn(file.Path, finding.NoPackageFile,
+				"is part of a file-based catalog; follow that with type: fbc, and check it with `catalogsync sync --dry-run`")
 			return
 		}
 		names = append(names, file.Path)
@@ -186,7 +187,8 @@ func (c *compiler) reportNamelessPackage(file, problem string) {
 
 // countEntries reports whether there is room for that many more channel entries.
 func (c *compiler) countEntries(file string, more int) bool {
-	if c.entries += more; c.entries > c.options.Limits.Files {
+	c.entries += more
+	if c.entries > c.options.Limits.Files {
 		c.AddAt(file, finding.LimitExceeded, "the number of channel entries %v", limit.Exceeded("files", c.options.Limits.Files))
 	}
 	return c.entries <= c.options.Limits.Files

@@ -26,7 +26,8 @@ func readCRD(fields manifest.Object) crd {
 	}
 	for _, version := range manifest.Objects(fields, "spec", "versions") {
 		name := manifest.Field[string](version, "name")
-		if versions = append(versions, name); version["served"] == false || (version["served"] == nil && fields["apiVersion"] == crdV1) {
+		versions = append(versions, name)
+		if version["served"] == false || (version["served"] == nil && fields["apiVersion"] == crdV1) {
 			found.unserved = append(found.unserved, name)
 		}
 	}

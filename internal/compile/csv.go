@@ -44,17 +44,18 @@ func readCSV(name string, data []byte) (*csv, error) {
 	}
 	spec, annotations := decoded.Spec, decoded.Metadata.Annotations
 	found := &csv{
-		version:     spec.Version,
-		release:     spec.Release.String(),
-		replaces:    spec.Replaces,
-		skips:       slices.DeleteFunc(spec.Skips, func(name string) bool { return name == "" }),
-		skipRange:   annotations["olm.skipRange"],
-		annotations: annotations,
-		displayName: spec.DisplayName,
-		summary:     annotations["description"],
-		flaws:       findFlaws(name, &spec.ClusterServiceVersionSpec),
+		version:        spec.Version,
+		minKubeVersion: spec.MinKubeVersion,
+		allNamespaces:  supportsAllNamespaces(spec.InstallModes),
+		release:        spec.Release.String(),
+		replaces:       spec.Replaces,
+		skips:          slices.DeleteFunc(spec.Skips, func(name string) bool { return name == "" }),
+		skipRange:      annotations["olm.skipRange"],
+		annotations:    annotations,
+		displayName:    spec.DisplayName,
+		summary:        annotations["description"],
+		flaws:          findFlaws(name, &spec.ClusterServiceVersionSpec),
 	}
-	found.minKubeVersion = spec.MinKubeVersion
 	found.invalidImages = slices.DeleteFunc(manifest.Images(&spec.ClusterServiceVersionSpec), manifest.Image.Valid)
 	for _, owned := range spec.CustomResourceDefinitions.Owned {
 		found.ownedCRDs = append(found.ownedCRDs, ownedCRD{owned.Name, owned.Kind, owned.Version})
@@ -81,7 +82,6 @@ func readCSV(name string, data []byte) (*csv, error) {
 		}
 		found.permissionsSize += permissionOverhead + escapedSize(rules)
 	}
-	found.allNamespaces = supportsAllNamespaces(spec.InstallModes)
 	return found, nil
 }
 

@@ -57,7 +57,8 @@ func findFlaws(name string, spec *v1alpha1.ClusterServiceVersionSpec) csvFlaws {
 		deployments[deployment.Name] = true
 	}
 	for i, service := range spec.APIServiceDefinitions.Owned {
-		flaws.add(!deployments[service.DeploymentName], olmV0, "spec.apiservicedefinitions.owned[%d].deploymentName %.253q is none of its Deployments", i, service.DeploymentName)
+		flaws.add(!deployments[service.DeploymentName], olmV0, "spec.apiservicedefinitions.owned[%d].deploymentName %.253q is none of its Deployments",
+			i, service.DeploymentName)
 	}
 	flaws.addWebhooks(spec, deployments)
 	return flaws
@@ -112,7 +113,8 @@ func (f *csvFlaws) addRules(key string, webhook v1alpha1.WebhookDescription) {
 				stops |= olmV0
 			}
 			singular := strings.TrimSuffix(strings.ToLower(resource), "s")
-			f.add(resource == "*" || singular == "mutatingwebhookconfiguration" || singular == "validatingwebhookconfiguration", stops, "%s.rules[%d] intercepts webhook configurations", key, i)
+			intercepts := resource == "*" || singular == "mutatingwebhookconfiguration" || singular == "validatingwebhookconfiguration"
+			f.add(intercepts, stops, "%s.rules[%d] intercepts webhook configurations", key, i)
 		}
 	}
 }

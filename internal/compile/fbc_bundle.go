@@ -81,7 +81,8 @@ func (c *compiler) parseProperties(b *fbcBundle) error {
 			}
 		case property.TypePackage:
 			packages++
-			err, b.sent = fbc.Decode(p.Value, &b.own), append(b.sent, p)
+			err = fbc.Decode(p.Value, &b.own)
+			b.sent = append(b.sent, p)
 		case property.TypeGVK:
 			b.sent = append(b.sent, p) // Making the header parses it.
 		default:

@@ -30,19 +30,22 @@ func (c *compiler) addFBCChannels(pkg *artifact.Package, blobs, bundles []fbcBlo
 		stored := artifact.Channel{Name: channel.Name}
 		for _, entry := range channel.Entries {
 			if _, held := inChannel[entry.Name]; !held {
-				c.AddAbout(finding.Subject{Bundle: entry.Name, File: blob.file}, finding.InvalidFBC, "%s lists %q, and the package has no %s of that name", blob, entry.Name, fbc.SchemaBundle)
+				c.AddAbout(finding.Subject{Bundle: entry.Name, File: blob.file}, finding.InvalidFBC, "%s lists %q, and the package has no %s of that name",
+					blob, entry.Name, fbc.SchemaBundle)
 				return nil
 			}
 			if !c.countEdges(blob.file, graph.Entry{Skips: entry.Skips, SkipRange: entry.SkipRange}) {
 				return nil
 			}
 			inChannel[entry.Name] = true
-			stored.Entries = append(stored.Entries, artifact.Entry{Name: entry.Name, Edges: bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}, SkipRange: entry.SkipRange})
+			edges := bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}
+			stored.Entries = append(stored.Entries, artifact.Entry{Name: entry.Name, Edges: edges, SkipRange: entry.SkipRange})
 		}
 		if err := checkEntries(channel.Entries); err != nil {
 			c.AddAbout(blob.subject(), finding.InvalidFBC, "%s: %v", blob, err)
 		}
-		written, pkg.Channels = append(written, channel), append(pkg.Channels, stored)
+		written = append(written, channel)
+		pkg.Channels = append(pkg.Channels, stored)
 	}
 	for _, bundle := range bundles {
 		if !inChannel[bundle.Name] {

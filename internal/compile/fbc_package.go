@@ -40,7 +40,8 @@ func IsFBC(names []string) bool {
 
 // FBC is Compile for such files, in little memory. It reads each by its position when it needs it, and offers each piece to sink, which may be nil.
 func FBC(names []string, read func(position int) []byte, sink artifact.Sink, options Options) (*artifact.Draft, []finding.Note) {
-	c := &compiler{options: options, fbcParser: manifest.Parser{Limits: options.Limits}, fbcObjects: map[[sha256.Size]byte]object{}, validImages: map[string]bool{}}
+	c := &compiler{options: options, fbcObjects: map[[sha256.Size]byte]object{}, validImages: map[string]bool{}}
+	c.fbcParser.Limits = options.Limits
 	c.draft.Sink = sink
 	c.compileFBC(names, read)
 	return c.result()
@@ -58,7 +59,8 @@ func (c *compiler) compileFBC(names []string, read func(position int) []byte) {
 		if blob.Head, err = fbc.ReadHead(data); err != nil {
 			c.AddAt(blob.file, finding.InvalidFBC, "%v", err)
 		} else if blob.Known() {
-			known, bySchema[blob.Schema] = append(known, blob), append(bySchema[blob.Schema], blob)
+			known = append(known, blob)
+			bySchema[blob.Schema] = append(bySchema[blob.Schema], blob)
 		} else {
 			others = append(others, data)
 		}
@@ -74,7 +76,8 @@ func (c *compiler) compileFBC(names []string, read func(position int) []byte) {
 		c.draft.Extras = c.addBlobs(others)
 		return
 	}
-	if c.checkBlobs(known, bySchema); c.Failed() {
+	c.checkBlobs(known, bySchema)
+	if c.Failed() {
 		return
 	}
 	defer c.Enter(finding.Subject{Package: known[0].Package})()
@@ -146,11 +149,7 @@ func (c *compiler) decodeBlob(blob fbcBlob, into any) (ok bool) {
 
 // addBlobs adds JSON that passes through to the outputs.
 func (c *compiler) addBlobs(value any) *artifact.Blobs {
-	encoded, err := manifest.Encode(value)
-	if err != nil {
-		c.Add(finding.InternalError, "%v", err)
-	}
-	content := artifact.NewContent(encoded)
+	content := c.encode(value)
 	return &artifact.Blobs{Piece: c.draft.Add(content), Digest: fmt.Sprintf("%x", content.Sum)}
 }
 
@@ -161,11 +160,15 @@ func (c *compiler) digestBesideGraph(authored fbc.Authored) string {
 	for i := range authored.Channels {
 		authored.Channels[i].Entries = nil
 	}
-	encoded, err := manifest.Encode(authored)
+	return fmt.Sprintf("%x", c.encode(authored).Sum)
+}
+
+func (c *compiler) encode(value any) artifact.Content {
+	encoded, err := manifest.Encode(value)
 	if err != nil {
 		c.Add(finding.InternalError, "%v", err)
 	}
-	return fmt.Sprintf("%x", artifact.NewContent(encoded).Sum)
+	return artifact.NewContent(encoded)
 }
 
 // checkFBCMessages refuses a package of which OLM could not read some reply.

@@ -46,7 +46,8 @@ func (c *compiler) checkBundle(objects []object, header *api.Bundle) {
 			c.AddAt(o.file, finding.NotInstallable, "OLM cannot create a %s, so the InstallPlan will fail", o.kind)
 		}
 		if o.kind == "ServiceAccount" && slices.Contains(csv.csv.serviceAccounts, o.name) {
-			c.AddAt(o.file, finding.DuplicateServiceAccount, "OLM already creates ServiceAccount %s from the permissions of %s; a second copy can stall upgrades, so remove the file", o.name, csv.name)
+			c.AddAt(o.file, finding.DuplicateServiceAccount,
+				"OLM already creates ServiceAccount %s from the permissions of %s; a second copy can stall upgrades, so remove the file", o.name, csv.name)
 		}
 		if key := o.name + strings.Join(o.loosened, ""); len(o.loosened) > 0 && !c.loosenedCRDs[key] {
 			c.loosenedCRDs[key] = true
@@ -63,12 +64,6 @@ func (c *compiler) checkAPIVersion(file, what, apiVersion string) {
 	}
 }
 
-func missingCRDs(objects []object) []ownedCRD {
-	return slices.DeleteFunc(slices.Clone(objects[0].csv.ownedCRDs), func(owned ownedCRD) bool {
-		return slices.ContainsFunc(objects, func(o object) bool { return o.kind == crdKind && o.name == owned.name })
-	})
-}
-
 // checkOwnedCRDs holds the CSV's list against the CRDs. opm wants each name, kind and version, and OLM waits until each version is served.
 func (c *compiler) checkOwnedCRDs(objects []object) {
 	csv, crds := objects[0], map[string]object{}
@@ -77,7 +72,8 @@ func (c *compiler) checkOwnedCRDs(objects []object) {
 			continue
 		}
 		if first, repeated := crds[o.name]; repeated && first.sum != o.sum && c.isSingle() {
-			c.AddAbout(finding.Subject{File: first.file}, finding.AmbiguousValue, "%s and %s both hold CRD %s, with different content, and OLM applies one over the other", first.file, o.file, o.name)
+			c.AddAbout(finding.Subject{File: first.file}, finding.AmbiguousValue,
+				"%s and %s both hold CRD %s, with different content, and OLM applies one over the other", first.file, o.file, o.name)
 		}
 		o.crd.provides = slices.Concat(crds[o.name].crd.provides, o.crd.provides)
 		crds[o.name] = o
@@ -90,9 +86,11 @@ func (c *compiler) checkOwnedCRDs(objects []object) {
 		case !present:
 			c.AddAt(csv.file, finding.MissingCRD, "%s owns CRD %s, which is not in its folder", csv.name, owned.name)
 		case !slices.ContainsFunc(o.crd.provides, func(gvk property.GVK) bool { return gvk.Version == owned.version }):
-			c.AddAt(csv.file, finding.MissingCRD, "%s owns version %q of CRD %s, which %s does not have, so the CSV would wait for ever", key, owned.version, owned.name, o.file)
+			c.AddAt(csv.file, finding.MissingCRD, "%s owns version %q of CRD %s, which %s does not have, so the CSV would wait for ever",
+				key, owned.version, owned.name, o.file)
 		case slices.Contains(o.crd.unserved, owned.version):
-			c.AddAt(csv.file, finding.MissingCRD, "%s owns version %q of CRD %s, which %s does not serve, so the CSV would wait for ever", key, owned.version, owned.name, o.file)
+			c.AddAt(csv.file, finding.MissingCRD, "%s owns version %q of CRD %s, which %s does not serve, so the CSV would wait for ever",
+				key, owned.version, owned.name, o.file)
 		case !slices.Contains(o.crd.provides, property.GVK{Group: group, Kind: owned.kind, Version: owned.version}):
 			c.AddAt(csv.file, finding.MissingCRD, "%s owns CRD %s as kind %q, while %s has kind %q in group %q, so opm refuses the bundle",
 				key, owned.name, owned.kind, o.file, o.crd.provides[0].Kind, o.crd.provides[0].Group)
@@ -118,7 +116,8 @@ func (c *compiler) checkCSV(csv object, header *api.Bundle) {
 		size += len(key) + len(value)
 	}
 	if size > validation.TotalAnnotationSizeLimitB {
-		c.AddAt(csv.file, finding.NotInstallable, "metadata.annotations and the bundle's properties take %s, and Kubernetes stops at 256 KiB, so OLM cannot install %s", limit.Bytes(size), csv.name)
+		c.AddAt(csv.file, finding.NotInstallable,
+			"metadata.annotations and the bundle's properties take %s, and Kubernetes stops at 256 KiB, so OLM cannot install %s", limit.Bytes(size), csv.name)
 	}
 	for _, image := range csv.csv.invalidImages {
 		c.AddAt(csv.file, finding.NotInFBC, "%s has the image %q, which is no reference; the FBC leaves it out of the related images", image.Key, image.Image)

@@ -44,7 +44,8 @@ func (r *reader) readMetadata(document manifest.Document) (metadataFile, error) 
 		found.annotations = map[string]string{}
 		for _, key := range []string{bundleformat.Package, bundleformat.Channels, bundleformat.DefaultChannel, bundleformat.ChannelEdges} {
 			text, isText := asText.Annotations[key].(string)
-			if found.annotations[key] = text; !isText && asText.Annotations[key] != nil {
+			found.annotations[key] = text
+			if !isText && asText.Annotations[key] != nil {
 				return found, fmt.Errorf("annotations.%s must be text", key)
 			}
 		}
@@ -79,7 +80,8 @@ func (c *compiler) declaredIn(folder string) []declaration {
 	firstWith := map[string]string{}
 	for _, meta := range c.metadataIn[folder] {
 		if meta.unreadable != nil {
-			c.AddAbout(finding.Subject{File: meta.file, CausedBy: meta.file}, finding.InvalidDependency, "%s does not parse, so the bundle's dependencies are unknown: %v", meta.file, meta.unreadable)
+			c.AddAbout(finding.Subject{File: meta.file, CausedBy: meta.file}, finding.InvalidDependency,
+				"%s does not parse, so the bundle's dependencies are unknown: %v", meta.file, meta.unreadable)
 		}
 		for _, list := range meta.lists {
 			entries := c.entriesOf(meta.file, list)
@@ -105,7 +107,8 @@ func (c *compiler) entriesOf(file string, list declaredList) []declaration {
 		}
 	}
 	for _, number := range list.numbers {
-		c.AddAt(file, finding.AmbiguousValue, "%s is written %s, which opm reads as the number %s; put it in quotes if it is text", number.Key, number.Written, number.Read)
+		c.AddAt(file, finding.AmbiguousValue, "%s is written %s, which opm reads as the number %s; put it in quotes if it is text",
+			number.Key, number.Written, number.Read)
 	}
 	declared := make([]declaration, len(entries))
 	for i, entry := range entries {

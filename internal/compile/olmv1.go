@@ -16,9 +16,15 @@ import (
 func refusedByOLMv1(objects []object, header *api.Bundle, untidyImage bool) string {
 	csv := objects[0].csv
 	reasons := refusedForDeclarations(csv.allNamespaces, len(csv.ownedServices) > 0, header)
+	var crds []string
+	for _, o := range objects {
+		if o.kind == crdKind {
+			crds = append(crds, o.name)
+		}
+	}
 	refuse := reasons.add
-	refuse(len(missingCRDs(objects)) > 0, "an owned CRD is missing")
-	refuse(repeatsCRD(objects), "it holds a CRD twice")
+	refuse(slices.ContainsFunc(csv.ownedCRDs, func(owned ownedCRD) bool { return !slices.Contains(crds, owned.name) }), "an owned CRD is missing")
+	refuse(len(slices.Compact(slices.Sorted(slices.Values(crds)))) < len(crds), "it holds a CRD twice")
 	refuse(slices.ContainsFunc(objects, func(o object) bool { return !supportedByOLMv1(o.kind) }), "it holds an unsupported kind")
 	refuse(slices.ContainsFunc(objects, func(o object) bool { return convert.RemovedIn(o.apiVersion) != "" }), "it uses a removed API")
 	refuse(slices.ContainsFunc(objects, func(o object) bool { return o.flaw != "" || o.apiVersion == "" }), "it holds a malformed manifest")
@@ -39,7 +45,8 @@ func refusedForMetadata(metadata *property.CSVMetadata, header *api.Bundle) stri
 func refusedForDeclarations(allNamespaces, ownsServices bool, header *api.Bundle) (reasons refusals) {
 	reasons.add(!allNamespaces, "it has no AllNamespaces install mode")
 	reasons.add(ownsServices, "it owns APIServices")
-	reasons.add(len(header.Dependencies) > 0 || slices.ContainsFunc(header.Properties, func(p *api.Property) bool { return p.Type == property.TypeConstraint }), "it has dependencies")
+	hasConstraint := slices.ContainsFunc(header.Properties, func(p *api.Property) bool { return p.Type == property.TypeConstraint })
+	reasons.add(len(header.Dependencies) > 0 || hasConstraint, "it has dependencies")
 	return reasons
 }
 
@@ -56,17 +63,4 @@ func (r refusals) String() string { return strings.Join(r, ", and ") }
 // supportedByOLMv1 follows operator-registry's list of a bundle's kinds, which differs in two from what an InstallPlan can create.
 func supportedByOLMv1(kind string) bool {
 	return kind == "PodMonitor" || (kind != "Subscription" && slices.Contains(installable, kind))
-}
-
-func repeatsCRD(objects []object) bool {
-	seen := map[string]bool{}
-	for _, o := range objects {
-		if o.kind == crdKind {
-			if seen[o.name] {
-				return true
-			}
-			seen[o.name] = true
-		}
-	}
-	return false
 }

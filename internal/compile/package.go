@@ -22,7 +22,8 @@ func (c *compiler) compilePackageFiles() {
 	for _, file := range c.packages {
 		if first, repeated := seen[file.PackageName]; repeated {
 			if first.DefaultChannel != file.DefaultChannel || !slices.Equal(first.Channels, file.Channels) {
-				c.AddAbout(finding.Subject{File: first.file}, finding.DuplicatePackage, "%s and %s describe package %q differently; keep one", first.file, file.file, file.PackageName)
+				c.AddAbout(finding.Subject{File: first.file}, finding.DuplicatePackage, "%s and %s describe package %q differently; keep one",
+					first.file, file.file, file.PackageName)
 			}
 			continue
 		}
@@ -101,7 +102,7 @@ func (c *compiler) channels(file packageFile, csvs map[string]object) artifact.P
 	switch {
 	case c.Failed():
 	case len(pkg.Channels) == 0:
-		c.AddAbout(finding.Subject{File: file.file}, finding.NoDefaultChannel, "%s lists no channels", file.file)
+		c.AddOn(file.file, finding.NoDefaultChannel, "lists no channels")
 	case heads[pkg.DefaultChannel] != "":
 	case len(pkg.Channels) > 1:
 		c.AddAt(file.file, finding.NoDefaultChannel, "defaultChannel is %q; set it to one of the channels", pkg.DefaultChannel)

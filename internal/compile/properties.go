@@ -95,7 +95,8 @@ func (c *compiler) isDerived(where string, p property.Property, own property.Pac
 	case property.TypePackage:
 		var declared property.Package
 		if json.Unmarshal(p.Value, &declared) != nil || declared != own {
-			c.Add(finding.InvalidProperties, "%s is left out: the bundle is version %s of package %s; to need another package, use olm.package.required", where, own.Version, own.PackageName)
+			c.Add(finding.InvalidProperties, "%s is left out: the bundle is version %s of package %s; to need another package, use olm.package.required",
+				where, own.Version, own.PackageName)
 		}
 		return true
 	case property.TypeBundleObject, property.TypeCSVMetadata:
@@ -124,7 +125,8 @@ func (c *compiler) asRequirement(where string, p property.Property) (property.Pr
 		p.Type = typeLabelRequired
 	}
 	if !slices.Contains(requirementTypes, p.Type) {
-		c.Add(finding.InvalidProperties, "%s is served as a plain property, as opm has it: OLM knows no dependency of this type, and installs the bundle without it", where)
+		c.Add(finding.InvalidProperties,
+			"%s is served as a plain property, as opm has it: OLM knows no dependency of this type, and installs the bundle without it", where)
 	}
 	return p, nil
 }
@@ -153,7 +155,8 @@ func (c *compiler) checkProperty(where string, p property.Property) (property.Pr
 	case property.TypeGVK, property.TypeGVKRequired:
 		var gvk property.GVK
 		err = c.decodeValue(where, p, &gvk)
-		if complete = gvk.Kind != "" && gvk.Version != ""; p.Type == property.TypeGVK {
+		complete = gvk.Kind != "" && gvk.Version != ""
+		if p.Type == property.TypeGVK {
 			p = property.MustBuild(&gvk)
 		}
 	case property.TypePackageRequired:

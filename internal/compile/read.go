@@ -86,6 +86,8 @@ type contents struct {
 	unknown int
 }
 
+func (c contents) documents() int { return len(c.objects) + len(c.packages) + len(c.metadata) }
+
 type reader struct {
 	*finding.Report
 	parser  manifest.Parser
@@ -112,14 +114,16 @@ func (r *reader) readAll(files []archive.File) contents {
 				}
 				continue
 			}
-			if parsed[sum] = found; len(found.repeatedKeys) > 0 && len(found.objects)+len(found.packages)+len(found.metadata) > 0 {
+			parsed[sum] = found
+			if len(found.repeatedKeys) > 0 && found.documents() > 0 {
 				r.AddAt(file.Path, finding.AmbiguousValue, "a key is set twice, and only its last value counts: %s", redact.FirstFew(found.repeatedKeys))
 			}
 		}
 		if found.unknown > 0 && path.Base(path.Dir(file.Path)) == "manifests" {
 			r.AddAt(file.Path, finding.UnreadableFile, "a document is left out, since it has no `kind` (keys are case-sensitive)")
 		}
-		if count += len(found.objects) + len(found.packages) + len(found.metadata); count > r.parser.Limits.Files {
+		count += found.documents()
+		if count > r.parser.Limits.Files {
 			r.AddAt(file.Path, finding.LimitExceeded, "the number of manifests %v", limit.Exceeded("files", r.parser.Limits.Files))
 			break
 		}
@@ -244,9 +248,8 @@ func (r *reader) readObject(fields manifest.Object, alone bool, into *contents) 
 	case crdKind:
 		o.crd = readCRD(fields)
 	case csvKind:
-		if o.repair = repairRelease(fields); o.repair != "" {
-			o.converted = true
-		}
+		o.repair = repairRelease(fields)
+		o.converted = o.repair != ""
 		if err := checkRelease(fields); err != nil {
 			return fmt.Errorf("CSV %s: %w", o.name, err)
 		}

@@ -27,7 +27,7 @@ func (c *compiler) compileSingleBundles(files []archive.File) {
 		folder := path.Join(path.Dir(path.Dir(meta.file)), "manifests")
 		if first, repeated := described[folder]; repeated {
 			if !maps.Equal(first.annotations, meta.annotations) {
-				c.AddAbout(finding.Subject{File: meta.file}, finding.AmbiguousValue, "%s is left out: %s already has the bundle's annotations", meta.file, first.file)
+				c.AddOn(meta.file, finding.AmbiguousValue, "is left out: %s already has the bundle's annotations", first.file)
 			}
 			continue
 		}
@@ -42,7 +42,8 @@ func (c *compiler) compileSingleBundles(files []archive.File) {
 		// opm takes the first by file name.
 		slices.SortStableFunc(csvs, func(a, b object) int { return strings.Compare(a.file, b.file) })
 		for _, other := range csvs[1:] {
-			c.AddAbout(other.subject(""), finding.AmbiguousValue, "%s: CSV %s is left out, since a bundle has one CSV and %s comes first", other.file, other.name, csvs[0].file)
+			c.AddAbout(other.subject(""), finding.AmbiguousValue, "%s: CSV %s is left out, since a bundle has one CSV and %s comes first",
+				other.file, other.name, csvs[0].file)
 		}
 		from := origin{csv: csvs[0], metadataFolder: path.Dir(meta.file), place: c.placement(meta, csvs[0])}
 		from.pkg, from.openShiftRange = from.place.Package, meta.annotations[openShiftVersions]
@@ -68,16 +69,17 @@ func (c *compiler) checkManifestFiles(folder string, files []archive.File) (misr
 		switch count := objectsIn[file.Path]; {
 		case !inside:
 		case strings.Contains(name, "/"):
-			if untidy = true; count > 0 {
-				c.AddAbout(finding.Subject{File: file.Path}, finding.UnreadableFile, "%s is left out: a bundle's manifests must be in %s itself", file.Path, folder)
+			untidy = true
+			if count > 0 {
+				c.AddOn(file.Path, finding.UnreadableFile, "is left out: a bundle's manifests must be in %s itself", folder)
 			}
 		case count == 0:
 			untidy = untidy || hasContent.Match(file.Data)
 		case count > 1:
 			misread = true
-			c.AddAbout(finding.Subject{File: file.Path}, finding.DiffersFromOpm, "%s holds %d manifests, which are all served, while opm reads only one of each file; split it", file.Path, count)
+			c.AddOn(file.Path, finding.DiffersFromOpm, "holds %d manifests, which are all served, while opm reads only one of each file; split it", count)
 		case strings.HasPrefix(name, "."):
-			c.AddAbout(finding.Subject{File: file.Path}, finding.DiffersFromOpm, "%s is served, while opm skips a file whose name starts with a dot", file.Path)
+			c.AddOn(file.Path, finding.DiffersFromOpm, "is served, while opm skips a file whose name starts with a dot")
 		}
 	}
 	return misread, untidy
@@ -90,7 +92,8 @@ func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement 
 	defer c.Enter(csv.subject(meta.annotations[bundleformat.Package]))()
 	var channels []string
 	for name := range strings.SplitSeq(meta.annotations[bundleformat.Channels], ",") {
-		if name = strings.TrimSpace(name); name != "" && c.countEntries(meta.file, 1) && !slices.Contains(channels, name) {
+		name = strings.TrimSpace(name)
+		if name != "" && c.countEntries(meta.file, 1) && !slices.Contains(channels, name) {
 			c.checkName(meta.file, "the channel name", name)
 			channels = append(channels, name)
 		}
@@ -111,9 +114,11 @@ func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement 
 		edges := place.ChannelEdges[channel]
 		// An empty name leads nowhere, and opm refuses a whole catalog for it.
 		edges.Skips = slices.DeleteFunc(edges.Skips, func(name string) bool { return name == "" })
-		if place.ChannelEdges[channel] = edges; len(channels) > 0 && !slices.Contains(channels, channel) {
+		place.ChannelEdges[channel] = edges
+		if len(channels) > 0 && !slices.Contains(channels, channel) {
 			delete(place.ChannelEdges, channel)
-			c.AddAt(meta.file, finding.AmbiguousValue, "%s has edges for channel %q, which are left out, since the bundle is not in it", bundleformat.ChannelEdges, channel)
+			c.AddAt(meta.file, finding.AmbiguousValue, "%s has edges for channel %q, which are left out, since the bundle is not in it",
+				bundleformat.ChannelEdges, channel)
 		}
 	}
 	for _, channel := range place.Channels {
@@ -125,7 +130,8 @@ func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement 
 	}
 	if len(place.Channels) == 0 {
 		c.countEdges(csv.file, csv.csv.entry(place.Edges))
-		c.AddAt(meta.file, finding.NoChannel, "%s names no channel, so %s joins the package's default channel, or `stable` if there is none", bundleformat.Channels, csv.name)
+		c.AddAt(meta.file, finding.NoChannel, "%s names no channel, so %s joins the package's default channel, or `stable` if there is none",
+			bundleformat.Channels, csv.name)
 	}
 	if _, err := semver.ParseTolerant(csv.csv.version); err != nil {
 		c.AddAt(csv.file, finding.InvalidVersion, "spec.version %q is not a semantic version, so %s has no place in a channel", csv.csv.version, csv.name)

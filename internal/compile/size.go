@@ -75,10 +75,12 @@ func (c *compiler) fitInstallPlan(objects []object, header *api.Bundle) []object
 	}
 	size := planSize(trimmed, header)
 	if size <= maxInstallPlan {
-		c.AddAt(csv.file, finding.LargeBundle, "the InstallPlan of %s would take %s, and etcd stops at 1.5 MiB, so OLM gets its CRDs without their descriptions; served by image, it keeps them",
+		c.AddAt(csv.file, finding.LargeBundle,
+			"the InstallPlan of %s would take %s, and etcd stops at 1.5 MiB, so OLM gets its CRDs without their descriptions; served by image, it keeps them",
 			csv.name, limit.Bytes(whole))
 	} else {
-		c.AddAt(csv.file, finding.LargeBundle, "the InstallPlan of %s takes %s even without its CRDs' descriptions, and etcd stops at 1.5 MiB, so it must be served by image",
+		c.AddAt(csv.file, finding.LargeBundle,
+			"the InstallPlan of %s takes %s even without its CRDs' descriptions, and etcd stops at 1.5 MiB, so it must be served by image",
 			csv.name, limit.Bytes(size))
 	}
 	if size == whole {

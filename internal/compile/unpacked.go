@@ -35,7 +35,8 @@ type mismatch struct {
 func (c *compiler) checkImage() (misread bool, sums [][]byte) {
 	mismatches := c.imageMismatches()
 	for _, each := range mismatches {
-		c.AddAbout(finding.Subject{File: each.file}, finding.DiffersFromOpm, "%s, so the bundle is served inline, with only the manifests that were checked", each.reason)
+		c.AddAbout(finding.Subject{File: each.file}, finding.DiffersFromOpm, "%s, so the bundle is served inline, with only the manifests that were checked",
+			each.reason)
 		if each.sum != nil {
 			sums = append(sums, each.sum)
 		}

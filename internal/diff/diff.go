@@ -48,7 +48,8 @@ func Compare(before, after *Outline) Package {
 			p.Channels = append(p.Channels, c)
 		}
 		oldEdges, newEdges := edgesOf(old.channels[name]), edgesOf(now.channels[name])
-		p.Edges = append(append(p.Edges, edgesOnlyIn(oldEdges, newEdges, Removed)...), edgesOnlyIn(newEdges, oldEdges, Added)...)
+		p.Edges = append(p.Edges, edgesOnlyIn(oldEdges, newEdges, Removed)...)
+		p.Edges = append(p.Edges, edgesOnlyIn(newEdges, oldEdges, Added)...)
 	}
 	p.Risks = risksOf(p, old, now)
 	return p
@@ -83,7 +84,8 @@ func compareBundles(old, now side) []Bundle {
 	var changes []Bundle
 	for _, name := range keysOfBoth(old.bundles, now.bundles) {
 		before, wasThere := old.bundles[name]
-		if after, isThere := now.bundles[name]; before != after {
+		after, isThere := now.bundles[name]
+		if before != after {
 			changes = append(changes, Bundle{Name: name, Version: cmp.Or(after.Version, before.Version), Kind: KindOf(wasThere, isThere)})
 		}
 	}
@@ -147,7 +149,8 @@ func compareDeprecations(before, after []catalog.Deprecation) []Deprecation {
 	var changes []Deprecation
 	for _, key := range keysOfBoth(old, now) {
 		earlier, wasThere := old[key]
-		if current, isThere := now[key]; earlier != current {
+		current, isThere := now[key]
+		if earlier != current {
 			changes = append(changes, Deprecation{cmp.Or(current, earlier), KindOf(wasThere, isThere)})
 		}
 	}

@@ -43,7 +43,8 @@ func NewReport(catalogs []Catalog) Report {
 	for _, c := range catalogs {
 		// One risk stands for all the packages of a catalog that goes, which would bury the others.
 		if c.Kind == Removed {
-			r.Risks = append(r.Risks, Risk{Code: CatalogRemoved, Catalog: c.Name, Message: fmt.Sprintf("catalog %s goes, so its Subscriptions get no more upgrades and no longer resolve", c.Name)})
+			message := fmt.Sprintf("catalog %s goes, so its Subscriptions get no more upgrades and no longer resolve", c.Name)
+			r.Risks = append(r.Risks, Risk{Code: CatalogRemoved, Catalog: c.Name, Message: message})
 			continue
 		}
 		for _, p := range c.Packages {
@@ -59,7 +60,8 @@ func NewReport(catalogs []Catalog) Report {
 
 // AddRisk adds a change that shows in no catalog's content.
 func (r *Report) AddRisk(risk Risk) {
-	r.Changed, r.Risks = true, append(r.Risks, risk)
+	r.Changed = true
+	r.Risks = append(r.Risks, risk)
 	slices.SortStableFunc(r.Risks, byGravity)
 }
 

@@ -70,11 +70,14 @@ func risksOf(p Package, old, now side) []Risk {
 		isPastHead := pastLoweredHead(name, old, now)
 		risks = append(risks, strandedIn(name, old, now, isPastHead)...)
 		if isPastHead(from.node()) {
-			add(HeadMovedDown, name, "the head of channel %s of %s moves down from %s to %s, so a cluster that runs a version above it is offered nothing higher", name, p.Name, from.Name, to.Name)
+			add(HeadMovedDown, name,
+				"the head of channel %s of %s moves down from %s to %s, so a cluster that runs a version above it is offered nothing higher",
+				name, p.Name, from.Name, to.Name)
 		}
 	}
 	if p.DefaultChannel != (Move{}) {
-		add(DefaultChannelChanged, "", "the default channel of %s changes from %s to %s, and a Subscription that names no channel follows it", p.Name, old.DefaultChannel, now.DefaultChannel)
+		add(DefaultChannelChanged, "", "the default channel of %s changes from %s to %s, and a Subscription that names no channel follows it",
+			p.Name, old.DefaultChannel, now.DefaultChannel)
 	}
 	slices.SortStableFunc(risks, byGravity)
 	return risks
@@ -182,7 +185,8 @@ func endsOf(skipRange string) []string {
 	}
 	for _, text := range versionInRange.FindAllString(strings.ReplaceAll(skipRange, ".x", ".0"), -1) {
 		bound, err := semver.Parse(text)
-		if next := (semver.Version{Major: bound.Major, Minor: bound.Minor, Patch: bound.Patch + 1}); err == nil && covers(bound) {
+		next := semver.Version{Major: bound.Major, Minor: bound.Minor, Patch: bound.Patch + 1}
+		if err == nil && covers(bound) {
 			ends = append(ends, bound.String())
 		} else if err == nil && covers(next) {
 			ends = append(ends, next.String())

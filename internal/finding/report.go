@@ -50,6 +50,11 @@ func (r *Report) AddAt(file string, code Code, format string, args ...any) {
 	r.AddAbout(Subject{File: file}, code, "%s: %s", file, fmt.Sprintf(format, args...))
 }
 
+// AddOn adds a note whose sentence has a file as its subject, as in "is left out".
+func (r *Report) AddOn(file string, code Code, format string, args ...any) {
+	r.AddAbout(Subject{File: file}, code, "%s %s", file, fmt.Sprintf(format, args...))
+}
+
 // AddAbout adds a note whose message is one printable line. A full report still takes its first error.
 func (r *Report) AddAbout(subject Subject, code Code, format string, args ...any) {
 	note := Note{code, redact.Line(fmt.Sprintf(format, args...)), r.inScope(subject).Printable()}

@@ -20,7 +20,7 @@ func ReadAbout(pkg *catalog.Package) (About, error) {
 	var csv struct {
 		Spec About `json:"spec"`
 	}
-	data, err := pkg.Channel(pkg.DefaultChannel).Head().Bundle.CSV()
+	data, err := pkg.Head().CSV()
 	if err == nil && data != nil { // An index's bundle may have no CSV.
 		err = json.Unmarshal(data, &csv)
 	}

@@ -1,4 +1,4 @@
-// Package search says how well a package matches what a user has typed. It is pure, but that TermsOf may read one manifest.
+// Package search says how well a package matches what a user has typed. Only TermsOf reads from disk, and at most one manifest.
 package search
 
 import (
@@ -33,7 +33,7 @@ type API struct {
 
 // TermsOf returns a package's terms.
 func TermsOf(member catalog.Member) Terms {
-	head := member.Channel(member.DefaultChannel).Head().Bundle
+	head := member.Head()
 	terms := Terms{Name: member.Name, Repository: member.Repository, Summary: head.Summary}
 	if terms.Summary == "" {
 		about, _ := ReadAbout(member.Package) // A package whose files are damaged is still found by all the rest.
@@ -43,7 +43,8 @@ func TermsOf(member catalog.Member) Terms {
 	addAPIs := func(bundle *catalog.Bundle, where API) {
 		for _, gvk := range bundle.Provides {
 			if api := (API{Kind: gvk.Kind, Group: gvk.Group}); !known[api] {
-				known[api], where.Kind, where.Group = true, gvk.Kind, gvk.Group
+				known[api] = true
+				where.Kind, where.Group = gvk.Kind, gvk.Group
 				terms.APIs = append(terms.APIs, where)
 			}
 		}
@@ -52,7 +53,8 @@ func TermsOf(member catalog.Member) Terms {
 	terms.Titles = []string{cmp.Or(head.DisplayName, member.Name)}
 	for _, channel := range member.Channels {
 		bundle := channel.Head().Bundle
-		if addAPIs(bundle, API{Channel: channel.Name}); bundle.DisplayName != "" && !slices.Contains(terms.Titles, bundle.DisplayName) {
+		addAPIs(bundle, API{Channel: channel.Name})
+		if bundle.DisplayName != "" && !slices.Contains(terms.Titles, bundle.DisplayName) {
 			terms.Titles = append(terms.Titles, bundle.DisplayName)
 		}
 	}

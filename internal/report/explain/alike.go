@@ -8,12 +8,9 @@ import (
 	"catalogsync/internal/finding"
 )
 
-// Alike are findings of one severity and code.
-type Alike = []catalog.Finding
-
-// GroupAlike puts errors before warnings, then those that leave something out, and then the most frequent.
+// GroupAlike groups findings by severity and code. It puts errors before warnings, then those that leave something out, and then the most frequent.
 // It drops the warning about a file that cannot be read, if an error about the same release blames that file.
-func GroupAlike(findings []catalog.Finding) []Alike {
+func GroupAlike(findings []catalog.Finding) [][]catalog.Finding {
 	type file struct{ origin, path string }
 	blamed := map[file]bool{}
 	for _, found := range findings {
@@ -25,13 +22,13 @@ func GroupAlike(findings []catalog.Finding) []Alike {
 		return f.Code == finding.UnreadableFile && f.Severity != catalog.Error && blamed[file{f.Origin(), f.File}]
 	})
 	groups := groupBy(told, func(a, b catalog.Finding) bool { return a.Code == b.Code && a.Severity == b.Severity })
-	harmless := func(g Alike) int {
+	harmless := func(g []catalog.Finding) int {
 		if g[0].LeavesOut() {
 			return 0
 		}
 		return 1
 	}
-	slices.SortStableFunc(groups, func(a, b Alike) int {
+	slices.SortStableFunc(groups, func(a, b []catalog.Finding) int {
 		return cmp.Or(cmp.Compare(a[0].Severity, b[0].Severity), harmless(a)-harmless(b), len(b)-len(a))
 	})
 	return groups

@@ -21,34 +21,39 @@ type Tally struct {
 // Tallies has an item for each package of which a bundle is kept out, sorted by package.
 func Tallies(result *curate.Result) []Tally {
 	var tallies []Tally
-	counted := map[string]catalog.Reason{}
-	for _, absence := range result.Absences {
+	for rest := result.Absences; len(rest) > 0; {
+		absences := rest.Of(rest[0].Package)
+		rest = rest[len(absences):]
+		if tally := tallyOf(absences); len(tally.Names) > 0 {
+			tallies = append(tallies, tally)
+		}
+	}
+	return tallies
+}
+
+func tallyOf(absences []catalog.Absence) Tally {
+	tally := Tally{Package: absences[0].Package, Bundles: map[catalog.Reason]int{}}
+	reasons := map[string]catalog.Reason{}
+	for _, absence := range absences {
 		if absence.ServedElsewhere {
 			continue
 		}
-		if len(tallies) == 0 || tallies[len(tallies)-1].Package != absence.Package {
-			tallies = append(tallies, Tally{Package: absence.Package, Bundles: map[catalog.Reason]int{}})
-			clear(counted)
-		}
-		tally := &tallies[len(tallies)-1]
 		if !absence.Until.IsZero() && (tally.Until.IsZero() || absence.Until.Before(tally.Until)) {
 			tally.Until = absence.Until
 		}
-		// What keeps a bundle out of a channel that is served says more than that another channel is not.
-		switch earlier, found := counted[absence.Bundle]; {
-		case found && (earlier != catalog.OtherChannel || absence.Reason == earlier):
-			continue
-		case found:
-			if tally.Bundles[earlier]--; tally.Bundles[earlier] == 0 {
-				delete(tally.Bundles, earlier)
-			}
-		default:
+		earlier, counted := reasons[absence.Bundle]
+		if !counted {
 			tally.Names = append(tally.Names, absence.Bundle)
 		}
-		counted[absence.Bundle] = absence.Reason
-		tally.Bundles[absence.Reason]++
+		// What keeps a bundle out of a channel that is served says more than that another channel is not.
+		if !counted || earlier == catalog.OtherChannel {
+			reasons[absence.Bundle] = absence.Reason
+		}
 	}
-	return tallies
+	for _, reason := range reasons {
+		tally.Bundles[reason]++
+	}
+	return tally
 }
 
 // CountKeptOut counts the bundles that no channel of the catalog has, by reason.

@@ -33,7 +33,8 @@ func (in inquiry) channels() []Channel {
 func Channels(pkg *catalog.Package) []Channel {
 	var channels []Channel
 	for _, served := range pkg.Channels {
-		channels = append(channels, Channel{Name: served.Name, Default: served.Name == pkg.DefaultChannel, Head: served.Head().Name, Bundles: len(served.Entries)})
+		isDefault := served.Name == pkg.DefaultChannel
+		channels = append(channels, Channel{Name: served.Name, Default: isDefault, Head: served.Head().Name, Bundles: len(served.Entries)})
 	}
 	slices.SortFunc(channels, func(a, b Channel) int {
 		switch {

@@ -20,12 +20,8 @@ type packageCard struct {
 	Matched string
 }
 
-func headOf(pkg *catalog.Package) *catalog.Bundle {
-	return pkg.Channel(pkg.DefaultChannel).Head().Bundle
-}
-
 func cardOf(catalogName string, member catalog.Member) packageCard {
-	head, link := headOf(member.Package), packageURL(catalogName, member.Name)
+	head, link := member.Head(), packageURL(catalogName, member.Name)
 	return packageCard{
 		Name: member.Name, Title: cmp.Or(head.DisplayName, member.Name), Summary: head.Summary, Version: head.Version,
 		URL: link, IconURL: link + "/icon", Channels: len(member.Channels), Deprecation: deprecationOf(member.Package, "", ""),
@@ -56,15 +52,17 @@ func (s site) find(q search.Query, c *build.Catalog) []hit {
 func (s site) cardsOf(catalogName string, hits []hit) []packageCard {
 	cards := make([]packageCard, len(hits))
 	for i, found := range hits {
-		card := &cards[i]
-		if *card = cardOf(catalogName, found.Member); card.Summary == "" {
+		card := cardOf(catalogName, found.Member)
+		card.Matched = found.What
+		if card.Summary == "" {
 			card.Summary = shorten(s.terms.of(found.Member).Summary, 300)
 		}
-		if card.Matched = found.What; found.Bundle != "" {
+		if found.Bundle != "" {
 			card.URL += "?" + url.Values{"version": {found.Bundle}}.Encode()
 		} else if found.Channel != "" {
 			card.URL += "?" + url.Values{"channel": {found.Channel}}.Encode()
 		}
+		cards[i] = card
 	}
 	return cards
 }

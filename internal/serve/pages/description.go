@@ -8,7 +8,7 @@ type about struct{ Provider, Description string }
 // block is a run of a description's text. Its Kind is heading, code or text.
 type block struct{ Kind, Text string }
 
-// Blocks picks out Markdown's headings and fenced code, and no more. A stranger's links, images and HTML stay text.
+// Blocks picks out Markdown's headings and fenced code, and no more. The author's links, images and HTML stay text.
 func (a about) Blocks() []block {
 	var blocks []block
 	kind, open := "text", false
@@ -20,11 +20,13 @@ func (a about) Blocks() []block {
 		case kind == "text" && trimmed == "":
 			open = false
 		case kind == "text" && strings.HasPrefix(line, "#"):
-			blocks, open = append(blocks, block{"heading", strings.Trim(trimmed, "# ")}), false
+			blocks = append(blocks, block{"heading", strings.Trim(trimmed, "# ")})
+			open = false
 		case open:
 			blocks[len(blocks)-1].Text += line
 		default:
-			blocks, open = append(blocks, block{kind, line}), true
+			blocks = append(blocks, block{kind, line})
+			open = true
 		}
 	}
 	return blocks

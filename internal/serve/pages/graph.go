@@ -62,9 +62,11 @@ func draw(rows int, arrows []arrow) (strokes [][]stroke, lanes int) {
 		f := fans[a.to]
 		if f == nil {
 			f = &fan{to: a.to, top: a.to, bottom: a.to}
-			fans[a.to], order = f, append(order, f)
+			fans[a.to] = f
+			order = append(order, f)
 		}
-		f.top, f.bottom, f.arrows = min(f.top, a.from), max(f.bottom, a.from), append(f.arrows, a)
+		f.top, f.bottom = min(f.top, a.from), max(f.bottom, a.from)
+		f.arrows = append(f.arrows, a)
 	}
 	// Short fans take the inner lanes, so that few lines cross.
 	slices.SortStableFunc(order, func(a, b *fan) int { return cmp.Compare(a.bottom-a.top, b.bottom-b.top) })

@@ -29,7 +29,7 @@ func (s site) icon(w http.ResponseWriter, request *http.Request) {
 	}
 	tag := strconv.Quote(member.Digest())
 	w.Header().Set("Content-Security-Policy", iconPolicy)
-	// A sandboxed document could still show a stranger's links under our address, so it is saved, not shown.
+	// A sandboxed document could still show its author's links under our address, so it is saved, not shown.
 	w.Header().Set("Content-Disposition", "attachment")
 	w.Header().Set("Cache-Control", "max-age=300")
 	w.Header().Set("ETag", tag)

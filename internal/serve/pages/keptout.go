@@ -55,7 +55,8 @@ func (s site) keptOutOf(c *build.Catalog, q search.Query) []keptOutPackage {
 			var matches bool
 			if row.Match, matches = q.Match(s.termsOfAbsent(absences)); !matches {
 				continue
-			} else if i := slices.IndexFunc(absences, func(a catalog.Absence) bool { return a.Bundle == row.Bundle }); i >= 0 {
+			}
+			if i := slices.IndexFunc(absences, func(a catalog.Absence) bool { return a.Bundle == row.Bundle }); i >= 0 {
 				row.Why, row.Until = absences[i].Message, absences[i].Until
 			}
 		}
@@ -90,7 +91,7 @@ func (s site) unchosenBy(c *build.Catalog, q search.Query) []keptOutPackage {
 	var rows []keptOutPackage
 	for _, name := range c.Config.Sources {
 		source := s.daemon.Catalog(name)
-		if source == nil || name == c.Name || len(c.Config.Packages) == 0 {
+		if source == nil || len(c.Config.Packages) == 0 {
 			continue
 		}
 		for _, found := range first(cluesShown, s.find(q, source)).Items {
@@ -139,7 +140,8 @@ func (s site) absentPackage(w http.ResponseWriter, request *http.Request, c *bui
 		Unsettled:   unsettledAmong(s.daemon.Status(), c.Config.Sources), Revisions: s.changesTo(c.Name, name),
 	}
 	view.frame = view.Unsettled.whileLoading(frame{Title: name}, request)
-	view.Removals.Items = slices.DeleteFunc(s.removalsFrom([]string{c.Name}, search.Parse(name)), func(r removal) bool { return r.Terms.Name != name || !r.Whole })
+	removals := s.removalsFrom([]string{c.Name}, search.Parse(name))
+	view.Removals.Items = slices.DeleteFunc(removals, func(r removal) bool { return r.Terms.Name != name || !r.Whole })
 	code := http.StatusNotFound
 	if slices.ContainsFunc(view.KeptOut, func(cause catalog.Absence) bool { return cause.Bundle != "" }) {
 		code = http.StatusOK

@@ -78,7 +78,7 @@ type gapRow struct {
 }
 
 // Head returns the head of the default channel, which is what a new Subscription gets.
-func (r gapRow) Head() *catalog.Bundle { return headOf(r.Served.Package) }
+func (r gapRow) Head() *catalog.Bundle { return r.Served.Head() }
 
 // alike is a finding, with those that are like it.
 type alike struct {
@@ -86,7 +86,7 @@ type alike struct {
 	Others capped[catalog.Finding]
 }
 
-func alikeOf(group explain.Alike) alike {
+func alikeOf(group []catalog.Finding) alike {
 	const othersShown = 100
 	return alike{group[0], first(othersShown, group[1:])}
 }
@@ -104,7 +104,8 @@ func listGaps(gaps []explain.Gap, filter gapFilter, page, perPage int) gapList {
 	list, q := gapList{Filter: filter}, search.Parse(filter.Text)
 	var chosen []gapRow
 	for _, gap := range gaps {
-		if byName := q.In(gap.Package) || (gap.Served.Package != nil && q.In(headOf(gap.Served.Package).DisplayName)); !byName {
+		byName := q.In(gap.Package) || (gap.Served.Package != nil && q.In(gap.Served.Head().DisplayName))
+		if !byName {
 			gap.Findings = slices.DeleteFunc(slices.Clone(gap.Findings), func(f catalog.Finding) bool {
 				// Nobody knows the CSV's name in what is rejected, but most follow this pattern.
 				return !q.In(f.Message, gap.Package+".v"+strings.TrimPrefix(f.Release, "v"))
@@ -137,14 +138,16 @@ func (l *gapList) rowOf(gap explain.Gap, listAll bool) gapRow {
 			counts = &l.Missing
 		}
 		count := causeCount{string(found.Code), tone(found.Severity), len(group)}
-		if addCount(counts, count); cause == string(found.Code) || cause == string(found.Severity) || (cause == "" && (leavesOut || listAll)) {
+		addCount(counts, count)
+		if cause == string(found.Code) || cause == string(found.Severity) || (cause == "" && (leavesOut || listAll)) {
 			row.Listed = append(row.Listed, alikeOf(group))
 		} else {
 			row.Counted = append(row.Counted, count)
 		}
 	}
 	for _, reason := range reasonsOf(gap.KeptOut) {
-		if addCount(&l.Missing, causeCount{string(reason.Reason), neutral, reason.Bundles}); cause == "" || catalog.Reason(cause) == reason.Reason {
+		addCount(&l.Missing, causeCount{string(reason.Reason), neutral, reason.Bundles})
+		if cause == "" || catalog.Reason(cause) == reason.Reason {
 			row.Reasons = append(row.Reasons, reason)
 		}
 	}

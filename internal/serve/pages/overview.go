@@ -2,7 +2,6 @@ package pages
 
 import (
 	"net/http"
-	"slices"
 	"time"
 
 	"catalogsync/internal/history"
@@ -42,7 +41,7 @@ func (s site) overview(w http.ResponseWriter, request *http.Request) {
 		for _, member := range sample.Items {
 			card.Sample.Items = append(card.Sample.Items, cardOf(c.Name, member))
 		}
-		if !slices.Contains(c.Config.Sources, c.Name) {
+		if c.Derived {
 			card.From = c.Config.Sources
 		}
 		view.Catalogs = append(view.Catalogs, card)

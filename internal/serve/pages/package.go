@@ -73,7 +73,8 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 		Why: s.explanationOf(question), Revisions: s.changesTo(c.Name, member.Name), DeprecatedBundles: deprecatedBundles(member.Package),
 	}
 	read, err := search.ReadAbout(member.Package)
-	if view.About = (about{read.Provider.Name, shorten(read.Description, 20_000)}); err != nil {
+	view.About = about{read.Provider.Name, shorten(read.Description, 20_000)}
+	if err != nil {
 		s.log.Warn("a page lacks its description", "package", member.Name, "error", err)
 	}
 	var rows []channelRow
@@ -84,7 +85,8 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	view.Channels = first(channelsShown, rows)
 
 	name := cmp.Or(view.Asked, member.DefaultChannel)
-	if question.Version = shorten(strings.TrimSpace(request.URL.Query().Get("version")), 256); question.Version != "" {
+	question.Version = shorten(strings.TrimSpace(request.URL.Query().Get("version")), 256)
+	if question.Version != "" {
 		view.OfVersion = new(s.explanationOf(question))
 		if i := slices.IndexFunc(view.OfVersion.Channels, func(c explain.Channel) bool { return c.HasVersion }); i >= 0 && view.Asked == "" {
 			name = view.OfVersion.Channels[i].Name

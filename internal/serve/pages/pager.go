@@ -20,7 +20,8 @@ func pageNumber(request *http.Request) int {
 // paginate returns the page that is nearest to the one asked for.
 func paginate[T any](items []T, asked, perPage int, urlOf func(page int) string) ([]T, pager) {
 	p := pager{Total: len(items), Pages: max(1, (len(items)+perPage-1)/perPage)}
-	if p.Page = min(max(asked, 1), p.Pages); p.Page > 1 {
+	p.Page = min(max(asked, 1), p.Pages)
+	if p.Page > 1 {
 		p.Previous = urlOf(p.Page - 1)
 	}
 	if p.Page < p.Pages {

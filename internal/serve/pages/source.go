@@ -24,7 +24,8 @@ type sourceView struct {
 func (s site) source(w http.ResponseWriter, request *http.Request) {
 	const gapsShown = 20
 	name, states := request.PathValue("source"), statesOf(s.daemon.Status(), time.Now())
-	i, c := slices.IndexFunc(states, func(state sourceState) bool { return state.Name == name }), s.daemon.Catalog(name)
+	i := slices.IndexFunc(states, func(state sourceState) bool { return state.Name == name })
+	c := s.daemon.Catalog(name)
 	if c == nil {
 		s.notFound(w, "source", name)
 		return
@@ -37,7 +38,8 @@ func (s site) source(w http.ResponseWriter, request *http.Request) {
 	for _, removal := range view.Source.Held {
 		at := slices.IndexFunc(view.Held, func(group heldGroup) bool { return group.Reason == removal.Reason })
 		if at < 0 {
-			at, view.Held = len(view.Held), append(view.Held, heldGroup{Reason: removal.Reason})
+			at = len(view.Held)
+			view.Held = append(view.Held, heldGroup{Reason: removal.Reason})
 		}
 		view.Held[at].Removals = append(view.Held[at].Removals, removal)
 	}

@@ -75,7 +75,8 @@ func stateOf(source status.Source, own status.Catalog, now time.Time) sourceStat
 	case own.Packages == 0 && source.Phase != status.Pending:
 		return as("Empty", bad, "serves nothing", cmp.Or(source.Message, "all that it held has been removed, or is left out by its settings"))
 	case len(source.Held) > 0:
-		return as("Degraded", warning, "has "+words.Count(len(source.Held), "removal")+" held", "gone from the source, and still served: "+source.Held[0].Reason)
+		trouble := "has " + words.Count(len(source.Held), "removal") + " held"
+		return as("Degraded", warning, trouble, "gone from the source, and still served: "+source.Held[0].Reason)
 	case source.Phase == status.Degraded:
 		return as("Degraded", warning, "is degraded", source.Message)
 	case source.Phase == status.Succeeded && incomplete:

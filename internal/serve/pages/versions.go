@@ -68,7 +68,8 @@ func listVersions(pkg *catalog.Package, channel *catalog.Channel, keptOut []cata
 		entry, present := edges.Entry(node.Name)
 		upgrades := explain.UpgradesIn(edges, node)
 		row := versionRow{
-			Entry: entry, Label: cmp.Or(node.Version, node.Name), Absent: !present, Head: node.Name == channel.Head().Name, Skipped: present && edges.Skipped(node.Name),
+			Entry: entry, Label: cmp.Or(node.Version, node.Name), Absent: !present,
+			Head: node.Name == channel.Head().Name, Skipped: present && edges.Skipped(node.Name),
 			Deprecated: deprecationOf(pkg, "", node.Name) != "", Upgrades: explain.Distinct(upgrades),
 			Stuck: slices.ContainsFunc(upgrades, func(u explain.Upgrade) bool { return !u.ReachesHead }),
 		}
@@ -110,7 +111,8 @@ func versionsIn(pkg *catalog.Package, channel *catalog.Channel, edges *graph.Cha
 			if i := slices.IndexFunc(keptOut, func(c catalog.Absence) bool { return c.Bundle == name }); i >= 0 && keptOut[i].Version != node.Version {
 				node = graph.Node{Name: name, Version: keptOut[i].Version}
 			}
-			seen[name], nodes = true, append(nodes, node)
+			seen[name] = true
+			nodes = append(nodes, node)
 		}
 	}
 	// What the channel only names comes before the entry that names it, whatever its version.

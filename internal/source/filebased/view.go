@@ -87,9 +87,9 @@ func (v *view) noteFile(f file, report *finding.Report) {
 		return
 	case empty:
 		v.listing.Empty = append(v.listing.Empty, f.Path)
-		report.AddAbout(finding.Subject{File: f.Path}, finding.UnreadableFile, "%s holds no blob; write it again, delete it, or list it in %s", f.Path, fbc.IgnoreFile)
+		report.AddOn(f.Path, finding.UnreadableFile, "holds no blob; write it again, delete it, or list it in %s", fbc.IgnoreFile)
 	case stray, foreign:
-		report.AddAbout(finding.Subject{File: f.Path}, finding.UnreadableFile, "%s is no part of a catalog, and is left out; list it in %s", f.Path, fbc.IgnoreFile)
+		report.AddOn(f.Path, finding.UnreadableFile, "is no part of a catalog, and is left out; list it in %s", fbc.IgnoreFile)
 	case template:
 		report.AddAbout(finding.Subject{File: f.Path}, finding.UnreadableFile, "%s, and list the template in %s", aboutTemplate(f), fbc.IgnoreFile)
 	}
