@@ -20,7 +20,8 @@ func (r *Report) examineCatalogSources(o *Objects) {
 			r.add(Risk{
 				Code: "catalog-missing", Object: s.String(),
 				Problem:     fmt.Sprintf("There is no CatalogSource %s/%s.", s.spec.SourceNamespace, s.spec.Source),
-				Consequence: blocksNamespace, Fix: "Correct spec.source and spec.sourceNamespace. A catalog of ours gets its CatalogSource once it has content.",
+				Consequence: blocksNamespace,
+				Fix:         "Correct spec.source and spec.sourceNamespace. A catalog of ours gets its CatalogSource once it has content.",
 			})
 		}
 	}
