@@ -227,7 +227,7 @@ func FuzzCompile(f *testing.F) {
 		members, _ := compileFiles(t, files)
 		var fbc bytes.Buffer
 		for _, member := range members {
-			h.Check(t, member.WriteFBC(&fbc, nil))
+			h.Check(t, member.WriteFBC(&fbc))
 		}
 		loaded, err := declcfg.LoadReader(&fbc)
 		h.Check(t, err)

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -48,8 +47,7 @@ func (b *Bundle) decodeCSV() (v1alpha1.ClusterServiceVersion, error) {
 }
 
 // WriteFBC writes what a file-based catalog can express of the package, as JSON lines.
-// images, which may be nil, gives the image that an inline bundle was published as, by the bundle's name.
-func (p *Package) WriteFBC(w io.Writer, images map[string]string) error {
+func (p *Package) WriteFBC(w io.Writer) error {
 	subset := p.FBC()
 	if subset == nil {
 		return nil
@@ -69,11 +67,10 @@ func (p *Package) WriteFBC(w io.Writer, images map[string]string) error {
 		}
 	}
 	for _, bundle := range subset.Bundles {
-		image := cmp.Or(bundle.Image, images[bundle.Name])
-		if entry := subset.repairedEntry(bundle); entry != nil && image == "" {
+		if entry := subset.repairedEntry(bundle); entry != nil && bundle.Image == "" {
 			err = entry.writeRepaired(w, p.Name)
 		} else {
-			err = bundle.writeFBC(w, p.Name, image)
+			err = bundle.writeFBC(w, p.Name)
 		}
 		if err != nil {
 			return fmt.Errorf("bundle %s: %w", bundle.Name, err)
@@ -133,14 +130,14 @@ func (p *Package) deprecationsBlob() fbc.Deprecations {
 }
 
 // writeFBC writes the bundle with an image, or else with its manifests.
-func (b *Bundle) writeFBC(w io.Writer, pkg, image string) error {
-	line := fbc.Bundle{Schema: fbc.SchemaBundle, Name: b.Name, Package: pkg, Image: image}
-	if authored := b.asCompiled().Image; b.blob != nil && (authored != "" || image == "") {
+func (b *Bundle) writeFBC(w io.Writer, pkg string) error {
+	line := fbc.Bundle{Schema: fbc.SchemaBundle, Name: b.Name, Package: pkg, Image: b.Image}
+	if authored := b.asCompiled().Image; b.blob != nil && (authored != "" || b.Image == "") {
 		written, err := b.pieces.Append(nil, *b.blob)
 		if err != nil {
 			return err
-		} else if image != authored {
-			return writeMoved(w, written, authored, image)
+		} else if b.Image != authored {
+			return writeMoved(w, written, authored, b.Image)
 		}
 		return writeLines(w, json.RawMessage(written))
 	}

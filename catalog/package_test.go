@@ -194,7 +194,7 @@ func TestBundleWithoutManifests(t *testing.T) {
 	}
 
 	var written bytes.Buffer
-	h.Check(t, pkg.WriteFBC(&written, nil))
+	h.Check(t, pkg.WriteFBC(&written))
 	fbc, err := declcfg.LoadReader(&written)
 	h.Check(t, err)
 	_, err = declcfg.ConvertToModel(*fbc)

@@ -66,7 +66,7 @@ func (c *Content) FBCFile(pkg *catalog.Package) ([]byte, error) {
 	var lines bytes.Buffer
 	var err error
 	if pkg != nil {
-		err = pkg.WriteFBC(&lines, nil)
+		err = pkg.WriteFBC(&lines)
 	} else {
 		err = WriteExtras(&lines, c.Snapshot)
 	}

@@ -12,18 +12,17 @@ import (
 
 // Findings tells of the bundle images that `rewriteImages` leaves where they are, which a cluster behind an air gap cannot pull.
 func (r *Result) Findings(name string) []catalog.Finding {
-	if len(r.rewrites) == 0 {
-		return nil
-	}
 	var left []string
 	for _, s := range r.packages {
 		left = append(left, s.notMoved...)
 	}
-	if slices.Sort(left); len(left) == 0 {
+	if len(left) == 0 {
 		return nil
 	}
+	slices.Sort(left)
 	return []catalog.Finding{catalog.Findingf(finding.NotRewritten,
-		"no entry of `rewriteImages` in catalog %s matches the bundle images in %s, so OLM pulls those from there", name, redact.FirstFew(slices.Compact(left)))}
+		"no entry of `rewriteImages` in catalog %s matches the bundle images in %s, so OLM pulls those from there",
+		name, redact.FirstFew(slices.Compact(left)))}
 }
 
 func notMoved(pkg *catalog.Package, rewrites []config.Rewrite) []string {
@@ -33,10 +32,7 @@ func notMoved(pkg *catalog.Package, rewrites []config.Rewrite) []string {
 	var repositories []string
 	for _, bundle := range pkg.Bundles {
 		repository := imageref.Repository(bundle.Image)
-		covers := func(r config.Rewrite) bool {
-			return imageref.IsUnder(repository, r.From) || imageref.IsUnder(repository, r.To)
-		}
-		if bundle.Image != "" && !slices.ContainsFunc(rewrites, covers) {
+		if bundle.Image != "" && !Covers(rewrites, repository) {
 			repositories = append(repositories, repository)
 		}
 	}

@@ -53,7 +53,8 @@ func Apply(in Input) *Result {
 		s, known := earlier[member.Package]
 		if !known || !maps.Equal(s.own, own) || !maps.Equal(s.ofSource, ofSource) {
 			published := WithPublished(WithPublished(member.Package, own), ofSource)
-			s, same = steps{own, ofSource, published, Rewritten(published, in.Rewrites), notMoved(published, in.Rewrites)}, false
+			s = steps{own, ofSource, published, Rewritten(published, in.Rewrites), notMoved(published, in.Rewrites)}
+			same = false
 		}
 		result.packages[member.Package] = s
 	}
@@ -121,6 +122,13 @@ func Rewrite(image string, rewrites []config.Rewrite) (moved string, by int) {
 		}
 	}
 	return moved, by
+}
+
+// Covers reports whether an entry moves a repository to a mirror, or says that it is in one already.
+func Covers(rewrites []config.Rewrite, repository string) bool {
+	return slices.ContainsFunc(rewrites, func(r config.Rewrite) bool {
+		return imageref.IsUnder(repository, r.From) || imageref.IsUnder(repository, r.To)
+	})
 }
 
 // CountInline counts the bundles that have no image, and so are served with their manifests.

@@ -234,7 +234,7 @@ func compileFolder(t *testing.T, dir string) (facts, []finding.Note) {
 		t.Fatalf("%s makes no package: %v", dir, joined)
 	}
 	var fbc bytes.Buffer
-	h.Check(t, members[0].WriteFBC(&fbc, nil))
+	h.Check(t, members[0].WriteFBC(&fbc))
 	exported := decodeBundles(t, &fbc)
 	if len(exported) == 0 {
 		i := slices.IndexFunc(joined, func(f catalog.Finding) bool { return f.Code == finding.NotInFBC })

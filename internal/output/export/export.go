@@ -14,7 +14,7 @@ import (
 func FBC(w io.Writer, snapshot *catalog.Snapshot) error {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	for _, member := range snapshot.Packages() {
-		if err := member.WriteFBC(buffered, nil); err != nil {
+		if err := member.WriteFBC(buffered); err != nil {
 			return err
 		}
 	}

@@ -23,7 +23,7 @@ type mention struct {
 	doubtfulIn string
 }
 
-// isOfOperator is true of an image that the operator is known to run.
+// isOfOperator is true for an image that the operator is known to run.
 func (m mention) isOfOperator() bool { return m.role != AsBundle && m.doubtfulIn == "" }
 
 // csvImages is the part of a CSV that names images. A mistake anywhere else in the CSV does not keep it from being read.

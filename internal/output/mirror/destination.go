@@ -3,7 +3,6 @@ package mirror
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"catalogsync/config"
@@ -15,6 +14,7 @@ import (
 // place gives each image its destination, and warns wherever the catalog would send OLM to another place than the one asked for.
 func (r *Report) place(rewrites []config.Rewrite, prefix string) error {
 	var notRewritten, outside []string
+	hasMirror := len(rewrites) > 0 || prefix != ""
 	for i := range r.Images {
 		image := &r.Images[i]
 		destination, configured := byRewrites(image.Source, rewrites)
@@ -30,7 +30,7 @@ func (r *Report) place(rewrites []config.Rewrite, prefix string) error {
 		if configured && prefix != "" && !imageref.IsUnder(image.Destination.repository(), prefix) {
 			outside = withSorted(outside, image.Destination.repository())
 		}
-		if mirrored := len(rewrites) > 0 || prefix != ""; mirrored && !configured && image.isBundle() && !image.isInMirror() {
+		if hasMirror && !configured && image.isBundle() && !image.isInMirror() {
 			notRewritten = withSorted(notRewritten, image.Source.repository())
 		}
 	}
@@ -38,7 +38,8 @@ func (r *Report) place(rewrites []config.Rewrite, prefix string) error {
 		r.warn(OutsidePrefix, "`rewriteImages` comes before --to, so these destinations are not under %s: %s", prefix, redact.FirstFew(outside))
 	}
 	if len(notRewritten) > 0 {
-		r.warn(NotRewritten, "no entry of `rewriteImages` matches the bundle images in %s, so the catalog sends OLM there, and not to the mirror", redact.FirstFew(notRewritten))
+		r.warn(NotRewritten, "no entry of `rewriteImages` matches the bundle images in %s, so the catalog sends OLM there, and not to the mirror",
+			redact.FirstFew(notRewritten))
 	}
 	for _, collision := range collisions(r.Images) {
 		r.warn(Collision, "%s", collision)
@@ -49,11 +50,11 @@ func (r *Report) place(rewrites []config.Rewrite, prefix string) error {
 // byRewrites returns the name that `rewriteImages` would serve an image under, if that is in a mirror.
 // Only bundle images are served so, but the others are best kept beside them.
 func byRewrites(source Reference, rewrites []config.Rewrite) (destination string, found bool) {
-	moved, by := redirect.Rewrite(source.String(), rewrites)
-	if by >= 0 || slices.ContainsFunc(rewrites, func(r config.Rewrite) bool { return imageref.IsUnder(source.repository(), r.To) }) {
-		return moved, true
+	moved, _ := redirect.Rewrite(source.String(), rewrites)
+	if !redirect.Covers(rewrites, source.repository()) {
+		return "", false
 	}
-	return "", false
+	return moved, true
 }
 
 var notInSegment = regexp.MustCompile(`[^a-z0-9.-]+`)

@@ -34,7 +34,8 @@ func (r *Report) renderIDMS() (Output, error) {
 	for _, image := range byDigest {
 		// This is the one kind of name that parses, and that the resource's patterns refuse.
 		if strings.Contains(image.Source.host+image.Destination.host, "[") {
-			return Output{}, fmt.Errorf("an ImageDigestMirrorSet cannot hold an IPv6 address, so it cannot send %s to %s", image.Source.repository(), image.Destination.repository())
+			return Output{}, fmt.Errorf("an ImageDigestMirrorSet cannot hold an IPv6 address, so it cannot send %s to %s",
+				image.Source.repository(), image.Destination.repository())
 		}
 		set.Spec.Mirrors = append(set.Spec.Mirrors, digestMirror{image.Source.repository(), []string{image.Destination.repository()}})
 	}

@@ -57,7 +57,8 @@ func (r *Report) checkPublished(content *output.Content, cfg *config.Config) {
 	}
 	publish := content.Config.Publish
 	if publish.Repository != "" && !publish.ServeImages && redirect.CountInline(content.Curated()) > 0 {
-		r.warn(OnlyPublished, "the catalog's published image names bundle images in %s*, which are not listed; set `publish.serveImages` to serve and list them",
+		r.warn(OnlyPublished,
+			"the catalog's published image names bundle images in %s*, which are not listed; set `publish.serveImages` to serve and list them",
 			imageref.BundlesPrefix(publish.Repository, publish.FlatBundles))
 	}
 	if len(waiting) > 0 {

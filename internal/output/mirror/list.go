@@ -35,7 +35,7 @@ func List(ctx context.Context, request Request, content *output.Content, cfg *co
 	found := collector{
 		report: &Report{Catalog: request.Catalog, Digest: content.Digest(), Images: []Image{}, Warnings: []Warning{}},
 		images: map[Reference]*Image{}, parsed: map[string]Reference{}, invalid: map[string][]string{},
-		doubtful: map[string]*doubt{},
+		doubtful: map[string]doubt{},
 	}
 	for _, member := range content.Redirect.BeforeRewrite.Packages() {
 		if err := found.addPackage(ctx, member.Package); err != nil {
@@ -62,7 +62,7 @@ type collector struct {
 	// invalid has the bundles that hold each text that does not parse.
 	invalid map[string][]string
 	// doubtful has the texts that may name an image which the operator needs.
-	doubtful map[string]*doubt
+	doubtful map[string]doubt
 }
 
 type doubt struct{ places, packages []string }
@@ -87,14 +87,16 @@ func (c *collector) addPackage(ctx context.Context, pkg *catalog.Package) error 
 		}
 	}
 	if len(withoutOperator) > 0 {
-		c.report.warn(NoOperatorImage, "the catalog names only the bundle image of %s, so any image that the operator runs is not listed", redact.FirstFew(withoutOperator))
+		c.report.warn(NoOperatorImage, "the catalog names only the bundle image of %s, so any image that the operator runs is not listed",
+			redact.FirstFew(withoutOperator))
 	}
 	return nil
 }
 
 func (c *collector) add(m mention, pkg, bundle string) {
 	if m.doubtfulIn != "" {
-		c.addDoubt(m, pkg)
+		seen := c.doubtful[m.text]
+		c.doubtful[m.text] = doubt{withSorted(seen.places, m.doubtfulIn), withSorted(seen.packages, pkg)}
 		return
 	}
 	source, known := c.parsed[m.text]
@@ -115,14 +117,6 @@ func (c *collector) add(m mention, pkg, bundle string) {
 	if !known && m.text != source.String() {
 		image.WrittenAs = withSorted(image.WrittenAs, m.text)
 	}
-}
-
-func (c *collector) addDoubt(m mention, pkg string) {
-	if c.doubtful[m.text] == nil {
-		c.doubtful[m.text] = new(doubt)
-	}
-	found := c.doubtful[m.text]
-	found.places, found.packages = withSorted(found.places, m.doubtfulIn), withSorted(found.packages, pkg)
 }
 
 func (c *collector) warnOfDoubts() {

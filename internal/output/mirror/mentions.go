@@ -35,7 +35,7 @@ func settingsOf(c container) []mention {
 
 var endsInImage = regexp.MustCompile(`(^|[_-])(IMAGE|IMG)$`)
 
-// isImageName is false of a lone word, which is more often a tag, a registry or a part of a name.
+// isImageName is false for a lone word, which is more often a tag, a registry or a part of a name.
 func isImageName(text string) bool {
 	if !strings.ContainsAny(text, "/:") {
 		return false
@@ -65,7 +65,7 @@ func mentionsFrom(images []string, role Role, doubtfulIn string) []mention {
 	return mentions
 }
 
-// unescaper parts the words of JSON whose strings hold whole files.
+// unescaper separates the words of JSON whose strings hold whole files.
 var unescaper = strings.NewReplacer(`\n`, " ", `\t`, " ", `\r`, " ", `\`, " ")
 
 // possibleImagesIn returns the images in an object that the operator may only read, or that the user may never apply.

@@ -78,7 +78,8 @@ func (l layout) rootFor(images []Image) (root string, err error) {
 	if i := slices.IndexFunc(images, func(image Image) bool { return !image.Destination.IsZero() }); i >= 0 {
 		first := images[i]
 		var fits bool
-		if root, fits = strings.CutSuffix(first.Destination.repository(), "/"+l.below(first.Source)); !fits || !imageref.IsPrefix(root) {
+		root, fits = strings.CutSuffix(first.Destination.repository(), "/"+l.below(first.Source))
+		if !fits || !imageref.IsPrefix(root) {
 			return "", fmt.Errorf("%s cannot become %s", first.Source.repository(), first.Destination.repository())
 		}
 	}

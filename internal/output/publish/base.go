@@ -68,24 +68,24 @@ func (b *baseImage) refresh(ctx context.Context) error {
 	if b.digest == b.tagOrDigest {
 		return nil
 	}
-	client, err := ociclient.Connect(ctx, b.options)
-	var digest string
-	if err == nil {
-		digest, err = client.Digest(ctx, b.repository, b.tagOrDigest)
-	}
-	if strings.Contains(b.tagOrDigest, ":") {
-		digest = b.tagOrDigest
-	}
-	if err == nil && digest != b.digest {
-		err = b.read(ctx, client, digest)
-	}
-	if err != nil {
+	if err := b.read(ctx); err != nil {
 		return fmt.Errorf("read baseImage %s: %w", b.name, err)
 	}
 	return nil
 }
 
-func (b *baseImage) read(ctx context.Context, client *ociclient.Client, digest string) error {
+func (b *baseImage) read(ctx context.Context) error {
+	client, err := ociclient.Connect(ctx, b.options)
+	if err != nil {
+		return err
+	}
+	digest, err := client.Digest(ctx, b.repository, b.tagOrDigest)
+	if strings.Contains(b.tagOrDigest, ":") {
+		digest = b.tagOrDigest
+	}
+	if err != nil || digest == b.digest {
+		return err
+	}
 	top, err := client.Manifest(ctx, b.repository, digest)
 	if err != nil {
 		return err
@@ -100,7 +100,8 @@ func (b *baseImage) read(ctx context.Context, client *ociclient.Client, digest s
 			return err
 		}
 		opm, err := b.findOPM(ctx, client, base)
-		base.Platform, stale = platform, append(stale, staleFolders(base.Config.Config, opm)...)
+		base.Platform = platform
+		stale = append(stale, staleFolders(base.Config.Config, opm)...)
 		base.Config.Config = servingConfig(base.Config.Config, opm)
 		platforms = append(platforms, base)
 		return err
@@ -138,7 +139,8 @@ func (b *baseImage) readPlatform(ctx context.Context, client *ociclient.Client, 
 		if mediaType == "" {
 			return base, fmt.Errorf("layer %s has the type %q, which cannot be copied", layer.Digest, layer.MediaType)
 		} else if layer.Size < 0 || limit.Bytes(layer.Size) > maxBaseLayerSize {
-			return base, fmt.Errorf("layer %s is larger than %s; name a plain opm image, and not a catalog that was built on one", layer.Digest, maxBaseLayerSize)
+			return base, fmt.Errorf("layer %s is larger than %s; name a plain opm image, and not a catalog that was built on one",
+				layer.Digest, maxBaseLayerSize)
 		}
 		base.Layers = append(base.Layers, v1.Descriptor{MediaType: mediaType, Size: layer.Size, Digest: layer.Digest})
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -62,13 +63,14 @@ func (r recipe) build() (ociclient.Image, error) {
 // placement returns the edges for the CSV, which are those of the default channel if it has any there, and the annotations.
 func placement(pkg *catalog.Package, bundle *catalog.Bundle) (bundleformat.Edges, map[string]string, error) {
 	var channels []string
-	var inCSV bundleformat.Edges
+	var inCSV, none bundleformat.Edges
 	byChannel := map[string]bundleformat.Edges{}
 	for _, channel := range pkg.Channels {
 		if entry := channel.Entry(bundle.Name); entry != nil {
 			edges := bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}
-			channels, byChannel[channel.Name] = append(channels, channel.Name), edges
-			if none := (bundleformat.Edges{}); inCSV.Equal(none) || (channel.Name == pkg.DefaultChannel && !edges.Equal(none)) {
+			channels = append(channels, channel.Name)
+			byChannel[channel.Name] = edges
+			if inCSV.Equal(none) || (channel.Name == pkg.DefaultChannel && !edges.Equal(none)) {
 				inCSV = edges
 			}
 		}
@@ -77,11 +79,7 @@ func placement(pkg *catalog.Package, bundle *catalog.Bundle) (bundleformat.Edges
 		bundleformat.MediaType: "registry+v1", bundleformat.Manifests: "manifests/", bundleformat.Metadata: "metadata/",
 		bundleformat.Package: pkg.Name, bundleformat.Channels: strings.Join(channels, ","), bundleformat.DefaultChannel: pkg.DefaultChannel,
 	}
-	for _, channel := range channels {
-		if byChannel[channel].Equal(inCSV) {
-			delete(byChannel, channel)
-		}
-	}
+	maps.DeleteFunc(byChannel, func(_ string, edges bundleformat.Edges) bool { return edges.Equal(inCSV) })
 	if len(byChannel) == 0 {
 		return inCSV, labels, nil
 	}
@@ -93,7 +91,8 @@ func placement(pkg *catalog.Package, bundle *catalog.Bundle) (bundleformat.Edges
 // repairedRange returns the skipRange of a repaired entry that has the CSV's edges, or nil if the CSV keeps its own.
 func repairedRange(pkg *catalog.Package, bundle *catalog.Bundle, inCSV bundleformat.Edges) *string {
 	for _, channel := range slices.Concat([]catalog.Channel{*pkg.Channel(pkg.DefaultChannel)}, pkg.Channels) {
-		if entry := channel.Entry(bundle.Name); entry != nil && entry.Repaired && inCSV.Equal(bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}) {
+		entry := channel.Entry(bundle.Name)
+		if entry != nil && entry.Repaired && inCSV.Equal(bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}) {
 			return &entry.SkipRange
 		}
 	}
@@ -113,7 +112,8 @@ func metadataFiles(bundle *catalog.Bundle, labels map[string]string, inCSV []pro
 	// Every reader works these out from the manifests.
 	properties = slices.DeleteFunc(properties, func(p property.Property) bool {
 		var gvk catalog.GVK
-		return p.Type == property.TypePackage || (p.Type == property.TypeGVK && json.Unmarshal(p.Value, &gvk) == nil && slices.Contains(bundle.Provides, gvk))
+		isProvided := p.Type == property.TypeGVK && json.Unmarshal(p.Value, &gvk) == nil && slices.Contains(bundle.Provides, gvk)
+		return isProvided || p.Type == property.TypePackage
 	})
 	// OLM v1 joins the file's properties to the CSV's, and drops no repeats.
 	properties = slices.DeleteFunc(properties, func(p property.Property) bool {
@@ -144,7 +144,10 @@ func annotatedProperties(csv []byte) []property.Property {
 
 // repeats ignores how the values are spelled. OpenShift fails on a second olm.maxOpenShiftVersion, whatever its value.
 func repeats(a, b property.Property) bool {
+	if a.Type != b.Type {
+		return false
+	}
 	var first, second any
-	return a.Type == b.Type && (a.Type == bundleformat.MaxOpenShiftVersion ||
-		(json.Unmarshal(a.Value, &first) == nil && json.Unmarshal(b.Value, &second) == nil && reflect.DeepEqual(first, second)))
+	parsed := json.Unmarshal(a.Value, &first) == nil && json.Unmarshal(b.Value, &second) == nil
+	return a.Type == bundleformat.MaxOpenShiftVersion || (parsed && reflect.DeepEqual(first, second))
 }

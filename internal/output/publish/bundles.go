@@ -22,15 +22,12 @@ import (
 // errAwaited means that the leader has not pushed an image yet.
 var errAwaited = errors.New("the image is not in the registry yet")
 
-// packageKey names all that decides which images a package needs, and under which tags.
-type packageKey struct {
-	digest string
-	// inCatalog is set if the catalog image gets the package as it is served.
-	inCatalog bool
-}
-
 // packageImages is how far one package's bundles have come.
 type packageImages struct {
+	// digest and inCatalog decide which images the package needs, and under which tags.
+	// inCatalog is set if the catalog image gets the package as it is served.
+	digest    string
+	inCatalog bool
 	// confirmed has the images that were seen in the registry since the last recheck, by the bundle's digest.
 	confirmed redirect.Bundles
 	// servable has those too, and the earlier images of the other bundles, unless the registry has lost them.
@@ -44,55 +41,55 @@ type packageImages struct {
 }
 
 // settleBundles pushes the catalog's inline bundles, or only looks for them, and tells the ledger which may be served.
-// files are those that the catalog image is to get. The result has each package by its name.
-func (p *publisher) settleBundles(ctx context.Context, snapshot *catalog.Snapshot, files guard.Files) (map[string]packageImages, error) {
-	members, known := snapshot.Packages(), p.ledger.Published().Of(p.target.Repository)
-	keys, results := make([]packageKey, len(members)), make([]packageImages, len(members))
+// files are those that the catalog image is to get. It leaves each package's outcome in p.bundles, and fails only if the ledger does.
+func (p *publisher) settleBundles(ctx context.Context, snapshot *catalog.Snapshot, files guard.Files) error {
+	known := p.ledger.Published().Of(p.target.Repository)
 	var group errgroup.Group
 	group.SetLimit(httpclient.Parallel)
 	// Building images takes processor and memory, which serving needs too.
 	builders := semaphore.NewWeighted(int64(2 * runtime.GOMAXPROCS(0)))
-	for i, member := range members {
-		keys[i] = packageKey{member.Digest(), files[member.Name] != nil}
-		earlier, tried := p.settled[keys[i]]
-		if tried && earlier.err == nil {
-			results[i] = earlier
+	settled := map[string]*packageImages{}
+	for _, member := range snapshot.Packages() {
+		images := &packageImages{digest: member.Digest(), inCatalog: files[member.Name] != nil, confirmed: redirect.Bundles{}}
+		earlier := cmp.Or(p.bundles[member.Name], new(packageImages))
+		if p.checkedFor != "" && earlier.digest == images.digest && earlier.inCatalog == images.inCatalog {
+			images = earlier
+		}
+		settled[member.Name] = images
+		if images == earlier && earlier.err == nil {
 			continue
 		}
+		repository := imageref.BundlesPrefix(p.repository, p.target.FlatBundles) + member.Name
+		work := packageWork{p, builders, repository, known[member.Name], images}
 		group.Go(func() error {
-			repository := imageref.BundlesPrefix(p.repository, p.target.FlatBundles) + member.Name
-			work := packageWork{p, builders, repository, known[member.Name], earlier}
-			results[i] = work.settle(ctx, member.Package, keys[i].inCatalog)
+			work.settle(ctx, member.Package, earlier.built)
 			return nil
 		})
 	}
-	_ = group.Wait() // Each failure is in its result, so that it stops no other package.
-
-	byName, servable := map[string]packageImages{}, redirect.Packages{}
-	p.settled, p.builtImages = map[packageKey]packageImages{}, redirect.Packages{}
-	for i, member := range members {
-		byName[member.Name], p.settled[keys[i]] = results[i], results[i]
-		p.builtImages[member.Name] = results[i].built
-		if len(results[i].servable) > 0 {
-			servable[member.Name] = results[i].servable
+	_ = group.Wait() // Each failure is in its package's outcome, so that it stops no other package.
+	p.bundles, p.checkedFor = settled, snapshot.Digest()
+	if !p.target.ServeImages {
+		return nil
+	}
+	servable := redirect.Packages{}
+	for name, images := range settled {
+		if len(images.servable) > 0 {
+			servable[name] = images.servable
 		}
 	}
-	if !p.target.ServeImages {
-		return byName, nil
-	}
-	return byName, p.ledger.Set(p.target.Repository, servable)
+	return p.ledger.Set(p.target.Repository, servable)
 }
 
 var errMayNotNest = errors.New("the registry took no bundle; if it allows only two path segments, " +
 	"as OpenShift's internal registry and Docker Hub do, set `publish.flatBundles: true`")
 
 // nestingHint returns errMayNotNest if that could be why every package failed, and else nil. Such registries share no reply that would tell.
-func (p *publisher) nestingHint(images map[string]packageImages) error {
+func (p *publisher) nestingHint() error {
 	if p.target.FlatBundles || strings.Count(p.repository, "/") != 1 {
 		return nil
 	}
 	var hint error
-	for _, pkg := range images {
+	for _, pkg := range p.bundles {
 		if len(pkg.confirmed) > 0 {
 			return nil
 		} else if ociclient.Refused(pkg.err) && !ociclient.BlockedByPolicy(pkg.err) {
@@ -109,28 +106,20 @@ type packageWork struct {
 	bundleRepository string
 	// known has the images that are served now.
 	known redirect.Bundles
-	packageImages
+	*packageImages
 }
 
 // settle stops at the first bundle that fails.
-func (w *packageWork) settle(ctx context.Context, pkg *catalog.Package, inCatalog bool) packageImages {
+func (w *packageWork) settle(ctx context.Context, pkg *catalog.Package, builtBefore redirect.Bundles) {
 	w.servable, w.built, w.err = redirect.Bundles{}, redirect.Bundles{}, nil
-	if w.confirmed == nil {
-		w.confirmed = redirect.Bundles{}
-	}
-	inFBC, subset := map[string]bool{}, pkg.FBC()
-	if subset != nil {
-		for _, bundle := range subset.Bundles {
-			inFBC[bundle.Name] = true
-		}
-	}
+	subset := pkg.FBC()
 	mayServe := redirect.MayServe(w.target.Publish, pkg.Name)
 	for _, bundle := range pkg.Bundles {
 		// A version's tag names only what the catalog image does, since an oci source reads those tags.
 		placedIn, versionTag := pkg, ""
-		if inFBC[bundle.Name] {
+		if subset != nil && subset.Bundle(bundle.Name) != nil {
 			placedIn = subset
-			if inCatalog {
+			if w.inCatalog {
 				versionTag = bundleTag(bundle)
 			}
 		}
@@ -138,7 +127,7 @@ func (w *packageWork) settle(ctx context.Context, pkg *catalog.Package, inCatalo
 			continue
 		}
 		id := bundle.Digest()
-		w.built[id] = cmp.Or(w.builtImages[pkg.Name][id], w.known[id])
+		w.built[id] = cmp.Or(builtBefore[id], w.known[id])
 		if _, done := w.confirmed[id]; !done && w.err == nil {
 			if w.err = w.confirm(ctx, placedIn, bundle, versionTag); w.err != nil {
 				w.err = fmt.Errorf("bundle %s: %w", bundle.Name, w.err)
@@ -150,7 +139,6 @@ func (w *packageWork) settle(ctx context.Context, pkg *catalog.Package, inCatalo
 			w.servable[id] = image
 		}
 	}
-	return w.packageImages
 }
 
 // confirm adds a bundle to those that are confirmed. Without a version's tag, its image gets one that only holds it.

@@ -21,7 +21,7 @@ const configsFolder = "/configs"
 type draft struct {
 	// write has the packages that the image gets as they are served, and keep those that it gets as they were.
 	write, keep guard.Files
-	bundles     map[string]packageImages
+	bundles     map[string]*packageImages
 	layers      layerPlan
 	// data has the files of the layers that must be built.
 	data map[string][]byte
@@ -35,11 +35,11 @@ func (d *draft) encode(content *output.Content, before guard.Files) error {
 			failed[name] = images.err
 		}
 	}
-	for name, items := range d.write {
+	for name := range d.write {
 		if failed[name] != nil || d.layers.reuses(name) {
 			continue
 		}
-		if data, err := encodeFile(content, name, items, d.bundles[name].confirmed); err != nil {
+		if data, err := d.encodeFile(content, name); err != nil {
 			failed[name] = err
 		} else {
 			d.data[name] = data
@@ -57,16 +57,17 @@ func (d *draft) encode(content *output.Content, before guard.Files) error {
 	return errors.Join(problems...)
 }
 
-func encodeFile(content *output.Content, name string, items []guard.Item, images redirect.Bundles) ([]byte, error) {
+func (d *draft) encodeFile(content *output.Content, name string) ([]byte, error) {
 	member, isPackage := content.Curated().Package(name)
 	if isPackage {
-		member.Package = redirect.Rewritten(redirect.WithPublished(member.Package, images), content.Config.RewriteImages)
+		withImages := redirect.WithPublished(member.Package, d.bundles[name].confirmed)
+		member.Package = redirect.Rewritten(withImages, content.Config.RewriteImages)
 	}
 	data, err := content.FBCFile(member.Package)
 	if err != nil {
 		return nil, err
 	}
-	return output.WithOrigins(data, items)
+	return output.WithOrigins(data, d.write[name])
 }
 
 // files returns the items of all that the image has.

@@ -11,7 +11,7 @@ import (
 )
 
 // Describe adds the state of each target's images to the status, with the findings that matter only for images.
-// That of a source's own catalog goes with the source.
+// The state of a source's own catalog goes with the source.
 func (s *Service) Describe(into *status.Status) {
 	for _, target := range s.targets() {
 		served := s.env.Build().Catalog(target.catalog)

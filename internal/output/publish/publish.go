@@ -44,11 +44,10 @@ type publisher struct {
 	client *ociclient.Client
 	// base is nil without `baseImage`.
 	base *baseImage
-	// settled is nil if the registry is to be asked about every image.
-	settled map[packageKey]packageImages
-	// builtImages has the latest image of each bundle, and settledFor is the digest of the catalog that has them.
-	builtImages redirect.Packages
-	settledFor  string
+	// bundles says how far each package's bundle images have come, by its name.
+	bundles map[string]*packageImages
+	// checkedFor is the digest of the catalog for which they were last looked up. It is empty if the registry is to be asked again.
+	checkedFor string
 	// last is the catalog image that was pushed last.
 	last published
 	// layers are those of that image, by number, unless they have been forgotten.
@@ -80,10 +79,10 @@ func newPublisher(to target, env output.Env) *publisher {
 }
 
 // recheck makes the next push ask the registry about every image, and send what it has lost.
-func (p *publisher) recheck() { p.settled = nil }
+func (p *publisher) recheck() { p.checkedFor = "" }
 
 // forget is recheck, and also has every layer built again.
-func (p *publisher) forget() { p.settled, p.layers = nil, nil }
+func (p *publisher) forget() { p.checkedFor, p.layers = "", nil }
 
 // publish moves the catalog's tags, once the registry has all that the image refers to.
 // A package that cannot be pushed, or that must not lose what it would, stays as the tags have it.
@@ -103,12 +102,10 @@ func (p *publisher) publish(ctx context.Context, content *output.Content) outcom
 	if before.digest != p.last.digest {
 		p.forget() // Whatever took the tag may have taken bundles too.
 	}
-	if content.Curated().Digest() != p.settledFor {
-		p.recheck() // The tags are about to move.
-	}
-	p.settledFor = content.Curated().Digest()
-	checksAll := p.settled == nil
+	// The tags are about to move if the content has changed, so the registry is asked about everything.
+	checksAll := content.Curated().Digest() != p.checkedFor
 	if checksAll {
+		p.recheck()
 		p.forgetLostLayers(ctx)
 	}
 	permissions := content.Evidence.DropPermissions(p.permissionSpent)
@@ -143,8 +140,8 @@ func (p *publisher) publish(ctx context.Context, content *output.Content) outcom
 	}
 	result.image = p.client.Reference(p.repository, image.Digest())
 	result.kept = slices.Sorted(maps.Keys(next.keep))
-	for _, name := range slices.Sorted(maps.Keys(next.bundles)) {
-		result.oldTags = append(result.oldTags, next.bundles[name].oldTags...)
+	for _, name := range slices.Sorted(maps.Keys(p.bundles)) {
+		result.oldTags = append(result.oldTags, p.bundles[name].oldTags...)
 	}
 	return result
 }
@@ -162,10 +159,10 @@ func (p *publisher) prepare(ctx context.Context, content *output.Content, before
 		}
 		return "package " + pkg, "is kept as it was"
 	})}
-	bundles, unrecorded := p.settleBundles(ctx, content.Curated(), decision.Write)
-	d := &draft{write: decision.Write, keep: decision.Keep, bundles: bundles, data: map[string][]byte{}}
+	unrecorded := p.settleBundles(ctx, content.Curated(), decision.Write)
+	d := &draft{write: decision.Write, keep: decision.Keep, bundles: p.bundles, data: map[string][]byte{}}
 	d.layers = p.planLayers(content, d)
-	result.failure = errors.Join(p.nestingHint(bundles), d.encode(content, before.files), unrecorded)
+	result.failure = errors.Join(p.nestingHint(), d.encode(content, before.files), unrecorded)
 	result.encoded = len(d.data)
 	if before.digest == "" {
 		if len(d.data) == 0 && result.failure != nil {
@@ -190,10 +187,9 @@ func (p *publisher) prepare(ctx context.Context, content *output.Content, before
 }
 
 func (p *publisher) lookForBundles(ctx context.Context, content *output.Content) outcome {
-	images, err := p.settleBundles(ctx, content.Curated(), nil)
-	result := outcome{failure: err}
-	for _, name := range slices.Sorted(maps.Keys(images)) {
-		if err := images[name].err; errors.Is(err, errAwaited) {
+	result := outcome{failure: p.settleBundles(ctx, content.Curated(), nil)}
+	for _, name := range slices.Sorted(maps.Keys(p.bundles)) {
+		if err := p.bundles[name].err; errors.Is(err, errAwaited) {
 			result.awaited = true
 		} else if err != nil {
 			result.failure = errors.Join(result.failure, fmt.Errorf("look for package %s: %w", name, err))

@@ -24,7 +24,8 @@ const tempFolder = "/tmp"
 
 // findOPM returns the command that runs opm in an image. Not every image that has opm starts it: OpenShift's starts an older server.
 func (b *baseImage) findOPM(ctx context.Context, client *ociclient.Client, base ociclient.Base) (string, error) {
-	if command := slices.Concat(base.Config.Config.Entrypoint, base.Config.Config.Cmd); len(command) > 0 && path.Base(command[0]) == "opm" {
+	command := slices.Concat(base.Config.Config.Entrypoint, base.Config.Config.Cmd)
+	if len(command) > 0 && path.Base(command[0]) == "opm" {
 		return command[0], nil
 	}
 	limits := limit.Set{BlobSize: maxBaseLayerSize, UnpackedSize: maxCatalogSize, Files: math.MaxInt}
@@ -34,7 +35,8 @@ func (b *baseImage) findOPM(ctx context.Context, client *ociclient.Client, base 
 			return "", err
 		}
 		names, err := archive.Names(blob, limits)
-		if blob.Close(); err != nil {
+		blob.Close()
+		if err != nil {
 			return "", fmt.Errorf("look for opm in layer %s: %w", layer.Digest, err)
 		}
 		if i := slices.IndexFunc(names, func(name string) bool { return strings.HasSuffix("/"+name, "/bin/opm") }); i >= 0 {
@@ -93,7 +95,8 @@ func emptyingLayer(folders []string) (ociclient.Layer, error) {
 			if folder == tempFolder {
 				header.Mode = 0o1777
 			}
-			if err := errors.Join(entries.WriteHeader(&header), archive.WriteFile(entries, archive.File{Path: header.Name + ".wh..wh..opq"})); err != nil {
+			marker := archive.File{Path: header.Name + ".wh..wh..opq"}
+			if err := errors.Join(entries.WriteHeader(&header), archive.WriteFile(entries, marker)); err != nil {
 				return err
 			}
 		}
