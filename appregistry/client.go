@@ -31,24 +31,18 @@ type Client struct {
 
 // New returns an anonymous client for an endpoint such as https://quay.example.com/cnr.
 // Retries, timeouts and TLS are the transport's.
-func New(endpoint, namespace string, transport http.RoundTripper) *Client {
-	rest := resty.NewWithClient(&http.Client{Transport: transport, CheckRedirect: httpclient.CheckRedirect}).
+func New(endpoint, namespace string, transport http.RoundTripper, limits limit.Set) *Client {
+	rest := resty.NewWithClient(httpclient.NewClient(transport)).
 		SetBaseURL(strings.TrimRight(endpoint, "/")+"/api/v1").
 		SetHeader("User-Agent", "catalogsync").
 		SetDoNotParseResponse(true).
 		SetDisableWarn(true)
-	return &Client{rest: rest, namespace: namespace, limits: limit.Default()}
+	return &Client{rest: rest, namespace: namespace, limits: limits}
 }
 
 // WithToken returns a client that sends token as its Authorization header, as it is ("basic …").
 func (c Client) WithToken(token string) *Client {
 	c.token = token
-	return &c
-}
-
-// WithLimits returns a client that reads no more than the limits allow.
-func (c Client) WithLimits(limits limit.Set) *Client {
-	c.limits = limits
 	return &c
 }
 
@@ -67,8 +61,10 @@ func (c *Client) send(request *resty.Request, method, route string) (*http.Respo
 		return nil, err
 	}
 	body := response.RawBody()
+	last := response.RawResponse.Request
+	lostToken := c.token != "" && last.Response != nil && last.Header.Get("Authorization") == ""
 	// Storage needs no token. Any other reply would be an anonymous caller's, with the private packages missing.
-	if last := response.RawResponse.Request; last.Response != nil && c.token != "" && last.Header.Get("Authorization") == "" && !strings.Contains(route, "/blobs/sha256/") {
+	if lostToken && !strings.Contains(route, "/blobs/sha256/") {
 		body.Close()
 		return nil, fmt.Errorf("the registry redirects to %s://%s, where the credentials are not sent; use that in endpoint", last.URL.Scheme, last.URL.Host)
 	}

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-
-	"catalogsync/internal/archive"
 )
 
 var (
@@ -19,10 +17,6 @@ var (
 	ErrCredentials = errors.New("the registry refused the credentials; replace the token")
 	// ErrNoLogin means that the token cannot be checked: it is not a basic one, or the server has no login route.
 	ErrNoLogin = errors.New("the credentials cannot be checked")
-	// ErrCorrupt means that a download does not match its digest. Another try may succeed.
-	ErrCorrupt = archive.ErrMismatch
-	// ErrNotArchive means that the blob arrived whole and is no gzip archive.
-	ErrNotArchive = archive.ErrPushedDamaged
 )
 
 type statusError struct {

@@ -140,7 +140,7 @@ func (c *Client) download(ctx context.Context, release Release) ([]byte, error) 
 	blob, err := archive.ReadBlob(body, c.limits)
 	// The release's own size is within the limit, so it is the reply that is wrong.
 	if limit.IsExceeded(err) && release.Size > 0 {
-		return nil, fmt.Errorf("%w: %s", ErrCorrupt, err.Error())
+		return nil, fmt.Errorf("%w: %s", archive.ErrMismatch, err.Error())
 	}
 	return blob, err
 }
@@ -152,14 +152,7 @@ func (c *Client) CheckLogin(ctx context.Context) error {
 	if !ok {
 		return ErrNoLogin
 	}
-	type user struct {
-		Username string `json:"username"`
-		Password string `json:"password"`
-	}
-	type login struct {
-		User user `json:"user"`
-	}
-	request := c.rest.R().SetContext(ctx).SetBody(login{user{username, password}})
+	request := c.rest.R().SetContext(ctx).SetBody(map[string]any{"user": map[string]string{"username": username, "password": password}})
 	reply, err := sendJSON[struct{ Token string }](c, request, http.MethodPost, "/users/login")
 	if status, ok := errors.AsType[*statusError](err); ok {
 		switch status.code {

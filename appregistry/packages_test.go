@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"catalogsync/internal/limit"
 )
 
 type fixedReply struct {
@@ -33,7 +35,7 @@ func FuzzList(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		reply := &fixedReply{body: body}
-		client := New("http://registry.invalid/cnr", "ns", reply)
+		client := New("http://registry.invalid/cnr", "ns", reply, limit.Default())
 		repositories, err := client.List(t.Context())
 		if err == nil && !bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
 			t.Fatalf("%q passed for a list", body)

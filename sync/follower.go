@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"catalogsync/internal/redact"
-	"catalogsync/internal/source"
 )
 
 // follower connects the four parts that follow one source, under one version of its settings.
@@ -26,9 +25,6 @@ func (e *Engine) newFollower(settings Settings) (*follower, error) {
 		return nil, fmt.Errorf("source %s: registryPoll.%w", cfg.Name, err)
 	}
 	from := e.options.NewSource(cfg, settings.Limits)
-	if signed, isSigned := from.(source.Signed); isSigned && settings.Keys != nil {
-		signed.Trust(settings.Keys)
-	}
 	f := &follower{engine: e, keeper: newKeeper(settings, from, e.options.Store, e.options.Ages, e.slots, e.options.Log)}
 	f.scheduler = newScheduler(schedule, cfg.Paused, f)
 	f.reporter = &reporter{keeper: f.keeper, scheduler: f.scheduler, observer: e.options.Observer, progress: e.options.Progress}

@@ -61,10 +61,8 @@ type activePoll struct {
 // poll brings the source's content up to date. The result lacks the fields that the reporter fills in.
 func (p *poller) poll(ctx context.Context, request Request) Result {
 	started := time.Now().UTC()
-	if forgetter, canForget := p.source.(source.Forgetter); canForget && (request.Recheck || recheckIsDue(p.keeper.stored().Progress)) {
-		forgetter.Forget()
-	}
-	view, err := p.source.View(ctx)
+	recheck := request.Recheck || recheckIsDue(p.keeper.stored().Progress)
+	view, err := p.source.View(ctx, source.Poll{Recheck: recheck, Keys: p.keeper.Keys})
 	result := Result{Err: err}
 	if err == nil {
 		defer view.Close()
@@ -88,9 +86,9 @@ func (p *poller) poll(ctx context.Context, request Request) Result {
 		p.keeper.trimJournal(func(store.JournalEntry) bool { return false })
 		result.leftUnused = true
 	}
-	// A source that was once of type fbc would keep its shelf for ever.
+	// A source that was once of type fbc would keep its cache for ever.
 	if errors.Is(err, store.ErrWrite) || (err == nil && !p.keeper.traits().IsCatalog) {
-		if err := p.keeper.Store.Shelf(p.keeper.Config.Name).Keep(nil); err != nil {
+		if err := p.keeper.Store.Cache(p.keeper.Config.Name).Keep(nil); err != nil {
 			p.keeper.Log.Warn("cannot clear what earlier polls left in the store", "error", err)
 		}
 	}

@@ -22,7 +22,7 @@ type oneRepository struct {
 	down                 bool
 }
 
-func (r *oneRepository) View(context.Context) (source.View, error) {
+func (r *oneRepository) View(context.Context, source.Poll) (source.View, error) {
 	if r.lists <- time.Now(); r.down {
 		return nil, context.DeadlineExceeded
 	}

@@ -46,7 +46,7 @@ func (p *activePoll) keepLastVerified(ctx context.Context, refusal finding.Note)
 	served := p.keeper.content()
 	var keys []string
 	for key, record := range served.Records {
-		if last := record.LastGood(); last != nil && source.Selects(p.keeper.Config, key, record.Repository) && (record.Withheld != nil || p.keeper.Keys.Outdate(last.Evidence)) {
+		if last := record.LastGood(); last != nil && source.Selects(p.keeper.Config, key, record.Repository) && (record.Withheld != nil || last.Evidence.Predates(p.keeper.Keys)) {
 			keys = append(keys, key)
 		}
 	}

@@ -26,10 +26,10 @@ func (c *Core) newSource(cfg config.Source, limits config.Limits) source.Source 
 		options.Wrap = func(next http.RoundTripper) http.RoundTripper { return c.instrument(cfg.Name, next) }
 	}
 	from := sourceTypes[cfg.Type](source.Settings{
-		Config: cfg, Limits: limits, Credentials: c.credentials, Transport: httpclient.New(options), Shelf: c.store.Shelf(cfg.Name),
+		Config: cfg, Limits: limits, Credentials: c.credentials, Transport: httpclient.New(options), Cache: c.store.Cache(cfg.Name),
 	})
 	if cfg.Verify.PublicKeys != nil {
-		return cautious{from.(verifying), c.keysInDoubt.Load} // The config allows `verify` only for such sources.
+		return cautious{from, c.keysInDoubt.Load}
 	}
 	return from
 }

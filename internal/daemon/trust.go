@@ -11,25 +11,18 @@ import (
 var errKeysInDoubt = errors.New("nothing new is accepted until the config and its key files load again, since a key may have been withdrawn; " +
 	"to withdraw the last key and all that it signed, write `publicKeys: []`")
 
-// verifying is a source that checks signatures.
-type verifying interface {
-	source.Source
-	source.Signed
-	source.Forgetter
-}
-
 // cautious is a source whose polls fail while its keys are in doubt. What it has accepted stays served,
 // so that a file which is half written causes no outage.
 type cautious struct {
-	verifying
+	source.Source
 	keysInDoubt func() bool
 }
 
-func (c cautious) View(ctx context.Context) (source.View, error) {
+func (c cautious) View(ctx context.Context, poll source.Poll) (source.View, error) {
 	if c.keysInDoubt() {
 		return nil, errKeysInDoubt
 	}
-	return c.verifying.View(ctx)
+	return c.Source.View(ctx, poll)
 }
 
 // doubtKeys follows each reload. One that is refused may have been meant to withdraw a key.

@@ -25,7 +25,8 @@ func (c *Channel) chain() ([]Entry, error) {
 	}
 	var chain []Entry
 	for entry, present := heads[0], true; present; entry, present = c.Entry(entry.Replaces) {
-		if chain = append(chain, entry); len(chain) > len(c.entries) {
+		chain = append(chain, entry)
+		if len(chain) > len(c.entries) {
 			return nil, fmt.Errorf("its replaces chain runs in a circle through %s", entry.Name)
 		}
 	}

@@ -6,13 +6,15 @@ package graph
 func FromHead(head string, declared func(name string) (Entry, bool)) (chain, skipped []Entry) {
 	included := map[string]bool{}
 	for entry, present := declared(head); present && !included[entry.Name]; entry, present = declared(entry.Replaces) {
-		included[entry.Name], chain = true, append(chain, entry)
+		included[entry.Name] = true
+		chain = append(chain, entry)
 	}
 	for _, newer := range chain {
 		for _, name := range newer.Skips {
 			if entry, present := declared(name); present && !included[name] {
 				entry.Replaces, entry.Skips = "", nil
-				included[name], skipped = true, append(skipped, entry)
+				included[name] = true
+				skipped = append(skipped, entry)
 			}
 		}
 	}

@@ -73,7 +73,8 @@ func New(entries []Entry) *Channel {
 		replaced: map[string]bool{}, skipped: map[string]bool{}, ranges: make([]semver.Range, len(entries)),
 	}
 	for i, entry := range entries {
-		c.position[entry.Name], c.replaced[entry.Replaces] = i, true
+		c.position[entry.Name] = i
+		c.replaced[entry.Replaces] = true
 		for _, name := range entry.Skips {
 			c.skipped[name] = true
 		}
@@ -100,8 +101,24 @@ func (c *Channel) Entry(name string) (Entry, bool) {
 	return Entry{}, false
 }
 
-// cost returns the steps that it takes to tell whether the entry at a position has an edge from some node.
-func (c *Channel) cost(i int) int { return c.rangeSizes[i] + len(c.entries[i].Skips) }
+// hasEdge reports whether the entry at a position replaces or skips a name, or has a version in its skipRange. The version is nil if it is unknown.
+func (c *Channel) hasEdge(name string, version *semver.Version, to int) bool {
+	entry := &c.entries[to]
+	c.budget.spend(c.rangeSizes[to] + len(entry.Skips))
+	return entry.Supersedes(name) || (version != nil && c.ranges[to] != nil && c.ranges[to](*version))
+}
+
+// offers returns the positions of the entries that have an edge from a node.
+func (c *Channel) offers(from Node) []int {
+	version := c.versionOf(from)
+	var positions []int
+	for i := range c.entries {
+		if c.hasEdge(from.Name, version, i) && c.entries[i].Name != from.Name {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
 
 // Skipped reports whether some entry skips the named bundle. OLM v0 never upgrades to such a bundle.
 func (c *Channel) Skipped(name string) bool { return c.skipped[name] }

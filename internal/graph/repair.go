@@ -52,7 +52,8 @@ func (c *Channel) Repair(keep func(name string) bool, ofPackage *Sequence, budge
 			return r.result(), notJoined, nil
 		}
 		for _, i := range loose {
-			kept[i], notJoined = false, append(notJoined, c.entries[i].Name)
+			kept[i] = false
+			notJoined = append(notJoined, c.entries[i].Name)
 		}
 	}
 }
@@ -143,15 +144,18 @@ func (r *repair) cover(i, span int, in bool) (was bool) {
 	if r.covered[i] == nil {
 		covered := r.spans.within(r.source.ranges[i])
 		r.draft.rangeSizes[i] = bits.Len(uint(len(covered)))
-		r.covered[i], r.draft.ranges[i] = covered, func(version semver.Version) bool { return covered[r.spans.of(version)] }
+		r.covered[i] = covered
+		r.draft.ranges[i] = func(version semver.Version) bool { return covered[r.spans.of(version)] }
 	}
-	was, r.covered[i][span] = r.covered[i][span], in
+	was = r.covered[i][span]
+	r.covered[i][span] = in
 	return was
 }
 
 // withdraw removes the edges from an origin to an entry.
 func (r *repair) withdraw(from origin, i int) {
-	if r.forget(i, from.Name); from.span != noSpan {
+	r.forget(i, from.Name)
+	if from.span != noSpan {
 		r.cover(i, from.span, false)
 	}
 }
@@ -164,11 +168,11 @@ func (r *repair) result() []Entry {
 			continue
 		}
 		declared := r.source.entries[i]
-		leadingHere := sync.OnceValue(func() []bool { return r.source.towards(i, func(int) bool { return true }) })
+		leadingHere := sync.OnceValue(func() *big.Int { return r.source.towards(i, func(int) bool { return true }) })
 		hadPath := func(matches func(origin) bool) bool {
 			r.source.budget.spend(len(r.origins))
 			return slices.ContainsFunc(r.origins, func(o origin) bool {
-				return matches(o) && slices.ContainsFunc(r.source.offers(o.Node), func(k int) bool { return leadingHere()[k] })
+				return matches(o) && slices.ContainsFunc(r.source.offers(o.Node), func(k int) bool { return leadingHere().Bit(k) == 1 })
 			})
 		}
 		entry.Inferred, entry.Bridged = nil, nil
@@ -205,7 +209,8 @@ func (r *repair) writeRanges(entry *Entry, i int, hadPath func(span int) bool) {
 	default:
 		entry.SkipRange = either(entry.SkipRange, r.spans.format(added))
 	}
-	entry.BridgedRange, entry.InferredRange = either(entry.BridgedRange, r.spans.format(bridged)), either(entry.InferredRange, r.spans.format(inferred))
+	entry.BridgedRange = either(entry.BridgedRange, r.spans.format(bridged))
+	entry.InferredRange = either(entry.InferredRange, r.spans.format(inferred))
 }
 
 func either(a, b string) string {

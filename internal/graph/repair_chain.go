@@ -32,7 +32,8 @@ func (r *repair) buildChain() {
 	}
 	for _, i := range rest {
 		if r.kept[i] && !r.offered[i] && r.mayReplace(chain[len(chain)-1], i) {
-			chain, r.offered[i] = append(chain, i), r.wasOffered(i)
+			chain = append(chain, i)
+			r.offered[i] = r.wasOffered(i)
 		}
 	}
 	// opm reaches nothing behind a skipped entry.
@@ -70,14 +71,20 @@ func (r *repair) extend(chain, rest []int) []int {
 		if !present || visited[i] || slices.Contains(chain, i) {
 			return chain
 		}
-		if at, visited[i] = i, true; !r.kept[i] {
+		at = i
+		visited[i] = true
+		if !r.kept[i] {
 			continue
 		}
-		if r.wasOffered(i) || r.skippedByKept(i) || !r.mayReplace(chain[len(chain)-1], i) || (next >= 0 && !r.mayAdd(r.origins[rest[next]], i)) ||
-			r.hasRequiredStep(r.origins[i]) || len(r.shortcutsTo(i)) > 0 {
+		if r.wasOffered(i) || r.skippedByKept(i) || !r.mayReplace(chain[len(chain)-1], i) {
 			return chain
 		}
-		chain, r.offered[i] = append(chain, i), true
+		fitsAboveRest := next < 0 || r.mayAdd(r.origins[rest[next]], i)
+		if !fitsAboveRest || r.hasRequiredStep(r.origins[i]) || len(r.shortcutsTo(i)) > 0 {
+			return chain
+		}
+		chain = append(chain, i)
+		r.offered[i] = true
 	}
 }
 

@@ -47,7 +47,8 @@ func arrives(c *Channel, olm OLM, from Node, known map[string]bool) bool {
 		if !found || passed[step.Name] {
 			return false
 		}
-		from, passed[step.Name] = step.Node, true
+		passed[step.Name] = true
+		from = step.Node
 	}
 	maps.Copy(known, passed)
 	return true
@@ -108,10 +109,8 @@ func (r *repair) wouldMislead(from origin, target int) bool {
 	}
 	r.source.budget.spend(len(r.origins))
 	return slices.ContainsFunc(r.origins, func(o origin) bool {
-		if sharesEdge := (from.byRange && o.span == from.span) || (!from.byRange && o.Name == from.Name); !sharesEdge || o.Name == "" || o.Node == from.Node {
-			return false
-		}
-		if slices.Contains(r.draft.offers(o.Node), target) {
+		sharesEdge := (from.byRange && o.span == from.span) || (!from.byRange && o.Name == from.Name)
+		if !sharesEdge || o.Name == "" || o.Node == from.Node || slices.Contains(r.draft.offers(o.Node), target) {
 			return false
 		}
 		stillPassed := r.required()(r.source.entries[target].Node)
@@ -166,7 +165,7 @@ func (r *repair) declaredFirst(from origin, targets []int) []int {
 // declaredBridgesTo is bridgesTo along the author's edges alone.
 func (r *repair) declaredBridgesTo(target int) *big.Int {
 	if r.declaredBridges[target] == nil {
-		r.declaredBridges[target] = marksAsBits(r.declared().towards(target, func(i int) bool { return !r.kept[i] }))
+		r.declaredBridges[target] = r.declared().towards(target, func(i int) bool { return !r.kept[i] })
 	}
 	return r.declaredBridges[target]
 }
@@ -174,7 +173,7 @@ func (r *repair) declaredBridgesTo(target int) *big.Int {
 // bridgesTo returns a target, and the left-out entries that lead to it by way of left-out entries alone.
 func (r *repair) bridgesTo(olm OLM, target int) *big.Int {
 	if r.bridges[olm][target] == nil {
-		r.bridges[olm][target] = marksAsBits(r.source.towards(target, func(i int) bool { return !r.kept[i] && (olm == V1 || r.wasOffered(i)) }))
+		r.bridges[olm][target] = r.source.towards(target, func(i int) bool { return !r.kept[i] && (olm == V1 || r.wasOffered(i)) })
 	}
 	return r.bridges[olm][target]
 }
@@ -193,7 +192,8 @@ func (r *repair) tryEdge(olm OLM, from origin, target int) bool {
 	if r.arrives(olm, from.Node) {
 		return true
 	}
-	if r.draft.entries[target].Skips = skips; from.byRange {
+	r.draft.entries[target].Skips = skips
+	if from.byRange {
 		r.cover(target, from.span, wasCovered)
 	}
 	return false

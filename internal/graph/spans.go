@@ -19,7 +19,8 @@ func newSpans(versions []semver.Version, ranges []string) spans {
 			if err != nil {
 				continue
 			}
-			if versions = append(versions, bound); strings.Contains(word, ".x") {
+			versions = append(versions, bound)
+			if strings.Contains(word, ".x") {
 				versions = append(versions, semver.Version{Major: bound.Major, Minor: bound.Minor + 1}, semver.Version{Major: bound.Major + 1})
 			}
 		}

@@ -14,20 +14,14 @@ func (c *Channel) WhyStuck(olm OLM, last Node) string {
 	if back, found := c.Next(olm, last); found {
 		return fmt.Sprintf("%s leads back to %s, so the upgrades go round in a circle", name, back.Name)
 	}
-	version, hasVersion := c.versionOf(last)
-	var candidates []Entry
-	for i, entry := range c.entries {
-		if entry.Name != last.Name && (entry.Supersedes(last.Name) || (hasVersion && c.ranges[i] != nil && c.ranges[i](version))) {
-			candidates = append(candidates, entry)
-		}
-	}
+	candidates := c.offers(last)
 	if len(candidates) == 0 {
 		if chain := c.Chain(); len(chain) > 0 && rankOf(chain[0].Node).known && Compare(last, chain[0].Node) > 0 {
 			return fmt.Sprintf("%s is above the channel's head, %s, and nothing leads on from it", name, chain[0].Name)
 		}
 		return fmt.Sprintf("nothing in the channel replaces %s, skips it, or has it in its skipRange", name)
 	}
-	best := slices.MaxFunc(candidates, func(a, b Entry) int { return Compare(a.Node, b.Node) })
+	best := c.entries[slices.MaxFunc(candidates, func(a, b int) int { return c.ranks()[a].compare(c.ranks()[b]) })]
 	switch {
 	case olm == V1:
 		return fmt.Sprintf("%s leads on only to %s, and OLM v1 takes nothing but a higher version", name, best.Name)

@@ -28,13 +28,10 @@ func (o OLM) String() string {
 // A candidate is an entry that replaces the bundle, skips it, or has its version in its skipRange.
 func (c *Channel) Next(olm OLM, installed Node) (Entry, bool) {
 	c.budget.spend(stepsPerLookup)
+	i, present := c.position[installed.Name]
 	var position int
-	if i, present := c.position[installed.Name]; present && c.steps[olm] != nil && c.entries[i].Node == installed {
-		// Paths from many versions run through the same entries, so each entry's step is worked out once.
-		if position = int(c.steps[olm][i].Load()) - stepOffset; position < noStep {
-			position = c.next(olm, installed)
-			c.steps[olm][i].Store(int32(position + stepOffset))
-		}
+	if present && c.steps[olm] != nil && c.entries[i].Node == installed {
+		position = c.stepFrom(olm, i)
 	} else {
 		position = c.next(olm, installed)
 	}
@@ -53,18 +50,24 @@ const (
 	stepsPerLookup = 100
 )
 
+// stepFrom is next for an entry. Paths from many versions run through the same entries, so each entry's step is worked out once.
+func (c *Channel) stepFrom(olm OLM, i int) (position int) {
+	step := &c.steps[olm][i]
+	if step.Load() == 0 {
+		step.Store(int32(c.next(olm, c.entries[i].Node) + stepOffset))
+	}
+	return int(step.Load()) - stepOffset
+}
+
 func (c *Channel) next(olm OLM, installed Node) (position int) {
-	version, hasVersion := c.versionOf(installed)
-	installedRank := rankOf(installed)
+	version, installedRank := c.versionOf(installed), rankOf(installed)
 	for _, i := range c.choices[olm]() {
-		c.budget.spend(c.cost(i))
-		entry, inRange := &c.entries[i], c.ranges[i]
-		isCandidate := entry.Supersedes(installed.Name) || (hasVersion && inRange != nil && inRange(version))
-		if !isCandidate && (olm != V1 || !hasVersion || c.ranks()[i].compare(installedRank) != 0) {
+		isSameVersion := olm == V1 && version != nil && c.ranks()[i].compare(installedRank) == 0
+		if !c.hasEdge(installed.Name, version, i) && !isSameVersion {
 			continue
 		}
 		// Neither OLM looks further when what it likes best is installed already.
-		if entry.Name == installed.Name {
+		if c.entries[i].Name == installed.Name {
 			break
 		}
 		return i
@@ -119,14 +122,16 @@ func (c *Channel) Stuck(olm OLM) []Entry {
 	return slices.DeleteFunc(slices.Clone(c.entries), reaches)
 }
 
-// versionOf returns the version that OLM holds against each skipRange.
-func (c *Channel) versionOf(installed Node) (version semver.Version, known bool) {
+// versionOf returns the version that OLM holds against each skipRange, or nil if there is none.
+func (c *Channel) versionOf(installed Node) *semver.Version {
 	// OLM reads a CSV that has no version as 0.0.0.
 	if entry, present := c.Entry(installed.Name); present && entry.Version == "" && installed.Version == "" {
-		return semver.Version{}, true
+		return new(semver.Version)
 	}
-	version, err := semver.ParseTolerant(installed.Version)
-	return version, err == nil
+	if version, err := semver.ParseTolerant(installed.Version); err == nil {
+		return &version
+	}
+	return nil
 }
 
 func (c *Channel) choicesOfV0() []int {

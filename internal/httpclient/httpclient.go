@@ -30,6 +30,12 @@ const (
 	maxRedirects = 10
 )
 
+// RoundTripFunc is a function that serves as a transport.
+type RoundTripFunc func(*http.Request) (*http.Response, error)
+
+// RoundTrip implements http.RoundTripper.
+func (f RoundTripFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
 // Options configures a Transport.
 type Options struct {
 	// CAFile adds certificates to the system's. It is read by Refresh.
@@ -142,9 +148,14 @@ func backoff(shortest, longest time.Duration, attempt int, response *http.Respon
 	return wait + rand.N(wait/2)
 }
 
-// CheckRedirect keeps credentials to the origin they were meant for.
+// NewClient returns a client that follows redirects safely.
+func NewClient(transport http.RoundTripper) *http.Client {
+	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}
+}
+
+// checkRedirect keeps credentials to the origin they were meant for.
 // Go alone would pass them to another port, scheme or subdomain.
-func CheckRedirect(next *http.Request, via []*http.Request) error {
+func checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) >= maxRedirects {
 		return fmt.Errorf("stopped after %d redirects", maxRedirects)
 	}

@@ -26,12 +26,8 @@ type pacer struct {
 	lastSlowed time.Time
 }
 
-type roundTripFunc func(*http.Request) (*http.Response, error)
-
-func (f roundTripFunc) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
-
 func (p *pacer) wrap(next http.RoundTripper) http.RoundTripper {
-	return roundTripFunc(func(request *http.Request) (*http.Response, error) {
+	return RoundTripFunc(func(request *http.Request) (*http.Response, error) {
 		if limiter := p.current(); limiter != nil {
 			if err := limiter.Wait(request.Context()); err != nil {
 				return nil, err

@@ -73,7 +73,7 @@ func (q *quotas) reopen() {
 }
 
 func (q *quotas) wrap(next http.RoundTripper) http.RoundTripper {
-	return roundTripFunc(func(request *http.Request) (*http.Response, error) { return q.of(request).send(next, request) })
+	return RoundTripFunc(func(request *http.Request) (*http.Response, error) { return q.of(request).send(next, request) })
 }
 
 // quota is what is known of one host's.

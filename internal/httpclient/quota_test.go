@@ -39,7 +39,7 @@ func poll(t *testing.T, transport *Transport) int32 {
 
 // refusing returns a transport whose server refuses each GET until a time, and counts the refusals.
 func refusing(until time.Time, header http.Header, body string, refused *atomic.Int32) *Transport {
-	server := roundTripFunc(func(request *http.Request) (*http.Response, error) {
+	server := RoundTripFunc(func(request *http.Request) (*http.Response, error) {
 		time.Sleep(50 * time.Millisecond)
 		reply := httptest.NewRecorder()
 		if request.Method == http.MethodGet && time.Now().Before(until) {

@@ -49,7 +49,7 @@ func TestOnlyAStalledBodyIsCut(t *testing.T) {
 		"a byte a time":  {drip{each: 1, count: 1000, pause: 20 * time.Second}, ErrStalled},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			guard := stallGuard{timeout: 30 * time.Second, next: roundTripFunc(func(request *http.Request) (*http.Response, error) {
+			guard := stallGuard{timeout: 30 * time.Second, next: RoundTripFunc(func(request *http.Request) (*http.Response, error) {
 				c.body.request = request
 				return &http.Response{Body: io.NopCloser(&c.body)}, nil
 			})}
@@ -68,7 +68,7 @@ func TestOnlyAStalledBodyIsCut(t *testing.T) {
 func TestOnlyAStalledUploadIsCut(t *testing.T) {
 	for pause, want := range map[time.Duration]error{20 * time.Second: nil, time.Minute: ErrStalled} {
 		synctest.Test(t, func(t *testing.T) {
-			guard := stallGuard{timeout: 30 * time.Second, next: roundTripFunc(func(request *http.Request) (*http.Response, error) {
+			guard := stallGuard{timeout: 30 * time.Second, next: RoundTripFunc(func(request *http.Request) (*http.Response, error) {
 				for err := error(nil); err == nil; _, err = request.Body.Read(make([]byte, 1)) {
 					time.Sleep(pause)
 				}

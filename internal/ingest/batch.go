@@ -107,8 +107,10 @@ func (b *Batch) LookUp(ctx context.Context, key string) Outcome {
 	outcome := b.fromSource(ctx, item)
 	// The item is there, so whatever is missing from it, that is no removal.
 	missing := outcome.Gone
-	if outcome.Gone = nil; missing != nil && pin != "" {
-		outcome.Record.Findings = []catalog.Finding{catalog.Findingf(finding.PinNotFound, "the pinned release cannot be read: %v", missing).In(item.Repository, pin)}
+	outcome.Gone = nil
+	if missing != nil && pin != "" {
+		notFound := catalog.Findingf(finding.PinNotFound, "the pinned release cannot be read: %v", missing)
+		outcome.Record.Findings = []catalog.Finding{notFound.In(item.Repository, pin)}
 	} else if missing != nil {
 		return outcome.failed(missing)
 	}
@@ -124,7 +126,10 @@ func (b *Batch) fromSource(ctx context.Context, item source.Item) Outcome {
 	for _, name := range names {
 		offers = append(offers, offer{item: item, name: name})
 	}
-	record := store.Record{Repository: item.Repository, Origin: b.Origin, SingleBundle: item.SingleBundle, GraphHint: item.GraphHint, Fingerprint: b.Fingerprint(item)}
+	record := store.Record{
+		Repository: item.Repository, Origin: b.Origin, SingleBundle: item.SingleBundle, GraphHint: item.GraphHint,
+		Fingerprint: b.Fingerprint(item),
+	}
 	outcome := b.choose(ctx, item.Key, record, offers)
 	if outcome.Err != nil {
 		return outcome.failed(outcome.Err)

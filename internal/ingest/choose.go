@@ -36,12 +36,14 @@ func (b *Batch) choose(ctx context.Context, key string, record store.Record, off
 	for i, offered := range offers {
 		got, err := b.judge(ctx, key, offered)
 		if errors.Is(err, source.ErrGone) {
-			if outcome.ReleaseMissing = true; i == 0 {
+			outcome.ReleaseMissing = true
+			if i == 0 {
 				outcome.Gone = err
 			}
 			continue
 		}
-		outcome.Gone, outcome.NewContent = nil, outcome.NewContent || got.isNew
+		outcome.Gone = nil
+		outcome.NewContent = outcome.NewContent || got.isNew
 		if offered.stored == nil {
 			digestInSource = got.offeredDigest
 		}
@@ -101,7 +103,7 @@ func (b *Batch) keepLastGood(ctx context.Context, outcome *Outcome, last store.R
 	release.Evidence = last.Evidence
 	outcome.Err = cmp.Or(outcome.Err, err, b.verify(ctx, b.records[outcome.Key].Repository, &release))
 	if len(release.Findings) > 0 {
-		outcome.Record.Withheld, outcome.Record.SignaturesDue = &release, b.Keys.Outdate(release.Evidence)
+		outcome.Record.Withheld, outcome.Record.SignaturesDue = &release, release.Evidence.Predates(b.Keys)
 		if artifact != nil {
 			outcome.Record.WithheldPackages = artifact.PackageNames()
 		}

@@ -89,7 +89,8 @@ func (b *Batch) compileTree(ctx context.Context, release store.Release) (obtaine
 	// The limits may have been lowered since the tree was stored.
 	budget, size := archive.Budget{Limits: b.Limits, OfCatalog: compile.IsFBC(names)}, int64(0)
 	for _, file := range tree {
-		if size += file.Size; err == nil {
+		size += file.Size
+		if err == nil {
 			err = budget.Spend(file.Path, file.Size)
 		}
 	}
@@ -116,7 +117,8 @@ func (b *Batch) compileFBC(release store.Release, tree []store.TreeFile, names [
 	var failure error
 	read := func(i int) []byte {
 		files, err := b.Store.ReadFiles(tree[i : i+1])
-		if failure = cmp.Or(failure, err); err != nil {
+		failure = cmp.Or(failure, err)
+		if err != nil {
 			return nil
 		}
 		return files[0].Data
@@ -157,7 +159,7 @@ func (b *Batch) conclude(release store.Release, draft *artifact.Draft, notes []f
 	return obtained{release: release, artifact: opened}, err
 }
 
-// safely turns a crash into a rejection. Otherwise a stranger's archive that crashed the compiler would do so at every start.
+// safely turns a crash into a rejection. Otherwise an archive that crashed the compiler would do so at every start.
 func safely(compile func() (*artifact.Draft, []finding.Note)) (draft *artifact.Draft, notes []finding.Note) {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -109,8 +109,8 @@ func (r *receiver) File(path string, size int64, content io.Reader) error {
 	return err
 }
 
-func (r *receiver) Shelved(path string, size int64, id source.ShelfID) {
-	r.files[path] = r.batch.writes.TakeFromShelf(path, size, id)
+func (r *receiver) Cached(path string, size int64, id source.CacheID) {
+	r.files[path] = r.batch.writes.TakeFromCache(path, size, id)
 }
 
 func (r *receiver) Copy(path, from string) {

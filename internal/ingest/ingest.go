@@ -46,7 +46,8 @@ func New(settings Settings) *Ingester {
 
 // Fingerprint sums up all that decides what is served of a listed item. A record that has it needs no work.
 func (in *Ingester) Fingerprint(item source.Item) string {
-	sum := sha256.Sum256([]byte(in.settingsKey + "\x00" + in.Config.Pin(item.Repository) + "\x00" + item.Fingerprint + "\x00" + strings.Join(item.Releases, "\x00")))
+	parts := []string{in.settingsKey, in.Config.Pin(item.Repository), item.Fingerprint, strings.Join(item.Releases, "\x00")}
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:12])
 }
 

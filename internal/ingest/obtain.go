@@ -146,7 +146,8 @@ func (b *Batch) open(name string) (*catalog.Artifact, error) {
 // compileStored compiles the first of the earlier originals that is sound.
 func (b *Batch) compileStored(ctx context.Context, release store.Release, earlier []store.Release) (obtained, error) {
 	for _, result := range slices.Backward(earlier) {
-		if release.Original = result.Original; release.Original == (store.Original{}) {
+		release.Original = result.Original
+		if release.Original == (store.Original{}) {
 			continue
 		}
 		if got, err := b.compileOriginal(ctx, release); !errors.Is(err, store.ErrDamaged) {

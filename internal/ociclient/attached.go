@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"slices"
 
+	"catalogsync/internal/limit"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
@@ -30,10 +32,14 @@ func (c *Client) Referrers(ctx context.Context, repository string, digest v1.Has
 }
 
 // TaggedManifest reads the manifest that a tag points to. Nothing vouches for its content.
+// The error for an oversized manifest matches *limit.Error.
 func (c *Client) TaggedManifest(ctx context.Context, repository, tag string) (Manifest, error) {
-	data, err := c.getManifest(ctx, repository, tag)
+	data, err := c.getManifestReply(ctx, repository, tag)
 	if err != nil {
 		return Manifest{}, err
+	}
+	if limit.Bytes(len(data)) > maxManifestSize {
+		return Manifest{}, errManifestSize
 	}
 	var manifest Manifest
 	if json.Unmarshal(data, &manifest) != nil || manifest.SchemaVersion == 0 {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
@@ -33,7 +34,7 @@ func (c *Client) OpenBlob(ctx context.Context, repository string, digest v1.Hash
 		return nil, err
 	}
 	body, err := httpclient.Download(ctx, func(header http.Header) (*http.Response, error) {
-		return c.getWith(ctx, session, "/v2/"+repository+"/blobs/"+digest.String(), header)
+		return c.get(ctx, session, "/v2/"+repository+"/blobs/"+digest.String(), header)
 	})
 	if err != nil {
 		return nil, err
@@ -41,6 +42,24 @@ func (c *Client) OpenBlob(ctx context.Context, repository string, digest v1.Hash
 	whole := io.TeeReader(body, sum)
 	bounded := limit.Reader(whole, "blobSize", c.options.Limits.BlobSize)
 	return readCloser{&blobReader{client: c, digest: digest, sum: sum, whole: whole, bounded: bounded}, body}, nil
+}
+
+// LacksBlob reports whether the registry answers that a repository has no such blob.
+// Any other refusal tells nothing, since the storage behind a redirect may allow GET alone.
+func (c *Client) LacksBlob(ctx context.Context, repository, digest string) (bool, error) {
+	session, err := c.session(ctx, c.repositoryScope(repository))
+	if err != nil {
+		return false, err
+	}
+	response, err := c.send(ctx, session, http.MethodHead, "/v2/"+repository+"/blobs/"+digest, nil)
+	if err != nil {
+		return false, err
+	}
+	defer response.Body.Close()
+	if isRefusalStatus(response.StatusCode) {
+		return response.StatusCode == http.StatusNotFound, nil
+	}
+	return false, c.remoteError(transport.CheckError(response, http.StatusOK))
 }
 
 // blobReader checks a blob against its digest and its limit.

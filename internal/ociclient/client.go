@@ -7,6 +7,7 @@ package ociclient
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -60,7 +61,8 @@ type Client struct {
 func Connect(ctx context.Context, options Options) (*Client, error) {
 	scheme, host, explicit := strings.Cut(strings.TrimRight(options.Endpoint, "/"), "://")
 	if !explicit {
-		if scheme, host = "https", scheme; options.Insecure {
+		scheme, host = "https", scheme
+		if options.Insecure {
 			scheme = "http"
 		}
 	}
@@ -74,15 +76,15 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	}
 	c := &Client{options: options, registry: registry, sessions: map[scope]*session{}}
 	c.origin = url.URL{Scheme: strings.ToLower(scheme), Host: registry.RegistryStr()}
-	c.base = transport.NewUserAgent(schemeGuard{bodyRewinder{options.Transport}, c.origin, options.Insecure}, "catalogsync")
+	c.base = transport.NewUserAgent(guardScheme(rewindBody(options.Transport), c.origin, options.Insecure), "catalogsync")
 	c.keyring, err = readKeyring(ctx, options, c.origin.Host)
 	if options.LoginOptional && errors.Is(err, errNoLogin) {
 		err = nil
 	}
-	if err = errors.Join(err, options.Transport.Refresh()); err != nil {
+	if err := errors.Join(err, options.Transport.Refresh()); err != nil {
 		return nil, err
 	}
-	if c.challenge, err = transport.Ping(ctx, registry, bodyBounder{c.base}); err != nil {
+	if c.challenge, err = transport.Ping(ctx, registry, boundBody(c.base)); err != nil {
 		return nil, c.redact(err)
 	}
 	c.challenge, c.base = routeToTokenService(c.challenge, c.origin, c.base)
@@ -94,21 +96,22 @@ func (c *Client) Reference(repository, digest string) string {
 	return c.origin.Host + "/" + repository + "@" + digest
 }
 
-// get requests a path on the registry. Any status other than 200 is an error.
-func (c *Client) get(ctx context.Context, session *http.Client, pathAndQuery string) (*http.Response, error) {
-	return c.getWith(ctx, session, pathAndQuery, http.Header{})
-}
-
-// getWith is get with some headers. If they ask for a range, the status may also be 206.
-func (c *Client) getWith(ctx context.Context, session *http.Client, pathAndQuery string, header http.Header) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.origin.String()+pathAndQuery, nil)
+// send requests a path on the registry, and returns whatever it answers. The header may be nil.
+func (c *Client) send(ctx context.Context, session *http.Client, method, pathAndQuery string, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.origin.String()+pathAndQuery, nil)
 	if err != nil {
 		return nil, c.redact(err)
 	}
-	request.Header = header
+	maps.Copy(request.Header, header)
 	response, err := session.Do(request)
+	return response, c.redact(err)
+}
+
+// get fails unless the status is 200, or 206 where the header asks for a range.
+func (c *Client) get(ctx context.Context, session *http.Client, pathAndQuery string, header http.Header) (*http.Response, error) {
+	response, err := c.send(ctx, session, http.MethodGet, pathAndQuery, header)
 	if err != nil {
-		return nil, c.redact(err)
+		return nil, err
 	}
 	if response.StatusCode == http.StatusPartialContent && header.Get("Range") != "" {
 		return response, nil

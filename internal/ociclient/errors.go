@@ -70,14 +70,23 @@ func (e registryError) Is(target error) bool {
 	return false
 }
 
+// BlockedByPolicy reports whether the registry has a manifest and lets nobody read it, as Harbor does with one that is unsigned.
+func BlockedByPolicy(err error) bool {
+	reply, isReply := errors.AsType[*transport.Error](err)
+	if !isReply || reply.StatusCode != http.StatusPreconditionFailed || reply.Request == nil {
+		return false
+	}
+	return reply.Request.Method == http.MethodGet || reply.Request.Method == http.MethodHead
+}
+
 // Answered reports whether an error is the registry's reply, as opposed to a request that got none.
 func Answered(err error) bool {
 	_, isReply := errors.AsType[*transport.Error](err)
 	return isReply
 }
 
-// isRefusal reports whether the server turned a request down, as opposed to failing to handle it.
-func isRefusal(err error) bool {
+// Refused reports whether the registry, or its token service, turned a request down, as opposed to failing to handle it.
+func Refused(err error) bool {
 	reply, ok := errors.AsType[*transport.Error](err)
 	return ok && isRefusalStatus(reply.StatusCode)
 }

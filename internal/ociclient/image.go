@@ -86,7 +86,8 @@ func (b Base) Extend(layers ...Layer) (Image, error) {
 		if hasHistory {
 			config.History = append(config.History, v1.History{CreatedBy: "catalogsync", Created: config.Created})
 		}
-		if descriptors = append(descriptors, layer.descriptor); layer.blob != nil {
+		descriptors = append(descriptors, layer.descriptor)
+		if layer.blob != nil {
 			image.blobs = append(image.blobs, layer.blob)
 		}
 	}
@@ -95,7 +96,8 @@ func (b Base) Extend(layers ...Layer) (Image, error) {
 		return Image{}, err
 	}
 	image.blobs = append(image.blobs, encoded)
-	image.manifest, err = json.Marshal(v1.Manifest{SchemaVersion: 2, MediaType: image.mediaType, Config: describe(types.OCIConfigJSON, encoded), Layers: descriptors})
+	manifest := v1.Manifest{SchemaVersion: 2, MediaType: image.mediaType, Config: describe(types.OCIConfigJSON, encoded), Layers: descriptors}
+	image.manifest, err = json.Marshal(manifest)
 	return image, err
 }
 
@@ -110,7 +112,8 @@ func NewIndex(bases []Base, layers ...Layer) (Image, error) {
 		}
 		descriptor := describe(child.mediaType, child.manifest)
 		descriptor.Platform = base.Platform
-		index.children, manifest.Manifests = append(index.children, child), append(manifest.Manifests, descriptor)
+		index.children = append(index.children, child)
+		manifest.Manifests = append(manifest.Manifests, descriptor)
 	}
 	var err error
 	index.manifest, err = json.Marshal(manifest)

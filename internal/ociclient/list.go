@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
 )
 
@@ -27,8 +28,8 @@ var (
 func (c *Client) Repositories(ctx context.Context, namespace string) ([]string, error) {
 	names, err := c.listedUnder(ctx, namespace)
 	narrower := c.keyring.pathsUnder(namespace)
-	// A registry that lists nothing to strangers may still list to the logins that there are.
-	if isRefusal(err) && len(narrower) > 0 && !c.keyring.covers(namespace) {
+	// A registry that lists nothing to anonymous callers may still list to the logins that there are.
+	if Refused(err) && len(narrower) > 0 && !c.keyring.covers(namespace) {
 		err = nil
 	}
 	if err != nil {
@@ -48,7 +49,7 @@ func (c *Client) Repositories(ctx context.Context, namespace string) ([]string, 
 // shownTo returns the repositories that the login for a path is for. If it may not list them, the path is taken to name one.
 func (c *Client) shownTo(ctx context.Context, path string) ([]string, error) {
 	all, pagesRead, err := c.catalog(ctx, path)
-	if pagesRead == 0 && isRefusal(err) {
+	if pagesRead == 0 && Refused(err) {
 		return []string{path}, nil
 	}
 	return slices.DeleteFunc(all, func(repository string) bool { return !strings.HasPrefix(repository, path) }), err
@@ -57,7 +58,7 @@ func (c *Client) shownTo(ctx context.Context, path string) ([]string, error) {
 // listedUnder returns the names that the namespace's own login can see.
 func (c *Client) listedUnder(ctx context.Context, namespace string) ([]string, error) {
 	all, pagesRead, err := c.catalog(ctx, namespace)
-	if err != nil && (pagesRead > 0 || !isRefusal(err)) {
+	if err != nil && (pagesRead > 0 || !Refused(err)) {
 		return nil, err
 	}
 	names := namesUnder(namespace, all)
@@ -73,7 +74,7 @@ func (c *Client) listedUnder(ctx context.Context, namespace string) ([]string, e
 		switch {
 		case quayErr == nil:
 			names, err = append(names, namesUnder(namespace, public)...), nil
-		case pagesRead > 0 || (!isRefusal(quayErr) && !errors.Is(quayErr, errNotList)):
+		case pagesRead > 0 || (!Refused(quayErr) && !errors.Is(quayErr, errNotList)):
 			return nil, quayErr
 		}
 	}
@@ -108,7 +109,7 @@ func (c *Client) catalog(ctx context.Context, path string) ([]string, int, error
 func (c *Client) quayRepositories(ctx context.Context, namespace string) ([]string, int, error) {
 	organization, _, _ := strings.Cut(namespace, "/")
 	query := url.Values{"namespace": {organization}, "public": {"true"}}
-	found, pagesRead, err := readList[struct{ Name string }](ctx, c, newHTTPClient(c.base), "/api/v1/repository?"+query.Encode(), "repositories")
+	found, pagesRead, err := readList[struct{ Name string }](ctx, c, httpclient.NewClient(c.base), "/api/v1/repository?"+query.Encode(), "repositories")
 	var names []string
 	for _, repository := range found {
 		names = append(names, organization+"/"+repository.Name)
@@ -144,13 +145,14 @@ func readList[T any](ctx context.Context, c *Client, session *http.Client, first
 		if seen[target] || len(seen) == maxPages {
 			return nil, len(seen), fmt.Errorf("the registry's pages of %s do not end", key)
 		}
-		response, err := c.get(ctx, session, target)
+		response, err := c.get(ctx, session, target, nil)
 		if err != nil {
 			return nil, len(seen), err
 		}
 		body, err := io.ReadAll(io.LimitReader(response.Body, int64(bytesLeft)+1))
 		response.Body.Close()
-		if bytesLeft -= limit.Bytes(len(body)); bytesLeft < 0 {
+		bytesLeft -= limit.Bytes(len(body))
+		if bytesLeft < 0 {
 			err = limit.Exceeded("listSize", c.options.Limits.ListSize)
 		}
 		var page map[string]json.RawMessage
@@ -165,7 +167,9 @@ func readList[T any](ctx context.Context, c *Client, session *http.Client, first
 		if err != nil {
 			return nil, len(seen), c.redact(fmt.Errorf("GET %s: %w", response.Request.URL, err))
 		}
-		all, seen[target], target = append(all, items...), true, next
+		all = append(all, items...)
+		seen[target] = true
+		target = next
 	}
 	return all, len(seen), nil
 }

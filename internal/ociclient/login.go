@@ -55,7 +55,7 @@ func (c *Client) checkLogin(ctx context.Context, login authn.AuthConfig) error {
 	if err != nil {
 		return err
 	}
-	response, err := c.get(ctx, newHTTPClient(authorized), "/v2/")
+	response, err := c.get(ctx, httpclient.NewClient(authorized), "/v2/", nil)
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (c *Client) isQuay() bool {
 // session returns an HTTP client that is logged in for a scope.
 func (c *Client) session(ctx context.Context, wanted scope) (*http.Client, error) {
 	s := c.sessionFor(wanted)
-	return newHTTPClient(s), s.logIn(ctx)
+	return httpclient.NewClient(s), s.logIn(ctx)
 }
 
 func (c *Client) sessionFor(wanted scope) *session {
@@ -126,7 +126,7 @@ func (c *Client) catalogSession(ctx context.Context, path string) (*http.Client,
 		return c.session(ctx, scope{path: path, basic: true})
 	}
 	session, err := c.session(ctx, scope{path: path, access: catalogAccess})
-	if isRefusal(err) {
+	if Refused(err) {
 		// Quay does not know this scope, and accepts a token that has none.
 		return c.session(ctx, scope{path: path, access: noAccess})
 	}
@@ -170,13 +170,9 @@ func (c *Client) logIn(ctx context.Context, login authn.AuthConfig, wanted scope
 		}
 		token.Token = cmp.Or(token.Token, token.AccessToken)
 	}
-	authorized, err := transport.FromToken(c.registry, auth, scopeKeeper{c.base, wanted.access}, challenge, token)
+	authorized, err := transport.FromToken(c.registry, auth, keepScope(c.base, wanted.access), challenge, token)
 	if err != nil {
 		return nil, c.redact(err)
 	}
 	return authorized, nil
-}
-
-func newHTTPClient(next http.RoundTripper) *http.Client {
-	return &http.Client{Transport: next, CheckRedirect: httpclient.CheckRedirect}
 }

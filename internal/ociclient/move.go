@@ -29,7 +29,7 @@ func (c *Client) Move(ctx context.Context, repository, tag string, image Image, 
 	}
 	err = c.tag(ctx, repository, tag, image)
 	// Each registry refuses an immutable tag in its own way. They all take the same image under a new one.
-	if isRefusal(err) && c.tag(ctx, repository, ownTag(image.Digest()), image) == nil {
+	if Refused(err) && c.tag(ctx, repository, ownTag(image.Digest()), image) == nil {
 		return fmt.Errorf("%w: %w", ErrTagStays, err)
 	}
 	return err

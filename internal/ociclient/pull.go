@@ -10,7 +10,6 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"catalogsync/internal/limit"
 )
@@ -46,7 +45,7 @@ func (c *Client) Digest(ctx context.Context, repository, tag string) (string, er
 // Target reads a tag, with one HEAD request if the registry allows.
 func (c *Client) Target(ctx context.Context, repository, tag string) (Target, error) {
 	target, err := c.headTarget(ctx, repository, tag)
-	if target.Digest != "" || (err != nil && !isRefusal(err)) {
+	if target.Digest != "" || (err != nil && !Refused(err)) {
 		return target, err
 	}
 	// A reply to HEAD has no body, and only the body tells the registry's own refusal from a proxy's.
@@ -64,12 +63,6 @@ func (c *Client) Target(ctx context.Context, repository, tag string) (Target, er
 	return Target{digestOf(data), len(manifest.Manifests) > 0}, nil
 }
 
-// headManifest returns a tag's digest, or "" if the reply's headers do not describe the manifest.
-func (c *Client) headManifest(ctx context.Context, repository, tag string) (string, error) {
-	target, err := c.headTarget(ctx, repository, tag)
-	return target.Digest, err
-}
-
 // headTarget returns no digest if the reply's headers do not describe the manifest.
 func (c *Client) headTarget(ctx context.Context, repository, tag string) (Target, error) {
 	options, err := c.remoteOptions(ctx, repository)
@@ -80,21 +73,10 @@ func (c *Client) headTarget(ctx context.Context, repository, tag string) (Target
 	if err == nil {
 		return Target{descriptor.Digest.String(), descriptor.MediaType.IsIndex()}, nil
 	}
-	_, noReply := errors.AsType[*url.Error](err)
-	_, errorReply := errors.AsType[*transport.Error](err)
-	if noReply || errorReply {
+	if _, noReply := errors.AsType[*url.Error](err); noReply || Answered(err) {
 		return Target{}, c.remoteError(err)
 	}
 	return Target{}, nil
-}
-
-// getManifest downloads a manifest whose digest is not known. The error for an oversized one matches *limit.Error.
-func (c *Client) getManifest(ctx context.Context, repository, tag string) ([]byte, error) {
-	data, err := c.getManifestReply(ctx, repository, tag)
-	if limit.Bytes(len(data)) > maxManifestSize {
-		return nil, errManifestSize
-	}
-	return data, err
 }
 
 // getManifestReply leaves it to the caller to check the reply's digest and size.

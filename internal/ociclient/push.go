@@ -22,16 +22,16 @@ func (c *Client) Has(ctx context.Context, repository, tag, digest string) (bool,
 
 // tagged returns the digest that a tag points to, or "" if there is none.
 func (c *Client) tagged(ctx context.Context, repository, tag string) (string, error) {
-	current, err := c.headManifest(ctx, repository, tag)
+	current, err := c.headTarget(ctx, repository, tag)
 	// Only the reply to a GET says which policy it is.
-	if (err == nil && current == "") || BlockedByPolicy(err) {
-		current, err = c.Digest(ctx, repository, tag)
+	if (err == nil && current.Digest == "") || BlockedByPolicy(err) {
+		current, err = c.Target(ctx, repository, tag)
 	}
 	// Some registries forbid reading a repository that does not exist yet. If a push is forbidden too, it will say why.
-	if isRefusal(err) && !BlockedByPolicy(err) {
+	if Refused(err) && !BlockedByPolicy(err) {
 		return "", nil
 	}
-	return current, err
+	return current.Digest, err
 }
 
 // Push points a tag to an image, and sends only what the repository lacks.

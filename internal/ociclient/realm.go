@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"strings"
 
+	"catalogsync/internal/httpclient"
+
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
@@ -24,31 +26,24 @@ func routeToTokenService(challenge *transport.Challenge, origin url.URL, next ht
 	if err != nil || realm.Host == origin.Host || realm.Hostname() != origin.Hostname() || net.ParseIP(realm.Hostname()) == nil {
 		return challenge, next
 	}
-	router := tokenServiceRouter{next: next, from: origin.Host, to: realm.Host}
+	service := realm.Host
 	realm.Host, realm.Fragment = origin.Host, tokenServiceMark
 	routed := *challenge
 	routed.Parameters = maps.Clone(challenge.Parameters)
 	routed.Parameters["realm"] = realm.String()
-	return &routed, router
-}
-
-type tokenServiceRouter struct {
-	next     http.RoundTripper
-	from, to string
-}
-
-func (t tokenServiceRouter) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.URL.Host != t.from || r.URL.Fragment != tokenServiceMark {
-		return t.next.RoundTrip(r)
-	}
-	r = r.Clone(r.Context())
-	r.Host, r.URL.Host, r.URL.Fragment = t.to, t.to, ""
-	response, err := t.next.RoundTrip(r)
-	if err != nil {
-		// The client above names the registry's port in its message.
-		return nil, fmt.Errorf("the token service at %s: %w", t.to, err)
-	}
-	return response, nil
+	return &routed, httpclient.RoundTripFunc(func(r *http.Request) (*http.Response, error) {
+		if r.URL.Host != origin.Host || r.URL.Fragment != tokenServiceMark {
+			return next.RoundTrip(r)
+		}
+		r = r.Clone(r.Context())
+		r.Host, r.URL.Host, r.URL.Fragment = service, service, ""
+		response, err := next.RoundTrip(r)
+		if err != nil {
+			// The client above names the registry's port in its message.
+			return nil, fmt.Errorf("the token service at %s: %w", service, err)
+		}
+		return response, nil
+	})
 }
 
 // explainRealm adds the way out to go-containerregistry's refusal of a realm, which has no type of its own.

@@ -68,10 +68,10 @@ func (s *session) logIn(ctx context.Context) error {
 	current, _ := s.current()
 	_, err := current.transport(ctx)
 	for _, other := range s.candidates {
-		if other == current || !isRefusal(err) {
+		if other == current || !Refused(err) {
 			continue
 		}
-		if _, otherErr := other.transport(ctx); !isRefusal(otherErr) {
+		if _, otherErr := other.transport(ctx); !Refused(otherErr) {
 			return otherErr
 		}
 	}
@@ -119,7 +119,7 @@ func (s *session) try(with *candidate, request *http.Request) (*http.Response, e
 // Some registries hide a repository behind a 404, which a login that has been accepted need not fear.
 func mayBeTheLogin(response *http.Response, err error, wasAccepted bool) bool {
 	if err != nil {
-		return isRefusal(err)
+		return Refused(err)
 	}
 	code := response.StatusCode
 	return code == http.StatusUnauthorized || code == http.StatusForbidden || (code == http.StatusNotFound && !wasAccepted)

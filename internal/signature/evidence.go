@@ -56,7 +56,8 @@ func (k *Keys) Collect(digest string, found Found, earlier Evidence) Evidence {
 		}
 		signer := slices.IndexFunc(awaited, func(candidate key) bool { return k.acceptsIdentity(s) && candidate.made(s) })
 		if signer >= 0 {
-			e.Signatures, awaited = append(e.Signatures, s), slices.Delete(awaited, signer, signer+1)
+			e.Signatures = append(e.Signatures, s)
+			awaited = slices.Delete(awaited, signer, signer+1)
 		} else if isNew {
 			others = append(others, s)
 		}
@@ -66,7 +67,8 @@ func (k *Keys) Collect(digest string, found Found, earlier Evidence) Evidence {
 		// The first is kept whatever its size, since it tells an image that another key signed from an unsigned one.
 		isKept := slices.ContainsFunc(e.Signatures, func(kept Signature) bool { return reflect.DeepEqual(kept, s) })
 		if size := len(s.Payload) + len(s.Value); !isKept && (size <= room || len(e.Signatures) == 0) {
-			e.Signatures, room = append(e.Signatures, s), room-size
+			e.Signatures = append(e.Signatures, s)
+			room -= size
 		}
 	}
 	return e
@@ -91,13 +93,13 @@ func (k *Keys) Signers(e Evidence) KeysID {
 	return k.idOf(slices.DeleteFunc(slices.Clone(k.all), func(candidate key) bool { return !k.signedBy([]key{candidate}, e) }))
 }
 
-// Outdate reports whether the registry has not been asked since these keys came into use. It may hold a signature by a new one.
-func (k *Keys) Outdate(e Evidence) bool { return k != nil && !k.TrustNobody() && e.FetchedFor != k.id }
+// Predates reports whether the registry has not been asked since those keys came into use. It may hold a signature by a new one.
+func (e Evidence) Predates(k *Keys) bool { return k != nil && !k.TrustNobody() && e.FetchedFor != k.id }
 
 // NeedFetch reports whether there is anything to gain by asking the registry again.
 // A re-check also looks for the signatures of the other keys, one of which may be about to become the only one.
 func (k *Keys) NeedFetch(e Evidence, recheck bool) bool {
-	return !k.TrustNobody() && (k.Outdate(e) || !k.Admit(e) || (recheck && k.Signers(e) != k.id))
+	return !k.TrustNobody() && (e.Predates(k) || !k.Admit(e) || (recheck && k.Signers(e) != k.id))
 }
 
 // Refusal says why the keys do not admit the image. It is nil if they do.
@@ -114,12 +116,13 @@ func (k *Keys) Refusal(e Evidence) *finding.Note {
 		return note(finding.UntrustedSignature, "verify.publicKeys lists no key, so no image is trusted")
 	case e.FetchedFor == "":
 		return note(finding.SignatureUnchecked, "it was stored without its signatures, so it is not served until a poll has fetched them")
-	case k.Outdate(e):
+	case e.Predates(k):
 		return note(finding.SignatureUnchecked, "no key in verify.publicKeys made its stored signatures, so it is not served unless a poll finds another")
 	case e.Digest == "":
 		return note(finding.UnsignedImage, "it was stored from an earlier image, of which no signature is known")
 	case e.PastLimits:
-		return note(finding.LimitExceeded, "image %s has more than %d signatures or one larger than %s, and none of those that were read is by a key in verify.publicKeys; delete the needless ones",
+		return note(finding.LimitExceeded, "image %s has more than %d signatures or one larger than %s, "+
+			"and none of those that were read is by a key in verify.publicKeys; delete the needless ones",
 			e.Digest, MaxCount, MaxSize)
 	case misnamed >= 0 && e.Signatures[misnamed].InBundle:
 		return note(finding.UntrustedSignature,
@@ -133,9 +136,11 @@ func (k *Keys) Refusal(e Evidence) *finding.Note {
 		cause := k.Refusal(e.Platforms[refused])
 		return note(cause.Code, "index %s has no signature of its own, so each of its platforms needs one: %s", e.Digest, cause.Message)
 	case len(e.Signatures) > 0:
-		return note(finding.UntrustedSignature, "image %s is signed, but by no key in verify.publicKeys; sign it with one of those, or add the signer's key", e.Digest)
+		return note(finding.UntrustedSignature,
+			"image %s is signed, but by no key in verify.publicKeys; sign it with one of those, or add the signer's key", e.Digest)
 	case e.Misplaced:
-		return note(finding.UnsignedImage, "image %s is not signed: the signature that lies with it names another digest; sign this one with `cosign sign --key`", e.Digest)
+		return note(finding.UnsignedImage,
+			"image %s is not signed: the signature that lies with it names another digest; sign this one with `cosign sign --key`", e.Digest)
 	}
 	return note(finding.UnsignedImage, "image %s is not signed; sign it with `cosign sign --key`, or copy its signature along with it", e.Digest)
 }

@@ -99,7 +99,8 @@ func gather(files []string, keysIn func(file string) ([]key, error)) (*Keys, err
 		if err != nil {
 			problems = append(problems, fmt.Errorf("key file %s: %w", file, err))
 		}
-		k.byFile[file], k.all = found, append(k.all, found...)
+		k.byFile[file] = found
+		k.all = append(k.all, found...)
 	}
 	if len(problems) > 0 {
 		return nil, errors.Join(problems...)

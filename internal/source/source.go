@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/httpclient"
+	"catalogsync/internal/signature"
 	"catalogsync/internal/source/credentials"
 )
 
@@ -20,7 +21,7 @@ type Settings struct {
 	Credentials credentials.Reader
 	// Transport retries, paces and counts requests. It belongs to the source.
 	Transport *httpclient.Transport
-	Shelf     Shelf
+	Cache     Cache
 }
 
 // Source is a registry namespace, a folder or a file-based catalog. It outlives a poll, so it keeps only what saves work and cannot go stale.
@@ -29,9 +30,17 @@ type Source interface {
 	Origin() string
 	Traits() Traits
 	// View lists the source for one poll. It fails unless it has the whole list, or knows what the list lacks.
-	View(ctx context.Context) (View, error)
+	View(ctx context.Context, poll Poll) (View, error)
 	// Close drops idle connections.
 	Close()
+}
+
+// Poll is what one poll asks of a source.
+type Poll struct {
+	// Recheck forbids shortcuts, such as taking a file's size and time as proof that it has not changed.
+	Recheck bool
+	// Keys is nil if no signature is checked. A source only fetches signatures. Ingest judges them, so one that fetches none serves nothing.
+	Keys *signature.Keys
 }
 
 // Traits says how a kind of source differs from a registry of whole packages, which has none of them.
@@ -41,7 +50,7 @@ type Traits struct {
 	// KeysArePaths is set if an item's key says where it lies in a folder, so that one which fails may hide those under it.
 	KeysArePaths bool
 	// IsCatalog is set if each item is a package of a file-based catalog. Such a package has one release,
-	// so its pin names the last version to serve. Only such a source uses its shelf.
+	// so its pin names the last version to serve. Only such a source uses its cache.
 	IsCatalog bool
 }
 
@@ -59,12 +68,19 @@ type View interface {
 	Close()
 }
 
+// SignedView is the View of a source of images.
+type SignedView interface {
+	// Evidence returns the signatures of an image that holds the content with that digest. It is given what
+	// is stored about that content, so that it can spare the requests, and it returns that if it fails.
+	Evidence(ctx context.Context, repository, digest string, earlier signature.Evidence) (signature.Evidence, error)
+}
+
 // Receiver takes a release's content, either file by file or as one archive.
 type Receiver interface {
 	// File reads size bytes from content. Of two files with one path, the later counts.
 	File(path string, size int64, content io.Reader) error
-	// Shelved is File for content that is on the source's shelf.
-	Shelved(path string, size int64, id ShelfID)
+	// Cached is File for content that is in the source's cache.
+	Cached(path string, size int64, id CacheID)
 	// Copy gives a file that was received a second path.
 	Copy(path, from string)
 	// Image names the image that is being read, in place of the Ref's.

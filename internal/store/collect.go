@@ -34,11 +34,11 @@ func (s *Store) Collect(cutoff time.Time, active []string) error {
 		err = errors.Join(err, s.expire(name, cutoff, slices.Contains(active, name)))
 	}
 	s.mu.Lock()
-	withJournal, withShelf := slices.Collect(maps.Keys(s.journals)), slices.Collect(maps.Keys(s.shelves))
+	withJournal, withCache := slices.Collect(maps.Keys(s.journals)), slices.Collect(maps.Keys(s.caches))
 	s.mu.Unlock()
-	for _, name := range withShelf {
+	for _, name := range withCache {
 		if !slices.Contains(active, name) {
-			err = errors.Join(err, s.Shelf(name).Keep(nil))
+			err = errors.Join(err, s.Cache(name).Keep(nil))
 		}
 	}
 	for _, name := range withJournal {
@@ -139,7 +139,7 @@ func (s *Store) dropUnused() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	used := s.named()
-	for _, held := range s.shelves {
+	for _, held := range s.caches {
 		for _, id := range slices.Concat(held.kept, held.put) {
 			used[id] = true
 		}

@@ -22,7 +22,7 @@ const (
 	archivesDir = "archives"
 	compiledDir = "compiled"
 	journalDir  = "journal"
-	shelfDir    = "shelf"
+	cacheDir    = "shelf"
 	stagingDir  = ".catalogsync-staging"
 
 	// The group may write, because OpenShift gives each pod a new user in the same group.
@@ -44,7 +44,7 @@ func newStore(dir string) *Store {
 		dir: dir, handles: handles,
 		originals: pack.New(filepath.Join(dir, archivesDir), handles, pack.Small), compiled: pack.New(filepath.Join(dir, compiledDir), handles, pack.Fast),
 		index: newIndex(), journals: map[string][]JournalEntry{}, dryArchives: map[string][]byte{},
-		shelves: map[string]shelved{}, writers: map[*Writer]bool{}, readers: map[pack.ID]weak.Pointer[artifactReader]{},
+		caches: map[string]cachedIDs{}, writers: map[*Writer]bool{}, readers: map[pack.ID]weak.Pointer[artifactReader]{},
 	}
 }
 
@@ -112,7 +112,7 @@ func (s *Store) openWritable() error {
 	}
 	// Only now that the lock is ours are these known to be a dead process's leftovers.
 	err = os.RemoveAll(filepath.Join(s.dir, stagingDir))
-	for _, folder := range []string{archivesDir, compiledDir, journalDir, shelfDir, stagingDir} {
+	for _, folder := range []string{archivesDir, compiledDir, journalDir, cacheDir, stagingDir} {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(s.dir, folder), dirMode))
 	}
 	return errors.Join(err, pack.SyncPath(s.dir))
@@ -153,6 +153,6 @@ func (s *Store) load(readOnly bool) (version int, err error) {
 		return version, err
 	}
 	s.readJournals()
-	s.readShelves()
+	s.readCaches()
 	return version, nil
 }

@@ -94,8 +94,8 @@ func (w *Writer) PutFile(path string, data []byte) (TreeFile, error) {
 	return file, w.putInOriginals(pack.Object{ID: file.id, Data: data})
 }
 
-// TakeFromShelf makes a file for a tree of what is on a shelf, without reading it.
-func (w *Writer) TakeFromShelf(path string, size int64, id source.ShelfID) TreeFile {
+// TakeFromCache makes a file for a tree of what is in a cache, without reading it.
+func (w *Writer) TakeFromCache(path string, size int64, id source.CacheID) TreeFile {
 	w.hold(id)
 	return TreeFile{path, size, id}
 }

@@ -39,7 +39,7 @@ type Store struct {
 	mu sync.Mutex
 	index
 	journals    map[string][]JournalEntry
-	shelves     map[string]shelved
+	caches      map[string]cachedIDs
 	dryArchives map[string][]byte
 	// writers and readers keep content from Collect that no record may name.
 	writers map[*Writer]bool

@@ -2,12 +2,16 @@
 package checkout
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"catalogsync/internal/source"
 )
+
+// ErrChanged means that files were written in place during a poll, so what was read may be a mix of old and new.
+var ErrChanged = errors.New("it changed while it was being read, and will be read again")
 
 // volumeData is the link that the kubelet swaps to update a ConfigMap volume. All the volume's other names lead through it.
 const volumeData = "..data"

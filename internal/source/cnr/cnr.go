@@ -23,8 +23,8 @@ type namespace struct {
 
 // New returns a source of type appregistry.
 func New(settings source.Settings) source.Source {
-	client := appregistry.New(settings.Config.Endpoint, settings.Config.RegistryNamespace, settings.Transport)
-	return &namespace{settings, client.WithLimits(settings.Limits)}
+	cfg := settings.Config
+	return &namespace{settings, appregistry.New(cfg.Endpoint, cfg.RegistryNamespace, settings.Transport, settings.Limits)}
 }
 
 func (*namespace) Traits() source.Traits { return source.Traits{} }
@@ -36,12 +36,12 @@ func (n *namespace) Origin() string {
 func (n *namespace) Close() { n.Transport.Close() }
 
 // View reads the token again, so that a new one needs no restart.
-func (n *namespace) View(ctx context.Context) (source.View, error) {
+func (n *namespace) View(ctx context.Context, _ source.Poll) (source.View, error) {
 	token, err := n.Credentials.Read(ctx, n.Config.AuthorizationToken, "token")
 	if strings.ContainsFunc(token, unicode.IsControl) {
 		err = errors.New("the credentials span several lines; base64 wraps long text unless given -w0")
 	}
-	if err = errors.Join(err, n.Transport.Refresh()); err != nil {
+	if err := errors.Join(err, n.Transport.Refresh()); err != nil {
 		return nil, err
 	}
 	v := &view{client: n.anonymous.WithToken(token), hasToken: token != ""}

@@ -20,8 +20,6 @@ import (
 	"catalogsync/internal/source/checkout"
 )
 
-var errChanged = errors.New("it changed while it was being read, and will be read again")
-
 type folder struct {
 	source.Settings
 	// kinds is what the last poll found in each file, by the file's fingerprint. It spares reading the files that have not changed.
@@ -40,7 +38,7 @@ func (f *folder) Origin() string { return f.Config.Path }
 func (f *folder) Close() {}
 
 // View walks the folder.
-func (f *folder) View(ctx context.Context) (source.View, error) {
+func (f *folder) View(ctx context.Context, _ source.Poll) (source.View, error) {
 	for attempt := 1; ; attempt++ {
 		v, err := f.walk(ctx)
 		if attempt == checkout.Attempts || !errors.Is(err, source.ErrSuperseded) {
@@ -63,7 +61,7 @@ func (f *folder) walk(ctx context.Context) (source.View, error) {
 		helpers: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))), hints: new(sync.Map),
 	}}
 	_, err = v.scan.walk(ctx, ".")
-	if err = cmp.Or(ctx.Err(), top.Superseded(), err); err != nil {
+	if err := cmp.Or(ctx.Err(), top.Superseded(), err); err != nil {
 		v.Close()
 		return nil, fmt.Errorf("read %s: %w", f.Config.Path, err)
 	}

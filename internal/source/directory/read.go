@@ -12,23 +12,24 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
+	"catalogsync/internal/source/checkout"
 )
 
 // Resolve hashes the content, so that a new checkout of the same files compiles nothing.
 func (v *view) Resolve(_ context.Context, item source.Item, release string) (source.Ref, error) {
-	digest, err := v.read(item.Key, release, discard{})
+	digest, err := v.read(item.Key, release, nil)
 	return source.Ref{Release: release, Digest: digest}, v.Explain(err)
 }
 
 func (v *view) Fetch(_ context.Context, item source.Item, ref source.Ref, into source.Receiver) error {
 	digest, err := v.read(item.Key, ref.Release, into)
 	if err == nil && digest != ref.Digest {
-		err = errChanged
+		err = checkout.ErrChanged
 	}
 	return v.Explain(err)
 }
 
-// read passes a release's archive or files to the receiver, and returns their digest.
+// read passes a release's archive or files to the receiver, and returns their digest. The receiver is nil if only that is wanted.
 func (v *view) read(key, release string, into source.Receiver) (string, error) {
 	found, err := v.find(key)
 	switch {
@@ -65,7 +66,7 @@ func (v *view) readArchive(listed archiveFile, into source.Receiver, sum io.Writ
 		return fmt.Errorf("read blob: %w", limit.Exceeded("blobSize", bound))
 	}
 	fmt.Fprintf(sum, "%q %d\n", "", info.Size())
-	if _, digestOnly := into.(discard); digestOnly {
+	if into == nil {
 		_, err := io.CopyN(sum, file, info.Size())
 		return err
 	}
@@ -114,9 +115,8 @@ func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) erro
 	err := readFiles(files, found.files, budget, into, sum)
 	// git-sync deletes a checkout once it has swapped the link, and half a package must not be stored.
 	// A digest that was read whole needs no such check, since it either is that of files which were stored whole, or leads to a fetch.
-	_, digestOnly := into.(discard)
-	if (err != nil || !digestOnly) && v.scan.describe(files).Fingerprint != found.Fingerprint {
-		return errChanged
+	if (err != nil || into != nil) && v.scan.describe(files).Fingerprint != found.Fingerprint {
+		return checkout.ErrChanged
 	}
 	return err
 }
@@ -131,39 +131,28 @@ func readFiles(folder fs.FS, files []fileToRead, budget archive.Budget, into sou
 			return err
 		}
 		fmt.Fprintf(sum, "%q %d\n", listed.name, listed.size)
-		err = into.File(listed.name, listed.size, io.TeeReader(file, sum))
-		if file.Close(); err != nil {
+		if into == nil {
+			err = hashFile(sum, file, listed.size)
+		} else {
+			err = into.File(listed.name, listed.size, io.TeeReader(file, sum))
+		}
+		file.Close()
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// discard is a receiver for when only the digest is wanted.
-type discard struct{}
+// A buffer of this size takes most files in one call to the system, and the pool spares making one for each file.
+var readBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
 
-func (discard) File(_ string, size int64, content io.Reader) error {
-	buffer := readBuffers.Get().(*[readSize]byte)
+func hashFile(sum io.Writer, file io.Reader, size int64) error {
+	buffer := readBuffers.Get().(*[128 << 10]byte)
 	defer readBuffers.Put(buffer)
-	for ; size > 0; size -= readSize {
-		if _, err := io.ReadFull(content, buffer[:min(size, readSize)]); err != nil {
-			return err
-		}
+	read, err := io.CopyBuffer(sum, io.LimitReader(file, size), buffer[:])
+	if err == nil && read < size {
+		return io.ErrUnexpectedEOF
 	}
-	return nil
+	return err
 }
-
-// readSize takes most files in one call to the system, where io.Discard would make one for every 8 KiB.
-const readSize = 128 << 10
-
-var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
-
-func (discard) Shelved(string, int64, source.ShelfID) {}
-
-func (discard) Copy(string, string) {}
-
-func (discard) Image(string) {}
-
-func (discard) Reserve(int64) error { return nil }
-
-func (discard) Archive([]byte, *archive.Expected) {}

@@ -116,7 +116,8 @@ func (s *scan) walkSubfolders(ctx context.Context, entries []entry) {
 			e.strayCSV, e.err = s.walk(ctx, e.path)
 		default:
 			part := *s
-			part.items, part.kinds, parts = map[string]*item{}, map[string]kind{}, append(parts, &part)
+			part.items, part.kinds = map[string]*item{}, map[string]kind{}
+			parts = append(parts, &part)
 			helping.Go(func() {
 				defer s.helpers.Release(1)
 				e.strayCSV, e.err = part.walk(ctx, e.path)
@@ -182,7 +183,10 @@ func releaseFolder(dir string) string {
 func bundleArchiveAt(file string, info fs.FileInfo) *item {
 	repository, release := splitArchiveName(file)
 	return &item{
-		Item:     source.Item{Key: file, Repository: repository, SingleBundle: true, Releases: []string{release}, Fingerprint: fileFingerprint(file, info), Outline: fileOutline(file, info)},
+		Item: source.Item{
+			Key: file, Repository: repository, SingleBundle: true, Releases: []string{release},
+			Fingerprint: fileFingerprint(file, info), Outline: fileOutline(file, info),
+		},
 		archives: map[string]archiveFile{release: {file, bundleArchive}},
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
+	"catalogsync/internal/source/checkout"
 )
 
 func walked(t *testing.T, folder fs.FS, earlier map[string]kind) *scan {
@@ -79,7 +80,7 @@ func TestAFileThatChangesAfterTheWalkIsReportedAsThat(t *testing.T) {
 		if err := os.CopyFS(dir, fstest.MapFS{"alpha/1/manifests/a.yaml": {Data: []byte("a: b")}, "alpha/1/metadata/a.yaml": {}}); err != nil {
 			t.Fatal(err)
 		}
-		v, err := New(source.Settings{Config: config.Source{Path: dir}, Limits: limit.Default()}).View(t.Context())
+		v, err := New(source.Settings{Config: config.Source{Path: dir}, Limits: limit.Default()}).View(t.Context(), source.Poll{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -87,7 +88,7 @@ func TestAFileThatChangesAfterTheWalkIsReportedAsThat(t *testing.T) {
 			t.Fatal(err)
 		}
 		bundle := v.Listing().Items[0]
-		if _, err := v.Resolve(t.Context(), bundle, bundle.Releases[0]); !errors.Is(err, errChanged) {
+		if _, err := v.Resolve(t.Context(), bundle, bundle.Releases[0]); !errors.Is(err, checkout.ErrChanged) {
 			t.Errorf("%s: %v", name, err)
 		}
 		v.Close()

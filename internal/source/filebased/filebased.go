@@ -1,7 +1,7 @@
 // Package filebased polls a file-based catalog, which is in an index image, a folder or one file. Each package is an item.
 //
 // Only a file's content says which packages it holds, so a poll reads the whole catalog before it can list any. It puts each
-// blob on the source's shelf as JSON, and remembers where that came from. A later poll then parses only the blobs that are new.
+// blob in the source's cache as JSON, and remembers where that came from. A later poll then parses only the blobs that are new.
 package filebased
 
 import (
@@ -9,20 +9,15 @@ import (
 	"context"
 	"fmt"
 
-	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 )
 
 type catalog struct {
 	source.Settings
-	// memory is nil until the first poll has taken it from the shelf.
+	// memory is nil until the first poll has taken it from the cache.
 	memory *memory
-	// recheck makes the next poll read every file of a folder.
-	recheck bool
 	// refusal is why the last image that was read cannot be followed. It spares pulling that image at each poll.
 	refusal refusal
-	// keys is nil if no signature is checked.
-	keys *signature.Keys
 }
 
 // New returns a source of type fbc.
@@ -34,20 +29,16 @@ func (c *catalog) Origin() string { return cmp.Or(c.Config.Image, c.Config.Path)
 
 func (c *catalog) Close() { c.Transport.Close() }
 
-func (c *catalog) Trust(keys *signature.Keys) { c.keys = keys }
-
-func (c *catalog) Forget() { c.recheck = true }
-
 // View reads what has changed since the last poll.
-func (c *catalog) View(ctx context.Context) (source.View, error) {
+func (c *catalog) View(ctx context.Context, poll source.Poll) (source.View, error) {
 	if c.memory == nil {
-		c.memory = recall(c.Shelf, c.Limits)
+		c.memory = recall(c.Cache, c.Limits)
 	}
 	var signed *signedImage
 	var err error
 	if c.Config.Image == "" {
-		err = c.readPath(ctx)
-	} else if signed, err = c.readImage(ctx); err != nil {
+		err = c.readPath(ctx, poll.Recheck)
+	} else if signed, err = c.readImage(ctx, poll); err != nil {
 		err = fmt.Errorf("image %s: %w", c.Config.Image, err)
 	}
 	if err == nil {
@@ -55,10 +46,9 @@ func (c *catalog) View(ctx context.Context) (source.View, error) {
 	}
 	if err != nil {
 		// This lets go of what was read in vain. It writes nothing, and so cannot fail.
-		_ = c.Shelf.Keep(c.Shelf.Kept())
+		_ = c.Cache.Keep(c.Cache.Kept())
 		return nil, err
 	}
-	c.recheck = false
 	if signed != nil {
 		return signed.view(c.Settings, c.memory), nil
 	}

@@ -73,7 +73,8 @@ func (f folder) list(ctx context.Context) ([]found, error) {
 		if err != nil && dir != "." {
 			files, err = append(files, f.describe(dir, nil, err)), nil
 		}
-		if entries += len(children); entries > f.limits.CatalogFiles {
+		entries += len(children)
+		if entries > f.limits.CatalogFiles {
 			return tooManyFiles(f.limits)
 		}
 		for i := 0; i < len(children) && err == nil; i++ {

@@ -34,7 +34,8 @@ func ignoredBy(files []file) (func(name string) bool, error) {
 	var patterns []gitignore.Pattern
 	size := 0
 	for _, f := range files {
-		if size += len(f.Content.Patterns); size > maxPatterns {
+		size += len(f.Content.Patterns)
+		if size > maxPatterns {
 			return nil, fmt.Errorf("the %s files together are larger than %s", fbc.IgnoreFile, limit.Bytes(maxPatterns))
 		} else if isIgnoreFile(f.Path) && f.Content.Problem != "" {
 			return nil, fmt.Errorf("%s: %s", f.Path, f.Content.Problem)

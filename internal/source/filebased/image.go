@@ -24,7 +24,8 @@ var preferredPlatform = v1.Platform{OS: "linux", Architecture: "amd64"}
 var (
 	errDatabase = errors.New("it is a SQLite index, which cannot be followed; convert it with `opm migrate IMAGE FOLDER`, and set `path` to that folder")
 	errBundle   = errors.New("it is a bundle, and not a catalog; follow its repository with type: oci")
-	errNoLabel  = fmt.Errorf("it is no catalog, since it lacks the label %s; check `image`, or build the image from the Dockerfile that `opm generate dockerfile` writes", fbc.ConfigsLabel)
+	errNoLabel  = fmt.Errorf("it is no catalog, since it lacks the label %s; "+
+		"check `image`, or build the image from the Dockerfile that `opm generate dockerfile` writes", fbc.ConfigsLabel)
 )
 
 // refusal is a failure that every later pull of an image would repeat.
@@ -34,13 +35,13 @@ type refusal struct {
 }
 
 // readImage brings the memory up to date with the image that the config names, if that is trusted. It returns nil if no signature is checked.
-func (c *catalog) readImage(ctx context.Context) (*signedImage, error) {
+func (c *catalog) readImage(ctx context.Context, poll source.Poll) (*signedImage, error) {
 	from, digest, err := c.followReference(ctx)
 	switch {
 	case err != nil:
 		return nil, err
-	case c.keys != nil:
-		return c.pullIfTrusted(ctx, from, digest)
+	case poll.Keys != nil:
+		return c.pullIfTrusted(ctx, poll, from, digest)
 	}
 	return nil, c.pullImage(ctx, from, digest)
 }
@@ -71,13 +72,14 @@ func (c *catalog) pullImage(ctx context.Context, from image.Repository, digest s
 	switch {
 	case digest == c.refusal.digest:
 		return c.refusal.err
-	case digest == c.memory.Image && !slices.ContainsFunc(c.memory.Files, func(f file) bool { return !f.Content.isOn(c.Shelf) }):
+	case digest == c.memory.Image && !slices.ContainsFunc(c.memory.Files, func(f file) bool { return !f.Content.isIn(c.Cache) }):
 		return nil
 	}
 	for attempt := 1; ; attempt++ {
 		p := &pull{catalog: c, from: from, left: c.Limits.ImageSize}
+		err = p.findAndRun(ctx, digest)
 		// Each layer has its own attempts, or an image of many would never arrive over a poor link.
-		if err = p.findAndRun(ctx, digest); p.pulled > 0 {
+		if p.pulled > 0 {
 			attempt = 1
 		}
 		if attempt == httpclient.DownloadAttempts || (!errors.Is(err, ociclient.ErrCorrupt) && !errors.Is(err, httpclient.ErrCutOff)) {

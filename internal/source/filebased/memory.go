@@ -16,7 +16,7 @@ import (
 // readerVersion must rise whenever the same files would be read as something else, or the types below change in a way that gob cannot bridge.
 const readerVersion = 2
 
-// memory is what the last poll found. It is the first thing on the shelf.
+// memory is what the last poll found. It is the first thing in the cache.
 type memory struct {
 	// Key covers the settings that the files were read under.
 	Key string
@@ -27,13 +27,13 @@ type memory struct {
 	// Evidence has that image's signatures, so that an idle poll need not fetch them.
 	Evidence signature.Evidence
 	// Layers has those of that image, and those that have arrived of the next, by their digests.
-	Layers map[string]shelvedLayer
+	Layers map[string]cachedLayer
 }
 
-// shelvedLayer is a layer on the shelf.
-type shelvedLayer struct {
-	ID    source.ShelfID
-	Blobs []source.ShelfID
+// cachedLayer is a layer in the cache.
+type cachedLayer struct {
+	ID    source.CacheID
+	Blobs []source.CacheID
 	// InImage is set if it belongs to the memory's Image.
 	InImage bool
 }
@@ -61,12 +61,12 @@ type content struct {
 	Patterns     string
 }
 
-// blob is a blob whose JSON is on the shelf.
+// blob is a blob whose JSON is in the cache.
 type blob struct {
-	ID   source.ShelfID
+	ID   source.CacheID
 	Size int
 	// Document is the SHA-256 of the text that it was parsed from.
-	Document       source.ShelfID
+	Document       source.CacheID
 	Package, Label string
 	KnownSchema    bool
 	// These three are as in package fbc.
@@ -77,59 +77,59 @@ func (b blob) ambiguityIn(file string) string {
 	return fmt.Sprintf("%s: a blob of package %s has the key %q twice", file, cmp.Or(b.Package, fbc.Extras), b.Ambiguity)
 }
 
-func (c content) isOn(shelf source.Shelf) bool {
-	return !slices.ContainsFunc(c.Blobs, func(b blob) bool { return !shelf.Has(b.ID) })
+func (c content) isIn(cache source.Cache) bool {
+	return !slices.ContainsFunc(c.Blobs, func(b blob) bool { return !cache.Has(b.ID) })
 }
 
-func (c content) appendIDs(ids []source.ShelfID) []source.ShelfID {
+func (c content) appendIDs(ids []source.CacheID) []source.CacheID {
 	for _, b := range c.Blobs {
 		ids = append(ids, b.ID)
 	}
 	return ids
 }
 
-// recall starts afresh if the shelf has nothing that still holds.
-func recall(shelf source.Shelf, limits limit.Set) *memory {
+// recall starts afresh if the cache has nothing that still holds.
+func recall(cache source.Cache, limits limit.Set) *memory {
 	key := fmt.Sprintf("%d %d", readerVersion, limits)
-	if kept := shelf.Kept(); len(kept) > 0 {
-		if recalled, found := take[memory](shelf, kept[0]); found && recalled.Key == key {
+	if kept := cache.Kept(); len(kept) > 0 {
+		if recalled, found := take[memory](cache, kept[0]); found && recalled.Key == key {
 			return &recalled
 		}
 	}
 	return &memory{Key: key}
 }
 
-// remember makes next the memory, here and on the shelf, which then keeps no more than next names.
+// remember makes next the memory, here and in the cache, which then keeps no more than next names.
 func (c *catalog) remember(next memory) error {
-	id, err := put(c.Shelf, next)
+	id, err := put(c.Cache, next)
 	if err != nil {
 		return err
 	}
-	ids := []source.ShelfID{id}
-	for _, shelved := range next.Layers {
-		ids = append(append(ids, shelved.ID), shelved.Blobs...)
+	ids := []source.CacheID{id}
+	for _, cached := range next.Layers {
+		ids = append(append(ids, cached.ID), cached.Blobs...)
 	}
 	for _, f := range next.Files {
 		ids = f.Content.appendIDs(ids)
 	}
-	slices.SortFunc(ids[1:], func(a, b source.ShelfID) int { return bytes.Compare(a[:], b[:]) })
-	if err := c.Shelf.Keep(slices.Clone(slices.Compact(ids))); err != nil {
+	slices.SortFunc(ids[1:], func(a, b source.CacheID) int { return bytes.Compare(a[:], b[:]) })
+	if err := c.Cache.Keep(slices.Clone(slices.Compact(ids))); err != nil {
 		return err
 	}
 	c.memory = &next
 	return nil
 }
 
-func put[T memory | layer](shelf source.Shelf, value T) (source.ShelfID, error) {
+func put[T memory | layer](cache source.Cache, value T) (source.CacheID, error) {
 	var encoded bytes.Buffer
 	if err := gob.NewEncoder(&encoded).Encode(value); err != nil {
-		return source.ShelfID{}, err
+		return source.CacheID{}, err
 	}
-	return shelf.Put(encoded.Bytes())
+	return cache.Put(encoded.Bytes())
 }
 
-func take[T memory | layer](shelf source.Shelf, id source.ShelfID) (value T, found bool) {
-	data, err := shelf.Get(id)
+func take[T memory | layer](cache source.Cache, id source.CacheID) (value T, found bool) {
+	data, err := cache.Get(id)
 	found = err == nil && gob.NewDecoder(bytes.NewReader(data)).Decode(&value) == nil
 	return value, found
 }

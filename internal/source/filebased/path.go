@@ -12,12 +12,10 @@ import (
 	"catalogsync/internal/source/checkout"
 )
 
-var errChanged = errors.New("it changed while it was being read, and will be read again")
-
 // readPath brings the memory up to date with a folder or a file.
-func (c *catalog) readPath(ctx context.Context) (err error) {
+func (c *catalog) readPath(ctx context.Context, recheck bool) (err error) {
 	for range checkout.Attempts {
-		if err = c.readCheckout(ctx); !errors.Is(err, source.ErrSuperseded) && !errors.Is(err, errChanged) {
+		if err = c.readCheckout(ctx, recheck); !errors.Is(err, source.ErrSuperseded) && !errors.Is(err, checkout.ErrChanged) {
 			break
 		}
 	}
@@ -27,7 +25,7 @@ func (c *catalog) readPath(ctx context.Context) (err error) {
 	return nil
 }
 
-func (c *catalog) readCheckout(ctx context.Context) error {
+func (c *catalog) readCheckout(ctx context.Context, recheck bool) error {
 	top, err := openFolder(c.Config.Path, c.Limits)
 	if err != nil {
 		return err
@@ -37,8 +35,15 @@ func (c *catalog) readCheckout(ctx context.Context) error {
 	if err != nil {
 		return top.Explain(err)
 	}
+	// A re-check trusts no stamp, and reads every file.
+	remembered := map[string]file{}
+	if !recheck {
+		for _, f := range c.memory.Files {
+			remembered[f.Path] = f
+		}
+	}
 	files := slices.Clone(listed)
-	readIgnoreFiles, err := c.fill(ctx, top, files, isIgnoreFile)
+	readIgnoreFiles, err := c.fill(ctx, top, files, remembered, isIgnoreFile)
 	if err != nil {
 		return top.Explain(err)
 	}
@@ -48,8 +53,8 @@ func (c *catalog) readCheckout(ctx context.Context) error {
 	}
 	isIgnored := func(f found) bool { return ignored(f.Path) }
 	files = slices.DeleteFunc(files, isIgnored)
-	readOthers, err := c.fill(ctx, top, files, func(name string) bool { return !isIgnoreFile(name) })
-	if err = cmp.Or(top.Superseded(), err); err != nil {
+	readOthers, err := c.fill(ctx, top, files, remembered, func(name string) bool { return !isIgnoreFile(name) })
+	if err := cmp.Or(top.Superseded(), err); err != nil {
 		return err
 	}
 	next := memory{Key: c.memory.Key, Files: filesOf(files)}
@@ -59,9 +64,9 @@ func (c *catalog) readCheckout(ctx context.Context) error {
 	// A folder that is being written to may have given us some files from before and some from after.
 	again, err := top.list(ctx)
 	if err == nil && !sameFiles(filesOf(slices.DeleteFunc(listed, isIgnored)), filesOf(slices.DeleteFunc(again, isIgnored))) {
-		err = errChanged
+		err = checkout.ErrChanged
 	}
-	if err = cmp.Or(top.Explain(err), checkTotals(next.Files, c.Limits)); err != nil {
+	if err := cmp.Or(top.Explain(err), checkTotals(next.Files, c.Limits)); err != nil {
 		return err
 	}
 	return c.remember(next)
@@ -74,22 +79,19 @@ func sameFiles(a, b []file) bool {
 	})
 }
 
-// fill gives the wanted files their content, from the memory if their stamp is the same. It reports whether it read any.
-func (c *catalog) fill(ctx context.Context, top folder, files []found, wanted func(name string) bool) (read bool, err error) {
-	remembered := make(map[string]file, len(c.memory.Files))
-	for _, f := range c.memory.Files {
-		remembered[f.Path] = f
-	}
+// fill gives the wanted files their content, from the remembered file if the stamp is the same. It reports whether it read any.
+func (c *catalog) fill(ctx context.Context, top folder, files []found, remembered map[string]file, wanted func(name string) bool) (read bool, err error) {
 	var unread []*found
 	var size int64
 	for i, f := range files {
 		if !wanted(f.Path) || f.Content.Problem != "" {
 			continue
 		}
-		if size += f.size; size > int64(c.Limits.CatalogSize) {
+		size += f.size
+		if size > int64(c.Limits.CatalogSize) {
 			return false, tooLarge(c.Limits)
 		}
-		if earlier := remembered[f.Path]; earlier.Stamp == f.Stamp && !c.recheck && earlier.Content.isOn(c.Shelf) {
+		if earlier := remembered[f.Path]; earlier.Stamp == f.Stamp && earlier.Content.isIn(c.Cache) {
 			files[i].Content = earlier.Content
 		} else {
 			unread = append(unread, &files[i])

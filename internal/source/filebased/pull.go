@@ -28,7 +28,7 @@ type layer struct {
 	Contents map[int]content
 }
 
-func (l layer) appendIDs(ids []source.ShelfID) []source.ShelfID {
+func (l layer) appendIDs(ids []source.CacheID) []source.CacheID {
 	for _, read := range l.Contents {
 		ids = read.appendIDs(ids)
 	}
@@ -54,7 +54,8 @@ type pull struct {
 func (p *pull) run(ctx context.Context, digest string) error {
 	declared := p.Limits.ImageSize
 	for _, descriptor := range p.descriptors {
-		if declared -= limit.Bytes(max(descriptor.Size, 0)); declared < 0 {
+		declared -= limit.Bytes(max(descriptor.Size, 0))
+		if declared < 0 {
 			return p.imageTooLarge()
 		}
 	}
@@ -68,7 +69,9 @@ func (p *pull) run(ctx context.Context, digest string) error {
 			}
 		}
 		for position, entry := range p.layers[i].Entries {
-			if overlay.Add(image.Place{Layer: i, Position: position}, entry); !recalled {
+			overlay.Add(image.Place{Layer: i, Position: position}, entry)
+			// A layer that was pulled was counted as it arrived.
+			if !recalled {
 				continue
 			}
 			if err := p.count(entry); err != nil {
@@ -77,14 +80,14 @@ func (p *pull) run(ctx context.Context, digest string) error {
 		}
 	}
 	files, err := p.catalogFiles(ctx, overlay)
-	if err = cmp.Or(err, checkTotals(files, p.Limits)); err != nil {
+	if err := cmp.Or(err, checkTotals(files, p.Limits)); err != nil {
 		return err
 	}
-	next := memory{Key: p.memory.Key, Files: files, Image: digest, Layers: map[string]shelvedLayer{}}
+	next := memory{Key: p.memory.Key, Files: files, Image: digest, Layers: map[string]cachedLayer{}}
 	for _, descriptor := range p.descriptors {
-		shelved := p.memory.Layers[descriptor.Digest.String()]
-		shelved.InImage = true
-		next.Layers[descriptor.Digest.String()] = shelved
+		cached := p.memory.Layers[descriptor.Digest.String()]
+		cached.InImage = true
+		next.Layers[descriptor.Digest.String()] = cached
 	}
 	return p.remember(next)
 }
@@ -92,7 +95,8 @@ func (p *pull) run(ctx context.Context, digest string) error {
 // count holds one more entry against the limits. Every entry's name is kept, so long names would take memory as many entries do.
 func (p *pull) count(entry image.Entry) error {
 	const bytesPerEntry = 256
-	if p.entries += 1 + (len(entry.Name)+len(entry.Link))/bytesPerEntry; p.entries > p.Limits.CatalogFiles {
+	p.entries += 1 + (len(entry.Name)+len(entry.Link))/bytesPerEntry
+	if p.entries > p.Limits.CatalogFiles {
 		return tooManyFiles(p.Limits)
 	}
 	return nil
@@ -104,18 +108,17 @@ func (p *pull) imageTooLarge() error {
 
 // inFolder picks the files to read from a layer that is new, when nothing is known yet of the others.
 func (p *pull) inFolder(_ int, name string) (readAs string) {
-	if inside, found := strings.CutPrefix(name, p.folder+"/"); found && !isHidden(inside) {
-		return name
-	} else if p.folder == "" && !isHidden(name) {
+	inside, found := strings.CutPrefix(name, p.folder+"/")
+	if (found || p.folder == "") && !isHidden(inside) {
 		return name
 	}
 	return ""
 }
 
 func (p *pull) recallLayer(i int) (found bool) {
-	if shelved, remembered := p.memory.Layers[p.descriptors[i].Digest.String()]; remembered {
-		p.layers[i], found = take[layer](p.Shelf, shelved.ID)
-		maps.DeleteFunc(p.layers[i].Contents, func(_ int, read content) bool { return !read.isOn(p.Shelf) })
+	if cached, remembered := p.memory.Layers[p.descriptors[i].Digest.String()]; remembered {
+		p.layers[i], found = take[layer](p.Cache, cached.ID)
+		maps.DeleteFunc(p.layers[i].Contents, func(_ int, read content) bool { return !read.isIn(p.Cache) })
 	}
 	return found
 }
@@ -163,7 +166,8 @@ func (p *pull) filesAt(ctx context.Context, prefix string, shown []image.File) (
 	}
 	files := make([]file, len(shown))
 	for i, f := range shown {
-		if files[i].Path = f.Name[len(prefix):]; f.Err != nil {
+		files[i].Path = f.Name[len(prefix):]
+		if f.Err != nil {
 			files[i].Content.Problem = f.Err.Error()
 		} else {
 			files[i].Content = p.layers[f.Layer].Contents[f.Position]
@@ -174,7 +178,7 @@ func (p *pull) filesAt(ctx context.Context, prefix string, shown []image.File) (
 }
 
 // readLayer pulls a layer, lists it, and reads the files to which pick gives a name.
-// The layer goes on the shelf at once, so that a poll which is interrupted need not pull it again.
+// The layer goes in the cache at once, so that a poll which is interrupted need not pull it again.
 func (p *pull) readLayer(ctx context.Context, i int, pick func(position int, name string) (readAs string)) error {
 	r, readings := p.newReader(ctx), map[int]*reading{}
 	isNew := p.layers[i].Entries == nil
@@ -182,30 +186,35 @@ func (p *pull) readLayer(ctx context.Context, i int, pick func(position int, nam
 	var read, unpacked limit.Bytes
 	visit := func(position int, header *tar.Header, file io.Reader) (err error) {
 		entry := image.EntryOf(header)
-		if entries = append(entries, entry); isNew {
+		entries = append(entries, entry)
+		if isNew {
 			if err := p.count(entry); err != nil {
 				return err
 			}
 		}
 		size := min(limit.Bytes(max(header.Size, 0)), p.Limits.ImageSize+1)
-		if unpacked += size; isNew && unpacked > p.left {
+		unpacked += size
+		if isNew && unpacked > p.left {
 			return p.imageTooLarge()
 		}
 		if name := pick(position, entry.Name); name != "" && entry.Kind == tar.TypeReg {
-			if read += size; read > p.Limits.CatalogSize {
+			read += size
+			if read > p.Limits.CatalogSize {
 				return tooLarge(p.Limits)
 			}
 			readings[position], err = r.start(name, file)
 		}
 		return err
 	}
-	_, err := p.from.Pull(ctx, p.descriptors[i], func(stream io.Reader) error { return p.from.EachEntry(stream, "imageSize", p.Limits.ImageSize, visit) })
+	_, err := p.from.Pull(ctx, p.descriptors[i], func(stream io.Reader) error {
+		return p.from.EachEntry(stream, "imageSize", p.Limits.ImageSize, visit)
+	})
 	// What the reader makes of bytes that are not the layer's says nothing about the image.
 	readerErr := r.finish()
 	if errors.Is(err, ociclient.ErrCorrupt) || errors.Is(err, httpclient.ErrCutOff) {
 		return err
 	}
-	if err = cmp.Or(readerErr, err); err != nil {
+	if err := cmp.Or(readerErr, err); err != nil {
 		return err
 	}
 	if isNew {
@@ -218,23 +227,23 @@ func (p *pull) readLayer(ctx context.Context, i int, pick func(position int, nam
 		pulled.Contents[position] = finished.content
 	}
 	p.layers[i] = pulled
-	return p.shelve(p.descriptors[i].Digest.String(), pulled)
+	return p.addToCache(p.descriptors[i].Digest.String(), pulled)
 }
 
-// shelve adds a layer to the memory of the last image, which stays until the whole of the new one has been read.
+// addToCache adds a layer to the memory of the last image, which stays until the whole of the new one has been read.
 // The layers of any image between the two, which never was, go.
-func (p *pull) shelve(digest string, pulled layer) error {
-	id, err := put(p.Shelf, pulled)
+func (p *pull) addToCache(digest string, pulled layer) error {
+	id, err := put(p.Cache, pulled)
 	if err != nil {
 		return err
 	}
 	next := *p.memory
-	next.Layers = map[string]shelvedLayer{}
-	for other, shelved := range p.memory.Layers {
-		if shelved.InImage || slices.ContainsFunc(p.descriptors, func(d v1.Descriptor) bool { return d.Digest.String() == other }) {
-			next.Layers[other] = shelved
+	next.Layers = map[string]cachedLayer{}
+	for other, cached := range p.memory.Layers {
+		if cached.InImage || slices.ContainsFunc(p.descriptors, func(d v1.Descriptor) bool { return d.Digest.String() == other }) {
+			next.Layers[other] = cached
 		}
 	}
-	next.Layers[digest] = shelvedLayer{id, pulled.appendIDs(nil), next.Layers[digest].InImage}
+	next.Layers[digest] = cachedLayer{id, pulled.appendIDs(nil), next.Layers[digest].InImage}
 	return p.remember(next)
 }

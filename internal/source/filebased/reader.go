@@ -32,11 +32,11 @@ const (
 
 var errGivenUp = errors.New("the rest of the file is not read")
 
-// reader turns files into blobs on the shelf. It takes one file at a time, and parses their documents on every processor.
+// reader turns files into blobs in the cache. It takes one file at a time, and parses their documents on every processor.
 type reader struct {
 	source.Settings
 	// parsed has what the last poll made of each document, by the SHA-256 of its text.
-	parsed map[source.ShelfID][]blob
+	parsed map[source.CacheID][]blob
 
 	ctx     context.Context
 	workers *errgroup.Group
@@ -59,16 +59,17 @@ type document struct {
 }
 
 func (c *catalog) newReader(ctx context.Context) *reader {
-	r := &reader{Settings: c.Settings, parsed: map[source.ShelfID][]blob{}, parsing: semaphore.NewWeighted(maxParsing)}
+	r := &reader{Settings: c.Settings, parsed: map[source.CacheID][]blob{}, parsing: semaphore.NewWeighted(maxParsing)}
 	r.workers, r.ctx = errgroup.WithContext(ctx)
 	r.workers.SetLimit(runtime.GOMAXPROCS(0))
 	for _, f := range c.memory.Files {
-		for i, b := range f.Content.Blobs {
+		blobs := f.Content.Blobs
+		for i, b := range blobs {
 			// A document that is a list has several blobs, and is rare enough to be parsed each time.
-			inList := (i > 0 && f.Content.Blobs[i-1].Document == b.Document) || (i+1 < len(f.Content.Blobs) && f.Content.Blobs[i+1].Document == b.Document)
+			inList := (i > 0 && blobs[i-1].Document == b.Document) || (i+1 < len(blobs) && blobs[i+1].Document == b.Document)
 			// A refusal names a line, which may have moved.
 			if !inList && b.Refusal == "" {
-				r.parsed[b.Document] = f.Content.Blobs[i : i+1]
+				r.parsed[b.Document] = blobs[i : i+1]
 			}
 		}
 	}
@@ -137,7 +138,7 @@ func (r *reader) parseLater(text fbc.Document, in *reading) error {
 
 func (r *reader) parse(text fbc.Document, into *document) error {
 	sum := sha256.Sum256(text.Text)
-	if earlier := r.parsed[sum]; earlier != nil && !text.IsOutline() && r.Shelf.Has(earlier[0].ID) {
+	if earlier := r.parsed[sum]; earlier != nil && !text.IsOutline() && r.Cache.Has(earlier[0].ID) {
 		into.blobs = earlier
 		return nil
 	}
@@ -152,7 +153,7 @@ func (r *reader) parse(text fbc.Document, into *document) error {
 		if r.size.Add(int64(len(b.JSON))) > int64(r.Limits.CatalogSize) {
 			return tooLarge(r.Limits)
 		}
-		id, err := r.Shelf.Put(b.JSON)
+		id, err := r.Cache.Put(b.JSON)
 		if err != nil {
 			return err
 		}
@@ -178,7 +179,8 @@ func (f *reading) gather() {
 	packages, previous, afterProblem := map[string]bool{}, "", false
 	for _, d := range f.documents {
 		if d.err != nil {
-			if afterProblem = true; f.Problem == "" {
+			afterProblem = true
+			if f.Problem == "" {
 				f.Problem = redact.Line(d.err.Error())
 			}
 			if headless, parsed := errors.AsType[*fbc.HeadError](d.err); parsed {
@@ -189,7 +191,9 @@ func (f *reading) gather() {
 			if afterProblem && b.Package == previous {
 				f.suspect(previous)
 			}
-			f.Blobs, packages[b.Package], previous, afterProblem = append(f.Blobs, b), true, b.Package, false
+			f.Blobs = append(f.Blobs, b)
+			packages[b.Package] = true
+			previous, afterProblem = b.Package, false
 		}
 	}
 	if f.Problem != "" && len(packages) == 1 {

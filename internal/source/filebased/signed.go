@@ -19,13 +19,13 @@ type signedImage struct {
 }
 
 // pullIfTrusted reads nothing of an image that is refused, so the memory stays that of the last one that was read.
-func (c *catalog) pullIfTrusted(ctx context.Context, from image.Repository, digest string) (*signedImage, error) {
-	signed := &signedImage{from: from, signatures: &image.Signatures{Keys: c.keys, Recheck: c.recheck}}
+func (c *catalog) pullIfTrusted(ctx context.Context, poll source.Poll, from image.Repository, digest string) (*signedImage, error) {
+	signed := &signedImage{from: from, signatures: &image.Signatures{Poll: poll}}
 	evidence, err := signed.signatures.Refresh(ctx, from, digest, c.memory.Evidence)
 	if err != nil {
 		return nil, err
 	}
-	if signed.refusal = c.keys.Refusal(evidence); signed.refusal != nil {
+	if signed.refusal = poll.Keys.Refusal(evidence); signed.refusal != nil {
 		return signed, nil
 	}
 	if err := c.pullImage(ctx, from, digest); err != nil || reflect.DeepEqual(evidence, c.memory.Evidence) {

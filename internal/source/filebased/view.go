@@ -16,7 +16,7 @@ import (
 	"catalogsync/internal/source"
 )
 
-// view is a catalog's blobs by package. They are all on the shelf, so it reads nothing from the image or the folder.
+// view is a catalog's blobs by package. They are all in the cache, so it reads nothing from the image or the folder.
 type view struct {
 	source.Settings
 	packages map[string]*item
@@ -154,7 +154,7 @@ func (v *view) withholds(pkg string) bool {
 		return pkg != ""
 	}
 	// The package may only be unreadable, and its last good content has the blob then.
-	served, _ := v.Shelf.ServedFiles(pkg)
+	served, _ := v.Cache.ServedFiles(pkg)
 	return len(v.unparsed) > 0 && len(served) > 0
 }
 
@@ -222,7 +222,7 @@ func (v *view) checkWhole(name string) error {
 	} else if found.suspect != nil {
 		return fmt.Errorf("%s: %s", found.suspect.Path, found.suspect.Content.Problem)
 	}
-	served, err := v.Shelf.ServedFiles(name)
+	served, err := v.Cache.ServedFiles(name)
 	if err != nil {
 		return fmt.Errorf("a part of it may be in %s, which cannot be parsed; %s", v.unparsed[0].Path, cureFor(v.unparsed[0]))
 	}
@@ -257,7 +257,7 @@ func (v *view) checkNotEmptied(name string) error {
 	if len(v.emptied) == 0 {
 		return nil
 	}
-	served, err := v.Shelf.ServedFiles(name)
+	served, err := v.Cache.ServedFiles(name)
 	// With its original damaged, a package that the source still has is taken as it is there.
 	if err != nil && v.packages[name] == nil && len(v.listing.Empty) > 0 {
 		return fmt.Errorf("it may have been in a file that holds no blob, and stays until you %s", cureFor(v.emptied[v.listing.Empty[0]]))
@@ -275,7 +275,7 @@ func (v *view) checkNotEmptied(name string) error {
 
 func (v *view) Fetch(_ context.Context, wanted source.Item, _ source.Ref, into source.Receiver) error {
 	for _, b := range v.packages[wanted.Key].blobs {
-		into.Shelved(b.name, int64(b.Size), b.ID)
+		into.Cached(b.name, int64(b.Size), b.ID)
 	}
 	return nil
 }

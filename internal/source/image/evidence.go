@@ -11,13 +11,12 @@ import (
 
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/signature"
+	"catalogsync/internal/source"
 )
 
 // Signatures brings the evidence about images up to date, for one poll. It asks about each image at most once, and is safe for concurrent use.
 type Signatures struct {
-	Keys *signature.Keys
-	// Recheck is set if the poll is one.
-	Recheck bool
+	source.Poll
 
 	mu       sync.Mutex
 	searches map[string]func() (signature.Found, error)

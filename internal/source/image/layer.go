@@ -29,7 +29,7 @@ func (r Repository) Pull(ctx context.Context, layer v1.Descriptor, read func(io.
 		return 0, err
 	}
 	defer blob.Close()
-	stream := &download{from: blob}
+	stream := &source.WatchedReader{From: blob}
 	err = read(stream)
 	if err != nil && !errors.Is(err, source.ErrInvalid) && !limit.IsExceeded(err) {
 		return 0, err
@@ -38,7 +38,7 @@ func (r Repository) Pull(ctx context.Context, layer v1.Descriptor, read func(io.
 	if _, downloadErr := io.Copy(io.Discard, stream); downloadErr != nil {
 		return 0, downloadErr
 	}
-	return stream.size, err
+	return stream.Size, err
 }
 
 func kindOf(blob v1.Descriptor) string {
@@ -46,21 +46,6 @@ func kindOf(blob v1.Descriptor) string {
 		return "config"
 	}
 	return "layer"
-}
-
-// download counts bytes, and repeats its first error, which a decompressor above it may have swallowed or reworded.
-type download struct {
-	from io.Reader
-	size int64
-	err  error
-}
-
-func (d *download) Read(data []byte) (n int, err error) {
-	if d.err == nil {
-		n, d.err = d.from.Read(data)
-		d.size += int64(n)
-	}
-	return n, d.err
 }
 
 // EachEntry visits a layer's entries, which together may be no larger than the limit with that key.

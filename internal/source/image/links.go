@@ -121,7 +121,8 @@ func (t tree) resolve(name string) (resolved string, ends bool) {
 			resolved = next
 			continue
 		}
-		if hops++; hops > maxLinkHops || len(link.target) > maxLinkLength {
+		hops++
+		if hops > maxLinkHops || len(link.target) > maxLinkLength {
 			return "", false
 		}
 		if path.IsAbs(link.target) {

@@ -64,10 +64,12 @@ func (o *Overlay) Add(at Place, entry Entry) (shown bool) {
 		deleted := folder + base[len(whiteoutPrefix):]
 		o.hides[deleted], o.hides[deleted+"/"] = true, true
 	case name != "":
-		if o.own[name] = o.own.nodeOf(entry, at); o.isHidden(name) {
+		o.own[name] = o.own.nodeOf(entry, at)
+		if o.isHidden(name) {
 			return false
 		}
-		o.tree[name], o.hides[name] = o.own[name], true
+		o.tree[name] = o.own[name]
+		o.hides[name] = true
 		if entry.Kind != tar.TypeDir {
 			o.hides[name+"/"] = true
 		}

@@ -45,7 +45,8 @@ type Search struct {
 
 // Find returns the layers of the image that was accepted, the lowest first.
 func (s *Search) Find(ctx context.Context, digest string) ([]v1.Descriptor, error) {
-	if s.manifestsRead++; s.manifestsRead > maxManifests {
+	s.manifestsRead++
+	if s.manifestsRead > maxManifests {
 		return nil, Invalid(fmt.Errorf("the index has no bundle or catalog among its first %d manifests", maxManifests))
 	}
 	manifest, err := s.Client.Manifest(ctx, s.Name, digest)

@@ -83,7 +83,8 @@ func (f *flattener) pass(name string, size int64, content io.Reader) error {
 
 func (f *flattener) count(header *tar.Header) error {
 	limits := f.from.Limits
-	if f.entries++; f.entries > limits.Files {
+	f.entries++
+	if f.entries > limits.Files {
 		return fmt.Errorf("the number of files %w", limit.Exceeded("files", limits.Files))
 	}
 	if limit.Bytes(header.Size) > limits.UnpackedSize-f.unpacked {

@@ -24,19 +24,10 @@ import (
 // attachment matches the tags under which signatures, attestations and referrers are kept.
 var attachment = regexp.MustCompile(`^sha256-[0-9a-f]{64}(\.[a-z]+)?$`)
 
-type namespace struct {
-	source.Settings
-	keys *signature.Keys
-	// recheck makes the next view ask again about signatures.
-	recheck bool
-}
+type namespace struct{ source.Settings }
 
 // New returns a source of type oci.
 func New(settings source.Settings) source.Source { return &namespace{Settings: settings} }
-
-func (n *namespace) Trust(keys *signature.Keys) { n.keys = keys }
-
-func (n *namespace) Forget() { n.recheck = true }
 
 func (*namespace) Traits() source.Traits { return source.Traits{ItemsAreBundles: true} }
 
@@ -47,7 +38,7 @@ func (n *namespace) Origin() string {
 func (n *namespace) Close() { n.Transport.Close() }
 
 // View finds the repositories, and lists the tags of those that the config selects.
-func (n *namespace) View(ctx context.Context) (source.View, error) {
+func (n *namespace) View(ctx context.Context, poll source.Poll) (source.View, error) {
 	client, err := ociclient.Connect(ctx, ociclient.Options{
 		Endpoint: n.Config.Endpoint, Namespace: n.Config.RegistryNamespace, Insecure: n.Config.Insecure,
 		Token: n.Config.AuthorizationToken, Credentials: n.Credentials, Transport: n.Transport, Limits: n.Limits,
@@ -62,10 +53,9 @@ func (n *namespace) View(ctx context.Context) (source.View, error) {
 		}
 	}
 	v := &view{
-		client: client, namespace: n.Config.RegistryNamespace, limits: n.Limits, signatures: &image.Signatures{Keys: n.keys, Recheck: n.recheck},
+		client: client, namespace: n.Config.RegistryNamespace, limits: n.Limits, signatures: &image.Signatures{Poll: poll},
 		repositories: slices.DeleteFunc(slices.Clone(repositories), func(name string) bool { return !n.Config.Selects(name) }),
 	}
-	n.recheck = false
 	if v.listing, err = v.list(ctx); err != nil {
 		return nil, err
 	}
