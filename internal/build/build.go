@@ -49,13 +49,13 @@ func Run(ctx context.Context, sources sync.Sources, facts Facts, previous *Build
 		b.add(c, earlier, previous)
 	}
 	for _, cfg := range sources.Config.Catalogs {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
 		earlier, states := previous.Catalog(cfg.Name), b.SourcesOf(cfg)
 		c := earlier
 		if !b.mayKeep(earlier, previous, states) {
-			c = derive(cfg, states, facts, earlier)
+			var err error
+			if c, err = derive(ctx, cfg, states, facts, earlier); err != nil {
+				return nil, err
+			}
 		}
 		b.add(c, earlier, previous)
 	}
@@ -90,12 +90,13 @@ func ofSource(state *sync.State) *Catalog {
 		Name:     cfg.Name,
 		Config:   config.Catalog{Name: cfg.Name, Sources: config.Names{cfg.Name}, DisplayName: cfg.DisplayName, Publisher: cfg.Publisher, Publish: cfg.Publish},
 		Curation: &curate.Result{Snapshot: state.Snapshot, Absences: state.PinnedEntries, Missing: cfg.Packages.Unmatched(repositories)},
+		KeptOut:  state.PinnedEntries.CountKeptOut(),
 		inputs:   []*catalog.Snapshot{state.Snapshot},
 	}
 }
 
 // derive merges and curates sources. It takes over the work that went into the earlier catalog, which may be nil.
-func derive(cfg config.Catalog, states []*sync.State, facts Facts, earlier *Catalog) *Catalog {
+func derive(ctx context.Context, cfg config.Catalog, states []*sync.State, facts Facts, earlier *Catalog) (*Catalog, error) {
 	input := curate.Input{Config: cfg, Sources: snapshotsOf(states), Withheld: map[*catalog.Snapshot][]string{}, Now: facts.Now, FirstSeen: facts.FirstSeen}
 	for _, state := range states {
 		input.Withheld[state.Snapshot] = state.Withheld
@@ -103,11 +104,15 @@ func derive(cfg config.Catalog, states []*sync.State, facts Facts, earlier *Cata
 	if earlier != nil {
 		input.Previous = earlier.Curation
 	}
+	curation, err := curate.Curate(ctx, input)
+	if err != nil {
+		return nil, err
+	}
 	hasMinAge := slices.ContainsFunc(cfg.Rules, func(rule config.Rule) bool { return rule.MinAge > 0 })
 	return &Catalog{
-		Name: cfg.Name, Config: cfg, Derived: true, Curation: curate.Curate(input),
+		Name: cfg.Name, Config: cfg, Derived: true, Curation: curation, KeptOut: curation.Absences.CountKeptOut(),
 		AwaitsAges: facts.AwaitsPeers && hasMinAge, inputs: input.Sources,
-	}
+	}, nil
 }
 
 func snapshotsOf(states []*sync.State) []*catalog.Snapshot {

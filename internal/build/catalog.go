@@ -21,6 +21,8 @@ type Catalog struct {
 	*catalog.Snapshot
 	// Curation has the packages before their bundles are given images, and says what was kept out or added, and why.
 	Curation *curate.Result
+	// KeptOut counts the bundles that no channel has, by reason.
+	KeptOut map[string]int
 	// Redirect leads from the curation's snapshot to the one that is served.
 	Redirect *redirect.Result
 	// Findings are the curation's, and then those about serving it.

@@ -3,6 +3,7 @@
 package curate
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,8 +40,8 @@ type curation struct {
 	chosen    map[string]*curated
 }
 
-// Curate returns the catalog that the input describes.
-func Curate(in Input) *Result {
+// Curate returns the catalog that the input describes. It fails only if ctx ends.
+func Curate(ctx context.Context, in Input) (*Result, error) {
 	if in.Previous == nil {
 		in.Previous = new(Result)
 	}
@@ -48,7 +49,9 @@ func Curate(in Input) *Result {
 		Input: in, rules: parseRules(in.Config.Rules), available: map[string]catalog.Member{}, chosen: map[string]*curated{},
 		result: &Result{packages: map[string]*curated{}, providers: map[requirement]*providers{}},
 	}
-	c.choose()
+	if err := c.choose(ctx); err != nil {
+		return nil, err
+	}
 	aboutDependencies := c.resolve()
 	var members []catalog.Member
 	for _, name := range slices.Sorted(maps.Keys(c.chosen)) {
@@ -69,7 +72,7 @@ func Curate(in Input) *Result {
 	if due := slices.Collect(maps.Values(c.result.ComingOfAge())); len(due) > 0 {
 		c.result.NextChange = slices.MinFunc(due, time.Time.Compare)
 	}
-	return c.result
+	return c.result, nil
 }
 
 // Chooses reports whether a catalog's `packages` lets in a package, which it may name by its repository.
@@ -86,7 +89,7 @@ func NotChosen(cfg config.Catalog, source, pkg string) catalog.Absence {
 }
 
 // choose curates what `packages` selects.
-func (c *curation) choose() {
+func (c *curation) choose(ctx context.Context) error {
 	cfg := c.Config
 	var names []string
 	withheld := map[string]bool{}
@@ -109,6 +112,9 @@ func (c *curation) choose() {
 				c.recordClash(member, found, found.Message)
 				continue
 			}
+			if err := ctx.Err(); err != nil {
+				return err
+			}
 			c.available[member.Name] = member
 			c.chosen[member.Name] = c.curate(member.Name)
 		}
@@ -117,6 +123,7 @@ func (c *curation) choose() {
 		}
 	}
 	c.result.Missing = cfg.Packages.Unmatched(names)
+	return nil
 }
 
 func (c *curation) reportClash(winner, loser catalog.Member) {

@@ -1,6 +1,8 @@
 package curate
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -48,7 +50,7 @@ func expectAbsences(t *testing.T, absences []catalog.Absence, want ...string) {
 func TestAnUnchangedPackageIsNotCuratedAgain(t *testing.T) {
 	same, rule := chain(t, "same", "1.0.0", "2.0.0", "3.0.0"), config.Rule{Package: "same", Block: config.Ranges{"2.0.0"}}
 	curate := func(previous *Result, other *catalog.Package, rules ...config.Rule) *Result {
-		return Curate(Input{Config: config.Catalog{Rules: rules}, Sources: sourceOf(same, other), Previous: previous})
+		return run(t, Input{Config: config.Catalog{Rules: rules}, Sources: sourceOf(same, other), Previous: previous})
 	}
 	first := curate(nil, chain(t, "other", "1.0.0"), rule, config.Rule{Package: "other", Latest: new(2)})
 	second := curate(first, chain(t, "other", "1.0.0", "2.0.0"), rule, config.Rule{Package: "other", Latest: new(1)})
@@ -71,12 +73,12 @@ func TestLatestCountsOnlyWhatIsOfAge(t *testing.T) {
 			return map[string]time.Time{"3.0.0": seen, "4.0.0": seen.Add(-time.Second)}[bundle.Version]
 		},
 	}
-	in.Previous = Curate(in)
+	in.Previous = run(t, in)
 	expectAbsences(t, in.Previous.Absences, "op.v4.0.0 rules[0].block", "op.v1.0.0 rules[0].latest", "op.v3.0.0 rules[1].minAge")
 	if in.Now = in.Previous.NextChange; !in.Now.Equal(seen.Add(time.Hour)) {
 		t.Errorf("the next change is at %s", in.Now)
 	}
-	later := Curate(in)
+	later := run(t, in)
 	if expectAbsences(t, later.Absences, "op.v4.0.0 rules[0].block", "op.v1.0.0 rules[0].latest", "op.v2.0.0 rules[0].latest"); !later.NextChange.IsZero() {
 		t.Errorf("nothing waits, and the next change is at %s", later.NextChange)
 	}
@@ -92,5 +94,31 @@ func TestPin(t *testing.T) {
 	}
 	if pinned, absences, _ := Pin(pkg, "0.1.0"); pinned != nil || len(absences) != 4 {
 		t.Errorf("a pin below every version leaves %v, with %v", pinned, absences)
+	}
+}
+
+func run(t *testing.T, in Input) *Result {
+	t.Helper()
+	result, err := Curate(t.Context(), in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func TestACurationStopsWhenItIsCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	asked := 0
+	_, err := Curate(ctx, Input{
+		Config:  config.Catalog{Rules: []config.Rule{{Package: "*", MinAge: time.Hour}}},
+		Sources: sourceOf(chain(t, "a", "1.0.0"), chain(t, "b", "1.0.0")),
+		FirstSeen: func(string, string, *catalog.Bundle) time.Time {
+			cancel()
+			asked++
+			return time.Time{}
+		},
+	})
+	if !errors.Is(err, context.Canceled) || asked != 1 {
+		t.Errorf("it went on to %d packages, and ended with %v", asked, err)
 	}
 }

@@ -40,7 +40,7 @@ func (c *Core) Status() status.Status {
 	for _, each := range c.Catalogs() {
 		s.Catalogs = append(s.Catalogs, status.Catalog{
 			Name: each.Name, Digest: each.Digest(), Packages: len(each.Packages()), Bundles: each.BundleCount(),
-			KeptOut: explain.CountKeptOut(each.Curation), Missing: each.Curation.Missing, Findings: each.Findings,
+			KeptOut: each.KeptOut, Missing: each.Curation.Missing, Findings: each.Findings,
 		})
 	}
 	return s

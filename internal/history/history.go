@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -218,7 +219,13 @@ func packed(data []byte) []byte {
 	return bytes.Clone(compressed.Bytes())
 }
 
+// inflaters are reused, since each has a window that is far larger than most of what it reads.
+var inflaters = sync.Pool{New: func() any { return flate.NewReader(nil) }}
+
 func unpacked[T any](data []byte) (value T, err error) {
-	err = json.NewDecoder(flate.NewReader(bytes.NewReader(data))).Decode(&value)
+	inflater := inflaters.Get().(io.Reader)
+	defer inflaters.Put(inflater)
+	_ = inflater.(flate.Resetter).Reset(bytes.NewReader(data), nil) // It has no way to fail.
+	err = json.NewDecoder(inflater).Decode(&value)
 	return value, err
 }

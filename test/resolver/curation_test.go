@@ -2,6 +2,7 @@ package resolver
 
 import (
 	"bytes"
+	"context"
 	"flag"
 	"fmt"
 	"io"
@@ -143,7 +144,7 @@ type examiner struct {
 }
 
 func (x *examiner) run(title string, t trial) {
-	result := curate.Curate(curate.Input{
+	result, _ := curate.Curate(context.Background(), curate.Input{
 		Config:  config.Catalog{Name: "curated", Rules: []config.Rule{t.rule}},
 		Sources: []*catalog.Snapshot{catalog.NewSnapshot([]catalog.Member{{Package: t.source}})},
 	})

@@ -11,7 +11,6 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
-	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/status"
@@ -197,25 +196,6 @@ func TestAnUnreadableFileIsToldOnceIfAnErrorBlamesIt(t *testing.T) {
 	missing := catalog.Findingf(finding.MissingHead, "no head").About(finding.Subject{CausedBy: "a.yaml"}).In("app", "2")
 	got := GroupAlike([]catalog.Finding{harmless, unreadable("a.yaml", "2"), unreadable("b.yaml", "2"), unreadable("a.yaml", "1"), missing})
 	want := [][]catalog.Finding{{missing}, {unreadable("b.yaml", "2"), unreadable("a.yaml", "1")}, {harmless}}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
-	}
-}
-
-func TestATallyCountsEachBundleOnce(t *testing.T) {
-	soon, later := time.Unix(1, 0), time.Unix(2, 0)
-	got := Tallies(&curate.Result{Absences: catalog.Absences{
-		{Package: "a", Bundle: "a1", Reason: catalog.OtherChannel},
-		{Package: "a", Bundle: "a2", Reason: catalog.TooYoung, Until: later},
-		{Package: "a", Bundle: "a1", Reason: catalog.TooYoung, Until: soon},
-		{Package: "a", Bundle: "a2", Reason: catalog.OtherChannel},
-		{Package: "b", Bundle: "b1", Reason: catalog.NotLatest, ServedElsewhere: true},
-		{Package: "c", Bundle: "c1", Reason: catalog.Blocked},
-	}})
-	want := []Tally{
-		{Package: "a", Bundles: map[catalog.Reason]int{catalog.TooYoung: 2}, Names: []string{"a1", "a2"}, Until: soon},
-		{Package: "c", Bundles: map[catalog.Reason]int{catalog.Blocked: 1}, Names: []string{"c1"}},
-	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}

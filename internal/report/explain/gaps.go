@@ -19,7 +19,7 @@ type Gap struct {
 	// Served has no package if nothing of it is served.
 	Served   catalog.Member
 	Findings []catalog.Finding
-	KeptOut  Tally
+	KeptOut  catalog.Tally
 }
 
 // Gaps returns one for each package that has a finding, or of which a bundle is kept out. The gravest come first.
@@ -33,7 +33,7 @@ func Gaps(b *build.Build, c *build.Catalog, statuses []status.Source, inherit bo
 		}
 		return byPackage[pkg]
 	}
-	for _, tally := range Tallies(c.Curation) {
+	for _, tally := range c.Curation.Absences.Tallies() {
 		gapOf(tally.Package).KeptOut = tally
 	}
 	var ofAllSources []map[string][]string

@@ -7,7 +7,6 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
 	"catalogsync/internal/history"
-	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
 )
 
@@ -58,7 +57,7 @@ func (s site) rejectedIn(catalogs []string, filter gapFilter) gapList {
 	gaps := s.allGaps(catalogs)
 	for i := range gaps {
 		gaps[i].Findings = slices.DeleteFunc(slices.Clone(gaps[i].Findings), func(f catalog.Finding) bool { return !f.LeavesOut() })
-		gaps[i].KeptOut = explain.Tally{}
+		gaps[i].KeptOut = catalog.Tally{}
 	}
 	return listGaps(gaps, filter, 1, cluesShown)
 }

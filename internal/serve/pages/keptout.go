@@ -32,7 +32,7 @@ type reasonCount struct {
 	Bundles int
 }
 
-func reasonsOf(tally explain.Tally) []reasonCount {
+func reasonsOf(tally catalog.Tally) []reasonCount {
 	var reasons []reasonCount
 	for _, reason := range curate.Reasons() {
 		if bundles := tally.Bundles[reason]; bundles > 0 {
@@ -45,7 +45,7 @@ func reasonsOf(tally explain.Tally) []reasonCount {
 // keptOutOf returns the packages that match a search and of which a bundle is kept out. Those that are kept out wholly come first.
 func (s site) keptOutOf(c *build.Catalog, q search.Query) []keptOutPackage {
 	var wholly, partly []keptOutPackage
-	for _, tally := range explain.Tallies(c.Curation) {
+	for _, tally := range c.Curation.Absences.Tallies() {
 		_, served := c.Package(tally.Package)
 		row := keptOutPackage{
 			Catalog: c.Name, Name: tally.Package, URL: packageURL(c.Name, tally.Package), Wholly: !served, Reasons: reasonsOf(tally), Until: tally.Until,

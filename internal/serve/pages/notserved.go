@@ -111,7 +111,7 @@ func listGaps(gaps []explain.Gap, filter gapFilter, page, perPage int) gapList {
 				return !q.In(f.Message, gap.Package+".v"+strings.TrimPrefix(f.Release, "v"))
 			})
 			if !slices.ContainsFunc(gap.KeptOut.Names, func(name string) bool { return q.In(name) }) {
-				gap.KeptOut = explain.Tally{}
+				gap.KeptOut = catalog.Tally{}
 			}
 		}
 		if row := list.rowOf(gap, !q.Empty()); len(row.Listed)+len(row.Reasons) > 0 {

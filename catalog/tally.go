@@ -1,17 +1,12 @@
-package explain
+package catalog
 
-import (
-	"time"
-
-	"catalogsync/catalog"
-	"catalogsync/internal/curate"
-)
+import "time"
 
 // Tally sums up the bundles of one package that no channel of the catalog has.
 type Tally struct {
 	Package string
 	// Bundles counts each once, under one reason.
-	Bundles map[catalog.Reason]int
+	Bundles map[Reason]int
 	// Names are those of the bundles.
 	Names []string
 	// Until is when the next of them comes of age, or zero.
@@ -19,9 +14,9 @@ type Tally struct {
 }
 
 // Tallies has an item for each package of which a bundle is kept out, sorted by package.
-func Tallies(result *curate.Result) []Tally {
+func (all Absences) Tallies() []Tally {
 	var tallies []Tally
-	for rest := result.Absences; len(rest) > 0; {
+	for rest := all; len(rest) > 0; {
 		absences := rest.Of(rest[0].Package)
 		rest = rest[len(absences):]
 		if tally := tallyOf(absences); len(tally.Names) > 0 {
@@ -31,9 +26,9 @@ func Tallies(result *curate.Result) []Tally {
 	return tallies
 }
 
-func tallyOf(absences []catalog.Absence) Tally {
-	tally := Tally{Package: absences[0].Package, Bundles: map[catalog.Reason]int{}}
-	reasons := map[string]catalog.Reason{}
+func tallyOf(absences []Absence) Tally {
+	tally := Tally{Package: absences[0].Package, Bundles: map[Reason]int{}}
+	reasons := map[string]Reason{}
 	for _, absence := range absences {
 		if absence.ServedElsewhere {
 			continue
@@ -46,7 +41,7 @@ func tallyOf(absences []catalog.Absence) Tally {
 			tally.Names = append(tally.Names, absence.Bundle)
 		}
 		// What keeps a bundle out of a channel that is served says more than that another channel is not.
-		if !counted || earlier == catalog.OtherChannel {
+		if !counted || earlier == OtherChannel {
 			reasons[absence.Bundle] = absence.Reason
 		}
 	}
@@ -57,9 +52,9 @@ func tallyOf(absences []catalog.Absence) Tally {
 }
 
 // CountKeptOut counts the bundles that no channel of the catalog has, by reason.
-func CountKeptOut(result *curate.Result) map[string]int {
+func (all Absences) CountKeptOut() map[string]int {
 	counts := map[string]int{}
-	for _, tally := range Tallies(result) {
+	for _, tally := range all.Tallies() {
 		for reason, bundles := range tally.Bundles {
 			counts[string(reason)] += bundles
 		}
