@@ -39,21 +39,13 @@ func (s bundleSet) holds(item Item) bool {
 // mayBeEqual compares two digests, of which either is empty if an output did not record it.
 func mayBeEqual(a, b string) bool { return a == b || a == "" || b == "" }
 
-// fileContent is what one file of an output is to hold.
-type fileContent struct {
-	items   []Item
-	bundles bundleSet
-}
-
-func newFileContent(items []Item) fileContent { return fileContent{items, bundlesOf(items)} }
-
-// keepsAllOf reports whether the file loses nothing of an item that it had.
+// keepsAllOf reports whether a file loses nothing of an item when it gets the wanted ones, which have those bundles.
 // A whole package's release counts as well as its bundles, since an older release may have the same bundles.
-func (f fileContent) keepsAllOf(item Item) bool {
+func keepsAllOf(item Item, wanted []Item, bundles bundleSet) bool {
 	// A file comes from one source, and another source's bundles may differ in all but their names.
-	if len(f.items) == 0 || !item.mayShareSource(f.items[0]) || !f.bundles.holds(item) {
+	if len(wanted) == 0 || !item.mayShareSource(wanted[0]) || !bundles.holds(item) {
 		return false
 	}
-	isWholePackage := item.Repository != "" && item.Package != "" && item.isWholePackage()
-	return !isWholePackage || slices.ContainsFunc(f.items, func(other Item) bool { return other.Release == item.Release })
+	hasRelease := item.Repository != "" && item.Package != "" && item.isWholePackage()
+	return !hasRelease || slices.ContainsFunc(wanted, func(other Item) bool { return other.Release == item.Release })
 }

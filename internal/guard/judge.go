@@ -77,11 +77,11 @@ func (j *judgement) originsOf(item Item) []*origin {
 // judgeLosses gives a verdict on each item that the output would lose.
 func (j *judgement) judgeLosses() {
 	for _, file := range slices.Sorted(maps.Keys(j.before.Files)) {
-		next := newFileContent(j.wanted[file])
+		bundles := bundlesOf(j.wanted[file])
 		for _, item := range j.before.Files[file] {
 			if why := j.mayLoseParts(file, item); why != "" {
 				j.keep(file, item, failed, why)
-			} else if !next.keepsAllOf(item) {
+			} else if !keepsAllOf(item, j.wanted[file], bundles) {
 				j.verdicts = append(j.verdicts, j.judgeLoss(file, item))
 			}
 		}

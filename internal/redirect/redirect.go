@@ -28,6 +28,7 @@ type Result struct {
 
 	curated  *catalog.Snapshot
 	rewrites []config.Rewrite
+	// packages has only those that either step applies to, so that a plain catalog holds no memory here.
 	packages map[*catalog.Package]steps
 }
 
@@ -41,16 +42,19 @@ type steps struct {
 
 // Apply returns Previous itself if nothing has changed.
 func Apply(in Input) *Result {
-	result := &Result{BeforeRewrite: in.Curated, Served: in.Curated, curated: in.Curated, rewrites: in.Rewrites}
+	result := &Result{curated: in.Curated, rewrites: in.Rewrites, packages: map[*catalog.Package]steps{}}
 	var earlier map[*catalog.Package]steps
 	same := in.Previous != nil && slices.Equal(in.Previous.rewrites, in.Rewrites)
 	if same {
 		earlier, same = in.Previous.packages, in.Previous.curated == in.Curated
 	}
-	result.packages = make(map[*catalog.Package]steps, len(in.Curated.Packages()))
 	for _, member := range in.Curated.Packages() {
 		own, ofSource := in.Own[member.Name], in.OfSource[member.Source][member.Name]
 		s, known := earlier[member.Package]
+		if len(own)+len(ofSource)+len(in.Rewrites) == 0 {
+			same = same && !known
+			continue
+		}
 		if !known || !maps.Equal(s.own, own) || !maps.Equal(s.ofSource, ofSource) {
 			published := WithPublished(WithPublished(member.Package, own), ofSource)
 			s = steps{own, ofSource, published, Rewritten(published, in.Rewrites), notMoved(published, in.Rewrites)}
@@ -69,8 +73,9 @@ func Apply(in Input) *Result {
 func (r *Result) snapshot(step func(steps) *catalog.Package) *catalog.Snapshot {
 	members, changed := slices.Clone(r.curated.Packages()), false
 	for i, member := range members {
-		members[i].Package = step(r.packages[member.Package])
-		changed = changed || members[i].Package != member.Package
+		if s, found := r.packages[member.Package]; found && step(s) != member.Package {
+			members[i].Package, changed = step(s), true
+		}
 	}
 	if !changed {
 		return r.curated

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +11,8 @@ import (
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/klauspost/compress/gzip"
 
+	"catalogsync/internal/archive"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
@@ -156,10 +155,9 @@ func (p *publisher) walk(ctx context.Context, digest string, visit func(pkg stri
 	if err != nil || top < 0 || !isOurs(manifest.Layers[top]) {
 		return err
 	}
-	// One reader goes through all the layers in turn, so that the bound holds for their sum.
-	var unzipped gzip.Reader
 	var damage error
-	stream := limit.Reader(&unzipped, "catalogSize", maxCatalogSize)
+	// The bound holds for the files of all the layers together.
+	left := limit.Set{CatalogSize: maxCatalogSize}
 	for _, layer := range manifest.Layers {
 		if !isOurs(layer) {
 			continue
@@ -171,34 +169,19 @@ func (p *publisher) walk(ctx context.Context, digest string, visit func(pkg stri
 		} else if err != nil {
 			return err
 		}
-		if err = unzipped.Reset(blob); err == nil {
-			err = walkLayer(stream, visit)
-		}
+		err = archive.EachOfCatalog(blob, left, func(name string, size int64, file io.Reader) error {
+			left.CatalogSize -= limit.Bytes(size)
+			if pkg := path.Base(path.Dir(name)); name == fbcPath(pkg) {
+				return visit(pkg, file)
+			}
+			return nil
+		})
 		blob.Close()
 		if err != nil {
 			return err
 		}
 	}
 	return damage
-}
-
-func walkLayer(stream io.Reader, visit func(pkg string, file io.Reader) error) error {
-	for entries := tar.NewReader(stream); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			// The layer's digest is checked at its end.
-			_, err = io.Copy(io.Discard, stream)
-			return err
-		}
-		if err != nil {
-			return err
-		}
-		if pkg := path.Base(path.Dir(header.Name)); header.Name == fbcPath(pkg) {
-			if err := visit(pkg, entries); err != nil {
-				return err
-			}
-		}
-	}
 }
 
 func fbcPath(pkg string) string { return "configs/" + pkg + "/catalog.json" }

@@ -1,0 +1,37 @@
+package redirect_test
+
+import (
+	"testing"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/demo/sample"
+	"catalogsync/internal/redirect"
+	"catalogsync/internal/report/lint"
+	h "catalogsync/test/harness"
+)
+
+func TestACatalogFollowsItsImagesAndIsOtherwiseReused(t *testing.T) {
+	artifact, _ := lint.Compile(sample.New("db", "1.0.0").Files(), lint.Options{})
+	members, _ := catalog.Assemble("ops", []catalog.Part{{Repository: "db", Artifact: artifact}})
+	curated := catalog.NewSnapshot(members)
+	published := redirect.Packages{"db": {members[0].Bundles[0].Digest(): {Reference: "example.com/db:1"}}}
+	var previous *redirect.Result
+	for _, step := range []struct {
+		name  string
+		input redirect.Input
+		want  string
+	}{
+		{"at first", redirect.Input{}, ""},
+		{"once it is published", redirect.Input{Own: published}, "example.com/db:1"},
+		{"once the registry has lost it", redirect.Input{}, ""},
+		{"once its source has published it", redirect.Input{OfSource: map[string]redirect.Packages{"ops": published}}, "example.com/db:1"},
+		{"with a mirror", redirect.Input{Own: published, Rewrites: []config.Rewrite{{From: "example.com", To: "mirror.example.com"}}}, "mirror.example.com/db:1"},
+	} {
+		step.input.Curated, step.input.Previous = curated, previous
+		previous = redirect.Apply(step.input)
+		h.Equal(t, "the image "+step.name, previous.Served.Packages()[0].Bundles[0].Image, step.want)
+		step.input.Previous = previous
+		h.Equal(t, "the result is reused "+step.name, redirect.Apply(step.input) == previous, true)
+	}
+}
