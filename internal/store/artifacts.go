@@ -50,9 +50,9 @@ func (w *Writer) putInCompiled(object pack.Object) error {
 func (s *Store) OpenArtifact(name string) (*catalog.Artifact, error) {
 	reader := s.readerOf(name)
 	var index artifact.Index
-	children, err := readParent(s.compiled, reader.id, &index)
+	_, err := readParent(s.compiled, reader.id, &index)
 	if err == nil {
-		return catalog.Load(index, packedPieces{reader, children})
+		return catalog.Load(index, reader)
 	}
 	if s.forked != nil {
 		return s.forked.parent.OpenArtifact(name)
@@ -104,13 +104,9 @@ func (r *artifactReader) ReadAt(data []byte, offset int64) (int, error) {
 	return r.store.handles.ReadAt(r.path(), data, offset)
 }
 
-type packedPieces struct {
-	reader   *artifactReader
-	children []pack.ID
-}
-
-func (p packedPieces) Append(dst []byte, piece artifact.Piece) ([]byte, error) {
-	dst, err := p.reader.store.compiled.Append(dst, p.children[piece.At])
+// Append reads a piece from the packs.
+func (r *artifactReader) Append(dst []byte, piece artifact.Piece) ([]byte, error) {
+	dst, err := r.store.compiled.AppendChild(dst, r.id, int(piece.At))
 	if err != nil {
 		return nil, artifact.ReadError(err)
 	}

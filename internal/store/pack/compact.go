@@ -24,17 +24,9 @@ func (f *Folder) KeepOnly(roots map[ID]bool) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	used := make(map[ID]bool, len(f.locations))
-	for root := range roots {
-		used[root] = true
-		for _, child := range f.children[root] {
-			used[child] = true
-		}
-	}
-	maps.DeleteFunc(f.locations, func(id ID, _ location) bool { return !used[id] })
-	maps.DeleteFunc(f.children, func(id ID, _ []ID) bool { return !used[id] })
-	maps.DeleteFunc(f.inMemory, func(id ID, _ entry) bool { return !used[id] })
-	maps.DeleteFunc(f.unreadableObjects, func(id ID, _ bool) bool { return !used[id] })
+	f.objects = f.objects.only(roots)
+	maps.DeleteFunc(f.inMemory, func(id ID, _ entry) bool { return f.objects.get(id).id != id })
+	maps.DeleteFunc(f.unreadableObjects, func(id ID, _ bool) bool { return f.objects.get(id).id != id })
 	return nil
 }
 
@@ -51,7 +43,8 @@ func (f *Folder) Compact() error {
 	}
 	var failure error
 	// Those with nothing to move go first, since on a full disk they make room for the rest.
-	for _, pack := range slices.SortedFunc(maps.Keys(wasteful), func(a, b uint32) int { return cmp.Or(len(wasteful[a])-len(wasteful[b]), cmp.Compare(a, b)) }) {
+	fewestFirst := func(a, b uint32) int { return cmp.Or(len(wasteful[a])-len(wasteful[b]), cmp.Compare(a, b)) }
+	for _, pack := range slices.SortedFunc(maps.Keys(wasteful), fewestFirst) {
 		err := f.move(wasteful[pack])
 		// Even a pack with nothing to move may hold the only durable copy of an object that was written again.
 		if err == nil {
@@ -65,36 +58,31 @@ func (f *Folder) Compact() error {
 	return failure
 }
 
-type placed struct {
-	id ID
-	location
-}
-
 // wastefulPacks returns the packs to delete, each with the objects that are still in use.
-func (f *Folder) wastefulPacks() map[uint32][]placed {
+func (f *Folder) wastefulPacks() map[uint32][]row {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	usedBytes := make(map[uint32]int64, len(f.packs))
-	for _, at := range f.locations {
-		usedBytes[at.pack] += int64(at.length)
+	for _, object := range f.objects.rows {
+		usedBytes[object.location.pack] += int64(object.location.length)
 	}
-	wasteful := map[uint32][]placed{}
+	wasteful := map[uint32][]row{}
 	for number, pack := range f.packs {
 		if used := usedBytes[number]; used == 0 || (pack.size-used)*wasteShare > pack.size {
 			wasteful[number] = nil
 		}
 	}
-	for id, at := range f.locations {
-		if objects, found := wasteful[at.pack]; found {
-			wasteful[at.pack] = append(objects, placed{id, at})
+	for _, object := range f.objects.rows {
+		if objects, found := wasteful[object.location.pack]; found && object.location.onDisk() {
+			wasteful[object.location.pack] = append(objects, object)
 		}
 	}
 	return wasteful
 }
 
-func (f *Folder) move(objects []placed) error {
+func (f *Folder) move(objects []row) error {
 	// Keeping their order keeps a package's objects side by side.
-	slices.SortFunc(objects, func(a, b placed) int { return cmp.Compare(a.offset, b.offset) })
+	slices.SortFunc(objects, func(a, b row) int { return cmp.Compare(a.location.offset, b.location.offset) })
 	var buffer []byte
 	for _, object := range objects {
 		e, err := f.readAt(object.id, object.location, &buffer)

@@ -38,9 +38,8 @@ type Folder struct {
 	// scanFailure is why some pack could not be scanned, if one could not.
 	scanFailure error
 
-	mu        sync.RWMutex
-	locations map[ID]location
-	children  map[ID][]ID
+	mu      sync.RWMutex
+	objects *table
 	// inMemory has the objects that were not written, because the disk failed or must not be touched.
 	inMemory map[ID]entry
 	// unreadableObjects has those whose last read the system refused. They may be sound, so they are kept, but Put writes them again.
@@ -53,16 +52,11 @@ type packFile struct {
 	sealed bool
 }
 
-type location struct {
-	pack, length uint32
-	offset       int64
-}
-
 // New returns the packs in dir, and reads them only when they are first needed. The compression is for the objects that are added.
 func New(dir string, handles *Handles, compression Compression) *Folder {
 	return &Folder{
 		dir: dir, handles: handles, compression: compression, packs: map[uint32]*packFile{},
-		locations: map[ID]location{}, children: map[ID][]ID{}, inMemory: map[ID]entry{}, unreadableObjects: map[ID]bool{},
+		objects: newTable(0), inMemory: map[ID]entry{}, unreadableObjects: map[ID]bool{},
 		writer: writer{unsynced: map[uint32]bool{}},
 	}
 }
@@ -88,13 +82,15 @@ func (f *Folder) Scan() error {
 	var buffer bytes.Buffer
 	for _, file := range files {
 		number, err := strconv.ParseUint(strings.TrimSuffix(file.Name(), suffix), 10, 31)
-		if pack := uint32(number); err == nil && filepath.Base(f.path(pack)) == file.Name() {
-			f.writer.pack = max(f.writer.pack, pack)
-			if err := f.scanPack(pack, &buffer); OutOfResources(err) {
-				return err
-			} else if err != nil {
-				f.scanFailure = err
-			}
+		pack := uint32(number)
+		if err != nil || filepath.Base(f.path(pack)) != file.Name() {
+			continue
+		}
+		f.writer.pack = max(f.writer.pack, pack)
+		if err := f.scanPack(pack, &buffer); OutOfResources(err) {
+			return err
+		} else if err != nil {
+			f.scanFailure = err
 		}
 	}
 	f.scanned.Store(true)
@@ -116,13 +112,14 @@ func (f *Folder) scanPack(pack uint32, buffer *bytes.Buffer) error {
 	file, afterDamage := &packFile{size: int64(len(data))}, false
 	for offset := 0; offset < len(data); {
 		e := firstEntry(data[offset:])
-		// What looks like an entry inside a damaged one may be part of a stranger's file, so it must prove its ID.
+		// What looks like an entry inside a damaged one may be part of a file from a source, so it must prove its ID.
 		if e == nil || (afterDamage && !e.matchesID()) {
-			offset, afterDamage, file.sealed = offset+1, true, true
+			afterDamage, file.sealed = true, true
+			offset++
 			continue
 		}
 		if e.intact() {
-			f.remember(e, location{pack, uint32(len(e)), int64(offset)})
+			f.remember(e, location{pack, uint32(offset), uint32(len(e))})
 		}
 		offset += len(e)
 	}
@@ -134,23 +131,14 @@ func (f *Folder) scanPack(pack uint32, buffer *bytes.Buffer) error {
 func (f *Folder) remember(e entry, at location) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.locations[e.id()] = at
+	f.objects.set(e.id(), at, e.children())
 	delete(f.inMemory, e.id())
 	delete(f.unreadableObjects, e.id())
-	f.rememberChildren(e)
-}
-
-// rememberChildren needs mu.
-func (f *Folder) rememberChildren(e entry) {
-	if children := e.children(); len(children) > 0 && f.children[e.id()] == nil {
-		f.children[e.id()] = children
-	}
 }
 
 // has needs mu.
 func (f *Folder) has(id ID) bool {
-	_, onDisk := f.locations[id]
-	return (onDisk && !f.unreadableObjects[id]) || f.inMemory[id] != nil
+	return (f.objects.get(id).location.onDisk() && !f.unreadableObjects[id]) || f.inMemory[id] != nil
 }
 
 // Parents returns every object that has children, in no order.
@@ -159,8 +147,10 @@ func (f *Folder) Parents() ([]ID, error) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	var parents []ID
-	for id := range f.children {
-		parents = append(parents, id)
+	for _, object := range f.objects.rows {
+		if object.childCount > 0 {
+			parents = append(parents, object.id)
+		}
 	}
 	return parents, err
 }

@@ -20,13 +20,24 @@ func (f *Folder) Append(dst []byte, id ID) ([]byte, error) {
 	return dst, err
 }
 
-// Children returns an object's children, which the caller must not change. It fails unless the object and all of them are there.
+// AppendChild appends the data of an object's child at some position, even if the object itself is damaged by now.
+func (f *Folder) AppendChild(dst []byte, parent ID, position int) ([]byte, error) {
+	var child ID
+	f.mu.RLock()
+	if rows := f.objects.childRows(f.objects.get(parent)); position < len(rows) {
+		child = f.objects.rows[rows[position]].id
+	}
+	f.mu.RUnlock()
+	return f.Append(dst, child)
+}
+
+// Children returns an object's children. It fails unless the object and all of them are there.
 func (f *Folder) Children(id ID) ([]ID, error) {
 	if err := f.Scan(); err != nil {
 		return nil, err
 	}
 	f.mu.RLock()
-	children := f.children[id]
+	children := f.objects.childrenOf(f.objects.get(id))
 	allThere := f.has(id) && !slices.ContainsFunc(children, func(child ID) bool { return !f.has(child) })
 	f.mu.RUnlock()
 	if allThere {
@@ -40,7 +51,7 @@ func (f *Folder) Children(id ID) ([]ID, error) {
 func (f *Folder) Check(id ID) error {
 	failure := f.read(id, func(entry) error { return nil })
 	f.mu.RLock()
-	children := f.children[id]
+	children := f.objects.childrenOf(f.objects.get(id))
 	f.mu.RUnlock()
 	for _, child := range children {
 		if err := f.read(child, func(entry) error { return nil }); failure == nil {
@@ -59,12 +70,12 @@ func (f *Folder) read(id ID, use func(entry) error) error {
 	defer readBuffers.Put(buffer)
 	for {
 		f.mu.RLock()
-		at, onDisk := f.locations[id]
+		at := f.objects.get(id).location
 		inMemory, wasUnreadable := f.inMemory[id], f.unreadableObjects[id]
 		f.mu.RUnlock()
 		if inMemory != nil {
 			return use(inMemory)
-		} else if !onDisk {
+		} else if !at.onDisk() {
 			return fmt.Errorf("%s: %w", f.dir, ErrDamaged)
 		}
 		e, err := f.readAt(id, at, buffer)
@@ -96,7 +107,7 @@ func (f *Folder) read(id ID, use func(entry) error) error {
 func (f *Folder) readAt(id ID, at location, buffer *[]byte) (entry, error) {
 	*buffer = slices.Grow((*buffer)[:0], int(at.length))[:at.length]
 	path := f.path(at.pack)
-	if _, err := f.handles.ReadAt(path, *buffer, at.offset); errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
+	if _, err := f.handles.ReadAt(path, *buffer, int64(at.offset)); errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w: %w", path, ErrDamaged, err)
 	} else if err != nil {
 		f.handles.Close(path) // The handle itself may be what has gone bad.
@@ -122,10 +133,10 @@ func (f *Folder) markUnreadable(id ID, unreadable bool) {
 func (f *Folder) forgetDamaged(id ID, at location) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.locations[id] != at {
+	if f.objects.get(id).location != at {
 		return false
 	}
-	delete(f.locations, id)
+	f.objects.set(id, location{}, nil)
 	f.packs[at.pack].sealed = true
 	return true
 }

@@ -59,7 +59,7 @@ func (f *Folder) PutInMemory(object Object) error {
 	defer f.mu.Unlock()
 	if !f.has(object.ID) {
 		f.inMemory[object.ID] = slices.Clone(e) // The entry has room to spare.
-		f.rememberChildren(e)
+		f.objects.set(object.ID, f.objects.get(object.ID).location, object.Children)
 	}
 	return nil
 }
@@ -108,7 +108,7 @@ func (f *Folder) write(e entry) error {
 		return err
 	}
 	w.unsynced[w.pack] = true
-	f.remember(e, location{w.pack, uint32(len(e)), pack.size})
+	f.remember(e, location{w.pack, uint32(pack.size), uint32(len(e))})
 	pack.size += int64(len(e))
 	return nil
 }
@@ -136,9 +136,10 @@ func (f *Folder) openForAppending() (err error) {
 
 func (f *Folder) closeWriter() error {
 	file := f.writer.file
-	if f.writer.file = nil; file == nil {
+	if file == nil {
 		return nil
 	}
+	f.writer.file = nil
 	return file.Close()
 }
 
