@@ -37,7 +37,7 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 	for i, stored := range index.Bundles {
 		bundles[i] = loadBundle(stored, pieces)
 		if place := stored.Placement; place != nil {
-			intern.Strings(&place.Package, &place.DefaultChannel)
+			intern.Strings(&place.Package, &place.DefaultChannel, &place.Replaces)
 			place.Channels = sharedNames.Shared(place.Channels)
 			loaded.singles = append(loaded.singles, singleBundle{bundles[i], stored.Placement})
 		}
@@ -53,6 +53,9 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 		loaded.graphFindings = append(loaded.graphFindings, pkg.checkWayForward()...)
 	}
 	loaded.findings = FindingsOf(warnings.Notes)
+	for i := range loaded.findings {
+		intern.Strings(&loaded.findings[i].Message)
+	}
 	return loaded, nil
 }
 
@@ -91,6 +94,7 @@ func (a *Artifact) Parts() []ArtifactPart {
 var (
 	sharedAPIs  intern.Slices[GVK]
 	sharedNames intern.Slices[string]
+	pieceBlocks intern.Blocks[artifact.Piece]
 )
 
 func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
@@ -104,10 +108,10 @@ func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 		intern.Strings(&gvk.Group, &gvk.Kind, &gvk.Version)
 		bundle.Provides = append(bundle.Provides, GVK(gvk))
 	}
-	intern.Strings(&bundle.DisplayName, &bundle.Summary, &bundle.RefusedByOLMv1)
+	intern.Strings(&bundle.Name, &bundle.Version, &bundle.DisplayName, &bundle.Summary, &bundle.SkipRange, &bundle.Image, &bundle.RefusedByOLMv1,
+		&bundle.digest, &bundle.contentID, &bundle.needs.MinKubeVersion, &bundle.needs.MaxOpenShiftVersion, &bundle.needs.OpenShiftVersions)
 	bundle.Provides, bundle.ServiceAccounts = sharedAPIs.Shared(bundle.Provides), sharedNames.Shared(bundle.ServiceAccounts)
-	// Decoding leaves a slice with up to twice the room that it needs.
-	bundle.message.Manifests, bundle.message.Trimmed = slices.Clone(stored.Manifests), slices.Clone(stored.Trimmed)
+	bundle.message.Manifests, bundle.message.Trimmed = pieceBlocks.Clone(stored.Manifests), pieceBlocks.Clone(stored.Trimmed)
 	return bundle
 }
 

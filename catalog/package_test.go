@@ -156,7 +156,7 @@ func TestDigestFollowsWhatIsServed(t *testing.T) {
 type headerOnly []byte
 
 func (header headerOnly) Append(dst []byte, piece artifact.Piece) ([]byte, error) {
-	if piece.Size != len(header) {
+	if int(piece.Size) != len(header) {
 		return nil, errors.New("there is no such piece")
 	}
 	return append(dst, header...), nil

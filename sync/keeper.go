@@ -144,6 +144,10 @@ func (k *keeper) commit(batch *ingest.Batch, next *revision) error {
 	if err := batch.Commit(next.update); err != nil {
 		return err
 	}
+	// The store has made a map of the same records, and one copy is enough.
+	if stored := k.stored().Records; reflect.DeepEqual(stored, committed.Records) {
+		committed.Records = stored
+	}
 	k.agesCommitted(next.update, nil)
 	k.publish(func(state *State) { state.Content = committed })
 	return nil
@@ -208,7 +212,7 @@ func (r *revision) put(outcome ingest.Outcome) {
 
 func (r *revision) putRecord(key string, record store.Record) {
 	if !reflect.DeepEqual(record, r.base[key]) {
-		r.update.Put[key] = record
+		r.update.Put[key] = record.Interned()
 	}
 }
 

@@ -99,15 +99,15 @@ type Entry struct {
 	SkipRange string `json:"skipRange,omitempty"`
 }
 
-// Piece tells a Reader where to find a header or a manifest.
+// Piece tells a Reader where to find a header or a manifest. There is one in memory for each manifest, so it is kept small.
 type Piece struct {
 	// At is a position in Draft.Contents or, in a self-contained file, an offset.
 	At   int64 `json:"o"`
-	Size int   `json:"n"`
+	Size int32 `json:"n"`
 	// CRC is set only in a self-contained file. The store has checksums of its own.
 	CRC uint32 `json:"c,omitempty"`
 	// Parts, if it is set, has the pieces that this one is joined from, and At means nothing.
-	Parts []Piece `json:"p,omitempty"`
+	Parts *[]Piece `json:"p,omitempty"`
 }
 
 // Reader reads the pieces of one artifact. It is safe for concurrent use.
@@ -148,10 +148,11 @@ func (d *Draft) Add(content Content) Piece {
 			d.positions = map[[sha256.Size]byte]int{}
 		}
 		position = len(d.Contents)
-		d.positions[content.Sum], d.Contents = position, append(d.Contents, content)
+		d.positions[content.Sum] = position
+		d.Contents = append(d.Contents, content)
 		if d.Sink != nil && d.Sink(content) {
 			d.Contents[position] = Content{Sum: content.Sum, Stored: true}
 		}
 	}
-	return Piece{At: int64(position), Size: len(content.Data)}
+	return Piece{At: int64(position), Size: int32(len(content.Data))}
 }

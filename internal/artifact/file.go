@@ -22,7 +22,7 @@ func (d *Draft) File() ([]byte, error) {
 	var file []byte
 	placed := make([]Piece, len(d.Contents))
 	for i, content := range d.Contents {
-		placed[i] = Piece{At: int64(len(file)), Size: len(content.Data), CRC: crc32.Checksum(content.Data, castagnoli)}
+		placed[i] = Piece{At: int64(len(file)), Size: int32(len(content.Data)), CRC: crc32.Checksum(content.Data, castagnoli)}
 		file = append(file, content.Data...)
 	}
 	index := d.relocated(placed)
@@ -39,7 +39,7 @@ func (index Index) relocated(placed []Piece) Index {
 	var moveAll func(pieces []Piece) []Piece
 	move := func(piece Piece) Piece {
 		if piece.Parts != nil {
-			return Piece{Size: piece.Size, Parts: moveAll(piece.Parts)}
+			return Piece{Size: piece.Size, Parts: new(moveAll(*piece.Parts))}
 		}
 		return placed[piece.At]
 	}
@@ -59,7 +59,8 @@ func (index Index) relocated(placed []Piece) Index {
 	}
 	index.Bundles, index.Packages, index.Extras = slices.Clone(index.Bundles), slices.Clone(index.Packages), moveBlobs(index.Extras)
 	for i, bundle := range index.Bundles {
-		if index.Bundles[i].Message = (Message{move(bundle.Header), moveAll(bundle.Manifests), moveAll(bundle.Trimmed)}); bundle.Blob != nil {
+		index.Bundles[i].Message = Message{move(bundle.Header), moveAll(bundle.Manifests), moveAll(bundle.Trimmed)}
+		if bundle.Blob != nil {
 			index.Bundles[i].Blob = new(move(*bundle.Blob))
 		}
 	}
@@ -93,15 +94,16 @@ func OpenFile(file io.ReaderAt, size int64) (Index, Reader, error) {
 type fileReader struct{ file io.ReaderAt }
 
 func (r fileReader) Append(dst []byte, piece Piece) ([]byte, error) {
-	dst = slices.Grow(dst, piece.Size)
-	data := dst[len(dst) : len(dst)+piece.Size]
+	size := int(piece.Size)
+	dst = slices.Grow(dst, size)
+	data := dst[len(dst) : len(dst)+size]
 	if _, err := r.file.ReadAt(data, piece.At); err != nil {
 		return nil, ReadError(err)
 	}
 	if crc32.Checksum(data, castagnoli) != piece.CRC {
 		return nil, ErrDamaged
 	}
-	return dst[:len(dst)+piece.Size], nil
+	return dst[:len(dst)+size], nil
 }
 
 // ReadError marks a failed read as damage, unless the process merely ran out of file handles or memory.

@@ -59,7 +59,7 @@ func (m Message) Append(dst []byte, from Reader, withManifests bool) ([]byte, er
 			return nil, err
 		}
 		if i == 0 {
-			csv := dst[len(dst)-manifest.Size:]
+			csv := dst[len(dst)-int(manifest.Size):]
 			dst = protowire.AppendBytes(protowire.AppendTag(dst, csvJSONField, protowire.BytesType), csv)
 		}
 	}
@@ -68,13 +68,14 @@ func (m Message) Append(dst []byte, from Reader, withManifests bool) ([]byte, er
 
 // Size is the number of bytes that Append appends.
 func (m Message) Size(withManifests bool) int {
-	size := m.Header.Size
+	size := int(m.Header.Size)
 	if !withManifests {
 		return size
 	}
 	for i, manifest := range m.sent() {
-		if size += protowire.SizeTag(objectField) + protowire.SizeBytes(manifest.Size); i == 0 {
-			size += protowire.SizeTag(csvJSONField) + protowire.SizeBytes(manifest.Size)
+		size += protowire.SizeTag(objectField) + protowire.SizeBytes(int(manifest.Size))
+		if i == 0 {
+			size += protowire.SizeTag(csvJSONField) + protowire.SizeBytes(int(manifest.Size))
 		}
 	}
 	return size

@@ -146,6 +146,15 @@ func fromJSON(data []byte) ([]byte, error) {
 	}
 }
 
+// Encode returns compact JSON with sorted keys, so that equal content gives equal bytes.
+func Encode(value any) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
+
 var embeddedStruct = regexp.MustCompile(`\b[A-Z]\w*\.`)
 
 // Decode is json.Unmarshal with an error that speaks of the manifest and not of Go types.

@@ -12,8 +12,6 @@ import (
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
-
-	"catalogsync/internal/intern"
 )
 
 // format rises only with a migration, since every store ever released must open.
@@ -147,11 +145,7 @@ func readSource(bucket *bolt.Bucket) (Source, error) {
 		}
 		var record Record
 		err := json.Unmarshal(value, &record)
-		intern.Strings(&record.Repository, &record.Origin)
-		if record.Served != nil {
-			intern.Strings(&record.Served.Options)
-		}
-		source.Records[name] = record
+		source.Records[name] = record.Interned()
 		return err
 	})
 	return source, err

@@ -10,6 +10,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/age"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/intern"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 )
@@ -181,6 +182,17 @@ func (r Record) Releases() iter.Seq[Release] {
 
 // LastGood returns the release that is served, or that would be but for its signatures. It is nil if there is none.
 func (r Record) LastGood() *Release { return cmp.Or(r.Served, r.Withheld) }
+
+// Interned returns an equal record that takes less memory, for one that is going to be kept.
+func (r Record) Interned() Record {
+	intern.Strings(&r.Repository, &r.Origin, &r.Fingerprint)
+	if r.Served != nil {
+		served := *r.Served
+		intern.Strings(&served.Name, &served.Digest, &served.Image, &served.Archive, &served.Tree, &served.Artifact, &served.Options)
+		r.Served = &served
+	}
+	return r
+}
 
 // Retire returns the record as one that the config no longer selects. Its retention starts now, unless it has already.
 func (r Record) Retire() Record {
