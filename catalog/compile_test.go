@@ -14,7 +14,6 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
-	"catalogsync/internal/compile"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/report/lint"
@@ -183,21 +182,6 @@ func TestManifestsPassThroughAsKubectlReadsThem(t *testing.T) {
 	var got bytes.Buffer
 	if json.HTMLEscape(&got, manifests[1]); got.String() != string(want) {
 		t.Errorf("got  %s\nwant %s", &got, want)
-	}
-}
-
-func TestEveryDamagedByteIsNoticed(t *testing.T) {
-	draft, _ := compile.Compile(sample.New("a", "1.0.0").Files(), compile.Options{Limits: limit.Default()})
-	compiled, err := draft.File()
-	h.Check(t, err)
-	for i := range compiled {
-		damaged := slices.Clone(compiled)
-		damaged[i] ^= 0x10
-		for _, data := range [][]byte{damaged, compiled[:i]} {
-			if _, err := catalog.Open(bytes.NewReader(data), int64(len(data))); err == nil {
-				t.Fatalf("damage at byte %d went unnoticed", i)
-			}
-		}
 	}
 }
 

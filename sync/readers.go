@@ -78,13 +78,15 @@ func newReaders(ctx context.Context, readings []reading, workers int) *readers {
 	r := &readers{workers: workers, unfinished: map[string]*lane{}, results: make(chan laneOutcome)}
 	// What failed before goes last and in a new order each time, so that the same items are not given up on at every poll.
 	retries := slices.DeleteFunc(slices.Clone(readings), func(work reading) bool { return !work.failedBefore })
+	fresh := slices.DeleteFunc(readings, func(work reading) bool { return work.failedBefore })
 	rand.Shuffle(len(retries), func(i, j int) { retries[i], retries[j] = retries[j], retries[i] })
-	for _, work := range append(slices.DeleteFunc(readings, func(work reading) bool { return work.failedBefore }), retries...) {
+	for _, work := range append(fresh, retries...) {
 		l := r.unfinished[work.repository]
 		if l == nil {
 			l = &lane{watch: new(httpclient.Watch)}
 			l.ctx, l.giveUp = context.WithCancelCause(l.watch.Attach(ctx))
-			r.unfinished[work.repository], r.queue = l, append(r.queue, work.repository)
+			r.unfinished[work.repository] = l
+			r.queue = append(r.queue, work.repository)
 		}
 		l.waiting = append(l.waiting, work)
 	}
@@ -127,7 +129,8 @@ func (r *readers) startOne() {
 	}
 	l := r.unfinished[r.queue[best]]
 	work := l.waiting[0]
-	if l.waiting = l.waiting[1:]; len(l.waiting) == 0 {
+	l.waiting = l.waiting[1:]
+	if len(l.waiting) == 0 {
 		r.queue = slices.Delete(r.queue, best, best+1)
 	}
 	l.running++
@@ -142,11 +145,13 @@ func (r *readers) record(result laneOutcome) {
 	if errors.Is(context.Cause(l.ctx), errGivenUp) && errors.Is(result.Err, context.Canceled) {
 		result.Err = errGivenUp
 	} else if errors.Is(result.Err, httpclient.ErrStalled) {
-		if l.timeouts++; l.timeouts == maxTimeouts {
+		l.timeouts++
+		if l.timeouts == maxTimeouts {
 			l.giveUp(errGivenUp)
 		}
 	}
-	if l.outcomes = append(l.outcomes, result.Outcome); l.running+len(l.waiting) == 0 {
+	l.outcomes = append(l.outcomes, result.Outcome)
+	if l.running+len(l.waiting) == 0 {
 		l.giveUp(nil)
 		delete(r.unfinished, result.repository)
 		r.finished = append(r.finished, l.outcomes...)

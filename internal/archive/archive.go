@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -30,55 +31,61 @@ type File struct {
 
 // Unpack returns the regular files of a tar.gz.
 func Unpack(blob []byte, limits limit.Set) ([]File, error) {
-	stream, err := gunzip(blob, limits)
+	stream, err := gunzip(bytes.NewReader(blob), "unpackedSize", limits.UnpackedSize)
 	if err != nil {
 		return nil, err
 	}
-	return ReadTar(stream, limits, func(string) bool { return true })
+	return ReadTar(stream, limits)
 }
 
-func gunzip(blob []byte, limits limit.Set) (io.Reader, error) {
-	stream, err := gzip.NewReader(bytes.NewReader(blob))
+// gunzip returns the unpacked stream, bounded by the limit with that key.
+func gunzip(blob io.Reader, key string, bound limit.Bytes) (io.Reader, error) {
+	stream, err := gzip.NewReader(blob)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotGzip, err)
 	}
-	return limit.Reader(stream, "unpackedSize", limits.UnpackedSize), nil
+	return limit.Reader(stream, key, bound), nil
 }
 
-// ReadTar returns the wanted regular files of a tar, sorted by path.
+// eachEntry visits every entry of a tar, with its cleaned name.
+func eachEntry(stream io.Reader, visit func(name string, header *tar.Header, content io.Reader) error) error {
+	for entries := tar.NewReader(stream); ; {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("read tar: %w", err)
+		}
+		if err := visit(cleanPath(header.Name), header, entries); err != nil {
+			return err
+		}
+	}
+}
+
+// ReadTar returns the regular files of a tar, sorted by path.
 // As with tar(1), the last entry of a name wins.
-func ReadTar(stream io.Reader, limits limit.Set, wanted func(path string) bool) ([]File, error) {
+func ReadTar(stream io.Reader, limits limit.Set) ([]File, error) {
 	contents := map[string][]byte{}
 	var links []link
 	budget := Budget{Limits: limits}
-	entries := tar.NewReader(stream)
-	for {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, fmt.Errorf("read tar: %w", err)
-		}
-		name := cleanPath(header.Name)
-		keep := header.Typeflag == tar.TypeReg && !Hidden(name) && wanted(name)
-		size := header.Size
-		if !keep {
-			size = 0
-		}
-		if err := budget.Spend(name, size); err != nil {
-			return nil, err
-		}
-		if found, isLink := linkOf(name, header); isLink && !Hidden(name) && wanted(name) {
+	err := eachEntry(stream, func(name string, header *tar.Header, content io.Reader) error {
+		if found, isLink := linkOf(name, header); isLink && !Hidden(name) {
 			links = append(links, found)
 		}
-		if !keep {
-			continue
+		if header.Typeflag != tar.TypeReg || Hidden(name) {
+			return budget.Spend(name, 0)
 		}
-		contents[name] = make([]byte, size)
-		if _, err := io.ReadFull(entries, contents[name]); err != nil {
-			return nil, fmt.Errorf("read %q: %w", name, err)
+		if err := budget.Spend(name, header.Size); err != nil {
+			return err
 		}
+		contents[name] = make([]byte, header.Size)
+		if _, err := io.ReadFull(content, contents[name]); err != nil {
+			return fmt.Errorf("read %q: %w", name, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	for _, link := range links {
 		if data, inside := contents[link.target]; inside {
@@ -89,37 +96,51 @@ func ReadTar(stream io.Reader, limits limit.Set, wanted func(path string) bool) 
 		}
 	}
 	files := make([]File, 0, len(contents))
-	for name, data := range contents {
-		files = append(files, File{name, data})
+	for _, name := range slices.Sorted(maps.Keys(contents)) {
+		files = append(files, File{name, contents[name]})
 	}
-	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	return files, nil
 }
 
 // Names returns the sorted paths of the files and links of a tar.gz, and holds none of their content in memory.
 func Names(blob io.Reader, limits limit.Set) ([]string, error) {
-	stream, err := gzip.NewReader(limit.Reader(blob, "blobSize", limits.BlobSize))
+	stream, err := gunzip(limit.Reader(blob, "blobSize", limits.BlobSize), "unpackedSize", limits.UnpackedSize)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotGzip, err)
+		return nil, err
 	}
 	var names []string
 	budget := Budget{Limits: limits}
-	for entries := tar.NewReader(limit.Reader(stream, "unpackedSize", limits.UnpackedSize)); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			slices.Sort(names)
-			return slices.Compact(names), nil
-		} else if err != nil {
-			return nil, fmt.Errorf("read tar: %w", err)
-		}
-		name := cleanPath(header.Name)
-		if err := budget.Spend(name, 0); err != nil {
-			return nil, err
-		}
+	err = eachEntry(stream, func(name string, header *tar.Header, _ io.Reader) error {
 		if _, isLink := linkOf(name, header); (isLink || header.Typeflag == tar.TypeReg) && !Hidden(name) {
 			names = append(names, name)
 		}
+		return budget.Spend(name, 0)
+	})
+	if err != nil {
+		return nil, err
 	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// EachOfCatalog streams the regular files of a tar.gz that holds a part of a file-based catalog, apart from hidden ones.
+// Nothing is held in memory, so the limit is that of a catalog, and not that of an archive.
+func EachOfCatalog(blob io.Reader, limits limit.Set, visit func(name string, size int64, content io.Reader) error) error {
+	stream, err := gunzip(blob, "catalogSize", limits.CatalogSize)
+	if err != nil {
+		return err
+	}
+	err = eachEntry(stream, func(name string, header *tar.Header, content io.Reader) error {
+		if header.Typeflag != tar.TypeReg || Hidden(name) {
+			return nil
+		}
+		return visit(name, header.Size, content)
+	})
+	if err == nil {
+		// The checksum comes after the last entry.
+		_, err = io.Copy(io.Discard, stream)
+	}
+	return err
 }
 
 // link is read as a copy of its target, if that is a file of the same archive.

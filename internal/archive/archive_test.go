@@ -63,7 +63,7 @@ func TestLinksInsideTheArchiveAreCopies(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := ReadTar(&stream, limit.Default(), func(string) bool { return true })
+	got, err := ReadTar(&stream, limit.Default())
 	if diff := cmp.Diff([]File{{"top/1/crd", []byte("x")}, {"top/2/crd", []byte("x")}, {"top/3/crd", []byte("x")}}, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
@@ -78,7 +78,7 @@ func FuzzUnpack(f *testing.F) {
 		// Few mutations of a gzip stream survive its checksum, so the input is also read as a bare tar.
 		files, err := Unpack(data, limits)
 		if err != nil {
-			files, _ = ReadTar(bytes.NewReader(data), limits, func(string) bool { return true })
+			files, _ = ReadTar(bytes.NewReader(data), limits)
 		}
 		total := 0
 		for _, file := range files {

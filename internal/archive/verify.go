@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -41,7 +42,7 @@ func (e Expected) Unpack(blob []byte, limits limit.Set) (Unpacked, error) {
 		}
 	}
 	digest, err := digestWhile(blob, limits, func(tar io.Reader) {
-		unpacked.Files, unpacked.Err = ReadTar(tar, limits, func(string) bool { return true })
+		unpacked.Files, unpacked.Err = ReadTar(tar, limits)
 	})
 	return unpacked, e.judge(blob, digest, err)
 }
@@ -82,7 +83,7 @@ func Digest(blob []byte, limits limit.Set) (string, error) {
 
 // digestWhile lets read have as much of the tar as it wants, and hashes all of it.
 func digestWhile(blob []byte, limits limit.Set, read func(tar io.Reader)) (string, error) {
-	stream, err := gunzip(blob, limits)
+	stream, err := gunzip(bytes.NewReader(blob), "unpackedSize", limits.UnpackedSize)
 	if err != nil {
 		return "", err
 	}

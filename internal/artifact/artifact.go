@@ -156,3 +156,8 @@ func (d *Draft) Add(content Content) Piece {
 	}
 	return Piece{At: int64(position), Size: int32(len(content.Data))}
 }
+
+// Append makes a draft that has no Sink the Reader of its own pieces.
+func (d *Draft) Append(dst []byte, piece Piece) ([]byte, error) {
+	return append(dst, d.Contents[piece.At].Data...), nil
+}

@@ -12,63 +12,10 @@ import (
 )
 
 // A self-contained file holds the pieces, then the index as JSON, then a trailer with the index's length
-// and a CRC of all before it. Store format 1 kept this form, and `lint` makes it in memory.
+// and a CRC of all before it. Only store format 1 wrote this form.
 const trailerSize = 8
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// File returns the draft as a self-contained file.
-func (d *Draft) File() ([]byte, error) {
-	var file []byte
-	placed := make([]Piece, len(d.Contents))
-	for i, content := range d.Contents {
-		placed[i] = Piece{At: int64(len(file)), Size: int32(len(content.Data)), CRC: crc32.Checksum(content.Data, castagnoli)}
-		file = append(file, content.Data...)
-	}
-	index := d.relocated(placed)
-	encoded, err := json.Marshal(index)
-	if err != nil {
-		return nil, err
-	}
-	file = binary.BigEndian.AppendUint32(append(file, encoded...), uint32(len(encoded)))
-	return binary.BigEndian.AppendUint32(file, crc32.Checksum(file, castagnoli)), nil
-}
-
-// relocated returns a copy of a draft's index, in which each piece is the one that placed has at its position.
-func (index Index) relocated(placed []Piece) Index {
-	var moveAll func(pieces []Piece) []Piece
-	move := func(piece Piece) Piece {
-		if piece.Parts != nil {
-			return Piece{Size: piece.Size, Parts: new(moveAll(*piece.Parts))}
-		}
-		return placed[piece.At]
-	}
-	moveAll = func(pieces []Piece) (moved []Piece) {
-		for _, piece := range pieces {
-			moved = append(moved, move(piece))
-		}
-		return moved
-	}
-	moveBlobs := func(blobs *Blobs) *Blobs {
-		if blobs == nil {
-			return nil
-		}
-		moved := *blobs
-		moved.Piece = move(blobs.Piece)
-		return &moved
-	}
-	index.Bundles, index.Packages, index.Extras = slices.Clone(index.Bundles), slices.Clone(index.Packages), moveBlobs(index.Extras)
-	for i, bundle := range index.Bundles {
-		index.Bundles[i].Message = Message{move(bundle.Header), moveAll(bundle.Manifests), moveAll(bundle.Trimmed)}
-		if bundle.Blob != nil {
-			index.Bundles[i].Blob = new(move(*bundle.Blob))
-		}
-	}
-	for i, pkg := range index.Packages {
-		index.Packages[i].Authored = moveBlobs(pkg.Authored)
-	}
-	return index
-}
 
 // OpenFile checks a whole self-contained file, and returns its index with a reader that goes on using the file.
 func OpenFile(file io.ReaderAt, size int64) (Index, Reader, error) {

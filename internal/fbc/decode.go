@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"reflect"
 
+	"catalogsync/internal/manifest"
+
 	jsonv2 "github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
@@ -42,16 +44,9 @@ func explain(err error) error {
 	if wrong.Err != nil {
 		return fmt.Errorf("%s is malformed: %w", where, wrong.Err)
 	}
-	want := "a number"
-	switch kind := wrong.GoType.Kind(); {
-	case kind == reflect.String, wrong.GoType == reflect.TypeFor[[]byte]():
-		want = "text in quotes"
-	case kind == reflect.Slice:
-		want = "a list"
-	case kind == reflect.Struct, kind == reflect.Map:
-		want = "a mapping"
-	case kind == reflect.Bool:
-		want = "true or false"
+	want := manifest.KindInWords(wrong.GoType.Kind())
+	if wrong.GoType == reflect.TypeFor[[]byte]() {
+		want = manifest.KindInWords(reflect.String)
 	}
 	return fmt.Errorf("%s has the wrong type: it must be %s", where, want)
 }

@@ -26,6 +26,11 @@ func (h Head) Known() bool {
 	return h.Schema == SchemaPackage || h.Schema == SchemaChannel || h.Schema == SchemaBundle || h.Schema == SchemaDeprecations
 }
 
+var templateTypes = map[string]string{"olm.semver": "semver", "olm.template.basic": "basic", "olm.template.substitutes": "substitutes"}
+
+// TemplateType returns the type by which `opm alpha render-template` knows the blob, or "" if it is no catalog template.
+func (h Head) TemplateType() string { return templateTypes[h.Schema] }
+
 func (h Head) String() string {
 	if h.Name == "" {
 		return h.Schema
@@ -41,7 +46,9 @@ func ReadHead(blob []byte) (Head, error) {
 		return Head{}, explain(err)
 	}
 	var head Head
-	schemaErr, packageErr, nameErr := readText("schema", fields.Schema, &head.Schema), readText("package", fields.Package, &head.Package), readText("name", fields.Name, &head.Name)
+	schemaErr := readText("schema", fields.Schema, &head.Schema)
+	packageErr := readText("package", fields.Package, &head.Package)
+	nameErr := readText("name", fields.Name, &head.Name)
 	owner := "package"
 	if head.Schema == SchemaPackage {
 		owner, head.Package, packageErr = "name", head.Name, nameErr

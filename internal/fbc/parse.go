@@ -52,7 +52,10 @@ func (d Document) refuse(cause error, limits limit.Set) ([]Blob, error) {
 func (d Document) parse(limits limit.Set) (blobs []Blob, err error) {
 	if d.IsJSON {
 		blobs, err = d.parseJSON(limits)
-	} else if blobs, err = d.parseYAML(limits); err != nil && d.notJSON != nil {
+	} else {
+		blobs, err = d.parseYAML(limits)
+	}
+	if err != nil && d.notJSON != nil {
 		return nil, d.notJSON
 	}
 	for i := 0; i < len(blobs) && err == nil; i++ {

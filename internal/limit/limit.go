@@ -1,4 +1,4 @@
-// Package limit holds the bounds on input that strangers control.
+// Package limit holds the bounds on untrusted input.
 package limit
 
 import (
@@ -84,7 +84,8 @@ func (r *reader) Read(p []byte) (int, error) {
 		return 0, r.exceeded
 	}
 	n, err := r.from.Read(p[:min(int64(len(p)), r.left+1)])
-	if r.left -= int64(n); r.left < 0 {
+	r.left -= int64(n)
+	if r.left < 0 {
 		return n - 1, r.exceeded
 	}
 	return n, err

@@ -25,14 +25,16 @@ func Images(spec *v1alpha1.ClusterServiceVersionSpec) []Image {
 	var images []Image
 	seen := map[string]bool{}
 	for i, related := range spec.RelatedImages {
-		images, seen[related.Image] = append(images, Image{related, fmt.Sprintf("spec.relatedImages[%d]", i)}), true
+		images = append(images, Image{related, fmt.Sprintf("spec.relatedImages[%d]", i)})
+		seen[related.Image] = true
 	}
 	for i, deployment := range spec.InstallStrategy.StrategySpec.DeploymentSpecs {
 		pod := deployment.Spec.Template.Spec
 		for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
 			if !seen[container.Image] {
 				key := fmt.Sprintf("container %q of spec.install.spec.deployments[%d]", container.Name, i)
-				images, seen[container.Image] = append(images, Image{v1alpha1.RelatedImage{Image: container.Image}, key}), true
+				images = append(images, Image{v1alpha1.RelatedImage{Image: container.Image}, key})
+				seen[container.Image] = true
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -130,7 +131,8 @@ func fromJSON(data []byte) ([]byte, error) {
 	for {
 		var value any
 		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
-			return unprintable.ReplaceAllFunc(documents, func(raw []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(raw)[0]) }), nil
+			escape := func(raw []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(raw)[0]) }
+			return unprintable.ReplaceAllFunc(documents, escape), nil
 		} else if err != nil {
 			return nil, err
 		}
@@ -161,13 +163,25 @@ var embeddedStruct = regexp.MustCompile(`\b[A-Z]\w*\.`)
 func Decode(data []byte, into any) error {
 	err := json.Unmarshal(data, into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		want := map[string]string{"slice": "a list", "struct": "a mapping", "map": "a mapping", "string": "text in quotes", "bool": "true or false"}[wrong.Type.Kind().String()]
-		if want == "" {
-			want = "a number"
-		}
-		return fmt.Errorf("%s has the wrong type: it must be %s, but is of type %s", embeddedStruct.ReplaceAllString(wrong.Field, ""), want, wrong.Value)
+		key := embeddedStruct.ReplaceAllString(wrong.Field, "")
+		return fmt.Errorf("%s has the wrong type: it must be %s, but is of type %s", key, KindInWords(wrong.Type.Kind()), wrong.Value)
 	}
 	return err
+}
+
+// KindInWords says what an author must write for a Go value of some kind.
+func KindInWords(kind reflect.Kind) string {
+	switch kind {
+	case reflect.String:
+		return "text in quotes"
+	case reflect.Slice:
+		return "a list"
+	case reflect.Struct, reflect.Map:
+		return "a mapping"
+	case reflect.Bool:
+		return "true or false"
+	}
+	return "a number"
 }
 
 // Field follows keys into an object. It returns the zero value if they lead nowhere or to another type.

@@ -17,7 +17,7 @@ import (
 	"catalogsync/test/harness"
 )
 
-// checkQuickParser holds the quick parser and Encode against the libraries, and reports whether the quick parser read the data.
+// checkQuickParser holds the quick parser against the library, and reports whether the quick parser read the data.
 func checkQuickParser(t testing.TB, name string, data []byte, limits limit.Set) bool {
 	quick, whole := manifest.Parser{Limits: limits}, manifest.Parser{Limits: limits}
 	got, ok := quick.ParseQuickly(data)

@@ -35,7 +35,8 @@ func CheckTypes(value any, want reflect.Type) *Mismatch {
 		return expect(is[int](value) || is[int64](value) || is[uint64](value) || is[float64](value), "a number")
 	case reflect.Int, reflect.Int32, reflect.Int64:
 		number, isFloat := value.(float64)
-		return expect(is[int](value) || is[int64](value) || (isFloat && number == math.Trunc(number) && math.Abs(number) < math.MaxInt64), "a whole number")
+		isWhole := isFloat && number == math.Trunc(number) && math.Abs(number) < math.MaxInt64
+		return expect(is[int](value) || is[int64](value) || isWhole, "a whole number")
 	case reflect.Slice:
 		if want.Elem().Kind() == reflect.Uint8 {
 			return checkByDecoding(value, want)
@@ -107,7 +108,8 @@ func checkKeys(value any, typeOf func(key string) reflect.Type) *Mismatch {
 			continue
 		}
 		if found := CheckTypes(each, want); found != nil {
-			if found.key = "." + key + found.key; first == nil || found.key < first.key {
+			found.key = "." + key + found.key
+			if first == nil || found.key < first.key {
 				first = found
 			}
 		}

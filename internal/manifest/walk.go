@@ -32,7 +32,8 @@ type walker struct {
 }
 
 func (w walker) value(node *yaml.Node) (any, error) {
-	if w.depth++; w.depth > w.parser.Limits.YAMLDepth {
+	w.depth++
+	if w.depth > w.parser.Limits.YAMLDepth {
 		return nil, fmt.Errorf("line %d: nesting %w", node.Line, limit.Exceeded("yamlDepth", w.parser.Limits.YAMLDepth))
 	}
 	if err := w.count(node); err != nil {
@@ -62,7 +63,8 @@ func (w walker) count(node *yaml.Node) error {
 	if !w.inAlias {
 		return nil
 	}
-	if w.parser.Expanded += limit.Bytes(nodeOverhead + len(node.Value)); w.parser.Expanded > w.parser.Limits.AliasGrowth {
+	w.parser.Expanded += limit.Bytes(nodeOverhead + len(node.Value))
+	if w.parser.Expanded > w.parser.Limits.AliasGrowth {
 		return fmt.Errorf("line %d: what aliases expand to %w", node.Line, limit.Exceeded("aliasGrowth", w.parser.Limits.AliasGrowth))
 	}
 	return nil

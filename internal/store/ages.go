@@ -47,7 +47,8 @@ func (s Source) agesAfter(changed map[string]age.Sightings) map[string]age.Sight
 	ages := make(map[string]age.Sightings, len(s.Ages))
 	maps.Copy(ages, s.Ages)
 	for pkg, sightings := range changed {
-		if ages[pkg] = sightings; len(sightings) == 0 {
+		ages[pkg] = sightings
+		if len(sightings) == 0 {
 			delete(ages, pkg)
 		}
 	}

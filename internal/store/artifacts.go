@@ -34,13 +34,14 @@ func (w *Writer) PutArtifact(draft *artifact.Draft) (string, error) {
 
 // PutContent stores a small piece ahead of the artifact that will name it.
 func (w *Writer) PutContent(content artifact.Content) error {
-	return w.putInCompiled(pack.Object{ID: content.Sum, Data: content.Data, Hasty: true})
+	return w.putInCompiled(pack.Object{ID: content.Sum, Data: content.Data, LowEffort: true})
 }
 
 func (w *Writer) putInCompiled(object pack.Object) error {
 	s := w.store
 	s.forked.spend(len(object.Data))
-	if w.hold(object.ID); s.writable() && s.compiled.Put(object) == nil {
+	w.hold(object.ID)
+	if s.writable() && s.compiled.Put(object) == nil {
 		return nil
 	}
 	return s.compiled.PutInMemory(object)

@@ -55,7 +55,7 @@ func (c sourceCache) Put(data []byte) (source.CacheID, error) {
 	held.put = append(held.put, id)
 	s.caches[c.source] = held
 	s.mu.Unlock()
-	return id, s.putInOriginals(pack.Object{ID: id, Data: data, Hasty: true})
+	return id, s.putInOriginals(pack.Object{ID: id, Data: data, LowEffort: true})
 }
 
 func (c sourceCache) Has(id source.CacheID) bool {

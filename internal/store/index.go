@@ -101,7 +101,8 @@ func (s *Store) read(tx *bolt.Tx) (version int, err error) {
 	}
 	version, err = strconv.Atoi(string(tx.Bucket(metaBucket).Get(formatKey)))
 	if err == nil && version > format {
-		return version, fmt.Errorf("the store in %s has format %d, and this catalogsync reads up to %d; run a newer one, or use another dataDir", s.dir, version, format)
+		return version, fmt.Errorf("the store in %s has format %d, and this catalogsync reads up to %d; run a newer one, or use another dataDir",
+			s.dir, version, format)
 	}
 	sources := tx.Bucket(sourcesBucket)
 	err = errors.Join(err, s.readHistory(tx),

@@ -77,7 +77,8 @@ func (s *Store) TrimJournal(source string, keep func(JournalEntry) bool) (trimme
 		return false, nil
 	}
 	s.mu.Lock()
-	if s.journals[source] = kept; len(kept) == 0 {
+	s.journals[source] = kept
+	if len(kept) == 0 {
 		delete(s.journals, source)
 	}
 	s.mu.Unlock()

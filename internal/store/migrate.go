@@ -33,7 +33,8 @@ func withPackageFolder(key string, record Record) Record {
 	if err != nil || !record.SingleBundle || !strings.HasSuffix(key, "/"+record.Repository+"/bundle") {
 		return record
 	}
-	if record.Repository = path.Base(path.Dir(versionFolder)); record.Served != nil {
+	record.Repository = path.Base(path.Dir(versionFolder))
+	if record.Served != nil {
 		record.Served.Name = path.Base(versionFolder)
 	}
 	return record

@@ -35,7 +35,8 @@ func (s *Store) SetNotes(notes Notes) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	notes = maps.Clone(notes)
-	if maps.DeleteFunc(notes, func(key string, value []byte) bool { return slices.Equal(s.Note(key), value) }); len(notes) == 0 {
+	maps.DeleteFunc(notes, func(key string, value []byte) bool { return slices.Equal(s.Note(key), value) })
+	if len(notes) == 0 {
 		return nil
 	}
 	if err := s.update(func(tx *bolt.Tx) error { return writeNotes(tx.Bucket(notesBucket), notes) }); err != nil {
@@ -44,7 +45,8 @@ func (s *Store) SetNotes(notes Notes) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key, value := range notes {
-		if s.notes[key] = value; len(value) == 0 {
+		s.notes[key] = value
+		if len(value) == 0 {
 			delete(s.notes, key)
 		}
 	}

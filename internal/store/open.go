@@ -78,7 +78,8 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 	}
 
 	looked := s
-	if s = newStore(dir); initialized {
+	s = newStore(dir)
+	if initialized {
 		s.index = looked.index
 	}
 	if err = s.openWritable(); err == nil {

@@ -105,7 +105,8 @@ func (w *Writer) PutTree(files []TreeFile) (Original, error) {
 	var tree pack.Object
 	var entries []treeEntry
 	for _, file := range slices.SortedFunc(slices.Values(files), func(a, b TreeFile) int { return strings.Compare(a.Path, b.Path) }) {
-		entries, tree.Children = append(entries, treeEntry{[]byte(file.Path), file.Size}), append(tree.Children, file.id)
+		entries = append(entries, treeEntry{[]byte(file.Path), file.Size})
+		tree.Children = append(tree.Children, file.id)
 	}
 	var err error
 	if tree.Data, err = json.Marshal(entries); err != nil {
@@ -126,9 +127,8 @@ func (s *Store) putInOriginals(object pack.Object) error {
 		return s.originals.PutInMemory(object)
 	case s.unwritable != nil:
 		return s.writeError(s.unwritable)
-	default:
-		return s.writeError(s.originals.Put(object))
 	}
+	return s.writeError(s.originals.Put(object))
 }
 
 // Tree lists a tree's files by path.

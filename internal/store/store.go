@@ -84,14 +84,11 @@ func (s *Store) save(name string, next Source, update Update) error {
 	return nil
 }
 
-func (s *Store) update(change func(*bolt.Tx) error) (err error) {
-	if s.dry {
-		return nil
+func (s *Store) update(change func(*bolt.Tx) error) error {
+	if !s.writable() {
+		return s.writeError(s.unwritable)
 	}
-	if err = s.unwritable; err == nil {
-		err = guarded(func() error { return s.db.Update(change) })
-	}
-	return s.writeError(err)
+	return s.writeError(guarded(func() error { return s.db.Update(change) }))
 }
 
 // ErrWrite marks a failure of the disk rather than of a source.

@@ -161,13 +161,14 @@ func firstSync(b *testing.B, got samples, name, config, dir string) (d *h.Daemon
 	time.Sleep(rest)
 	got.add(name+" peak", mebibytes(h.PeakMemory(b, d.PID())))
 	got.add(name+" rest", mebibytes(h.Memory(b, d.PID())))
+	got.add(name+" anonymous", mebibytes(h.AnonymousMemory(b, d.PID())))
 	_, size := filesUnder(b, d.DataDir())
 	got.add(name+" store", mebibytes(size))
 	return d
 }
 
 func measureFolders(b *testing.B, whole, tenth string) {
-	got, configs := samples{"210 MiB": {210}, "75 MiB": {75}}, map[string]string{}
+	got, configs := samples{"210 MiB": {210}, "75 MiB": {75}, "50 MiB": {50}}, map[string]string{}
 	measureFloors(b, got, whole)
 	for name, dir := range map[string]string{"whole": whole, "tenth": tenth} {
 		paths, size := filesUnder(b, dir)
@@ -191,6 +192,8 @@ func measureFolders(b *testing.B, whole, tenth string) {
 			d.Get("/readyz")
 		})
 		settle(d)
+		time.Sleep(rest)
+		got.add("restart anonymous", mebibytes(h.AnonymousMemory(b, d.PID())))
 		got.add("re-check", timeTrigger(d))
 		head := &api.GetBundleRequest{PkgName: changedPackage, ChannelName: changedChannel, CsvName: changedPackage + ".v" + changedVersion}
 		mark, client := fmt.Sprintf("update-%d-done", i), d.Dial(ns)
@@ -223,6 +226,8 @@ func measureFolders(b *testing.B, whole, tenth string) {
 		{"peak memory", "whole peak", "210 MiB", "MiB", 1},
 		{"the same, against a tenth", "whole peak", "tenth peak", "MiB", growth},
 		{"memory at rest", "whole rest", "75 MiB", "MiB", 1},
+		{"anonymous memory at rest", "whole anonymous", "50 MiB", "MiB", 1},
+		{"the same, after a restart", "restart anonymous", "50 MiB", "MiB", 1},
 		{"restart", "restart", "find", "s", 3},
 		{"idle poll", "whole idle", "find", "s", 2},
 		{"one bundle changed", "change", "find", "s", 3},

@@ -37,6 +37,9 @@ func PeakMemory(t testing.TB, pid int) int64 { return memory(t, pid, "VmHWM") }
 // Memory returns the bytes that a process has resident.
 func Memory(t testing.TB, pid int) int64 { return memory(t, pid, "VmRSS") }
 
+// AnonymousMemory returns the resident bytes that no file backs, which leaves out the program's own pages.
+func AnonymousMemory(t testing.TB, pid int) int64 { return memory(t, pid, "RssAnon") }
+
 // CPUTime returns how long a process has run, in user and kernel mode, to the clock tick.
 func CPUTime(t testing.TB, pid int) time.Duration {
 	t.Helper()

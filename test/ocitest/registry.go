@@ -193,7 +193,7 @@ func (r *Registry) Pull(image string) (files, labels map[string]string) {
 	harness.Check(r.t, err)
 	stream := mutate.Extract(pulled)
 	defer stream.Close()
-	list, err := archive.ReadTar(stream, limit.Default(), func(string) bool { return true })
+	list, err := archive.ReadTar(stream, limit.Default())
 	harness.Check(r.t, err)
 	files = map[string]string{}
 	for _, file := range list {

@@ -225,9 +225,7 @@ func compileFolder(t *testing.T, dir string) (facts, []finding.Note) {
 	stored.Placement.Channels, stored.Placement.ChannelEdges = []string{"only"}, nil
 	// The FBC would only repeat the other manifests, which are not compared.
 	stored.Manifests, stored.Trimmed = stored.Manifests[:1], nil
-	file, err := draft.File()
-	h.Check(t, err)
-	opened, err := catalog.Open(bytes.NewReader(file), int64(len(file)))
+	opened, err := catalog.Load(draft.Index, draft)
 	h.Check(t, err)
 	members, joined := catalog.Assemble("parity", []catalog.Part{{Repository: stored.Placement.Package, Artifact: opened}})
 	if len(members) != 1 {

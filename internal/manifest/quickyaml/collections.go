@@ -33,7 +33,8 @@ func (p *parser) key() (key string, isKey bool) {
 	if p.at == start || p.lineStart != lineStart || p.peek(0) != ':' || !isBlank(p.peek(1)) {
 		return "", false
 	}
-	if p.at++; p.at-start > longestKey || key == "<<" {
+	p.at++
+	if p.at-start > longestKey || key == "<<" {
 		p.giveUp()
 	}
 	return key, true
@@ -52,7 +53,8 @@ func (p *parser) mapping(column int, key string) map[string]any {
 		case p.column == column && p.atDash():
 			value = p.sequence(column)
 		}
-		if object[key] = value; len(object) < count || p.column > column {
+		object[key] = value
+		if len(object) < count || p.column > column {
 			p.giveUp()
 		}
 		if p.column < column {
@@ -71,10 +73,12 @@ func (p *parser) sequence(column int) []any {
 	var items []any
 	for more := !p.gaveUp; more; more = p.column == column && p.atDash() {
 		var item any
-		if p.at++; !p.endsLine() || p.column > column {
+		p.at++
+		if !p.endsLine() || p.column > column {
 			item = p.node(column)
 		}
-		if items = append(items, item); p.column > column {
+		items = append(items, item)
+		if p.column > column {
 			p.giveUp()
 		}
 	}
@@ -116,7 +120,8 @@ func (p *parser) flowNode() any {
 		p.flowCollection('}', func() {
 			key, count := p.flowKey(), len(object)
 			p.skipFlowSpace()
-			if object[key] = p.flowNode(); len(object) == count {
+			object[key] = p.flowNode()
+			if len(object) == count {
 				p.giveUp()
 			}
 		})
@@ -126,13 +131,15 @@ func (p *parser) flowNode() any {
 }
 
 func (p *parser) flowCollection(closer byte, readItem func()) {
-	if p.descend(); p.gaveUp {
+	p.descend()
+	if p.gaveUp {
 		return
 	}
 	p.at++
 	for p.skipFlowSpace(); p.peek(0) != closer && !p.gaveUp; p.skipFlowSpace() {
 		readItem()
-		if p.skipFlowSpace(); p.peek(0) == ',' {
+		p.skipFlowSpace()
+		if p.peek(0) == ',' {
 			p.at++
 		} else if p.peek(0) != closer {
 			p.giveUp()
@@ -151,7 +158,9 @@ func (p *parser) flowKey() (key string) {
 	} else {
 		key = p.flowPlain()
 	}
-	if p.skipSpaces(); p.peek(0) != ':' || (!isQuoted && !isBlank(p.peek(1))) || p.lineStart != lineStart || p.at-start > longestKey || key == "<<" {
+	p.skipSpaces()
+	atColon := p.peek(0) == ':' && (isQuoted || isBlank(p.peek(1)))
+	if !atColon || p.lineStart != lineStart || p.at-start > longestKey || key == "<<" {
 		p.giveUp()
 		return ""
 	}
@@ -173,7 +182,8 @@ func (p *parser) flowPlain() string {
 
 func (p *parser) skipFlowSpace() {
 	for p.skipSpaces(); p.at < len(p.text) && p.text[p.at] == '\n'; p.skipSpaces() {
-		if p.skipLine(); p.atMarker("---") || p.atMarker("...") {
+		p.skipLine()
+		if p.atMarker("---") || p.atMarker("...") {
 			p.giveUp()
 		}
 	}

@@ -94,7 +94,8 @@ func (p *parser) quoted() string {
 		for to < len(p.text) && p.text[to] != quote && p.text[to] != '\n' && (p.text[to] != '\\' || quote == '\'') {
 			to++
 		}
-		switch p.at = to; {
+		p.at = to
+		switch {
 		case to == len(p.text):
 			p.giveUp()
 			return ""
@@ -118,10 +119,12 @@ func (p *parser) quoted() string {
 
 func (p *parser) skipBreaksInQuotes() (breaks int) {
 	for p.skipSpaces(); p.at < len(p.text) && isBlank(p.text[p.at]); p.skipSpaces() {
-		if p.at++; p.text[p.at-1] != '\n' {
+		p.at++
+		if p.text[p.at-1] != '\n' {
 			continue
 		}
-		if p.lineStart, breaks = p.at, breaks+1; p.atMarker("---") || p.atMarker("...") {
+		p.lineStart, breaks = p.at, breaks+1
+		if p.atMarker("---") || p.atMarker("...") {
 			p.giveUp()
 		}
 	}
@@ -180,7 +183,8 @@ func (p *parser) blockScalar(parent int) string {
 			p.addBreaks(breaks)
 		}
 		p.scratch, plainBefore, breaks = append(p.scratch, line...), isPlain, 0
-		if p.at += len(line); p.at < len(p.text) {
+		p.at += len(line)
+		if p.at < len(p.text) {
 			breaks = 1
 			p.skipLine()
 		}
@@ -203,7 +207,8 @@ func (p *parser) blockHeader(parent int) (chomping byte, indent int) {
 		case c >= '1' && c <= '9' && indent == 0:
 			indent = parent + int(c-'0')
 		default:
-			if p.skipSpaces(); p.peek(0) != '\n' {
+			p.skipSpaces()
+			if p.peek(0) != '\n' {
 				p.giveUp()
 			}
 			p.skipLine()
@@ -217,7 +222,8 @@ func (p *parser) detectIndent(parent int) int {
 	indent := parent + 1
 	for line := range strings.Lines(p.text[p.at:]) {
 		content := strings.TrimLeft(line, " ")
-		if indent = max(indent, len(line)-len(content)); strings.HasPrefix(content, "\t") {
+		indent = max(indent, len(line)-len(content))
+		if strings.HasPrefix(content, "\t") {
 			p.giveUp()
 		}
 		if content != "\n" {

@@ -2,8 +2,6 @@
 package lint
 
 import (
-	"bytes"
-
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/compile"
@@ -31,11 +29,7 @@ func compileInMemory(files []archive.File, options compile.Options) (*catalog.Ar
 	if draft == nil {
 		return nil, catalog.FindingsOf(notes)
 	}
-	var artifact *catalog.Artifact
-	file, err := draft.File()
-	if err == nil {
-		artifact, err = catalog.Open(bytes.NewReader(file), int64(len(file)))
-	}
+	artifact, err := catalog.Load(draft.Index, draft)
 	if err != nil {
 		return nil, append(catalog.FindingsOf(notes), catalog.Findingf(finding.InvalidPackage, "%v", err))
 	}

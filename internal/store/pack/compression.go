@@ -21,8 +21,8 @@ const (
 
 // The zstd coders are pooled, so that their tables are freed while the daemon is idle. Their options are valid, so making one cannot fail.
 var (
-	encoders, hastyEncoders = encoderPool(zstd.SpeedDefault), encoderPool(zstd.SpeedFastest)
-	decoders                = sync.Pool{New: func() any {
+	encoders, fastestEncoders = encoderPool(zstd.SpeedDefault), encoderPool(zstd.SpeedFastest)
+	decoders                  = sync.Pool{New: func() any {
 		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
 		return decoder
 	}}
@@ -30,7 +30,8 @@ var (
 
 func encoderPool(level zstd.EncoderLevel) *sync.Pool {
 	return &sync.Pool{New: func() any {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
+			zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
 		return encoder
 	}}
 }
@@ -44,10 +45,10 @@ func takeTurn() (release func()) {
 }
 
 // compress appends the compressed data to dst.
-func (c Compression) compress(dst, data []byte, hasty bool) []byte {
+func (c Compression) compress(dst, data []byte, lowEffort bool) []byte {
 	pool, encodeS2 := encoders, s2.EncodeBetter
-	if hasty {
-		pool, encodeS2 = hastyEncoders, s2.Encode
+	if lowEffort {
+		pool, encodeS2 = fastestEncoders, s2.Encode
 	}
 	if c == Fast {
 		dst = slices.Grow(dst, s2.MaxEncodedLen(len(data)))

@@ -26,7 +26,8 @@ func ParseID(text string) ID {
 // ParentID names an object that has children. It uses another hash function than
 // the children do, so that nobody can write a file that takes a parent's place.
 func ParentID(data []byte, children []ID) ID {
-	return sha512.Sum512_256(append(appendIDs(binary.BigEndian.AppendUint32(nil, uint32(len(children))), children), data...))
+	count := binary.BigEndian.AppendUint32(nil, uint32(len(children)))
+	return sha512.Sum512_256(append(appendIDs(count, children), data...))
 }
 
 func appendIDs(dst []byte, ids []ID) []byte {
@@ -58,7 +59,8 @@ const (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func newEntry(object Object, compression Compression) entry {
-	e := entry(compression.compress(appendIDs(make([]byte, headerSize), object.Children), object.Data, object.Hasty))
+	start := appendIDs(make([]byte, headerSize), object.Children)
+	e := entry(compression.compress(start, object.Data, object.LowEffort))
 	copy(e, object.ID[:])
 	e.set(childCount, uint32(len(object.Children)))
 	e.set(compressionUsed, uint32(compression))

@@ -217,3 +217,20 @@ func TestObjectsInMemoryAreWrittenLater(t *testing.T) {
 		t.Error("it was not written")
 	}
 }
+
+func TestAChildOutlivesDamageToItsParent(t *testing.T) {
+	first, second := noise(1, 10), noise(2, 10)
+	parent := parentOf(first, second)
+	folder := open(t, t.TempDir(), noise(3, 10), first, second, parent)
+	must(t, os.Truncate(folder.path(1), int64(diskUse(t, folder.dir)-1)))
+	if has(t, folder, parent) {
+		t.Fatal("the parent is still whole")
+	}
+	must(t, folder.KeepOnly(map[ID]bool{parent.ID: true}))
+	if data, err := folder.AppendChild(nil, parent.ID, 1); !bytes.Equal(data, second.Data) {
+		t.Errorf("got %x and %v", data, err)
+	}
+	if _, err := folder.AppendChild(nil, parent.ID, 2); !errors.Is(err, ErrDamaged) {
+		t.Errorf("a child that it never had gives %v", err)
+	}
+}

@@ -31,8 +31,8 @@ type Object struct {
 	ID       ID
 	Data     []byte
 	Children []ID
-	// Hasty has it compressed with less effort, for small objects, on which more gains little.
-	Hasty bool
+	// LowEffort selects the fastest level of compression. It is for small objects, which a higher level hardly shrinks.
+	LowEffort bool
 }
 
 // Put writes an object, unless the folder has it. It is readable at once, and durable after Sync.
