@@ -16,7 +16,7 @@ var ErrDamaged = artifact.ErrDamaged
 // Artifact is what one blob, folder or image holds, once it is compiled.
 type Artifact struct {
 	packages []*Package
-	singles  []singleBundle
+	singles  []*singleBundle
 	findings []Finding
 	// graphFindings are about the way forward in its packages. They never reject it, so they are kept apart.
 	graphFindings []Finding
@@ -26,20 +26,19 @@ type Artifact struct {
 // singleBundle came without a package file. Its package's graph is made from all such bundles together.
 type singleBundle struct {
 	*Bundle
-	placement *artifact.Placement
+	placement artifact.Placement
 }
 
 // Load makes an artifact from its stored index. Its bundles go on reading their manifests from pieces.
 func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
-	pieces = artifact.Joining(pieces)
 	loaded := &Artifact{extras: loadJSON(index.Extras, pieces)}
 	bundles := make([]*Bundle, len(index.Bundles))
 	for i, stored := range index.Bundles {
 		bundles[i] = loadBundle(stored, pieces)
 		if place := stored.Placement; place != nil {
 			intern.Strings(&place.Package, &place.DefaultChannel, &place.Replaces)
-			place.Channels = sharedNames.Shared(place.Channels)
-			loaded.singles = append(loaded.singles, singleBundle{bundles[i], stored.Placement})
+			place.Channels, place.Skips = intern.List(place.Channels), intern.List(place.Skips)
+			loaded.singles = append(loaded.singles, &singleBundle{bundles[i], *place})
 		}
 	}
 	warnings := finding.Report{Notes: index.Warnings}
@@ -54,7 +53,8 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 	}
 	loaded.findings = FindingsOf(warnings.Notes)
 	for i := range loaded.findings {
-		intern.Strings(&loaded.findings[i].Message)
+		found := &loaded.findings[i]
+		intern.Strings(&found.Message, &found.Package, &found.Bundle, &found.Version, &found.File)
 	}
 	return loaded, nil
 }
@@ -93,8 +93,8 @@ func (a *Artifact) Parts() []ArtifactPart {
 
 var (
 	sharedAPIs  intern.Slices[GVK]
-	sharedNames intern.Slices[string]
 	pieceBlocks intern.Blocks[artifact.Piece]
+	jsonBlocks  intern.Blocks[byte]
 )
 
 func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
@@ -108,9 +108,14 @@ func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 		intern.Strings(&gvk.Group, &gvk.Kind, &gvk.Version)
 		bundle.Provides = append(bundle.Provides, GVK(gvk))
 	}
+	for i := range bundle.needs.Requirements {
+		required := &bundle.needs.Requirements[i]
+		intern.Strings(&required.Type)
+		required.Value = jsonBlocks.Clone(required.Value)
+	}
 	intern.Strings(&bundle.Name, &bundle.Version, &bundle.DisplayName, &bundle.Summary, &bundle.SkipRange, &bundle.Image, &bundle.RefusedByOLMv1,
 		&bundle.digest, &bundle.contentID, &bundle.needs.MinKubeVersion, &bundle.needs.MaxOpenShiftVersion, &bundle.needs.OpenShiftVersions)
-	bundle.Provides, bundle.ServiceAccounts = sharedAPIs.Shared(bundle.Provides), sharedNames.Shared(bundle.ServiceAccounts)
+	bundle.Provides, bundle.ServiceAccounts = sharedAPIs.Shared(bundle.Provides), intern.List(bundle.ServiceAccounts)
 	bundle.message.Manifests, bundle.message.Trimmed = pieceBlocks.Clone(stored.Manifests), pieceBlocks.Clone(stored.Trimmed)
 	return bundle
 }

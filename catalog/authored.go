@@ -22,7 +22,7 @@ func loadJSON(stored *artifact.Blobs, pieces artifact.Reader) *storedJSON {
 }
 
 func decodeStored[T any](pieces artifact.Reader, piece artifact.Piece) (value T, err error) {
-	data, err := pieces.Append(nil, piece)
+	data, err := piece.Append(nil, pieces)
 	if err == nil {
 		err = json.Unmarshal(data, &value)
 	}

@@ -66,7 +66,7 @@ func (b *Bundle) CSV() ([]byte, error) {
 	if len(b.message.Manifests) == 0 {
 		return nil, nil
 	}
-	return b.pieces.Append(nil, b.message.Manifests[0])
+	return b.message.Manifests[0].Append(nil, b.pieces)
 }
 
 // Manifests returns the objects as JSON, the CSV first. A bundle with an Image may have only its CSV, or nothing.
@@ -75,7 +75,7 @@ func (b *Bundle) Manifests() ([][]byte, error) {
 	manifests := make([][]byte, len(b.message.Manifests))
 	for i, piece := range b.message.Manifests {
 		var err error
-		if manifests[i], err = b.pieces.Append(nil, piece); err != nil {
+		if manifests[i], err = piece.Append(nil, b.pieces); err != nil {
 			return nil, err
 		}
 	}
@@ -84,7 +84,7 @@ func (b *Bundle) Manifests() ([][]byte, error) {
 
 // Properties returns what OLM's resolver knows of the bundle.
 func (b *Bundle) Properties() ([]property.Property, error) {
-	data, err := b.pieces.Append(nil, b.message.Header)
+	data, err := b.message.Header.Append(nil, b.pieces)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 
 // candidate is a single bundle that may join its package, with the place that it came from.
 type candidate struct {
-	singleBundle
+	*singleBundle
 	repository, release string
 	inference           graph.Inference
 	// ceiling is the pin of its repository, if that has one.

@@ -133,7 +133,7 @@ func (p *Package) deprecationsBlob() fbc.Deprecations {
 func (b *Bundle) writeFBC(w io.Writer, pkg string) error {
 	line := fbc.Bundle{Schema: fbc.SchemaBundle, Name: b.Name, Package: pkg, Image: b.Image}
 	if authored := b.asCompiled().Image; b.blob != nil && (authored != "" || b.Image == "") {
-		written, err := b.pieces.Append(nil, *b.blob)
+		written, err := b.blob.Append(nil, b.pieces)
 		if err != nil {
 			return err
 		} else if b.Image != authored {

@@ -155,7 +155,7 @@ func TestDigestFollowsWhatIsServed(t *testing.T) {
 // headerOnly is the store of a bundle that has no other piece.
 type headerOnly []byte
 
-func (header headerOnly) Append(dst []byte, piece artifact.Piece) ([]byte, error) {
+func (header headerOnly) AppendPiece(dst []byte, piece artifact.Piece) ([]byte, error) {
 	if int(piece.Size) != len(header) {
 		return nil, errors.New("there is no such piece")
 	}

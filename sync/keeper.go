@@ -16,6 +16,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/ingest"
+	"catalogsync/internal/intern"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
@@ -212,6 +213,7 @@ func (r *revision) put(outcome ingest.Outcome) {
 
 func (r *revision) putRecord(key string, record store.Record) {
 	if !reflect.DeepEqual(record, r.base[key]) {
+		intern.Strings(&key)
 		r.update.Put[key] = record.Interned()
 	}
 }

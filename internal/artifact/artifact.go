@@ -110,10 +110,23 @@ type Piece struct {
 	Parts *[]Piece `json:"p,omitempty"`
 }
 
+// Append appends the piece, or each of its parts, to dst.
+func (p Piece) Append(dst []byte, from Reader) (_ []byte, err error) {
+	if p.Parts == nil {
+		return from.AppendPiece(dst, p)
+	}
+	for _, part := range *p.Parts {
+		if dst, err = from.AppendPiece(dst, part); err != nil {
+			return nil, err
+		}
+	}
+	return dst, nil
+}
+
 // Reader reads the pieces of one artifact. It is safe for concurrent use.
 type Reader interface {
-	// Append appends a piece to dst. It fails with ErrDamaged rather than return other bytes than were written.
-	Append(dst []byte, piece Piece) ([]byte, error)
+	// AppendPiece appends a piece that has no parts to dst. It fails with ErrDamaged rather than return other bytes than were written.
+	AppendPiece(dst []byte, piece Piece) ([]byte, error)
 }
 
 // Draft is an artifact in memory, as the compiler makes it.
@@ -157,7 +170,18 @@ func (d *Draft) Add(content Content) Piece {
 	return Piece{At: int64(position), Size: int32(len(content.Data))}
 }
 
-// Append makes a draft that has no Sink the Reader of its own pieces.
-func (d *Draft) Append(dst []byte, piece Piece) ([]byte, error) {
+// AddJoined returns a piece that reads as several contents, one after another. Each of them is kept once.
+func (d *Draft) AddJoined(contents ...Content) Piece {
+	var parts []Piece
+	size := 0
+	for _, content := range contents {
+		parts = append(parts, d.Add(content))
+		size += len(content.Data)
+	}
+	return Piece{Size: int32(size), Parts: &parts}
+}
+
+// AppendPiece makes a draft that has no Sink the Reader of its own pieces.
+func (d *Draft) AppendPiece(dst []byte, piece Piece) ([]byte, error) {
 	return append(dst, d.Contents[piece.At].Data...), nil
 }

@@ -40,7 +40,7 @@ func OpenFile(file io.ReaderAt, size int64) (Index, Reader, error) {
 
 type fileReader struct{ file io.ReaderAt }
 
-func (r fileReader) Append(dst []byte, piece Piece) ([]byte, error) {
+func (r fileReader) AppendPiece(dst []byte, piece Piece) ([]byte, error) {
 	size := int(piece.Size)
 	dst = slices.Grow(dst, size)
 	data := dst[len(dst) : len(dst)+size]

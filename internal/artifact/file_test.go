@@ -19,7 +19,7 @@ func TestEveryDamagedByteOfAFileIsNoticed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := pieces.Append(nil, opened.Bundles[0].Header); !bytes.Equal(got, piece) {
+	if got, err := pieces.AppendPiece(nil, opened.Bundles[0].Header); !bytes.Equal(got, piece) {
 		t.Fatalf("the sound file gives %q and %v", got, err)
 	}
 	for i := range file {

@@ -49,13 +49,13 @@ func (m Message) SentSize(pkg, channel string, edges bundleformat.Edges, inline 
 
 // Append appends the encoded api.Bundle. The manifests go from the store straight into it, and are never decoded.
 func (m Message) Append(dst []byte, from Reader, withManifests bool) ([]byte, error) {
-	dst, err := from.Append(dst, m.Header)
+	dst, err := m.Header.Append(dst, from)
 	if err != nil || !withManifests {
 		return dst, err
 	}
 	for i, manifest := range m.sent() {
 		dst = protowire.AppendVarint(protowire.AppendTag(dst, objectField, protowire.BytesType), uint64(manifest.Size))
-		if dst, err = from.Append(dst, manifest); err != nil {
+		if dst, err = manifest.Append(dst, from); err != nil {
 			return nil, err
 		}
 		if i == 0 {

@@ -73,6 +73,7 @@ type Slices[T comparable] struct {
 	mu     sync.Mutex
 	recent [32][]T
 	next   int
+	blocks Blocks[T]
 }
 
 // Shared returns an equal slice, which nobody may change.
@@ -87,8 +88,18 @@ func (s *Slices[T]) Shared(items []T) []T {
 			return known
 		}
 	}
-	items = slices.Clip(items)
+	items = s.blocks.Clone(items)
 	s.recent[s.next] = items
 	s.next = (s.next + 1) % len(s.recent)
 	return items
+}
+
+var lists Slices[string]
+
+// List interns some strings in place, and returns an equal slice, which nobody may change.
+func List(texts []string) []string {
+	for i := range texts {
+		Strings(&texts[i])
+	}
+	return lists.Shared(texts)
 }

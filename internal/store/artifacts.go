@@ -84,6 +84,9 @@ func (s *Store) CheckArtifact(name string) error {
 type artifactReader struct {
 	store *Store
 	id    pack.ID
+	// Without this padding a reader is as large as a map's header, and so is allocated among the maps of parsed YAML.
+	// On the 2026 set, the pages that the readers then keep in use are 3 MiB.
+	_ [16]byte
 }
 
 func (s *Store) readerOf(name string) *artifactReader {
@@ -92,7 +95,7 @@ func (s *Store) readerOf(name string) *artifactReader {
 	defer s.mu.Unlock()
 	reader := s.readers[id].Value()
 	if reader == nil {
-		reader = &artifactReader{s, id}
+		reader = &artifactReader{store: s, id: id}
 		s.readers[id] = weak.Make(reader)
 	}
 	return reader
@@ -105,8 +108,8 @@ func (r *artifactReader) ReadAt(data []byte, offset int64) (int, error) {
 	return r.store.handles.ReadAt(r.path(), data, offset)
 }
 
-// Append reads a piece from the packs.
-func (r *artifactReader) Append(dst []byte, piece artifact.Piece) ([]byte, error) {
+// AppendPiece reads a piece from the packs.
+func (r *artifactReader) AppendPiece(dst []byte, piece artifact.Piece) ([]byte, error) {
 	dst, err := r.store.compiled.AppendChild(dst, r.id, int(piece.At))
 	if err != nil {
 		return nil, artifact.ReadError(err)

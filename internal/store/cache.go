@@ -74,7 +74,8 @@ func (c sourceCache) Kept() []source.CacheID {
 func (c sourceCache) Keep(ids []source.CacheID) error {
 	s, unchanged := c.store, slices.Equal(ids, c.Kept())
 	s.mu.Lock()
-	if s.caches[c.source] = (cachedIDs{kept: ids}); len(ids) == 0 {
+	s.caches[c.source] = cachedIDs{kept: ids}
+	if len(ids) == 0 {
 		delete(s.caches, c.source)
 	}
 	s.mu.Unlock()

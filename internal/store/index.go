@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"catalogsync/internal/intern"
+
 	bolt "go.etcd.io/bbolt"
 )
 
@@ -146,6 +148,7 @@ func readSource(bucket *bolt.Bucket) (Source, error) {
 		}
 		var record Record
 		err := json.Unmarshal(value, &record)
+		intern.Strings(&name)
 		source.Records[name] = record.Interned()
 		return err
 	})
