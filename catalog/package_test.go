@@ -170,7 +170,7 @@ func TestBundleWithoutManifests(t *testing.T) {
 	})
 	h.Check(t, err)
 	loaded, err := catalog.Load(artifact.Index{
-		Bundles:  []artifact.Bundle{{Name: name, Version: "1.0.0", Image: image, Message: artifact.Message{Header: artifact.Piece{Size: len(header)}}}},
+		Bundles:  []artifact.Bundle{{Name: name, Version: "1.0.0", Image: image, Message: artifact.Message{Header: artifact.Piece{Size: int32(len(header))}}}},
 		Packages: []artifact.Package{{Name: "db", DefaultChannel: "stable", Bundles: []int{0}, Channels: []artifact.Channel{{Name: "stable", Entries: []artifact.Entry{{Name: name}}}}}},
 	}, headerOnly(header))
 	h.Check(t, err)

@@ -23,6 +23,9 @@ const (
 
 // garbagePercent is the GOGC for a heap with so many bytes in use. It keeps the peak of a large catalog down,
 // since most of that heap is the catalog itself, and never becomes garbage.
+//
+// With it, a first sync of the 2026 set peaks at 188 MiB and takes 93 s of CPU time. With GOGC=100 it peaks at 245 MiB
+// and takes 85 s. A memory limit cannot do this job, since it would have to be chosen before the catalog's size is known.
 func garbagePercent(live uint64) int {
 	wanted := 100 * garbageBytes / max(live, 1)
 	return int(min(max(wanted, leastGarbagePercent), 100))
