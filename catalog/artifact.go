@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"io"
-	"slices"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
@@ -51,11 +50,7 @@ func Load(index artifact.Index, pieces artifact.Reader) (*Artifact, error) {
 		loaded.packages = append(loaded.packages, pkg)
 		loaded.graphFindings = append(loaded.graphFindings, pkg.checkWayForward()...)
 	}
-	loaded.findings = FindingsOf(warnings.Notes)
-	for i := range loaded.findings {
-		found := &loaded.findings[i]
-		intern.Strings(&found.Message, &found.Package, &found.Bundle, &found.Version, &found.File)
-	}
+	loaded.findings = internFindings(FindingsOf(warnings.Notes))
 	return loaded, nil
 }
 
@@ -91,32 +86,16 @@ func (a *Artifact) Parts() []ArtifactPart {
 	return parts
 }
 
-var (
-	sharedAPIs  intern.Slices[GVK]
-	pieceBlocks intern.Blocks[artifact.Piece]
-	jsonBlocks  intern.Blocks[byte]
-)
-
 func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 	bundle := &Bundle{
 		Name: stored.Name, Version: stored.Version, Release: stored.Release, DisplayName: stored.DisplayName, Summary: stored.Summary,
 		SkipRange: stored.SkipRange, Image: stored.Image, ServiceAccounts: stored.ServiceAccounts, RefusedByOLMv1: stored.RefusedByOLMv1,
 		digest: stored.Digest, contentID: stored.ContentID, needs: stored.Needs, message: stored.Message, blob: stored.Blob, pieces: pieces,
 	}
-	bundle.Provides = slices.Grow(bundle.Provides, len(stored.Provides))
 	for _, gvk := range stored.Provides {
-		intern.Strings(&gvk.Group, &gvk.Kind, &gvk.Version)
 		bundle.Provides = append(bundle.Provides, GVK(gvk))
 	}
-	for i := range bundle.needs.Requirements {
-		required := &bundle.needs.Requirements[i]
-		intern.Strings(&required.Type)
-		required.Value = jsonBlocks.Clone(required.Value)
-	}
-	intern.Strings(&bundle.Name, &bundle.Version, &bundle.DisplayName, &bundle.Summary, &bundle.SkipRange, &bundle.Image, &bundle.RefusedByOLMv1,
-		&bundle.digest, &bundle.contentID, &bundle.needs.MinKubeVersion, &bundle.needs.MaxOpenShiftVersion, &bundle.needs.OpenShiftVersions)
-	bundle.Provides, bundle.ServiceAccounts = sharedAPIs.Shared(bundle.Provides), intern.List(bundle.ServiceAccounts)
-	bundle.message.Manifests, bundle.message.Trimmed = pieceBlocks.Clone(stored.Manifests), pieceBlocks.Clone(stored.Trimmed)
+	bundle.intern()
 	return bundle
 }
 

@@ -188,7 +188,7 @@ func (j *joiner) culpritOf(cycle graph.Cycle) candidate {
 		if !c.isBeside(j.owner) {
 			return c
 		}
-		if culprit.Bundle == nil && graph.Compare(c.Node(), j.find(cycle[i+1]).Node()) <= 0 {
+		if culprit.singleBundle == nil && graph.Compare(c.Node(), j.find(cycle[i+1]).Node()) <= 0 {
 			culprit = c
 		}
 	}

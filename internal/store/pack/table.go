@@ -5,7 +5,7 @@ import "hash/maphash"
 // table says where each object lies, and which children it has. It is not safe for concurrent use.
 //
 // It holds each ID once, in three slices with no pointers. Maps keyed by ID took 12.6 MiB for the 7,018 bundles
-// of the 2026 set, and this takes 5.
+// of the 2026 set, and this takes 4.3.
 type table struct {
 	rows []row
 	// children has the row numbers of each parent's children, side by side.
