@@ -41,6 +41,8 @@ type Absence struct {
 	Reason  Reason `json:"reason"`
 	Source  string `json:"source,omitempty"`
 	Package string `json:"-"`
+	// Catalog is set if an earlier stage keeps it out, and names that one.
+	Catalog string `json:"catalog,omitempty"`
 	// Bundle and Version are empty if the absence is not that of one known bundle.
 	Bundle  string `json:"bundle,omitempty"`
 	Version string `json:"version,omitempty"`

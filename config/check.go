@@ -95,6 +95,9 @@ func (c *Config) check() error {
 		p.noOverwrittenSource(source.Publish, Names{source.Name}, c.Sources)
 	}
 	sources := slices.Clone(taken)
+	for _, catalog := range c.Catalogs {
+		sources = append(sources, catalog.Name)
+	}
 	for i, catalog := range c.Catalogs {
 		p.prefix = fmt.Sprintf("catalogs[%d].", i)
 		claim(catalog.Name)
@@ -104,11 +107,13 @@ func (c *Config) check() error {
 		p.rewrites(catalog.RewriteImages)
 		p.publish(catalog.Publish)
 		claimRepository(catalog.Publish)
-		p.noOverwrittenSource(catalog.Publish, catalog.Sources, c.Sources)
+		p.noOverwrittenSource(catalog.Publish, c.RootsOf(catalog.Name), c.Sources)
+		p.noCycle(c, catalog)
 		p.require(len(catalog.Sources) > 0, "sources", "name at least one source")
+		others := slices.DeleteFunc(slices.Clone(sources), func(name string) bool { return name == catalog.Name })
 		for _, name := range catalog.Sources {
 			// With the legacy API, the name may be an OperatorSource's.
-			p.require(k.LegacyAPI || slices.Contains(sources, name), "sources", "no source is named %q; use one of: %s", name, strings.Join(sources, ", "))
+			p.require(k.LegacyAPI || slices.Contains(sources, name), "sources", "no source is named %q, and no catalog; use one of: %s", name, strings.Join(others, ", "))
 		}
 	}
 	return errors.Join(p.list...)

@@ -90,7 +90,7 @@ func TestErrorsNameTheKeyAndTheFix(t *testing.T) {
 		{"listen: {htp: }\n" + minimal, `listen.htp: unknown key; did you mean "http"?`},
 		{"listen: {http: 8080}\n" + minimal, "listen.http: YAML reads this as 8080"},
 		{"listen: {http: '8080'}\n" + minimal, `listen.http: "8080" is not an address`},
-		{"retention: 30d\n" + minimal, "retention: \"30d\" is not a duration"},
+		{"retention: 1month\n" + minimal, "retention: \"1month\" is not a duration"},
 		{"limits: {blobSize: big}\n" + minimal, `limits.blobSize: "big" is not a size`},
 		{"limits: {files: 0}\n" + minimal, "limits.files: must be above zero"},
 		{"kubernetes: {legacyAPI: true}\n", "kubernetes.legacyAPI: needs kubernetes.enabled"},

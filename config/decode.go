@@ -23,9 +23,9 @@ func decodeValue(from, to reflect.Value) (any, error) {
 		to.Set(reflect.ValueOf(DefaultSource()))
 		return value, checkVerifyValues(value)
 	case time.Duration:
-		duration, err := time.ParseDuration(strings.ToLower(strings.TrimSpace(text)))
+		duration, err := parseDuration(text)
 		if err != nil {
-			return nil, fmt.Errorf("%q is not a duration; write a number with a unit, such as 30s, 10m or 720h", fmt.Sprint(value))
+			return nil, fmt.Errorf("%q is not a duration; write a number with a unit, such as 30s, 10m, 12h, 7d or 2w", fmt.Sprint(value))
 		}
 		return duration, nil
 	case limit.Bytes:

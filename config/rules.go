@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 	"time"
@@ -19,8 +20,10 @@ const (
 // Rule narrows the packages of a derived catalog. Every rule that matches a package applies to it.
 type Rule struct {
 	// Package is a name or a glob.
-	Package        string `mapstructure:"package"`
-	Channels       Names  `mapstructure:"channels"`
+	Package  string `mapstructure:"package"`
+	Channels Names  `mapstructure:"channels"`
+	// InChannels, if it is set, has the channels to which this rule's versions, block and latest apply.
+	InChannels     Names  `mapstructure:"inChannels"`
 	DefaultChannel string `mapstructure:"defaultChannel"`
 	// Versions is a range, as OLM v1's ClusterExtension has them.
 	Versions string `mapstructure:"versions"`
@@ -50,10 +53,15 @@ func checkRuleValues(value any) error {
 	case []any:
 		return errors.New(`versions is a list; write one range, such as "1.2.x || 2.x"`)
 	}
-	if channels := written["channels"]; channels != nil {
-		if names, err := decodeNames(channels); err == nil && len(names) == 0 {
-			return errors.New("channels is empty; name some, or leave the key out to keep every channel")
-		}
+	isEmpty := func(key string) bool {
+		names, err := decodeNames(written[key])
+		return written[key] != nil && err == nil && len(names) == 0
+	}
+	switch {
+	case isEmpty("channels"):
+		return errors.New("channels is empty; name some, or leave the key out to keep every channel")
+	case isEmpty("inchannels"):
+		return errors.New("inChannels is empty; name some, or leave the key out to apply the rule to every channel")
 	}
 	return nil
 }
@@ -79,6 +87,11 @@ func (p *problems) rule(key string, r Rule) {
 	for _, channel := range r.Channels {
 		p.glob(key+".channels", channel)
 	}
+	for _, channel := range r.InChannels {
+		_, err := path.Match(channel, "")
+		p.require(err == nil, key+".inChannels", "%q is not a valid glob", channel)
+	}
+	p.require(len(r.InChannels) == 0 || r.MinAge == 0, key+".minAge", "holds a bundle back in every channel, so it needs a rule with no inChannels")
 	p.require(r.DefaultChannel == "" || len(r.Channels) == 0 || r.Channels.Match(r.DefaultChannel),
 		key+".defaultChannel", "%q is none of this rule's channels; add it there", r.DefaultChannel)
 	if r.Versions != "" {

@@ -56,8 +56,10 @@ func TestBadRulesNameTheirPlace(t *testing.T) {
 		{rule("channels: [stable], defaultChannel: fast"), "none of this rule's channels"},
 		{rule("latest: 0"), "catalogs[0].rules[1].latest: must be at least 1"},
 		{rule("latest: true"), "not a whole number"},
-		{rule("minAge: 7d"), `catalogs[0].rules[1].minAge: "7d" is not a duration`},
+		{rule("minAge: 7days"), `catalogs[0].rules[1].minAge: "7days" is not a duration`},
 		{rule("minAge: -1h"), "must not be negative"},
+		{rule("inChannels: []"), "inChannels is empty"},
+		{rule("inChannels: [stable], minAge: 7d"), "needs a rule with no inChannels"},
 		{rule("blocks: []"), `did you mean "block"?`},
 	} {
 		if _, err := Load(write(t, t.TempDir(), derived+"    "+c.text+"\n")); err == nil || !strings.Contains(err.Error(), c.want) {

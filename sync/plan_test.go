@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"catalogsync/config"
-	"catalogsync/internal/guard"
+	"catalogsync/internal/limit"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
@@ -59,7 +59,7 @@ func TestTooManyRemovals(t *testing.T) {
 		removals, served, percent int
 		want                      bool
 	}{{10, 10, 50, false}, {11, 22, 50, false}, {11, 21, 50, true}, {500, 500, 100, false}, {11, 5000, 0, true}} {
-		if got := guard.TooMany(c.removals, c.served, c.percent); got != c.want {
+		if got := limit.TooManyRemovals(c.removals, c.served, c.percent); got != c.want {
 			t.Errorf("%+v gives %t", c, got)
 		}
 	}

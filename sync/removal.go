@@ -12,8 +12,8 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/finding"
-	"catalogsync/internal/guard"
 	"catalogsync/internal/ingest"
+	"catalogsync/internal/limit"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
@@ -89,7 +89,7 @@ func newRemovalRule(settings ingest.Settings, view source.View, listedBefore int
 	cfg, listing := settings.Config, view.Listing()
 	// A folder is empty when its volume is not mounted, and unlike a registry it cannot confirm that anything was deleted.
 	isEmpty := (listing.BuiltAsOne || listing.OnDisk) && len(listing.Items)+len(listing.Failed) == 0
-	hasShrunk := listing.BuiltAsOne && guard.TooMany(listedBefore-len(listing.Items), listedBefore, cfg.MaxRemovalPercent)
+	hasShrunk := listing.BuiltAsOne && limit.TooManyRemovals(listedBefore-len(listing.Items), listedBefore, cfg.MaxRemovalPercent)
 	return &removalRule{
 		view: view, origin: settings.Origin, maxPercent: cfg.MaxRemovalPercent, allowed: allowed, held: heldRemovals{},
 		listingEmpty:   !slices.ContainsFunc(listing.Items, func(item source.Item) bool { return source.Selects(cfg, item.Key, item.Repository) }),

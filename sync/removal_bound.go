@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/guard"
+	"catalogsync/internal/limit"
 	"catalogsync/internal/store"
 )
 
@@ -54,7 +54,7 @@ func removalsOf(keys, approved []string, served *Content, next *revision) remova
 }
 
 func (c removalCount) tooMany(maxPercent int) bool {
-	return guard.TooMany(c.items, c.amongItems, maxPercent) || guard.TooMany(c.packages, c.amongPackages, maxPercent)
+	return limit.TooManyRemovals(c.items, c.amongItems, maxPercent) || limit.TooManyRemovals(c.packages, c.amongPackages, maxPercent)
 }
 
 // packagesOf returns the packages that an item serves, or would serve but for its signatures.

@@ -23,6 +23,19 @@ type Stamp struct {
 	Seen Time `json:"seen"`
 	// Old is set if it was there at the first look, so that nobody knows for how long it had been.
 	Old bool `json:"old,omitempty"`
+	// Away is for how many milliseconds it has been withdrawn since. Nobody could try it meanwhile, so that time does not count.
+	Away int64 `json:"away,omitempty"`
+}
+
+// Start returns the moment that the age counts from.
+func (s Stamp) Start() time.Time { return (s.Seen + Time(s.Away)).UTC() }
+
+// Returning returns the stamp of a bundle that is shown again at some time.
+func (s Sighting) Returning(now Time) Stamp {
+	if s.Gone != 0 && s.Gone < now && !s.Old {
+		s.Away += int64(now - s.Gone)
+	}
+	return s.Stamp
 }
 
 // compare puts the older stamp first.
@@ -116,7 +129,7 @@ func (s Sightings) After(look Look) Sightings {
 
 func (s Sightings) stampOf(bundle Shown, look Look) Stamp {
 	if known, found := s.Find(bundle.Identity); found && (bundle.SameOriginal || !known.Expired(look.Cutoff)) {
-		return known.Stamp
+		return known.Returning(look.Now)
 	}
 	if !bundle.SameOriginal {
 		return bundle.IfNew

@@ -47,7 +47,7 @@ func (t Table) Settle(source string, began Time, key Key, own Stamp) Stamp {
 	case shared == longAgo, own.Old && began != 0 && (!anyBegan || began <= earliest):
 		return Stamp{Seen: own.Seen, Old: true}
 	}
-	return Stamp{Seen: min(own.Seen, shared)}
+	return Stamp{Seen: min(own.Seen, shared), Away: own.Away}
 }
 
 // Entry returns the stamp as a table holds it.

@@ -27,11 +27,18 @@ type Catalog struct {
 	Redirect *redirect.Result
 	// Findings are the curation's, and then those about serving it.
 	Findings []catalog.Finding
-	// AwaitsAges is set if minAge holds every bundle back, until the other replicas have told how old each is.
-	AwaitsAges bool
-	// inputs are the snapshots that it was made from.
-	inputs []*catalog.Snapshot
+	// Roots names the sources that the content comes from, directly or through earlier stages.
+	Roots config.Names
+	// AwaitsMemory is set while the catalog, or an earlier stage, holds back all that a hold covers, for lack of a memory.
+	AwaitsMemory bool
+	recall       Recall
+	// inputs are what it was made from, and source is what later stages are made from.
+	inputs []*curate.Source
+	source *curate.Source
 }
+
+// Blocks returns those of the catalog and of all that it derives from.
+func (c *Catalog) Blocks() []catalog.Block { return c.source.Blocks }
 
 // withImages returns the catalog with each bundle's image as it is to be served now. That is a copy, unless nothing is new.
 // earlier is the catalog of that name in the previous build, and may be nil.
@@ -44,7 +51,7 @@ func (b *Build) withImages(c, earlier *Catalog) *Catalog {
 	}
 	input := redirect.Input{Curated: c.Curation.Snapshot, Own: served(c.Config.Publish), OfSource: map[string]redirect.Packages{}, Rewrites: c.Config.RewriteImages}
 	if c.Derived {
-		for _, state := range b.SourcesOf(c.Config) {
+		for _, state := range b.RootsOf(c) {
 			input.OfSource[state.Config.Name] = served(state.Config.Publish)
 		}
 	}
@@ -57,7 +64,7 @@ func (b *Build) withImages(c, earlier *Catalog) *Catalog {
 	}
 	next := *c
 	next.Snapshot, next.Redirect = result.Served, result
-	next.Findings = slices.Concat(c.Curation.Findings, checkListingSize(&next), result.Findings(c.Name))
+	next.Findings = slices.Concat(c.recallFindings(), c.Curation.Findings, checkListingSize(&next), result.Findings(c.Name))
 	return &next
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/age"
 )
 
 func chain(t *testing.T, name string, versions ...string) *catalog.Package {
@@ -28,12 +29,12 @@ func chain(t *testing.T, name string, versions ...string) *catalog.Package {
 	return pkg
 }
 
-func sourceOf(packages ...*catalog.Package) []*catalog.Snapshot {
+func sourceOf(packages ...*catalog.Package) []*Source {
 	var members []catalog.Member
 	for _, pkg := range packages {
 		members = append(members, catalog.Member{Package: pkg, Source: "up", Repository: pkg.Name})
 	}
-	return []*catalog.Snapshot{catalog.NewSnapshot(members)}
+	return []*Source{{Name: "up", Snapshot: catalog.NewSnapshot(members)}}
 }
 
 func expectAbsences(t *testing.T, absences []catalog.Absence, want ...string) {
@@ -69,9 +70,9 @@ func TestLatestCountsOnlyWhatIsOfAge(t *testing.T) {
 	in := Input{
 		Config:  config.Catalog{Rules: []config.Rule{{Package: "op", MinAge: time.Minute, Latest: new(1), Block: config.Ranges{"4.0.0"}}, {Package: "*", MinAge: time.Hour}}},
 		Sources: sourceOf(chain(t, "op", "1.0.0", "2.0.0", "3.0.0", "4.0.0")), Now: seen.Add(time.Minute),
-		FirstSeen: func(_, _ string, bundle *catalog.Bundle) time.Time {
-			return map[string]time.Time{"3.0.0": seen, "4.0.0": seen.Add(-time.Second)}[bundle.Version]
-		},
+	}
+	in.Sources[0].FirstSeen = func(_ catalog.Member, bundle *catalog.Bundle) age.Stamp {
+		return age.Stamp{Seen: map[string]age.Time{"3.0.0": age.At(seen), "4.0.0": age.At(seen.Add(-time.Second))}[bundle.Version]}
 	}
 	in.Previous = run(t, in)
 	expectAbsences(t, in.Previous.Absences, "op.v4.0.0 rules[0].block", "op.v1.0.0 rules[0].latest", "op.v3.0.0 rules[1].minAge")
@@ -109,15 +110,13 @@ func run(t *testing.T, in Input) *Result {
 func TestACurationStopsWhenItIsCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	asked := 0
-	_, err := Curate(ctx, Input{
-		Config:  config.Catalog{Rules: []config.Rule{{Package: "*", MinAge: time.Hour}}},
-		Sources: sourceOf(chain(t, "a", "1.0.0"), chain(t, "b", "1.0.0")),
-		FirstSeen: func(string, string, *catalog.Bundle) time.Time {
-			cancel()
-			asked++
-			return time.Time{}
-		},
-	})
+	sources := sourceOf(chain(t, "a", "1.0.0"), chain(t, "b", "1.0.0"))
+	sources[0].FirstSeen = func(catalog.Member, *catalog.Bundle) age.Stamp {
+		cancel()
+		asked++
+		return age.Stamp{}
+	}
+	_, err := Curate(ctx, Input{Config: config.Catalog{Rules: []config.Rule{{Package: "*", MinAge: time.Hour}}}, Sources: sources})
 	if !errors.Is(err, context.Canceled) || asked != 1 {
 		t.Errorf("it went on to %d packages, and ended with %v", asked, err)
 	}

@@ -77,13 +77,15 @@ func cutPackage(source *catalog.Package, causes map[place]cause, defaults []stri
 	if len(draft.Channels) == 0 {
 		return c
 	}
-	if draft.DefaultChannel = c.chooseDefault(&draft, sequence); len(causes) == 0 && draft.DefaultChannel == source.DefaultChannel {
+	draft.DefaultChannel = c.chooseDefault(&draft, sequence)
+	if len(causes) == 0 && draft.DefaultChannel == source.DefaultChannel {
 		c.served = source
 		return c
 	}
 	dropUnused(&draft)
 	var err error
-	if c.served, err = catalog.NewPackage(draft); err != nil {
+	c.served, err = catalog.NewPackage(draft)
+	if err != nil {
 		c.report(finding.InternalError, nil, "package %s is left out, since its graph could not be repaired: %v", source.Name, err)
 	} else {
 		c.reportLossInFBC()
@@ -134,7 +136,8 @@ func (c *cut) repair(channel catalog.Channel, sequence func() *graph.Sequence) (
 	}
 	entries := make([]catalog.Entry, len(repaired))
 	for i, edges := range repaired {
-		if entries[i] = withEdges(*channel.Entry(edges.Name), edges); entries[i].Repaired && !c.fitsInMessage(channel.Name, entries[i]) {
+		entries[i] = withEdges(*channel.Entry(edges.Name), edges)
+		if entries[i].Repaired && !c.fitsInMessage(channel.Name, entries[i]) {
 			leaveOut(edges.Name, "with its repaired edges it would pass 4 MiB, and OLM reads no such gRPC message")
 			return c.repair(channel, sequence)
 		}
@@ -224,40 +227,4 @@ func dropUnused(draft *catalog.Package) {
 	draft.Deprecations = slices.DeleteFunc(slices.Clone(draft.Deprecations), func(d catalog.Deprecation) bool {
 		return (d.Bundle != "" && !used[d.Bundle]) || (d.Channel != "" && draft.Channel(d.Channel) == nil)
 	})
-}
-
-// absences has one item for each bundle and cause, in the order of the source's channels and entries.
-func (c *cut) absences(source string, causes map[place]cause) []catalog.Absence {
-	if c.served == c.source {
-		return nil
-	}
-	type bundleCause struct {
-		bundle string
-		cause
-	}
-	var absences []catalog.Absence
-	positions := map[bundleCause]int{}
-	for _, channel := range c.source.Channels {
-		for _, entry := range channel.Entries {
-			at := place{channel.Name, entry.Name}
-			why, absent := causes[at]
-			if text := c.notJoined[at]; text != "" {
-				why, absent = cause{reason: catalog.NotJoined, text: text}, true
-			}
-			if !absent {
-				continue
-			}
-			key := bundleCause{entry.Name, why}
-			if i, seen := positions[key]; seen {
-				absences[i].Channels = append(absences[i].Channels, channel.Name)
-				continue
-			}
-			positions[key] = len(absences)
-			absences = append(absences, catalog.Absence{
-				Reason: why.reason, Source: source, Rule: why.rule, Message: redact.Line(why.text), Until: why.until,
-				Channels: []string{channel.Name}, ServedElsewhere: c.served != nil && c.served.Bundle(entry.Name) != nil,
-			}.Of(c.source.Name, entry.Bundle))
-		}
-	}
-	return absences
 }

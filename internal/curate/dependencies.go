@@ -23,6 +23,14 @@ type demand struct {
 // resolve adds the packages that `include` asks for, and returns a finding for each need that is still unmet.
 func (c *curation) resolve() []catalog.Finding {
 	s := c.newSearch()
+	for _, name := range slices.Sorted(maps.Keys(c.Memory.Packages)) {
+		// A dependency may be met only by what is retained, and the source's packages would not show that.
+		_, isAvailable := c.available[name]
+		mayBeServed := c.chosen[name] != nil || c.Config.Dependencies == config.DependenciesInclude
+		if isAvailable && mayBeServed && len(c.curate(name).retained) > 0 {
+			c.retaining = append(c.retaining, c.curate(name))
+		}
+	}
 	var demands []demand
 	for _, name := range slices.Sorted(maps.Keys(c.chosen)) {
 		demands = append(demands, demandsOf(c.chosen[name], s)...)
@@ -31,7 +39,8 @@ func (c *curation) resolve() []catalog.Finding {
 	for open := slices.Clone(demands); c.Config.Dependencies == config.DependenciesInclude && len(open) > 0; {
 		i := max(0, slices.IndexFunc(open, func(d demand) bool { return len(d.bundles) <= 1 }))
 		next := open[i]
-		if open = slices.Delete(open, i, i+1); c.isMet(next) {
+		open = slices.Delete(open, i, i+1)
+		if c.isMet(next) {
 			continue
 		}
 		if added := c.include(next); added != nil {
@@ -57,7 +66,7 @@ func demandsOf(pkg *curated, s *search) []demand {
 	for _, bundle := range pkg.served.Bundles {
 		for _, p := range bundle.Needs().Requirements {
 			found := s.providersOf(requirement{p.Type, string(p.Value)})
-			if slices.Contains(found.bundles[pkg.source], bundle) {
+			if slices.Contains(found.in(pkg), bundle) {
 				continue
 			}
 			i := slices.IndexFunc(demands, func(d demand) bool { return d.providers == found })
@@ -72,36 +81,40 @@ func demandsOf(pkg *curated, s *search) []demand {
 
 // offerers returns the packages that have what is needed, before any rule: the earliest source's first, and then by name.
 // The dependent's own is none of them, since OLM runs only one version of a package.
-func (c *curation) offerers(d demand) []catalog.Member {
-	var members []catalog.Member
+func (c *curation) offerers(d demand) []offer {
+	offers := map[string]offer{}
 	for pkg := range d.bundles {
-		if pkg != d.pkg.source {
-			members = append(members, c.available[pkg.Name])
+		offers[pkg.Name] = c.available[pkg.Name]
+	}
+	for _, pkg := range c.retaining {
+		if len(d.in(pkg)) > 0 {
+			offers[pkg.Name] = pkg.offer
 		}
 	}
-	return slices.SortedFunc(slices.Values(members), func(a, b catalog.Member) int {
-		return cmp.Or(slices.Index(c.Config.Sources, a.Source)-slices.Index(c.Config.Sources, b.Source), strings.Compare(a.Name, b.Name))
+	delete(offers, d.pkg.Name)
+	return slices.SortedFunc(maps.Values(offers), func(a, b offer) int {
+		return cmp.Or(slices.Index(c.Config.Sources, a.from)-slices.Index(c.Config.Sources, b.from), strings.Compare(a.Name, b.Name))
 	})
 }
 
 func (c *curation) isMet(d demand) bool {
-	for pkg, bundles := range d.bundles {
-		if chosen := c.chosen[pkg.Name]; chosen != nil && chosen != d.pkg && installsAny(chosen.served, bundles) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(c.offerers(d), func(offered offer) bool {
+		chosen := c.chosen[offered.Name]
+		return chosen != nil && installsAny(chosen.served, d.in(chosen))
+	})
 }
 
 // include adds one package that meets a demand under its rules, and prefers one whose default channel's head does. It returns nil if there is none.
 func (c *curation) include(d demand) *curated {
 	var best *curated
 	for _, member := range c.offerers(d) {
-		pkg, bundles := c.curate(member.Name), d.bundles[member.Package]
+		pkg := c.curate(member.Name)
+		bundles := d.in(pkg)
 		if !installsAny(pkg.served, bundles) {
 			continue
 		}
-		if best = cmp.Or(best, pkg); slices.Contains(bundles, pkg.served.Channel(pkg.served.DefaultChannel).Head().Bundle) {
+		best = cmp.Or(best, pkg)
+		if slices.Contains(bundles, pkg.served.Channel(pkg.served.DefaultChannel).Head().Bundle) {
 			best = pkg
 			break
 		}
@@ -109,15 +122,15 @@ func (c *curation) include(d demand) *curated {
 	if best == nil {
 		return nil
 	}
-	name, dependent := best.member.Name, d.dependents[len(d.dependents)-1].Name
+	name, dependent := best.Name, d.dependents[len(d.dependents)-1].Name
 	c.chosen[name] = best
-	for _, snapshot := range c.Sources {
-		if other, held := snapshot.Package(name); held && other.Source != best.member.Source {
-			c.reportClash(best.member, other)
+	for _, source := range c.Sources {
+		if other, offered := source.Package(name); offered && source.Name != best.from {
+			c.reportClash(best.offer, offer{other, source.Name})
 		}
 	}
 	c.result.Inclusions = append(c.result.Inclusions, Inclusion{
-		Source: best.member.Source, Package: name, ForPackage: d.pkg.member.Name, ForBundle: dependent, Need: redact.Line(d.words),
+		Source: best.Source, Package: name, ForPackage: d.pkg.Name, ForBundle: dependent, Need: redact.Line(d.words),
 		Message: redact.Line(fmt.Sprintf("package %s is included since %s needs %s", name, dependent, d.words)),
 	})
 	return best
@@ -141,7 +154,7 @@ func (c *curation) reportUnmet(d demand) []catalog.Finding {
 			subject = "each of " + subject
 		}
 		found := catalog.Findingf(finding.UnmetDependency, "in catalog %s, %s %s", c.Config.Name, subject, problem)
-		findings = append(findings, found.About(finding.Bundles(d.pkg.member.Name, names...)).In(d.pkg.member.Repository, ""))
+		findings = append(findings, found.About(finding.Bundles(d.pkg.Name, names...)).In(d.pkg.Repository, ""))
 	}
 	return findings
 }

@@ -21,5 +21,7 @@ func Pin(pkg *catalog.Package, ceiling string) (*catalog.Package, []catalog.Abse
 		}
 	}
 	c := cutPackage(pkg, causes, nil, nil)
-	return c.served, c.absences("", causes), c.findings
+	absences := absenceList{pkg: pkg.Name, served: c.served}
+	c.addAbsences(&absences, causes)
+	return c.served, absences.items, c.findings
 }

@@ -17,6 +17,18 @@ type providers struct {
 	unsure bool
 }
 
+// in returns the bundles of a package that meet the requirement, with those that are retained.
+func (p *providers) in(pkg *curated) []*catalog.Bundle {
+	bundles := slices.Clip(p.bundles[pkg.Package])
+	for _, item := range pkg.retained {
+		bundle := pkg.served.Bundle(item.Bundle)
+		if bundle != nil && p.malformed == nil && p.metBy(&candidate{pkg: pkg.Name, bundle: bundle}) {
+			bundles = append(bundles, bundle)
+		}
+	}
+	return bundles
+}
+
 // search finds providers, and asks only the packages that are new since the previous result.
 type search struct {
 	all, added []*catalog.Package
@@ -28,7 +40,9 @@ type search struct {
 func (c *curation) newSearch() *search {
 	s := &search{found: c.result.providers, previous: c.Previous, holds: make(map[*catalog.Package]bool, len(c.available))}
 	for _, member := range c.available {
-		if s.all, s.holds[member.Package] = append(s.all, member.Package), true; !c.Previous.searched[member.Package] {
+		s.all = append(s.all, member.Package)
+		s.holds[member.Package] = true
+		if !c.Previous.searched[member.Package] {
 			s.added = append(s.added, member.Package)
 		}
 	}
@@ -58,7 +72,8 @@ func (s *search) providersOf(r requirement) *providers {
 	asked := new(candidate)
 	for _, pkg := range toAsk {
 		for _, bundle := range pkg.Bundles {
-			if asked.pkg, asked.bundle = pkg.Name, bundle; p.metBy(asked) {
+			asked.pkg, asked.bundle = pkg.Name, bundle
+			if p.metBy(asked) {
 				p.bundles[pkg] = append(p.bundles[pkg], bundle)
 			}
 		}

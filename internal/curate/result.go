@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/memory"
 )
 
 // Result is a derived catalog, with the reason for all that it keeps out or adds. It never changes.
@@ -15,21 +16,77 @@ type Result struct {
 	Absences catalog.Absences
 	// Clashes are the packages that were chosen from one source, and are taken from another or from none.
 	Clashes catalog.Absences
+	// Waiting has the bundles that the filters let in and that are not ready, and the packages that wait for an earlier source.
+	// A rebuilt bundle is here and has no absence, since its earlier form is served.
+	Waiting catalog.Absences
+	// Retained has what is served although its source no longer has it in that form. It is sorted by package.
+	Retained []Retained
+	// Held has the packages whose removal waits for an admin, sorted.
+	Held []string
+	// AssumedOld has the packages that a minAge would still hold back, had the catalog not begun with them, and until when it would.
+	AssumedOld map[string]time.Time
+	// Memory is what the next curation is to start from. It is nil for a source's own catalog.
+	Memory *memory.Catalog
 	// Inclusions has one item for each package that is served only as a dependency, sorted by package.
 	Inclusions []Inclusion
 	Findings   []catalog.Finding
 	// Missing has the entries of `packages` that match nothing.
 	Missing []string
-	// NextChange is when the next bundle comes of age. It is zero if none is waiting.
+	// NextChange is when time alone will change the result. It is zero if it never will.
 	NextChange time.Time
 
+	sources []*Source
+	rules   []*rule
 	// These are the work that the next curation can take over. searched has the packages in which the providers were sought.
 	packages  map[string]*curated
 	providers map[requirement]*providers
 	searched  map[*catalog.Package]bool
 }
 
-// Outdated reports whether a bundle has come of age since the result was made.
+// Retained is a bundle that a catalog serves from its memory or, if Bundle is empty, a default channel that it keeps.
+type Retained struct {
+	Reason   RetainReason `json:"reason"`
+	Package  string       `json:"package"`
+	Bundle   string       `json:"bundle,omitempty"`
+	Version  string       `json:"version,omitempty"`
+	Channels []string     `json:"channels"`
+	// Catalog is set if an earlier stage retains it, and names that one.
+	Catalog string `json:"catalog,omitempty"`
+	Message string `json:"message"`
+	// Until is when its successor is due, if that is known.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// RetainReason is why something is retained. Users match on these words, in JSON and in metrics.
+type RetainReason string
+
+// The reasons for retaining. There are no others, since a catalog is otherwise never stale.
+const (
+	Rebuilt      RetainReason = "rebuilt"
+	Replaced     RetainReason = "replaced"
+	DefaultMoved RetainReason = "defaultMoved"
+	SourceUnread RetainReason = "sourceUnread"
+	RemovalHeld  RetainReason = "removalHeld"
+)
+
+func (r *Result) changesAt(moment time.Time) {
+	if r.NextChange.IsZero() || moment.Before(r.NextChange) {
+		r.NextChange = moment
+	}
+}
+
+// TakenFrom returns the entry of the catalog's `sources` that a package is taken from. It is empty if there is none.
+func (r *Result) TakenFrom(pkg string) string {
+	if r.Memory != nil && r.Memory.Packages[pkg] != nil {
+		return r.Memory.Packages[pkg].From
+	}
+	if considered := r.packages[pkg]; considered != nil {
+		return considered.from
+	}
+	return ""
+}
+
+// Outdated reports whether time has changed the result since it was made.
 func (r *Result) Outdated(now time.Time) bool {
 	return !r.NextChange.IsZero() && !now.Before(r.NextChange)
 }
@@ -55,8 +112,8 @@ func (r *Result) ComingOfAge() map[string]time.Time {
 	due := map[string]time.Time{}
 	// A package that is not chosen counts too, since it may be a dependency that waits for its age.
 	for name, pkg := range r.packages {
-		for _, absence := range pkg.absences {
-			if first, found := due[name]; absence.Reason == catalog.TooYoung && (!found || absence.Until.Before(first)) {
+		for _, absence := range pkg.waiting {
+			if first, found := due[name]; !absence.Until.IsZero() && (!found || absence.Until.Before(first)) {
 				due[name] = absence.Until
 			}
 		}
@@ -83,11 +140,4 @@ type Inclusion struct {
 	Need string `json:"need"`
 	// Message is one printable line for users.
 	Message string `json:"message"`
-}
-
-// cause is the part of an Absence that says why.
-type cause struct {
-	reason     catalog.Reason
-	rule, text string
-	until      time.Time
 }

@@ -3,6 +3,7 @@ package curate
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -18,7 +19,9 @@ const aboutPrereleases = "a range has prereleases only if it names one, as in >=
 // rule is one of the config's, with its ranges parsed.
 type rule struct {
 	config.Rule
-	index    int
+	index int
+	// origin names the earlier stage that has the rule. It is empty for the catalog's own.
+	origin   string
 	versions *semver.Constraints
 	blocks   []block
 }
@@ -31,23 +34,32 @@ type block struct {
 }
 
 func parseRules(written []config.Rule) []*rule {
-	// The config has been checked, so every range parses.
 	rules := make([]*rule, len(written))
 	for i, w := range written {
-		r := &rule{Rule: w, index: i}
-		if w.Versions != "" {
-			r.versions, _ = semver.NewConstraint(w.Versions)
-		}
-		for _, text := range w.Block {
-			b := block{versions: withSuffixes(text)}
-			if exact, err := semver.NewVersion(text); err == nil {
-				b.build = exact.Metadata()
-			}
-			r.blocks = append(r.blocks, b)
-		}
-		rules[i] = r
+		rules[i] = parseRule(w, i)
 	}
 	return rules
+}
+
+// parseRule need not report a range that does not parse, since the config has been checked.
+func parseRule(written config.Rule, index int) *rule {
+	r := &rule{Rule: written, index: index}
+	if written.Versions != "" {
+		r.versions, _ = semver.NewConstraint(written.Versions)
+	}
+	for _, text := range written.Block {
+		b := block{versions: withSuffixes(text)}
+		if exact, err := semver.NewVersion(text); err == nil {
+			b.build = exact.Metadata()
+		}
+		r.blocks = append(r.blocks, b)
+	}
+	return r
+}
+
+// onlyBlocks returns the rule without any setting but its block.
+func (r *rule) onlyBlocks() *rule {
+	return &rule{Rule: config.Rule{Package: r.Package, InChannels: r.InChannels, Block: r.Block}, index: r.index, origin: r.origin, blocks: r.blocks}
 }
 
 // withSuffixes parses a range so that it has every suffixed version within it. A plain range passes over those, and even
@@ -98,13 +110,34 @@ func rulesFor(rules []*rule, pkg string) []*rule {
 	return matching
 }
 
+// rulesIn returns the rules whose filters apply to a channel.
+func rulesIn(rules []*rule, channel string) []*rule {
+	isElsewhere := func(r *rule) bool { return len(r.InChannels) > 0 && !r.InChannels.Match(channel) }
+	if !slices.ContainsFunc(rules, isElsewhere) {
+		return rules
+	}
+	return slices.DeleteFunc(slices.Clone(rules), isElsewhere)
+}
+
+// channelLists yields the rule's lists of channels by their keys.
+func (r *rule) channelLists() iter.Seq2[string, config.Names] {
+	return func(yield func(string, config.Names) bool) {
+		_ = yield("channels", r.Channels) && yield("inChannels", r.InChannels)
+	}
+}
+
 func (r *rule) isGlob() bool { return strings.ContainsAny(r.Package, `*?[`) }
 
 func (r *rule) restrictsNothing() bool {
 	return len(r.Channels)+len(r.Block) == 0 && r.DefaultChannel+r.Versions == "" && r.Latest == nil && r.MinAge == 0
 }
 
-func (r *rule) place(key string) string { return fmt.Sprintf("rules[%d].%s", r.index, key) }
+func (r *rule) place(key string) string {
+	if r.origin != "" {
+		return fmt.Sprintf("rules[%d].%s of catalog %s", r.index, key, r.origin)
+	}
+	return fmt.Sprintf("rules[%d].%s", r.index, key)
+}
 
 // cause returns a cause whose sentence starts with the rule's place. Each of a rule's reasons is named after its key.
 func (r *rule) cause(reason catalog.Reason, format string, args ...any) cause {
@@ -170,7 +203,7 @@ func outOnlyBySuffix(rules []*rule, version *semver.Version) bool {
 
 // RulesOut reports whether `block` or `versions` keeps a version of a package out, whatever its bundle holds.
 func RulesOut(written []config.Rule, pkg, version string) bool {
-	matching := slices.DeleteFunc(slices.Clone(written), func(r config.Rule) bool { return !(config.Names{r.Package}).Match(pkg) })
+	matching := slices.DeleteFunc(slices.Clone(written), func(r config.Rule) bool { return len(r.InChannels) > 0 || !(config.Names{r.Package}).Match(pkg) })
 	rules, parsed := parseRules(matching), parseVersion(version)
 	return parsed != nil && (blockedBy(rules, parsed).reason != "" || outOfRange(rules, parsed).reason != "")
 }

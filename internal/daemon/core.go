@@ -93,11 +93,11 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 	if c.history, unreadable = history.Open(c.store); unreadable != nil {
 		c.log.Warn("a part of the history is unreadable, and is dropped", "error", unreadable)
 	}
-	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log), Images: redirect.OpenLedger(c.store)}
+	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log), Images: redirect.OpenLedger(c.store), History: c.history}
 	c.engine = sync.New(sync.Options{
 		Store: c.store, Ages: c.ledgers.Ages, NewSource: c.newSource, Observer: relay{observer, c}, Log: c.log, Progress: options.Progress,
 	})
-	c.served = served.New(served.Options{Sources: c.engine.Sources, Ledgers: c.ledgers, History: c.history, Swapped: observer.Swapped, Changed: observer.Changed, Log: c.log})
+	c.served = served.New(served.Options{Sources: c.engine.Sources, Ledgers: c.ledgers, CheckArtifact: c.store.CheckArtifact, Swapped: observer.Swapped, Changed: observer.Changed, Log: c.log})
 	return nil
 }
 
@@ -120,7 +120,10 @@ func (c *Core) follow(ctx context.Context) {
 }
 
 // Repair has every compiled file checked, after a reader met catalog.ErrDamaged.
-func (c *Core) Repair() { c.engine.Repair() }
+func (c *Core) Repair() {
+	c.engine.Repair()
+	c.served.Repair()
+}
 
 // Close releases the store.
 func (c *Core) Close() {

@@ -20,7 +20,7 @@ func (c *Core) Graphs() []status.Graphs {
 			Name: served.Name, Namespace: catalogNamespace(served, cfg), Unannounced: source.Unannounced(cfg.Sources, served.Name),
 			Packages: []*catalog.Package{}, SkipRangesOnEntries: true,
 		}
-		for _, name := range served.Config.Sources {
+		for _, name := range served.Roots {
 			// With the legacy API, a catalog can name a source that does not exist yet.
 			doubts := status.Doubts{{Reason: status.NeverSynced, Missing: true}}
 			if i := slices.IndexFunc(sources, func(s status.Source) bool { return s.Name == name }); i >= 0 {

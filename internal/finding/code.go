@@ -91,6 +91,10 @@ const (
 	EmptiedPackage  Code = "emptied-package"
 	UnclearLimit    Code = "unclear-limit"
 	UnmetDependency Code = "unmet-dependency"
+	Retained        Code = "retained"
+	AgesAssumed     Code = "ages-assumed"
+	AwaitsSource    Code = "awaits-source"
+	AwaitsMemory    Code = "awaits-memory"
 )
 
 // IsError reports whether the code is an error's. Any other is a warning's, unless a source's `strict` makes it an error.

@@ -108,6 +108,12 @@ func (c *Channel) hasEdge(name string, version *semver.Version, to int) bool {
 	return entry.Supersedes(name) || (version != nil && c.ranges[to] != nil && c.ranges[to](*version))
 }
 
+// Offers reports whether an entry has an edge from any of some nodes.
+func (c *Channel) Offers(name string, from []Node) bool {
+	to, present := c.position[name]
+	return present && slices.ContainsFunc(from, func(node Node) bool { return c.hasEdge(node.Name, c.versionOf(node), to) })
+}
+
 // offers returns the positions of the entries that have an edge from a node.
 func (c *Channel) offers(from Node) []int {
 	version := c.versionOf(from)

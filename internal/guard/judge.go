@@ -14,14 +14,6 @@ import (
 	"catalogsync/internal/curate"
 )
 
-// So many items may always go, whatever share of the source they are.
-const freeRemovals = 10
-
-// TooMany reports whether removals look more like an accident than a clean-up.
-func TooMany(removals, among, maxPercent int) bool {
-	return removals > freeRemovals && removals*100 > among*maxPercent
-}
-
 // Judge decides how far an output may go from what it holds to the files that are wanted.
 func Judge(before Output, wanted Files, evidence Evidence) Decision {
 	// A store that was lost no longer has the removed archives, so those in the output may be the only copies. They stay.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/blang/semver/v4"
 
+	"catalogsync/internal/limit"
 	"catalogsync/internal/status"
 )
 
@@ -297,9 +298,9 @@ func (o *origin) reasonToHold() string {
 		return fmt.Sprintf("source %s shows nothing", o.Name)
 	case o.ListingCapped:
 		return fmt.Sprintf("the registry cuts the list of source %s short", o.Name)
-	case TooMany(len(o.absent.items), len(o.inOutput.items), o.MaxRemovalPercent):
+	case limit.TooManyRemovals(len(o.absent.items), len(o.inOutput.items), o.MaxRemovalPercent):
 		return o.tooMany(len(o.absent.items), len(o.inOutput.items), "items")
-	case TooMany(len(o.absent.packages), len(o.inOutput.packages), o.MaxRemovalPercent):
+	case limit.TooManyRemovals(len(o.absent.packages), len(o.inOutput.packages), o.MaxRemovalPercent):
 		return o.tooMany(len(o.absent.packages), len(o.inOutput.packages), "packages")
 	}
 	return ""

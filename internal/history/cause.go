@@ -1,8 +1,10 @@
 package history
 
 import (
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"catalogsync/config"
 	"catalogsync/internal/build"
@@ -34,10 +36,21 @@ type Cause struct {
 }
 
 var (
-	upgradeCause = Cause{Kind: Upgrade, Message: "an upgrade of catalogsync"}
-	ageCause     = Cause{Kind: Age, Message: "a bundle came of age"}
-	unknownCause = Cause{Kind: Unknown, Message: "no cause was recorded"}
+	upgradeCause   = Cause{Kind: Upgrade, Message: "an upgrade of catalogsync"}
+	ageCause       = Cause{Kind: Age, Message: "a bundle came of age"}
+	allowedCause   = Cause{Kind: Poll, Message: "an admin allowed removals"}
+	recallCause    = Cause{Kind: Age, Message: "the store learnt what the catalog had served before"}
+	firstPollCause = Cause{Kind: Poll, Message: "the first poll of a source ended"}
+	unknownCause   = Cause{Kind: Unknown, Message: "no cause was recorded"}
 )
+
+// ofStage returns the cause as a later stage tells it.
+func (c Cause) ofStage(name string) Cause {
+	if c.Source == "" {
+		c.Source, c.Message = name, "in catalog "+name+", "+c.Message
+	}
+	return c
+}
 
 func configCause(source string, settings []string) Cause {
 	message := "the config changed " + strings.Join(settings, ", ")
@@ -48,7 +61,7 @@ func configCause(source string, settings []string) Cause {
 }
 
 func removalCause(name string, earlier Settings) Cause {
-	if _, isSource := earlier.Values["type"]; isSource {
+	if earlier.ofSource() {
 		return Cause{Kind: Config, Source: name, Message: "source " + name + " was removed from the config"}
 	}
 	return Cause{Kind: Config, Message: "catalog " + name + " was removed from the config"}
@@ -94,11 +107,11 @@ func (r *round) derivedCause(c *build.Catalog, now, earlier catalogRecord, chang
 		return andAge(configCause("", direct))
 	}
 	sources := now.Settings.Names("sources")
-	if member, served := c.Curation.Snapshot.Package(change.Name); served {
-		sources = slices.Insert(sources, 0, member.Source)
-	}
-	if i := slices.IndexFunc(sources, func(name string) bool { return r.changedSources[name].packages[change.Name] }); i >= 0 {
-		return andAge(r.changedSources[sources[i]].cause)
+	sources = slices.Insert(sources, 0, c.Curation.TakenFrom(change.Name))
+	for _, name := range sources {
+		if cause, changed := r.causes[name][change.Name]; changed {
+			return andAge(cause)
+		}
 	}
 	if cameOfAge {
 		return ageCause
@@ -106,9 +119,18 @@ func (r *round) derivedCause(c *build.Catalog, now, earlier catalogRecord, chang
 	if indirect := slices.Concat(keys, now.Settings.changedRules(earlier.Settings, func(ruleSetting) bool { return true })); len(indirect) > 0 {
 		return configCause("", indirect)
 	}
-	switch i := slices.IndexFunc(sources, func(name string) bool { return len(r.changedSources[name].packages) > 0 }); {
-	case i >= 0:
-		return r.changedSources[sources[i]].cause
+	for _, name := range sources {
+		if causes := r.causes[name]; len(causes) > 0 {
+			return causes[slices.Min(slices.Collect(maps.Keys(causes)))]
+		}
+	}
+	switch {
+	case !maps.EqualFunc(earlier.Standing.RemovalsAllowed, now.Standing.RemovalsAllowed, time.Time.Equal):
+		return allowedCause
+	case earlier.Standing.Blank:
+		return recallCause
+	case earlier.Standing.Founded.IsZero():
+		return firstPollCause
 	case earlier.Build != now.Build:
 		return upgradeCause
 	case len(earlier.ComesOfAge) > 0:

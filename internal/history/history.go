@@ -19,7 +19,10 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/age"
 	"catalogsync/internal/build"
+	"catalogsync/internal/intern"
+	"catalogsync/internal/memory"
 	"catalogsync/internal/store"
 )
 
@@ -29,6 +32,7 @@ const (
 	packageKey  = "package/"  // CATALOG/PACKAGE
 	outlineKey  = "outline/"  // DIGEST
 	revisionKey = "revision/" // CATALOG/ID
+	seenKey     = "seen/"     // CATALOG
 	removalKey  = "removal/"  // CATALOG/PACKAGE
 )
 
@@ -68,6 +72,8 @@ type catalogRecord struct {
 	// revisions and removals run from the oldest to the newest.
 	revisions []storedRevision
 	removals  []Removal
+	// seen has the ages that came with a recalled memory.
+	seen map[string]age.Sightings
 	// absences are those of the last curation. They are not stored.
 	absences []catalog.Absence
 }
@@ -78,6 +84,8 @@ type circumstances struct {
 	Build    string   `json:"build"`
 	// ComesOfAge says, by package, when the next bundle that minAge holds back was due.
 	ComesOfAge map[string]time.Time `json:"comingOfAge,omitempty"`
+	// Standing is a derived catalog's.
+	Standing memory.Standing `json:"memory,omitzero"`
 	// Removed is when the catalog left the config.
 	Removed time.Time `json:"removed,omitzero"`
 }
@@ -104,6 +112,7 @@ func startingFrom(state State, kept *store.Store, unsaved store.HistoryEntries) 
 	for _, record := range state.catalogs {
 		for _, served := range record.packages {
 			h.outlines[served.Digest] = sharedOutline{served.outline, h.outlines[served.Digest].users + 1}
+			kept.Remember(served.Artifacts, nil)
 		}
 	}
 	return h
@@ -127,6 +136,7 @@ func (s State) load(key string, entries store.HistoryEntries) error {
 		if record.packages == nil {
 			record.packages = map[string]packageRecord{}
 		}
+		intern.Strings(&served.From, &served.Source, &served.Repository)
 		served.outline = entries[outlineKey+served.Digest]
 		record.packages[item] = served
 	case revisionKey:
@@ -136,6 +146,11 @@ func (s State) load(key string, entries store.HistoryEntries) error {
 			return err
 		}
 		record.revisions = append(record.revisions, revision)
+	case seenKey:
+		var err error
+		if record.seen, err = unpacked[map[string]age.Sightings](entries[key]); err != nil {
+			return err
+		}
 	case removalKey:
 		removals, err := unpacked[[]Removal](entries[key])
 		if err != nil {

@@ -14,6 +14,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/build"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/memory"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
@@ -57,7 +58,7 @@ func record(t testing.TB, h *History, members ...catalog.Member) {
 func buildOf(t testing.TB, members []catalog.Member, derived ...config.Catalog) *build.Build {
 	source := &sync.State{Settings: sync.Settings{Config: config.Source{Name: "up"}}, Content: &sync.Content{Snapshot: catalog.NewSnapshot(members)}}
 	sources := sync.Sources{Config: &config.Config{Catalogs: derived}, States: []*sync.State{source}}
-	b, err := build.Run(t.Context(), sources, build.Facts{}, new(build.Build))
+	b, err := build.Run(t.Context(), sources, build.Facts{Memory: func(string) *memory.Catalog { return memory.New() }}, new(build.Build))
 	check(t, err)
 	return b
 }

@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/memory"
 	"catalogsync/internal/search"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
@@ -16,6 +18,9 @@ import (
 // packageRecord is a package as a catalog last served it.
 type packageRecord struct {
 	Digest string `json:"digest"`
+	// Note and Artifacts are set only in a derived catalog, which may have to serve the package again when its source no longer has it.
+	memory.Note
+	Artifacts []string `json:"artifacts,omitempty"`
 	// outline is a packed storedOutline.
 	outline []byte
 }
@@ -28,7 +33,8 @@ type storedOutline struct {
 
 // packagesOf returns the records of a snapshot's packages, and has those stored that differ from the earlier ones.
 // Damage is a failure and no change, so a package that it has hit stays on record as it was.
-func (h *History) packagesOf(name string, earlier catalogRecord, snapshot *catalog.Snapshot, damaged map[string]bool) map[string]packageRecord {
+func (h *History) packagesOf(name string, earlier catalogRecord, served *curate.Result, damaged map[string]bool) map[string]packageRecord {
+	snapshot := served.Snapshot
 	packages := make(map[string]packageRecord, len(snapshot.Packages()))
 	for pkg := range damaged {
 		if old, known := earlier.packages[pkg]; known {
@@ -39,16 +45,24 @@ func (h *History) packagesOf(name string, earlier catalogRecord, snapshot *catal
 		if _, kept := packages[member.Name]; kept {
 			continue
 		}
-		record := earlier.packages[member.Name]
-		if record.Digest != member.Digest() {
-			record = packageRecord{Digest: member.Digest(), outline: h.useOutline(member)}
+		old := earlier.packages[member.Name]
+		record := packageRecord{Digest: member.Digest(), outline: old.outline}
+		if record.Digest != old.Digest {
+			record.outline = h.useOutline(member)
+		}
+		if served.Memory != nil {
+			record.Note, record.Artifacts = served.Memory.Packages[member.Name].Note, member.StoredIn()
+		}
+		if record.Digest != old.Digest || !slices.Equal(record.Artifacts, old.Artifacts) || !record.Note.Equal(old.Note) {
+			h.store.Remember(record.Artifacts, old.Artifacts)
 			h.unsaved[packageKey+name+"/"+member.Name] = encode(record)
 		}
 		packages[member.Name] = record
 	}
 	for pkg, old := range earlier.packages {
-		record, served := packages[pkg]
-		if !served {
+		record, stays := packages[pkg]
+		if !stays {
+			h.store.Remember(nil, old.Artifacts)
 			h.unsaved[packageKey+name+"/"+pkg] = nil
 		}
 		if record.Digest != old.Digest {

@@ -10,6 +10,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
 	"catalogsync/internal/compile"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/version"
 )
@@ -21,16 +22,11 @@ type round struct {
 	// migrating is set if the record is of what a store of format 1 had served, under a config that is not known.
 	migrating    bool
 	before, next State
-	// changedSources has what has happened to the sources in this round, for the catalogs that are derived from them.
-	changedSources map[string]sourceChange
-	// news has the same for Record's caller, less the sources that have left the config.
+	// causes has why each package has changed in this round, by catalog, for the catalogs that are derived from that one.
+	causes map[string]map[string]Cause
+	// news has the changes to the sources that are in the config.
 	news     []diff.Catalog
 	failures error
-}
-
-type sourceChange struct {
-	cause    Cause
-	packages map[string]bool
 }
 
 // Record notes how the catalogs of a build differ from those on record, and returns the changes to the sources' own catalogs.
@@ -38,7 +34,7 @@ type sourceChange struct {
 func (h *History) Record(now time.Time, b *build.Build) ([]diff.Catalog, error) {
 	h.writing.Lock()
 	defer h.writing.Unlock()
-	r := &round{History: h, now: now.UTC(), before: h.State(), changedSources: map[string]sourceChange{}}
+	r := &round{History: h, now: now.UTC(), before: h.State(), causes: map[string]map[string]Cause{}}
 	if !r.before.Begun() {
 		r.begin(b)
 	}
@@ -49,7 +45,7 @@ func (h *History) Record(now time.Time, b *build.Build) ([]diff.Catalog, error) 
 		}
 	}
 	recorded := make(map[string]*build.Catalog, len(b.Catalogs))
-	for _, c := range b.Catalogs {
+	for _, c := range b.InOrder {
 		if h.recorded[c.Name] != c {
 			r.recordCatalog(b, c)
 		}
@@ -63,7 +59,7 @@ func (h *History) Record(now time.Time, b *build.Build) ([]diff.Catalog, error) 
 func (r *round) begin(b *build.Build) {
 	r.migrating = true
 	r.before = State{map[string]catalogRecord{}}
-	for _, c := range b.Catalogs {
+	for _, c := range b.InOrder {
 		record, snapshot := catalogRecord{circumstances: circumstancesOf(b, c)}, c.Curation.Snapshot
 		if !c.Derived {
 			source := b.Source(c.Name)
@@ -72,7 +68,7 @@ func (r *round) begin(b *build.Build) {
 				r.addRevision(c.Name, &record, revision.Time, unknownCause, diff.FromSummaries(revision.Changes))
 			}
 		}
-		record.packages = r.packagesOf(c.Name, catalogRecord{}, snapshot, nil)
+		record.packages = r.packagesOf(c.Name, catalogRecord{}, &curate.Result{Snapshot: snapshot}, nil)
 		r.before.catalogs[c.Name] = record
 		r.unsaved[catalogKey+c.Name] = encode(record.circumstances)
 	}
@@ -84,7 +80,7 @@ func (r *round) begin(b *build.Build) {
 func circumstancesOf(b *build.Build, c *build.Catalog) circumstances {
 	now := circumstances{Build: version.String() + " " + compile.Options{}.Key(), ComesOfAge: c.Curation.ComingOfAge()}
 	if c.Derived {
-		now.Settings = derivedSettings(c.Config)
+		now.Settings, now.Standing = derivedSettings(c.Config), c.Curation.Memory.Standing
 	} else {
 		now.Settings = SettingsOf(b.Source(c.Name))
 	}
@@ -95,12 +91,13 @@ func (c catalogRecord) configured() bool { return c.Build != "" && c.Removed.IsZ
 
 func (r *round) recordRemoval(name string, earlier catalogRecord) {
 	record, cause := earlier, removalCause(name, earlier.Settings)
-	record.Removed, record.absences = r.now, nil
-	record.packages = r.packagesOf(name, earlier, catalog.NewSnapshot(nil), nil)
+	record.Removed, record.absences, record.seen = r.now, nil, nil
+	r.unsaved[seenKey+name] = nil
+	record.packages = r.packagesOf(name, earlier, &curate.Result{Snapshot: catalog.NewSnapshot(nil)}, nil)
 	if changes := r.compare(earlier, record); len(changes) > 0 {
 		r.addRevision(name, &record, r.now, cause, changes)
 		r.addRemovals(name, &record, changes)
-		r.noteSourceChange(name, cause, changes)
+		r.passOn(name, cause, changes)
 	}
 	r.next.catalogs[name], r.unsaved[catalogKey+name] = record, encode(record.circumstances)
 }
@@ -113,10 +110,14 @@ func (r *round) recordCatalog(b *build.Build, c *build.Catalog) {
 		r.unsaved[catalogKey+c.Name] = entry
 	}
 	damaged := map[string]bool{}
-	for _, source := range b.SourcesOf(c.Config) {
+	for _, source := range b.RootsOf(c) {
 		maps.Copy(damaged, r.before.DamagedPackages(source))
 	}
-	record.packages = r.packagesOf(c.Name, earlier, c.Curation.Snapshot, damaged)
+	record.packages = r.packagesOf(c.Name, earlier, c.Curation, damaged)
+	if c.Derived && record.seen == nil && c.Curation.Memory.Seen != nil {
+		record.seen = c.Curation.Memory.Seen
+		r.unsaved[seenKey+c.Name] = packed(encode(record.seen))
+	}
 	if changes := r.compare(earlier, record); len(changes) > 0 {
 		addReasons(changes, record.absences)
 		r.addRevisions(c, earlier, &record, changes)
@@ -130,7 +131,7 @@ func (r *round) addRevisions(c *build.Catalog, earlier catalogRecord, record *ca
 		cause := r.sourceCause(c.Name, *record, earlier)
 		r.addRevision(c.Name, record, r.now, cause, changes)
 		r.addRemovals(c.Name, record, changes)
-		r.noteSourceChange(c.Name, cause, changes)
+		r.passOn(c.Name, cause, changes)
 		r.news = append(r.news, diff.Catalog{Name: c.Name, Kind: diff.Updated, Packages: changes})
 		return
 	}
@@ -146,15 +147,17 @@ func (r *round) addRevisions(c *build.Catalog, earlier catalogRecord, record *ca
 	for _, cause := range causes {
 		r.addRevision(c.Name, record, r.now, cause, byCause[cause.Message])
 		r.addRemovals(c.Name, record, byCause[cause.Message])
+		r.passOn(c.Name, cause.ofStage(c.Name), byCause[cause.Message])
 	}
 }
 
-func (r *round) noteSourceChange(name string, cause Cause, changes []diff.Package) {
-	packages := make(map[string]bool, len(changes))
-	for _, change := range changes {
-		packages[change.Name] = true
+func (r *round) passOn(name string, cause Cause, changes []diff.Package) {
+	if r.causes[name] == nil {
+		r.causes[name] = make(map[string]Cause, len(changes))
 	}
-	r.changedSources[name] = sourceChange{cause, packages}
+	for _, change := range changes {
+		r.causes[name][change.Name] = cause
+	}
 }
 
 func (r *round) compare(earlier, record catalogRecord) []diff.Package {

@@ -34,7 +34,7 @@ func (r *round) addRemovals(catalog string, record *catalogRecord, changes []dif
 	touched := map[string]bool{}
 	for _, change := range changes {
 		removal := Removal{Revision: revision.ID, Time: revision.Time, Cause: revision.Cause.Message, Whole: change.Kind == diff.Removed}
-		if revision.Cause.Kind == Poll {
+		if revision.Cause.Kind == Poll && revision.Cause.Source != "" {
 			removal.Cause = "source " + revision.Cause.Source + " no longer offered it"
 		}
 		for _, bundle := range change.Bundles {

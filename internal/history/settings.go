@@ -124,3 +124,5 @@ func (s Settings) changedRules(earlier Settings, matters func(ruleSetting) bool)
 func (s Settings) Differ(earlier Settings) bool {
 	return !maps.Equal(s.Values, earlier.Values) || !slices.Equal(s.Rules, earlier.Rules)
 }
+
+func (s Settings) ofSource() bool { return s.Values["type"] != "" }

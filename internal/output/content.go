@@ -47,10 +47,10 @@ func ContentOf(b *build.Build, name string, changes history.State) *Content {
 		evidence.Packages, evidence.IncludesDependencies = c.Config.Packages, c.Config.Dependencies == config.DependenciesInclude
 		evidence.Rules, evidence.Curated = c.Config.Rules, c.Curation.Narrowed()
 	}
-	for _, state := range b.SourcesOf(built.Config) {
+	for _, state := range b.RootsOf(built) {
 		c.addSource(state, b.RemovalsAllowed(state))
 	}
-	for _, source := range c.Config.Sources {
+	for _, source := range c.Roots {
 		// An OperatorSource that the cluster has not shown yet is no source that was removed.
 		if b.Source(source) == nil {
 			doubts := status.Doubts{{Reason: status.NeverSynced, Missing: true}}

@@ -28,6 +28,8 @@ func (c *Catalogs) Run(ctx context.Context) {
 		case <-ctx.Done():
 		case <-c.swapped:
 		case <-due:
+		case <-c.damageCheckDue:
+			c.dropDamaged(ctx)
 		case <-c.options.Ages.Changed():
 			c.Rebuild(ctx)
 		case <-c.options.Images.Changed():

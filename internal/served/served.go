@@ -21,8 +21,9 @@ import (
 
 // Ledgers keep the facts that a build depends on.
 type Ledgers struct {
-	Ages   *ledger.Ledger
-	Images *redirect.Ledger
+	Ages    *ledger.Ledger
+	Images  *redirect.Ledger
+	History *history.History
 }
 
 // Facts returns what the ledgers know now.
@@ -31,7 +32,7 @@ func (l Ledgers) Facts() build.Facts {
 	corrections := l.Ages.Corrections()
 	return build.Facts{
 		Now: l.Ages.Now(), FirstSeen: l.Ages.FirstSeen, AgeCorrections: corrections, AwaitsPeers: l.Ages.AwaitsPeers(),
-		Published: l.Images.Published(),
+		Published: l.Images.Published(), Memory: l.History.Memory,
 	}
 }
 
@@ -39,7 +40,8 @@ func (l Ledgers) Facts() build.Facts {
 type Options struct {
 	Sources func() sync.Sources
 	Ledgers
-	History *history.History
+	// CheckArtifact fails with store.ErrDamaged if an artifact is no longer whole.
+	CheckArtifact func(name string) error
 	// Swapped is called after any catalog has been replaced, whether or not its content differs.
 	Swapped func()
 	// Changed is called when the history has recorded a change to a source's packages.
@@ -52,14 +54,15 @@ type Catalogs struct {
 	options Options
 	current atomic.Pointer[build.Build]
 	// swapped wakes the wait for the next bundle to come of age.
-	swapped chan struct{}
+	swapped        chan struct{}
+	damageCheckDue chan struct{}
 	// building keeps an older build from being served or recorded after a newer one.
 	building stdsync.Mutex
 }
 
 // New serves nothing until Rebuild is called.
 func New(options Options) *Catalogs {
-	c := &Catalogs{options: options, swapped: make(chan struct{}, 1)}
+	c := &Catalogs{options: options, swapped: make(chan struct{}, 1), damageCheckDue: make(chan struct{}, 1)}
 	c.current.Store(new(build.Build))
 	return c
 }
@@ -68,14 +71,18 @@ func New(options Options) *Catalogs {
 func (c *Catalogs) Current() *build.Build { return c.current.Load() }
 
 // Rebuild returns once all that has been committed and learnt so far is served. If ctx ends first, the last build stays.
-func (c *Catalogs) Rebuild(ctx context.Context) {
+func (c *Catalogs) Rebuild(ctx context.Context) { c.rebuild(ctx, nil) }
+
+func (c *Catalogs) rebuild(ctx context.Context, damaged map[string]bool) {
 	c.building.Lock()
 	defer c.building.Unlock()
 	previous, sources := c.Current(), c.options.Sources()
 	if sources.Config == nil {
 		return
 	}
-	next, err := build.Run(ctx, sources, c.options.Facts(), previous)
+	facts := c.options.Facts()
+	facts.Damaged = damaged
+	next, err := build.Run(ctx, sources, facts, previous)
 	if err != nil {
 		return
 	}

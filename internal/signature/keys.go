@@ -154,3 +154,15 @@ func (k *Keys) ID() KeysID {
 	}
 	return k.id
 }
+
+// Fingerprints has one for each key, which also covers the names that it may sign under. It is nil only if k is.
+func (k *Keys) Fingerprints() []string {
+	if k == nil {
+		return nil
+	}
+	fingerprints := []string{}
+	for _, each := range k.all {
+		fingerprints = append(fingerprints, string(k.idOf([]key{each})))
+	}
+	return fingerprints
+}

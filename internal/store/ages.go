@@ -40,6 +40,18 @@ func (s *Store) CorrectAges(source string, correct func(pkg string, sighting age
 	return s.save(source, old, update)
 }
 
+// SightingsElsewhere returns those of one bundle in every stored source but one.
+func (s *Store) SightingsElsewhere(except, pkg string, identity age.Identity) (all []age.Sighting) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name := range s.sources {
+		if sighting, found := s.sources[name].Ages[pkg].Find(identity); found && name != except {
+			all = append(all, sighting)
+		}
+	}
+	return all
+}
+
 func (s Source) agesAfter(changed map[string]age.Sightings) map[string]age.Sightings {
 	if len(changed) == 0 {
 		return s.Ages

@@ -101,6 +101,9 @@ func (s *Store) readerOf(name string) *artifactReader {
 	return reader
 }
 
+// Name is the artifact's.
+func (r *artifactReader) Name() string { return r.id.String() }
+
 func (r *artifactReader) path() string { return filepath.Join(r.store.dir, compiledDir, r.id.String()) }
 
 // ReadAt reads the artifact's file of format 1.

@@ -114,6 +114,9 @@ func (s *Store) hasReplacedReaders() bool {
 // named returns the originals and artifacts that records, removals and journals name. It needs mu.
 func (s *Store) named() map[pack.ID]bool {
 	named := map[pack.ID]bool{}
+	for id := range s.remembered {
+		named[id] = true
+	}
 	add := func(release Release) {
 		original := release.Original
 		named[pack.ParseID(original.ID())], named[pack.ParseID(release.Artifact)] = true, true

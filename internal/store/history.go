@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"catalogsync/internal/store/pack"
+
 	bolt "go.etcd.io/bbolt"
 )
 
@@ -73,4 +75,21 @@ func (s *Store) readHistory(tx *bolt.Tx) error {
 			return nil
 		})
 	})
+}
+
+// Remember keeps some artifacts from Collect for the history, and lets go of others that it was given before.
+// It lasts only as long as the process, so the history must say it again before the first collection.
+func (s *Store) Remember(artifacts, instead []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range artifacts {
+		s.remembered[pack.ParseID(name)]++
+	}
+	for _, name := range instead {
+		id := pack.ParseID(name)
+		s.remembered[id]--
+		if s.remembered[id] <= 0 {
+			delete(s.remembered, id)
+		}
+	}
 }

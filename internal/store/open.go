@@ -44,7 +44,7 @@ func newStore(dir string) *Store {
 		dir: dir, handles: handles,
 		originals: pack.New(filepath.Join(dir, archivesDir), handles, pack.Small), compiled: pack.New(filepath.Join(dir, compiledDir), handles, pack.Fast),
 		index: newIndex(), journals: map[string][]JournalEntry{}, dryArchives: map[string][]byte{},
-		caches: map[string]cachedIDs{}, writers: map[*Writer]bool{}, readers: map[pack.ID]weak.Pointer[artifactReader]{},
+		remembered: map[pack.ID]int{}, caches: map[string]cachedIDs{}, writers: map[*Writer]bool{}, readers: map[pack.ID]weak.Pointer[artifactReader]{},
 	}
 }
 

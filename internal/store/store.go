@@ -41,6 +41,8 @@ type Store struct {
 	journals    map[string][]JournalEntry
 	caches      map[string]cachedIDs
 	dryArchives map[string][]byte
+	// remembered counts the packages in the history that need each artifact.
+	remembered map[pack.ID]int
 	// writers and readers keep content from Collect that no record may name.
 	writers map[*Writer]bool
 	readers map[pack.ID]weak.Pointer[artifactReader]

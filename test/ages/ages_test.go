@@ -367,6 +367,7 @@ func TestAClockThatStepsBack(t *testing.T) {
 
 	// A clock that was a year ahead does not make the bundle wait for a year.
 	const year = 365 * 24 * time.Hour
+	d = withOneYoungBundle(t)
 	storedUnderClock(year, year)
 	expectServed(t, d, "a.v1.0.0")
 	if until := d.Explain("prod/a@1.1.0").KeptOut[0].Until; time.Until(until) > time.Hour {

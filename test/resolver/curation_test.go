@@ -146,7 +146,7 @@ type examiner struct {
 func (x *examiner) run(title string, t trial) {
 	result, _ := curate.Curate(context.Background(), curate.Input{
 		Config:  config.Catalog{Name: "curated", Rules: []config.Rule{t.rule}},
-		Sources: []*catalog.Snapshot{catalog.NewSnapshot([]catalog.Member{{Package: t.source}})},
+		Sources: []*curate.Source{{Snapshot: catalog.NewSnapshot([]catalog.Member{{Package: t.source}})}},
 	})
 	member, _ := result.Snapshot.Package(t.source.Name)
 	p := promises{source: t.source, served: member.Package, result: result, seen: x.seen}

@@ -45,7 +45,7 @@ func (l *Ledger) Configure(cfg *config.Config) {
 	minAges := map[string]time.Duration{}
 	for _, derived := range cfg.Catalogs {
 		for _, rule := range derived.Rules {
-			for _, source := range derived.Sources {
+			for _, source := range cfg.RootsOf(derived.Name) {
 				if rule.MinAge > minAges[source] {
 					minAges[source] = rule.MinAge
 				}
@@ -109,24 +109,29 @@ func IdentityOf(bundle *catalog.Bundle) age.Identity {
 	return age.Identity{Bundle: bundle.Name, Content: bundle.ContentID()}
 }
 
-// FirstSeen returns when a source first showed a bundle, or the zero time if the bundle counts as old.
-func (l *Ledger) FirstSeen(source, pkg string, bundle *catalog.Bundle) time.Time {
+// FirstSeen returns when a source first showed a bundle. An age belongs to the content, so another source that
+// showed it earlier has the say, such as the same one under its former name.
+func (l *Ledger) FirstSeen(source, pkg string, bundle *catalog.Bundle) age.Stamp {
 	identity, stored := IdentityOf(bundle), l.store.Source(source)
 	l.mu.Lock()
 	sighting, found := l.unsaved[source][pkg].Find(identity)
-	shared, awaitsPeers := l.shared, l.awaitsPeers
+	shared := l.shared
 	l.mu.Unlock()
 	if !found {
-		if sighting, found = stored.Ages[pkg].Find(identity); !found {
-			return l.Now()
-		}
+		sighting, found = stored.Ages[pkg].Find(identity)
+	}
+	if !found {
+		return age.Stamp{Seen: age.At(l.Now())}
 	}
 	stamp := sighting.Stamp
 	if len(shared.Seen) > 0 {
 		stamp = shared.Settle(source, stored.Listings.Began, age.KeyOf(source, pkg, identity), stamp)
 	}
-	if stamp.Old && !awaitsPeers {
-		return time.Time{}
+	for _, other := range l.store.SightingsElsewhere(source, pkg, identity) {
+		if earlier := other.Returning(sighting.Seen); earlier.Start().Before(stamp.Start()) {
+			stamp = earlier
+		}
 	}
-	return l.clock.plausible(stamp.Seen.UTC())
+	stamp.Seen = age.At(l.clock.plausible(stamp.Seen.UTC()))
+	return stamp
 }

@@ -74,7 +74,7 @@ func (c *Catalog) InFirstPoll() bool {
 // allSourcesRead reports whether each of its sources has been read at some time. Only then is a package that it lacks really gone.
 func (c *Catalog) allSourcesRead() bool {
 	neverSynced := func(s status.Source) bool { return s.Doubts.Has(status.NeverSynced, "") }
-	return len(c.Sources) == len(c.Config.Sources) && !slices.ContainsFunc(c.Sources, neverSynced)
+	return len(c.Sources) == len(c.Roots) && !slices.ContainsFunc(c.Sources, neverSynced)
 }
 
 // canReplaceMarketplace reports whether we have the content that existing Subscriptions may rely on.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"catalogsync/config"
+	"catalogsync/internal/build"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/announce"
 	"catalogsync/internal/source"
@@ -22,9 +23,9 @@ func (l *Loop) readCatalogs() announce.Catalogs {
 		if source.Unannounced(sources, served.Name) {
 			continue
 		}
-		c := &announce.Catalog{Catalog: served, PullSecrets: pullSecrets(served.Config, sources)}
-		c.ServesImages = c.Config.Publish.ServeImages ||
-			slices.ContainsFunc(sources, func(s config.Source) bool { return s.Publish.ServeImages && slices.Contains(c.Config.Sources, s.Name) })
+		c := &announce.Catalog{Catalog: served, PullSecrets: pullSecrets(served, sources, cfg)}
+		c.ServesImages = slices.ContainsFunc(cfg.Stages(c.Name), func(stage *config.Catalog) bool { return stage.Publish.ServeImages }) ||
+			slices.ContainsFunc(sources, func(s config.Source) bool { return s.Publish.ServeImages && slices.Contains(c.Roots, s.Name) })
 		namespace := l.defaultNamespace()
 		if i := slices.IndexFunc(owners, func(o announce.Owner) bool { return o.Ref.Name == c.Name }); i >= 0 {
 			// Subscriptions that were made under marketplace expect an OperatorSource's catalog in that object's namespace.
@@ -32,7 +33,7 @@ func (l *Loop) readCatalogs() announce.Catalogs {
 		}
 		c.CatalogSource = kube.CatalogSource.Ref(cmp.Or(c.Config.TargetNamespace, namespace), c.Name)
 		for _, s := range state.Sources {
-			if slices.Contains(c.Config.Sources, s.Name) {
+			if slices.Contains(c.Roots, s.Name) {
 				c.Sources = append(c.Sources, s)
 			}
 		}
@@ -51,7 +52,7 @@ func (l *Loop) defaultNamespace() string {
 
 // pullSecrets returns the Secrets for a catalog's bundle images, which OLM pulls itself:
 // those of its oci and fbc sources, and those of the repositories that `serveImages` sends it to.
-func pullSecrets(catalog config.Catalog, sources []config.Source) []string {
+func pullSecrets(catalog *build.Catalog, sources []config.Source, cfg *config.Config) []string {
 	var secrets []string
 	add := func(needed bool, token config.Token) {
 		if needed && token.SecretName != "" && !slices.Contains(secrets, token.SecretName) {
@@ -59,11 +60,13 @@ func pullSecrets(catalog config.Catalog, sources []config.Source) []string {
 		}
 	}
 	for _, s := range sources {
-		if slices.Contains(catalog.Sources, s.Name) {
+		if slices.Contains(catalog.Roots, s.Name) {
 			add(s.Type == config.TypeOCI || s.Type == config.TypeFBC, s.AuthorizationToken)
 			add(s.Publish.ServeImages, s.Publish.AuthorizationToken)
 		}
 	}
-	add(catalog.Publish.ServeImages, catalog.Publish.AuthorizationToken)
+	for _, stage := range cfg.Stages(catalog.Name) {
+		add(stage.Publish.ServeImages, stage.Publish.AuthorizationToken)
+	}
 	return secrets
 }

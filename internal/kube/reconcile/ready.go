@@ -47,7 +47,7 @@ func (l *Loop) whyUnready(catalogs announce.Catalogs, legacyLoading bool) error 
 
 // awaitsAges returns an error while a new replica does not know which bundles the others hold back.
 func (l *Loop) awaitsAges() error {
-	if slices.ContainsFunc(l.daemon.Catalogs(), func(c *build.Catalog) bool { return c.AwaitsAges }) {
+	if slices.ContainsFunc(l.daemon.Catalogs(), func(c *build.Catalog) bool { return c.AwaitsMemory }) {
 		return errors.New("this replica is new, and has not learnt from the others which bundles minAge holds back")
 	}
 	return nil

@@ -34,7 +34,7 @@ func (u *CatchUp) PollIfBehind(catalogs announce.Catalogs, leading bool) {
 		// A registry's list does not show that a release was pushed again, so it takes a recheck to find one.
 		// A replica that has just started needs none, because its first poll reads everything.
 		request := sync.Request{Recheck: previous != "" || !c.InFirstPoll()}
-		for _, source := range c.Config.Sources {
+		for _, source := range c.Roots {
 			u.daemon.Poll(source, request)
 		}
 	}

@@ -34,7 +34,7 @@ func (r *Report) checkSources(content *output.Content) {
 			r.warn(OutOfDate, "source %s: its last poll failed or has not ended, so the catalog may be about to change", source.Name)
 		}
 	}
-	if content.AwaitsAges {
+	if content.AwaitsMemory {
 		r.noteIncomplete("this replica holds bundles back until the others have told it their ages")
 	}
 }

@@ -97,7 +97,7 @@ func (s *Service) Recheck(source string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for to, j := range s.jobs {
-		if c := s.env.Build().Catalog(to.catalog); c != nil && slices.Contains(c.Config.Sources, source) {
+		if c := s.env.Build().Catalog(to.catalog); c != nil && slices.Contains(c.Roots, source) {
 			j.recheckDue.Store(true)
 		}
 	}

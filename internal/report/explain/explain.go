@@ -36,7 +36,7 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 		return Answer{}, status.ErrUnknownCatalog
 	}
 	in := inquiry{Catalog: c, pkg: q.Package, version: version(q.Version)}
-	for _, state := range b.SourcesOf(c.Config) {
+	for _, state := range b.RootsOf(c) {
 		in.sources = append(in.sources, viewOf(state, statuses, q.Package))
 	}
 	answer := Answer{Catalog: q.Catalog, Package: q.Package, Version: q.Version, KeptOut: []catalog.Absence{}, Channels: []Channel{}}
@@ -50,7 +50,7 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 		bundle, source := in.findBundle()
 		answer.Served = answer.Served && slices.Contains(in.member.Bundles, bundle)
 		if bundle != nil {
-			answer.FirstSeen = b.Facts.FirstSeen(source, q.Package, bundle)
+			answer.FirstSeen = b.FirstSeen(c, source, q.Package, bundle)
 		}
 		var named bool
 		if in.installed, named = in.asInstalled(bundle); named {

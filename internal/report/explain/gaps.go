@@ -37,7 +37,7 @@ func Gaps(b *build.Build, c *build.Catalog, statuses []status.Source, inherit bo
 		gapOf(tally.Package).KeptOut = tally
 	}
 	var ofAllSources []map[string][]string
-	for _, state := range b.SourcesOf(c.Config) {
+	for _, state := range b.RootsOf(c) {
 		packages := state.PackagesByRepository()
 		ofAllSources = append(ofAllSources, packages)
 		if c.Derived && !inherit {

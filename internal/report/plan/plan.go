@@ -76,9 +76,9 @@ type trial struct {
 
 func newTrial(basis Basis, fork *store.Store, inUse sync.Sources) *trial {
 	// Nothing polls or publishes in a trial, so its ledgers have nobody to wake.
-	ledgers := served.Ledgers{Ages: ledger.New(fork, slog.New(slog.DiscardHandler)), Images: redirect.OpenLedger(fork)}
+	ledgers := served.Ledgers{Ages: ledger.New(fork, slog.New(slog.DiscardHandler)), Images: redirect.OpenLedger(fork), History: basis.History.Fork(fork)}
 	ledgers.Ages.Inherit(basis.Ages)
-	return &trial{Build: &build.Build{Sources: inUse}, engine: basis.Engine, fork: fork, ledgers: ledgers, history: basis.History.Fork(fork)}
+	return &trial{Build: &build.Build{Sources: inUse}, engine: basis.Engine, fork: fork, ledgers: ledgers, history: ledgers.History}
 }
 
 func (t *trial) apply(ctx context.Context, cfg *config.Config) error {

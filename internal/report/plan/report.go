@@ -60,7 +60,7 @@ func (t *trial) unknownUntilPolled(cfg config.Source, why string) diff.Unknown {
 	}
 	var derived []string
 	for _, c := range t.Config.Catalogs {
-		if slices.Contains(c.Sources, cfg.Name) {
+		if slices.Contains(t.Config.RootsOf(c.Name), cfg.Name) {
 			derived = append(derived, c.Name)
 		}
 	}

@@ -40,7 +40,7 @@ func (r contentRoutes) fbc(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, status.ErrUnknownCatalog.Error(), http.StatusNotFound)
 		return
 	}
-	if len(c.Packages()) == 0 && r.awaitsFirstSync(c.Config.Sources) {
+	if len(c.Packages()) == 0 && r.awaitsFirstSync(c.Roots) {
 		http.Error(w, "the catalog has no content yet, since a source of it has never been synced", http.StatusServiceUnavailable)
 		return
 	}

@@ -89,7 +89,7 @@ func (s site) termsOfAbsent(absences []catalog.Absence) search.Terms {
 // unchosenBy returns the packages that match in a derived catalog's sources, and that its `packages` does not choose.
 func (s site) unchosenBy(c *build.Catalog, q search.Query) []keptOutPackage {
 	var rows []keptOutPackage
-	for _, name := range c.Config.Sources {
+	for _, name := range c.Roots {
 		source := s.daemon.Catalog(name)
 		if source == nil || len(c.Config.Packages) == 0 {
 			continue
@@ -137,7 +137,7 @@ type absentView struct {
 func (s site) absentPackage(w http.ResponseWriter, request *http.Request, c *build.Catalog, name string) {
 	view := absentView{
 		explanation: s.explanationOf(explain.Question{Catalog: c.Name, Package: name}),
-		Unsettled:   unsettledAmong(s.daemon.Status(), c.Config.Sources), Revisions: s.changesTo(c.Name, name),
+		Unsettled:   unsettledAmong(s.daemon.Status(), c.Roots), Revisions: s.changesTo(c.Name, name),
 	}
 	view.frame = view.Unsettled.whileLoading(frame{Title: name}, request)
 	removals := s.removalsFrom([]string{c.Name}, search.Parse(name))

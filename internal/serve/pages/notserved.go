@@ -204,7 +204,7 @@ func (s site) notServed(w http.ResponseWriter, request *http.Request) {
 			s.notFound(w, "catalog", filter.Catalog)
 			return
 		}
-		chosen, view.Unsettled = []string{c.Name}, unsettledAmong(now, c.Config.Sources)
+		chosen, view.Unsettled = []string{c.Name}, unsettledAmong(now, c.Roots)
 	}
 	view.frame = view.Unsettled.whileLoading(frame{Title: "Not served", Section: "not-served"}, request)
 	view.Gaps = listGaps(s.allGaps(chosen), filter, pageNumber(request), perPage)

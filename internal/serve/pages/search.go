@@ -57,7 +57,7 @@ func (s site) catalog(w http.ResponseWriter, request *http.Request) {
 	}
 	view := catalogView{
 		Catalog: now.Catalogs[index], DisplayName: c.Config.DisplayName, Sources: c.Config.Sources,
-		Filter: searchText(request), Unsettled: unsettledAmong(now, c.Config.Sources), Findings: foldFindings(now.Catalogs[index].Findings),
+		Filter: searchText(request), Unsettled: unsettledAmong(now, c.Roots), Findings: foldFindings(now.Catalogs[index].Findings),
 	}
 	view.frame = view.Unsettled.whileLoading(frame{Title: name}, request)
 	var hits []hit

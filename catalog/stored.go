@@ -1,0 +1,55 @@
+package catalog
+
+import (
+	"slices"
+
+	"catalogsync/internal/artifact"
+	"catalogsync/internal/graph"
+)
+
+// nameOf returns the name under which the store has an artifact. It is empty for one that is in no store.
+func nameOf(pieces artifact.Reader) string {
+	if stored, isStored := pieces.(interface{ Name() string }); isStored {
+		return stored.Name()
+	}
+	return ""
+}
+
+// StoredIn returns the name of the artifact that has the bundle's content.
+func (b *Bundle) StoredIn() string { return nameOf(b.pieces) }
+
+// StoredIn returns the names of the artifacts that have the package's content. That of its description, if it has one, comes first.
+func (p *Package) StoredIn() []string {
+	var names []string
+	for _, bundle := range p.Bundles {
+		names = append(names, bundle.StoredIn())
+	}
+	slices.Sort(names)
+	if p.authored != nil {
+		names = slices.Insert(names, 0, nameOf(p.authored.pieces))
+	}
+	return slices.DeleteFunc(slices.Clone(slices.Compact(names)), func(name string) bool { return name == "" })
+}
+
+// Placeholder stands for a bundle that was served, and whose content is not at hand. It must never be served itself.
+// If contentID is empty, nobody knows which content the bundle had.
+func Placeholder(node graph.Node, contentID string) *Bundle {
+	return &Bundle{Name: node.Name, Version: node.Version, Release: node.Release, contentID: contentID, pieces: noPieces{}}
+}
+
+// IsPlaceholder reports whether Placeholder made the bundle.
+func (b *Bundle) IsPlaceholder() bool { return b.pieces == noPieces{} }
+
+type noPieces struct{}
+
+func (noPieces) AppendPiece([]byte, artifact.Piece) ([]byte, error) { return nil, ErrDamaged }
+
+// Draft returns a draft of a package with no channels and no bundles. It has the description that the artifact gives the package, if any.
+func (a *Artifact) Draft(name string) Package {
+	for _, pkg := range a.packages {
+		if pkg.Name == name {
+			return Package{Name: name, authored: pkg.authored}
+		}
+	}
+	return Package{Name: name}
+}

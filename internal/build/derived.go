@@ -1,0 +1,97 @@
+package build
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/curate"
+	"catalogsync/internal/finding"
+	"catalogsync/internal/memory"
+)
+
+// Recall is how the search stands for what a catalog served before its store began. The zero value means that there is nothing to find.
+type Recall struct {
+	// Pending says what the search is waiting for, until it has ended.
+	Pending string
+	// Memory is what it found, or nil.
+	Memory *memory.Catalog
+}
+
+// derive merges and curates the sources of a catalog, which must have been built. It returns the earlier catalog,
+// which may be nil, unless something has changed.
+func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog, previous *Build) (*Catalog, error) {
+	c := &Catalog{Name: cfg.Name, Config: cfg, Derived: true, Roots: b.Config.RootsOf(cfg.Name)}
+	for _, name := range cfg.Sources {
+		// A catalog of the legacy API can name a source that does not exist yet.
+		if from := b.Catalog(name); from != nil {
+			c.inputs = append(c.inputs, from.source)
+			c.AwaitsMemory = c.AwaitsMemory || from.AwaitsMemory
+		}
+	}
+	input := curate.Input{Config: cfg, Sources: c.inputs, Now: b.Facts.Now, Damaged: b.Facts.Damaged}
+	if earlier != nil && earlier.Derived {
+		input.Previous, input.Memory = earlier.Curation, earlier.Curation.Memory
+	} else {
+		input.Memory = b.Facts.Memory(cfg.Name)
+	}
+	if input.Memory.Blank {
+		c.recall = b.recall(cfg.Name)
+		input.Memory = settle(input.Memory, c.recall)
+	}
+	if b.mayKeep(earlier, previous) && slices.Equal(earlier.inputs, c.inputs) && input.Memory == earlier.Curation.Memory &&
+		earlier.recall.Pending == c.recall.Pending {
+		return earlier, nil
+	}
+	var err error
+	if c.Curation, err = curate.Curate(ctx, input); err != nil {
+		return nil, err
+	}
+	c.KeptOut = c.Curation.Absences.CountKeptOut()
+	c.AwaitsMemory = c.AwaitsMemory || c.Curation.Memory.Blank
+	c.source = &curate.Source{
+		Name: cfg.Name, Snapshot: c.Curation.Snapshot, FirstSeen: c.Curation.ServedSince, Blocks: curate.BlocksOf(cfg, c.inputs), Stage: c.Curation,
+	}
+	for _, from := range c.inputs {
+		c.source.Roots = append(c.source.Roots, from.Roots...)
+	}
+	return c, nil
+}
+
+func (b *Build) recall(name string) Recall {
+	switch {
+	case !b.Config.HasHolds(name):
+		return Recall{}
+	case b.Facts.AwaitsPeers:
+		return Recall{Pending: "the other replicas have not answered yet"}
+	case b.Facts.Recall == nil:
+		return Recall{}
+	}
+	return b.Facts.Recall(b.Config, name)
+}
+
+// settle returns a blank memory as a recall leaves it.
+func settle(blank *memory.Catalog, recall Recall) *memory.Catalog {
+	if recall.Pending != "" {
+		return blank
+	}
+	settled := *blank
+	settled.Blank = false
+	if found := recall.Memory; found != nil {
+		settled.Recalled, settled.Keys, settled.Seen = true, found.Keys, found.Seen
+		settled.Packages = map[string]*memory.Package{}
+		maps.Copy(settled.Packages, blank.Packages)
+		maps.Copy(settled.Packages, found.Packages)
+	}
+	return &settled
+}
+
+func (c *Catalog) recallFindings() []catalog.Finding {
+	if c.recall.Pending == "" {
+		return nil
+	}
+	return []catalog.Finding{catalog.Findingf(finding.AwaitsMemory,
+		"this store does not know what catalog %s served before, so its holds let nothing through and it is not published: %s", c.Name, c.recall.Pending)}
+}

@@ -1,0 +1,56 @@
+package build
+
+import (
+	"reflect"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/config"
+	"catalogsync/internal/age"
+	"catalogsync/internal/curate"
+	"catalogsync/internal/status"
+	"catalogsync/sync"
+)
+
+// ofSource returns a source's own catalog. That is the earlier one, which may be nil, unless something has changed.
+func (b *Build) ofSource(state *sync.State, earlier *Catalog, previous *Build) *Catalog {
+	cfg, root := state.Config, b.rootOf(state)
+	if b.mayKeep(earlier, previous) && earlier.source.Snapshot == state.Snapshot && reflect.DeepEqual(earlier.source.Roots[0], root) {
+		return earlier
+	}
+	var repositories []string
+	if len(cfg.Packages) > 0 {
+		for _, record := range state.Selected() {
+			if state.ArtifactOf(record) != nil {
+				repositories = append(repositories, record.Repository)
+			}
+		}
+	}
+	// The function outlives this build, and must not keep it in memory.
+	ages := b.Facts.FirstSeen
+	firstSeen := func(member catalog.Member, bundle *catalog.Bundle) age.Stamp {
+		return ages(cfg.Name, member.Name, bundle)
+	}
+	return &Catalog{
+		Name:     cfg.Name,
+		Config:   config.Catalog{Name: cfg.Name, Sources: config.Names{cfg.Name}, DisplayName: cfg.DisplayName, Publisher: cfg.Publisher, Publish: cfg.Publish},
+		Roots:    config.Names{cfg.Name},
+		Curation: &curate.Result{Snapshot: state.Snapshot, Absences: state.PinnedEntries, Missing: cfg.Packages.Unmatched(repositories)},
+		KeptOut:  state.PinnedEntries.CountKeptOut(),
+		source:   &curate.Source{Name: cfg.Name, Snapshot: state.Snapshot, FirstSeen: firstSeen, Roots: []curate.Root{root}},
+	}
+}
+
+func (b *Build) rootOf(state *sync.State) curate.Root {
+	doubts := state.Doubts()
+	root := curate.Root{
+		Config: state.Config, Unread: doubts.Has(status.NeverSynced, ""), Unfilled: doubts.Has(status.NeverFilled, ""),
+		Withheld: state.Withheld, Keys: state.Keys.Fingerprints(), RemovalsAllowed: b.RemovalsAllowed(state),
+	}
+	for _, doubt := range doubts {
+		if doubt.Missing && doubt.Repository != "" && !slices.Contains(root.Failing, doubt.Repository) {
+			root.Failing = append(root.Failing, doubt.Repository)
+		}
+	}
+	return root
+}

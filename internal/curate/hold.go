@@ -1,0 +1,84 @@
+package curate
+
+import (
+	"fmt"
+	"slices"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/graph"
+)
+
+// hold says why a bundle is not ready to be served, or returns the zero cause. It need not care whether the bundle is wanted or served already.
+type hold func(bundle *catalog.Bundle) cause
+
+// unready returns the bundles of a package that some hold keeps back, by name. A new hold is one more item here.
+func (c *curation) unready(offered offer, rules []*rule) map[string]cause {
+	unready := map[string]cause{}
+	for _, applies := range []hold{c.minAge(offered, rules)} {
+		if applies == nil {
+			continue
+		}
+		for _, bundle := range offered.Bundles {
+			if why := applies(bundle); why.reason != "" && unready[bundle.Name].reason == "" {
+				unready[bundle.Name] = why
+			}
+		}
+	}
+	return unready
+}
+
+// holdBack adds the cause for each wanted entry of a channel that has to wait, and notes those whose earlier form stands in.
+func (d *draft) holdBack(channel catalog.Channel) {
+	wanted := entriesLeft(channel, d.causes)
+	for _, entry := range wanted {
+		why, at := d.unready[entry.Name], place{channel.Name, entry.Name}
+		if why.reason == "" || d.last.serves(entry.Bundle) {
+			continue
+		}
+		d.waits[at] = why
+		if earlier := d.last.usable(entry.Name); earlier != nil && d.unwanted(channel.Name, earlier).reason == "" {
+			d.earlier[entry.Name] = earlier
+		} else {
+			d.causes[at] = why
+		}
+	}
+	if len(entriesLeft(channel, d.causes)) < len(wanted) {
+		d.holdBehindSteps(channel)
+	}
+}
+
+// holdBehindSteps makes what lies behind a required step wait with it. Otherwise the repair would lead a served version past that step.
+func (d *draft) holdBehindSteps(channel catalog.Channel) {
+	upgrades, entries := channel.Graph(), slices.Clone(channel.Entries)
+	isStep := map[string]bool{}
+	for _, entry := range upgrades.Chain() {
+		isStep[entry.Name] = !upgrades.Skipped(entry.Name)
+	}
+	// origins has the newest version so far that a cluster may run, and the versions after it that filters leave out, which are no steps.
+	var origins []graph.Node
+	if served := d.last.channel(channel.Name); served != nil && channel.Entry(served.Head().Name) == nil {
+		entries = append(entries, served.Head())
+		isStep[served.Head().Name] = true
+	}
+	sortOldestFirst(entries, catalog.Channel{Entries: entries}, graph.NewSequence(entriesOf(catalog.Channel{Entries: entries})))
+	var step cause
+	for _, entry := range entries {
+		at, node := place{channel.Name, entry.Name}, entry.Bundle.Node()
+		why, waits := d.causes[at], d.waits[at].reason != ""
+		switch {
+		case why.reason != "" && !waits:
+			if len(origins) > 0 && step.reason == "" {
+				origins = append(origins, node)
+			}
+		case why.reason != "":
+			if len(origins) > 0 && step.reason == "" && isStep[entry.Name] {
+				step = why
+				step.text = fmt.Sprintf("the way to it leads through %s, which is waiting: %s", entry.Name, why.text)
+			}
+		case step.reason != "" && !d.last.has(entry.Name) && !upgrades.Offers(entry.Name, origins):
+			d.causes[at], d.waits[at] = step, step
+		case isStep[entry.Name]:
+			origins, step = []graph.Node{node}, cause{}
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package history
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/graph"
+	"catalogsync/internal/memory"
+)
+
+// Memory returns what a derived catalog last served, for the first build of a process.
+func (h *History) Memory(name string) *memory.Catalog {
+	record := h.State().catalogs[name]
+	if !record.configured() || record.Settings.ofSource() {
+		return memory.New()
+	}
+	remembered := &memory.Catalog{Standing: record.Standing, Packages: make(map[string]*memory.Package, len(record.packages)), Seen: record.seen}
+	for pkg, served := range record.packages {
+		remembered.Packages[pkg] = &memory.Package{
+			Note: served.Note, Digest: served.Digest,
+			Form: sync.OnceValue(func() *catalog.Package { return h.restore(served) }),
+		}
+	}
+	return remembered
+}
+
+// restore makes a package again from its outline and its artifacts. A bundle that none of those has becomes a placeholder.
+func (h *History) restore(record packageRecord) *catalog.Package {
+	outline, err := record.unpack()
+	if err != nil {
+		return nil
+	}
+	draft, stored := catalog.Package{Name: outline.Name}, map[string][]*catalog.Bundle{}
+	for i, name := range record.Artifacts {
+		artifact, err := h.store.OpenArtifact(name)
+		if err != nil || h.store.CheckArtifact(name) != nil {
+			continue
+		}
+		if i == 0 {
+			draft = artifact.Draft(outline.Name)
+		}
+		for _, part := range artifact.Parts() {
+			for _, bundle := range part.Bundles {
+				stored[bundle.Name] = append(stored[bundle.Name], bundle)
+			}
+		}
+	}
+	draft.DefaultChannel, draft.Channels, draft.Deprecations = outline.DefaultChannel, outline.Channels, outline.Deprecations
+	for _, served := range outline.Bundles {
+		forms := stored[served.Name]
+		if i := slices.IndexFunc(forms, func(b *catalog.Bundle) bool { return strings.HasSuffix(b.Digest(), served.Digest) }); i >= 0 {
+			draft.Bundles = append(draft.Bundles, forms[i])
+			continue
+		}
+		// An earlier release recorded no artifacts, and whatever has that name is then taken to be what was served.
+		// Where they are damaged, the outline's digest stands for a content that nothing else has.
+		contentID := served.Digest
+		if len(record.Artifacts) == 0 {
+			contentID = ""
+		}
+		draft.Bundles = append(draft.Bundles, catalog.Placeholder(graph.Node{Name: served.Name, Version: served.Version, Release: served.Release}, contentID))
+	}
+	restored, _ := catalog.NewPackage(draft)
+	return restored
+}

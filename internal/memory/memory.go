@@ -1,0 +1,85 @@
+// Package memory is what a derived catalog remembers of what it has served. A hold needs that, since it may delay a change
+// and must take nothing away. Each curation takes one memory and makes the next. Nothing here changes once it is made.
+//
+// The JSON of these types is stored, and what earlier releases stored must stay readable.
+package memory
+
+import (
+	"maps"
+	"time"
+
+	"catalogsync/catalog"
+	"catalogsync/internal/age"
+)
+
+// Catalog is the memory of one catalog.
+type Catalog struct {
+	Standing
+	// Packages has those that were served, and those that only a failure of their source kept from being served.
+	Packages map[string]*Package
+	// Seen has when each bundle was first seen before this store began, by package. It is set only in a memory that was recalled.
+	Seen map[string]age.Sightings
+}
+
+// New returns the memory of a catalog of which this store knows nothing.
+func New() *Catalog { return &Catalog{Standing: Standing{Blank: true}} }
+
+// Standing is what holds for the whole catalog.
+type Standing struct {
+	// Blank is set until it is known whether the catalog was served before this store began.
+	Blank bool `json:"blank,omitempty"`
+	// Recalled is set if it was, so that the memory came from another replica or from the published image.
+	Recalled bool `json:"recalled,omitempty"`
+	// Founded is when each of the catalog's sources had first shown content. It is zero until then.
+	Founded time.Time `json:"founded,omitzero"`
+	// Keys has the fingerprints of the keys that each source trusted, for the sources that checked signatures.
+	Keys map[string][]string `json:"keys,omitempty"`
+	// RemovalsAllowed has the last permission to remove that has been acted on, by source.
+	RemovalsAllowed map[string]time.Time `json:"removalsAllowed,omitempty"`
+}
+
+// CountsAsOld reports whether no minAge holds a bundle back, because nobody can know for how long it had been there.
+// That is so only for what the catalog began with. Whatever a later first sync finds is new to the catalog.
+func (s Standing) CountsAsOld(stamp age.Stamp) bool {
+	return stamp.Old && !s.Blank && !s.Recalled && (s.Founded.IsZero() || stamp.Seen <= age.At(s.Founded))
+}
+
+// Package is a package as a catalog last served it.
+type Package struct {
+	Note
+	Digest string
+	// Form returns the package, or nil if its record cannot be read. A bundle whose content is not at hand is a placeholder.
+	// It is a function because most packages have nothing waiting, and are then never read from the store.
+	Form func() *catalog.Package
+}
+
+// Of returns the memory of a package that is at hand.
+func Of(form *catalog.Package, note Note) *Package {
+	return &Package{Note: note, Digest: form.Digest(), Form: func() *catalog.Package { return form }}
+}
+
+// Note is what is remembered of a package beside its form.
+type Note struct {
+	// From is the entry of the catalog's `sources` that gave the package. Source differs from it if that is another catalog.
+	From       string `json:"from,omitempty"`
+	Source     string `json:"source,omitempty"`
+	Repository string `json:"repository,omitempty"`
+	Release    string `json:"release,omitempty"`
+	// Since says when each bundle was first served, by its name. It lacks those that the catalog began with.
+	Since map[string]age.Time `json:"since,omitempty"`
+	// AwaitedDefault is set while the earlier default channel stays the default.
+	AwaitedDefault AwaitedDefault `json:"awaitedDefault,omitzero"`
+}
+
+// Equal reports whether the two say the same.
+func (n Note) Equal(other Note) bool {
+	return n.From == other.From && n.Source == other.Source && n.Repository == other.Repository && n.Release == other.Release &&
+		n.AwaitedDefault == other.AwaitedDefault && maps.Equal(n.Since, other.Since)
+}
+
+// AwaitedDefault is a source's new default channel, with the head that it had when it became the default.
+// The catalog waits for that head and not for the newest, which in a busy channel might never be ready.
+type AwaitedDefault struct {
+	Channel string `json:"channel"`
+	Head    string `json:"head"`
+}
