@@ -30,6 +30,7 @@ type joiner struct {
 	findings []Finding
 	// dropped has the finding for which each of the other bundles was left out, by name.
 	dropped map[string]Finding
+	budget  graph.Budget
 }
 
 func join(source, name string, candidates []candidate) joinResult {
@@ -47,6 +48,9 @@ func join(source, name string, candidates []candidate) joinResult {
 	// Each try that fails leaves out at least one bundle.
 	for result.member.Package == nil && len(j.kept) > 0 {
 		result.member = j.try()
+		if result.member.Package == nil && !j.budget.Retry(entriesOf(j.kept...)) {
+			j.giveUp()
+		}
 	}
 	result.findings, result.absences = j.findings, j.absences(candidates, result.member.Package)
 	return result
@@ -134,7 +138,11 @@ func (j *joiner) joinChannel(name string, declared []graph.Entry) (entries []gra
 	}
 	switch j.newestOfOwner().inference {
 	case graph.InferNothing:
-		entries, leftOut = graph.JoinDeclared(declared)
+		var err error
+		if entries, leftOut, err = graph.JoinDeclared(declared, &j.budget); err != nil {
+			j.giveUp()
+			return nil, nil, false
+		}
 	case graph.InferAsAsked:
 		entries = graph.JoinInOrder(declared)
 	default:
@@ -216,6 +224,19 @@ func (j *joiner) inSomeChannel(channels []Channel) []candidate {
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(j.kept), func(c candidate) bool { return !listed[c.Name] })
+}
+
+// giveUp leaves out every bundle that is still in, with one finding for them all.
+func (j *joiner) giveUp() {
+	if len(j.kept) == 0 {
+		return
+	}
+	found := Findingf(finding.LimitExceeded, "package %s is left out: %v; mend or delete the bundles that do not fit in it", j.name, graph.ErrTooCostly)
+	found = found.About(finding.Subject{Package: j.name}).In(j.owner.repository, "")
+	for _, c := range j.kept {
+		j.dropped[c.Name] = found
+	}
+	j.findings, j.kept = append(j.findings, found), nil
 }
 
 func (j *joiner) leaveOut(c candidate, code finding.Code, format string, args ...any) {

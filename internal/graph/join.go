@@ -34,7 +34,8 @@ func JoinInOrder(entries []Entry) []Entry {
 }
 
 // JoinDeclared is Join without inferred edges. It leaves out the entries that would need one, and returns their names, the oldest first.
-func JoinDeclared(entries []Entry) (joined []Entry, leftOut []string) {
+// The only error is ErrTooCostly.
+func JoinDeclared(entries []Entry, budget *Budget) (joined []Entry, leftOut []string, err error) {
 	declared := newJoiner(entries).Channel
 	kept := declared.leadingTo(declared.entries[len(entries)-1])
 	for {
@@ -43,6 +44,9 @@ func JoinDeclared(entries []Entry) (joined []Entry, leftOut []string) {
 		i := slices.IndexFunc(joined, func(e Entry) bool { return len(e.Inferred) > 0 })
 		if i < 0 {
 			break
+		}
+		if !budget.Retry(remaining) {
+			return nil, nil, ErrTooCostly
 		}
 		// A skipRange does not always spare an edge, as when its entry is one that OLM v0 never takes.
 		// The head that this edge serves goes: the next before it, or else the oldest.
@@ -60,7 +64,7 @@ func JoinDeclared(entries []Entry) (joined []Entry, leftOut []string) {
 			leftOut = append(leftOut, entry.Name)
 		}
 	}
-	return joined, leftOut
+	return joined, leftOut, nil
 }
 
 // leadingTo returns a head with the entries from which declared edges, skipRanges among them, lead to it.

@@ -65,7 +65,10 @@ func TestJoiningNeverLeadsDownAndMarksWhatItInvents(t *testing.T) {
 			t.Fatalf("%v became %v, where %v is stuck", declared, joined, stuck)
 		}
 
-		kept, leftOut := JoinDeclared(declared)
+		kept, leftOut, err := JoinDeclared(declared, new(Budget))
+		if err != nil {
+			t.Fatal(err)
+		}
 		if err := New(kept).Check(); err != nil || len(kept)+len(leftOut) != len(declared) || kept[0].Name != joined[0].Name ||
 			slices.ContainsFunc(kept, func(e Entry) bool { return len(e.Inferred) > 0 }) {
 			t.Fatalf("without inferring, %v became %v and left out %v: %v", declared, kept, leftOut, err)

@@ -23,12 +23,24 @@ func (e Entry) Size() int {
 // A step is about one comparison of names or versions.
 const maxSteps = 300_000_000
 
-// ErrTooCostly means that a repair has used up its Budget.
-var ErrTooCostly = fmt.Errorf("its upgrade graph takes more than %d steps to repair", maxSteps)
+// ErrTooCostly means that a package has used up its Budget.
+var ErrTooCostly = fmt.Errorf("its upgrade graph takes more than %d steps to join or repair", maxSteps)
 
-// Budget bounds the repairs of one package. MaxSize alone does not, since a repair searches for edges, and a tangled
-// graph can make that search cubic or worse. It counts steps and not time, so that replicas agree. The zero value is a full budget.
+// Budget bounds the joining, or the repairs, of one package. MaxSize alone does not, since both try again and again, and a tangled
+// graph can make that cubic or worse. It counts steps and not time, so that replicas agree. The zero value is a full budget.
 type Budget struct{ spent int }
+
+// Retry pays for ordering and joining some entries once more. It reports whether the budget allows that.
+func (b *Budget) Retry(entries []Entry) bool {
+	// One try holds each entry against each edge about this often.
+	const passes = 4
+	edges := 0
+	for _, entry := range entries {
+		edges += entry.Size() - 1
+	}
+	b.spent += len(entries) * (stepsPerLookup + passes*edges)
+	return b.spent <= maxSteps
+}
 
 // spend does nothing outside a repair, where the budget is nil. Its panic ends the search from any depth, and Repair recovers from it.
 func (b *Budget) spend(steps int) {

@@ -67,6 +67,18 @@ func TestARepairEndsWithItsBudget(t *testing.T) {
 	}
 }
 
+func TestAJoinEndsWithItsBudget(t *testing.T) {
+	// Only an entry that OLM v0 never takes leads on from the first two, so the join has to try again.
+	entries := chainOf(4, func(_ int, entry *Entry) { entry.Replaces = "" })
+	entries[2].SkipRange, entries[3].Skips = "<"+minor(2), []string{entries[2].Name}
+	if _, leftOut, err := JoinDeclared(entries, new(Budget)); len(leftOut) == 0 || err != nil {
+		t.Errorf("with a full budget, it leaves out %q and the error is %v", leftOut, err)
+	}
+	if _, _, err := JoinDeclared(entries, &Budget{spent: maxSteps}); !errors.Is(err, ErrTooCostly) {
+		t.Errorf("with no budget, the error is %v", err)
+	}
+}
+
 // BenchmarkRepair cuts the upper half off channels of each shape that is costly. The first is a real one's size, and the rest have MaxSize.
 func BenchmarkRepair(b *testing.B) {
 	var unheld, names []string

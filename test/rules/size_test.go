@@ -114,5 +114,18 @@ func TestAGraphThatIsTooCostlyToRepairCostsOnlyItsPackage(t *testing.T) {
 	s := serve(t, fbcSource(t, costly, fbctest.New("other", "1.0.0", "2.0.0")), `rules: [{package: "*", versions: "<2.0.0"}]`)
 	s.expectRefusals(0)
 	s.expectBundles("other.v1.0.0")
-	s.expectFindings("limit-exceeded | package costly is left out | steps to repair", "emptied-package | costly")
+	s.expectFindings("limit-exceeded | package costly is left out | steps to join or repair", "emptied-package | costly")
+}
+
+func TestBundlesThatAreTooCostlyToJoinCostOnlyTheirPackage(t *testing.T) {
+	t.Parallel()
+	dir, versions := t.TempDir(), numbered("1.%d.0", 400)
+	// Each pair is a cycle, and each cycle makes the join start again.
+	for i, version := range versions {
+		writeBundle(t, dir, "costly", sample.Version{Version: version, Replaces: versions[i^1], Skips: numbered("0.%d.0", 23)})
+	}
+	writeBundle(t, dir, "other", sample.Version{Version: "1.0.0"})
+	s := serve(t, folderSource(dir))
+	s.expectBundles("other.v1.0.0")
+	h.Contains(t, fmt.Sprint(s.Source("up").Findings), "package costly is left out", "steps to join or repair")
 }
