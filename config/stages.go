@@ -56,10 +56,11 @@ func (c *Config) RootsOf(name string) Names {
 
 // HasHolds reports whether a catalog, or an earlier stage of it, can make a bundle wait.
 func (c *Config) HasHolds(name string) bool {
-	return slices.ContainsFunc(c.Stages(name), func(stage *Catalog) bool {
-		return slices.ContainsFunc(stage.Rules, func(rule Rule) bool { return rule.MinAge > 0 })
-	})
+	return slices.ContainsFunc(c.Stages(name), func(stage *Catalog) bool { return slices.ContainsFunc(stage.Rules, Rule.IsHold) })
 }
+
+// IsHold reports whether the rule can make a bundle wait.
+func (r Rule) IsHold() bool { return r.MinAge > 0 }
 
 // noCycle refuses a catalog that derives from itself.
 func (p *problems) noCycle(c *Config, catalog Catalog) {
