@@ -87,15 +87,15 @@ func addServerFlag(command *cobra.Command) *string {
 	return command.Flags().String("server", defaultServer, "the daemon's `URL`")
 }
 
-func addOutputFlag(command *cobra.Command) *choice {
-	output := &choice{"text", []string{"text", "json"}}
+func addOutputFlag(command *cobra.Command, otherForms ...string) *choice {
+	output := &choice{"text", append([]string{"text", "json"}, otherForms...)}
 	command.Flags().VarP(output, "output", "o", "the form of the report")
 	return output
 }
 
-// printReport writes a report as JSON, or through text.
+// printReport writes a report as JSON, or through text in any other form.
 func printReport(output *choice, report any, text func(w io.Writer)) error {
-	if output.value == "text" {
+	if output.value != "json" {
 		text(os.Stdout)
 		return nil
 	}

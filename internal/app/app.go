@@ -14,6 +14,7 @@ import (
 	"catalogsync/internal/output/export"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/pending"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
@@ -25,6 +26,8 @@ type Backend interface {
 	Graphs(ctx context.Context) ([]status.Graphs, error)
 	// Explain says why a package or a version is or is not served.
 	Explain(ctx context.Context, question explain.Question) (explain.Answer, error)
+	// Pending says what is waiting and what is retained in a catalog or, with "", in all.
+	Pending(ctx context.Context, catalog string) (pending.Report, error)
 	// Images lists the images that a catalog needs.
 	Images(ctx context.Context, request mirror.Request) (*mirror.Report, error)
 	// Export returns the stream that export.Save takes.
@@ -71,6 +74,10 @@ func (l local) Graphs(context.Context) ([]status.Graphs, error) { return l.Core.
 
 func (l local) Explain(_ context.Context, question explain.Question) (explain.Answer, error) {
 	return l.Core.Explain(question)
+}
+
+func (l local) Pending(_ context.Context, catalog string) (pending.Report, error) {
+	return l.Core.Pending(catalog)
 }
 
 func (l local) Export(_ context.Context, request export.Request) (io.ReadCloser, error) {

@@ -22,6 +22,7 @@ import (
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/pending"
 	"catalogsync/internal/serve/httpserver"
 	"catalogsync/internal/source/credentials"
 	"catalogsync/internal/status"
@@ -87,6 +88,16 @@ func (c *Client) Graphs(ctx context.Context) ([]status.Graphs, error) {
 func (c *Client) Explain(ctx context.Context, question explain.Question) (explain.Answer, error) {
 	query := url.Values{"catalog": {question.Catalog}, "package": {question.Package}, "version": {question.Version}}
 	return decode[explain.Answer](c.send(ctx, http.MethodGet, "/api/v1/explain?"+query.Encode(), nil, quickReply))
+}
+
+// Pending implements Backend.
+func (c *Client) Pending(ctx context.Context, catalog string) (pending.Report, error) {
+	report, err := decode[pending.Report](c.send(ctx, http.MethodGet, "/api/v1/pending?catalog="+url.QueryEscape(catalog), nil, quickReply))
+	if err == nil && (report.Waiting == nil || report.Retained == nil) {
+		// Any JSON object would otherwise pass for a report that nothing is waiting.
+		err = errOtherServer
+	}
+	return report, err
 }
 
 // Images implements Backend.

@@ -16,6 +16,7 @@ import (
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/pending"
 	"catalogsync/internal/report/plan"
 	"catalogsync/internal/status"
 )
@@ -68,6 +69,18 @@ func (c *Core) Explain(question explain.Question) (explain.Answer, error) {
 		return answer, c.UnknownCatalog(question.Catalog)
 	}
 	return answer, nil
+}
+
+// Pending says what is waiting and what is retained in a catalog or, with "", in all. It fails only with status.ErrUnknownCatalog.
+func (c *Core) Pending(name string) (pending.Report, error) {
+	if name == "" {
+		return pending.In(c.engine.Statuses(), c.Catalogs()...), nil
+	}
+	named := c.Catalog(name)
+	if named == nil {
+		return pending.Report{}, c.UnknownCatalog(name)
+	}
+	return pending.In(c.engine.Statuses(), named), nil
 }
 
 // Images lists the images that a catalog needs.

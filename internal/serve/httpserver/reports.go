@@ -19,6 +19,7 @@ import (
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/pending"
 	"catalogsync/internal/status"
 )
 
@@ -34,6 +35,7 @@ type Reports interface {
 	Catalog(name string) *build.Catalog
 	History() history.State
 	Explain(question explain.Question) (explain.Answer, error)
+	Pending(catalog string) (pending.Report, error)
 	Images(ctx context.Context, request mirror.Request) (*mirror.Report, error)
 }
 
@@ -91,6 +93,10 @@ func (r reportRoutes) explain(request *http.Request) (explain.Answer, error) {
 		return explain.Answer{}, badRequest("give catalog and package, and version if you like")
 	}
 	return r.Explain(question)
+}
+
+func (r reportRoutes) pending(request *http.Request) (pending.Report, error) {
+	return r.Pending(request.URL.Query().Get("catalog"))
 }
 
 func (r reportRoutes) images(request *http.Request) (*mirror.Report, error) {

@@ -45,6 +45,7 @@ func NewServer(options Options) *http.Server {
 	mux.Handle("GET /api/v1/graphs", serveReport(reports.graphs))
 	mux.Handle("GET /api/v1/history", serveReport(reports.history))
 	mux.Handle("GET /api/v1/explain", serveReport(reports.explain))
+	mux.Handle("GET /api/v1/pending", serveReport(reports.pending))
 	mux.Handle("GET /api/v1/images", serveReport(reports.images))
 
 	content := contentRoutes{options.Content, log, &modifiedTimes{byCatalog: map[string]datedContent{}}}
