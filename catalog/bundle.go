@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/operator-framework/operator-registry/alpha/property"
 	"github.com/operator-framework/operator-registry/pkg/api"
@@ -51,7 +52,22 @@ type GVK struct {
 func (b *Bundle) Digest() string { return b.digest }
 
 // ContentID changes when the bundle's author changes it. Unlike Digest, it does not depend on how or from where the bundle is served.
-func (b *Bundle) ContentID() string { return cmp.Or(b.contentID, b.digest) }
+//
+// For an index's bundle that is named by digest, it is that digest. OLM installs what the image holds, and the
+// properties beside it change whenever the index is rendered by another tool or for another cluster.
+func (b *Bundle) ContentID() string {
+	_, digest, _ := strings.Cut(b.asCompiled().Image, "@")
+	if b.blob != nil && IsImageDigest(digest) {
+		return digest
+	}
+	return b.ContentSum()
+}
+
+// ContentSum sums up all that the source says of the bundle. Earlier releases stored it as the content ID of every bundle.
+func (b *Bundle) ContentSum() string { return cmp.Or(b.contentID, b.digest) }
+
+// IsImageDigest reports whether a content ID is an image's digest.
+func IsImageDigest(contentID string) bool { return strings.HasPrefix(contentID, "sha256:") }
 
 // Needs returns what the bundle asks of its catalog and its cluster, without reading from disk. The caller must not change it.
 func (b *Bundle) Needs() artifact.Needs { return b.needs }

@@ -40,7 +40,7 @@ func (p *Package) WithImages(images map[string]string) *Package {
 
 func (b *Bundle) withImage(image string) *Bundle {
 	with := *b
-	with.Image, with.compiled, with.contentID = image, b.asCompiled(), b.ContentID()
+	with.Image, with.compiled, with.contentID = image, b.asCompiled(), b.ContentSum()
 	with.digest = fmt.Sprintf("%x", sha256.Sum256([]byte(with.compiled.digest+" "+image)))
 	if b.Image == "" {
 		with.message.Manifests, with.message.Trimmed = b.message.Manifests[:1], nil

@@ -43,7 +43,7 @@ func (k *keeper) agesAfter(next *Content, progress *store.Progress) map[string]a
 				bundle.IfNew = age.Stamp{Seen: blank.Now, Old: progress.Listings.InFirstSync}
 			}
 			for _, each := range part.Bundles {
-				bundle.Identity = ledger.IdentityOf(each)
+				bundle.Identity, bundle.Former = ledger.IdentityOf(each), ledger.FormerIdentityOf(each)
 				shown[part.Package] = append(shown[part.Package], bundle)
 			}
 		}

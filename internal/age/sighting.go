@@ -85,6 +85,8 @@ func (s Sightings) Find(wanted Identity) (Sighting, bool) {
 // Shown is a bundle that a source shows now.
 type Shown struct {
 	Identity
+	// Former is the identity under which an earlier release stored its age. It may be the same.
+	Former Identity
 	// IfNew is its stamp if it has no age yet.
 	IfNew Stamp
 	// SameOriginal is set if its files were served before. Its identity is then new only if the compiler has changed.
@@ -103,8 +105,11 @@ type Look struct {
 
 // After returns the sightings as a look leaves them.
 func (s Sightings) After(look Look) Sightings {
-	shown := make(map[Identity]Stamp, len(look.Shown))
+	shown, former := make(map[Identity]Stamp, len(look.Shown)), map[Identity]bool{}
 	for _, bundle := range look.Shown {
+		if bundle.Former != bundle.Identity {
+			former[bundle.Former] = true
+		}
 		stamp := s.stampOf(bundle, look)
 		if other, twice := shown[bundle.Identity]; !twice || stamp.compare(other) < 0 {
 			shown[bundle.Identity] = stamp
@@ -115,7 +120,7 @@ func (s Sightings) After(look Look) Sightings {
 		next = append(next, Sighting{Identity: identity, Stamp: stamp})
 	}
 	for _, known := range s {
-		if _, stays := shown[known.Identity]; stays || known.Expired(look.Cutoff) {
+		if _, stays := shown[known.Identity]; stays || former[known.Identity] || known.Expired(look.Cutoff) {
 			continue
 		}
 		if known.Gone == 0 && !look.Partial {
@@ -128,8 +133,10 @@ func (s Sightings) After(look Look) Sightings {
 }
 
 func (s Sightings) stampOf(bundle Shown, look Look) Stamp {
-	if known, found := s.Find(bundle.Identity); found && (bundle.SameOriginal || !known.Expired(look.Cutoff)) {
-		return known.Returning(look.Now)
+	for _, identity := range []Identity{bundle.Identity, bundle.Former} {
+		if known, found := s.Find(identity); found && (bundle.SameOriginal || !known.Expired(look.Cutoff)) {
+			return known.Returning(look.Now)
+		}
 	}
 	if !bundle.SameOriginal {
 		return bundle.IfNew

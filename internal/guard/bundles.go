@@ -1,6 +1,9 @@
 package guard
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // bundleName names a bundle within its package.
 type bundleName struct{ pkg, name string }
@@ -37,7 +40,10 @@ func (s bundleSet) holds(item Item) bool {
 }
 
 // mayBeEqual compares two digests, of which either is empty if an output did not record it.
-func mayBeEqual(a, b string) bool { return a == b || a == "" || b == "" }
+// Earlier releases recorded a sum where there is now an image's digest, and the one says nothing of the other.
+func mayBeEqual(a, b string) bool {
+	return a == b || a == "" || b == "" || strings.HasPrefix(a, imageMark) != strings.HasPrefix(b, imageMark)
+}
 
 // keepsAllOf reports whether a file loses nothing of an item when it gets the wanted ones, which have those bundles.
 // A whole package's release counts as well as its bundles, since an older release may have the same bundles.

@@ -1,6 +1,10 @@
 package guard
 
-import "time"
+import (
+	"time"
+
+	"catalogsync/catalog"
+)
 
 // Release names one download of a source.
 type Release struct {
@@ -35,6 +39,17 @@ type Item struct {
 
 // ShortDigest returns as much of a digest as an output records.
 func ShortDigest(digest string) string { return digest[max(0, len(digest)-12):] }
+
+// imageMark starts the short form of a content ID that is an image's digest.
+const imageMark = "@"
+
+// ShortContent returns as much of a bundle's content ID as an output records.
+func ShortContent(contentID string) string {
+	if catalog.IsImageDigest(contentID) {
+		return imageMark + ShortDigest(contentID)
+	}
+	return ShortDigest(contentID)
+}
 
 // Only returns the item with those of its bundles that are wanted.
 func (i Item) Only(wanted map[string]bool) Item {

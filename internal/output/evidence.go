@@ -96,7 +96,7 @@ func itemOf(origin guard.Item, part catalog.ArtifactPart) guard.Item {
 	origin.Package = part.Package
 	for _, bundle := range part.Bundles {
 		origin.Bundles = append(origin.Bundles, bundle.Name)
-		origin.Contents = append(origin.Contents, guard.ShortDigest(bundle.ContentID()))
+		origin.Contents = append(origin.Contents, guard.ShortContent(bundle.ContentID()))
 		if part.Single {
 			origin.Version = bundle.Version
 		}
@@ -142,7 +142,7 @@ func goneBundles(s *sync.State) []guard.GoneBundle {
 	for _, pkg := range slices.Sorted(maps.Keys(s.Stored.Ages)) {
 		for _, seen := range s.Stored.Ages[pkg] {
 			if seen.Gone != 0 {
-				content := guard.ShortDigest(seen.Content)
+				content := guard.ShortContent(seen.Content)
 				gone = append(gone, guard.GoneBundle{Package: pkg, Name: seen.Bundle, Content: content, At: ifPast(seen.Gone.UTC())})
 			}
 		}

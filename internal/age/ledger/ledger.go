@@ -3,6 +3,7 @@ package ledger
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -109,6 +110,11 @@ func IdentityOf(bundle *catalog.Bundle) age.Identity {
 	return age.Identity{Bundle: bundle.Name, Content: bundle.ContentID()}
 }
 
+// FormerIdentityOf returns what earlier releases took a bundle's age to belong to.
+func FormerIdentityOf(bundle *catalog.Bundle) age.Identity {
+	return age.Identity{Bundle: bundle.Name, Content: bundle.ContentSum()}
+}
+
 // FirstSeen returns when a source first showed a bundle. An age belongs to the content, so another source that
 // showed it earlier has the say, such as the same one under its former name.
 func (l *Ledger) FirstSeen(source, pkg string, bundle *catalog.Bundle) age.Stamp {
@@ -124,12 +130,15 @@ func (l *Ledger) FirstSeen(source, pkg string, bundle *catalog.Bundle) age.Stamp
 		return age.Stamp{Seen: age.At(l.Now())}
 	}
 	stamp := sighting.Stamp
-	if len(shared.Seen) > 0 {
-		stamp = shared.Settle(source, stored.Listings.Began, age.KeyOf(source, pkg, identity), stamp)
-	}
-	for _, other := range l.store.SightingsElsewhere(source, pkg, identity) {
-		if earlier := other.Returning(sighting.Seen); earlier.Start().Before(stamp.Start()) {
-			stamp = earlier
+	// The Lease, or a source that has left the config, may have the age as an earlier release wrote it.
+	for _, known := range slices.Compact([]age.Identity{identity, FormerIdentityOf(bundle)}) {
+		if len(shared.Seen) > 0 {
+			stamp = shared.Settle(source, stored.Listings.Began, age.KeyOf(source, pkg, known), stamp)
+		}
+		for _, other := range l.store.SightingsElsewhere(source, pkg, known) {
+			if earlier := other.Returning(sighting.Seen); earlier.Start().Before(stamp.Start()) {
+				stamp = earlier
+			}
 		}
 	}
 	stamp.Seen = age.At(l.clock.plausible(stamp.Seen.UTC()))
