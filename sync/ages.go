@@ -35,12 +35,12 @@ func (k *keeper) agesAfter(next *Content, progress *store.Progress) map[string]a
 				continue
 			}
 			before, isKnown := stored.Records[key], func(release store.Release) bool { return sameDownload(release, *record.Served) }
-			bundle := age.Shown{IfNew: progress.Listings.StampFor(key, record.Repository, blank.Now), SameOriginal: before.LastGood() != nil && isKnown(*before.LastGood())}
+			bundle := age.Shown{IfNew: progress.Listings.StampFor(key, blank.Now), SameOriginal: before.LastGood() != nil && isKnown(*before.LastGood())}
 			if stored.Migrating {
 				bundle.IfNew.Old = true
 			} else if len(before.Rejected) > 0 && !slices.ContainsFunc(before.Rejected, isKnown) {
 				// This is not the release that was listed and rejected, whatever the listing shows.
-				bundle.IfNew = age.Stamp{Seen: blank.Now, Old: progress.Listings.InFirstSync}
+				bundle.IfNew = age.Stamp{Seen: blank.Now}
 			}
 			for _, each := range part.Bundles {
 				bundle.Identity, bundle.Former = ledger.IdentityOf(each), ledger.FormerIdentityOf(each)

@@ -39,14 +39,24 @@ func makePlan(cfg config.Source, listing source.Listing, records map[string]stor
 			unlisted[key] = true
 		}
 	}
-	if listing.Partial != "" {
-		for _, name := range slices.Concat(cfg.Packages, cfg.Pins) {
-			name, _, _ = strings.Cut(name, ":")
-			if !listed[name] && !strings.ContainsAny(name, `*?[\`) && cfg.Selects(name) {
-				unlisted[name] = true
-			}
-		}
+	for _, key := range beyondListing(cfg, listing) {
+		unlisted[key] = true
 	}
 	p.unlisted = slices.Sorted(maps.Keys(unlisted))
 	return p
+}
+
+// beyondListing returns the repositories that the config names and a partial listing may have left out.
+func beyondListing(cfg config.Source, listing source.Listing) (keys []string) {
+	if listing.Partial == "" {
+		return nil
+	}
+	for _, name := range slices.Concat(cfg.Packages, cfg.Pins) {
+		name, _, _ = strings.Cut(name, ":")
+		isListed := slices.ContainsFunc(listing.Items, func(item source.Item) bool { return item.Key == name })
+		if !isListed && !strings.ContainsAny(name, `*?[\`) && cfg.Selects(name) {
+			keys = append(keys, name)
+		}
+	}
+	return keys
 }

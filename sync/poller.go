@@ -147,6 +147,7 @@ func (p *activePoll) run(ctx context.Context) error {
 
 	p.wasDenied = p.removals.denied != nil
 	if p.wasDenied {
+		p.keeper.noteListings(p.progress.Listings)
 		return p.removals.denied
 	}
 	if listing.BuiltAsOne && len(p.removals.held)+len(listing.Unparsed) == 0 {

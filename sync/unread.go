@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"slices"
 
 	"catalogsync/internal/age"
 	"catalogsync/internal/source"
@@ -12,69 +11,53 @@ import (
 )
 
 // listingsAtStart returns what the listings have shown, once a poll has added its own and before it reads anything.
+// Only what the first listing with content shows is old, however that poll ends.
 func (k *keeper) listingsAtStart(listing source.Listing) age.Listings {
 	stored, now := k.stored(), age.At(k.ages.Now())
 	listings := stored.Listings
-	// A source that never held a bundle and now points elsewhere had a slip in its address.
-	if !listings.InFirstSync && (stored.LastSuccess.IsZero() || (len(stored.Ages) == 0 && listings.Origin != k.Origin)) {
-		listings = age.Listings{InFirstSync: true}
+	if len(listing.Items) == 0 {
+		return k.withUnread(listings, listing, age.Stamp{Seen: now})
 	}
-	if listings.Began == 0 {
-		listings.Began = now
+	// A source that never held a bundle and now points elsewhere had a slip in its address, and begins again.
+	if len(stored.Ages) == 0 && listings.Origin != k.Origin {
+		first := age.Stamp{Seen: now, Old: true}
+		listings = k.withUnread(age.Listings{Began: now, Origin: k.Origin}, listing, first)
+		for _, key := range beyondListing(k.Config, listing) {
+			listings.Unread[key] = age.Unread{Stamp: first}
+		}
+		return listings
 	}
-	if listings.InFirstSync || listings.Origin == "" {
-		listings.Origin = k.Origin
-	}
-	listings.Unread = k.stillUnread(listings, listing, now, false)
-	return listings
+	listings.Began, listings.Origin = cmp.Or(listings.Began, now), cmp.Or(listings.Origin, k.Origin)
+	return k.withUnread(listings, listing, age.Stamp{Seen: now})
 }
 
 // listingsAtEnd returns what the listings have shown, once a poll has read what it could.
 func (k *keeper) listingsAtEnd(listings age.Listings, listing source.Listing) age.Listings {
-	listings.Unread, listings.InFirstSync = k.stillUnread(listings, listing, age.At(k.ages.Now()), listings.InFirstSync), false
-	return listings
+	return k.withUnread(listings, listing, age.Stamp{Seen: age.At(k.ages.Now())})
 }
 
-// stillUnread returns what a listing shows that has no bundles in the store, and whose bundles will not count as new when they arrive.
-// endsFirstSync adds what could not be read, which is otherwise new when it can.
-func (k *keeper) stillUnread(listings age.Listings, listing source.Listing, now age.Time, endsFirstSync bool) map[string]age.Unread {
+// withUnread notes what a listing shows that has no bundles in the store. An item keeps its stamp while it is listed unchanged.
+// Any other gets the given stamp if that is old or a filter leaves the item out, and is else new when it can be read.
+func (k *keeper) withUnread(listings age.Listings, listing source.Listing, stamp age.Stamp) age.Listings {
 	records, unread := k.content().Records, map[string]age.Unread{}
-	stamp := age.Stamp{Seen: now, Old: listings.InFirstSync}
-	// keep carries an entry over if the listing shows no change, and else starts one if it is wanted.
-	keep := func(name, fingerprint string, wanted bool) {
-		if earlier, found := listings.Unread[name]; found && (earlier.Fingerprint == "" || earlier.Fingerprint == fingerprint) {
-			unread[name] = earlier
-		} else if wanted {
-			unread[name] = age.Unread{Stamp: stamp, Fingerprint: fingerprint}
-		}
-	}
-	read := map[string]bool{}
-	for _, record := range records {
-		read[record.Repository] = read[record.Repository] || record.Served != nil
-	}
 	for _, item := range listing.Items {
-		record := records[item.Key]
-		if record.Served != nil {
+		if records[item.Key].Served != nil {
 			continue
 		}
-		// A repository that is listed for the first time hands its stamp on to its items.
-		if whole, found := listings.Unread[item.Repository]; found && item.Key != item.Repository && whole.Fingerprint == "" {
-			unread[item.Key] = whole
-		} else if selected := source.Selects(k.Config, item.Key, item.Repository); selected && endsFirstSync && hasFailed(record) {
-			unread[item.Key] = age.Unread{Stamp: stamp}
-		} else {
-			keep(item.Key, listedAs(item), !selected)
-		}
-		if entry, found := unread[item.Key]; found && item.Key != item.Repository {
+		entry := age.Unread{Stamp: stamp, Fingerprint: listedAs(item), Mutable: listing.HidesChanges}
+		if item.Key != item.Repository {
 			entry.Repository = item.Repository
-			unread[item.Key] = entry
 		}
+		if earlier := listings.Unread[item.Key]; earlier.Fingerprint == entry.Fingerprint {
+			entry.Stamp = earlier.Stamp
+		} else if !stamp.Old && source.Selects(k.Config, item.Key, item.Repository) {
+			continue
+		}
+		unread[item.Key] = entry
 	}
+	// These give no item a stamp, since nobody has seen their tags. They tell `explain` that the source has such a repository.
 	for _, repository := range listing.Unselected {
-		keep(repository, "", !read[repository])
-	}
-	for repository := range listing.Failed {
-		keep(repository, "", endsFirstSync)
+		unread[repository] = age.Unread{}
 	}
 	// A listing that fails says nothing of a repository's items.
 	for key, earlier := range listings.Unread {
@@ -82,11 +65,20 @@ func (k *keeper) stillUnread(listings age.Listings, listing source.Listing, now 
 			unread[key] = earlier
 		}
 	}
-	return unread
+	listings.Unread = unread
+	return listings
 }
 
-func hasFailed(record store.Record) bool {
-	return record.ReadFailed || slices.ContainsFunc(record.Rejected, func(release store.Release) bool { return release.Findings != nil })
+// noteListings stores what the listings have shown, for a poll that fails and may have committed nothing.
+func (k *keeper) noteListings(listings age.Listings) {
+	progress := k.stored().Progress
+	if progress.Listings.Equal(listings) {
+		return
+	}
+	progress.Listings = listings
+	if err := k.Store.Commit(k.Config.Name, store.Update{Progress: &progress}); err != nil {
+		k.Log.Warn("cannot store what the source has listed", "error", err)
+	}
 }
 
 // listedAs sums up what a listing says of an item. Unlike a record's fingerprint, it owes nothing to the settings.

@@ -44,7 +44,7 @@ func (b *Build) ofSource(state *sync.State, earlier *Catalog, previous *Build) *
 func (b *Build) rootOf(state *sync.State) curate.Root {
 	doubts := state.Doubts()
 	root := curate.Root{
-		Config: state.Config, Unread: doubts.Has(status.NeverSynced, ""), Unfilled: doubts.Has(status.NeverFilled, ""),
+		Config: state.Config, Unread: doubts.Has(status.NeverSynced, ""), Unfilled: !state.Stored.Filled && len(state.Stored.Ages) == 0,
 		Withheld: state.Withheld, Keys: state.Keys.Fingerprints(), RemovalsAllowed: b.RemovalsAllowed(state),
 	}
 	for _, doubt := range doubts {

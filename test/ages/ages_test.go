@@ -234,7 +234,7 @@ func TestASiblingInAFlatFolderStartsNoAge(t *testing.T) {
 	harness.Contains(t, strings.Join(d.Dial("prod").Bundles()[0].Object, ""), "next.example.com")
 }
 
-func TestWhatTheFirstSyncCouldNotReadIsOld(t *testing.T) {
+func TestOnlyWhatTheFirstListingShowedIsOld(t *testing.T) {
 	t.Parallel()
 	r := ocitest.New(t)
 	for _, name := range []string{"a", "b", "c"} {
@@ -260,17 +260,16 @@ func TestWhatTheFirstSyncCouldNotReadIsOld(t *testing.T) {
 	d.Stop()
 
 	r.SetFault(nil)
-	r.Push("up/c:1.1.0", ocitest.Bundle(t, bundleOf("c", "1.0.0", "1.1.0")))
 	r.Push("up/e:1.0.0", ocitest.Bundle(t, bundleOf("e", "1.0.0")))
 	d = d.Restart()
 	d.Settle("up")
-	expectServed(t, d, "a.v1.0.0", "b.v1.0.0", "c.v1.0.0", "d.v1.0.0")
-	r.Push("up/d:1.1.0", ocitest.Bundle(t, bundleOf("d", "1.0.0", "1.1.0")))
+	expectServed(t, d, "a.v1.0.0", "b.v1.0.0", "c.v1.0.0")
+	r.Push("up/c:1.1.0", ocitest.Bundle(t, bundleOf("c", "1.0.0", "1.1.0")))
 	d.Sync("up")
-	expectServed(t, d, "a.v1.0.0", "b.v1.0.0", "c.v1.0.0", "d.v1.0.0")
+	expectServed(t, d, "a.v1.0.0", "b.v1.0.0", "c.v1.0.0")
 }
 
-func TestAnEmptySourceHasHadItsFirstSyncUnlessItsAddressWasWrong(t *testing.T) {
+func TestAnEmptyListingDoesNotEndTheFirstSync(t *testing.T) {
 	t.Parallel()
 	empty, right := t.TempDir(), t.TempDir()
 	harness.WriteFiles(t, filepath.Join(right, "a"), sample.New("a", "1.0.0").Files())
@@ -280,7 +279,10 @@ func TestAnEmptySourceHasHadItsFirstSyncUnlessItsAddressWasWrong(t *testing.T) {
 	expectServed(t, corrected, "a.v1.0.0")
 	harness.WriteFiles(t, filepath.Join(empty, "a"), sample.New("a", "1.0.0").Files())
 	filled.Sync("up")
-	expectServed(t, filled)
+	expectServed(t, filled, "a.v1.0.0")
+	harness.WriteFiles(t, filepath.Join(empty, "b"), sample.New("b", "1.0.0").Files())
+	filled.Sync("up")
+	expectServed(t, filled, "a.v1.0.0")
 }
 
 func TestAWiderFilterLetsInOnlyWhatHasNotChanged(t *testing.T) {

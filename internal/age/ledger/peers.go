@@ -56,7 +56,7 @@ type Revision struct{ commits, begun int }
 
 // Revision returns the present revision.
 func (l *Ledger) Revision() Revision {
-	// A first sync that finds nothing commits no ages, and still has to be told of.
+	// A first sync that serves nothing commits no ages, and still has to be told of.
 	begun := 0
 	for _, source := range l.SourcesWithMinAge() {
 		if l.store.Source(source).Listings.Began != 0 {
