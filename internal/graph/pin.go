@@ -12,18 +12,22 @@ func AtMost(bundle Node, ceiling string) bool {
 	return err != nil || rankOf(bundle).version.LTE(highest)
 }
 
+// HasVersion reports whether a bundle has a version. One with no build metadata takes in every build.
+func HasVersion(bundle Node, version string) bool {
+	wanted, own := rankOf(Node{Version: version}), rankOf(bundle)
+	return wanted.known && own.known && own.version.EQ(wanted.version) && (len(wanted.version.Build) == 0 || own.compare(wanted) == 0)
+}
+
 // PastPin returns the names of the bundles that a pin leaves out. What the author's edges put after the pinned version goes,
 // and what they put before it stays. Any other bundle goes if its version is higher.
 func PastPin(entries []Entry, ceiling string) map[string]bool {
-	highest, err := semver.ParseTolerant(ceiling)
-	if err != nil {
+	if _, err := semver.ParseTolerant(ceiling); err != nil {
 		return nil
 	}
 	s := NewSequence(entries)
 	var pinned []int
 	for i, node := range s.nodes {
-		isPinned := s.ranks[i].known && s.ranks[i].version.EQ(highest)
-		if isPinned && (len(highest.Build) == 0 || Compare(node, Node{Version: ceiling}) == 0) {
+		if HasVersion(node, ceiling) {
 			pinned = append(pinned, i)
 		}
 	}

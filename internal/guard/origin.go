@@ -262,7 +262,7 @@ func (o *origin) failure(item Item) string {
 		}
 		return fmt.Sprintf("%s %s; mend or delete that, or give up all of it with `exclude`", what, problem)
 	}
-	return ""
+	return o.lacksPinned(item)
 }
 
 func (o *origin) hides(fault Fault, item Item) bool {

@@ -28,6 +28,7 @@ func storedOffer(key, repository string, release store.Release) offer {
 func (b *Batch) choose(ctx context.Context, key string, record store.Record, offers []offer) Outcome {
 	old := b.records[key]
 	record.Served, record.Withheld, record.WithheldPackages, record.SignaturesDue, record.Rejected = nil, nil, nil, false, nil
+	record.HeldAtPin = old.HeldAtPin
 	outcome := Outcome{Key: key, Record: record}
 	// undecided is set if some offer could not be judged, in which case the earlier judgements of it still hold.
 	undecided := false
@@ -58,6 +59,12 @@ func (b *Batch) choose(ctx context.Context, key string, record store.Record, off
 				continue
 			}
 			break
+		}
+		if i == 0 && got.artifact != nil && len(got.release.Findings) == 0 {
+			got.release.Findings, outcome.Record.HeldAtPin = b.withdrawsPinned(ctx, key, got.artifact), ""
+			if got.release.Findings != nil {
+				outcome.Record.HeldAtPin = b.Config.Pin(record.Repository)
+			}
 		}
 		if got.artifact != nil && len(got.release.Findings) == 0 {
 			outcome.Record.Served, outcome.Artifact = &got.release, got.artifact

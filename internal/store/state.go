@@ -60,6 +60,8 @@ type Record struct {
 	SignaturesDue bool `json:"signaturesDue,omitempty"`
 	// Rejected has the releases that were tried before Served, the best first.
 	Rejected []Release `json:"passed,omitempty"`
+	// HeldAtPin is the pin for whose sake Served stays, after a file-based catalog has withdrawn that version.
+	HeldAtPin string `json:"heldAtPin,omitempty"`
 	// Findings are about the repository rather than any release.
 	Findings []catalog.Finding `json:"findings,omitempty"`
 	// ReadFailed is set while the last attempt to read the item has failed.

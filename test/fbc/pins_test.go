@@ -68,3 +68,62 @@ func TestAPinThatDoesNothingIsReported(t *testing.T) {
 		t.Error("a version above the pin is served")
 	}
 }
+
+func TestAPinHoldsAVersionThatIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	const pin = `pins: "a:1.0.0"`
+	folder, other := newCheckout(t), fbctest.New("other", "1.0.0")
+	folder.put(fbctest.Files(fbctest.New("a", "1.0.0", "1.1.0"), other)...)
+	d := start(t, folder.source(pin))
+	digest := d.Catalog(ops).Digest
+	expectHeld := func() {
+		t.Helper()
+		h.Equal(t, "the digest", d.Catalog(ops).Digest, digest)
+		expectFinding(t, d.Source(ops), "pin-not-found", "1.0.0")
+	}
+	for _, version := range []string{"1.2.0", "1.3.0"} {
+		folder.put(fbctest.Files(fbctest.New("a", version), other)...)
+		d.Sync(ops)
+		expectHeld()
+		d = d.Restart()
+		d.Settle(ops)
+		expectHeld()
+	}
+	exported := fbctest.Export(t, d, ops)
+	h.AgreeWithOpm(t, d.Dial(ops), h.ServeWithOpm(t, exported))
+
+	// A new store has nothing to hold, but leaves the version in the export.
+	before, fresh := fbctest.Render(t, exported), h.WriteConfig(t, configOf(folder.source(pin)))
+	h.Run(t, 0, "sync", "--config", fresh)
+	out := h.Exec(t, h.Binary(), "export", "--config", fresh, "--catalog", ops, "--dir", exported)
+	h.Contains(t, out.Stdout+out.Stderr, "no longer has a.v1.0.0, which is pinned")
+	fbctest.Render(t, exported).Same(t, "the export", before)
+
+	// 1.1.0 is in the held content, but was withdrawn before it was served.
+	d.Reload(configOf(folder.source(`pins: "a:1.1.0"`, "paused: true")))
+	h.Equal(t, "what a raised pin serves", served(d, ops), []string{"other.v1.0.0"})
+	reconfigure(d, folder.source())
+	expect(t, d, status.Succeeded, "a.v1.3.0", "other.v1.0.0")
+}
+
+func TestAHeldPackageFollowsItsSourceAgain(t *testing.T) {
+	t.Parallel()
+	folder := newCheckout(t)
+	folder.put(fbctest.New("a", "1.0.0").File())
+	d := start(t, folder.source(`pins: "a:1.0.0"`))
+	put := func(versions ...string) {
+		folder.put(fbctest.New("a", versions...).File())
+		d.Sync(ops)
+	}
+	put("2.0.0")
+	put("0.9.0", "1.0.0", "2.0.0")
+	expect(t, d, status.Succeeded, "a.v0.9.0", "a.v1.0.0")
+	put("2.0.0", "3.0.0")
+	h.Equal(t, "the head", d.Head(ops, "a"), "a.v1.0.0")
+	reconfigure(d, folder.source(`pins: "a:2.0.0"`))
+	expect(t, d, status.Succeeded, "a.v2.0.0")
+	put("3.0.0")
+	h.Equal(t, "the head", d.Head(ops, "a"), "a.v2.0.0")
+	d.Reload(configOf(folder.source("paused: true")))
+	h.Equal(t, "what is served with no pin and no poll", served(d, ops), []string{"a.v3.0.0"})
+}
