@@ -28,8 +28,24 @@ type Entry struct {
 	// BridgedRange and InferredRange are the parts of SkipRange that were added in those two ways.
 	BridgedRange  string `json:"bridgedRange,omitempty"`
 	InferredRange string `json:"inferredRange,omitempty"`
+	// AdminEdges are the parts of SkipRange that rules added.
+	AdminEdges []AdminEdge `json:"adminEdges,omitempty"`
 	// Repaired is set if a rule or a pin has made the edges differ from the source's. An inline CSV is then served with these.
 	Repaired bool `json:"repaired,omitempty"`
+}
+
+// AdminEdge is an upgrade from one version, which a rule of that catalog added.
+type AdminEdge struct {
+	From    string `json:"from"`
+	Catalog string `json:"catalog"`
+}
+
+// adminRange returns the entry's AdminEdges as a range.
+func (e Entry) adminRange() (versions string) {
+	for _, edge := range e.AdminEdges {
+		versions = graph.WithVersion(versions, edge.From)
+	}
+	return versions
 }
 
 // Head is the entry that a new Subscription installs.
@@ -49,7 +65,7 @@ func (c *Channel) Graph() *graph.Channel {
 	for i, e := range c.Entries {
 		entries[i] = graph.Entry{
 			Node: e.Bundle.Node(), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange,
-			Inferred: e.Inferred, Bridged: e.Bridged, BridgedRange: e.BridgedRange, InferredRange: e.InferredRange,
+			Inferred: e.Inferred, Bridged: e.Bridged, BridgedRange: e.BridgedRange, InferredRange: e.InferredRange, AdminRange: e.adminRange(),
 		}
 	}
 	return graph.New(entries)

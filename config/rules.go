@@ -22,7 +22,7 @@ type Rule struct {
 	// Package is a name or a glob.
 	Package  string `mapstructure:"package"`
 	Channels Names  `mapstructure:"channels"`
-	// InChannels, if it is set, has the channels to which this rule's versions, block and latest apply.
+	// InChannels, if it is set, has the channels to which this rule's versions, block, latest and upgrades apply.
 	InChannels     Names  `mapstructure:"inChannels"`
 	DefaultChannel string `mapstructure:"defaultChannel"`
 	// Versions is a range, as OLM v1's ClusterExtension has them.
@@ -31,6 +31,14 @@ type Rule struct {
 	// Latest is how many of each channel's newest bundles stay. If it is nil, all do.
 	Latest *int          `mapstructure:"latest"`
 	MinAge time.Duration `mapstructure:"minAge"`
+	// Upgrades are edges to add to what is served.
+	Upgrades []Upgrade `mapstructure:"upgrades"`
+}
+
+// Upgrade is an edge from one version, which need not be served, to another.
+type Upgrade struct {
+	From string `mapstructure:"from"`
+	To   string `mapstructure:"to"`
 }
 
 // Ranges is a list of versions or ranges. Unlike Names, it is not split at spaces and commas, which mean "and" in a range.
@@ -102,6 +110,20 @@ func (p *problems) rule(key string, r Rule) {
 	}
 	p.require(r.Latest == nil || *r.Latest > 0, key+".latest", "must be at least 1; leave it out to keep every version")
 	p.require(r.MinAge >= 0, key+".minAge", "must not be negative")
+	p.require(len(r.Upgrades) == 0 || !strings.ContainsAny(r.Package, "*?["), key+".upgrades", "names versions of one package, so `package` must be no glob")
+	for i, upgrade := range r.Upgrades {
+		p.upgrade(fmt.Sprintf("%s.upgrades[%d]", key, i), upgrade)
+	}
+}
+
+func (p *problems) upgrade(key string, u Upgrade) {
+	parse := func(field, text string) *semver.Version {
+		version, err := semver.StrictNewVersion(strings.TrimPrefix(text, "v"))
+		p.require(err == nil, key+field, `%q is not one whole version; write it like "1.3.4"`, text)
+		return version
+	}
+	from, to := parse(".from", u.From), parse(".to", u.To)
+	p.require(from == nil || to == nil || from.LessThan(to), key, "leads from %s to %s, and an upgrade must lead to a higher version", u.From, u.To)
 }
 
 func (p *problems) versionRange(key, text, forSeveral string) {

@@ -60,6 +60,11 @@ func TestBadRulesNameTheirPlace(t *testing.T) {
 		{rule("minAge: -1h"), "must not be negative"},
 		{rule("inChannels: []"), "inChannels is empty"},
 		{rule("inChannels: [stable], minAge: 7d"), "needs a rule with no inChannels"},
+		{rule("upgrades: [{from: '1.3', to: 1.4.1}]"), `catalogs[0].rules[1].upgrades[0].from: "1.3" is not one whole version`},
+		{rule("upgrades: [{from: 1.3.4}]"), `catalogs[0].rules[1].upgrades[0].to: "" is not one whole version`},
+		{rule("upgrades: [{from: 1.4.1, to: 1.3.4}]"), "must lead to a higher version"},
+		{rule("upgrades: [{form: 1.3.4, to: 1.4.1}]"), "use one of: from, to"},
+		{"rules: [{package: '*', upgrades: [{from: 1.3.4, to: 1.4.1}]}]", "must be no glob"},
 		{rule("blocks: []"), `did you mean "block"?`},
 	} {
 		if _, err := Load(write(t, t.TempDir(), derived+"    "+c.text+"\n")); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -70,7 +70,7 @@ func (p *syncPrinter) print(r app.SyncReport) {
 	}
 }
 
-// changes writes a line for each package, and under one that was updated its risks and bundles.
+// changes writes a line for each package, and under that its risks and, if it was updated, its bundles.
 func (p *syncPrinter) changes(changes []diff.Package) {
 	seen := map[diff.Kind]int{}
 	for _, change := range changes {
@@ -90,7 +90,7 @@ func (p *syncPrinter) changes(changes []diff.Package) {
 			lines = detail.Lines()
 		}
 		fmt.Fprintln(p.w, "  "+redact.Line(describeChange(change.Brief(), len(lines) > 0)))
-		p.details(detail.Risks, lines)
+		p.details(change.Risks, lines)
 	}
 	for _, kind := range []diff.Kind{diff.Added, diff.Updated, diff.Removed} {
 		p.rest("  ", seen[kind]-changesListed, string(kind))

@@ -87,7 +87,7 @@ func Curate(ctx context.Context, in Input) (*Result, error) {
 func (c *curation) curate(name string) *curated {
 	if c.result.packages[name] == nil {
 		offered := c.available[name]
-		req := request{offer: offered, rules: slices.Concat(rulesFor(c.rules, name), c.blocksFor(offered))}
+		req := request{offer: offered, catalog: c.Config.Name, rules: slices.Concat(rulesFor(c.rules, name), c.blocksFor(offered))}
 		req.cluster = cluster{c.Config.KubernetesVersion, c.Config.OpenShiftVersion}
 		if source := sourceNamed(c.Sources, offered.from); source != nil && offered.isIn(source) {
 			req.unready = c.unready(offered, req.rules)

@@ -17,6 +17,8 @@ import (
 // request is all that the curation of one package depends on.
 type request struct {
 	offer
+	// catalog names the catalog whose rules these are.
+	catalog string
 	rules   []*rule
 	cluster cluster
 	// unready has the bundles that a hold keeps back, by name.
@@ -31,7 +33,7 @@ func (r request) equal(other request) bool {
 	sameRule := func(a, b *rule) bool {
 		return a.index == b.index && a.origin == b.origin && reflect.DeepEqual(a.Rule, b.Rule)
 	}
-	return r.offer == other.offer && r.cluster == other.cluster && r.keptFor == other.keptFor &&
+	return r.offer == other.offer && r.catalog == other.catalog && r.cluster == other.cluster && r.keptFor == other.keptFor &&
 		maps.Equal(r.unready, other.unready) && r.last.equal(other.last) && slices.EqualFunc(r.rules, other.rules, sameRule)
 }
 
@@ -39,6 +41,8 @@ func (r request) equal(other request) bool {
 type curated struct {
 	request
 	*cut
+	// served is the cut's, with the edges that rules add.
+	served            *catalog.Package
 	absences, waiting catalog.Absences
 	retained          []Retained
 	awaited           memory.AwaitedDefault
@@ -65,13 +69,15 @@ func curatePackage(req request, previous *curated) *curated {
 		d = newDraft(req)
 		merged, causes = req.Package, d.causes
 	}
+	merged = withoutUpgrades(merged, req.catalog)
 	sequence := lazySequence(merged)
 	for _, channel := range merged.Channels {
 		keepLatest(req.rules, channel, sequence, causes)
 	}
 	c.cut = cutPackage(merged, causes, d.defaults(), previousCut)
-	c.findings = append(c.findings, c.cut.findings...)
+	c.served, c.findings = c.cut.served, append(c.findings, c.cut.findings...)
 	c.describe(d, causes)
+	c.addUpgrades()
 	for i, found := range c.findings {
 		c.findings[i] = found.In(req.Repository, "")
 	}

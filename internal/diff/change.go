@@ -99,6 +99,8 @@ type Edge struct {
 	// A skipRange has a mark if any part of it does.
 	Bridged  bool `json:"bridged,omitempty"`
 	Inferred bool `json:"inferred,omitempty"`
+	// Admin marks a skipRange to which a rule's `upgrades` has added.
+	Admin bool `json:"admin,omitempty"`
 }
 
 // Deprecation is a deprecation that came or went, or whose message changed.
@@ -181,6 +183,9 @@ func (p Package) Lines() []Line {
 		}
 		if e.Inferred {
 			mark += ", inferred"
+		}
+		if e.Admin {
+			mark += ", admin"
 		}
 		add(e.Kind, "edge in %s: %s → %s (%s%s)", e.Channel, e.From, e.To, e.Type, mark)
 	}

@@ -113,6 +113,7 @@ func edgesOf(channel catalog.Channel) []Edge {
 			edge := Edge{Channel: channel.Name, Type: edgeType, From: from, To: entry.Name}
 			if edgeType == SkipRange {
 				edge.Bridged, edge.Inferred = entry.BridgedRange != "", entry.InferredRange != ""
+				edge.Admin = len(entry.AdminEdges) > 0
 			} else {
 				edge.Bridged, edge.Inferred = slices.Contains(entry.Bridged, from), slices.Contains(entry.Inferred, from)
 			}

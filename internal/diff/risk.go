@@ -46,7 +46,9 @@ type Risk struct {
 	// Installed has the bundles that are stranded, and OLM says under which OLMs. One that only a skipRange covers is given by its version.
 	Installed []string `json:"installed,omitempty"`
 	OLM       []string `json:"olm,omitempty"`
-	Message   string   `json:"message"`
+	// Rule, if it is set, is a derived catalog's rule that would mend the way of those bundles, as YAML.
+	Rule    string `json:"rule,omitempty"`
+	Message string `json:"message"`
 }
 
 func risksOf(p Package, old, now side) []Risk {
@@ -107,20 +109,25 @@ func strandedIn(channel string, old, now side, isPastHead func(graph.Node) bool)
 	for _, olm := range []graph.OLM{graph.V0, graph.V1} {
 		arrived, arrives := arrivals(before, olm), arrivals(after, olm)
 		var lost []string
+		var nodes []graph.Node
 		for _, node := range installed {
 			if !arrives(node) && arrived(node) {
-				lost = append(lost, cmp.Or(node.Name, node.Version))
+				lost, nodes = append(lost, cmp.Or(node.Name, node.Version)), append(nodes, node)
 			}
 		}
 		if len(risks) > 0 && slices.Equal(risks[0].Installed, lost) {
 			risks[0].OLM = append(risks[0].OLM, olm.String())
 		} else if len(lost) > 0 {
-			risks = append(risks, Risk{Code: Stranded, Package: now.Name, Channel: channel, Installed: lost, OLM: []string{olm.String()}})
+			rule := mendingRule(nodes, channel, old, now)
+			risks = append(risks, Risk{Code: Stranded, Package: now.Name, Channel: channel, Installed: lost, OLM: []string{olm.String()}, Rule: rule})
 		}
 	}
 	for i, risk := range risks {
 		risks[i].Message = fmt.Sprintf("in channel %s of %s, a cluster that runs %s loses its way to the head %s, under %s",
 			channel, now.Name, redact.FirstFew(risk.Installed), head.Name, strings.Join(risk.OLM, " and "))
+		if risk.Rule != "" {
+			risks[i].Message += "; if the upgrade is safe, give a derived catalog the rule " + risk.Rule
+		}
 	}
 	return risks
 }

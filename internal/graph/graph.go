@@ -35,6 +35,8 @@ type Entry struct {
 	Bridged []string
 	// BridgedRange and InferredRange are the parts of SkipRange that a repair added, with and without such a path.
 	BridgedRange, InferredRange string
+	// AdminRange is the part of SkipRange that rules added.
+	AdminRange string
 }
 
 // Predecessors returns the names that the entry skips, and then the one that it replaces.

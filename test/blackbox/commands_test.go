@@ -34,7 +34,8 @@ func TestSync(t *testing.T) {
 	registry.PushOperator(ns, "1.0.0", sample.New("c", "3.0.0"))
 	registry.Delete(ns + "/b")
 	before := readTree(t, data)
-	h.Contains(t, h.Run(t, 0, "sync", "--config", config, "--dry-run").Stdout, "  ~ a 1.0.0 → 2.0.0\n      + bundle a.v2.0.0\n  - b 1.0.0\n  + c 3.0.0\n")
+	h.Contains(t, h.Run(t, 0, "sync", "--config", config, "--dry-run").Stdout, "  ~ a 1.0.0 → 2.0.0\n      + bundle a.v2.0.0\n  - b 1.0.0\n"+
+		"      ! package b goes, so its Subscriptions get no more upgrades and no longer resolve\n  + c 3.0.0\n")
 	equal(t, "the store after a dry run", readTree(t, data), before)
 
 	var report struct {

@@ -60,9 +60,10 @@ type Step struct {
 // EdgeKind says who made an edge.
 type EdgeKind string
 
-// A bridged edge leads past versions that are kept out. An inferred one has no path in the source.
+// A bridged edge leads past versions that are kept out. An inferred one has no path in the source. An admin's comes from a rule.
 const (
 	Declared EdgeKind = "declared"
 	Bridged  EdgeKind = "bridged"
 	Inferred EdgeKind = "inferred"
+	Admin    EdgeKind = "admin"
 )

@@ -96,6 +96,8 @@ func kindOfEdge(from graph.Node, to graph.Entry) EdgeKind {
 		return Bridged
 	case to.Supersedes(from.Name):
 		return Declared
+	case covered(to.AdminRange):
+		return Admin
 	case covered(to.InferredRange):
 		return Inferred
 	case covered(to.BridgedRange):
