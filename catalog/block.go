@@ -9,4 +9,6 @@ type Block struct {
 	Package    string   `json:"package"`
 	InChannels []string `json:"inChannels,omitempty"`
 	Versions   []string `json:"versions"`
+	// NotFor has the sources that the block has no say over, since it came to a catalog with another of its sources.
+	NotFor []string `json:"notFor,omitempty"`
 }

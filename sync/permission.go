@@ -62,7 +62,10 @@ func selectionOf(followers []*follower, derived []config.Catalog) string {
 		_ = encoder.Encode(guard.SelectionOf(f.keeper.Config))
 	}
 	for _, c := range derived {
-		_ = encoder.Encode(config.Catalog{Name: c.Name, Sources: c.Sources, Packages: c.Packages, Rules: c.Rules, Dependencies: c.Dependencies})
+		_ = encoder.Encode(config.Catalog{
+			Name: c.Name, Sources: c.Sources, Packages: c.Packages, Rules: c.Rules, Dependencies: c.Dependencies,
+			KubernetesVersion: c.KubernetesVersion, OpenShiftVersion: c.OpenShiftVersion,
+		})
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:8])
 }

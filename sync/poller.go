@@ -173,6 +173,7 @@ func (p *activePoll) run(ctx context.Context) error {
 func (p *activePoll) noteListing(listing source.Listing) {
 	p.progress.ListedAt, p.progress.Unsettled = p.started, true
 	p.progress.FailedListings = slices.Sorted(maps.Keys(listing.Failed))
+	p.progress.Image, p.progress.Blocks = listing.Image, listing.Blocks
 	p.progress.ListingCapped = listing.Partial != ""
 	p.progress.ListingEmpty = len(listing.Items)+len(listing.Failed)+len(listing.Unparsed) == 0
 	wasEverWhole := p.progress.Listed > 0 && !p.progress.NeverWhole

@@ -40,6 +40,22 @@ type Catalog struct {
 // Blocks returns those of the catalog and of all that it derives from.
 func (c *Catalog) Blocks() []catalog.Block { return c.source.Blocks }
 
+// Route returns the catalogs that a package has passed through on its way to a catalog, its source's own first.
+func (b *Build) Route(c *Catalog, member catalog.Member) []*Catalog {
+	if !c.Derived {
+		return nil
+	}
+	// A later stage may retain a package that this one has let go, or that came from a source which it no longer has.
+	takenFrom := c.Curation.TakenFrom(member.Name)
+	isKnown := slices.Contains(c.Config.Sources, takenFrom)
+	for _, name := range c.Config.Sources {
+		if from := b.Catalog(name); from != nil && (name == takenFrom || !isKnown && slices.Contains(from.Roots, member.Source)) {
+			return append(b.Route(from, member), from)
+		}
+	}
+	return nil
+}
+
 // withImages returns the catalog with each bundle's image as it is to be served now. That is a copy, unless nothing is new.
 // earlier is the catalog of that name in the previous build, and may be nil.
 func (b *Build) withImages(c, earlier *Catalog) *Catalog {
@@ -49,10 +65,13 @@ func (b *Build) withImages(c, earlier *Catalog) *Catalog {
 		}
 		return b.Facts.Published.Of(publish.Repository)
 	}
-	input := redirect.Input{Curated: c.Curation.Snapshot, Own: served(c.Config.Publish), OfSource: map[string]redirect.Packages{}, Rewrites: c.Config.RewriteImages}
-	if c.Derived {
-		for _, state := range b.RootsOf(c) {
-			input.OfSource[state.Config.Name] = served(state.Config.Publish)
+	input := redirect.Input{Curated: c.Curation.Snapshot, Own: served(c.Config.Publish), Rewrites: c.Config.RewriteImages, Earlier: map[string][]redirect.Stage{}}
+	for _, member := range c.Curation.Snapshot.Packages() {
+		for _, from := range b.Route(c, member) {
+			stage := redirect.Stage{Published: served(from.Config.Publish)[member.Name], Rewrites: from.Config.RewriteImages}
+			if len(stage.Published)+len(stage.Rewrites) > 0 {
+				input.Earlier[member.Name] = append(input.Earlier[member.Name], stage)
+			}
 		}
 	}
 	if earlier != nil {

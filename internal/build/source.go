@@ -15,7 +15,8 @@ import (
 // ofSource returns a source's own catalog. That is the earlier one, which may be nil, unless something has changed.
 func (b *Build) ofSource(state *sync.State, earlier *Catalog, previous *Build) *Catalog {
 	cfg, root := state.Config, b.rootOf(state)
-	if b.mayKeep(earlier, previous) && earlier.source.Snapshot == state.Snapshot && reflect.DeepEqual(earlier.source.Roots[0], root) {
+	if b.mayKeep(earlier, previous) && earlier.source.Snapshot == state.Snapshot && reflect.DeepEqual(earlier.source.Roots[0], root) &&
+		reflect.DeepEqual(earlier.source.Blocks, state.Stored.Blocks) {
 		return earlier
 	}
 	var repositories []string
@@ -37,7 +38,7 @@ func (b *Build) ofSource(state *sync.State, earlier *Catalog, previous *Build) *
 		Roots:    config.Names{cfg.Name},
 		Curation: &curate.Result{Snapshot: state.Snapshot, Absences: state.PinnedEntries, Missing: cfg.Packages.Unmatched(repositories)},
 		KeptOut:  state.PinnedEntries.CountKeptOut(),
-		source:   &curate.Source{Name: cfg.Name, Snapshot: state.Snapshot, FirstSeen: firstSeen, Roots: []curate.Root{root}},
+		source:   &curate.Source{Name: cfg.Name, Snapshot: state.Snapshot, FirstSeen: firstSeen, Roots: []curate.Root{root}, Blocks: state.Stored.Blocks},
 	}
 }
 

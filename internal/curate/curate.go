@@ -111,7 +111,7 @@ func (o offer) isIn(source *Source) bool {
 // blocksFor returns the blocks of earlier stages that bear on a package. A source has no say over another's packages.
 func (c *curation) blocksFor(offered offer) []*rule {
 	if rules, known := c.inherited[offered.from]; known {
-		return rulesFor(rules, offered.Name)
+		return slices.DeleteFunc(rulesFor(rules, offered.Name), func(r *rule) bool { return slices.Contains(r.notFor, offered.Source) })
 	}
 	var all []*rule
 	for _, source := range c.Sources {

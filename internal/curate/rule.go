@@ -21,7 +21,9 @@ type rule struct {
 	config.Rule
 	index int
 	// origin names the earlier stage that has the rule. It is empty for the catalog's own.
-	origin   string
+	origin string
+	// notFor has the sources whose packages an inherited block does not apply to.
+	notFor   []string
 	versions *semver.Constraints
 	blocks   []block
 }

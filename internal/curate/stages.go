@@ -18,16 +18,32 @@ func BlocksOf(cfg config.Catalog, sources []*Source) []catalog.Block {
 		}
 	}
 	for _, source := range sources {
-		blocks = append(blocks, source.Blocks...)
+		others := otherRoots(sources, source)
+		for _, block := range source.Blocks {
+			block.NotFor = slices.Concat(block.NotFor, others)
+			blocks = append(blocks, block)
+		}
 	}
 	return blocks
+}
+
+// otherRoots names the roots of some sources that are not also those of one of them.
+func otherRoots(sources []*Source, one *Source) (names []string) {
+	for _, source := range sources {
+		for _, root := range source.Roots {
+			if !slices.ContainsFunc(one.Roots, func(own Root) bool { return own.Config.Name == root.Config.Name }) {
+				names = append(names, root.Config.Name)
+			}
+		}
+	}
+	return names
 }
 
 func rulesOfBlocks(blocks []catalog.Block) []*rule {
 	rules := make([]*rule, len(blocks))
 	for i, b := range blocks {
 		rules[i] = parseRule(config.Rule{Package: b.Package, InChannels: b.InChannels, Block: b.Versions}, b.Rule)
-		rules[i].origin = b.Catalog
+		rules[i].origin, rules[i].notFor = b.Catalog, b.NotFor
 	}
 	return rules
 }

@@ -23,6 +23,9 @@ const (
 	ConfigsLabel = "operators.operatorframework.io.index.configs.v1"
 	// DatabaseLabel marks the older kind of index image, which holds a SQLite database.
 	DatabaseLabel = "operators.operatorframework.io.index.database.v1"
+	// BlocksLabel and SourcesLabel are those in which our images list their catalog's blocks, and the digests of its sources.
+	BlocksLabel  = "catalogsync/blocks"
+	SourcesLabel = "catalogsync/sources"
 	// IgnoreFile lists the files that are no part of the catalog, as a .gitignore would.
 	IgnoreFile = ".indexignore"
 	// OriginsField is the field of an olm.package in which our outputs record where the package came from. Unlike a

@@ -21,7 +21,7 @@ func (j *judgement) keepFromOlderStore() {
 		}
 		name := cmp.Or(v.item.Package, v.item.Repository)
 		losing[name] = append(losing[name], v.item)
-		if why := j.whyKnownOlder(v.item); why != "" {
+		if why := j.whyKnownOlder(v.item); why != "" && v.reason != blocked {
 			j.verdicts[i].reason, j.verdicts[i].why = failed, why
 		}
 	}
@@ -57,11 +57,11 @@ func (j *judgement) whyMaybeOlder(file string, losing map[string][]Item) string 
 	isOfItsSource := func(other Item) bool { return j.shareOrigin(other, item) }
 	isLosing := slices.ContainsFunc(losing[item.Package], isOfItsSource) || slices.ContainsFunc(losing[item.Repository], isOfItsSource)
 	switch {
-	case isLosing && (isNew || j.onlyLoses(file)):
+	case isLosing && (isNew || j.onlyLoses(file) || j.onlyStandsIn(file)):
 		return ""
 	case slices.ContainsFunc(losing[item.Package], j.isDistrusted):
 		return "" // What a withdrawn key signed must not stay for the sake of a doubt.
-	case isNew && j.IncludesDependencies && !j.Packages.Match(item.Package):
+	case isNew && j.anyFilter(item, func(f Filter) bool { return f.IncludesDependencies && !f.Packages.Match(item.Package) }):
 		return "" // A package of another source may need this one.
 	}
 	return firstWhy(j.originsOf(item), func(o *origin) string {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -20,6 +21,10 @@ func bundlesOf(items []Item) bundleSet {
 		}
 	}
 	return set
+}
+
+func (f Files) bundles() bundleSet {
+	return bundlesOf(slices.Concat(slices.Collect(maps.Values(f))...))
 }
 
 // has reports whether the set has the item's bundle of that index, with the same content.
@@ -48,10 +53,15 @@ func mayBeEqual(a, b string) bool {
 // keepsAllOf reports whether a file loses nothing of an item when it gets the wanted ones, which have those bundles.
 // A whole package's release counts as well as its bundles, since an older release may have the same bundles.
 func keepsAllOf(item Item, wanted []Item, bundles bundleSet) bool {
+	// The catalog retains only what it served, under whatever name its source and its release have now.
+	isRetained := func(other Item) bool { return other.Retained }
+	if len(item.Bundles) > 0 && slices.ContainsFunc(wanted, isRetained) && bundles.holds(item) {
+		return true
+	}
 	// A file comes from one source, and another source's bundles may differ in all but their names.
 	if len(wanted) == 0 || !item.mayShareSource(wanted[0]) || !bundles.holds(item) {
 		return false
 	}
-	hasRelease := item.Repository != "" && item.Package != "" && item.isWholePackage()
+	hasRelease := item.Repository != "" && item.Package != "" && item.isWholePackage() && !item.Retained
 	return !hasRelease || slices.ContainsFunc(wanted, func(other Item) bool { return other.Release == item.Release })
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"catalogsync/internal/redact"
 )
@@ -14,6 +15,8 @@ type reason string
 
 // The reasons for which an item goes.
 const (
+	// blocked means that a block names all of it. Nothing overrides that.
+	blocked reason = "blocked"
 	// leftOut means that the config leaves it out, or that it is stored and has no place in the catalog.
 	leftOut reason = "left-out"
 	// confirmed means that the store saw it removed or replaced.
@@ -62,8 +65,10 @@ func (j *judgement) keptFiles() map[string]bool {
 type Decision struct {
 	// Write has the wanted files that may be written, with their items as the output is to record them.
 	Write Files
-	// Keep has the files that the output holds and that must stay as they are.
+	// Keep has the files that the output holds and that must stay as they are, but for the bundles in them that are blocked.
 	Keep Files
+	// Waits is what the output is to record, and to give back as Output.Waits.
+	Waits map[string]time.Time
 
 	unwanted, wanted Files
 	verdicts         []verdict
@@ -72,6 +77,12 @@ type Decision struct {
 func (j *judgement) decision() Decision {
 	d := Decision{Write: Files{}, Keep: Files{}, unwanted: Files{}, wanted: j.wanted, verdicts: j.verdicts}
 	kept := j.keptFiles()
+	d.Waits = map[string]time.Time{}
+	for file, wait := range j.waits {
+		if kept[file] {
+			d.Waits[wait.key] = wait.until
+		}
+	}
 	for file, items := range j.before.Files {
 		if kept[file] {
 			d.Keep[file] = items

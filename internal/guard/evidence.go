@@ -3,6 +3,7 @@ package guard
 import (
 	"time"
 
+	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/status"
 )
@@ -10,6 +11,8 @@ import (
 // Evidence is what an output is judged by: all that the config and the store say about why a catalog lacks something.
 // It travels as JSON to an export whose folder the daemon cannot reach.
 type Evidence struct {
+	// Derived is set unless the catalog is a source's own.
+	Derived bool `json:"derived,omitempty"`
 	// Packages is a derived catalog's filter.
 	Packages config.Names `json:"packages,omitempty"`
 	// IncludesDependencies is set if the catalog also serves what those packages need.
@@ -20,6 +23,21 @@ type Evidence struct {
 	Sources []SourceEvidence `json:"sources"`
 	// sound is set by AddPolls if the last poll of every source met no problem.
 	sound bool
+
+	// Blocks are the catalog's own and those that it inherits. Blocked has, by package, the bundles that they keep out of every channel.
+	Blocks  []catalog.Block     `json:"blocks,omitempty"`
+	Blocked map[string][]string `json:"blocked,omitempty"`
+	// StandIns has, by package, the bundles that are all that is left of a channel which a block has taken a newer one from.
+	StandIns map[string][]string `json:"standIns,omitempty"`
+
+	// Waiting has, by package, the bundles that a hold keeps back.
+	Waiting map[string][]string `json:"waiting,omitempty"`
+	// AssumedOld has the packages that a minAge would still hold back had the catalog not begun with them, and until when it would.
+	// Founded is when the catalog began, if there are any.
+	AssumedOld map[string]time.Time `json:"assumedOld,omitempty"`
+	Founded    time.Time            `json:"founded,omitzero"`
+	// AwaitsMemory is set while the catalog does not know what it served before.
+	AwaitsMemory bool `json:"awaitsMemory,omitempty"`
 
 	// The next two fields are read only while a source MayBeStale.
 
@@ -35,6 +53,8 @@ type SourceEvidence struct {
 	Name string `json:"name"`
 	Selection
 	MaxRemovalPercent int `json:"maxRemovalPercent"`
+	// Stages has the filters of the earlier stages that all of the source's content passes through.
+	Stages []Filter `json:"stages,omitempty"`
 	// SingleBundles is set if the source's items are bundles, and not whole packages.
 	SingleBundles bool          `json:"singleBundles,omitempty"`
 	Doubts        status.Doubts `json:"doubts,omitempty"`

@@ -50,18 +50,26 @@ func (o *origin) sawBundlesGo(item Item) (first time.Time, went bool) {
 	if o.Doubts.Has(status.Damaged, repository) || o.Doubts.Has(status.Unverified, repository) {
 		return time.Time{}, false
 	}
-	for i, name := range item.Bundles {
+	for i := range item.Bundles {
 		if o.stored.has(item, i) {
 			continue
 		}
-		forms := o.goneBundles[bundleName{item.Package, name}]
-		found := slices.IndexFunc(forms, func(form GoneBundle) bool { return mayBeEqual(form.Content, item.content(i)) })
-		if found < 0 {
+		form := o.goneForm(item, i)
+		if form == nil {
 			return time.Time{}, false
 		}
-		if !went || forms[found].At.Before(first) {
-			first, went = forms[found].At, true
+		if !went || form.At.Before(first) {
+			first, went = form.At, true
 		}
 	}
 	return first, went
+}
+
+// goneForm returns nil unless the store saw the item's bundle of that index go.
+func (o *origin) goneForm(item Item, i int) *GoneBundle {
+	forms := o.goneBundles[bundleName{item.Package, item.Bundles[i]}]
+	if found := slices.IndexFunc(forms, func(form GoneBundle) bool { return mayBeEqual(form.Content, item.content(i)) }); found >= 0 {
+		return &forms[found]
+	}
+	return nil
 }

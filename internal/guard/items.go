@@ -30,6 +30,8 @@ type Item struct {
 	Version string `json:"version,omitempty"`
 	// Removed is when the release left its source, for an archive that was exported afterwards.
 	Removed time.Time `json:"removed,omitzero"`
+	// Retained marks bundles that the catalog served from its memory, and that are in no release of their source.
+	Retained bool `json:"retained,omitempty"`
 	// MayLackParts marks what came from a source that was NeverWhole.
 	MayLackParts bool `json:"mayLackParts,omitempty"`
 	// Late marks what joined the output while something was being kept in it. The removal bound does not count
@@ -102,4 +104,12 @@ type Output struct {
 	Polled map[string]time.Time
 	// RemovedSince is set if the output is meant to hold the archives that left their source after that time.
 	RemovedSince time.Time
+
+	// The rest is set only for an export's folder, since a published catalog hands its memory on to a new store.
+
+	Now time.Time
+	// Founded is the Evidence.Founded of the last store that could write all that it wanted.
+	Founded time.Time
+	// Waits is the last Decision.Waits.
+	Waits map[string]time.Time
 }

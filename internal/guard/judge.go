@@ -5,13 +5,10 @@
 package guard
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
-
-	"catalogsync/internal/curate"
 )
 
 // Judge decides how far an output may go from what it holds to the files that are wanted.
@@ -22,10 +19,17 @@ func Judge(before Output, wanted Files, evidence Evidence) Decision {
 		return wanted[file] == nil && !before.RemovedSince.IsZero() && items[0].Removed.After(before.RemovedSince)
 	})
 	j := newJudgement(before, wanted, evidence)
+	if err := evidence.Refusal(); err != nil {
+		j.keepAll(err.Error())
+		return j.decision()
+	}
 	j.judgeLosses()
+	j.keepUntilReplaced()
 	j.holdMassRemovals()
+	j.holdMassFiltering()
 	j.keepDependencies()
 	j.keepFromOlderStore()
+	j.keepFromAssumedAges()
 	j.keepPackagesToOneSource()
 	return j.decision()
 }
@@ -37,10 +41,14 @@ type judgement struct {
 	wanted   Files
 	origins  []*origin
 	verdicts []verdict
+	// heldBundles are those of the whole output, and wantedBundles those that it is to have.
+	heldBundles, wantedBundles bundleSet
+	waits                      map[string]wait
 }
 
 func newJudgement(before Output, wanted Files, evidence Evidence) *judgement {
-	j := &judgement{Evidence: evidence, before: before, wanted: wanted}
+	j := &judgement{Evidence: evidence, before: before, wanted: wanted, waits: map[string]wait{}}
+	j.heldBundles, j.wantedBundles = before.Files.bundles(), wanted.bundles()
 	for _, source := range evidence.Sources {
 		j.origins = append(j.origins, newOrigin(source, before))
 	}
@@ -66,14 +74,28 @@ func (j *judgement) originsOf(item Item) []*origin {
 	return slices.DeleteFunc(slices.Clone(j.origins), func(o *origin) bool { return o.knownToOutput })
 }
 
+// keepAll lets nothing change but for what is blocked.
+func (j *judgement) keepAll(why string) {
+	for _, files := range []Files{j.before.Files, j.wanted} {
+		for _, file := range slices.Sorted(maps.Keys(files)) {
+			if i := slices.IndexFunc(files[file], func(item Item) bool { return !j.isBlocked(item) }); i >= 0 {
+				j.keep(file, files[file][i], failed, why)
+			}
+		}
+	}
+}
+
 // judgeLosses gives a verdict on each item that the output would lose.
 func (j *judgement) judgeLosses() {
 	for _, file := range slices.Sorted(maps.Keys(j.before.Files)) {
 		bundles := bundlesOf(j.wanted[file])
 		for _, item := range j.before.Files[file] {
-			if why := j.mayLoseParts(file, item); why != "" {
+			isLost := !keepsAllOf(item, j.wanted[file], bundles)
+			if isLost && j.isBlocked(item) {
+				j.verdicts = append(j.verdicts, verdict{file: file, item: item, reason: blocked})
+			} else if why := j.mayLoseParts(file, item); why != "" {
 				j.keep(file, item, failed, why)
-			} else if !keepsAllOf(item, j.wanted[file], bundles) {
+			} else if isLost {
 				j.verdicts = append(j.verdicts, j.judgeLoss(file, item))
 			}
 		}
@@ -84,8 +106,7 @@ func (j *judgement) judgeLoss(file string, item Item) verdict {
 	v := verdict{file: file, item: item, reason: leftOut}
 	origins := j.originsOf(item)
 	switch {
-	case curate.RulesOut(j.Rules, item.Package, item.Version):
-	case !j.IncludesDependencies && j.filtersOut(item):
+	case j.rulesOut(item), j.isUnwanted(item):
 	case len(origins) == 0:
 		// The item's source has left the catalog with no new one in its place, but another may have taken over its repository.
 		if why := firstWhy(j.origins, func(o *origin) string { return o.failure(item) }); why != "" {
@@ -141,7 +162,7 @@ func (j *judgement) holdMassRemovals() {
 	for i := range j.verdicts {
 		v := &j.verdicts[i]
 		for _, o := range v.absentFrom {
-			if why := o.reasonToHold(); why != "" && v.reason != held {
+			if why := o.reasonToHold(); why != "" && !v.keeps() {
 				j.hold(v, why, o)
 			}
 		}
@@ -152,12 +173,12 @@ func (j *judgement) holdMassRemovals() {
 // The catalog drops a dependency along with the package that it can no longer see.
 func (j *judgement) keepDependencies() {
 	first := slices.IndexFunc(j.verdicts, verdict.keeps)
-	if first < 0 || !j.IncludesDependencies {
+	if first < 0 {
 		return
 	}
 	served := j.wanted.packages()
 	for i, v := range j.verdicts {
-		if v.reason == leftOut && !served[v.item.Package] && j.filtersOut(v.item) && !j.curates(v.item) {
+		if v.reason == leftOut && !served[v.item.Package] && j.isOnlyDependency(v.item) && !j.curates(v.item) {
 			j.verdicts[i].follow(j.verdicts[first])
 		}
 	}
@@ -223,35 +244,4 @@ func (j *judgement) hold(v *verdict, why string, sources ...*origin) {
 
 func howToAllow(source string) string {
 	return fmt.Sprintf("if that is meant, run `catalogsync sync --allow-removals`, or `catalogsync trigger %s --allow-removals`", source)
-}
-
-// curates reports whether a rule, a cluster's version or an age is what leaves out some of the item's package.
-func (e Evidence) curates(item Item) bool {
-	return slices.Contains(e.Curated, item.Package) || curate.RulesOut(e.Rules, item.Package, item.Version)
-}
-
-// mayHaveTypo reports whether a misspelled name could be what leaves the item out. That cannot be so if `exclude` names it.
-func (e Evidence) mayHaveTypo(item Item) bool {
-	hasFilter := len(e.Packages) > 0
-	for _, source := range e.Sources {
-		if source.Exclude.Match(cmp.Or(item.Repository, item.Package)) {
-			return false
-		}
-		hasFilter = hasFilter || len(source.Repositories)+len(source.Packages)+len(source.Tags) > 0
-	}
-	return hasFilter && len(e.Sources) > 0
-}
-
-// filtersOut reports whether a derived catalog's `packages` names neither the item's package nor any repository of it.
-func (j *judgement) filtersOut(item Item) bool {
-	if len(j.Packages) == 0 || item.Package == "" || item.Repository == "" || j.Packages.Match(item.Package) {
-		return false
-	}
-	isNamed := func(other Item) bool { return other.Package == item.Package && j.Packages.Match(other.Repository) }
-	for _, items := range j.before.Files {
-		if slices.ContainsFunc(items, isNamed) {
-			return false
-		}
-	}
-	return true
 }

@@ -136,6 +136,10 @@ func (o *origin) judge(item Item, written time.Time) (reason, string) {
 	if why := cmp.Or(o.emptyFile(item, written), o.whyUnseen(item, written)); why != "" {
 		return failed, why
 	}
+	// What was retained had left its source before, so it is no news while the package is there.
+	if item.Retained && len(o.byPackage[item.Package]) > 0 {
+		return confirmed, ""
+	}
 	// A repository of whole packages serves one release, so if it has any, that has replaced this one.
 	if o.storesRelease(item) || slices.ContainsFunc(o.byRepository[o.repositoryOf(item)], Item.isWholePackage) {
 		return confirmed, ""

@@ -16,6 +16,19 @@ import (
 // ErrNothingToPublish means that a push has to wait for a source.
 var ErrNothingToPublish = errors.New("there is nothing to publish until a source has synced")
 
+// ErrAwaitsMemory means that a catalog is not what it will be once it knows what it served before.
+var ErrAwaitsMemory = errors.New("the catalog does not know yet what it served before, so its holds let nothing through; `catalogsync status` says why")
+
+// Refusal says why an output may not change at all but to lose what is blocked, or returns nil.
+func (e Evidence) Refusal() error {
+	if refused, err := e.CheckSynced(); refused {
+		return err
+	} else if e.AwaitsMemory {
+		return ErrAwaitsMemory
+	}
+	return nil
+}
+
 // CheckSynced fails if nothing is stored of some source. If that is so of all of them, it refuses the export.
 func (e Evidence) CheckSynced() (refused bool, err error) {
 	var problems []error
@@ -30,7 +43,8 @@ func (e Evidence) CheckSynced() (refused bool, err error) {
 // AddPolls notes how each source's last poll went, and reports whether a push may be judged yet. A replica
 // that has just become the leader may lag behind what the last leader pushed, so it must first poll every source.
 func (e *Evidence) AddPolls(polls []status.Source, leadingSince time.Time) (ready bool) {
-	e.sound = true
+	// A block must reach the image even if no source can be read.
+	e.sound, ready = true, len(e.Blocks) > 0
 	for _, source := range e.Sources {
 		i := slices.IndexFunc(polls, func(poll status.Source) bool { return poll.Name == source.Name })
 		if i < 0 {

@@ -2,6 +2,7 @@ package ociclient
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -73,6 +74,20 @@ func NewImage(files []archive.File, labels map[string]string) (Image, error) {
 func Scratch(labels map[string]string) Base {
 	// Nothing in it is ever run, but runtimes refuse an image that names no platform.
 	return Base{Config: v1.ConfigFile{OS: "linux", Architecture: "amd64", Config: v1.Config{Labels: labels}, RootFS: v1.RootFS{Type: "layers"}}}
+}
+
+// WithLabels returns the base with some labels set. One that is empty is removed.
+func (b Base) WithLabels(labels map[string]string) Base {
+	merged := map[string]string{}
+	maps.Copy(merged, b.Config.Config.Labels)
+	for key, value := range labels {
+		merged[key] = value
+		if value == "" {
+			delete(merged, key)
+		}
+	}
+	b.Config.Config.Labels = merged
+	return b
 }
 
 // Extend builds the image that has some layers on top of the base.

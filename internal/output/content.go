@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/curate"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/history"
+	"catalogsync/internal/redirect"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
@@ -26,6 +27,18 @@ type Content struct {
 	Keys map[string]*signature.Keys
 	// Origins has the items that each package is made of, by the package's name.
 	Origins map[string][]guard.Item
+	// Routes has the catalogs that each package has passed through, by its name.
+	Routes  map[string][]*build.Catalog
+	Sources []SourceDigest
+}
+
+// SourceDigest says what one of a catalog's sources held. Published images record it, so its JSON must stay as it is.
+type SourceDigest struct {
+	// Name is set only in a derived catalog, so that a source's image does not depend on the source's name.
+	Name   string `json:"name,omitempty"`
+	Digest string `json:"digest"`
+	// Image is the digest of the index image that the source follows, if it follows one.
+	Image string `json:"image,omitempty"`
 }
 
 // Original is a stored original, with the items that it holds.
@@ -43,18 +56,27 @@ func ContentOf(b *build.Build, name string, changes history.State) *Content {
 	}
 	c := &Content{Catalog: built, Retention: b.Config.Retention, Keys: map[string]*signature.Keys{}, Origins: map[string][]guard.Item{}}
 	evidence := &c.Evidence
-	if c.Derived {
-		evidence.Packages, evidence.IncludesDependencies = c.Config.Packages, c.Config.Dependencies == config.DependenciesInclude
-		evidence.Rules, evidence.Curated = c.Config.Rules, c.Curation.Narrowed()
-	}
+	evidence.Blocks, evidence.AwaitsMemory = c.Blocks(), c.AwaitsMemory
 	for _, state := range b.RootsOf(built) {
 		c.addSource(state, b.RemovalsAllowed(state))
+		source := SourceDigest{Digest: state.Snapshot.Digest(), Image: state.Stored.Image}
+		if c.Derived {
+			source.Name = state.Config.Name
+		}
+		c.Sources = append(c.Sources, source)
 	}
 	for _, source := range c.Roots {
 		// An OperatorSource that the cluster has not shown yet is no source that was removed.
 		if b.Source(source) == nil {
 			doubts := status.Doubts{{Reason: status.NeverSynced, Missing: true}}
 			evidence.Sources = append(evidence.Sources, guard.SourceEvidence{Name: source, Doubts: doubts})
+		}
+	}
+	if c.Derived {
+		c.addCuration(b)
+		c.Routes = map[string][]*build.Catalog{}
+		for _, member := range c.Curated().Packages() {
+			c.Routes[member.Name] = b.Route(built, member)
 		}
 	}
 	if slices.ContainsFunc(evidence.Sources, guard.SourceEvidence.MayBeStale) {
@@ -81,6 +103,15 @@ func Unconfigured(name string) *Content {
 
 // Curated returns the catalog before `serveImages` and `rewriteImages`, so its bundles are inline wherever their sources have them so.
 func (c *Content) Curated() *catalog.Snapshot { return c.Curation.Snapshot }
+
+// ImageStages returns what decides a package's images in an output that has published its inline bundles as those.
+func (c *Content) ImageStages(pkg string, published redirect.Bundles) []redirect.Stage {
+	var stages []redirect.Stage
+	for _, from := range c.Routes[pkg] {
+		stages = append(stages, redirect.Stage{Rewrites: from.Config.RewriteImages})
+	}
+	return append(stages, redirect.Stage{Published: published, Rewrites: c.Config.RewriteImages})
+}
 
 func outByPosition(curation *curate.Result) map[string][]string {
 	bundles := map[string][]string{}

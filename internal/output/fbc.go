@@ -45,20 +45,34 @@ func (c *Content) expressedItems(member catalog.Member) []guard.Item {
 	if subset == nil {
 		return nil
 	}
-	expressed := make(map[string]bool, len(subset.Bundles))
-	for _, bundle := range subset.Bundles {
-		expressed[bundle.Name] = true
-	}
-	var items []guard.Item
-	for _, origin := range c.Origins[member.Name] {
-		item := origin.Only(expressed)
+	items := narrowed(c.Origins[member.Name], subset, hasContentOf)
+	for i := range items {
 		// The digest is from before any image was named anew, so that exports and published catalogs record the same.
-		item.Digest = guard.ShortDigest(member.Digest())
-		if len(item.Bundles) > 0 {
-			items = append(items, item)
-		}
+		items[i].Digest = guard.ShortDigest(member.Digest())
 	}
 	return items
+}
+
+// narrowed returns some items with only those bundles that a package has, and that pass a test. It drops the items that have none.
+func narrowed(items []guard.Item, pkg *catalog.Package, test func(item guard.Item, i int, bundle *catalog.Bundle) bool) []guard.Item {
+	var left []guard.Item
+	for _, item := range items {
+		wanted := map[string]bool{}
+		for i, name := range item.Bundles {
+			if bundle := pkg.Bundle(name); bundle != nil && test(item, i, bundle) {
+				wanted[name] = true
+			}
+		}
+		if len(wanted) > 0 {
+			left = append(left, item.Only(wanted))
+		}
+	}
+	return left
+}
+
+// hasContentOf tells a release's bundle from the earlier form that a catalog may retain under the same name.
+func hasContentOf(item guard.Item, i int, bundle *catalog.Bundle) bool {
+	return i >= len(item.Contents) || item.Contents[i] == guard.ShortContent(bundle.ContentID())
 }
 
 // FBCFile returns a package as JSON lines. Given nil, it returns the blobs that belong to no package.

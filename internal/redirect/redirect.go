@@ -3,6 +3,7 @@
 package redirect
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -14,12 +15,23 @@ import (
 // Input is all that a Result is a function of.
 type Input struct {
 	Curated *catalog.Snapshot
-	// Own has the images that the catalog itself serves, and OfSource those that each of its sources does, by the source's name.
+	// Own has the images that the catalog itself serves.
 	Own      Packages
-	OfSource map[string]Packages
 	Rewrites []config.Rewrite
+	// Earlier has, by package, its source and the earlier stages that it has passed through, in that order.
+	Earlier map[string][]Stage
 	// Previous, which may be nil, lends the packages that have not changed.
 	Previous *Result
+}
+
+// Stage is what one catalog does to the images of one package.
+type Stage struct {
+	Published Bundles
+	Rewrites  []config.Rewrite
+}
+
+func (s Stage) equal(other Stage) bool {
+	return maps.Equal(s.Published, other.Published) && slices.Equal(s.Rewrites, other.Rewrites)
 }
 
 // Result is a catalog at both steps.
@@ -34,7 +46,7 @@ type Result struct {
 
 // steps is one package at both steps, with the images that it was made from.
 type steps struct {
-	own, ofSource         Bundles
+	stages                []Stage
 	beforeRewrite, served *catalog.Package
 	// notMoved has the repositories of the bundle images that are under no `from` and no `to`.
 	notMoved []string
@@ -49,15 +61,16 @@ func Apply(in Input) *Result {
 		earlier, same = in.Previous.packages, in.Previous.curated == in.Curated
 	}
 	for _, member := range in.Curated.Packages() {
-		own, ofSource := in.Own[member.Name], in.OfSource[member.Source][member.Name]
+		own, before := in.Own[member.Name], in.Earlier[member.Name]
 		s, known := earlier[member.Package]
-		if len(own)+len(ofSource)+len(in.Rewrites) == 0 {
+		if len(own)+len(before)+len(in.Rewrites) == 0 {
 			same = same && !known
 			continue
 		}
-		if !known || !maps.Equal(s.own, own) || !maps.Equal(s.ofSource, ofSource) {
-			published := WithPublished(WithPublished(member.Package, own), ofSource)
-			s = steps{own, ofSource, published, Rewritten(published, in.Rewrites), notMoved(published, in.Rewrites)}
+		stages := append(slices.Clip(before), Stage{Published: own})
+		if !known || !slices.EqualFunc(s.stages, stages, Stage.equal) {
+			published := Through(member.Package, stages)
+			s = steps{stages, published, Through(published, []Stage{{Rewrites: in.Rewrites}}), notMoved(published, in.Rewrites)}
 			same = false
 		}
 		result.packages[member.Package] = s
@@ -88,28 +101,19 @@ func MayServe(publish config.Publish, pkg string) bool {
 	return publish.ServeImages && imageref.IsPrefix(imageref.BundlesPrefix(publish.Repository, publish.FlatBundles)+pkg)
 }
 
-// WithPublished gives each inline bundle its image, if it has one among those.
-func WithPublished(pkg *catalog.Package, published Bundles) *catalog.Package {
-	if len(published) == 0 {
-		return pkg
-	}
+// Through returns a package as it is served after some stages. An inline bundle gets the image of the last stage that has
+// published it, and each stage moves the image that it is handed.
+func Through(pkg *catalog.Package, stages []Stage) *catalog.Package {
 	images := map[string]string{}
 	for _, bundle := range pkg.Bundles {
-		if bundle.Image == "" {
-			images[bundle.Name] = published[bundle.Digest()].Reference
+		image := bundle.Image
+		for _, stage := range stages {
+			if bundle.Image == "" {
+				image = cmp.Or(stage.Published[bundle.Digest()].Reference, image)
+			}
+			image, _ = Rewrite(image, stage.Rewrites)
 		}
-	}
-	return pkg.WithImages(images)
-}
-
-// Rewritten moves a package's bundle images.
-func Rewritten(pkg *catalog.Package, rewrites []config.Rewrite) *catalog.Package {
-	if len(rewrites) == 0 {
-		return pkg
-	}
-	images := map[string]string{}
-	for _, bundle := range pkg.Bundles {
-		images[bundle.Name], _ = Rewrite(bundle.Image, rewrites)
+		images[bundle.Name] = image
 	}
 	return pkg.WithImages(images)
 }

@@ -16,6 +16,10 @@ func TestACatalogFollowsItsImagesAndIsOtherwiseReused(t *testing.T) {
 	members, _ := catalog.Assemble("ops", []catalog.Part{{Repository: "db", Artifact: artifact}})
 	curated := catalog.NewSnapshot(members)
 	published := redirect.Packages{"db": {members[0].Bundles[0].Digest(): {Reference: "example.com/db:1"}}}
+	toMirror := []config.Rewrite{{From: "example.com", To: "mirror.example.com"}}
+	after := func(stages ...redirect.Stage) redirect.Input {
+		return redirect.Input{Earlier: map[string][]redirect.Stage{"db": stages}}
+	}
 	var previous *redirect.Result
 	for _, step := range []struct {
 		name  string
@@ -25,8 +29,9 @@ func TestACatalogFollowsItsImagesAndIsOtherwiseReused(t *testing.T) {
 		{"at first", redirect.Input{}, ""},
 		{"once it is published", redirect.Input{Own: published}, "example.com/db:1"},
 		{"once the registry has lost it", redirect.Input{}, ""},
-		{"once its source has published it", redirect.Input{OfSource: map[string]redirect.Packages{"ops": published}}, "example.com/db:1"},
-		{"with a mirror", redirect.Input{Own: published, Rewrites: []config.Rewrite{{From: "example.com", To: "mirror.example.com"}}}, "mirror.example.com/db:1"},
+		{"once its source has published it", after(redirect.Stage{Published: published["db"]}), "example.com/db:1"},
+		{"after a stage with a mirror", after(redirect.Stage{Published: published["db"]}, redirect.Stage{Rewrites: toMirror}), "mirror.example.com/db:1"},
+		{"with a mirror", redirect.Input{Own: published, Rewrites: toMirror}, "mirror.example.com/db:1"},
 	} {
 		step.input.Curated, step.input.Previous = curated, previous
 		previous = redirect.Apply(step.input)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 
+	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/finding"
@@ -118,6 +119,9 @@ type Listing struct {
 	BuiltAsOne bool
 	// Refused, if set, says why the source's one image is not trusted. It was not read, so the listing says nothing else.
 	Refused *finding.Note
+	// Image is the digest of the source's one image, and Blocks are those of the catalog that published it.
+	Image  string
+	Blocks []catalog.Block
 	// OnDisk is set if the items are read from a local disk, where more readers than processors gain nothing.
 	OnDisk bool
 	// EmptyHint says what to check if there are no items.

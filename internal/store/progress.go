@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/age"
 )
 
@@ -35,6 +36,9 @@ type Progress struct {
 	// EmptyFiles and ForeignFiles have the first of the last listing's files that hold nothing, and that hold something else than a catalog.
 	EmptyFiles   []string `json:"emptyFiles,omitempty"`
 	ForeignFiles []string `json:"foreignFiles,omitempty"`
+	// Image is the digest of the index image that the last listing came from, and Blocks are those of the catalog that published it.
+	Image  string          `json:"image,omitempty"`
+	Blocks []catalog.Block `json:"blocks,omitempty"`
 	// Listed is how many items, selected or not, the last listing had that was whole and had no removal held.
 	Listed int `json:"listed,omitempty"`
 	// ListingCapped is set if the registry cut the last listing short.

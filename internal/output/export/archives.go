@@ -48,9 +48,12 @@ func archiveFiles(c *output.Content, from *store.Store, removed bool) []file {
 	if removed {
 		originals = slices.Concat(originals, removedOriginals(c, from))
 	}
-	var files []file
+	files, isRetaining := retainingFiles(c)
 	named, hints := map[string]string{}, graphHints(c, from)
 	for _, a := range originals {
+		if !slices.ContainsFunc(a.Items, func(item guard.Item) bool { return !isRetaining[item.Package] }) {
+			continue
+		}
 		name := fileName(a.Repository, a.Name)
 		if id, taken := named[name]; taken && id != a.ID() {
 			name = fileName(a.Repository, fmt.Sprintf("%s+%.12s", a.Name, a.ID()))
@@ -61,6 +64,33 @@ func archiveFiles(c *output.Content, from *store.Store, removed bool) []file {
 		}
 	}
 	return files
+}
+
+// retainingFiles returns an archive for each package that retains a bundle, and the names of those packages.
+// No original has such a package as it is served, so the archive holds its FBC, as that of an fbc source does.
+func retainingFiles(c *output.Content) (files []file, packages map[string]bool) {
+	packages = map[string]bool{}
+	for _, member := range c.Curated().Packages() {
+		if !slices.ContainsFunc(c.Origins[member.Name], func(item guard.Item) bool { return item.Retained }) || member.FBC() == nil {
+			continue
+		}
+		packages[member.Name] = true
+		item := output.RetainedItem(member, member.FBC().Bundles)
+		item.Digest = guard.ShortDigest(member.Digest())
+		files = append(files, file{fileName(member.Name, "retained"), []guard.Item{item}, func() ([]byte, error) {
+			lines, err := c.FBCFile(member.Package)
+			if err != nil {
+				return nil, err
+			}
+			blobs, err := output.StoredBlobs(lines)
+			if err != nil {
+				return nil, err
+			}
+			packed, _, err := archive.Pack(blobs)
+			return packed, err
+		}})
+	}
+	return files, packages
 }
 
 // graphHints returns the files that say, in each bundle's archive, what its ci.yaml asked for. Without them a backup would get another graph.
@@ -78,6 +108,9 @@ func graphHints(c *output.Content, from *store.Store) map[store.Original][]archi
 
 // Archives writes the originals as a plain tar. A damaged one is reported after all the others are written.
 func Archives(w io.Writer, content *output.Content, from *store.Store, removed bool) error {
+	if content.AwaitsMemory {
+		return guard.ErrAwaitsMemory
+	}
 	entries := tar.NewWriter(w)
 	var damaged error
 	for _, f := range archiveFiles(content, from, removed) {

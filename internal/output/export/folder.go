@@ -2,6 +2,7 @@ package export
 
 import (
 	"archive/tar"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -41,9 +42,11 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	refused, unsynced := planned.Evidence.CheckSynced()
-	if refused {
-		return Result{}, unsynced
+	if refusal := planned.Evidence.Refusal(); refusal != nil {
+		// A block must reach an earlier export all the same, and the guard lets nothing else change.
+		if _, err := os.Stat(dir); err != nil || len(planned.Evidence.Blocks) == 0 {
+			return Result{}, refusal
+		}
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return Result{}, err
@@ -66,7 +69,8 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 	f.decision = guard.Judge(before, planned.Files, planned.Evidence)
 	err = f.update(entries, planned, before)
 
-	problems := []error{unsynced, f.decision.Err(func(file string) (name, fate string) {
+	_, unsynced := planned.Evidence.CheckSynced()
+	problems := []error{cmp.Or(planned.Evidence.Refusal(), unsynced), f.decision.Err(func(file string) (name, fate string) {
 		if before.Files[file] == nil {
 			return file, "is not added"
 		}
@@ -76,7 +80,7 @@ func Save(dir string, archives bool, stream io.Reader) (Result, error) {
 		problems = append(problems, fmt.Errorf("%s: %w", name, f.failed[name]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(before.Files)) {
-		if f.decision.Keep[name] != nil || f.failed[name] != nil {
+		if f.holds[name] != nil && (f.decision.Keep[name] != nil || f.failed[name] != nil) {
 			f.Kept = append(f.Kept, name)
 		}
 	}
@@ -104,11 +108,10 @@ func (f *folder) read() (guard.Output, error) {
 	if err != nil {
 		return guard.Output{}, err
 	}
-	polled, err := f.readMarks()
-	if err != nil {
+	before := guard.Output{Files: files, Written: map[string]time.Time{}, Now: f.started}
+	if err := f.readMarks(&before); err != nil {
 		return guard.Output{}, err
 	}
-	before := guard.Output{Files: files, Written: map[string]time.Time{}, Polled: polled}
 	for name := range files {
 		info, err := f.root.Stat(name)
 		switch {
@@ -137,14 +140,23 @@ func (f *folder) update(entries *tar.Reader, planned plan, before guard.Output) 
 		f.failed[name] = errors.New("it is kept, since what replaces it could not be written")
 	}
 	for _, name := range due {
-		if err := f.remove(name); err != nil {
+		if err := f.delete(name); err != nil {
 			return err
 		}
-		delete(f.holds, name)
-		f.changed = true
-		f.Deleted++
 	}
-	return f.writeMarks(before.Polled, planned.Evidence.Sources)
+	f.removeBlocked(before, planned.Evidence)
+	return f.writeMarks(before, planned.Evidence)
+}
+
+// delete takes a file of an earlier export away.
+func (f *folder) delete(name string) error {
+	if err := f.remove(name); err != nil {
+		return err
+	}
+	delete(f.holds, name)
+	f.changed = true
+	f.Deleted++
+	return nil
 }
 
 // prepare clears what an export that was killed left half written, and makes sure that the next one would know this one's files.

@@ -9,41 +9,70 @@ import (
 	"catalogsync/internal/guard"
 )
 
-// A folder has a mark for each source, which says from which poll it was last changed. Unlike a file's time, that
-// survives a copy or a checkout. The mark is an empty file with all of that in its name, since opm would parse any content.
+// A mark gives a time for a key. Unlike a file's time, it survives a copy or a checkout.
+// It is an empty file with all of that in its name, since opm would parse any content.
 const (
+	// markPrefix is for the poll of each source that the folder was last changed from.
 	markPrefix = ".catalogsync-polled@"
-	markTime   = "20060102T150405.000000000Z"
+	// waitPrefix is for the end of each wait for a minAge, and foundedPrefix for the beginning of a catalog that had to assume ages.
+	waitPrefix    = ".catalogsync-waits@"
+	foundedPrefix = ".catalogsync-founded@"
+	foundedKey    = "catalog"
+	markTime      = "20060102T150405.000000000Z"
 )
 
-// readMarks passes over a mark that a wrong clock has put in the future.
-func (f *folder) readMarks() (map[string]time.Time, error) {
-	names, err := fs.Glob(f.root.FS(), markPrefix+"*")
-	polled := map[string]time.Time{}
-	for _, name := range names {
-		source, text, _ := strings.Cut(strings.TrimPrefix(name, markPrefix), "@")
-		at, err := time.Parse(markTime, text)
-		if err == nil && at.After(polled[source]) && time.Until(at) <= maxClockSkew {
-			polled[source] = at
-		}
-	}
-	return polled, err
+func (f *folder) readMarks(into *guard.Output) error {
+	// Only a wrong clock can have put these two in the future.
+	isPast := func(at time.Time) bool { return time.Until(at) <= maxClockSkew }
+	polled, polledErr := f.marks(markPrefix, isPast)
+	founded, foundedErr := f.marks(foundedPrefix, isPast)
+	waits, waitsErr := f.marks(waitPrefix, func(time.Time) bool { return true })
+	into.Polled, into.Founded, into.Waits = polled, founded[foundedKey], waits
+	return errors.Join(polledErr, foundedErr, waitsErr)
 }
 
-// writeMarks leaves the marks as they are if the export has changed nothing, so that a checkout stays clean.
+func (f *folder) marks(prefix string, isCredible func(time.Time) bool) (map[string]time.Time, error) {
+	names, err := fs.Glob(f.root.FS(), prefix+"*")
+	times := map[string]time.Time{}
+	for _, name := range names {
+		key, text, _ := strings.Cut(strings.TrimPrefix(name, prefix), "@")
+		at, err := time.Parse(markTime, text)
+		if err == nil && at.After(times[key]) && isCredible(at) {
+			times[key] = at
+		}
+	}
+	return times, err
+}
+
+// writeMarks changes only those of the waits unless the export has changed a file, so that a checkout stays clean.
 // While anything is kept, no mark goes back.
-func (f *folder) writeMarks(before map[string]time.Time, sources []guard.SourceEvidence) error {
-	if !f.changed {
+func (f *folder) writeMarks(before guard.Output, evidence guard.Evidence) error {
+	if evidence.Refusal() != nil {
 		return nil
 	}
-	stale, err := fs.Glob(f.root.FS(), markPrefix+"*")
-	current := map[string]bool{}
-	for _, source := range sources {
-		polled := source.ListedAt
-		if f.decision.Partial() && before[source.Name].After(polled) {
-			polled = before[source.Name]
+	err := f.setMarks(waitPrefix, f.decision.Waits)
+	if !f.changed {
+		return err
+	}
+	if !evidence.Founded.IsZero() && !f.decision.Partial() {
+		err = errors.Join(err, f.setMarks(foundedPrefix, map[string]time.Time{foundedKey: evidence.Founded}))
+	}
+	polled := map[string]time.Time{}
+	for _, source := range evidence.Sources {
+		polled[source.Name] = source.ListedAt
+		if f.decision.Partial() && before.Polled[source.Name].After(source.ListedAt) {
+			polled[source.Name] = before.Polled[source.Name]
 		}
-		name := markPrefix + source.Name + "@" + polled.UTC().Format(markTime)
+	}
+	return errors.Join(err, f.setMarks(markPrefix, polled))
+}
+
+// setMarks replaces all the marks of one kind.
+func (f *folder) setMarks(prefix string, times map[string]time.Time) error {
+	stale, err := fs.Glob(f.root.FS(), prefix+"*")
+	current := map[string]bool{}
+	for key, at := range times {
+		name := prefix + key + "@" + at.UTC().Format(markTime)
 		current[name] = true
 		err = errors.Join(err, f.root.WriteFile(name, nil, 0o644))
 	}

@@ -3,7 +3,8 @@ package mirror
 import (
 	"slices"
 
-	"catalogsync/config"
+	"catalogsync/internal/build"
+	"catalogsync/internal/guard"
 	"catalogsync/internal/imageref"
 	"catalogsync/internal/output"
 	"catalogsync/internal/redact"
@@ -35,18 +36,16 @@ func (r *Report) checkSources(content *output.Content) {
 		}
 	}
 	if content.AwaitsMemory {
-		r.noteIncomplete("this replica holds bundles back until the others have told it their ages")
+		r.noteIncomplete("%v", guard.ErrAwaitsMemory)
 	}
 }
 
 // checkPublished notes the bundles that `serveImages` is yet to give an image, which the cluster will then need.
-func (r *Report) checkPublished(content *output.Content, cfg *config.Config) {
+func (r *Report) checkPublished(content *output.Content) {
 	var waiting []string
 	for _, member := range content.Redirect.BeforeRewrite.Packages() {
-		fromSource := func(s config.Source) bool {
-			return s.Name == member.Source && redirect.MayServe(s.Publish, member.Name)
-		}
-		if !redirect.MayServe(content.Config.Publish, member.Name) && !slices.ContainsFunc(cfg.Sources, fromSource) {
+		mayServe := func(c *build.Catalog) bool { return redirect.MayServe(c.Config.Publish, member.Name) }
+		if !mayServe(content.Catalog) && !slices.ContainsFunc(content.Routes[member.Name], mayServe) {
 			continue
 		}
 		for _, bundle := range member.Bundles {

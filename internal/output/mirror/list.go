@@ -44,7 +44,7 @@ func List(ctx context.Context, request Request, content *output.Content, cfg *co
 	}
 	report := found.finish()
 	report.checkSources(content)
-	report.checkPublished(content, cfg)
+	report.checkPublished(content)
 	if err := report.place(content.Config.RewriteImages, request.To); err != nil {
 		return nil, err
 	}

@@ -157,16 +157,20 @@ func (b *baseImage) readPlatform(ctx context.Context, client *ociclient.Client, 
 }
 
 // extend builds the catalog image on the base that was read last.
-func (b *baseImage) extend(catalog []ociclient.Layer) (ociclient.Image, error) {
+func (b *baseImage) extend(catalog []ociclient.Layer, labels map[string]string) (ociclient.Image, error) {
 	emptying, err := emptyingLayer(b.stale)
 	if err != nil {
 		return ociclient.Image{}, err
 	}
 	layers := append([]ociclient.Layer{emptying}, catalog...)
-	if b.isIndex {
-		return ociclient.NewIndex(b.platforms, layers...)
+	var platforms []ociclient.Base
+	for _, platform := range b.platforms {
+		platforms = append(platforms, platform.WithLabels(labels))
 	}
-	return b.platforms[0].Extend(layers...)
+	if b.isIndex {
+		return ociclient.NewIndex(platforms, layers...)
+	}
+	return platforms[0].Extend(layers...)
 }
 
 // copyLayers gives a repository those of the base's layers that it lacks. Only then is the base's registry needed.

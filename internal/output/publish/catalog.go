@@ -24,7 +24,8 @@ type draft struct {
 	bundles     map[string]*packageImages
 	layers      layerPlan
 	// data has the files of the layers that must be built.
-	data map[string][]byte
+	data   map[string][]byte
+	labels map[string]string
 }
 
 // encode writes the files that no reused layer has. A package that fails stays as it was, or is left out if it is new.
@@ -60,14 +61,29 @@ func (d *draft) encode(content *output.Content, before guard.Files) error {
 func (d *draft) encodeFile(content *output.Content, name string) ([]byte, error) {
 	member, isPackage := content.Curated().Package(name)
 	if isPackage {
-		withImages := redirect.WithPublished(member.Package, d.bundles[name].confirmed)
-		member.Package = redirect.Rewritten(withImages, content.Config.RewriteImages)
+		member.Package = redirect.Through(member.Package, content.ImageStages(name, d.bundles[name].confirmed))
 	}
 	data, err := content.FBCFile(member.Package)
 	if err != nil {
 		return nil, err
 	}
 	return output.WithOrigins(data, d.write[name])
+}
+
+// removeBlocked takes what is blocked out of the packages that the image keeps.
+func (d *draft) removeBlocked(evidence guard.Evidence) error {
+	for name := range d.keep {
+		data, items, err := output.WithoutBlocked(d.data[name], d.keep[name], evidence)
+		if err != nil {
+			return fmt.Errorf("package %s: %w", name, err)
+		}
+		d.data[name], d.keep[name] = data, items
+		if items == nil {
+			delete(d.data, name)
+			delete(d.keep, name)
+		}
+	}
+	return nil
 }
 
 // files returns the items of all that the image has.
@@ -78,18 +94,30 @@ func (d *draft) files() guard.Files {
 }
 
 // pushRevision builds the catalog image, and pushes it under its own tag.
-func (p *publisher) pushRevision(ctx context.Context, d *draft) (image ociclient.Image, err error) {
+func (p *publisher) pushRevision(ctx context.Context, d *draft, before published) (image ociclient.Image, err error) {
 	layers, err := d.layers.build(d.data)
 	if err != nil {
 		return image, err
 	}
-	if p.base == nil {
-		image, err = ociclient.Scratch(map[string]string{fbc.ConfigsLabel: configsFolder}).Extend(layers...)
-	} else if image, err = p.base.extend(layers); err == nil {
+	// The digests of the sources are no reason for a new image, so the earlier ones stay if nothing else has changed.
+	sources := d.labels[fbc.SourcesLabel]
+	d.labels[fbc.SourcesLabel] = before.sources
+	if image, err = p.assemble(layers, d.labels); err == nil && image.Digest() != before.digest {
+		d.labels[fbc.SourcesLabel] = sources
+		image, err = p.assemble(layers, d.labels)
+	}
+	if err == nil && p.base != nil {
 		err = p.base.copyLayers(ctx, p.client, p.repository)
 	}
 	if err != nil {
 		return image, err
 	}
 	return image, p.client.Push(ctx, p.repository, revisionTag(image.Digest()), image)
+}
+
+func (p *publisher) assemble(layers []ociclient.Layer, labels map[string]string) (ociclient.Image, error) {
+	if p.base != nil {
+		return p.base.extend(layers, labels)
+	}
+	return ociclient.Scratch(map[string]string{fbc.ConfigsLabel: configsFolder}).WithLabels(labels).Extend(layers...)
 }

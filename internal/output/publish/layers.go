@@ -68,7 +68,7 @@ func (p *publisher) planLayers(content *output.Content, d *draft) layerPlan {
 			unknown[number] = true
 		} else if items := d.write[member.Name]; items != nil {
 			// These types cannot make encoding fail.
-			input, _ := json.Marshal([]any{items, images.confirmed, content.Config.RewriteImages})
+			input, _ := json.Marshal([]any{items, content.ImageStages(member.Name, images.confirmed)})
 			plan.recipes[number] = append(plan.recipes[number], fileRecipe{weak.Make(member.Package), sha256.Sum256(input)})
 		}
 	}

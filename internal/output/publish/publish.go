@@ -113,7 +113,7 @@ func (p *publisher) publish(ctx context.Context, content *output.Content) outcom
 	if next == nil {
 		return result
 	}
-	image, err := p.pushRevision(ctx, next)
+	image, err := p.pushRevision(ctx, next, before)
 	if err == nil && image.Digest() != before.digest {
 		if !checksAll {
 			p.recheck() // No tag moves on what an earlier try saw.
@@ -134,7 +134,7 @@ func (p *publisher) publish(ctx context.Context, content *output.Content) outcom
 	}
 
 	p.layers = next.layers.ready
-	p.remember(before, image.Digest(), next.files(), result.guarded != nil || len(next.keep) > 0)
+	p.remember(before, image.Digest(), next, result.guarded != nil || len(next.keep) > 0)
 	if result.failure == nil {
 		p.permissionSpent = permissions
 	}
@@ -160,7 +160,7 @@ func (p *publisher) prepare(ctx context.Context, content *output.Content, before
 		return "package " + pkg, "is kept as it was"
 	})}
 	unrecorded := p.settleBundles(ctx, content.Curated(), decision.Write)
-	d := &draft{write: decision.Write, keep: decision.Keep, bundles: p.bundles, data: map[string][]byte{}}
+	d := &draft{write: decision.Write, keep: decision.Keep, bundles: p.bundles, data: map[string][]byte{}, labels: labelsOf(content)}
 	d.layers = p.planLayers(content, d)
 	result.failure = errors.Join(p.nestingHint(), d.encode(content, before.files), unrecorded)
 	result.encoded = len(d.data)
@@ -174,6 +174,10 @@ func (p *publisher) prepare(ctx context.Context, content *output.Content, before
 	}
 	if err := p.downloadKept(ctx, before, d); err != nil {
 		result.failure = errors.Join(fmt.Errorf("read the published catalog: %w", err), result.failure)
+		return nil, result
+	}
+	if err := d.removeBlocked(content.Evidence); err != nil {
+		result.failure = errors.Join(err, result.failure)
 		return nil, result
 	}
 	if p.base != nil {

@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
@@ -29,6 +30,8 @@ type published struct {
 	digest string
 	// files has the items of each package, by its name.
 	files guard.Files
+	// sources is its label with the digests of the sources.
+	sources string
 	// assumed is set if the registry denied the read, or gave a 404 that it does not confirm, so that this is only what was pushed last.
 	assumed bool
 	// damaged is set if the registry has lost part of it, so that files may lack some packages.
@@ -46,8 +49,8 @@ func (image published) output() guard.Output {
 }
 
 // remember notes the image that was just pushed over before. If it kept anything of that, it is not all this process's own work.
-func (p *publisher) remember(before published, digest string, files guard.Files, keptAnything bool) {
-	p.last = published{digest: digest, files: files}
+func (p *publisher) remember(before published, digest string, pushed *draft, keptAnything bool) {
+	p.last = published{digest: digest, files: pushed.files(), sources: pushed.labels[fbc.SourcesLabel]}
 	delete(p.found, before.digest)
 	if keptAnything {
 		p.last.written = before.written
@@ -92,7 +95,7 @@ func (p *publisher) readPublished(ctx context.Context) (published, error) {
 		if (errors.Is(err, ociclient.ErrDenied) || errors.Is(err, ociclient.ErrMissing)) && found.digest == "" {
 			// Some registries answer so for a repository that does not exist. moveTags asks again once it does.
 			p.forget()
-			return published{tag: tag, digest: p.last.digest, files: p.last.files, assumed: true, written: p.last.written}, nil
+			return published{tag: tag, digest: p.last.digest, files: p.last.files, sources: p.last.sources, assumed: true, written: p.last.written}, nil
 		} else if err != nil || found.digest != "" {
 			return found, err
 		}
@@ -110,13 +113,19 @@ func (p *publisher) readTag(ctx context.Context, tag string) (published, error) 
 	case err != nil:
 		return published{}, err
 	case digest == p.last.digest && !p.last.damaged:
-		return published{tag: tag, digest: digest, files: p.last.files, written: p.last.written}, nil
+		return published{tag: tag, digest: digest, files: p.last.files, sources: p.last.sources, written: p.last.written}, nil
 	}
 	found := published{tag: tag, digest: digest, files: guard.Files{}, written: p.writtenBy(digest)}
-	err = p.walk(ctx, digest, func(pkg string, file io.Reader) (err error) {
-		found.files[pkg], err = output.ReadOrigins(pkg, file)
-		return err
-	})
+	manifest, err := p.catalogManifest(ctx, digest)
+	if err == nil {
+		found.sources, err = p.readSourcesLabel(ctx, manifest)
+	}
+	if err == nil {
+		err = p.walk(ctx, digest, func(pkg string, file io.Reader) (err error) {
+			found.files[pkg], err = output.ReadOrigins(pkg, file)
+			return err
+		})
+	}
 	if errors.Is(err, errDamaged) {
 		found.damaged, err = true, nil
 	}

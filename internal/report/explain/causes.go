@@ -62,7 +62,7 @@ func (in inquiry) causesIn(s sourceView) []catalog.Absence {
 	if dropped := in.withDropped(nil, s); len(dropped) > 0 {
 		return dropped
 	}
-	causes := slices.Concat(in.filters(s), in.pinnedRelease(s), in.faults(s))
+	causes := slices.Concat(in.blockUpstream(s), in.filters(s), in.pinnedRelease(s), in.faults(s))
 	if len(causes) == 0 {
 		causes = in.removal(s)
 	} else if len(s.items) > 0 && !slices.ContainsFunc(s.items, func(it item) bool { return chooses(it.repository) }) {
@@ -84,6 +84,18 @@ func (in inquiry) withDropped(causes []catalog.Absence, s sourceView) []catalog.
 		}
 	}
 	return causes
+}
+
+// blockUpstream names the block that keeps the version out of the published image which a source follows.
+func (in inquiry) blockUpstream(s sourceView) []catalog.Absence {
+	block := curate.BlockOf(curate.BlocksOn(s.Stored.Blocks, s.Config.Name, in.pkg), in.installed.Version)
+	if block == nil {
+		return nil
+	}
+	rule := fmt.Sprintf("rules[%d].block of catalog %s", block.Rule, block.Catalog)
+	cause := absencef(catalog.Blocked, s.Config.Name, "the image that source %s follows leaves it out, since %s has %q", s.Config.Name, rule, block.Versions)
+	cause.Catalog, cause.Rule = block.Catalog, rule
+	return []catalog.Absence{cause}
 }
 
 // filters names the settings of a source that keep it from reading what may be the package or the version.

@@ -13,6 +13,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
+	"catalogsync/internal/guard"
 	"catalogsync/internal/output/export"
 	"catalogsync/internal/status"
 )
@@ -121,6 +122,8 @@ func (r contentRoutes) tar(write func(w io.Writer, catalog string, removed bool)
 		err := write(w, request.PathValue("name"), removed)
 		if errors.Is(err, status.ErrUnknownCatalog) {
 			http.Error(w, err.Error(), http.StatusNotFound)
+		} else if errors.Is(err, guard.ErrAwaitsMemory) {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		} else if err != nil {
 			_ = http.NewResponseController(w).Flush() // The sound files are still worth having.
 			r.abortOn(err, request)

@@ -52,5 +52,5 @@ func (c *catalog) View(ctx context.Context, poll source.Poll) (source.View, erro
 	if signed != nil {
 		return signed.view(c.Settings, c.memory), nil
 	}
-	return newView(c.Settings, c.memory.Files, ""), nil
+	return newView(c.Settings, c.memory, ""), nil
 }

@@ -106,6 +106,10 @@ func (p *pull) findAndRun(ctx context.Context, digest string) error {
 		switch {
 		case labels[fbc.ConfigsLabel] != "":
 			p.folder = image.CleanName(labels[fbc.ConfigsLabel])
+			var err error
+			if p.blocks, err = parseBlocks(labels[fbc.BlocksLabel]); err != nil {
+				return image.Invalid(fmt.Errorf("its label %s cannot be read: %w", fbc.BlocksLabel, err))
+			}
 			return nil
 		case labels[fbc.DatabaseLabel] != "":
 			return image.Invalid(errDatabase)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	model "catalogsync/catalog"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/signature"
@@ -24,6 +25,8 @@ type memory struct {
 	Files []file
 	// Image is the digest that Files came from.
 	Image string
+	// Blocks are those that the image lists.
+	Blocks []model.Block
 	// Evidence has that image's signatures, so that an idle poll need not fetch them.
 	Evidence signature.Evidence
 	// Layers has those of that image, and those that have arrived of the next, by their digests.

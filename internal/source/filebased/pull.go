@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	model "catalogsync/catalog"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
@@ -41,6 +42,7 @@ type pull struct {
 	from image.Repository
 	// folder is the one that the image's label names.
 	folder      string
+	blocks      []model.Block
 	descriptors []v1.Descriptor
 	// layers has one for each descriptor.
 	layers []layer
@@ -83,7 +85,7 @@ func (p *pull) run(ctx context.Context, digest string) error {
 	if err := cmp.Or(err, checkTotals(files, p.Limits)); err != nil {
 		return err
 	}
-	next := memory{Key: p.memory.Key, Files: files, Image: digest, Layers: map[string]cachedLayer{}}
+	next := memory{Key: p.memory.Key, Files: files, Image: digest, Blocks: p.blocks, Layers: map[string]cachedLayer{}}
 	for _, descriptor := range p.descriptors {
 		cached := p.memory.Layers[descriptor.Digest.String()]
 		cached.InImage = true

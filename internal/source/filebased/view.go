@@ -43,8 +43,10 @@ type storedBlob struct {
 	name string
 }
 
-func newView(settings source.Settings, files []file, signers signature.KeysID) *view {
+func newView(settings source.Settings, lastRead *memory, signers signature.KeysID) *view {
 	v := &view{Settings: settings, signers: signers, emptied: map[string]file{}}
+	v.listing.Image, v.listing.Blocks = lastRead.Image, lastRead.Blocks
+	files := lastRead.Files
 	var report finding.Report
 	for _, f := range files {
 		v.noteFile(f, &report)
