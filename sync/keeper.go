@@ -176,7 +176,7 @@ func (k *keeper) trimJournal(keep func(store.JournalEntry) bool) bool {
 
 // isRecorded reports whether an item's record knows a download, so that the journal need not.
 func isRecorded(entry store.JournalEntry, records map[string]store.Record) bool {
-	return slices.ContainsFunc(slices.Collect(records[entry.Key].Releases()), func(release store.Release) bool { return release.Digest == entry.Digest })
+	return slices.ContainsFunc(records[entry.Key].Releases(), func(release store.Release) bool { return release.Digest == entry.Digest })
 }
 
 // soundArtifacts reads every served artifact from the disk. It returns those that are whole, and whether any is not.

@@ -149,7 +149,7 @@ func (b *Batch) FromStore(ctx context.Context, key string) Outcome {
 	}
 	pin := b.pinnedRelease(record.Repository, record.SingleBundle)
 	var offers []offer
-	for release := range record.Releases() {
+	for _, release := range record.Releases() {
 		// A release that is served only for want of a better one is among the rejected too.
 		offered := slices.ContainsFunc(offers, func(o offer) bool { return o.name == release.Name && o.stored.Digest == release.Digest })
 		if pin != "" && pin != release.Name {

@@ -121,7 +121,7 @@ func (b *Batch) keepLastGood(ctx context.Context, outcome *Outcome, last store.R
 
 // keepRejections carries over the old record's rejections of the releases that were not judged again.
 func (o *Outcome) keepRejections(old store.Record) {
-	judged := slices.Collect(o.Record.Releases())
+	judged := o.Record.Releases()
 	for _, rejected := range old.Rejected {
 		if !slices.ContainsFunc(judged, func(r store.Release) bool {
 			return r.Name == rejected.Name && (r.Digest == rejected.Digest || len(r.Findings) > 0)

@@ -23,7 +23,7 @@ func (b *Batch) withoutOthersRefusals(earlier []store.Release, offered offer) []
 		return nil
 	}
 	var own []store.Release
-	for release := range b.records[offered.item.Key].Releases() {
+	for _, release := range b.records[offered.item.Key].Releases() {
 		if release.Name == offered.name && release.Digest == earlier[0].Digest && wasRefused(release) {
 			own = append(own, release)
 		}

@@ -49,7 +49,7 @@ func (b *Batch) known(wanted store.Release) *knownDigest {
 	if b.digests == nil {
 		b.digests = make(map[string]*knownDigest, len(b.records))
 		for _, record := range b.records {
-			for release := range record.Releases() {
+			for _, release := range record.Releases() {
 				known := entry(release)
 				known.releases, known.inRecord = append(known.releases, release), true
 			}

@@ -25,7 +25,7 @@ func (b *Batch) verify(ctx context.Context, repository string, release *store.Re
 
 // storedEvidence returns what an item's own record knows about some content. The last good release has the latest.
 func (b *Batch) storedEvidence(key, digest string) signature.Evidence {
-	for _, release := range slices.Backward(slices.Collect(b.records[key].Releases())) {
+	for _, release := range slices.Backward(b.records[key].Releases()) {
 		if release.Digest == digest {
 			return release.Evidence
 		}

@@ -1,21 +1,10 @@
 package store
 
 import (
-	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
-	"strings"
-
-	bolt "go.etcd.io/bbolt"
 
 	"catalogsync/internal/age"
-)
-
-// The keys of ages in a source's bucket. Each package has its own, so that a change writes only that package's.
-const (
-	agesPrefix  = "ages/"
-	listingsKey = "listings"
 )
 
 // CorrectAges gives each bundle of a source the stamp that correct returns, with no other commit in between.
@@ -77,41 +66,4 @@ func (s Source) unexpiredAges(cutoff age.Time) map[string]age.Sightings {
 		}
 	}
 	return changed
-}
-
-// readAges reads an entry of a source's bucket, if it is about ages.
-func (s *Source) readAges(key string, value []byte) (isAges bool, err error) {
-	if key == listingsKey {
-		return true, json.Unmarshal(value, &s.Listings)
-	}
-	pkg, isAges := strings.CutPrefix(key, agesPrefix)
-	if !isAges {
-		return false, nil
-	}
-	var sightings age.Sightings
-	err = json.Unmarshal(value, &sightings)
-	if s.Ages == nil {
-		s.Ages = map[string]age.Sightings{}
-	}
-	s.Ages[pkg] = sightings
-	return true, err
-}
-
-// writeAges follows writeSource, which makes the bucket.
-func writeAges(tx *bolt.Tx, source string, before age.Listings, update Update) (err error) {
-	bucket := tx.Bucket(sourcesBucket).Bucket([]byte(source))
-	if bucket == nil {
-		return nil
-	}
-	if update.Progress != nil && !update.Progress.Listings.Equal(before) {
-		err = putJSON(bucket, listingsKey, update.Progress.Listings)
-	}
-	for pkg, sightings := range update.Ages {
-		if len(sightings) == 0 {
-			err = errors.Join(err, bucket.Delete([]byte(agesPrefix+pkg)))
-		} else {
-			err = errors.Join(err, putJSON(bucket, agesPrefix+pkg, sightings))
-		}
-	}
-	return err
 }

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"time"
-
-	"catalogsync/internal/store/pack"
 )
 
 // setAside moves the originals along with a damaged index. Left in place they would be collected, and they may be the last copies.
@@ -23,7 +21,7 @@ func setAside(dir string, cause error, log *slog.Logger) error {
 			return fmt.Errorf("%s: %w, and cannot be set aside: %w", dir, cause, err)
 		}
 	}
-	if err := writeTreesAsArchives(filepath.Join(aside, archivesDir)); err != nil {
+	if err := writeTreesAsArchives(aside); err != nil {
 		log.Error("some of the originals that were set aside remain only in packs", "error", err)
 	}
 	log.Error("the store's index is damaged; it was set aside with its archives, and the sources will be synced afresh",
@@ -33,17 +31,16 @@ func setAside(dir string, cause error, log *slog.Logger) error {
 
 // writeTreesAsArchives writes a tar.gz beside the packs for each tree in them, so that a directory source can serve the folder.
 func writeTreesAsArchives(dir string) error {
-	handles := pack.NewHandles(maxOpenFiles)
-	defer handles.CloseAll()
-	packs := pack.New(dir, handles, pack.Small)
-	trees, failure := packs.Parents()
+	s := newStore(dir)
+	defer s.handles.CloseAll()
+	trees, failure := s.originals.Parents()
 	for _, tree := range trees {
-		blob, err := packTree(packs, tree)
+		blob, err := s.packTree(tree.String())
 		if err != nil {
 			failure = err
 			continue
 		}
-		path := filepath.Join(dir, archiveName(blob)+archiveSuffix)
+		path := s.archivePath(archiveName(blob))
 		if err := os.WriteFile(path, blob, fileMode); err != nil {
 			return errors.Join(err, os.Remove(path))
 		}

@@ -2,8 +2,6 @@ package store
 
 import (
 	"crypto/sha256"
-	"errors"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -35,10 +33,8 @@ func (s *Store) cachePath(source string) string {
 	return filepath.Join(s.dir, cacheDir, url.PathEscape(source)+cacheSuffix)
 }
 
-// readCaches passes over whatever it cannot read, since that only means downloading it again.
 func (s *Store) readCaches() {
-	for _, name := range s.sourcesWithFileIn(cacheDir, cacheSuffix) {
-		data, _ := os.ReadFile(s.cachePath(name))
+	for name, data := range s.readFileOfEachSource(cacheDir, cacheSuffix) {
 		var kept []source.CacheID
 		for ; len(data) >= sha256.Size; data = data[sha256.Size:] {
 			kept = append(kept, source.CacheID(data))
@@ -83,10 +79,7 @@ func (c sourceCache) Keep(ids []source.CacheID) error {
 		return nil
 	}
 	if len(ids) == 0 {
-		if err := os.Remove(s.cachePath(c.source)); !errors.Is(err, fs.ErrNotExist) {
-			return s.writeError(err)
-		}
-		return nil
+		return s.writeError(os.RemoveAll(s.cachePath(c.source)))
 	}
 	data := make([]byte, 0, len(ids)*sha256.Size)
 	for _, id := range ids {

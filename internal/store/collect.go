@@ -118,12 +118,11 @@ func (s *Store) named() map[pack.ID]bool {
 		named[id] = true
 	}
 	add := func(release Release) {
-		original := release.Original
-		named[pack.ParseID(original.ID())], named[pack.ParseID(release.Artifact)] = true, true
+		named[pack.ParseID(release.ID())], named[pack.ParseID(release.Artifact)] = true, true
 	}
 	for _, source := range s.sources {
 		for _, record := range source.Records {
-			for release := range record.Releases() {
+			for _, release := range record.Releases() {
 				add(release)
 			}
 		}

@@ -11,9 +11,10 @@ import (
 	"strconv"
 	"strings"
 
-	"catalogsync/internal/intern"
-
 	bolt "go.etcd.io/bbolt"
+
+	"catalogsync/internal/age"
+	"catalogsync/internal/intern"
 )
 
 // format rises only with a migration, since every store ever released must open.
@@ -32,7 +33,10 @@ var (
 const (
 	progressKey  = "progress"
 	historyKey   = "history"
+	listingsKey  = "listings"
 	recordPrefix = "record/"
+	// Each package's ages have a key of their own, so that a change writes only that package's.
+	agesPrefix = "ages/"
 	// migratingKey has no value. It is there while Source.Migrating is set.
 	migratingKey = "packagesUnknown"
 )
@@ -127,18 +131,23 @@ func (s *Store) read(tx *bolt.Tx) (version int, err error) {
 }
 
 func readSource(bucket *bolt.Bucket) (Source, error) {
-	source := Source{Records: map[string]Record{}}
+	source := Source{Records: map[string]Record{}, Ages: map[string]age.Sightings{}}
 	err := each(bucket, func(key string, value []byte) error {
 		switch key {
 		case progressKey:
 			return json.Unmarshal(value, &source.Progress)
 		case historyKey:
 			return json.Unmarshal(value, &source.History)
+		case listingsKey:
+			return json.Unmarshal(value, &source.Listings)
 		case migratingKey:
 			source.Migrating = true
 			return nil
 		}
-		if isAges, err := source.readAges(key, value); isAges {
+		if pkg, isAges := strings.CutPrefix(key, agesPrefix); isAges {
+			var sightings age.Sightings
+			err := json.Unmarshal(value, &sightings)
+			source.Ages[pkg] = sightings
 			return err
 		}
 		name, isRecord := strings.CutPrefix(key, recordPrefix)
@@ -156,7 +165,7 @@ func readSource(bucket *bolt.Bucket) (Source, error) {
 }
 
 // writeSource writes the parts of next that the update touched.
-func writeSource(tx *bolt.Tx, name string, before History, next Source, update Update) error {
+func writeSource(tx *bolt.Tx, name string, before, next Source, update Update) error {
 	bucket, err := tx.Bucket(sourcesBucket).CreateBucketIfNotExists([]byte(name))
 	if err != nil {
 		return err
@@ -170,7 +179,17 @@ func writeSource(tx *bolt.Tx, name string, before History, next Source, update U
 	if update.Progress != nil {
 		err = errors.Join(err, putJSON(bucket, progressKey, next.Progress))
 	}
-	if !reflect.DeepEqual(before, next.History) {
+	if !next.Listings.Equal(before.Listings) {
+		err = errors.Join(err, putJSON(bucket, listingsKey, next.Listings))
+	}
+	for pkg, sightings := range update.Ages {
+		if len(sightings) == 0 {
+			err = errors.Join(err, bucket.Delete([]byte(agesPrefix+pkg)))
+		} else {
+			err = errors.Join(err, putJSON(bucket, agesPrefix+pkg, sightings))
+		}
+	}
+	if !reflect.DeepEqual(before.History, next.History) {
 		err = errors.Join(err, putJSON(bucket, historyKey, next.History))
 	}
 	if next.Migrating {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -27,10 +26,8 @@ func (s *Store) journalPath(source string) string {
 	return filepath.Join(s.dir, journalDir, url.PathEscape(source)+journalSuffix)
 }
 
-// readJournals passes over whatever it cannot read, since that only means downloading it again.
 func (s *Store) readJournals() {
-	for _, source := range s.sourcesWithFileIn(journalDir, journalSuffix) {
-		data, _ := os.ReadFile(s.journalPath(source))
+	for source, data := range s.readFileOfEachSource(journalDir, journalSuffix) {
 		for line := range bytes.Lines(data) {
 			var entry JournalEntry
 			if json.Unmarshal(line, &entry) == nil {
@@ -40,16 +37,17 @@ func (s *Store) readJournals() {
 	}
 }
 
-// sourcesWithFileIn reads a folder that has a file for each source, named after it.
-func (s *Store) sourcesWithFileIn(folder, suffix string) []string {
-	var sources []string
+// readFileOfEachSource reads a folder that has a file for each source, named after it.
+// It and its callers pass over whatever they cannot read, since that only means downloading it again.
+func (s *Store) readFileOfEachSource(folder, suffix string) map[string][]byte {
+	contents := map[string][]byte{}
 	files, _ := os.ReadDir(filepath.Join(s.dir, folder))
 	for _, file := range files {
 		if source, err := url.PathUnescape(strings.TrimSuffix(file.Name(), suffix)); err == nil && url.PathEscape(source)+suffix == file.Name() {
-			sources = append(sources, source)
+			contents[source], _ = os.ReadFile(filepath.Join(s.dir, folder, file.Name()))
 		}
 	}
-	return sources
+	return contents
 }
 
 // Journal returns a source's entries, which the caller must not change. What they name may be damaged.
@@ -85,7 +83,7 @@ func (s *Store) TrimJournal(source string, keep func(JournalEntry) bool) (trimme
 	if !s.writable() {
 		return true, nil
 	}
-	if err := os.Remove(s.journalPath(source)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.RemoveAll(s.journalPath(source)); err != nil {
 		return true, err
 	}
 	return true, appendEntries(s.journalPath(source), kept...)

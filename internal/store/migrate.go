@@ -44,7 +44,7 @@ func withPackageFolder(key string, record Record) Record {
 func (s *Store) migrate(tx *bolt.Tx) error {
 	err := tx.Bucket(metaBucket).Put(formatKey, []byte(strconv.Itoa(format)))
 	for name, source := range s.sources {
-		err = errors.Join(err, writeSource(tx, name, source.History, source, Update{Put: source.Records}))
+		err = errors.Join(err, writeSource(tx, name, source, source, Update{Put: source.Records}))
 	}
 	return err
 }

@@ -52,7 +52,7 @@ func newStore(dir string) *Store {
 func OpenDry(dir string) (*Store, error) {
 	s := newStore(dir)
 	s.dry = true
-	_, err := s.load(true)
+	err := s.load(true)
 	if errors.Is(err, errIndexDamaged) {
 		err = fmt.Errorf("%s: %w; `run` or `sync` sets it aside", dir, err)
 	}
@@ -63,8 +63,8 @@ func OpenDry(dir string) (*Store, error) {
 func Open(dir string, log *slog.Logger) (*Store, error) {
 	// Looking read-only first leaves a store of a newer format untouched.
 	s := newStore(dir)
-	version, err := s.load(true)
-	initialized := version > 0
+	err := s.load(true)
+	initialized := s.version > 0
 	if archives, _ := os.ReadDir(filepath.Join(dir, archivesDir)); err == nil && !initialized && len(archives) > 0 {
 		err = fmt.Errorf("%w: it is missing or empty", errIndexDamaged)
 	}
@@ -94,18 +94,17 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 	log.Error("serving what is stored, but nothing new can be kept until a restart", "error", s.writeError(err))
 	s = newStore(dir)
 	s.unwritable = err
-	_, err = s.load(true)
-	return s, err
+	return s, s.load(true)
 }
 
 func (s *Store) openWritable() error {
 	if err := os.MkdirAll(s.dir, dirMode); err != nil {
 		return err
 	}
-	version, err := s.load(false)
-	if err == nil && version == 0 {
+	err := s.load(false)
+	if err == nil && s.version == 0 {
 		err = s.db.Update(initialize)
-	} else if err == nil && version < format {
+	} else if err == nil && s.version < format {
 		err = s.db.Update(s.migrate)
 	}
 	if err != nil {
@@ -119,13 +118,13 @@ func (s *Store) openWritable() error {
 	return errors.Join(err, pack.SyncPath(s.dir))
 }
 
-// load reads the index and the journals, and returns the index's format, or 0 if there is no index yet.
-func (s *Store) load(readOnly bool) (version int, err error) {
+// load reads the index and the journals. The version stays 0 if there is no index yet.
+func (s *Store) load(readOnly bool) error {
 	path := filepath.Join(s.dir, indexFile)
 	if info, err := os.Stat(path); readOnly && (errors.Is(err, fs.ErrNotExist) || (err == nil && info.Size() == 0)) {
-		return 0, nil
+		return nil
 	}
-	err = guarded(func() error {
+	err := guarded(func() error {
 		db, err := bolt.Open(path, fileMode, &bolt.Options{Timeout: lockTimeout, ReadOnly: readOnly, PreLoadFreelist: true})
 		if _, fromSystem := errors.AsType[syscall.Errno](err); errors.Is(err, bolterrors.ErrTimeout) {
 			return fmt.Errorf("%w in %s", ErrLocked, s.dir)
@@ -145,15 +144,14 @@ func (s *Store) load(readOnly bool) (version int, err error) {
 				s.transaction = tx.ID()
 				s.version, err = s.read(tx)
 			}
-			version = s.version
 			return err
 		})
 	})
 	if err != nil {
 		_ = s.Close()
-		return version, err
+		return err
 	}
 	s.readJournals()
 	s.readCaches()
-	return version, nil
+	return nil
 }

@@ -133,12 +133,8 @@ func (s *Store) putInOriginals(object pack.Object) error {
 
 // Tree lists a tree's files by path.
 func (s *Store) Tree(name string) ([]TreeFile, error) {
-	return listTree(s.originals, pack.ParseID(name))
-}
-
-func listTree(packs *pack.Folder, id pack.ID) ([]TreeFile, error) {
 	var entries []treeEntry
-	children, err := readParent(packs, id, &entries)
+	children, err := readParent(s.originals, pack.ParseID(name), &entries)
 	files := make([]TreeFile, len(entries))
 	for i, entry := range entries {
 		files[i] = TreeFile{string(entry.Path), entry.Size, children[i]}
@@ -161,13 +157,9 @@ func readParent[T any](packs *pack.Folder, id pack.ID, into *T) ([]pack.ID, erro
 
 // ReadFiles returns the content of a tree's files.
 func (s *Store) ReadFiles(files []TreeFile) ([]archive.File, error) {
-	return readFiles(s.originals, files)
-}
-
-func readFiles(packs *pack.Folder, files []TreeFile) ([]archive.File, error) {
 	contents := make([]archive.File, len(files))
 	for i, file := range files {
-		data, err := packs.Append(nil, file.id)
+		data, err := s.originals.Append(nil, file.id)
 		if err != nil {
 			return nil, err
 		}
@@ -179,7 +171,7 @@ func readFiles(packs *pack.Folder, files []TreeFile) ([]archive.File, error) {
 // Archive returns an original as a tar.gz: the very one that was downloaded, or else a new one of the tree's files and the added ones.
 func (s *Store) Archive(original Original, added ...archive.File) ([]byte, error) {
 	if original.Tree != "" {
-		return packTree(s.originals, pack.ParseID(original.Tree), added...)
+		return s.packTree(original.Tree, added...)
 	}
 	s.mu.Lock()
 	blob, found := s.dryArchives[original.Archive]
@@ -200,13 +192,13 @@ func (s *Store) Archive(original Original, added ...archive.File) ([]byte, error
 	return blob, nil
 }
 
-func packTree(packs *pack.Folder, id pack.ID, added ...archive.File) ([]byte, error) {
-	listed, err := listTree(packs, id)
+func (s *Store) packTree(name string, added ...archive.File) ([]byte, error) {
+	listed, err := s.Tree(name)
 	if err != nil {
 		return nil, err
 	}
 	listed = slices.DeleteFunc(listed, func(file TreeFile) bool { return file.Path == bundleformat.HazardsFile })
-	files, err := readFiles(packs, listed)
+	files, err := s.ReadFiles(listed)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -168,18 +167,12 @@ func (s Source) replacedAfter(put map[string]Record) map[string][]string {
 	return replaced
 }
 
-// Releases yields every release that the record refers to, the best first.
-func (r Record) Releases() iter.Seq[Release] {
-	return func(yield func(Release) bool) {
-		for _, rejected := range r.Rejected {
-			if !yield(rejected) {
-				return
-			}
-		}
-		if last := r.LastGood(); last != nil {
-			yield(*last)
-		}
+// Releases returns every release that the record refers to, the best first. The caller must not change them.
+func (r Record) Releases() []Release {
+	if last := r.LastGood(); last != nil {
+		return append(slices.Clip(r.Rejected), *last)
 	}
+	return r.Rejected
 }
 
 // LastGood returns the release that is served, or that would be but for its signatures. It is nil if there is none.

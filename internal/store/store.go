@@ -74,10 +74,7 @@ func (s *Store) Commit(name string, update Update) error {
 
 func (s *Store) save(name string, next Source, update Update) error {
 	before := s.Source(name)
-	err := s.update(func(tx *bolt.Tx) error {
-		return errors.Join(writeSource(tx, name, before.History, next, update), writeAges(tx, name, before.Listings, update))
-	})
-	if err != nil {
+	if err := s.update(func(tx *bolt.Tx) error { return writeSource(tx, name, before, next, update) }); err != nil {
 		return err
 	}
 	s.mu.Lock()

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -54,9 +55,7 @@ func (f *Folder) Check(id ID) error {
 	children := f.objects.childrenOf(f.objects.get(id))
 	f.mu.RUnlock()
 	for _, child := range children {
-		if err := f.read(child, func(entry) error { return nil }); failure == nil {
-			failure = err
-		}
+		failure = cmp.Or(failure, f.read(child, func(entry) error { return nil }))
 	}
 	return failure
 }
@@ -122,11 +121,7 @@ func (f *Folder) readAt(id ID, at location, buffer *[]byte) (entry, error) {
 func (f *Folder) markUnreadable(id ID, unreadable bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if unreadable {
-		f.unreadableObjects[id] = true
-	} else {
-		delete(f.unreadableObjects, id)
-	}
+	f.unreadableObjects[id] = unreadable
 }
 
 // forgetDamaged reports whether the object was still at that place. It needs writing.
