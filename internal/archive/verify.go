@@ -37,14 +37,14 @@ func (e Expected) Unpack(blob []byte, limits limit.Set) (Unpacked, error) {
 	var unpacked Unpacked
 	// If the declared size is past the limit the check is bound to fail, so no memory is spent on files.
 	if limit.Bytes(DeclaredSize(blob)) > limits.UnpackedSize {
-		if err := e.Check(blob, limits); err != nil {
+		if err := e.check(blob, limits, func(io.Reader) {}); err != nil {
 			return unpacked, err
 		}
 	}
-	digest, err := digestWhile(blob, limits, func(tar io.Reader) {
+	err := e.check(blob, limits, func(tar io.Reader) {
 		unpacked.Files, unpacked.Err = ReadTar(tar, limits)
 	})
-	return unpacked, e.judge(blob, digest, err)
+	return unpacked, err
 }
 
 // DeclaredSize returns the unpacked size that a gzip ends with. Nothing has checked it.
@@ -55,13 +55,8 @@ func DeclaredSize(blob []byte) int64 {
 	return int64(binary.LittleEndian.Uint32(blob[len(blob)-4:]))
 }
 
-// Check is Unpack for a caller that does not need the files.
-func (e Expected) Check(blob []byte, limits limit.Set) error {
-	digest, err := Digest(blob, limits)
-	return e.judge(blob, digest, err)
-}
-
-func (e Expected) judge(blob []byte, digest string, err error) error {
+func (e Expected) check(blob []byte, limits limit.Set, read func(tar io.Reader)) error {
+	digest, err := digestWhile(blob, limits, read)
 	switch {
 	case limit.IsExceeded(err):
 		return err

@@ -49,6 +49,13 @@ func (e Entry) Supersedes(name string) bool {
 	return name != "" && (e.Replaces == name || slices.Contains(e.Skips, name))
 }
 
+// skip adds a name to the entry's skips, and leaves alone any entry that shares the list.
+func (e *Entry) skip(name string) {
+	if !slices.Contains(e.Skips, name) {
+		e.Skips = append(slices.Clip(e.Skips), name)
+	}
+}
+
 // Channel is a set of entries with distinct names. It never changes.
 type Channel struct {
 	entries  []Entry

@@ -191,7 +191,7 @@ func (j *joiner) skipBetween(replaced, at int) bool {
 		loose = append(loose, i)
 	}
 	for _, i := range loose {
-		j.skip(at, j.entries[i].Name)
+		j.joined[at].skip(j.entries[i].Name)
 		j.markIfInferred(i, at)
 		j.markSkips(i, j.skippedOffChain)
 		j.loosenPredecessors(i)
@@ -215,12 +215,6 @@ func (j *joiner) markIfInferred(from, to int) {
 	}
 }
 
-func (j *joiner) skip(i int, name string) {
-	if entry := &j.joined[i]; !slices.Contains(entry.Skips, name) {
-		entry.Skips = append(slices.Clip(entry.Skips), name)
-	}
-}
-
 // link makes each entry of the chain replace the next. What it replaced before keeps its upgrade as a skip, unless the chain leads on from that.
 func (j *joiner) link() {
 	onChain := map[string]bool{}
@@ -230,7 +224,7 @@ func (j *joiner) link() {
 	isOnChain := func(name string) bool { return onChain[name] }
 	for k, i := range j.chain[:len(j.chain)-1] {
 		if declared := j.entries[i].Replaces; declared != "" && !onChain[declared] {
-			j.skip(i, declared)
+			j.joined[i].skip(declared)
 		}
 		j.joined[i].Replaces = j.entries[j.chain[k+1]].Name
 	}

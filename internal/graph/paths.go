@@ -9,18 +9,15 @@ import (
 type paths struct {
 	*Channel
 	// later and earlier have, for each entry, those that it has an edge to and from.
-	later, earlier [][]int
+	later, earlier edges
 }
 
 func newPaths(c *Channel) paths {
-	p := paths{Channel: c, later: make([][]int, len(c.entries)), earlier: make([][]int, len(c.entries))}
+	later := make(edges, len(c.entries))
 	for i, entry := range c.entries {
-		p.later[i] = p.offers(entry.Node)
-		for _, k := range p.later[i] {
-			p.earlier[k] = append(p.earlier[k], i)
-		}
+		later[i] = c.offers(entry.Node)
 	}
-	return p
+	return paths{Channel: c, later: later, earlier: later.reversed()}
 }
 
 // declaredPaths returns the paths without the inferred edges, or nil if the channel has none of those.

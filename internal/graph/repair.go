@@ -121,12 +121,6 @@ func (r *repair) isHigherThanHead(i int) bool {
 	return r.rank(r.head).known && r.rank(i).compare(r.rank(r.head)) > 0
 }
 
-func (r *repair) skip(i int, name string) {
-	if entry := &r.draft.entries[i]; !slices.Contains(entry.Skips, name) {
-		entry.Skips = append(slices.Clip(entry.Skips), name)
-	}
-}
-
 // forget takes a name out of an entry's replaces and skips.
 func (r *repair) forget(i int, name string) {
 	entry := &r.draft.entries[i]

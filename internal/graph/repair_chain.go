@@ -127,7 +127,7 @@ func (r *repair) link(chain []int) {
 	for k, i := range chain[:len(chain)-1] {
 		entry, older := &r.draft.entries[i], r.source.entries[chain[k+1]].Name
 		if was, held := r.source.position[entry.Replaces]; entry.Replaces != "" && entry.Replaces != older && (!held || !r.offered[was]) {
-			r.skip(i, entry.Replaces)
+			r.draft.entries[i].skip(entry.Replaces)
 		}
 		entry.Replaces = older
 	}

@@ -187,7 +187,7 @@ func (r *repair) tryEdge(olm OLM, from origin, target int) bool {
 	if from.byRange {
 		wasCovered = r.cover(target, from.span, true)
 	} else {
-		r.skip(target, from.Name)
+		r.draft.entries[target].skip(from.Name)
 	}
 	if r.arrives(olm, from.Node) {
 		return true
@@ -228,7 +228,7 @@ func (r *repair) anchor() (loose []int) {
 			name := r.source.entries[i].Name
 			for _, target := range targetsOf(i) {
 				if anchored[target] && (r.mayAdd(r.origins[i], target) || r.draft.entries[target].Supersedes(name)) {
-					r.skip(target, name)
+					r.draft.entries[target].skip(name)
 					mark(i)
 					return true
 				}

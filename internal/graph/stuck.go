@@ -1,16 +1,14 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
 
 // WhyStuck says in words why a path that does not arrive ends where it does. last is its last step, or the installed bundle if it has none.
 func (c *Channel) WhyStuck(olm OLM, last Node) string {
-	name := last.Name
-	if name == "" {
-		name = last.Version
-	}
+	name := cmp.Or(last.Name, last.Version)
 	if back, found := c.Next(olm, last); found {
 		return fmt.Sprintf("%s leads back to %s, so the upgrades go round in a circle", name, back.Name)
 	}

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/blang/semver/v4"
 )
@@ -17,12 +18,7 @@ const (
 	V1
 )
 
-func (o OLM) String() string {
-	if o == V1 {
-		return "OLM v1"
-	}
-	return "OLM v0"
-}
+func (o OLM) String() string { return "OLM v" + strconv.Itoa(int(o)) }
 
 // Next returns the entry to which OLM upgrades an installed bundle, if there is one.
 // A candidate is an entry that replaces the bundle, skips it, or has its version in its skipRange.
