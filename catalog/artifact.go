@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"io"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
@@ -100,10 +99,7 @@ func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 }
 
 func loadPackage(stored artifact.Package, bundles []*Bundle, pieces artifact.Reader) (*Package, error) {
-	draft := Package{Name: stored.Name, DefaultChannel: stored.DefaultChannel, authored: loadJSON(stored.Authored, pieces)}
-	for _, deprecation := range stored.Deprecations {
-		draft.Deprecations = append(draft.Deprecations, Deprecation(deprecation))
-	}
+	draft := Package{Name: stored.Name, DefaultChannel: stored.DefaultChannel, Deprecations: stored.Deprecations, authored: loadJSON(stored.Authored, pieces)}
 	skipRanges := map[string]string{}
 	for _, position := range stored.Bundles {
 		bundle := bundles[position]
@@ -118,13 +114,4 @@ func loadPackage(stored artifact.Package, bundles []*Bundle, pieces artifact.Rea
 		draft.Channels = append(draft.Channels, Channel{channel.Name, entries})
 	}
 	return NewPackage(draft)
-}
-
-// Open checks an artifact that is one whole file, and reads its index. The artifact keeps reading from file.
-func Open(file io.ReaderAt, size int64) (*Artifact, error) {
-	index, pieces, err := artifact.OpenFile(file, size)
-	if err != nil {
-		return nil, err
-	}
-	return Load(index, pieces)
 }

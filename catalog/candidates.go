@@ -28,10 +28,7 @@ func (c candidate) findingf(code finding.Code, format string, args ...any) Findi
 
 // edgesIn returns the bundle with the edges that it declares for a channel.
 func (c candidate) edgesIn(channel string) graph.Entry {
-	edges, own := c.placement.ChannelEdges[channel]
-	if !own {
-		edges = c.placement.Edges
-	}
+	edges := c.placement.EdgesIn(channel)
 	return graph.Entry{Node: c.Node(), Replaces: edges.Replaces, Skips: edges.Skips, SkipRange: c.SkipRange}
 }
 

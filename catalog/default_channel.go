@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"catalogsync/internal/finding"
 )
 
@@ -12,21 +14,17 @@ const usualChannel = "stable"
 
 // channelForTheUnplaced returns the channel for bundles that name none: the package's default, or else the usual one.
 func channelForTheUnplaced(ascending []candidate) string {
-	named := map[string]bool{}
+	named := sets.New[string]()
 	for _, c := range ascending {
-		for _, channel := range c.placement.Channels {
-			named[channel] = true
-		}
+		named.Insert(c.placement.Channels...)
 	}
 	for _, c := range slices.Backward(ascending) {
-		if channel := c.placement.DefaultChannel; channel != "" && (named[channel] || len(c.placement.Channels) == 0) {
+		if channel := c.placement.DefaultChannel; channel != "" && (named.Has(channel) || len(c.placement.Channels) == 0) {
 			return channel
 		}
 	}
 	if len(named) == 1 {
-		for only := range named {
-			return only
-		}
+		return named.UnsortedList()[0]
 	}
 	return usualChannel
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
 
+	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/manifest"
 )
@@ -67,12 +68,7 @@ func (p *Package) WriteFBC(w io.Writer) error {
 		}
 	}
 	for _, bundle := range subset.Bundles {
-		if entry := subset.repairedEntry(bundle); entry != nil && bundle.Image == "" {
-			err = entry.writeRepaired(w, p.Name)
-		} else {
-			err = bundle.writeFBC(w, p.Name)
-		}
-		if err != nil {
+		if err := subset.entryOf(bundle).writeFBC(w, p.Name); err != nil {
 			return fmt.Errorf("bundle %s: %w", bundle.Name, err)
 		}
 	}
@@ -99,7 +95,7 @@ func writeLines[T any](w io.Writer, blobs ...T) error {
 func (c *Channel) asBlob(pkg string, written []fbc.Channel) fbc.Channel {
 	blob := fbc.Channel{Schema: fbc.SchemaChannel, Name: c.Name, Package: pkg}
 	for _, entry := range c.Entries {
-		blob.Entries = append(blob.Entries, fbc.Entry{Name: entry.Name, Replaces: entry.Replaces, Skips: entry.Skips, SkipRange: validSkipRange(entry)})
+		blob.Entries = append(blob.Entries, fbc.Entry{Name: entry.Name, Edges: entry.edges(), SkipRange: validSkipRange(entry)})
 	}
 	if i := slices.IndexFunc(written, func(channel fbc.Channel) bool { return channel.Name == c.Name }); i >= 0 {
 		positions := map[string]int{}
@@ -129,10 +125,25 @@ func (p *Package) deprecationsBlob() fbc.Deprecations {
 	return blob
 }
 
-// writeFBC writes the bundle with an image, or else with its manifests.
-func (b *Bundle) writeFBC(w io.Writer, pkg string) error {
+// entryOf returns the entry whose edges a bundle's inline CSV has in an FBC.
+// There, one CSV stands for all channels, so it follows the default channel, or else the first that has it.
+func (p *Package) entryOf(bundle *Bundle) *Entry {
+	entry := p.Channel(p.DefaultChannel).Entry(bundle.Name)
+	for i := 0; entry == nil; i++ {
+		entry = p.Channels[i].Entry(bundle.Name)
+	}
+	return entry
+}
+
+func (e *Entry) edges() bundleformat.Edges {
+	return bundleformat.Edges{Replaces: e.Replaces, Skips: e.Skips}
+}
+
+// writeFBC writes the entry's bundle with an image, or else with its manifests.
+func (e *Entry) writeFBC(w io.Writer, pkg string) error {
+	b := e.Bundle
 	line := fbc.Bundle{Schema: fbc.SchemaBundle, Name: b.Name, Package: pkg, Image: b.Image}
-	if authored := b.asCompiled().Image; b.blob != nil && (authored != "" || b.Image == "") {
+	if authored := b.asCompiled().Image; b.blob != nil && (authored != "" || (b.Image == "" && !e.Repaired)) {
 		written, err := b.blob.Append(nil, b.pieces)
 		if err != nil {
 			return err
@@ -141,13 +152,14 @@ func (b *Bundle) writeFBC(w io.Writer, pkg string) error {
 		}
 		return writeLines(w, json.RawMessage(written))
 	}
-	if err := b.fill(&line); err != nil {
+	if err := e.fill(&line); err != nil {
 		return err
 	}
 	return writeLines(w, line)
 }
 
-func (b *Bundle) fill(line *fbc.Bundle) error {
+func (e *Entry) fill(line *fbc.Bundle) error {
+	b := e.Bundle
 	csv, err := b.decodeCSV()
 	if err != nil {
 		return err
@@ -178,6 +190,9 @@ func (b *Bundle) fill(line *fbc.Bundle) error {
 		return nil
 	}
 	manifests, err := b.Manifests()
+	if e.Repaired && len(manifests) > 0 {
+		manifests[0], err = bundleformat.WithEdges(manifests[0], e.edges(), &e.SkipRange)
+	}
 	for _, object := range manifests {
 		line.Properties = append(line.Properties, property.MustBuildBundleObject(object))
 	}
@@ -205,7 +220,7 @@ func relatedImages(csv v1alpha1.ClusterServiceVersion, bundleImage string) []v1a
 	}
 	var related []v1alpha1.RelatedImage
 	for _, image := range all {
-		if image.Valid() {
+		if manifest.IsImage(image.Image) {
 			related = append(related, image.RelatedImage)
 		}
 	}

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
-	"github.com/distribution/reference"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"catalogsync/internal/finding"
+	"catalogsync/internal/manifest"
 	"catalogsync/internal/redact"
 )
 
@@ -87,7 +87,8 @@ func (p *Package) inexpressible(r *finding.Report) map[string]bool {
 		if _, err := semver.Parse(bundle.Version); err != nil {
 			noteLoss(r, bundle, "%s is left out of the FBC: its version %q is not strict semver, such as 1.0.0", bundle.Name, bundle.Version)
 			leftOut[bundle.Name] = true
-		} else if p.authored != nil && !hasValidImage(bundle) {
+		} else if p.authored != nil && bundle.Image != "" && !manifest.IsImage(bundle.Image) {
+			// Only in a file-based catalog does the author name the image.
 			noteLoss(r, bundle, "%s is left out of the FBC: %q is not an image's name", bundle.Name, bundle.Image)
 			leftOut[bundle.Name] = true
 		} else if owner := owners[version]; owner == nil {
@@ -99,12 +100,6 @@ func (p *Package) inexpressible(r *finding.Report) map[string]bool {
 		}
 	}
 	return leftOut
-}
-
-// hasValidImage can be false only in a file-based catalog, where the author names the image.
-func hasValidImage(bundle *Bundle) bool {
-	_, err := reference.ParseNormalizedNamed(bundle.Image)
-	return bundle.Image == "" || err == nil
 }
 
 // bridge gives each entry the edges of the left-out entries that it supersedes, so that those take no neighbour with them.

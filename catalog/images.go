@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -49,12 +50,7 @@ func (b *Bundle) withImage(image string) *Bundle {
 }
 
 // asCompiled returns the bundle with the image, or the lack of one, that its stored message and blob have.
-func (b *Bundle) asCompiled() *Bundle {
-	if b.compiled != nil {
-		return b.compiled
-	}
-	return b
-}
+func (b *Bundle) asCompiled() *Bundle { return cmp.Or(b.compiled, b) }
 
 // appendImage overrides the image in a stored message, since the last value of a field wins.
 func (b *Bundle) appendImage(dst []byte) []byte {
@@ -64,12 +60,7 @@ func (b *Bundle) appendImage(dst []byte) []byte {
 	return protowire.AppendString(protowire.AppendTag(dst, bundlePathField, protowire.BytesType), b.Image)
 }
 
-func (b *Bundle) appendedImageSize() int {
-	if b.compiled == nil {
-		return 0
-	}
-	return protowire.SizeTag(bundlePathField) + protowire.SizeBytes(len(b.Image))
-}
+func (b *Bundle) appendedImageSize() int { return len(b.appendImage(nil)) }
 
 // writeMoved writes an author's olm.bundle with another image, also among its related images. All else passes through.
 func writeMoved(w io.Writer, written []byte, from, to string) error {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
 )
 
@@ -29,12 +30,8 @@ type Package struct {
 	declaredEdgesOnly bool
 }
 
-// Deprecation tells users to move away from a channel, a bundle or, if it names neither, the whole package.
-type Deprecation struct {
-	Channel string `json:"channel,omitempty"`
-	Bundle  string `json:"bundle,omitempty"`
-	Message string `json:"message"`
-}
+// Deprecation is about a package, or about one of its channels or bundles.
+type Deprecation = artifact.Deprecation
 
 // NewPackage checks that OLM can use a package, and returns it with its digest. It sorts the channels and bundles
 // by name, puts each channel's head first, and links the entries to their bundles. The draft is left as it was.

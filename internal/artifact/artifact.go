@@ -11,6 +11,7 @@ import (
 	"github.com/operator-framework/operator-registry/alpha/property"
 
 	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
 )
 
@@ -66,6 +67,14 @@ type Placement struct {
 	ChannelEdges map[string]bundleformat.Edges `json:"channelEdges,omitempty"`
 }
 
+// EdgesIn returns the edges that the bundle declares for a channel.
+func (p *Placement) EdgesIn(channel string) bundleformat.Edges {
+	if edges, own := p.ChannelEdges[channel]; own {
+		return edges
+	}
+	return p.Edges
+}
+
 // Package is the stored form of catalog.Package.
 type Package struct {
 	Name           string    `json:"name"`
@@ -78,7 +87,7 @@ type Package struct {
 	Authored *Blobs `json:"authored,omitempty"`
 }
 
-// Deprecation is the stored form of catalog.Deprecation.
+// Deprecation tells users to move away from a channel, a bundle or, if it names neither, the whole package.
 type Deprecation struct {
 	Channel string `json:"channel,omitempty"`
 	Bundle  string `json:"bundle,omitempty"`
@@ -91,13 +100,8 @@ type Channel struct {
 	Entries []Entry `json:"entries"`
 }
 
-// Entry is the stored form of catalog.Entry.
-type Entry struct {
-	Name string `json:"name"`
-	bundleformat.Edges
-	// SkipRange, if set, takes the place of the bundle's.
-	SkipRange string `json:"skipRange,omitempty"`
-}
+// Entry is the stored form of catalog.Entry. Its SkipRange, if set, takes the place of the bundle's.
+type Entry = fbc.Entry
 
 // Piece tells a Reader where to find a header or a manifest. There is one in memory for each manifest, so it is kept small.
 type Piece struct {

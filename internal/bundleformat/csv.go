@@ -1,16 +1,15 @@
 package bundleformat
 
 import (
-	"bytes"
 	"encoding/json"
+
+	"catalogsync/internal/manifest"
 )
 
 // WithEdges returns a CSV that declares these edges in place of its own. A nil skipRange leaves that annotation as it is.
-func WithEdges(manifest []byte, edges Edges, skipRange *string) ([]byte, error) {
-	var csv map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(manifest))
-	decoder.UseNumber()
-	if err := decoder.Decode(&csv); err != nil {
+func WithEdges(data []byte, edges Edges, skipRange *string) ([]byte, error) {
+	csv, err := manifest.DecodeObject(data)
+	if err != nil {
 		return nil, err
 	}
 	if spec, ok := csv["spec"].(map[string]any); ok {
@@ -38,9 +37,5 @@ func WithEdges(manifest []byte, edges Edges, skipRange *string) ([]byte, error) 
 		}
 	}
 	// Escaping would make a CSV with HTML in its description grow, perhaps past what a message may hold.
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(csv)
-	return bytes.TrimSpace(encoded.Bytes()), err
+	return manifest.Encode(csv)
 }

@@ -2,12 +2,10 @@ package compile
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/hex"
 	"slices"
 
 	"github.com/operator-framework/operator-registry/alpha/property"
-	"google.golang.org/protobuf/proto"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
@@ -40,8 +38,10 @@ func (c *compiler) addBundle(from origin) {
 		SkipRange:       csv.csv.skipRange,
 		DisplayName:     redact.Line(csv.csv.displayName),
 		Summary:         redact.Line(csv.csv.summary),
-		Provides:        csv.csv.ownedServices,
 		ServiceAccounts: csv.csv.serviceAccounts,
+	}
+	for _, owned := range csv.csv.ownedServices {
+		bundle.Provides = append(bundle.Provides, property.GVK{Group: owned.Group, Kind: owned.Kind, Version: owned.Version})
 	}
 	for _, o := range objects {
 		bundle.Provides = slices.Concat(bundle.Provides, o.crd.provides)
@@ -61,11 +61,7 @@ func (c *compiler) addBundle(from origin) {
 		bundle.Image = c.options.Image
 	}
 
-	header, err := bundleHeader(pkg, bundle, csv.csv.requires, declared)
-	var encoded []byte
-	if err == nil {
-		encoded, err = proto.MarshalOptions{Deterministic: true}.Marshal(header)
-	}
+	header, encoded, err := headerOf(bundle, allProperties(pkg, bundle, csv.csv.requires, declared))
 	if err != nil {
 		c.AddAt(csv.file, finding.InvalidBundle, "%v", err)
 		return
@@ -79,24 +75,26 @@ func (c *compiler) addBundle(from origin) {
 	} else {
 		trimmed = c.fitInstallPlan(objects, header)
 	}
-	c.checkMessage(pkg, c.writeBundle(bundle, encoded, objects, trimmed), csv)
+	c.checkMessage(pkg, c.writeBundle(bundle, artifact.NewContent(encoded), objects, trimmed), csv)
 }
 
 // writeBundle adds the bundle to the draft, and returns it with its pieces and its digest.
-func (c *compiler) writeBundle(bundle artifact.Bundle, header []byte, objects, trimmed []object) artifact.Bundle {
-	digest := sha256.New()
-	add := func(data []byte, sum [sha256.Size]byte) artifact.Piece {
-		digest.Write(sum[:])
-		return c.draft.Add(artifact.Content{Data: data, Sum: sum})
+func (c *compiler) writeBundle(bundle artifact.Bundle, header artifact.Content, objects, trimmed []object) artifact.Bundle {
+	bundle.Header = c.draft.Add(header)
+	bundle.Manifests = c.addObjects(objects)
+	bundle.Trimmed = c.addObjects(trimmed)
+	sums := header.Sum[:]
+	for _, o := range slices.Concat(objects, trimmed) {
+		sums = append(sums, o.Sum[:]...)
 	}
-	bundle.Header = add(header, sha256.Sum256(header))
-	for _, o := range objects {
-		bundle.Manifests = append(bundle.Manifests, add(o.json, o.sum))
-	}
-	for _, o := range trimmed {
-		bundle.Trimmed = append(bundle.Trimmed, add(o.json, o.sum))
-	}
-	bundle.Digest = hex.EncodeToString(digest.Sum(nil))
+	bundle.Digest = hex.EncodeToString(sumOf(sums))
 	c.draft.Bundles = append(c.draft.Bundles, bundle)
 	return bundle
+}
+
+func (c *compiler) addObjects(objects []object) (pieces []artifact.Piece) {
+	for _, o := range objects {
+		pieces = append(pieces, c.draft.Add(o.Content))
+	}
+	return pieces
 }

@@ -54,9 +54,9 @@ type compiler struct {
 	folders map[string][]object
 	// metadataIn holds the metadata files in the same way.
 	metadataIn map[string][]metadataFile
-	// ownedIn has the names of the CRDs that the CSVs of each folder own.
-	ownedIn map[string]map[string]bool
-	draft   artifact.Draft
+	// owned has the CRDs that some CSV of their folder owns.
+	owned map[crdInFolder]bool
+	draft artifact.Draft
 	// loosenedCRDs keeps a CRD that every version repeats from being reported for each.
 	loosenedCRDs map[string]bool
 	// Bundles share their folder's objects, and channels share CSVs, so a small archive
@@ -106,12 +106,17 @@ func (c *compiler) result() (*artifact.Draft, []finding.Note) {
 
 func (c *compiler) compileManifests(files []archive.File, memo *Memo) {
 	c.contents = (&reader{&c.Report, manifest.Parser{Limits: c.options.Limits}, c.options.ConvertCRDs, memo}).readAll(files)
+	c.owned = map[crdInFolder]bool{}
 	for _, o := range c.objects {
+		folder := path.Dir(o.file)
 		if o.csv == nil {
-			c.folders[path.Dir(o.file)] = append(c.folders[path.Dir(o.file)], o)
+			c.folders[folder] = append(c.folders[folder], o)
+			continue
+		}
+		for _, crd := range o.csv.ownedCRDs {
+			c.owned[crdInFolder{folder, crd.Name}] = true
 		}
 	}
-	c.ownedIn = ownedCRDsByFolder(c.objects)
 	for _, m := range c.metadata {
 		c.metadataIn[path.Dir(m.file)] = append(c.metadataIn[path.Dir(m.file)], m)
 	}

@@ -2,12 +2,13 @@ package compile
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"catalogsync/internal/compile/convert"
 	"catalogsync/internal/manifest"
@@ -19,8 +20,7 @@ func sumBeforeConversion(fields manifest.Object) []byte {
 		return nil
 	}
 	encoded, _ := manifest.Encode(fields) // The caller encodes the object again, and reports a failure.
-	sum := sha256.Sum256(encoded)
-	return sum[:]
+	return sumOf(encoded)
 }
 
 // contentID sums up a bundle's manifests, dependencies and properties as their author wrote them.
@@ -34,12 +34,11 @@ func (c *compiler) contentID(objects []object, declared []declaration, unchecked
 		case o.unconvertedSum != nil:
 			parts = append(parts, o.unconvertedSum)
 		default:
-			parts = append(parts, o.sum[:])
+			parts = append(parts, o.Sum[:])
 		}
 	}
 	for _, d := range declared {
-		sum := sha256.Sum256(d.json)
-		parts = append(parts, sum[:])
+		parts = append(parts, sumOf(d.json))
 	}
 	return sumInAnyOrder(parts)
 }
@@ -48,10 +47,7 @@ func (c *compiler) contentID(objects []object, declared []declaration, unchecked
 func (b fbcBundle) contentID() string {
 	var parts [][]byte
 	add := func(kind string, value []byte) {
-		sum := sha256.New()
-		fmt.Fprintf(sum, "%q", kind)
-		sum.Write(value)
-		parts = append(parts, sum.Sum(nil))
+		parts = append(parts, sumOf(fmt.Appendf(nil, "%q%s", kind, value)))
 	}
 	withoutPlace := func(image string) []byte { return []byte(image[strings.LastIndex(image, "@")+1:]) }
 	add("image", withoutPlace(b.Image))
@@ -66,29 +62,14 @@ func (b fbcBundle) contentID() string {
 
 func sumInAnyOrder(sums [][]byte) string {
 	slices.SortFunc(sums, bytes.Compare)
-	sum := sha256.Sum256(slices.Concat(sums...))
-	return hex.EncodeToString(sum[:16])
+	return hex.EncodeToString(sumOf(slices.Concat(sums...))[:16])
 }
+
+// crdInFolder names a CRD among the files of one folder.
+type crdInFolder struct{ folder, name string }
 
 // belongsToSibling reports whether only other CSVs of the same folder own a CRD. In the flat layout, every bundle carries those.
 func (c *compiler) belongsToSibling(csv, crd object) bool {
-	return c.ownedIn[path.Dir(csv.file)][crd.name] && !slices.ContainsFunc(csv.csv.ownedCRDs, func(owned ownedCRD) bool { return owned.name == crd.name })
-}
-
-// ownedCRDsByFolder returns the names of the CRDs that some CSV of each folder owns.
-func ownedCRDsByFolder(objects []object) map[string]map[string]bool {
-	folders := map[string]map[string]bool{}
-	for _, o := range objects {
-		if o.csv == nil {
-			continue
-		}
-		folder := path.Dir(o.file)
-		if folders[folder] == nil {
-			folders[folder] = map[string]bool{}
-		}
-		for _, owned := range o.csv.ownedCRDs {
-			folders[folder][owned.name] = true
-		}
-	}
-	return folders
+	isOwn := slices.ContainsFunc(csv.csv.ownedCRDs, func(owned v1alpha1.CRDDescription) bool { return owned.Name == crd.name })
+	return !isOwn && c.owned[crdInFolder{path.Dir(csv.file), crd.name}]
 }

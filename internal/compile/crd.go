@@ -1,8 +1,6 @@
 package compile
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 
 	"github.com/operator-framework/operator-registry/alpha/property"
@@ -67,10 +65,8 @@ func (o object) withoutDescriptions() (artifact.Content, error) {
 	if o.trimmed != nil && o.trimmed.Load() != nil {
 		return *o.trimmed.Load(), nil
 	}
-	var fields manifest.Object
-	decoder := json.NewDecoder(bytes.NewReader(o.json))
-	decoder.UseNumber()
-	if err := decoder.Decode(&fields); err != nil {
+	fields, err := manifest.DecodeObject(o.Data)
+	if err != nil {
 		return artifact.Content{}, err
 	}
 	dropDescriptions(manifest.Field[any](fields, "spec", "validation", "openAPIV3Schema"))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/graph"
@@ -17,24 +18,23 @@ const propertiesAnnotation = "olm.properties"
 
 // csv is what the catalog needs to know of a ClusterServiceVersion.
 type csv struct {
-	version, release        string
-	replaces, skipRange     string
-	skips                   []string
-	minKubeVersion          string
-	displayName, summary    string
-	annotations             map[string]string
-	ownedCRDs               []ownedCRD
-	ownedServices, requires []property.GVK
-	nativeAPIs              []property.GVK
-	serviceAccounts         []string
-	allNamespaces           bool
-	flaws                   csvFlaws
-	invalidImages           []manifest.Image
+	version, release     string
+	edges                bundleformat.Edges
+	skipRange            string
+	minKubeVersion       string
+	displayName, summary string
+	annotations          map[string]string
+	ownedCRDs            []v1alpha1.CRDDescription
+	ownedServices        []v1alpha1.APIServiceDescription
+	requires             []property.GVK
+	nativeAPIs           []metav1.GroupVersionKind
+	serviceAccounts      []string
+	installModes         []v1alpha1.InstallMode
+	flaws                csvFlaws
+	invalidImages        []manifest.Image
 	// permissionsSize is what the objects that OLM makes from the permissions add to an InstallPlan.
 	permissionsSize int
 }
-
-type ownedCRD struct{ name, kind, version string }
 
 // readCSV decodes as OLM will, so that what OLM could not install is reported here, with its file.
 func readCSV(name string, data []byte) (*csv, error) {
@@ -46,32 +46,26 @@ func readCSV(name string, data []byte) (*csv, error) {
 	found := &csv{
 		version:        spec.Version,
 		minKubeVersion: spec.MinKubeVersion,
-		allNamespaces:  supportsAllNamespaces(spec.InstallModes),
+		installModes:   spec.InstallModes,
 		release:        spec.Release.String(),
-		replaces:       spec.Replaces,
-		skips:          slices.DeleteFunc(spec.Skips, func(name string) bool { return name == "" }),
+		edges:          bundleformat.Edges{Replaces: spec.Replaces, Skips: slices.DeleteFunc(spec.Skips, func(name string) bool { return name == "" })},
 		skipRange:      annotations["olm.skipRange"],
 		annotations:    annotations,
 		displayName:    spec.DisplayName,
 		summary:        annotations["description"],
+		ownedCRDs:      spec.CustomResourceDefinitions.Owned,
+		ownedServices:  spec.APIServiceDefinitions.Owned,
+		nativeAPIs:     spec.NativeAPIs,
 		flaws:          findFlaws(name, &spec.ClusterServiceVersionSpec),
 	}
-	found.invalidImages = slices.DeleteFunc(manifest.Images(&spec.ClusterServiceVersionSpec), manifest.Image.Valid)
-	for _, owned := range spec.CustomResourceDefinitions.Owned {
-		found.ownedCRDs = append(found.ownedCRDs, ownedCRD{owned.Name, owned.Kind, owned.Version})
-	}
+	images := manifest.Images(&spec.ClusterServiceVersionSpec)
+	found.invalidImages = slices.DeleteFunc(images, func(each manifest.Image) bool { return manifest.IsImage(each.Image) })
 	for _, required := range spec.CustomResourceDefinitions.Required {
 		_, group, _ := strings.Cut(required.Name, ".")
 		found.requires = append(found.requires, property.GVK{Group: group, Kind: required.Kind, Version: required.Version})
 	}
-	for _, owned := range spec.APIServiceDefinitions.Owned {
-		found.ownedServices = append(found.ownedServices, property.GVK{Group: owned.Group, Kind: owned.Kind, Version: owned.Version})
-	}
 	for _, required := range spec.APIServiceDefinitions.Required {
 		found.requires = append(found.requires, property.GVK{Group: required.Group, Kind: required.Kind, Version: required.Version})
-	}
-	for _, native := range spec.NativeAPIs {
-		found.nativeAPIs = append(found.nativeAPIs, property.GVK{Group: native.Group, Kind: native.Kind, Version: native.Version})
 	}
 	strategy := spec.InstallStrategy.StrategySpec
 	for _, permission := range slices.Concat(strategy.Permissions, strategy.ClusterPermissions) {
@@ -83,10 +77,6 @@ func readCSV(name string, data []byte) (*csv, error) {
 		found.permissionsSize += permissionOverhead + escapedSize(rules)
 	}
 	return found, nil
-}
-
-func supportsAllNamespaces(modes []v1alpha1.InstallMode) bool {
-	return slices.Contains(modes, v1alpha1.InstallMode{Type: v1alpha1.InstallModeTypeAllNamespaces, Supported: true})
 }
 
 func sortedAPIs(apis []property.GVK) []property.GVK {

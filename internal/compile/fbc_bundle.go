@@ -12,7 +12,6 @@ import (
 	"github.com/blang/semver/v4"
 	"github.com/operator-framework/operator-registry/alpha/property"
 	"github.com/operator-framework/operator-registry/pkg/api"
-	"google.golang.org/protobuf/proto"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/fbc"
@@ -130,7 +129,7 @@ func (c *compiler) addFBCBundle(b fbcBundle, maker csvMaker) error {
 		return err
 	}
 	bundle := artifact.Bundle{Name: b.Name, Version: b.own.Version, Release: b.own.Release, Image: b.Image}
-	header, err := headerOf(bundle, b.sent)
+	header, encoded, err := headerOf(bundle, b.sent)
 	if err != nil {
 		return err
 	}
@@ -138,10 +137,6 @@ func (c *compiler) addFBCBundle(b fbcBundle, maker csvMaker) error {
 		bundle.Provides = append(bundle.Provides, property.GVK{Group: gvk.Group, Kind: gvk.Kind, Version: gvk.Version})
 	}
 	bundle.Provides, bundle.Needs = sortedAPIs(bundle.Provides), needsOf(header, "", "")
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(header)
-	if err != nil {
-		return err
-	}
 	if err := c.spend(len(encoded)); err != nil {
 		return err
 	}
@@ -163,15 +158,12 @@ func (c *compiler) addFBCBundle(b fbcBundle, maker csvMaker) error {
 
 // addFBCManifests gives the bundle the objects that `opm serve` would send, with the CSV first.
 func (c *compiler) addFBCManifests(bundle *artifact.Bundle, b fbcBundle, header *api.Bundle, maker csvMaker) error {
-	objects := b.objects
-	at := slices.IndexFunc(objects, func(o object) bool { return o.kind == csvKind })
+	at := slices.IndexFunc(b.objects, func(o object) bool { return o.kind == csvKind })
 	switch {
 	case at >= 0:
-		objects = slices.Concat(objects[at:at+1], objects[:at], objects[at+1:])
-		trimmed := c.describeFromCSV(bundle, b.blob, objects, header)
-		for _, o := range trimmed {
-			bundle.Trimmed = append(bundle.Trimmed, c.draft.Add(artifact.Content{Data: o.json, Sum: o.sum}))
-		}
+		objects := slices.Concat(b.objects[at:at+1], b.objects[:at], b.objects[at+1:])
+		bundle.Trimmed = c.addObjects(c.describeFromCSV(bundle, b.blob, objects, header))
+		bundle.Manifests = c.addObjects(objects)
 	case b.Image == "":
 		return errors.New("it has no `image`, and no ClusterServiceVersion among its objects")
 	case b.metadata != nil:
@@ -182,13 +174,9 @@ func (c *compiler) addFBCManifests(bundle *artifact.Bundle, b fbcBundle, header 
 		bundle.Manifests = []artifact.Piece{csv}
 		bundle.DisplayName, bundle.Summary = redact.Line(b.metadata.DisplayName), redact.Line(b.metadata.Annotations["description"])
 		bundle.Needs.MinKubeVersion, bundle.Needs.OpenShiftVersions = b.metadata.MinKubeVersion, b.metadata.Annotations[openShiftVersions]
-		bundle.RefusedByOLMv1 = refusedForMetadata(b.metadata, header)
-	case len(objects) > 0:
+		bundle.RefusedByOLMv1 = refusedForDeclarations(b.metadata.InstallModes, b.metadata.APIServiceDefinitions.Owned, header).String()
+	case len(b.objects) > 0:
 		c.Add(finding.InvalidProperties, "%s has objects but no ClusterServiceVersion, so gRPC leaves them out; OLM takes them from the image", b.blob)
-		objects = nil
-	}
-	for _, o := range objects {
-		bundle.Manifests = append(bundle.Manifests, c.draft.Add(artifact.Content{Data: o.json, Sum: o.sum}))
 	}
 	return nil
 }
@@ -196,7 +184,7 @@ func (c *compiler) addFBCManifests(bundle *artifact.Bundle, b fbcBundle, header 
 // describeFromCSV fills in what the CSV, which is the first object, says of the bundle.
 // It returns the objects to send in place of an inline bundle's own, if those would not fit in an InstallPlan.
 func (c *compiler) describeFromCSV(bundle *artifact.Bundle, blob fbcBlob, objects []object, header *api.Bundle) (trimmed []object) {
-	csv, err := readCSV(bundle.Name, objects[0].json)
+	csv, err := readCSV(bundle.Name, objects[0].Data)
 	if err != nil {
 		c.AddAbout(blob.subject(), finding.NotInstallable, "%s: OLM cannot read its ClusterServiceVersion: %v", blob, err)
 		return nil
@@ -205,7 +193,7 @@ func (c *compiler) describeFromCSV(bundle *artifact.Bundle, blob fbcBlob, object
 	bundle.Needs.MinKubeVersion, bundle.Needs.OpenShiftVersions = csv.minKubeVersion, csv.annotations[openShiftVersions]
 	bundle.DisplayName, bundle.Summary = redact.Line(csv.displayName), redact.Line(csv.summary)
 	bundle.ServiceAccounts = slices.Compact(slices.Sorted(slices.Values(csv.serviceAccounts)))
-	bundle.RefusedByOLMv1 = refusedForDeclarations(csv.allNamespaces, len(csv.ownedServices) > 0, header).String()
+	bundle.RefusedByOLMv1 = refusedForDeclarations(csv.installModes, csv.ownedServices, header).String()
 	if bundle.Image != "" {
 		return nil
 	}
@@ -231,40 +219,40 @@ func (c *compiler) addFBCObject(b *fbcBundle, position int) error {
 
 // readFBCObject leaves JSON as it is, byte for byte.
 func (c *compiler) readFBCObject(file string, data []byte) (object, error) {
-	o := object{file: file, json: data, sum: sha256.Sum256(data)}
-	written, isJSON := o.sum, bytes.HasPrefix(bytes.TrimSpace(data), []byte("{"))
+	o := object{file: file, Content: artifact.NewContent(data)}
+	written, isJSON := o.Sum, bytes.HasPrefix(bytes.TrimSpace(data), []byte("{"))
 	if earlier, seen := c.fbcObjects[written]; seen {
 		earlier.file = file
 		if isJSON {
-			earlier.json = data
+			earlier.Data = data
 		}
 		return earlier, nil
 	}
 	if !isJSON {
-		documents, err := c.fbcParser.Parse(o.json)
+		documents, err := c.fbcParser.Parse(o.Data)
 		if err != nil {
 			return o, err
 		} else if len(documents) != 1 {
 			return o, errors.New("its `data` must be one manifest, in base64")
 		}
-		if o.json, err = manifest.Encode(documents[0].Object); err != nil {
+		if o.Data, err = manifest.Encode(documents[0].Object); err != nil {
 			return o, err
 		}
-		o.sum = sha256.Sum256(o.json)
+		o.Sum = sha256.Sum256(o.Data)
 	}
 	var identity struct {
 		Kind     string
 		Metadata struct{ Name string }
 	}
-	if err := fbc.Decode(o.json, &identity); err != nil {
+	if err := fbc.Decode(o.Data, &identity); err != nil {
 		return o, err
 	}
 	o.kind, o.name = identity.Kind, identity.Metadata.Name
 	// Of JSON only the identity is remembered, since all of a package's manifests may not fit in memory.
 	remembered := o
 	if isJSON {
-		remembered.json = nil
+		remembered.Data = nil
 	}
 	c.fbcObjects[written] = remembered
-	return o, c.spend(len(remembered.json) + len(o.kind) + len(o.name))
+	return o, c.spend(len(remembered.Data) + len(o.kind) + len(o.name))
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
@@ -27,7 +26,6 @@ func (c *compiler) addFBCChannels(pkg *artifact.Package, blobs, bundles []fbcBlo
 			return nil
 		}
 		c.checkName(blob.file, "the channel's name", channel.Name)
-		stored := artifact.Channel{Name: channel.Name}
 		for _, entry := range channel.Entries {
 			if _, held := inChannel[entry.Name]; !held {
 				c.AddAbout(finding.Subject{Bundle: entry.Name, File: blob.file}, finding.InvalidFBC, "%s lists %q, and the package has no %s of that name",
@@ -38,14 +36,12 @@ func (c *compiler) addFBCChannels(pkg *artifact.Package, blobs, bundles []fbcBlo
 				return nil
 			}
 			inChannel[entry.Name] = true
-			edges := bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}
-			stored.Entries = append(stored.Entries, artifact.Entry{Name: entry.Name, Edges: edges, SkipRange: entry.SkipRange})
 		}
 		if err := checkEntries(channel.Entries); err != nil {
 			c.AddAbout(blob.subject(), finding.InvalidFBC, "%s: %v", blob, err)
 		}
 		written = append(written, channel)
-		pkg.Channels = append(pkg.Channels, stored)
+		pkg.Channels = append(pkg.Channels, artifact.Channel{Name: channel.Name, Entries: channel.Entries})
 	}
 	for _, bundle := range bundles {
 		if !inChannel[bundle.Name] {

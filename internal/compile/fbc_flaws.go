@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/blang/semver/v4"
-	"github.com/distribution/reference"
 	"github.com/operator-framework/operator-registry/alpha/model"
 	"github.com/operator-framework/operator-registry/alpha/property"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -14,6 +13,8 @@ import (
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
+	"catalogsync/internal/manifest"
 )
 
 // An index runs the opm that it was built with, and opm has gained checks over the years. So clusters live with flaws that
@@ -56,23 +57,18 @@ func isRefusedChannel(channel fbc.Channel) bool {
 	// Today's opm follows the replaces chain only as far as its first skipped entry.
 	upgrades := graphOf(channel.Entries)
 	chain := upgrades.Chain()
-	for i, entry := range chain {
-		if upgrades.Skipped(entry.Name) {
-			chain = chain[:i]
-			break
-		}
+	if i := slices.IndexFunc(chain, func(entry graph.Entry) bool { return upgrades.Skipped(entry.Name) }); i >= 0 {
+		chain = chain[:i]
 	}
 	return hasBadRange || len(strandedBeside(chain, upgrades, channel.Entries)) > 0
 }
 
 func (c *compiler) isImageOrNone(image string) bool {
 	// Versions repeat most of their images, and parsing one is slow.
-	if image == "" || c.validImages[image] {
-		return true
+	if !c.validImages[image] {
+		c.validImages[image] = image == "" || manifest.IsImage(image)
 	}
-	_, err := reference.ParseNormalizedNamed(image)
-	c.validImages[image] = err == nil
-	return err == nil
+	return c.validImages[image]
 }
 
 // blobForOutputs returns the bundle's blob as it was written, or else without what opm refuses in it. It drops a refused release from b too.

@@ -8,13 +8,14 @@ import (
 
 	"github.com/operator-framework/operator-registry/alpha/property"
 	"github.com/operator-framework/operator-registry/pkg/api"
+	"google.golang.org/protobuf/proto"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/fbc"
 )
 
-// bundleHeader returns the fields of an api.Bundle that hold in every channel, filled as opm fills them.
-func bundleHeader(pkg string, bundle artifact.Bundle, requires []property.GVK, declared []property.Property) (*api.Bundle, error) {
+// allProperties returns the declared properties with those that opm derives from a bundle's manifests.
+func allProperties(pkg string, bundle artifact.Bundle, requires []property.GVK, declared []property.Property) []property.Property {
 	properties := append(slices.Clone(declared), property.MustBuildPackageRelease(pkg, bundle.Version, bundle.Release))
 	for _, gvk := range bundle.Provides {
 		properties = append(properties, property.MustBuildGVK(gvk.Group, gvk.Version, gvk.Kind))
@@ -26,16 +27,14 @@ func bundleHeader(pkg string, bundle artifact.Bundle, requires []property.GVK, d
 		return cmp.Or(cmp.Compare(a.Type, b.Type), bytes.Compare(a.Value, b.Value))
 	}
 	slices.SortFunc(properties, compare)
-	properties = slices.CompactFunc(properties, func(a, b property.Property) bool { return compare(a, b) == 0 })
-	return headerOf(bundle, properties)
+	return slices.CompactFunc(properties, func(a, b property.Property) bool { return compare(a, b) == 0 })
 }
 
-// headerOf returns the header of a bundle that has exactly these properties.
-func headerOf(bundle artifact.Bundle, properties []property.Property) (*api.Bundle, error) {
-	header := &api.Bundle{CsvName: bundle.Name, Version: bundle.Version, SkipRange: bundle.SkipRange, BundlePath: bundle.Image}
+// headerOf returns the fields of an api.Bundle that hold in every channel, filled as opm fills them from exactly these properties.
+func headerOf(bundle artifact.Bundle, properties []property.Property) (header *api.Bundle, encoded []byte, err error) {
+	header = &api.Bundle{CsvName: bundle.Name, Version: bundle.Version, SkipRange: bundle.SkipRange, BundlePath: bundle.Image}
 	for _, p := range properties {
 		header.Properties = append(header.Properties, &api.Property{Type: p.Type, Value: string(p.Value)})
-		var err error
 		switch gvk := new(api.GroupVersionKind); p.Type {
 		case property.TypeGVK:
 			err = fbc.Decode(p.Value, gvk)
@@ -51,8 +50,9 @@ func headerOf(bundle artifact.Bundle, properties []property.Property) (*api.Bund
 			header.Dependencies = append(header.Dependencies, &api.Dependency{Type: property.TypePackage, Value: string(value)})
 		}
 		if err != nil {
-			return nil, fmt.Errorf("property %q: %w", p.Type, err)
+			return nil, nil, fmt.Errorf("property %q: %w", p.Type, err)
 		}
 	}
-	return header, nil
+	encoded, err = proto.MarshalOptions{Deterministic: true}.Marshal(header)
+	return header, encoded, err
 }

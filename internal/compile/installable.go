@@ -71,7 +71,7 @@ func (c *compiler) checkOwnedCRDs(objects []object) {
 		if o.kind != crdKind {
 			continue
 		}
-		if first, repeated := crds[o.name]; repeated && first.sum != o.sum && c.isSingle() {
+		if first, repeated := crds[o.name]; repeated && first.Sum != o.Sum && c.isSingle() {
 			c.AddAbout(finding.Subject{File: first.file}, finding.AmbiguousValue,
 				"%s and %s both hold CRD %s, with different content, and OLM applies one over the other", first.file, o.file, o.name)
 		}
@@ -79,21 +79,21 @@ func (c *compiler) checkOwnedCRDs(objects []object) {
 		crds[o.name] = o
 	}
 	for i, owned := range csv.csv.ownedCRDs {
-		o, present := crds[owned.name]
-		_, group, _ := strings.Cut(owned.name, ".")
+		o, present := crds[owned.Name]
+		_, group, _ := strings.Cut(owned.Name, ".")
 		key := fmt.Sprintf("spec.customresourcedefinitions.owned[%d]", i)
 		switch {
 		case !present:
-			c.AddAt(csv.file, finding.MissingCRD, "%s owns CRD %s, which is not in its folder", csv.name, owned.name)
-		case !slices.ContainsFunc(o.crd.provides, func(gvk property.GVK) bool { return gvk.Version == owned.version }):
+			c.AddAt(csv.file, finding.MissingCRD, "%s owns CRD %s, which is not in its folder", csv.name, owned.Name)
+		case !slices.ContainsFunc(o.crd.provides, func(gvk property.GVK) bool { return gvk.Version == owned.Version }):
 			c.AddAt(csv.file, finding.MissingCRD, "%s owns version %q of CRD %s, which %s does not have, so the CSV would wait for ever",
-				key, owned.version, owned.name, o.file)
-		case slices.Contains(o.crd.unserved, owned.version):
+				key, owned.Version, owned.Name, o.file)
+		case slices.Contains(o.crd.unserved, owned.Version):
 			c.AddAt(csv.file, finding.MissingCRD, "%s owns version %q of CRD %s, which %s does not serve, so the CSV would wait for ever",
-				key, owned.version, owned.name, o.file)
-		case !slices.Contains(o.crd.provides, property.GVK{Group: group, Kind: owned.kind, Version: owned.version}):
+				key, owned.Version, owned.Name, o.file)
+		case !slices.Contains(o.crd.provides, property.GVK{Group: group, Kind: owned.Kind, Version: owned.Version}):
 			c.AddAt(csv.file, finding.MissingCRD, "%s owns CRD %s as kind %q, while %s has kind %q in group %q, so opm refuses the bundle",
-				key, owned.name, owned.kind, o.file, o.crd.provides[0].Kind, o.crd.provides[0].Group)
+				key, owned.Name, owned.Kind, o.file, o.crd.provides[0].Kind, o.crd.provides[0].Group)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func NewMemo() *Memo {
 func (c contents) size() (size int) {
 	const objectOverhead = 512
 	for _, o := range c.objects {
-		size += len(o.json) + objectOverhead
+		size += len(o.Data) + objectOverhead
 	}
 	return size
 }

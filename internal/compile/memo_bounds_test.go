@@ -33,7 +33,7 @@ func TestAMemoReusesOnlyWhatWouldBeReadTheSame(t *testing.T) {
 	} {
 		memo := NewMemo()
 		first, second := readThrough(memo, plain, c.text), readThrough(memo, c.second, c.text)
-		if reused := &first[0].json[0] == &second[0].json[0]; reused != c.reused {
+		if reused := &first[0].Data[0] == &second[0].Data[0]; reused != c.reused {
 			t.Errorf("%s: reused is %t", name, reused)
 		}
 	}

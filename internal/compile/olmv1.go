@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
 	"github.com/operator-framework/operator-registry/pkg/api"
 
@@ -15,7 +16,7 @@ import (
 // untidyImage says that OLM v1 would pull an image whose manifests folder has more than readable manifests.
 func refusedByOLMv1(objects []object, header *api.Bundle, untidyImage bool) string {
 	csv := objects[0].csv
-	reasons := refusedForDeclarations(csv.allNamespaces, len(csv.ownedServices) > 0, header)
+	reasons := refusedForDeclarations(csv.installModes, csv.ownedServices, header)
 	var crds []string
 	for _, o := range objects {
 		if o.kind == crdKind {
@@ -23,7 +24,8 @@ func refusedByOLMv1(objects []object, header *api.Bundle, untidyImage bool) stri
 		}
 	}
 	refuse := reasons.add
-	refuse(slices.ContainsFunc(csv.ownedCRDs, func(owned ownedCRD) bool { return !slices.Contains(crds, owned.name) }), "an owned CRD is missing")
+	isMissing := func(owned v1alpha1.CRDDescription) bool { return !slices.Contains(crds, owned.Name) }
+	refuse(slices.ContainsFunc(csv.ownedCRDs, isMissing), "an owned CRD is missing")
 	refuse(len(slices.Compact(slices.Sorted(slices.Values(crds)))) < len(crds), "it holds a CRD twice")
 	refuse(slices.ContainsFunc(objects, func(o object) bool { return !supportedByOLMv1(o.kind) }), "it holds an unsupported kind")
 	refuse(slices.ContainsFunc(objects, func(o object) bool { return convert.RemovedIn(o.apiVersion) != "" }), "it uses a removed API")
@@ -37,14 +39,11 @@ func refusedByOLMv1(objects []object, header *api.Bundle, untidyImage bool) stri
 	return reasons.String()
 }
 
-// refusedForMetadata is as much of refusedByOLMv1 as can be told without a bundle's manifests.
-func refusedForMetadata(metadata *property.CSVMetadata, header *api.Bundle) string {
-	return refusedForDeclarations(supportsAllNamespaces(metadata.InstallModes), len(metadata.APIServiceDefinitions.Owned) > 0, header).String()
-}
-
-func refusedForDeclarations(allNamespaces, ownsServices bool, header *api.Bundle) (reasons refusals) {
-	reasons.add(!allNamespaces, "it has no AllNamespaces install mode")
-	reasons.add(ownsServices, "it owns APIServices")
+// refusedForDeclarations is as much of refusedByOLMv1 as can be told without a bundle's manifests.
+func refusedForDeclarations(modes []v1alpha1.InstallMode, ownedServices []v1alpha1.APIServiceDescription, header *api.Bundle) (reasons refusals) {
+	allNamespaces := v1alpha1.InstallMode{Type: v1alpha1.InstallModeTypeAllNamespaces, Supported: true}
+	reasons.add(!slices.Contains(modes, allNamespaces), "it has no AllNamespaces install mode")
+	reasons.add(len(ownedServices) > 0, "it owns APIServices")
 	hasConstraint := slices.ContainsFunc(header.Properties, func(p *api.Property) bool { return p.Type == property.TypeConstraint })
 	reasons.add(len(header.Dependencies) > 0 || hasConstraint, "it has dependencies")
 	return reasons

@@ -8,9 +8,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/artifact"
-	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
-	"catalogsync/internal/graph"
 	"catalogsync/internal/limit"
 )
 
@@ -43,7 +41,7 @@ func (c *compiler) compilePackageFiles() {
 
 func (c *compiler) distinctCSVs() map[string]object {
 	csvs := map[string]object{}
-	sameSum := func(a, b object) bool { return a.sum == b.sum }
+	sameSum := func(a, b object) bool { return a.Sum == b.Sum }
 	for _, o := range c.objects {
 		if o.csv == nil {
 			continue
@@ -66,10 +64,10 @@ func (c *compiler) bundleObjects(csv object) []object {
 		return []object{csv}
 	}
 	for _, o := range c.folders[path.Dir(csv.file)] {
-		c.bundleBytes += limit.Bytes(len(o.json) + objectOverhead)
+		c.bundleBytes += limit.Bytes(len(o.Data) + objectOverhead)
 	}
 	others := slices.SortedFunc(slices.Values(c.folders[path.Dir(csv.file)]), func(a, b object) int {
-		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name), slices.Compare(a.sum[:], b.sum[:]))
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name), slices.Compare(a.Sum[:], b.Sum[:]))
 	})
 	return append([]object{csv}, others...)
 }
@@ -115,27 +113,32 @@ func (c *compiler) channels(file packageFile, csvs map[string]object) artifact.P
 	return pkg
 }
 
+// channelEntries builds the channel that a package file describes by its head, as marketplace did: the head's
+// replaces chain, and then the bundles that the chain skips, which get no edges of their own.
 func (c *compiler) channelEntries(head string, csvs map[string]object) []artifact.Entry {
-	chain, skipped := graph.FromHead(head, func(name string) (graph.Entry, bool) {
-		o, present := csvs[name]
-		if !present {
-			return graph.Entry{}, false
+	var chain, skipped []artifact.Entry
+	included := map[string]bool{}
+	for o := csvs[head]; o.csv != nil && !included[o.name]; o = csvs[o.csv.edges.Replaces] {
+		included[o.name] = true
+		chain = append(chain, artifact.Entry{Name: o.name, Edges: o.csv.edges})
+	}
+	for _, newer := range chain {
+		for _, name := range newer.Skips {
+			if csvs[name].csv != nil && !included[name] {
+				included[name] = true
+				skipped = append(skipped, artifact.Entry{Name: name})
+			}
 		}
-		return graph.Entry{Node: graph.Node{Name: name}, Replaces: o.csv.replaces, Skips: o.csv.skips}, true
-	})
+	}
 	if oldest := chain[len(chain)-1]; oldest.Replaces != "" && csvs[oldest.Replaces].csv == nil {
 		about := csvs[oldest.Name].subject("").With(oldest.Replaces)
 		c.AddAbout(about, finding.DanglingReplaces, "%s: %s replaces %s, which the package does not hold; the upgrade chain ends there",
 			about.File, oldest.Name, oldest.Replaces)
 	}
-	all := slices.Concat(chain, skipped)
-	if cycle := graph.New(all).Cycle(); cycle != nil {
+	entries := slices.Concat(chain, skipped)
+	if cycle := graphOf(entries).Cycle(); cycle != nil {
 		about := csvs[cycle[0]].subject("").With(cycle[1:]...)
 		c.AddAbout(about, finding.Cycle, "%s: the upgrade graph has a cycle: %s", about.File, cycle)
-	}
-	entries := make([]artifact.Entry, len(all))
-	for i, entry := range all {
-		entries[i] = artifact.Entry{Name: entry.Name, Edges: bundleformat.Edges{Replaces: entry.Replaces, Skips: entry.Skips}}
 	}
 	return entries
 }

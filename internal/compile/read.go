@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/operator-framework/operator-registry/alpha/model"
+
 	"catalogsync/internal/archive"
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/bundleformat"
@@ -30,9 +32,9 @@ const (
 type object struct {
 	file                   string
 	apiVersion, kind, name string
-	json                   []byte
-	sum                    [sha256.Size]byte
-	converted              bool
+	// Content is its JSON.
+	artifact.Content
+	converted bool
 	// alone is set if the object is all of its file, in YAML that every parser reads in the same way.
 	alone    bool
 	loosened []string
@@ -163,7 +165,7 @@ func (r *reader) unreadable(file archive.File, err error) (isManifest bool) {
 	// READMEs and icons are not YAML, and were never meant to be.
 	isManifest = slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file.Path))) ||
 		(path.Ext(file.Path) == "" && bytes.Contains(file.Data, []byte("apiVersion")))
-	if _, tooLarge := errors.AsType[*limit.Error](err); tooLarge {
+	if limit.IsExceeded(err) {
 		r.AddAt(file.Path, finding.LimitExceeded, "%v", err)
 	} else if isManifest {
 		r.AddAbout(finding.Subject{File: file.Path}, finding.UnreadableFile, "%s", leftOutFile{file, err})
@@ -247,11 +249,13 @@ func (r *reader) readObject(fields manifest.Object, alone bool, into *contents) 
 	switch o.kind {
 	case crdKind:
 		o.crd = readCRD(fields)
+		o.trimmed = new(atomic.Pointer[artifact.Content])
 	case csvKind:
 		o.repair = repairRelease(fields)
 		o.converted = o.repair != ""
-		if err := checkRelease(fields); err != nil {
-			return fmt.Errorf("CSV %s: %w", o.name, err)
+		// opm and the CSV's own schema share this rule.
+		if _, err := model.NewRelease(manifest.Field[string](fields, "spec", "release")); err != nil {
+			return fmt.Errorf("CSV %s: spec.release: %w", o.name, err)
 		}
 	}
 	o.unconvertedSum = sumBeforeConversion(fields)
@@ -260,20 +264,17 @@ func (r *reader) readObject(fields manifest.Object, alone bool, into *contents) 
 	}
 	o.apiVersion = manifest.Field[string](fields, "apiVersion")
 	o.flaw = objectFlaw(o, fields)
-	var err error
-	if o.json, err = manifest.Encode(fields); err != nil {
+	encoded, err := manifest.Encode(fields)
+	if err != nil {
 		return fmt.Errorf("%s %s: %w", o.kind, o.name, err)
 	}
-	o.sum = sha256.Sum256(o.json)
+	o.Content = artifact.NewContent(encoded)
 	if o.kind == csvKind {
-		if o.csv, err = readCSV(o.name, o.json); err != nil {
+		if o.csv, err = readCSV(o.name, o.Data); err != nil {
 			return fmt.Errorf("CSV %s: %w", o.name, err)
 		}
 	}
 	o.detach()
-	if o.kind == crdKind {
-		o.trimmed = new(atomic.Pointer[artifact.Content])
-	}
 	into.objects = append(into.objects, o)
 	return nil
 }

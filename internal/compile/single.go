@@ -102,7 +102,7 @@ func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement 
 		Package:        meta.annotations[bundleformat.Package],
 		DefaultChannel: strings.TrimSpace(meta.annotations[bundleformat.DefaultChannel]),
 		Channels:       channels,
-		Edges:          bundleformat.Edges{Replaces: csv.csv.replaces, Skips: csv.csv.skips},
+		Edges:          csv.csv.edges,
 	}
 	c.checkName(meta.file, "the package name", place.Package)
 	if text := meta.annotations[bundleformat.ChannelEdges]; text != "" {
@@ -122,11 +122,7 @@ func (c *compiler) placement(meta metadataFile, csv object) *artifact.Placement 
 		}
 	}
 	for _, channel := range place.Channels {
-		edges, own := place.ChannelEdges[channel]
-		if !own {
-			edges = place.Edges
-		}
-		c.countEdges(csv.file, csv.csv.entry(edges))
+		c.countEdges(csv.file, csv.csv.entry(place.EdgesIn(channel)))
 	}
 	if len(place.Channels) == 0 {
 		c.countEdges(csv.file, csv.csv.entry(place.Edges))

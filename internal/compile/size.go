@@ -30,7 +30,7 @@ const (
 func planSize(objects []object, header *api.Bundle) int {
 	size := planReserve + objects[0].csv.permissionsSize
 	for _, o := range objects {
-		size += stepOverhead + escapedSize(o.json)
+		size += stepOverhead + escapedSize(o.Data)
 	}
 	// The properties go into an annotation of the CSV, where they are escaped once more.
 	return size + 2*propertiesSize(header)
@@ -66,12 +66,11 @@ func (c *compiler) fitInstallPlan(objects []object, header *api.Bundle) []object
 		if o.kind != crdKind {
 			continue
 		}
-		content, err := o.withoutDescriptions()
-		if err != nil {
+		var err error
+		if trimmed[i].Content, err = o.withoutDescriptions(); err != nil {
 			c.AddAt(o.file, finding.InternalError, "%v", err)
 			return nil
 		}
-		trimmed[i].json, trimmed[i].sum = content.Data, content.Sum
 	}
 	size := planSize(trimmed, header)
 	if size <= maxInstallPlan {
@@ -95,7 +94,7 @@ func (c *compiler) checkMessage(pkg string, bundle artifact.Bundle, csv object) 
 	size := func(channel string, edges bundleformat.Edges) int {
 		return bundle.SentSize(pkg, channel, edges, bundle.Image == "") + artifact.JoinAllowance
 	}
-	if own := size("", bundleformat.Edges{Replaces: csv.csv.replaces, Skips: csv.csv.skips}); own > artifact.MaxMessage {
+	if own := size("", csv.csv.edges); own > artifact.MaxMessage {
 		remedy := ""
 		if bundle.Image == "" && len(bundle.Manifests) > 1 {
 			remedy = "; it must be served by image"

@@ -94,7 +94,7 @@ func compareWithOLM(file archive.File, ours []object) []mismatch {
 	switch {
 	case len(ours) == 0:
 		return []mismatch{{file.Path, fmt.Sprintf("OLM could also apply %s %q from %s", theirs.GetKind(), theirs.GetName(), file.Path), sum}}
-	case ours[0].converted || bytes.Equal(sum, ours[0].sum[:]):
+	case ours[0].converted || bytes.Equal(sum, ours[0].Sum[:]):
 		return nil
 	}
 	return []mismatch{{file.Path, fmt.Sprintf("OLM would read %s in another way, as %s %q", file.Path, theirs.GetKind(), theirs.GetName()), sum}}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
+
+	"catalogsync/internal/bundleformat"
 )
 
 // The schemas that OLM knows. A blob of any other passes through.
@@ -62,10 +64,9 @@ type Channel struct {
 
 // Entry is a bundle with its edges in one channel.
 type Entry struct {
-	Name      string   `json:"name"`
-	Replaces  string   `json:"replaces,omitempty"`
-	Skips     []string `json:"skips,omitempty"`
-	SkipRange string   `json:"skipRange,omitempty"`
+	Name string `json:"name"`
+	bundleformat.Edges
+	SkipRange string `json:"skipRange,omitempty"`
 }
 
 // Bundle is a blob of schema olm.bundle.

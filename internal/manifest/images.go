@@ -14,9 +14,9 @@ type Image struct {
 	Key string
 }
 
-// Valid reports whether the reference parses. opm refuses a whole catalog for one that does not.
-func (i Image) Valid() bool {
-	_, err := reference.ParseNormalizedNamed(i.Image)
+// IsImage reports whether a reference parses. opm refuses a whole catalog for one that does not.
+func IsImage(name string) bool {
+	_, err := reference.ParseNormalizedNamed(name)
 	return err == nil
 }
 

@@ -157,6 +157,14 @@ func Encode(value any) ([]byte, error) {
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
 
+// DecodeObject reads JSON so that Encode gives each number back as it was written.
+func DecodeObject(data []byte) (object Object, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	err = decoder.Decode(&object)
+	return object, err
+}
+
 var embeddedStruct = regexp.MustCompile(`\b[A-Z]\w*\.`)
 
 // Decode is json.Unmarshal with an error that speaks of the manifest and not of Go types.

@@ -32,7 +32,7 @@ func CheckTypes(value any, want reflect.Type) *Mismatch {
 	case reflect.Bool:
 		return expect(is[bool](value), "true or false")
 	case reflect.Float64:
-		return expect(is[int](value) || is[int64](value) || is[uint64](value) || is[float64](value), "a number")
+		return expect(IsNumber(value), "a number")
 	case reflect.Int, reflect.Int32, reflect.Int64:
 		number, isFloat := value.(float64)
 		isWhole := isFloat && number == math.Trunc(number) && math.Abs(number) < math.MaxInt64
@@ -54,6 +54,11 @@ func CheckTypes(value any, want reflect.Type) *Mismatch {
 func is[T any](value any) bool {
 	_, ok := value.(T)
 	return ok
+}
+
+// IsNumber reports whether a value of an Object is one.
+func IsNumber(value any) bool {
+	return is[int](value) || is[int64](value) || is[uint64](value) || is[float64](value)
 }
 
 func expect(fits bool, want string) *Mismatch {

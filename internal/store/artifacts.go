@@ -64,11 +64,13 @@ func (s *Store) OpenArtifact(name string) (*catalog.Artifact, error) {
 		return nil, err
 	}
 	s.handles.Close(reader.path())
-	opened, err := catalog.Open(reader, info.Size())
-	if errors.Is(err, catalog.ErrDamaged) {
-		err = fmt.Errorf("%s: %w", reader.path(), ErrDamaged)
+	index, pieces, err := artifact.OpenFile(reader, info.Size())
+	if errors.Is(err, artifact.ErrDamaged) {
+		return nil, fmt.Errorf("%s: %w", reader.path(), ErrDamaged)
+	} else if err != nil {
+		return nil, err
 	}
-	return opened, err
+	return catalog.Load(index, pieces)
 }
 
 // CheckArtifact reads an artifact from the disk, and fails with ErrDamaged if it is no longer whole.

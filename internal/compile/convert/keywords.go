@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"catalogsync/internal/manifest"
 )
 
 // keywords holds what v1 understands, each with the test that its value must pass.
@@ -20,7 +22,7 @@ var keywords = map[string]func(any) bool{
 	"uniqueItems":          func(v any) bool { return v == false },
 
 	"format": is[string], "enum": is[[]any], "required": listOf[string], "nullable": is[bool],
-	"maximum": isNumber, "minimum": isNumber, "multipleOf": isNumber,
+	"maximum": manifest.IsNumber, "minimum": manifest.IsNumber, "multipleOf": manifest.IsNumber,
 	"exclusiveMaximum": is[bool], "exclusiveMinimum": is[bool],
 	"maxLength": is[int], "minLength": is[int], "maxItems": is[int], "minItems": is[int],
 	"maxProperties": is[int], "minProperties": is[int],
@@ -41,10 +43,6 @@ var misspelledTypes = map[string]string{
 func is[T any](value any) bool {
 	_, ok := value.(T)
 	return ok
-}
-
-func isNumber(value any) bool {
-	return is[int](value) || is[int64](value) || is[uint64](value) || is[float64](value)
 }
 
 func listOf[T any](value any) bool {
