@@ -23,7 +23,7 @@ import (
 type folder struct {
 	source.Settings
 	// kinds is what the last poll found in each file, by the file's fingerprint. It spares reading the files that have not changed.
-	kinds map[string]kind
+	kinds map[fileVersion]kind
 	// kindsOf is the checkout that the last poll walked.
 	kindsOf string
 }
@@ -57,7 +57,7 @@ func (f *folder) walk(ctx context.Context) (source.View, error) {
 	}
 	v := &view{Checkout: top, scan: &scan{
 		folder: top.Files(), name: filepath.Base(f.Config.Path), limits: f.Limits,
-		items: map[string]*item{}, kinds: map[string]kind{}, earlier: f.kinds,
+		items: map[string]*item{}, kinds: map[fileVersion]kind{}, earlier: f.kinds,
 		helpers: semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0))), hints: new(sync.Map),
 	}}
 	_, err = v.scan.walk(ctx, ".")
@@ -126,7 +126,7 @@ func (v *view) find(key string) (*item, error) {
 		return nil, gone
 	case err != nil:
 		return nil, err
-	case !info.IsDir() && slices.Contains([]kind{brokenArchive, unreadArchive}, v.scan.kinds[fileFingerprint(key, info)]):
+	case !info.IsDir() && slices.Contains([]kind{brokenArchive, unreadArchive}, v.scan.kinds[versionOf(key, info)]):
 		return bundleArchiveAt(key, info), nil
 	case !info.IsDir():
 		return nil, gone

@@ -2,6 +2,7 @@ package directory
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"io"
 	"io/fs"
 	"path"
@@ -66,9 +67,16 @@ func (s *scan) classify(dir string, children []fs.DirEntry) []entry {
 	return entries
 }
 
+// fileVersion is the sum of a file's fingerprint, which takes less memory than its text.
+type fileVersion [sha256.Size]byte
+
+func versionOf(file string, info fs.FileInfo) fileVersion {
+	return sha256.Sum256([]byte(fileFingerprint(file, info)))
+}
+
 func (s *scan) kindOf(file string, info fs.FileInfo) (found kind, err error) {
-	fingerprint := fileFingerprint(file, info)
-	found, known := s.earlier[fingerprint]
+	version := versionOf(file, info)
+	found, known := s.earlier[version]
 	switch {
 	case known && found != unreadArchive:
 	case isArchive(file) && s.startsWithBlob(file):
@@ -80,7 +88,7 @@ func (s *scan) kindOf(file string, info fs.FileInfo) (found kind, err error) {
 			return otherFile, err
 		}
 	}
-	s.kinds[fingerprint] = found
+	s.kinds[version] = found
 	return found, nil
 }
 

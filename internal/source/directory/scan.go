@@ -50,7 +50,7 @@ type scan struct {
 	limits config.Limits
 	items  map[string]*item
 	// kinds and earlier say what files hold, by their fingerprints, in this walk and the one before.
-	kinds, earlier map[string]kind
+	kinds, earlier map[fileVersion]kind
 	// helpers has room for the goroutines that may walk beside the first, and hints has what each ci.yaml says, by its path.
 	helpers *semaphore.Weighted
 	hints   *sync.Map
@@ -116,7 +116,7 @@ func (s *scan) walkSubfolders(ctx context.Context, entries []entry) {
 			e.strayCSV, e.err = s.walk(ctx, e.path)
 		default:
 			part := *s
-			part.items, part.kinds = map[string]*item{}, map[string]kind{}
+			part.items, part.kinds = map[string]*item{}, map[fileVersion]kind{}
 			parts = append(parts, &part)
 			helping.Go(func() {
 				defer s.helpers.Release(1)

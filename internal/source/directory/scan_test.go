@@ -18,8 +18,8 @@ import (
 	"catalogsync/internal/source/checkout"
 )
 
-func walked(t *testing.T, folder fs.FS, earlier map[string]kind) *scan {
-	s := &scan{folder: folder, limits: limit.Default(), items: map[string]*item{}, kinds: map[string]kind{}, earlier: earlier, helpers: semaphore.NewWeighted(2), hints: new(sync.Map)}
+func walked(t *testing.T, folder fs.FS, earlier map[fileVersion]kind) *scan {
+	s := &scan{folder: folder, limits: limit.Default(), items: map[string]*item{}, kinds: map[fileVersion]kind{}, earlier: earlier, helpers: semaphore.NewWeighted(2), hints: new(sync.Map)}
 	if _, err := s.walk(t.Context(), "."); err != nil {
 		t.Fatal(err)
 	}
