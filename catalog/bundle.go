@@ -32,8 +32,10 @@ type Bundle struct {
 
 	digest    string
 	contentID string
-	needs     artifact.Needs
-	message   artifact.Message
+	// isRecalled is artifact.Bundle.Recalled.
+	isRecalled bool
+	needs      artifact.Needs
+	message    artifact.Message
 	// blob is the olm.bundle as it was written, if the bundle came from a file-based catalog.
 	blob   *artifact.Piece
 	pieces artifact.Reader
@@ -57,7 +59,7 @@ func (b *Bundle) Digest() string { return b.digest }
 // properties beside it change whenever the index is rendered by another tool or for another cluster.
 func (b *Bundle) ContentID() string {
 	_, digest, _ := strings.Cut(b.asCompiled().Image, "@")
-	if b.blob != nil && IsImageDigest(digest) {
+	if b.blob != nil && !b.isRecalled && IsImageDigest(digest) {
 		return digest
 	}
 	return b.ContentSum()

@@ -46,10 +46,16 @@ func (noPieces) AppendPiece([]byte, artifact.Piece) ([]byte, error) { return nil
 
 // Draft returns a draft of a package with no channels and no bundles. It has the description that the artifact gives the package, if any.
 func (a *Artifact) Draft(name string) Package {
-	for _, pkg := range a.packages {
-		if pkg.Name == name {
-			return Package{Name: name, authored: pkg.authored}
-		}
+	if pkg := a.Package(name); pkg != nil {
+		return Package{Name: name, authored: pkg.authored}
 	}
 	return Package{Name: name}
+}
+
+// Package returns the artifact's package of that name, or nil. Single bundles make none.
+func (a *Artifact) Package(name string) *Package {
+	if i := slices.IndexFunc(a.packages, func(pkg *Package) bool { return pkg.Name == name }); i >= 0 {
+		return a.packages[i]
+	}
+	return nil
 }

@@ -40,3 +40,10 @@ spec:
         - {port: 443}
         - {port: 6443}
         - {port: 8443}
+    # A new replica fetches what the catalogs retain from another.
+    - to:
+        - podSelector:
+            matchLabels:
+              app.kubernetes.io/name: catalogsync
+      ports:
+        - {port: 8080}

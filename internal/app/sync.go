@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"catalogsync/config"
+	"catalogsync/internal/build"
 	"catalogsync/internal/daemon"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/status"
@@ -31,7 +32,7 @@ type SyncReport struct {
 	Catalogs []status.Catalog `json:"catalogs"`
 	// Changes has every catalog that changed, down to its bundles and edges.
 	Changes []diff.Catalog `json:"changes"`
-	// Failed is set if a poll or a push failed, wholly or in part.
+	// Failed is set if a poll, a recall or a push failed, wholly or in part.
 	Failed bool `json:"-"`
 }
 
@@ -73,7 +74,8 @@ func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slo
 	}
 	report := SyncReport{DryRun: options.DryRun, Catalogs: state.Catalogs, Changes: append([]diff.Catalog{}, changes...)}
 	report.Failed = slices.ContainsFunc(state.Publishings(), func(p status.Publishing) bool { return p.Error != "" }) ||
-		slices.ContainsFunc(results, func(r sync.Result) bool { return r.Err != nil || r.Incomplete })
+		slices.ContainsFunc(results, func(r sync.Result) bool { return r.Err != nil || r.Incomplete }) ||
+		slices.ContainsFunc(core.Catalogs(), func(c *build.Catalog) bool { return c.AwaitsMemory })
 	for _, source := range state.Sources {
 		synced := SyncedSource{source, []diff.Change{}}
 		for _, pkg := range report.ChangesTo(source.Name) {

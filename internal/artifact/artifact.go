@@ -51,6 +51,8 @@ type Bundle struct {
 	Digest          string         `json:"digest"`
 	ContentID       string         `json:"content,omitempty"`
 	Needs           Needs          `json:"needs,omitzero"`
+	// Recalled is set if the bundle was read back from an output. ContentID is then that of the bundle which was served, whatever its Image.
+	Recalled bool `json:"recalled,omitempty"`
 	Message
 	Placement *Placement `json:"placement,omitempty"`
 	// Blob is the olm.bundle as it was written, if the bundle came from a file-based catalog.

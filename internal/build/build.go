@@ -20,7 +20,7 @@ type Facts struct {
 	Now time.Time
 	// Memory returns what a derived catalog had last served when this process began to build it.
 	Memory func(catalog string) *memory.Catalog
-	// Recall, which may be nil, says how the search stands for the memory of a catalog that has holds and is new to the store.
+	// Recall, which may be nil, says how the search stands for what a catalog that has holds was served with elsewhere.
 	Recall func(cfg *config.Config, catalog string) Recall
 	// Damaged has the names of retained artifacts that have just been found damaged.
 	Damaged map[string]bool

@@ -16,7 +16,9 @@ import (
 type Recall struct {
 	// Pending says what the search is waiting for, until it has ended.
 	Pending string
-	// Memory is what it found, or nil.
+	// Failed is set if Pending is a failure, which may last.
+	Failed bool
+	// Memory is what it found, or nil. A catalog that has a memory of its own catches up with this one, once.
 	Memory *memory.Catalog
 }
 
@@ -37,12 +39,17 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 	} else {
 		input.Memory = b.Facts.Memory(cfg.Name)
 	}
+	c.recall = b.recall(cfg.Name)
 	if input.Memory.Blank {
-		c.recall = b.recall(cfg.Name)
 		input.Memory = settle(input.Memory, c.recall)
+	} else {
+		c.recall = Recall{Memory: c.recall.Memory}
+		if found := c.recall.Memory; found != nil && (earlier == nil || earlier.recall.Memory != found) {
+			input.Memory = catchUp(input.Memory, found)
+		}
 	}
 	if b.mayKeep(earlier, previous) && slices.Equal(earlier.inputs, c.inputs) && input.Memory == earlier.Curation.Memory &&
-		earlier.recall.Pending == c.recall.Pending {
+		earlier.recall == c.recall {
 		return earlier, nil
 	}
 	var err error
@@ -87,6 +94,27 @@ func settle(blank *memory.Catalog, recall Recall) *memory.Catalog {
 	}
 	return &settled
 }
+
+// catchUp takes over what a replica serves that was running while this one was not. It passes over a package of which content is lacking.
+func catchUp(own, other *memory.Catalog) *memory.Catalog {
+	next := *own
+	next.Keys, next.Packages = other.Keys, map[string]*memory.Package{}
+	maps.Copy(next.Packages, own.Packages)
+	for name, pkg := range other.Packages {
+		if !slices.ContainsFunc(pkg.Form().Bundles, (*catalog.Bundle).IsPlaceholder) {
+			next.Packages[name] = pkg
+		}
+	}
+	return &next
+}
+
+// HasTaken reports whether the catalog was built with that outcome of a search.
+func (c *Catalog) HasTaken(found Recall) bool {
+	return !c.Curation.Memory.Blank && c.recall.Memory == found.Memory
+}
+
+// IsRecalling reports whether the search for the catalog's own memory is under way, and has met no failure.
+func (c *Catalog) IsRecalling() bool { return c.recall.Pending != "" && !c.recall.Failed }
 
 func (c *Catalog) recallFindings() []catalog.Finding {
 	if c.recall.Pending == "" {

@@ -15,6 +15,7 @@ import (
 	"catalogsync/internal/history"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/legacy"
+	"catalogsync/internal/recall"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/served"
 	"catalogsync/internal/source/credentials"
@@ -28,6 +29,7 @@ type Core struct {
 	served  *served.Catalogs
 	ledgers served.Ledgers
 	history *history.History
+	search  *recall.Search
 	// lifetime ends when the process is to stop, and cuts short the loading of the store and any build.
 	lifetime    context.Context
 	store       *store.Store
@@ -93,11 +95,12 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 	if c.history, unreadable = history.Open(c.store); unreadable != nil {
 		c.log.Warn("a part of the history is unreadable, and is dropped", "error", unreadable)
 	}
-	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log), Images: redirect.OpenLedger(c.store), History: c.history}
+	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log), Images: redirect.OpenLedger(c.store), History: c.history, Recalls: recall.NewLedger()}
 	c.engine = sync.New(sync.Options{
 		Store: c.store, Ages: c.ledgers.Ages, NewSource: c.newSource, Observer: relay{observer, c}, Log: c.log, Progress: options.Progress,
 	})
 	c.served = served.New(served.Options{Sources: c.engine.Sources, Ledgers: c.ledgers, CheckArtifact: c.store.CheckArtifact, Swapped: observer.Swapped, Changed: observer.Changed, Log: c.log})
+	c.search = c.newSearch(options.Dry)
 	return nil
 }
 
@@ -106,9 +109,13 @@ func (c *Core) rebuild() { c.served.Rebuild(c.lifetime) }
 // Apply follows a config, and returns once the stored content is served under it.
 func (c *Core) Apply(cfg *config.Config) error { return c.engine.Apply(c.lifetime, cfg) }
 
-// PollAll polls each source that is not paused, once.
+// PollAll polls each source that is not paused, once. It then looks for the memory of each catalog that has none.
 func (c *Core) PollAll(ctx context.Context, request sync.Request) []sync.Result {
-	return c.engine.PollAll(ctx, request)
+	results := c.engine.PollAll(ctx, request)
+	if c.search.Once(ctx) {
+		c.served.Rebuild(ctx)
+	}
+	return results
 }
 
 // follow polls every source on its schedule, and serves bundles as they come of age, until ctx ends.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
 	stdsync "sync"
 	"sync/atomic"
@@ -51,6 +52,9 @@ type daemon struct {
 	// leaving is set once the daemon has been told to stop.
 	leaving atomic.Bool
 
+	// address is where other replicas can reach the HTTP port. It is set before any edge runs.
+	address netip.AddrPort
+
 	edges []edge
 	// cluster is one of the edges, or nil.
 	cluster *reconcile.Loop
@@ -91,6 +95,7 @@ func Run(ctx context.Context, options Options) error {
 	for _, each := range d.newOutputs(func() time.Time { return *d.leadingSince.Load() }) {
 		d.edges = append(d.edges, each)
 	}
+	d.edges = append(d.edges, d.search)
 	if err := d.joinCluster(); err != nil {
 		return err
 	}
@@ -115,6 +120,7 @@ func Run(ctx context.Context, options Options) error {
 		grpcServer.Close()
 		return err
 	}
+	d.address = reachableAt(httpListener.Addr())
 	httpServer := httpserver.NewServer(httpserver.Options{
 		Reports: d, Content: d, Control: d, Pages: d, WebhookToken: d.WebhookToken,
 		Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), Log: d.log,

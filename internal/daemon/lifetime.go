@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/build"
 	"catalogsync/internal/status"
 )
 
@@ -29,6 +31,10 @@ func (d *daemon) Ready() error {
 		if c := d.Catalog(s.Name); s.Phase == status.Pending && !s.Paused && c != nil && (len(c.Packages()) == 0 || s.Doubts.Has(status.NeverSynced, "")) {
 			return fmt.Errorf("source %s has no content, or only a part, and has not ended its first poll", s.Name)
 		}
+	}
+	// A failure to recall may last, and must not keep OLM from the other catalogs.
+	if slices.ContainsFunc(d.Catalogs(), (*build.Catalog).IsRecalling) {
+		return errors.New("this store is new, and has not learnt yet what its catalogs served before")
 	}
 	d.wasReady.Store(true)
 	return nil

@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/curate"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/history"
+	"catalogsync/internal/recall"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/status"
@@ -30,6 +31,8 @@ type Content struct {
 	// Routes has the catalogs that each package has passed through, by its name.
 	Routes  map[string][]*build.Catalog
 	Sources []SourceDigest
+	// Record makes the memory that is kept beside an image. It is nil unless the catalog has holds and a memory.
+	Record func() (*recall.Record, error)
 }
 
 // SourceDigest says what one of a catalog's sources held. Published images record it, so its JSON must stay as it is.
@@ -55,6 +58,9 @@ func ContentOf(b *build.Build, name string, changes history.State) *Content {
 		return nil
 	}
 	c := &Content{Catalog: built, Retention: b.Config.Retention, Keys: map[string]*signature.Keys{}, Origins: map[string][]guard.Item{}}
+	if b.Config.HasHolds(name) && !c.AwaitsMemory {
+		c.Record = func() (*recall.Record, error) { return recall.ForImage(b, name) }
+	}
 	evidence := &c.Evidence
 	evidence.Blocks, evidence.AwaitsMemory = c.Blocks(), c.AwaitsMemory
 	for _, state := range b.RootsOf(built) {

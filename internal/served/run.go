@@ -32,6 +32,8 @@ func (c *Catalogs) Run(ctx context.Context) {
 			c.dropDamaged(ctx)
 		case <-c.options.Ages.Changed():
 			c.Rebuild(ctx)
+		case <-c.options.Recalls.Changed():
+			c.Rebuild(ctx)
 		case <-c.options.Images.Changed():
 			c.Rebuild(ctx)
 		}

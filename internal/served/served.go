@@ -15,6 +15,7 @@ import (
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
 	"catalogsync/internal/loop"
+	"catalogsync/internal/recall"
 	"catalogsync/internal/redirect"
 	"catalogsync/sync"
 )
@@ -24,6 +25,7 @@ type Ledgers struct {
 	Ages    *ledger.Ledger
 	Images  *redirect.Ledger
 	History *history.History
+	Recalls *recall.Ledger
 }
 
 // Facts returns what the ledgers know now.
@@ -32,7 +34,7 @@ func (l Ledgers) Facts() build.Facts {
 	corrections := l.Ages.Corrections()
 	return build.Facts{
 		Now: l.Ages.Now(), FirstSeen: l.Ages.FirstSeen, AgeCorrections: corrections, AwaitsPeers: l.Ages.AwaitsPeers(),
-		Published: l.Images.Published(), Memory: l.History.Memory,
+		Published: l.Images.Published(), Memory: l.History.Memory, Recall: l.Recalls.Recall,
 	}
 }
 

@@ -42,6 +42,14 @@ func (w *Writer) Commit(source string, update Update) error {
 	return w.store.Commit(source, update)
 }
 
+// Flush makes artifacts durable that have no original to be made from again.
+func (w *Writer) Flush() error {
+	if !w.store.writable() {
+		return nil
+	}
+	return w.store.writeError(w.store.compiled.Sync())
+}
+
 // Close lets Collect have the content that nothing names.
 func (w *Writer) Close() {
 	w.store.mu.Lock()

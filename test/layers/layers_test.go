@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"internal/output"},
 	{"internal/report"},
 	{"internal/served"},
-	{"internal/history"},
+	{"internal/history", "internal/recall"},
 	{"internal/build"},
 	{"sync"},
 	{"internal/ingest", "internal/redirect", "internal/age/ledger"},

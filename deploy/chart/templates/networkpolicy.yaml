@@ -39,6 +39,12 @@ spec:
         {{- range include "catalogsync.egressPorts" . | fromJsonArray }}
         - {port: {{ . }}}
         {{- end }}
+    - to:
+        - podSelector:
+            matchLabels:
+              {{- include "catalogsync.selector" . | nindent 14 }}
+      ports:
+        - {port: 8080}
 {{- if $policy.hostedControlPlane }}
 ---
 {{ include "catalogsync.shared" (dict "root" . "file" "hosted.yaml" "namespace" .Release.Namespace) }}

@@ -45,9 +45,9 @@ func (l *Loop) whyUnready(catalogs announce.Catalogs, legacyLoading bool) error 
 	return nil
 }
 
-// awaitsAges returns an error while a new replica does not know which bundles the others hold back.
+// awaitsAges returns an error while a new replica is finding out what was served before. After a failure to, it goes on with what it has.
 func (l *Loop) awaitsAges() error {
-	if slices.ContainsFunc(l.daemon.Catalogs(), func(c *build.Catalog) bool { return c.AwaitsMemory }) {
+	if slices.ContainsFunc(l.daemon.Catalogs(), (*build.Catalog).IsRecalling) {
 		return errors.New("this replica is new, and has not learnt from the others which bundles minAge holds back")
 	}
 	return nil

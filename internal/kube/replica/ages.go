@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
+	"strings"
 	stdsync "sync"
 	"time"
 
@@ -22,9 +24,14 @@ import (
 // These annotations are on the peers' Lease.
 const (
 	agesAnnotation = "catalogsync/ages"
-	// A new replica may have found bundles that no other has seen yet. It asks, and another answers once it has polled and added them.
+	// A replica that starts may find bundles that no other has seen yet, and may have missed others. It asks,
+	// and another answers once it has polled and added them.
 	askedAnnotation    = "catalogsync/ages-asked"
 	answeredAnnotation = "catalogsync/ages-answered"
+	// This has the question that was answered, a space, and the address of the replica that answered it. An earlier release writes none.
+	answeredAtAnnotation = "catalogsync/ages-answered-at"
+	// A question is the replica's identity, and has this suffix if the replica has kept its store.
+	keptStoreSuffix = "/restarted"
 )
 
 // A new replica waits this long for an answer, and then goes by the ages that are shared.
@@ -33,7 +40,7 @@ const answerTimeout = 2 * time.Minute
 var errTooManyAges = fmt.Errorf("%d or more bundles are younger than minAge, which is more than replicas can tell a new one; "+
 	"it stays unready while another is ready", age.TableSize)
 
-// Ages keeps this replica's ages of bundles equal to those of the others.
+// Ages keeps this replica's ages of bundles equal to those of the others. At the start, it also finds a replica whose memory this one can take over.
 type Ages struct {
 	client   *kube.Client
 	lease    kube.Ref
@@ -48,6 +55,8 @@ type Ages struct {
 	// askedAt is when this replica's question was written, and askedBefore is the question that it replaced.
 	askedAt     time.Time
 	askedBefore string
+	// hasCompany is set if another replica seems to be there to answer, and isCaughtUp once the question has been settled.
+	hasCompany, isCaughtUp bool
 	// polledFor is the last question for which this replica has started polls.
 	polledFor string
 
@@ -109,8 +118,12 @@ func (a *Ages) exchange(ctx context.Context, cache *kube.Cache) error {
 	awaits, patch := a.ledger.AwaitsPeers(), map[string]string{}
 
 	// The polls are looked at before the merge, so that an answer goes with all that they found.
-	if !awaits && asked != answered && a.hasPolledFor(asked, sources) {
+	if !awaits && asked != answered && asked != a.identity+keptStoreSuffix && a.daemon.Ready() == nil && a.hasPolledFor(asked, sources) {
 		patch[answeredAnnotation] = asked
+		// One that has only just started may be further behind than the one that asks, unless that has nothing.
+		if a.isCaughtUp || !strings.HasSuffix(asked, keptStoreSuffix) {
+			patch[answeredAtAnnotation] = asked + " " + a.daemon.Address().String()
+		}
 	}
 	var problem error
 	if len(sources) > 0 {
@@ -120,19 +133,27 @@ func (a *Ages) exchange(ctx context.Context, cache *kube.Cache) error {
 			patch[agesAnnotation] = a.merged.write
 		}
 	}
+	// A replica that has kept its store is ready at once, and its own renewals then hide those of the others.
+	a.hasCompany = a.renewal.heldByAnother(a.identity) || (a.hasCompany && !awaits)
 	switch {
-	case !awaits:
-	case len(sources) == 0 || !a.renewal.heldByAnother(a.identity):
-		a.ledger.HeardPeers()
-	case a.merged.table.Full(a.ledger.Horizon()):
+	case a.isCaughtUp:
+	case len(sources) == 0 || !a.hasCompany:
+		a.catchUp(netip.AddrPort{})
+	case awaits && a.merged.table.Full(a.ledger.Horizon()):
 		problem = errors.Join(problem, errTooManyAges)
-	case a.askedAt.IsZero():
+	case a.askedAt.IsZero() && awaits:
 		if a.idle(sources) {
 			patch[askedAnnotation] = a.identity
 		}
+	case a.askedAt.IsZero():
+		// This replica is in no hurry, and lets a new one have its answer first.
+		if a.idle(sources) && asked == answered {
+			patch[askedAnnotation] = a.identity + keptStoreSuffix
+		}
 	// The answer to a later question, of another new replica, answers this one too.
 	case asked == answered && asked != a.askedBefore && asked != "", time.Since(a.askedAt) > answerTimeout:
-		a.ledger.HeardPeers()
+		address, _ := netip.ParseAddrPort(strings.TrimPrefix(kube.Annotation(lease, answeredAtAnnotation), asked+" "))
+		a.catchUp(address)
 	}
 	// The first replica that is ready creates the Lease.
 	if len(patch) == 0 || lease == nil {
@@ -147,6 +168,17 @@ func (a *Ages) exchange(ctx context.Context, cache *kube.Cache) error {
 		a.askedAt, a.askedBefore = time.Now(), asked
 	}
 	return errors.Join(problem, err)
+}
+
+// catchUp ends this process's one question. The address is not valid if no replica has said where its memory can be fetched.
+func (a *Ages) catchUp(from netip.AddrPort) {
+	a.isCaughtUp = true
+	if from.IsValid() && from != a.daemon.Address() {
+		a.daemon.RecallFrom(from)
+	}
+	if a.ledger.AwaitsPeers() {
+		a.ledger.HeardPeers()
+	}
 }
 
 // merge gives the ledger the shared table, unless neither has changed.

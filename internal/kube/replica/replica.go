@@ -1,9 +1,11 @@
 // Package replica keeps several daemons together. It elects the one that writes, passes triggers between them,
-// and makes a replica that lacks content catch up. Replicas talk to each other only through the API server.
+// and makes a replica that lacks content catch up. Replicas talk through the API server,
+// except that one fetches what another's catalogs retain from that one's HTTP port.
 package replica
 
 import (
 	"crypto/rand"
+	"net/netip"
 	"os"
 	"strings"
 
@@ -17,6 +19,9 @@ type Daemon interface {
 	// Poll triggers a poll on this replica alone.
 	Poll(source string, request sync.Request)
 	Ready() error
+	// Address is where the others can fetch this replica's memory, and RecallFrom has it fetch that of another.
+	Address() netip.AddrPort
+	RecallFrom(netip.AddrPort)
 	Ages() *ledger.Ledger
 	EngineStatus() status.Status
 }

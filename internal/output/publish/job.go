@@ -71,7 +71,7 @@ func (j *job) content() *output.Content {
 
 // key changes whenever a push could have another outcome. The evidence matters only while the guard keeps something.
 func (j *job) key(content *output.Content, guarded bool) [sha256.Size]byte {
-	inputs := []any{content.Curated().Digest(), content.Origins, content.Evidence.Blocks}
+	inputs := []any{content.Curated().Digest(), content.Origins, content.Evidence.Blocks, j.memoryOf(content).Digest()}
 	for _, member := range content.Curated().Packages() {
 		inputs = append(inputs, content.ImageStages(member.Name, nil))
 	}

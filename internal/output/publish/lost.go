@@ -13,6 +13,9 @@ import (
 // errDamaged means that the registry has a catalog image's manifest, and has lost something that it names.
 var errDamaged = errors.New("the registry has lost part of the image")
 
+// errListed marks a 404 for a tag that the registry has.
+var errListed = errors.New("and does not serve it")
+
 // lacksBlobs reports whether the registry has lost the config or the layer of a bundle's image.
 func (p *publisher) lacksBlobs(ctx context.Context, image redirect.Image) (bool, error) {
 	for _, digest := range []string{image.Config, image.Layer} {
@@ -67,7 +70,7 @@ func (p *publisher) isLostLayer(ctx context.Context, digest string, openErr erro
 func (p *publisher) confirmAbsent(ctx context.Context, tag string, missing error) error {
 	tags, err := p.client.Tags(ctx, p.repository)
 	if err == nil && slices.Contains(tags, tag) {
-		return fmt.Errorf("the registry lists tag %s, and does not serve it: %w", tag, missing)
+		return fmt.Errorf("the registry lists tag %s, %w: %w", tag, errListed, missing)
 	}
 	return err
 }

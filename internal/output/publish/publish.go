@@ -52,6 +52,8 @@ type publisher struct {
 	last published
 	// layers are those of that image, by number, unless they have been forgotten.
 	layers map[int]pushedLayer
+	// memory is what was last made to go beside it.
+	memory memoryImage
 	// since is when this process became the only one to push. found says when it first met each image that another had pushed.
 	since time.Time
 	found map[string]time.Time
@@ -138,6 +140,7 @@ func (p *publisher) publish(ctx context.Context, content *output.Content) outcom
 	if result.failure == nil {
 		p.permissionSpent = permissions
 	}
+	result.failure = errors.Join(result.failure, p.pushMemory(ctx, content))
 	result.image = p.client.Reference(p.repository, image.Digest())
 	result.kept = slices.Sorted(maps.Keys(next.keep))
 	for _, name := range slices.Sorted(maps.Keys(p.bundles)) {

@@ -86,7 +86,9 @@ func (t *trial) apply(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	if t.Build, err = build.Run(ctx, sources, t.ledgers.Facts(), t.Build); err != nil {
+	facts := t.ledgers.Facts()
+	facts.Recall = nil // A plan uses no network, and so takes it that a new catalog has published nothing.
+	if t.Build, err = build.Run(ctx, sources, facts, t.Build); err != nil {
 		return err
 	}
 	// The history in memory is whole even if a part of the stored one is unreadable.

@@ -1,6 +1,7 @@
 package httpserver
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"catalogsync/internal/build"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/output/export"
+	"catalogsync/internal/recall"
 	"catalogsync/internal/status"
 )
 
@@ -24,6 +26,7 @@ type Content interface {
 	Status() status.Status
 	Archives(w io.Writer, catalog string, removed bool) error
 	Export(w io.Writer, request export.Request) error
+	Record(catalog string) (*recall.Record, error)
 	// Repair is called when a stored file turns out to be damaged.
 	Repair()
 }
@@ -109,6 +112,18 @@ func (m *modifiedTimes) of(catalog, digest string, now time.Time) time.Time {
 	}
 	m.byCatalog[catalog] = datedContent{digest, modified}
 	return modified
+}
+
+// memory serves what a new replica needs to hold and retain the same as this one.
+func (r contentRoutes) memory(w http.ResponseWriter, request *http.Request) {
+	record, err := r.Record(request.PathValue("name"))
+	if errors.Is(err, status.ErrUnknownCatalog) {
+		http.Error(w, err.Error(), http.StatusNotFound)
+		return
+	}
+	r.abortOn(err, request)
+	w.Header().Set("Content-Type", "application/json")
+	r.abortOn(json.NewEncoder(w).Encode(record), request)
 }
 
 // tar makes a route of a function that writes a catalog as a tar.

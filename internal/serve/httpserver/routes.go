@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/gzhttp"
 
+	"catalogsync/internal/recall"
 	"catalogsync/internal/serve/pages"
 )
 
@@ -51,6 +52,7 @@ func NewServer(options Options) *http.Server {
 	content := contentRoutes{options.Content, log, &modifiedTimes{byCatalog: map[string]datedContent{}}}
 	mux.Handle("GET /catalogs/{name}/api/v1/all", gzhttp.GzipHandler(http.HandlerFunc(content.fbc)))
 	mux.Handle("GET /api/v1/catalogs/{name}/archives", access.privileged(content.tar(content.Archives)))
+	mux.Handle("GET "+recall.Route, gzhttp.GzipHandler(http.HandlerFunc(content.memory)))
 	mux.Handle("GET /api/v1/catalogs/{name}/export/fbc", gzhttp.GzipHandler(content.export(false)))
 	mux.Handle("GET /api/v1/catalogs/{name}/export/archives", access.privileged(content.export(true)))
 
