@@ -25,7 +25,8 @@ func (b *Batch) withdrawsPinned(ctx context.Context, key string, offered *catalo
 	if pinned == nil || !graph.AtMost(pinned.Node(), old.HeldAtPin) {
 		return nil
 	}
-	found := catalog.Findingf(finding.PinNotFound, "the catalog no longer has the pinned version %s, so the package takes no change until the pin is moved or lifted", pin)
+	found := catalog.Findingf(finding.PinNotFound,
+		"the catalog no longer has the pinned version %s, so the package takes no change until the pin is moved or lifted", pin)
 	return []catalog.Finding{found.About(finding.Bundles(old.Repository, pinned.Name))}
 }
 

@@ -73,15 +73,16 @@ func TestWhatOLMWouldUnpackBesideTheManifestsIsNewAndNeverReachesIt(t *testing.T
 	}
 	r.Push("ops/litter:1", ocitest.Bundle(t, plain("litter")))
 	d := start(t, r.Source("ops", "ops"), cooledByAge)
-	harness.Equal(t, "the packages that count as old", len(imagesIn(d, "prod")), len(pushes)+1)
+	want := imagesIn(d, "prod")
+	harness.Equal(t, "the packages that count as old", len(want), len(pushes)+1)
 
 	for name, image := range pushes {
 		r.Push("ops/"+name+":1", image(name))
 	}
 	litter := with(file("manifests/._settings.yaml", "\x00\x05\x16\x07"), file("manifests/.keep", ""), file("tests/crb.yaml", adminBinding))
-	harmless := r.Push("ops/litter:1", litter("litter"))
+	want["litter"] = r.Push("ops/litter:1", litter("litter"))
 	d.Sync("ops")
-	harness.Equal(t, "what passes minAge", imagesIn(d, "prod"), map[string]string{"litter": harmless})
+	harness.Equal(t, "what is served while the new pushes wait", imagesIn(d, "prod"), want)
 	for name := range pushes {
 		got := served(t, d, name+".v1.0.0")
 		if got.BundlePath != "" || strings.Contains(strings.Join(got.Object, ""), "cluster-admin") {
