@@ -64,6 +64,18 @@ func (a Absence) Of(pkg string, bundle *Bundle) Absence {
 	return a
 }
 
+// InStage returns the absence as a later catalog tells it, unless it comes from a still earlier stage.
+func (a Absence) InStage(stage string) Absence {
+	if a.Catalog != "" {
+		return a
+	}
+	a.Catalog, a.Message = stage, "in catalog "+stage+", "+a.Message
+	if a.Rule != "" {
+		a.Rule += " of catalog " + stage
+	}
+	return a
+}
+
 // PinAbsence is that of a bundle which comes after the pin of its repository.
 func PinAbsence(source, repository, pin string) Absence {
 	return Absence{Reason: Pinned, Source: source, Rule: "pins", Message: redact.Line("source " + source + " pins " + repository + " at " + pin)}

@@ -1,12 +1,14 @@
 package metrics
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/curate"
+	"catalogsync/internal/report/pending"
 	"catalogsync/internal/status"
 )
 
@@ -19,13 +21,15 @@ var (
 	nextPoll       = describe("next_poll_timestamp_seconds", "When the next poll starts; absent if the source is paused.", "source")
 	refreshDue     = describe("refresh_due_timestamp_seconds", "When the schedule calls for the success after the last one; absent if the source is paused.", "source")
 	sourceFailing  = describe("source_failing", "1 if the last poll failed.", "source")
-	removalsHeld   = describe("removals_held", "Removals that wait for an admin.", "source")
+	removalsHeld   = describe("removals_held", "Removals that wait for an admin, in a source or a derived catalog.", "source")
 	findings       = describe("findings", "Current findings.", "source", "severity")
 	rejected       = describe("releases_rejected", "Releases that an error finding keeps from being served.", "source")
 	publishFailing = describe("publish_failing", "1 if the last push of images failed; absent if the source or derived catalog does not publish.", "source")
 	packages       = describe("catalog_packages", "Packages served.", "catalog")
 	bundles        = describe("catalog_bundles", "Distinct bundles served.", "catalog")
 	keptOut        = describe("catalog_bundles_kept_out", "Distinct bundles that a rule or a pin keeps out of every channel.", "catalog", "reason")
+	waiting        = describe("catalog_waiting", "Bundles that a hold keeps back, and packages that wait for an earlier source.", "catalog", "reason")
+	retained       = describe("catalog_retained", "Bundles and default channels that are served as they were, and removals that a source holds.", "catalog", "reason")
 	catalogInfo    = describe("catalog_info", "Always 1; the digest is the same on replicas that agree.", "catalog", "digest")
 	reloadOK       = describe("config_last_reload_successful", "1 if the config file on disk is the one in use.")
 	leader         = describe("kubernetes_leader", "1 on the replica that writes to the API server.")
@@ -64,10 +68,19 @@ func (current gauges) Collect(out chan<- prometheus.Metric) {
 		set(publishFailing, oneIf(p.Error != ""), p.Catalog)
 	}
 	for _, c := range now.Catalogs {
+		if !slices.ContainsFunc(now.Sources, func(s status.Source) bool { return s.Name == c.Name }) {
+			set(removalsHeld, int64(len(c.Held)), c.Name)
+		}
 		set(packages, int64(c.Packages), c.Name)
 		set(bundles, int64(c.Bundles), c.Name)
 		for _, reason := range curate.Reasons() {
 			set(keptOut, int64(c.KeptOut[string(reason)]), c.Name, string(reason))
+		}
+		for _, reason := range pending.WaitReasons() {
+			set(waiting, int64(c.Waiting[reason]), c.Name, reason)
+		}
+		for _, reason := range pending.RetainReasons() {
+			set(retained, int64(c.Retained[reason]), c.Name, reason)
 		}
 		set(catalogInfo, 1, c.Name, c.Digest)
 	}

@@ -13,6 +13,7 @@ import (
 	"catalogsync/internal/app"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/pending"
 	"catalogsync/internal/words"
 )
 
@@ -46,9 +47,12 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 	if answer.Version != "" {
 		subject += "@" + answer.Version
 	}
-	if answer.Served {
+	switch {
+	case answer.Served && answer.Stage != "":
+		line(0, "%s is served, from source %s through catalog %s.", subject, answer.Source, answer.Stage)
+	case answer.Served:
 		line(0, "%s is served, from source %s.", subject, answer.Source)
-	} else {
+	default:
 		line(0, "%s is not served.", subject)
 	}
 	if answer.Bundle != "" && answer.Bundle != answer.Version && !strings.HasSuffix(answer.Bundle, "v"+strings.TrimPrefix(answer.Version, "v")) {
@@ -63,6 +67,15 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 	section := func(title string, items int) {
 		if items > 0 {
 			fmt.Fprintf(w, "\n%s:\n", title)
+		}
+	}
+	// What waits is among what is kept out, but for a rebuilt bundle, whose earlier form says so here.
+	section("Retained", len(answer.Retained))
+	for _, group := range pending.Groups(answer.Retained) {
+		line(2, "%s", retainedHeading(group))
+		line(4, "%s", group.Message)
+		if !group.Until.IsZero() {
+			line(4, "What replaces it is due %s.", words.Relative(group.Until, time.Now()))
 		}
 	}
 	section("Kept out", len(answer.KeptOut))
@@ -102,6 +115,18 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 	for _, found := range answer.Findings {
 		line(2, "%s %s: %s", found.Severity, found.Code, found.Message)
 	}
+}
+
+// retainedHeading is for a group that has one package.
+func retainedHeading(group pending.Group) string {
+	heading := group.Reason
+	if versions := group.Packages[0].Versions; len(versions) > 0 {
+		heading = redact.FirstFew(versions) + ": " + heading
+	}
+	if group.RetainedBy != "" {
+		heading += ", by " + group.RetainedBy
+	}
+	return heading
 }
 
 func causeHeading(group []catalog.Absence) string {

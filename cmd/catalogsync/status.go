@@ -49,9 +49,10 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n",
 			s.Name, s.Phase, when(s.LastSuccess), when(s.NextPoll), s.Count(catalog.Error), s.Count(catalog.Warning), s.Message)
 	}
-	fmt.Fprintln(table, "\nCATALOG\tPACKAGES\tBUNDLES\tDIGEST\tMISSING")
+	fmt.Fprintln(table, "\nCATALOG\tPACKAGES\tBUNDLES\tWAITING\tRETAINED\tDIGEST\tMISSING")
 	for _, c := range state.Catalogs {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%.19s\t%s\n", c.Name, c.Packages, c.Bundles, c.Digest, strings.Join(c.Missing, ","))
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.19s\t%s\n",
+			c.Name, c.Packages, c.Bundles, c.WaitingTotal(), c.RetainedTotal(), c.Digest, strings.Join(c.Missing, ","))
 	}
 	_ = table.Flush()
 
@@ -65,6 +66,15 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 		if len(s.Held) > 0 {
 			fmt.Fprintf(w, "\nGone from %s, and still served:\n", s.Name)
 			printHeld(w, s.Held)
+		}
+	}
+	for _, c := range state.Catalogs {
+		if len(c.Held) > 0 {
+			fmt.Fprintf(w, "\nServed by catalog %s as they were, until `catalogsync trigger %[1]s --allow-removals`:\n", c.Name)
+			printHeldPackages(w, c.Held)
+		}
+		if c.AwaitsMemory {
+			fmt.Fprintf(w, "\nCatalog %s lets nothing through its holds until this store has learnt what was served before; `catalogsync pending` says why.\n", c.Name)
 		}
 	}
 	if state.Kubernetes != nil {

@@ -10,6 +10,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/app"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/finding"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/status"
@@ -47,15 +48,7 @@ func (p *syncPrinter) print(r app.SyncReport) {
 		}
 	}
 	for _, c := range r.Catalogs[len(r.Sources):] {
-		details := r.ChangesTo(c.Name)
-		if len(details)+len(c.Findings) > 0 || c.Publish != nil {
-			fmt.Fprintf(p.w, "catalog %s:\n", c.Name)
-		}
-		p.changes(details)
-		p.findings(c.Findings)
-		if c.Publish != nil {
-			printPublished(p.w, *c.Publish, c.KeptInImage)
-		}
+		p.derived(c, r.ChangesTo(c.Name))
 	}
 	for _, c := range r.Changes {
 		if c.Kind == diff.Removed {
@@ -67,6 +60,30 @@ func (p *syncPrinter) print(r app.SyncReport) {
 	}
 	if r.DryRun {
 		fmt.Fprintln(p.w, "Dry run: nothing was stored.")
+	}
+}
+
+// derived writes a derived catalog's part. Held removals come first, since they show in no change.
+func (p *syncPrinter) derived(c status.Catalog, changes []diff.Package) {
+	if len(changes)+len(c.Findings)+len(c.Waiting)+len(c.Retained) > 0 || c.Publish != nil {
+		fmt.Fprintf(p.w, "catalog %s:\n", c.Name)
+	}
+	var others []catalog.Finding
+	for _, found := range c.Findings {
+		if found.Code == finding.RemovalsHeld {
+			printFindings(p.w, []catalog.Finding{found})
+		} else if p.all || found.Code != finding.Retained {
+			others = append(others, found)
+		}
+	}
+	printHeldPackages(p.w, c.Held)
+	p.changes(changes)
+	if len(c.Waiting)+len(c.Retained) > 0 {
+		fmt.Fprintf(p.w, "  %d waiting, %d retained; see `catalogsync pending %s`\n", c.WaitingTotal(), c.RetainedTotal(), c.Name)
+	}
+	p.findings(others)
+	if c.Publish != nil {
+		printPublished(p.w, *c.Publish, c.KeptInImage)
 	}
 }
 
@@ -156,6 +173,12 @@ func printHeld(w io.Writer, held []status.HeldRemoval) {
 	}
 }
 
+func printHeldPackages(w io.Writer, held []string) {
+	for _, name := range held {
+		fmt.Fprintln(w, "  held: "+redact.Line(name))
+	}
+}
+
 func printPublished(w io.Writer, published status.Publish, kept []string) {
 	if published.Image != "" {
 		fmt.Fprintln(w, "  published "+published.Image)
@@ -186,7 +209,7 @@ func describeChange(change diff.Change, detailsFollow bool) string {
 }
 
 func printFindings(w io.Writer, findings []catalog.Finding) {
-	for _, finding := range findings {
-		fmt.Fprintf(w, "  %s: %s [%s]\n", finding.Severity, finding.Message, finding.Code)
+	for _, found := range findings {
+		fmt.Fprintf(w, "  %s: %s [%s]\n", found.Severity, found.Message, found.Code)
 	}
 }

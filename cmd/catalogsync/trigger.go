@@ -10,8 +10,8 @@ import (
 
 func triggerCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "trigger SOURCE",
-		Short: "Have a running daemon poll a source now, and compare every digest",
+		Use:   "trigger SOURCE|CATALOG",
+		Short: "Have a running daemon poll a source, or those of a catalog, now, and compare every digest",
 		Args:  cobra.ExactArgs(1),
 	}
 	server := addServerFlag(command)

@@ -69,7 +69,7 @@ func (c *Client) Status(ctx context.Context) (status.Status, error) {
 	return decode[status.Status](c.send(ctx, http.MethodGet, "/api/v1/status", nil, quickReply))
 }
 
-// Trigger has a source polled now.
+// Trigger has a source, or those of a derived catalog, polled now.
 func (c *Client) Trigger(ctx context.Context, source string, allowRemovals bool) error {
 	route := fmt.Sprintf("/api/v1/sources/%s/sync?allowRemovals=%t", url.PathEscape(source), allowRemovals)
 	body, err := c.send(ctx, http.MethodPost, route, nil, quickReply)

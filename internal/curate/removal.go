@@ -34,10 +34,9 @@ func (c *curation) holdRemovals() {
 	}
 	maps.Copy(c.chosen, held)
 	c.result.Held = slices.Sorted(maps.Keys(held))
-	source := c.rootsFor(c.Memory.Packages[c.result.Held[0]].Source)[0].Config.Name
 	c.report(finding.RemovalsHeld, "catalog %s would lose %d of its %d packages, which is more than maxRemovalPercent allows, so it serves them as they were: %s; "+
 		"mend its rules or its sources or, if that is meant, run `catalogsync trigger %s --allow-removals`, or give that flag to `sync`",
-		c.Config.Name, len(held), len(c.Memory.Packages), redact.FirstFew(c.result.Held), source)
+		c.Config.Name, len(held), len(c.Memory.Packages), redact.FirstFew(c.result.Held), c.Config.Name)
 }
 
 // areTooMany goes by the strictest bound among the catalog's sources.

@@ -60,14 +60,8 @@ func (c *curation) inheritFromStages() {
 			if isServed && member.Bundle(absence.Bundle) != nil || !c.wouldTake(source, absence.Package) {
 				continue
 			}
-			if absence.Catalog == "" {
-				absence.Catalog, absence.Message = source.Name, "in catalog "+source.Name+", "+absence.Message
-				if absence.Rule != "" {
-					absence.Rule += " of catalog " + source.Name
-				}
-			}
 			absence.ServedElsewhere = false
-			r.Absences = append(r.Absences, absence)
+			r.Absences = append(r.Absences, absence.InStage(source.Name))
 		}
 		for _, item := range source.Stage.Retained {
 			member, isServed := r.Snapshot.Package(item.Package)

@@ -26,7 +26,6 @@ import (
 	"catalogsync/internal/status"
 	"catalogsync/internal/version"
 	"catalogsync/metrics"
-	"catalogsync/sync"
 )
 
 // Options says what to run.
@@ -206,14 +205,6 @@ func (d *daemon) Status() status.Status {
 		e.Describe(&s)
 	}
 	return s
-}
-
-func (d *daemon) Trigger(_ context.Context, source string, request sync.Request) error {
-	err := d.poll(source, request)
-	if err == nil && d.cluster != nil {
-		d.cluster.ShareTrigger(source, request)
-	}
-	return err
 }
 
 func (d *daemon) WebhookToken(ctx context.Context) (string, error) {

@@ -28,7 +28,7 @@ func (c *Core) Graphs() []status.Graphs {
 			}
 			graphs.Doubts = append(graphs.Doubts, doubts...)
 		}
-		graphs.Synced = !graphs.Doubts.Has(status.NeverSynced, "")
+		graphs.Synced = !graphs.Doubts.Has(status.NeverSynced, "") && !served.AwaitsMemory
 		for _, member := range served.Packages() {
 			graphs.Packages = append(graphs.Packages, member.Package)
 		}

@@ -23,6 +23,7 @@ const (
 	CatalogRemoved        RiskCode = "catalog-removed"
 	CatalogAnnounced      RiskCode = "catalog-announced"
 	ImagesMoved           RiskCode = "images-moved"
+	RemovalsHeld          RiskCode = "removals-held"
 	PackageRemoved        RiskCode = "package-removed"
 	ChannelRemoved        RiskCode = "channel-removed"
 	HeadMovedDown         RiskCode = "head-moved-down"
@@ -30,7 +31,9 @@ const (
 )
 
 // gravestFirst starts with what nobody would see in a list of the changes.
-var gravestFirst = []RiskCode{Stranded, CatalogRemoved, PackageRemoved, ChannelRemoved, CatalogAnnounced, ImagesMoved, HeadMovedDown, DefaultChannelChanged}
+var gravestFirst = []RiskCode{
+	RemovalsHeld, Stranded, CatalogRemoved, PackageRemoved, ChannelRemoved, CatalogAnnounced, ImagesMoved, HeadMovedDown, DefaultChannelChanged,
+}
 
 func byGravity(a, b Risk) int {
 	return cmp.Compare(slices.Index(gravestFirst, a.Code), slices.Index(gravestFirst, b.Code))

@@ -16,7 +16,7 @@ type Graphs struct {
 	Namespace string `json:"namespace,omitempty"`
 	// Unannounced is set if it has no CatalogSource, so that no Subscription can use it.
 	Unannounced bool `json:"unannounced,omitempty"`
-	// Synced is false until each of its sources has had a successful poll. Till then, what it lacks proves nothing.
+	// Synced is false until each of its sources has had a successful poll, and it knows what it served before. Till then, what it lacks proves nothing.
 	Synced bool `json:"synced"`
 	// Doubts are those of all its sources.
 	Doubts   Doubts             `json:"doubts,omitempty"`

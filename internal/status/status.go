@@ -111,12 +111,35 @@ type Catalog struct {
 	Bundles  int    `json:"bundles"`
 	// KeptOut counts the bundles that rules and pins keep out of every channel, by reason.
 	KeptOut map[string]int `json:"keptOut,omitempty"`
+	// Waiting and Retained count the items of `catalogsync pending`, by reason.
+	Waiting  map[string]int `json:"waiting,omitempty"`
+	Retained map[string]int `json:"retained,omitempty"`
+	// Held has the packages whose removal a derived catalog holds. Those that a source holds are with the source.
+	Held []string `json:"held,omitempty"`
+	// AwaitsMemory is set while the catalog, or an earlier stage, does not know what it served before this store began.
+	AwaitsMemory bool `json:"awaitsMemory,omitempty"`
 	// Missing lists the names in `packages` that match nothing.
 	Missing  []string          `json:"missing"`
 	Findings []catalog.Finding `json:"findings,omitempty"`
 	// Publish and KeptInImage are a derived catalog's. Those of a source's own catalog are with the source.
 	Publish     *Publish `json:"publish,omitempty"`
 	KeptInImage []string `json:"keptInImage,omitempty"`
+}
+
+// WaitingTotal counts all that is waiting.
+func (c Catalog) WaitingTotal() int { return total(c.Waiting) }
+
+// RetainedTotal counts all that is retained.
+func (c Catalog) RetainedTotal() int { return total(c.Retained) }
+
+// KeptOutTotal counts the bundles that no channel of the catalog has.
+func (c Catalog) KeptOutTotal() int { return total(c.KeptOut) }
+
+func total(byReason map[string]int) (sum int) {
+	for _, count := range byReason {
+		sum += count
+	}
+	return sum
 }
 
 // Publishing is the state of one catalog's images, with the catalog's name.

@@ -25,12 +25,13 @@ spec:
           annotations:
             summary: "Polls of source {{ $labels.source }} keep failing. Its last good content is served."
             runbook_url: docs/runbook.md#catalogsyncsourcefailing
+        # For a derived catalog, the label `source` has its name.
         - alert: CatalogsyncRemovalsHeld
           expr: max by (job, namespace, source) (catalogsync_removals_held) > 0
           for: 5m
           labels: {severity: warning}
           annotations:
-            summary: "Source {{ $labels.source }} holds back {{ $value }} removals until an admin allows them."
+            summary: "Source or catalog {{ $labels.source }} holds back {{ $value }} removals until an admin allows them."
             runbook_url: docs/runbook.md#catalogsyncremovalsheld
         # The wait lets the retries of a failed download pass.
         - alert: CatalogsyncReleaseRejected

@@ -5,6 +5,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/curate"
+	"catalogsync/internal/report/pending"
 )
 
 // Answer is the reply of the explain route. Its text for users is in printable lines.
@@ -18,10 +19,15 @@ type Answer struct {
 	Served bool   `json:"served"`
 	// Source is the one that the catalog takes the package from, if any.
 	Source string `json:"source,omitempty"`
+	// Stage is the earlier catalog that the package comes through, if any.
+	Stage string `json:"stage,omitempty"`
 	// FirstSeen is when the source first showed the version. It is zero if that counts as old.
 	FirstSeen time.Time `json:"firstSeen,omitzero"`
 	// KeptOut is never empty if Served is false. Otherwise it has the versions, or the channels of one version, that are not served.
 	KeptOut []catalog.Absence `json:"keptOut"`
+	// Waiting and Retained have the items of `catalogsync pending` that bear on the question.
+	Waiting  []pending.Item `json:"waiting,omitempty"`
+	Retained []pending.Item `json:"retained,omitempty"`
 	// Included is set if the package is served only as a dependency.
 	Included *curate.Inclusion `json:"included,omitempty"`
 	// Channels are those that are served, the default one first.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/source"
@@ -49,15 +48,11 @@ func absencef(reason catalog.Reason, source, format string, args ...any) catalog
 // causesIn says why the catalog does not have the package, or the version, from one source.
 func (in inquiry) causesIn(s sourceView) []catalog.Absence {
 	name := s.Config.Name
-	chooses := func(repository string) bool {
-		return name == in.chosen || curate.Chooses(in.Config, in.pkg, repository)
-	}
-	notChosen := curate.NotChosen(in.Config, name, in.pkg)
 	if member, offered := s.Snapshot.Package(in.pkg); offered && (in.version == "" || in.version.best(member.Bundles) != nil) {
-		if !chooses(member.Repository) {
-			return []catalog.Absence{notChosen}
+		if refused := in.notChosen(name, member.Repository); refused != nil {
+			return refused
 		}
-		return slices.DeleteFunc(slices.Clone(in.Curation.Clashes.Of(in.pkg)), func(a catalog.Absence) bool { return a.Source != name })
+		return in.notTaken(name)
 	}
 	if dropped := in.withDropped(nil, s); len(dropped) > 0 {
 		return dropped
@@ -65,9 +60,9 @@ func (in inquiry) causesIn(s sourceView) []catalog.Absence {
 	causes := slices.Concat(in.blockUpstream(s), in.filters(s), in.pinnedRelease(s), in.faults(s))
 	if len(causes) == 0 {
 		causes = in.removal(s)
-	} else if len(s.items) > 0 && !slices.ContainsFunc(s.items, func(it item) bool { return chooses(it.repository) }) {
+	} else if len(s.items) > 0 && !slices.ContainsFunc(s.items, func(it item) bool { return in.notChosen(name, it.repository) == nil }) {
 		// The catalog would not serve it even if the rest were mended.
-		causes = slices.Insert(causes, 0, notChosen)
+		causes = slices.Concat(in.notChosen(name, s.items[0].repository), causes)
 	}
 	return withDoubts(causes, name, s.status)
 }

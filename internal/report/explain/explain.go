@@ -11,6 +11,7 @@ import (
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/pending"
 	"catalogsync/internal/status"
 )
 
@@ -35,7 +36,7 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 	if c == nil {
 		return Answer{}, status.ErrUnknownCatalog
 	}
-	in := inquiry{Catalog: c, pkg: q.Package, version: version(q.Version)}
+	in := inquiry{Catalog: c, build: b, pkg: q.Package, version: version(q.Version)}
 	for _, state := range b.RootsOf(c) {
 		in.sources = append(in.sources, viewOf(state, statuses, q.Package))
 	}
@@ -43,6 +44,9 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 	in.member, answer.Served = c.Curation.Snapshot.Package(q.Package)
 	in.chosen = c.Curation.SourceOf(q.Package)
 	answer.Source = in.chosen
+	if from := c.Curation.TakenFrom(q.Package); b.Config.Catalog(from) != nil {
+		answer.Stage = from
+	}
 	if i := slices.IndexFunc(c.Curation.Inclusions, func(added curate.Inclusion) bool { return added.Package == q.Package }); i >= 0 {
 		answer.Included = &c.Curation.Inclusions[i]
 	}
@@ -50,7 +54,7 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 		bundle, source := in.findBundle()
 		answer.Served = answer.Served && slices.Contains(in.member.Bundles, bundle)
 		if bundle != nil {
-			answer.FirstSeen = b.FirstSeen(c, source, q.Package, bundle)
+			answer.FirstSeen = b.FirstSeen(in.lastStageWith(bundle), source, q.Package, bundle)
 		}
 		var named bool
 		if in.installed, named = in.asInstalled(bundle); named {
@@ -60,6 +64,13 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 	for _, cause := range in.causes(answer.Served) {
 		cause.Message = redact.Line(cause.Message)
 		answer.KeptOut = append(answer.KeptOut, cause)
+	}
+	holds := pending.In(statuses, c).Only(func(item pending.Item) bool {
+		return item.Package == q.Package && (q.Version == "" || item.Bundle == "" || item.Bundle == answer.Bundle)
+	})
+	answer.Waiting = append(answer.Waiting, holds.Waiting...)
+	if answer.Served {
+		answer.Retained = append(answer.Retained, holds.Retained...)
 	}
 	answer.Findings = in.findings()
 	if in.member.Package != nil {

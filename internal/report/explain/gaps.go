@@ -7,7 +7,6 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
-	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/status"
 )
@@ -46,7 +45,7 @@ func Gaps(b *build.Build, c *build.Catalog, statuses []status.Source, inherit bo
 		for _, found := range statusOf(state, statuses).Findings {
 			for _, pkg := range packagesIn(found.Repository, packages) {
 				_, served := c.Curation.Snapshot.Package(pkg)
-				chosen := pkg == "" || served || curate.Chooses(c.Config, pkg, found.Repository)
+				chosen := pkg == "" || served || RefusedBy(b.Catalog, c, state.Config.Name, pkg, found.Repository) == nil
 				if chosen && holdsIn(c, state.Config.Name, pkg, found) {
 					gapOf(pkg).Findings = append(gapOf(pkg).Findings, found)
 				}

@@ -14,6 +14,7 @@ import (
 // inquiry is one question, with what has been found out so far.
 type inquiry struct {
 	*build.Catalog
+	build *build.Build
 	// sources are those of the catalog that exist, in its order.
 	sources []sourceView
 	pkg     string

@@ -13,6 +13,7 @@ import (
 	"catalogsync/internal/imageref"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/store"
+	"catalogsync/internal/words"
 	"catalogsync/sync"
 )
 
@@ -47,6 +48,7 @@ func (t *trial) reportSince(before history.State) (diff.Report, error) {
 			report.Unknowns = append(report.Unknowns, t.unknownUntilPolled(state.Config, why))
 		}
 	}
+	t.addHeldRemovals(&report, before)
 	t.addAnnouncements(&report, before)
 	t.addMovedImages(&report, before)
 	t.addFindings(&report, before)
@@ -121,6 +123,25 @@ func needsPoll(state *sync.State, key string, earlier, now history.Settings, rec
 	return key != "inferEdges"
 }
 
+// addHeldRemovals adds the catalogs that would hold removals under changed settings, their own or those of what they derive from.
+// Their content stays as it is, so nothing else in the plan would show that the config does not take effect.
+func (t *trial) addHeldRemovals(report *diff.Report, before history.State) {
+	after := t.history.State()
+	isChanged := func(name string) bool {
+		earlier, _ := before.Settings(name)
+		now, _ := after.Settings(name)
+		return now.Differ(earlier)
+	}
+	for _, c := range t.Catalogs {
+		held := c.Curation.Held
+		stageIsChanged := slices.ContainsFunc(t.Config.Stages(c.Name), func(stage *config.Catalog) bool { return isChanged(stage.Name) })
+		if len(held) > 0 && (stageIsChanged || slices.ContainsFunc(c.Roots, isChanged)) {
+			report.AddRisk(diff.Risk{Code: diff.RemovalsHeld, Catalog: c.Name, Message: fmt.Sprintf(
+				"the removal of %s would be held, so they stay as they are until an admin allows it: %s", words.Count(len(held), "package"), redact.FirstFew(held))})
+		}
+	}
+}
+
 // addAnnouncements adds the CatalogSources that come, go or move while their catalogs stay.
 func (t *trial) addAnnouncements(report *diff.Report, before history.State) {
 	after := t.history.State()
@@ -174,7 +195,8 @@ func (t *trial) addFindings(report *diff.Report, before history.State) {
 		earlier, _ := before.Settings(c.Name)
 		now, _ := after.Settings(c.Name)
 		contentChanged := slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name })
-		if !contentChanged && !now.Differ(earlier) && now.Images == earlier.Images {
+		holdsRemovals := slices.ContainsFunc(report.Risks, func(risk diff.Risk) bool { return risk.Code == diff.RemovalsHeld && risk.Catalog == c.Name })
+		if !contentChanged && !holdsRemovals && !now.Differ(earlier) && now.Images == earlier.Images {
 			continue
 		}
 		report.Findings = append(report.Findings, c.Findings...)

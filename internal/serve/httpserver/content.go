@@ -48,6 +48,10 @@ func (r contentRoutes) fbc(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, "the catalog has no content yet, since a source of it has never been synced", http.StatusServiceUnavailable)
 		return
 	}
+	if len(c.Packages()) == 0 && c.AwaitsMemory {
+		http.Error(w, "the catalog has no content yet, since this store has not learnt what it served before", http.StatusServiceUnavailable)
+		return
+	}
 	tag := strconv.Quote(c.Digest())
 	modified := r.modified.of(c.Name, c.Digest(), time.Now())
 	// The tag is weak because it holds with and without gzip.

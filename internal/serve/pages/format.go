@@ -31,6 +31,7 @@ func functions() template.FuncMap {
 		"sourceURL":  func(name string) string { return "/sources/" + url.PathEscape(name) },
 		"catalogURL": catalogURL,
 		"packageURL": packageURL,
+		"pendingURL": pendingURL,
 	}
 }
 

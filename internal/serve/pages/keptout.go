@@ -86,21 +86,28 @@ func (s site) termsOfAbsent(absences []catalog.Absence) search.Terms {
 	return terms
 }
 
-// unchosenBy returns the packages that match in a derived catalog's sources, and that its `packages` does not choose.
+// unchosenBy returns the packages that match in a derived catalog's sources, and that its `packages`, or an earlier stage's, does not choose.
 func (s site) unchosenBy(c *build.Catalog, q search.Query) []keptOutPackage {
 	var rows []keptOutPackage
 	for _, name := range c.Roots {
 		source := s.daemon.Catalog(name)
-		if source == nil || len(c.Config.Packages) == 0 {
+		if source == nil || !c.Derived {
 			continue
 		}
 		for _, found := range first(cluesShown, s.find(q, source)).Items {
-			if _, served := c.Package(found.Name); !served && !curate.Chooses(c.Config, found.Name, found.Repository) {
-				rows = append(rows, keptOutPackage{
-					Catalog: c.Name, Name: found.Name, URL: packageURL(c.Name, found.Name), Wholly: true, Match: found.Match,
-					Why: "source " + name + " has it, and `packages` does not choose it",
-				})
+			_, served := c.Package(found.Name)
+			refusing := explain.RefusedBy(s.daemon.Catalog, c, name, found.Name, found.Repository)
+			if served || refusing == nil {
+				continue
 			}
+			setting := "`packages`"
+			if refusing != c {
+				setting += " of catalog " + refusing.Name
+			}
+			rows = append(rows, keptOutPackage{
+				Catalog: c.Name, Name: found.Name, URL: packageURL(c.Name, found.Name), Wholly: true, Match: found.Match,
+				Why: "source " + name + " has it, and " + setting + " does not choose it",
+			})
 		}
 	}
 	return rows

@@ -22,6 +22,8 @@ type overviewView struct {
 	Sources   []sourceState
 	Catalogs  []catalogCard
 	Revisions []revision
+	// Waiting and Retained are the sums over the catalogs.
+	Waiting, Retained int
 }
 
 func (s site) overview(w http.ResponseWriter, request *http.Request) {
@@ -36,6 +38,8 @@ func (s site) overview(w http.ResponseWriter, request *http.Request) {
 		if c == nil {
 			continue // A reload has just removed it.
 		}
+		view.Waiting += state.WaitingTotal()
+		view.Retained += state.RetainedTotal()
 		sample := first(icons, c.Packages())
 		card := catalogCard{Catalog: state, DisplayName: c.Config.DisplayName, Sample: capped[packageCard]{More: sample.More}}
 		for _, member := range sample.Items {

@@ -8,6 +8,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/pending"
 	"catalogsync/internal/search"
 	"catalogsync/internal/status"
 )
@@ -42,6 +43,7 @@ type packageView struct {
 	NamespaceGuessed bool
 	Published        bool
 	Held             []status.HeldRemoval
+	Retained         capped[pending.Group]
 	Why              explanation
 	// OfVersion is about the version in the address, if any.
 	OfVersion         *explanation
@@ -55,7 +57,7 @@ func packageName(request *http.Request) string {
 }
 
 func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
-	const channelsShown = 1000
+	const channelsShown, retainedShown = 1000, 5
 	c := s.daemon.Catalog(request.PathValue("catalog"))
 	if c == nil {
 		s.notFound(w, "catalog", request.PathValue("catalog"))
@@ -72,6 +74,9 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 		NamespaceGuessed: namespace == "", Published: c.Config.Publish.Repository != "", Held: heldOf(s.daemon.Status(), member.Source, member.Name),
 		Why: s.explanationOf(question), Revisions: s.changesTo(c.Name, member.Name), DeprecatedBundles: deprecatedBundles(member.Package),
 	}
+	// What a source holds back has a note of its own.
+	retained := slices.DeleteFunc(slices.Clone(view.Why.Retained), func(item pending.Item) bool { return item.SourceItem != "" })
+	view.Retained = first(retainedShown, pending.Groups(retained))
 	read, err := search.ReadAbout(member.Package)
 	view.About = about{read.Provider.Name, shorten(read.Description, 20_000)}
 	if err != nil {
@@ -102,7 +107,7 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	}
 	view.Selected = &channelView{
 		Name: name, Deprecation: deprecationOf(member.Package, name, ""), Head: channel.Head().Bundle,
-		Versions: listVersions(member.Package, channel, view.Why.KeptOut), ClusterExtension: clusterExtension(member.Name, name, c.Name),
+		Versions: listVersions(member.Package, channel, view.Why.Answer), ClusterExtension: clusterExtension(member.Name, name, c.Name),
 	}
 	if !s.daemon.Unannounced(c) {
 		view.Selected.Subscription = subscription(member.Name, name, c.Name, cmp.Or(namespace, "olm"))

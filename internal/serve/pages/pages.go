@@ -16,6 +16,7 @@ import (
 	"catalogsync/internal/build"
 	"catalogsync/internal/history"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/pending"
 	"catalogsync/internal/status"
 	"catalogsync/internal/version"
 )
@@ -37,6 +38,7 @@ type Daemon interface {
 	Catalog(name string) *build.Catalog
 	History() history.State
 	Explain(explain.Question) (explain.Answer, error)
+	Pending(catalog string) (pending.Report, error)
 	Gaps(c *build.Catalog, inherit bool) []explain.Gap
 	// CatalogNamespace returns where a catalog's CatalogSource is, or "" if the daemon does not know.
 	CatalogNamespace(c *build.Catalog) string
@@ -58,6 +60,7 @@ func Register(mux *http.ServeMux, daemon Daemon, log *slog.Logger) {
 		"/history":                               s.history,
 		"/search":                                s.search,
 		"/not-served":                            s.notServed,
+		"/pending":                               s.pending,
 		"/sources":                               s.overview,
 		"/sources/{source}":                      s.source,
 		"/catalogs":                              s.overview,

@@ -40,14 +40,6 @@ type catalogView struct {
 	Findings    []alike
 }
 
-// KeptOutBundles counts the bundles that no channel of the catalog has.
-func (v catalogView) KeptOutBundles() (total int) {
-	for _, bundles := range v.Catalog.KeptOut {
-		total += bundles
-	}
-	return total
-}
-
 func (s site) catalog(w http.ResponseWriter, request *http.Request) {
 	name, now := request.PathValue("catalog"), s.daemon.Status()
 	c, index := s.daemon.Catalog(name), slices.Index(catalogNames(now), name)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/status"
 	"catalogsync/internal/words"
@@ -165,6 +166,12 @@ func problemsOf(all status.Status, sources []sourceState) []string {
 			problems = append(problems, fmt.Sprintf("Publishing %s failed: %s", p.Catalog, p.Error))
 		}
 	}
+	for _, c := range all.Catalogs {
+		if len(c.Held) > 0 {
+			problems = append(problems, fmt.Sprintf("Catalog %s has %s held, and serves them as they were: %s.",
+				c.Name, words.Count(len(c.Held), "removal"), redact.FirstFew(c.Held)))
+		}
+	}
 	// What a derived catalog lacks may be in a source that has yet to arrive.
 	if slices.ContainsFunc(sources, sourceState.Loading) {
 		return problems
@@ -172,6 +179,10 @@ func problemsOf(all status.Status, sources []sourceState) []string {
 	for _, c := range all.Catalogs {
 		switch mistake := slices.IndexFunc(c.Findings, explain.IsAboutConfig); {
 		case slices.ContainsFunc(sources, func(s sourceState) bool { return s.Name == c.Name }):
+		case c.AwaitsMemory:
+			problems = append(problems, fmt.Sprintf("Catalog %s lets nothing through its holds until this store has learnt what was served before.", c.Name))
+		case c.Packages == 0 && len(c.Waiting) > 0:
+			problems = append(problems, fmt.Sprintf("Catalog %s serves nothing yet: all that it would have is waiting.", c.Name))
 		case c.Packages == 0 && len(c.Missing) > 0:
 			problems = append(problems, fmt.Sprintf("Catalog %s serves nothing: %s.", c.Name, unmatchedMessage(c)))
 		case c.Packages == 0:

@@ -27,8 +27,10 @@ type versionRow struct {
 	Absent                           bool
 	KeptOut                          string
 	Head, Skipped, Deprecated, Stuck bool
-	Upgrades                         []explain.Upgrade
-	Strokes                          []stroke
+	// Retained is the reason, if the version is served although its source no longer has it in that form.
+	Retained string
+	Upgrades []explain.Upgrade
+	Strokes  []stroke
 }
 
 // Kind is the CSS class of the row.
@@ -55,8 +57,14 @@ func (r versionRow) Mark(name string) explain.EdgeKind {
 	return ""
 }
 
-func listVersions(pkg *catalog.Package, channel *catalog.Channel, keptOut []catalog.Absence) versionList {
-	edges := channel.Graph()
+func listVersions(pkg *catalog.Package, channel *catalog.Channel, why explain.Answer) versionList {
+	edges, keptOut := channel.Graph(), why.KeptOut
+	retained := map[string]string{}
+	for _, item := range why.Retained {
+		if slices.Contains(item.Channels, channel.Name) {
+			retained[item.Bundle] = item.Reason
+		}
+	}
 	nodes := first(maxVersions, versionsIn(pkg, channel, edges, keptOut))
 	list := versionList{More: nodes.More}
 	var arrows []arrow
@@ -68,7 +76,7 @@ func listVersions(pkg *catalog.Package, channel *catalog.Channel, keptOut []cata
 		entry, present := edges.Entry(node.Name)
 		upgrades := explain.UpgradesIn(edges, node)
 		row := versionRow{
-			Entry: entry, Label: cmp.Or(node.Version, node.Name), Absent: !present,
+			Entry: entry, Label: cmp.Or(node.Version, node.Name), Absent: !present, Retained: retained[node.Name],
 			Head: node.Name == channel.Head().Name, Skipped: present && edges.Skipped(node.Name),
 			Deprecated: deprecationOf(pkg, "", node.Name) != "", Upgrades: explain.Distinct(upgrades),
 			Stuck: slices.ContainsFunc(upgrades, func(u explain.Upgrade) bool { return !u.ReachesHead }),

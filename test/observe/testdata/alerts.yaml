@@ -83,7 +83,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, source: main}
             exp_annotations:
-              summary: Source main holds back 12 removals until an admin allows them.
+              summary: Source or catalog main holds back 12 removals until an admin allows them.
               runbook_url: docs/runbook.md#catalogsyncremovalsheld
       - {alertname: CatalogsyncRemovalsHeld, eval_time: 35m, exp_alerts: []}
 
