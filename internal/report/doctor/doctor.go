@@ -116,7 +116,7 @@ func (r *Report) catalogOf(s *subscription, catalogs []status.Graphs) *status.Gr
 	case i < 0:
 		r.skip("the content of Subscriptions to %s/%s, which is not one of our catalogs", s.spec.SourceNamespace, s.spec.Source)
 	case !catalogs[i].Synced:
-		r.skip("the content of Subscriptions to %s, which has a source that has never been synced", s.spec.Source)
+		r.skip("the content of Subscriptions to %s, which has a source that has never been synced, or has yet to learn what it served before", s.spec.Source)
 		if !slices.Contains(r.Unsynced, s.spec.Source) {
 			r.Unsynced = append(r.Unsynced, s.spec.Source)
 		}

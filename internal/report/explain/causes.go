@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/source"

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/status"
 )
 
@@ -36,6 +37,14 @@ func TestVerdictFollowsEachSourcesSchedule(t *testing.T) {
 	}
 }
 
+func TestACatalogThatAwaitsItsMemoryIsNotGreen(t *testing.T) {
+	source := status.Source{Name: "up", Phase: status.Succeeded}
+	all := status.Status{Sources: []status.Source{source}, Catalogs: []status.Catalog{{Name: "up", Packages: 2}, {Name: "prod", Packages: 1, AwaitsMemory: true}}}
+	if v := judge(all, statesOf(all, time.Now())); v.Tone != warning {
+		t.Errorf("the verdict is %+v", v)
+	}
+}
+
 // versionsOf lists a channel whose entries are named p.vVERSION.
 func versionsOf(t *testing.T, entries ...catalog.Entry) versionList {
 	draft := catalog.Package{Name: "p", DefaultChannel: "stable", Channels: []catalog.Channel{{Name: "stable", Entries: entries}}}
@@ -46,7 +55,7 @@ func versionsOf(t *testing.T, entries ...catalog.Entry) versionList {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return listVersions(pkg, &pkg.Channels[0], nil)
+	return listVersions(pkg, &pkg.Channels[0], explain.Answer{})
 }
 
 func TestVersionsComeInTheirNaturalOrder(t *testing.T) {
