@@ -40,5 +40,5 @@ func TestTheLastOfThreeStagesSaysWhatTheEarlierOnesDo(t *testing.T) {
 	h.Equal(t, "the reason", cause.Reason, catalog.Blocked)
 	h.Equal(t, "the rule", cause.Rule, "rules[0].block of catalog dev")
 	h.Contains(t, d.Get("/catalogs/prod/packages/a"), "in catalog dev, rules[0].block has")
-	h.Equal(t, "what is retained", briefly(askPending(t, "--server", d.URL).Retained), nil)
+	h.Equal(t, "the rule against what was retained", d.Explain("prod/b@1.0.0").KeptOut[0].Rule, "rules[1].block of catalog dev")
 }

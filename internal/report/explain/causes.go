@@ -60,7 +60,7 @@ func (in inquiry) causesIn(s sourceView) []catalog.Absence {
 	}
 	causes := slices.Concat(in.blockUpstream(s), in.filters(s), in.pinnedRelease(s), in.faults(s))
 	if len(causes) == 0 {
-		causes = in.removal(s)
+		causes = in.withBlock(in.removal(s), name)
 	} else if len(s.items) > 0 && !slices.ContainsFunc(s.items, func(it item) bool { return in.notChosen(name, it.repository) == nil }) {
 		// The catalog would not serve it even if the rest were mended.
 		causes = slices.Concat(in.notChosen(name, s.items[0].repository), causes)

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"fmt"
 	"slices"
 
 	"catalogsync/catalog"
@@ -56,6 +57,23 @@ func (in inquiry) notTaken(source string) (causes []catalog.Absence) {
 		}
 	}
 	return causes
+}
+
+// withBlock puts a block before the removal of a version, since the block is why no stage retains it.
+func (in inquiry) withBlock(removal []catalog.Absence, source string) []catalog.Absence {
+	if len(removal) == 0 || in.installed.Version == "" {
+		return removal
+	}
+	block := curate.BlockOf(curate.BlocksOn(in.Blocks(), source, in.pkg), in.installed.Version)
+	if block == nil {
+		return removal
+	}
+	cause := absencef(catalog.Blocked, source, "rules[%d].block has %q", block.Rule, block.Versions)
+	cause.Rule = fmt.Sprintf("rules[%d].block", block.Rule)
+	if block.Catalog != in.Name {
+		cause = cause.InStage(block.Catalog)
+	}
+	return slices.Insert(removal, 0, cause)
 }
 
 // inStage marks an absence as that of an earlier stage, if it is one.
