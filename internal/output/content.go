@@ -29,7 +29,8 @@ type Content struct {
 	// Origins has the items that each package is made of, by the package's name.
 	Origins map[string][]guard.Item
 	// Routes has the catalogs that each package has passed through, by its name.
-	Routes  map[string][]*build.Catalog
+	Routes map[string][]*build.Catalog
+	// Sources has those that have been synced.
 	Sources []SourceDigest
 	// Record makes the memory that is kept beside an image. It is nil unless the catalog has holds and a memory.
 	Record func() (*recall.Record, error)
@@ -65,11 +66,6 @@ func ContentOf(b *build.Build, name string, changes history.State) *Content {
 	evidence.Blocks, evidence.AwaitsMemory = c.Blocks(), c.AwaitsMemory
 	for _, state := range b.RootsOf(built) {
 		c.addSource(state, b.RemovalsAllowed(state))
-		source := SourceDigest{Digest: state.Snapshot.Digest(), Image: state.Stored.Image}
-		if c.Derived {
-			source.Name = state.Config.Name
-		}
-		c.Sources = append(c.Sources, source)
 	}
 	for _, source := range c.Roots {
 		// An OperatorSource that the cluster has not shown yet is no source that was removed.

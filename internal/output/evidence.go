@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
@@ -42,6 +43,13 @@ func (c *Content) addSource(s *sync.State, removalsAllowed time.Time) {
 		if isUnconfirmed(s, record) {
 			evidence.Unconfirmed = append(evidence.Unconfirmed, guard.Release{Repository: record.Repository, Name: record.Served.Name})
 		}
+	}
+	if !evidence.Doubts.Has(status.NeverSynced, "") {
+		digests := SourceDigest{Digest: s.Snapshot.Digest(), Image: stored.Image}
+		if c.Derived {
+			digests.Name = s.Config.Name
+		}
+		c.Sources = append(c.Sources, digests)
 	}
 	c.Keys[s.Config.Name] = s.Keys
 	c.Evidence.Sources = append(c.Evidence.Sources, evidence)

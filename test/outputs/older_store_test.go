@@ -18,7 +18,7 @@ func withAlphaChannel(inStable int) *fbctest.Package {
 	return pkg
 }
 
-func TestARestoredStoreThatCannotPollChangesNoCuratedImage(t *testing.T) {
+func TestARestoredStoreThatCannotPollChangesACuratedImageOnlyByItsBlocks(t *testing.T) {
 	t.Parallel()
 	alpha := func(versions ...string) *fbctest.Package { return fbctest.New("alpha", versions...) }
 	for name, c := range map[string]struct {
@@ -44,6 +44,11 @@ func TestARestoredStoreThatCannotPollChangesNoCuratedImage(t *testing.T) {
 			s.source.Break("/", forbidden)
 			curate(c.laterRule)
 			s.sync(1)
+			if c.laterRule == "block: 1.0.0" {
+				// The block goes through, and what was withdrawn does not come back with it.
+				same(t, "the curated image", bundlesIn(t, published(s.target, "out/prod:latest")), "alpha:2.0.0")
+				return
+			}
 			h.Equal(t, "the curated image", published(s.target, "out/prod:latest"), newer)
 		})
 	}

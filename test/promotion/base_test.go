@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/fbc"
 	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"
@@ -75,6 +76,8 @@ func TestEveryArchitectureOfTheBaseGetsTheCatalog(t *testing.T) {
 		file, err := platform.ConfigFile()
 		h.Check(t, err)
 		found = append(found, file.Architecture)
+		h.Contains(t, file.Config.Labels[fbc.SourcesLabel], "sha256:")
+		delete(file.Config.Labels, fbc.SourcesLabel)
 		h.Equal(t, "the config", file.Config, v1.Config{Entrypoint: config.Entrypoint, Cmd: []string{"serve", "/configs"}, User: "1001", Env: config.Env,
 			Labels: map[string]string{fbctest.ConfigsLabel: "/configs"}})
 		base, err := bases[i].ConfigFile()
@@ -108,6 +111,7 @@ func TestOpmIsFoundInABaseThatStartsSomethingElse(t *testing.T) {
 	file, err := r.Platforms(image)[0].ConfigFile()
 	h.Check(t, err)
 	h.Equal(t, "the command", slices.Concat(file.Config.Entrypoint, file.Config.Cmd), []string{"/usr/bin/opm", "serve", "/configs"})
+	delete(file.Config.Labels, fbc.SourcesLabel)
 	h.Equal(t, "the labels", file.Config.Labels, map[string]string{fbctest.ConfigsLabel: "/configs"})
 }
 

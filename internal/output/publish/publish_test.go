@@ -180,3 +180,10 @@ func TestAReplicaThatDoesNotLeadServesOnlyWhatItFinds(t *testing.T) {
 	h.Equal(t, "the images that it serves afterwards", served(), 1)
 	h.Equal(t, "the signals for a new build", len(follower.ledger.Changed()), 1)
 }
+
+func TestAnImageThatRecordsNoSourcesIsNotPushedAgainForThem(t *testing.T) {
+	r, content := ocitest.New(t), contentOf(t, "db 1.0.0")
+	earlier := mustPublish(t, publisherTo(t, r, "latest"), content)
+	content.Sources = []output.SourceDigest{{Digest: content.Digest()}}
+	h.Equal(t, "the image", mustPublish(t, publisherTo(t, r, "latest"), content).image, earlier.image)
+}

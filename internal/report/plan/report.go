@@ -60,16 +60,21 @@ func (t *trial) unknownUntilPolled(cfg config.Source, why string) diff.Unknown {
 	if cfg.Paused {
 		message += ", and it is paused"
 	}
+	return diff.Unknown{Catalog: cfg.Name, Message: message + t.aboutDerived(cfg.Name)}
+}
+
+// aboutDerived returns the end of a message that also holds for the catalogs which derive from one, or "" if none does.
+func (t *trial) aboutDerived(name string) string {
 	var derived []string
 	for _, c := range t.Config.Catalogs {
-		if slices.Contains(t.Config.RootsOf(c.Name), cfg.Name) {
+		if slices.ContainsFunc(t.Config.Stages(c.Name), func(stage *config.Catalog) bool { return slices.Contains(stage.Sources, name) }) {
 			derived = append(derived, c.Name)
 		}
 	}
-	if len(derived) > 0 {
-		message += "; that also holds for what is derived from it: " + redact.FirstFew(derived)
+	if len(derived) == 0 {
+		return ""
 	}
-	return diff.Unknown{Catalog: cfg.Name, Message: message}
+	return "; that also holds for what is derived from it: " + redact.FirstFew(derived)
 }
 
 // awaitedPoll says why only a poll can tell what a source will serve, and whether a change to the config is the cause.
@@ -172,7 +177,7 @@ func (t *trial) addMovedImages(report *diff.Report, before history.State) {
 		earlier, known := before.Settings(c.Name)
 		now, _ := after.Settings(c.Name)
 		add := func(format string, args ...any) {
-			report.AddRisk(diff.Risk{Code: diff.ImagesMoved, Catalog: c.Name, Message: fmt.Sprintf(format, args...)})
+			report.AddRisk(diff.Risk{Code: diff.ImagesMoved, Catalog: c.Name, Message: fmt.Sprintf(format, args...) + t.aboutDerived(c.Name)})
 		}
 		switch {
 		case !known, now.Images.Repository == earlier.Images.Repository && now.Images.FlatBundles == earlier.Images.FlatBundles:
