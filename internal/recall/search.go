@@ -1,6 +1,7 @@
 package recall
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -21,6 +22,8 @@ import (
 const (
 	firstRetry   = time.Second
 	longestRetry = time.Minute
+	// A daemon is unready until the first try has ended, so a silent registry must not take its whole timeout to fail.
+	registryPatience = 30 * time.Second
 )
 
 // Options says what a Search reads, and where it records what it finds.
@@ -168,9 +171,13 @@ func (t *try) recall(ctx context.Context, c *build.Catalog) build.Recall {
 }
 
 func (t *try) readImage(ctx context.Context, c *build.Catalog) imageResult {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timeout := time.AfterFunc(registryPatience, func() { cancel(fmt.Errorf("the registry has not answered in %s", registryPatience)) })
 	image, err := t.OpenImage(ctx, c.Config.Publish)
+	timeout.Stop()
 	if image == nil {
-		return imageResult{err: err}
+		return imageResult{err: cmp.Or(context.Cause(ctx), err)}
 	}
 	defer image.Close()
 	memories, err := t.restorer().fromImage(ctx, c, image)

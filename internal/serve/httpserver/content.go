@@ -35,6 +35,8 @@ type contentRoutes struct {
 	Content
 	log      *slog.Logger
 	modified *modifiedTimes
+	// recording bounds how many records are made at once, since each is whole in memory.
+	recording chan struct{}
 }
 
 // fbc serves a catalog as catalogd does.
@@ -120,6 +122,12 @@ func (m *modifiedTimes) of(catalog, digest string, now time.Time) time.Time {
 
 // memory serves what a new replica needs to hold and retain the same as this one.
 func (r contentRoutes) memory(w http.ResponseWriter, request *http.Request) {
+	select {
+	case r.recording <- struct{}{}:
+		defer func() { <-r.recording }()
+	case <-request.Context().Done():
+		return
+	}
 	record, err := r.Record(request.PathValue("name"))
 	if errors.Is(err, status.ErrUnknownCatalog) {
 		http.Error(w, err.Error(), http.StatusNotFound)

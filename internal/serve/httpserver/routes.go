@@ -49,7 +49,7 @@ func NewServer(options Options) *http.Server {
 	mux.Handle("GET /api/v1/pending", serveReport(reports.pending))
 	mux.Handle("GET /api/v1/images", serveReport(reports.images))
 
-	content := contentRoutes{options.Content, log, &modifiedTimes{byCatalog: map[string]datedContent{}}}
+	content := contentRoutes{options.Content, log, &modifiedTimes{byCatalog: map[string]datedContent{}}, make(chan struct{}, 2)}
 	mux.Handle("GET /catalogs/{name}/api/v1/all", gzhttp.GzipHandler(http.HandlerFunc(content.fbc)))
 	mux.Handle("GET /api/v1/catalogs/{name}/archives", access.privileged(content.tar(content.Archives)))
 	mux.Handle("GET "+recall.Route, gzhttp.GzipHandler(http.HandlerFunc(content.memory)))
