@@ -335,7 +335,7 @@ func (m *model) nextFBC(held output, wanted, served stamps, allowed bool, refuse
 	ofWanted.stamps = wanted
 	protected := m.protected(ofWanted, served, allowed)
 	frozen := protected.repositories()
-	maps.Copy(frozen, m.irreplaceable(held, served).repositories())
+	maps.Copy(frozen, m.irreplaceable(ofWanted, served).repositories())
 	maps.Copy(frozen, m.mayBeOlder(held, served, protected, true).repositories())
 	if len(served.of(refused)) > 0 {
 		frozen[refused] = true

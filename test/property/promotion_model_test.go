@@ -21,14 +21,22 @@ func (m *model) servedIn(catalog string) stamps {
 	return m.served()
 }
 
-// nextDerived is nextCatalog for the derived catalog. A blocked single bundle needs no other reason to go, but stays while its package does.
-// A whole package's release is guarded as one thing, whatever is blocked in it.
+// nextDerived is nextCatalog for the derived catalog. A blocked bundle needs no other reason to go, and leaves even a package that is kept.
+// A whole package's release is guarded as one thing, unless all of it is blocked.
 func (m *model) nextDerived(held output, allowed bool, refused string) (_ output, told bool) {
 	wanted := held.stamps
-	if m.singleBundles {
+	if m.singleBundles || len(held.of(m.blocked.repository)) == 1 {
 		wanted = m.withoutBlocked(wanted)
 	}
-	return m.nextFBC(held, wanted, m.servedIn("derived"), allowed, refused)
+	next, told := m.nextFBC(held, wanted, m.servedIn("derived"), allowed, refused)
+	next.stamps = m.withoutBlocked(next.stamps)
+	return next, told
+}
+
+// standsIn reports whether an item is all that the block leaves of its package, and is older than the blocked bundle that an output has.
+func (m *model) standsIn(held output, given stamps, i item) bool {
+	isCut := held.has(m.blocked) && m.served().has(m.blocked) && !given.has(m.blocked)
+	return isCut && i.repository == m.blocked.repository && i.version < m.blocked.version && len(given.of(i.repository)) == 1
 }
 
 // pushBundles gives an image to each bundle that the registry takes. One that had its image keeps it while the registry refuses.
