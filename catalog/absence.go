@@ -11,16 +11,10 @@ import (
 // Reason is the kind of cause that keeps something out of a catalog. Users match on these words, in JSON and in metrics.
 type Reason string
 
-// The reasons for which an entry is taken out of a channel. Most are named after their setting.
+// The reasons for which an entry is taken out of a channel. internal/curate has more.
 const (
-	Pinned            Reason = "pin"
-	Blocked           Reason = "block"
-	OtherChannel      Reason = "channels"
-	OutOfRange        Reason = "versions"
-	KubernetesVersion Reason = "kubernetesVersion"
-	OpenShiftVersion  Reason = "openshiftVersion"
-	TooYoung          Reason = "minAge"
-	NotLatest         Reason = "latest"
+	Pinned       Reason = "pin"
+	OtherChannel Reason = "channels"
 	// NotJoined is for a bundle that no setting keeps out, and that no edge which may be added joins to its channel.
 	NotJoined Reason = "notJoined"
 )

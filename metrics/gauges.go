@@ -76,7 +76,8 @@ func (current gauges) Collect(out chan<- prometheus.Metric) {
 		for _, reason := range curate.Reasons() {
 			set(keptOut, int64(c.KeptOut[string(reason)]), c.Name, string(reason))
 		}
-		for _, reason := range pending.WaitReasons() {
+		for _, each := range curate.WaitReasons() {
+			reason := string(each)
 			set(waiting, int64(c.Waiting[reason]), c.Name, reason)
 		}
 		for _, reason := range pending.RetainReasons() {

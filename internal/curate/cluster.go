@@ -27,15 +27,15 @@ func (c cluster) refuses(bundle *catalog.Bundle) (why cause, unclear []string) {
 			why = cause{reason: reason, rule: string(reason), text: fmt.Sprintf("its %s is %s, and the catalog's %s is %s", key, value, reason, ours)}
 		}
 	}
-	check(catalog.KubernetesVersion, c.kubernetes, "minKubeVersion", needs.MinKubeVersion, func(ours semver.Version, value string) (bool, error) {
+	check(KubernetesVersion, c.kubernetes, "minKubeVersion", needs.MinKubeVersion, func(ours semver.Version, value string) (bool, error) {
 		lowest, err := coreVersion(value)
 		return ours.GTE(lowest), err
 	})
-	check(catalog.OpenShiftVersion, c.openShift, "olm.maxOpenShiftVersion", needs.MaxOpenShiftVersion, func(ours semver.Version, value string) (bool, error) {
+	check(OpenShiftVersion, c.openShift, "olm.maxOpenShiftVersion", needs.MaxOpenShiftVersion, func(ours semver.Version, value string) (bool, error) {
 		highest, err := coreVersion(value)
 		return minorOf(ours).LTE(minorOf(highest)), err
 	})
-	check(catalog.OpenShiftVersion, c.openShift, "com.redhat.openshift.versions", needs.OpenShiftVersions, inOpenShiftRange)
+	check(OpenShiftVersion, c.openShift, "com.redhat.openshift.versions", needs.OpenShiftVersions, inOpenShiftRange)
 	return why, unclear
 }
 

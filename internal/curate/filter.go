@@ -53,7 +53,7 @@ func keepLatest(rules []*rule, channel catalog.Channel, sequence func() *graph.S
 		return
 	}
 	sortOldestFirst(left, channel, sequence())
-	why := fewest.cause(catalog.NotLatest, "keeps only the newest %d of each channel", *fewest.Latest)
+	why := fewest.cause(NotLatest, "keeps only the newest %d of each channel", *fewest.Latest)
 	for _, entry := range left[:len(left)-*fewest.Latest] {
 		causes[place{channel.Name, entry.Name}] = why
 	}

@@ -41,7 +41,7 @@ func (c *curation) minAge(offered offer, rules []*rule) hold {
 			c.assumeOld(offered.Name, until)
 			return cause{}
 		}
-		why := longest.cause(catalog.TooYoung, "is %s, which holds it back until %s", config.FormatDuration(longest.MinAge), until.Format(time.RFC3339))
+		why := longest.cause(TooYoung, "is %s, which holds it back until %s", config.FormatDuration(longest.MinAge), until.Format(time.RFC3339))
 		why.until = until
 		return why
 	}

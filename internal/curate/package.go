@@ -177,7 +177,7 @@ func (c *curated) checkOutcome() {
 func (c *curated) prereleaseHint() string {
 	var versions []string
 	for _, absence := range c.absences {
-		isBySuffix := absence.Reason == catalog.OutOfRange && outOnlyBySuffix(rulesIn(c.rules, absence.Channels[0]), parseVersion(absence.Version))
+		isBySuffix := absence.Reason == OutOfRange && outOnlyBySuffix(rulesIn(c.rules, absence.Channels[0]), parseVersion(absence.Version))
 		if isBySuffix && !slices.Contains(versions, absence.Version) {
 			versions = append(versions, absence.Version)
 		}

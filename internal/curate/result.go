@@ -121,14 +121,6 @@ func (r *Result) ComingOfAge() map[string]time.Time {
 	return due
 }
 
-// Reasons lists those for which an entry is taken out of a channel. Where several hold, a bundle is given the first of them.
-func Reasons() []catalog.Reason {
-	return []catalog.Reason{
-		catalog.Pinned, catalog.Blocked, catalog.OtherChannel, catalog.OutOfRange,
-		catalog.KubernetesVersion, catalog.OpenShiftVersion, catalog.TooYoung, catalog.NotLatest, catalog.NotJoined,
-	}
-}
-
 // Inclusion says why `dependencies: include` added a package.
 type Inclusion struct {
 	Source  string `json:"source"`

@@ -173,7 +173,7 @@ func versionToBlock(bundle *catalog.Bundle) *semver.Version {
 func blockedBy(rules []*rule, version *semver.Version) cause {
 	for _, r := range rules {
 		if i := slices.IndexFunc(r.blocks, func(b block) bool { return b.has(version) }); i >= 0 {
-			return r.cause(catalog.Blocked, "has %q", r.Block[i])
+			return r.cause(Blocked, "has %q", r.Block[i])
 		}
 	}
 	return cause{}
@@ -184,9 +184,9 @@ func outOfRange(rules []*rule, version *semver.Version) cause {
 		switch {
 		case r.versions == nil, version != nil && r.versions.Check(version):
 		case version != nil && r.versions.Check(withoutSuffix(version)) && version.Prerelease() != "":
-			return r.cause(catalog.OutOfRange, "keeps only %q; %s", r.Versions, aboutPrereleases)
+			return r.cause(OutOfRange, "keeps only %q; %s", r.Versions, aboutPrereleases)
 		default:
-			return r.cause(catalog.OutOfRange, "keeps only %q", r.Versions)
+			return r.cause(OutOfRange, "keeps only %q", r.Versions)
 		}
 	}
 	return cause{}

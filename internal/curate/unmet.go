@@ -32,7 +32,7 @@ func noteMatches(rules []*rule, pkg *catalog.Package) map[listEntry]bool {
 		for i, b := range r.blocks {
 			for _, bundle := range pkg.Bundles {
 				if b.has(versionToBlock(bundle)) {
-					matched[listEntry{r.index, string(catalog.Blocked), r.Block[i]}] = true
+					matched[listEntry{r.index, string(Blocked), r.Block[i]}] = true
 					break
 				}
 			}
@@ -76,7 +76,7 @@ func (c *curation) reportUnmetSettings() {
 			}
 		}
 		for _, versions := range r.Block {
-			if !matched[listEntry{r.index, string(catalog.Blocked), versions}] {
+			if !matched[listEntry{r.index, string(Blocked), versions}] {
 				c.report(finding.RuleUnmet, "%s of catalog %s has %q, which matches no version of %s that a source offers; keep it if a pin hides that version",
 					r.place("block"), name, versions, r.Package)
 			}

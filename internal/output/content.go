@@ -118,7 +118,7 @@ func (c *Content) ImageStages(pkg string, published redirect.Bundles) []redirect
 func outByPosition(curation *curate.Result) map[string][]string {
 	bundles := map[string][]string{}
 	for _, absence := range curation.Absences {
-		if absence.Reason == catalog.OtherChannel || absence.Reason == catalog.NotLatest {
+		if absence.Reason == catalog.OtherChannel || absence.Reason == curate.NotLatest {
 			bundles[absence.Package] = append(bundles[absence.Package], absence.Bundle)
 		}
 	}

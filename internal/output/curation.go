@@ -8,6 +8,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/guard"
 )
@@ -71,7 +72,7 @@ func (c *Content) addBlocked() {
 	e := &c.Evidence
 	e.Blocked, e.StandIns = map[string][]string{}, map[string][]string{}
 	for _, absence := range c.Curation.Absences {
-		if absence.Reason != catalog.Blocked {
+		if absence.Reason != curate.Blocked {
 			continue
 		}
 		if !absence.ServedElsewhere {

@@ -3,7 +3,7 @@ package holds
 import (
 	"testing"
 
-	"catalogsync/catalog"
+	"catalogsync/internal/curate"
 	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
 )
@@ -37,7 +37,7 @@ func TestTheLastOfThreeStagesSaysWhatTheEarlierOnesDo(t *testing.T) {
 	d.Settle("up")
 	h.Equal(t, "what prod serves", listedBy(d, "prod"), []string{"a.v1.0.0"})
 	cause := d.Explain("prod/a@1.1.0").KeptOut[0]
-	h.Equal(t, "the reason", cause.Reason, catalog.Blocked)
+	h.Equal(t, "the reason", cause.Reason, curate.Blocked)
 	h.Equal(t, "the rule", cause.Rule, "rules[0].block of catalog dev")
 	h.Contains(t, d.Get("/catalogs/prod/packages/a"), "in catalog dev, rules[0].block has")
 	h.Equal(t, "the rule against what was retained", d.Explain("prod/b@1.0.0").KeptOut[0].Rule, "rules[1].block of catalog dev")

@@ -89,7 +89,7 @@ func (in inquiry) blockUpstream(s sourceView) []catalog.Absence {
 		return nil
 	}
 	rule := fmt.Sprintf("rules[%d].block of catalog %s", block.Rule, block.Catalog)
-	cause := absencef(catalog.Blocked, s.Config.Name, "the image that source %s follows leaves it out, since %s has %q", s.Config.Name, rule, block.Versions)
+	cause := absencef(curate.Blocked, s.Config.Name, "the image that source %s follows leaves it out, since %s has %q", s.Config.Name, rule, block.Versions)
 	cause.Catalog, cause.Rule = block.Catalog, rule
 	return []catalog.Absence{cause}
 }

@@ -68,7 +68,7 @@ func (in inquiry) withBlock(removal []catalog.Absence, source string) []catalog.
 	if block == nil {
 		return removal
 	}
-	cause := absencef(catalog.Blocked, source, "rules[%d].block has %q", block.Rule, block.Versions)
+	cause := absencef(curate.Blocked, source, "rules[%d].block has %q", block.Rule, block.Versions)
 	cause.Rule = fmt.Sprintf("rules[%d].block", block.Rule)
 	if block.Catalog != in.Name {
 		cause = cause.InStage(block.Catalog)

@@ -49,9 +49,6 @@ type Finding struct {
 	catalog.Finding
 }
 
-// WaitReasons lists the reasons for which something can be waiting.
-func WaitReasons() []string { return []string{string(catalog.TooYoung), string(catalog.NotSynced)} }
-
 // RetainReasons lists the reasons for which something can be retained.
 func RetainReasons() []string {
 	return []string{string(curate.Rebuilt), string(curate.Replaced), string(curate.DefaultMoved), string(curate.SourceUnread), string(curate.RemovalHeld)}
