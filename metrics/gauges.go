@@ -29,7 +29,7 @@ var (
 	bundles        = describe("catalog_bundles", "Distinct bundles served.", "catalog")
 	keptOut        = describe("catalog_bundles_kept_out", "Distinct bundles that a rule or a pin keeps out of every channel.", "catalog", "reason")
 	waiting        = describe("catalog_waiting", "Bundles that a hold keeps back, and packages that wait for an earlier source.", "catalog", "reason")
-	retained       = describe("catalog_retained", "Bundles and default channels that are served as they were, and removals that a source holds.", "catalog", "reason")
+	retained       = describe("catalog_retained", "What is served as it was, while its successor waits or its removal is held.", "catalog", "reason")
 	catalogInfo    = describe("catalog_info", "Always 1; the digest is the same on replicas that agree.", "catalog", "digest")
 	reloadOK       = describe("config_last_reload_successful", "1 if the config file on disk is the one in use.")
 	leader         = describe("kubernetes_leader", "1 on the replica that writes to the API server.")

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"catalogsync/config"
-	"catalogsync/internal/build"
 	"catalogsync/internal/daemon"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/status"
@@ -75,7 +74,7 @@ func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slo
 	report := SyncReport{DryRun: options.DryRun, Catalogs: state.Catalogs, Changes: append([]diff.Catalog{}, changes...)}
 	report.Failed = slices.ContainsFunc(state.Publishings(), func(p status.Publishing) bool { return p.Error != "" }) ||
 		slices.ContainsFunc(results, func(r sync.Result) bool { return r.Err != nil || r.Incomplete }) ||
-		slices.ContainsFunc(core.Catalogs(), func(c *build.Catalog) bool { return c.AwaitsMemory })
+		slices.ContainsFunc(state.Catalogs, func(c status.Catalog) bool { return c.AwaitsMemory })
 	for _, source := range state.Sources {
 		synced := SyncedSource{source, []diff.Change{}}
 		for _, pkg := range report.ChangesTo(source.Name) {

@@ -32,11 +32,28 @@ func (c *curation) holdRemovals() {
 	if !c.areTooMany(len(held)) {
 		return
 	}
+	causes := c.causesOfLosing(held)
 	maps.Copy(c.chosen, held)
 	c.result.Held = slices.Sorted(maps.Keys(held))
 	c.report(finding.RemovalsHeld, "catalog %s would lose %d of its %d packages, which is more than maxRemovalPercent allows, so it serves them as they were: %s; "+
-		"mend its rules or its sources or, if that is meant, run `catalogsync trigger %s --allow-removals`, or give that flag to `sync`",
-		c.Config.Name, len(held), len(c.Memory.Packages), redact.FirstFew(c.result.Held), c.Config.Name)
+		"the cause is %s; mend its rules or its sources or, if that is meant, run `catalogsync trigger %s --allow-removals`, or give that flag to `sync`",
+		c.Config.Name, len(held), len(c.Memory.Packages), redact.FirstFew(c.result.Held), redact.FirstFew(causes), c.Config.Name)
+}
+
+// causesOfLosing says what would take the packages away. Once they are held, they have no absences that could say so.
+func (c *curation) causesOfLosing(packages map[string]*curated) []string {
+	causes := map[string]bool{}
+	for name, pkg := range packages {
+		switch chosen := c.chosen[name]; {
+		case chosen != nil:
+			causes[placesOf(chosen.absences)] = true
+		case !Chooses(c.Config, name, pkg.Repository):
+			causes["`packages`"] = true
+		default:
+			causes["what its sources offer"] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(causes))
 }
 
 // areTooMany goes by the strictest bound among the catalog's sources.

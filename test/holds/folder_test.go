@@ -15,7 +15,7 @@ import (
 )
 
 // prodAfterAWeek is the entry of a catalog that holds back what is new in the source `up`.
-const prodAfterAWeek = "  - {name: prod, sources: [up], rules: [{package: '*', minAge: 1w}]}\n"
+const prodAfterAWeek = "  - {name: prod, sources: [up], rules: [{package: '*', minAge: 168h}]}\n"
 
 // indexFolder is a file-based catalog that is the source `up`.
 type indexFolder struct {

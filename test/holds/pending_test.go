@@ -31,7 +31,8 @@ func TestEveryReportSaysWhatWaitsAndWhatIsRetained(t *testing.T) {
 	h.Equal(t, "the end of a retention", report.Retained[2].Until, report.Waiting[3].Until)
 	text := h.Run(t, 0, "pending", "--server", d.URL).Stdout
 	t.Log(text)
-	h.Contains(t, text, "Waiting in prod:", "1 rebuilt bundle of 1 package, due in 7 days [minAge]", "    grown 1.1.0\n", "Retained in prod:", "    replaced 1.0.0\n")
+	h.Contains(t, text, "Waiting in prod:", "1 rebuilt bundle of 1 package, due in 7 days [minAge]",
+		"    grown 1.1.0\n", "Retained in prod:", "    replaced 1.0.0\n")
 	h.Contains(t, h.Run(t, 2, "pending", "nope", "--server", d.URL).Stderr, "there are: up, prod")
 
 	for series, want := range map[string]float64{

@@ -9,6 +9,7 @@ import (
 )
 
 func TestPagesLeadToWhatWaitsAndWhatIsRetained(t *testing.T) {
+	harness.Long(t)
 	dir := t.TempDir()
 	write := func(build, cacheVersion, channel string) {
 		packages := []*fbctest.Package{fbctest.New("cache", cacheVersion)}
