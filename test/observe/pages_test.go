@@ -38,8 +38,8 @@ func TestBrowseDemoFromFrontPageToGraph(t *testing.T) {
 	b.expect(".lacking")
 	b.checkLayout("demo-package")
 	strokes := `new Set([...document.querySelectorAll(".legend .edge")].map(e => getComputedStyle(e).strokeDasharray)).size`
-	if got := evaluate[int](b, strokes); got != 3 {
-		t.Errorf("the three kinds of edge have %d patterns, so only colour tells them apart", got)
+	if got := evaluate[int](b, strokes); got != 4 {
+		t.Errorf("the four kinds of edge have %d patterns, so only colour tells them apart", got)
 	}
 
 	b.click(`.channels tr:last-child a`)
