@@ -65,7 +65,8 @@ func (b *Build) withImages(c, earlier *Catalog) *Catalog {
 		}
 		return b.Facts.Published.Of(publish.Repository)
 	}
-	input := redirect.Input{Curated: c.Curation.Snapshot, Own: served(c.Config.Publish), Rewrites: c.Config.RewriteImages, Earlier: map[string][]redirect.Stage{}}
+	input := redirect.Input{Curated: c.Curation.Snapshot, Own: served(c.Config.Publish), Rewrites: c.Config.RewriteImages}
+	input.Earlier = map[string][]redirect.Stage{}
 	for _, member := range c.Curation.Snapshot.Packages() {
 		for _, from := range b.Route(c, member) {
 			stage := redirect.Stage{Published: served(from.Config.Publish)[member.Name], Rewrites: from.Config.RewriteImages}

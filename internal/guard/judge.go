@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,7 +21,7 @@ func Judge(before Output, wanted Files, evidence Evidence) Decision {
 	})
 	j := newJudgement(before, wanted, evidence)
 	if err := evidence.Refusal(); err != nil {
-		j.keepAll(err.Error())
+		j.keepAll(strings.ReplaceAll(err.Error(), "\n", ", and "))
 		return j.decision()
 	}
 	j.judgeLosses()

@@ -43,8 +43,7 @@ func (e Evidence) CheckSynced() (refused bool, err error) {
 // AddPolls notes how each source's last poll went, and reports whether a push may be judged yet. A replica
 // that has just become the leader may lag behind what the last leader pushed, so it must first poll every source.
 func (e *Evidence) AddPolls(polls []status.Source, leadingSince time.Time) (ready bool) {
-	// A block must reach the image even if no source can be read.
-	e.sound, ready = true, len(e.Blocks) > 0
+	e.sound = true
 	for _, source := range e.Sources {
 		i := slices.IndexFunc(polls, func(poll status.Source) bool { return poll.Name == source.Name })
 		if i < 0 {
@@ -59,13 +58,17 @@ func (e *Evidence) AddPolls(polls []status.Source, leadingSince time.Time) (read
 		ready = ready || !poll.Doubts.Has(status.NeverSynced, "")
 		e.sound = e.sound && poll.Phase == status.Succeeded
 	}
-	return ready
+	// A block must reach the image even while nothing else may.
+	return (ready && !e.AwaitsMemory) || len(e.Blocks) > 0
 }
 
 // CheckFirstPush fails if a registry that has no catalog yet is better left so. It follows AddPolls.
 func (e Evidence) CheckFirstPush(empty bool) error {
 	if i := slices.IndexFunc(e.Sources, SourceEvidence.neverSynced); i >= 0 {
 		return fmt.Errorf("the first push waits for source %s, which has never been synced", e.Sources[i].Name)
+	}
+	if e.AwaitsMemory {
+		return ErrAwaitsMemory
 	}
 	if empty && !e.sound {
 		return ErrNothingToPublish

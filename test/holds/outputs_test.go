@@ -2,6 +2,7 @@ package holds
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -156,6 +157,29 @@ func TestANewStoreAddsNothingYoungToAnExport(t *testing.T) {
 	h.Equal(t, "the marks of waits", len(o.glob(o.fbc, ".catalogsync-waits@*")), 0)
 }
 
+func TestOutputsLoseOnlyWhatIsBlockedWhileACatalogAwaitsItsMemory(t *testing.T) {
+	o := newOutlet(t, "a:1.0.0", "a:1.1.0:1.0.0", "b:1.0.0")
+	o.configure(holdForAWeek)
+	o.run(0)
+	memory := o.target.Digest("out/prod:memory-latest")
+	o.target.Break("/manifests/memory-latest", h.Reply(http.StatusBadRequest, ""))
+	o.add("stable", "b:2.0.0:1.0.0")
+	o.newStore()
+	o.configure(holdForAWeek)
+	h.Contains(t, o.run(1), "does not know yet what it served before")
+	h.Contains(t, h.Run(t, 1, "images", "--config", o.config, "--catalog", "prod").Stderr, "does not know yet")
+	o.expect("a:1.0.0", "a:1.1.0", "b:1.0.0")
+
+	o.configure(holdForAWeek + ", {package: a, block: 1.1.0}")
+	o.run(1)
+	o.expect("a:1.0.0", "b:1.0.0")
+	o.expectArchives("a@1.0.0 b@1.0.0")
+	o.target.SetFault(nil)
+	h.Equal(t, "the published memory", o.target.Digest("out/prod:memory-latest"), memory)
+	o.run(0)
+	o.expect("a:1.0.0", "b:1.0.0")
+}
+
 func TestAStoreExportsWhatItBeganWithIntoItsOwnFolder(t *testing.T) {
 	o := newOutlet(t, "a:1.0.0", "b:1.0.0")
 	for _, packages := range []string{"a", "a,b"} {
@@ -180,7 +204,8 @@ func TestAnEarlierStageLeavesAPackageOutByRuleWhileItFails(t *testing.T) {
 func TestAStageServesABundleFromWhereTheEarlierOneDoes(t *testing.T) {
 	o := newOutlet(t, "a:1.0.0")
 	o.catalogs(
-		"{name: dev, sources: [up], "+o.target.Publish("out/dev", "serveImages: true")+", rewriteImages: [{from: "+o.target.Host+"/out, to: near.example.com/olm}]}",
+		"{name: dev, sources: [up], "+o.target.Publish("out/dev", "serveImages: true")+
+			", rewriteImages: [{from: "+o.target.Host+"/out, to: near.example.com/olm}]}",
 		"{name: prod, sources: [dev], rewriteImages: [{from: near.example.com, to: far.example.com}]}")
 	o.run(0)
 	h.Contains(t, o.imagesIn(o.fbc)["a:1.0.0"], "far.example.com/olm/dev-bundles/a@sha256:")

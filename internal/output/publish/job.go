@@ -63,7 +63,7 @@ func (j *job) content() *output.Content {
 		return content
 	}
 	j.distrustFuture(time.Now().UTC())
-	if !content.Evidence.AddPolls(polls, j.since) || content.AwaitsMemory {
+	if !content.Evidence.AddPolls(polls, j.since) {
 		return nil
 	}
 	return content

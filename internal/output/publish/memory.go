@@ -40,7 +40,7 @@ func (p *publisher) memoryOf(content *output.Content) memoryImage {
 		return p.memory
 	}
 	p.memory = memoryImage{of: content.Curation}
-	if p.target.looksOnly() || content.Record == nil {
+	if p.target.looksOnly() || content.Record == nil || content.AwaitsMemory {
 		return p.memory
 	}
 	record, err := content.Record()
