@@ -4,15 +4,16 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/age"
 	"catalogsync/internal/build"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/memory"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
@@ -68,7 +69,10 @@ func newWorld(t *testing.T) *world {
 func (w *world) explain(t *testing.T, subject string) Answer {
 	t.Helper()
 	sources := sync.Sources{Config: &config.Config{Catalogs: []config.Catalog{w.prod}}, States: []*sync.State{w.first, w.second}}
-	facts := build.Facts{FirstSeen: func(string, string, *catalog.Bundle) time.Time { return time.Time{} }}
+	facts := build.Facts{
+		FirstSeen: func(string, string, *catalog.Bundle) age.Stamp { return age.Stamp{Old: true} },
+		Memory:    func(string) *memory.Catalog { return memory.New() },
+	}
 	b, err := build.Run(t.Context(), sources, facts, new(build.Build))
 	if err != nil {
 		t.Fatal(err)
