@@ -75,10 +75,28 @@ func (d *draft) holdBehindSteps(channel catalog.Channel) {
 				step = why
 				step.text = fmt.Sprintf("the way to it leads through %s, which is waiting: %s", entry.Name, why.text)
 			}
-		case step.reason != "" && !d.last.has(entry.Name) && !upgrades.Offers(entry.Name, origins):
+		case step.reason != "" && !d.needsPlace(at) && !upgrades.Offers(entry.Name, origins):
 			d.causes[at], d.waits[at] = step, step
 		case isStep[entry.Name]:
 			origins, step = []graph.Node{node}, cause{}
 		}
 	}
+}
+
+// needsPlace reports whether the catalog would take something away by leaving an entry out.
+// That is not so if the bundle is new to a served channel, and stays in another.
+func (d *draft) needsPlace(at place) bool {
+	if !d.last.has(at.bundle) {
+		return false
+	}
+	if served := d.last.channel(at.channel); served == nil || served.Entry(at.bundle) != nil {
+		return true
+	}
+	return !slices.ContainsFunc(d.Channels, func(other catalog.Channel) bool {
+		served := d.last.channel(other.Name)
+		if served == nil || served.Entry(at.bundle) == nil || other.Entry(at.bundle) == nil {
+			return false
+		}
+		return d.unwanted(other.Name, d.Bundle(at.bundle)).reason == ""
+	})
 }

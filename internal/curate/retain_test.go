@@ -170,6 +170,18 @@ func TestWhatLiesBehindARequiredStepWaitsWithIt(t *testing.T) {
 	s.expect(7, "stable: 2b 3", "stable: 1", Replaced)
 }
 
+func TestABundleOfAnotherChannelWaitsBehindARequiredStep(t *testing.T) {
+	for source, served := range map[string]string{
+		"stable: 1 2 4; fast: 3 4": "stable: 1; fast: 3 4",
+		"stable: 1 2 4; fast: 3":   "stable: 1 4; fast: 3",
+		"stable: 1; next: 1 2 4":   "stable: 1; next: 1 4",
+	} {
+		s := newStory(t)
+		s.expect(0, "stable: 1; fast: 3 4", "stable: 1; fast: 3 4")
+		s.expect(1, source, served)
+	}
+}
+
 func TestTheDefaultMovesInABusyChannel(t *testing.T) {
 	s := newStory(t)
 	s.expect(0, "stable: 1; fast: 2", "stable: 1; fast: 2")
