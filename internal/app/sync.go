@@ -51,7 +51,7 @@ type SyncedSource struct {
 
 // Sync polls every source of a config once, and publishes the catalogs that ask for it.
 func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slog.Logger) (SyncReport, error) {
-	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: options.DryRun, Progress: options.Progress, Lifetime: ctx})
+	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: options.DryRun, PollsFirst: true, Progress: options.Progress, Lifetime: ctx})
 	if errors.Is(err, store.ErrLocked) {
 		return SyncReport{}, fmt.Errorf("%w; to have a running daemon poll now, use `catalogsync trigger SOURCE`", err)
 	} else if err != nil {

@@ -18,6 +18,8 @@ import (
 // Facts is what a build depends on, beside the config and the sources.
 type Facts struct {
 	Now time.Time
+	// Postponed, if set, is a time from which on nothing comes of age.
+	Postponed time.Time
 	// Memory returns what a derived catalog had last served when this process began to build it.
 	Memory func(catalog string) *memory.Catalog
 	// Recall, which may be nil, says how the search stands for what a catalog that has holds was served with elsewhere.

@@ -33,7 +33,7 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 			c.AwaitsMemory = c.AwaitsMemory || from.AwaitsMemory
 		}
 	}
-	input := curate.Input{Config: cfg, Sources: c.inputs, Now: b.Facts.Now, Damaged: b.Facts.Damaged}
+	input := curate.Input{Config: cfg, Sources: c.inputs, Now: b.Facts.Now, Postponed: b.Facts.Postponed, Damaged: b.Facts.Damaged}
 	if earlier != nil && earlier.Derived {
 		input.Previous, input.Memory = earlier.Curation, earlier.Curation.Memory
 	} else {

@@ -24,6 +24,8 @@ type Input struct {
 	// Sources are in the config's order. Where two hold a package, the earlier wins.
 	Sources []*Source
 	Now     time.Time
+	// Postponed, if set, is a time from which on nothing comes of age.
+	Postponed time.Time
 	// Memory is what the catalog has served. It is nil for a catalog that is known never to have been served.
 	Memory *memory.Catalog
 	// Damaged has the names of the artifacts that only a memory names, and that cannot be read.

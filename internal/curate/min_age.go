@@ -34,7 +34,8 @@ func (c *curation) minAge(offered offer, rules []*rule) hold {
 	return func(bundle *catalog.Bundle) cause {
 		stamp := firstSeen(source, c.Memory, offered.Member, bundle)
 		until := stamp.Start().Add(longest.MinAge)
-		if !c.Now.Before(until) {
+		isPostponed := !c.Postponed.IsZero() && !until.Before(c.Postponed) && !stamp.Old
+		if !c.Now.Before(until) && !isPostponed {
 			return cause{}
 		}
 		if stamp.Old {

@@ -53,7 +53,10 @@ type OpenOptions struct {
 	Dry bool
 	// AsLastServed applies no config, so that PlanStored can compare it with what the store last served.
 	AsLastServed bool
-	Progress     func(found, done int)
+	// PollsFirst lets nothing come of age before PollAll has ended. A bundle that its source has withdrawn since the last run
+	// would otherwise count as served, and be retained and published although nobody was ever given it.
+	PollsFirst bool
+	Progress   func(found, done int)
 	// Lifetime, if set, cuts short the loading of the store when it ends.
 	Lifetime context.Context
 }
@@ -66,6 +69,9 @@ func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, err
 	}
 	if options.AsLastServed {
 		return core, nil
+	}
+	if options.PollsFirst {
+		core.served.Postpone(core.history.State().FirstDue())
 	}
 	if err := core.Apply(core.legacy.Extend(cfg)); err != nil {
 		core.Close()
@@ -112,9 +118,9 @@ func (c *Core) Apply(cfg *config.Config) error { return c.engine.Apply(c.lifetim
 // PollAll polls each source that is not paused, once. It then looks for the memory of each catalog that has none.
 func (c *Core) PollAll(ctx context.Context, request sync.Request) []sync.Result {
 	results := c.engine.PollAll(ctx, request)
-	if c.search.Once(ctx) {
-		c.served.Rebuild(ctx)
-	}
+	c.search.Once(ctx)
+	c.served.Postpone(time.Time{})
+	c.served.Rebuild(ctx)
 	return results
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/graph"
@@ -24,6 +25,18 @@ func (h *History) Memory(name string) *memory.Catalog {
 		}
 	}
 	return remembered
+}
+
+// FirstDue returns when the first bundle that was waiting in any catalog was to come of age, or the zero time.
+func (s State) FirstDue() (first time.Time) {
+	for _, record := range s.catalogs {
+		for _, due := range record.ComesOfAge {
+			if record.configured() && (first.IsZero() || due.Before(first)) {
+				first = due
+			}
+		}
+	}
+	return first
 }
 
 // restore makes a package again from its outline and its artifacts. A bundle that none of those has becomes a placeholder.

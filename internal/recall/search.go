@@ -56,8 +56,8 @@ func (s *Search) Wake() { loop.Wake(s.wake) }
 // Describe adds nothing, since a catalog's own findings say what it waits for.
 func (s *Search) Describe(*status.Status) {}
 
-// Once tries once for each catalog, and reports whether it had any to try for. It is for use instead of Run.
-func (s *Search) Once(ctx context.Context) bool { return len(s.round(ctx, true)) > 0 }
+// Once tries once for each catalog. It is for use instead of Run.
+func (s *Search) Once(ctx context.Context) { s.round(ctx, true) }
 
 // Run searches whenever a catalog has no memory, until ctx ends.
 func (s *Search) Run(ctx context.Context) {

@@ -60,6 +60,8 @@ type Catalogs struct {
 	damageCheckDue chan struct{}
 	// building keeps an older build from being served or recorded after a newer one.
 	building stdsync.Mutex
+	// postponed is guarded by building.
+	postponed time.Time
 }
 
 // New serves nothing until Rebuild is called.
@@ -72,6 +74,13 @@ func New(options Options) *Catalogs {
 // Current returns the build that is being served.
 func (c *Catalogs) Current() *build.Build { return c.current.Load() }
 
+// Postpone keeps later builds from serving what comes of age at that time or after it. The zero time ends that.
+func (c *Catalogs) Postpone(from time.Time) {
+	c.building.Lock()
+	defer c.building.Unlock()
+	c.postponed = from
+}
+
 // Rebuild returns once all that has been committed and learnt so far is served. If ctx ends first, the last build stays.
 func (c *Catalogs) Rebuild(ctx context.Context) { c.rebuild(ctx, nil) }
 
@@ -83,7 +92,7 @@ func (c *Catalogs) rebuild(ctx context.Context, damaged map[string]bool) {
 		return
 	}
 	facts := c.options.Facts()
-	facts.Damaged = damaged
+	facts.Damaged, facts.Postponed = damaged, c.postponed
 	next, err := build.Run(ctx, sources, facts, previous)
 	if err != nil {
 		return
