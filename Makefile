@@ -60,6 +60,7 @@ parity: modules tools
 soak: modules
 	$(GO_TEST) -count 1 -timeout 30m -run 'TestOutputs|TestNoStore' ./test/property -seeds 200
 	$(GO_TEST) -count 1 -timeout 30m -run TestAPlanIs ./test/changes -seeds 100
+	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -run 'HoldsKeepTheirRules|RealCatalog|RealIndex' ./test/holds -seeds 100
 	$(GO_TEST) -count 1 -timeout 30m -run 'RandomRules|Repair' ./test/resolver -curations 30000
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v ./test/edges -rounds 20
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak

@@ -16,6 +16,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/report/pending"
 	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"
@@ -39,9 +40,19 @@ func TestAPlanIsWhatTheReloadDoes(t *testing.T) {
 			w.releaseYoungVersions(t)
 			d.Sync("index")
 			d.Sync("folder")
-			changed := 0
-			for step := range 12 {
-				config, expected := w.config(), observe(t, d)
+			changed, retained := 0, map[string]bool{}
+			for step := range 15 {
+				config := w.config()
+				switch step % 5 {
+				case 0:
+					config = w.stages("minAge: 24h")
+				case 1:
+					// The last config selects everything too.
+					w.replaceVersions(t, step)
+					d.Sync("index")
+					config = w.stages("minAge: 24h, " + pick(w, "channels: fast", "channels: fast, latest: 2", "channels: stabel"))
+				}
+				expected := observe(t, d)
 				next := beside(t, d.Config, config)
 				plan := decode[diff.Report](t, h.Run(t, 0, "plan", "--config", next, "--server", d.URL, "-o", "json").Stdout)
 				if step%3 == 2 {
@@ -61,6 +72,12 @@ func TestAPlanIsWhatTheReloadDoes(t *testing.T) {
 				for _, c := range plan.Catalogs {
 					changed += len(c.Packages)
 				}
+				for _, item := range decode[pending.Report](t, d.Get("/api/v1/pending")).Retained {
+					retained[string(item.Reason)] = true
+				}
+			}
+			if !retained["removalHeld"] || !retained["rebuilt"] || !retained["replaced"] {
+				t.Errorf("the catalogs retained only for %v, which proves little", retained)
 			}
 			if changed < 12 {
 				t.Errorf("the plans changed only %d packages, which proves little", changed)
@@ -92,6 +109,10 @@ func newWorld(t *testing.T, random *rand.Rand) *world {
 		w.packages = append(w.packages, p.Deprecate(fbctest.SchemaBundle, p.CSV(pick(w, versions...)), "old").Deprecate(fbctest.SchemaChannel, "fast", "slow"))
 	}
 	writeCatalog(t, w.indexDir, w.packages...)
+	// These are enough for a catalog to hold their removal.
+	for i := range 12 {
+		writeCatalog(t, w.indexDir, fbctest.New(fmt.Sprint("many", i), versions[0]))
+	}
 	oldCRD := archive.File{Path: "manifests/old.yaml", Data: []byte("apiVersion: apiextensions.k8s.io/v1beta1\nkind: CustomResourceDefinition\n" +
 		"metadata: {name: gadgets.example.com}\nspec: {group: example.com, version: v1, names: {kind: Gadget, plural: gadgets}}\n")}
 	for _, name := range packageNames[1:] {
@@ -113,6 +134,26 @@ func (w *world) releaseYoungVersions(t *testing.T) {
 	p.Bundles, p.Channels[0].Entries = append(p.Bundles, young.Bundles[1]), append(p.Channels[0].Entries, young.Channels[0].Entries[1])
 	writeCatalog(t, w.indexDir, p)
 	h.WriteFiles(t, filepath.Join(w.folderDir, "d", "3.0.0"), sample.Operator{Name: "d"}.Bundle(sample.Version{Version: "3.0.0", Replaces: versions[3]}, "stable"))
+}
+
+// replaceVersions gives a hold something to retain. It rebuilds a version of one package, and replaces all of another's second channel.
+func (w *world) replaceVersions(t *testing.T, step int) {
+	rebuilt, replaced := w.packages[1], w.packages[2]
+	for i := range rebuilt.Bundles {
+		if i == 2 || w.chance(3) {
+			rebuilt.Bundles[i].Image += "-again"
+		}
+	}
+	next := fbctest.New(replaced.Name, fmt.Sprint("4.", step, ".0"))
+	replaced.Bundles, replaced.Channels[1].Entries = append(replaced.Bundles[:len(versions)], next.Bundles...), next.Channels[0].Entries
+	writeCatalog(t, w.indexDir, rebuilt, replaced)
+}
+
+// stages returns a config that selects everything, in which prod derives from test. Only test has the settings of the rule.
+func (w *world) stages(rule string) string {
+	return "sources:\n" + w.index() + w.folder() + "catalogs:\n" +
+		"  - {name: test, sources: [index, folder], rules: [{package: '*', " + rule + "}]}\n" +
+		"  - {name: prod, sources: [test], rules: [{package: '*', minAge: 1d}]}\n"
 }
 
 func (w *world) chance(oneIn int) bool { return w.IntN(oneIn) == 0 }
@@ -141,7 +182,7 @@ func (w *world) config() string {
 		text, sources = text+w.folder(append(selection(), w.some("inferEdges: false", "convertCRDs: false")...)...), append(sources, "folder")
 	}
 	text += "catalogs:\n"
-	for _, name := range []string{"prod", "test"} {
+	for _, name := range []string{"test", "prod"} {
 		if w.chance(6) {
 			continue
 		}
@@ -150,11 +191,15 @@ func (w *world) config() string {
 		for range w.IntN(4) {
 			rules = append(rules, "{"+strings.Join(append(w.some(
 				pick(w, "channels: stable", "channels: fast", "defaultChannel: fast"), "versions: '"+pick(w, ">=", "<")+pick(w, versions...)+"'",
-				"block: ['"+pick(w, versions...)+"']", fmt.Sprint("latest: ", 1+w.IntN(3)), "minAge: 24h",
+				"block: ['"+pick(w, versions...)+"']", fmt.Sprint("latest: ", 1+w.IntN(3)), pick(w, "minAge: 24h", "minAge: 24h", "inChannels: stable", "inChannels: fast"),
 			), "package: '"+pick(w, "*", "a", "b", "c", "d")+"'"), ", ")+"}")
 		}
 		settings := append(w.some("packages: '"+pick(w, "[ab]", "[b-d]")+"'"), "name: "+name, "sources: ["+strings.Join(sources, ", ")+"]", "rules: ["+strings.Join(rules, ", ")+"]")
 		text += "  - {" + strings.Join(settings, ", ") + "}\n"
+		// The next catalog may be a later stage.
+		if w.chance(2) {
+			sources = append(sources[:w.IntN(len(sources))], name)
+		}
 	}
 	return text
 }
