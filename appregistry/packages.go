@@ -41,7 +41,8 @@ type Release struct {
 	Size   int64
 }
 
-type listItem struct {
+// ListItem is an entry of the list as CNR sends it.
+type ListItem struct {
 	Name      string   `json:"name"`
 	Default   string   `json:"default"`
 	Releases  []string `json:"releases"`
@@ -51,7 +52,7 @@ type listItem struct {
 
 // List returns the repositories that the caller can see. Anything short of a well-formed list is an error.
 func (c *Client) List(ctx context.Context) ([]Repository, error) {
-	items, err := sendJSON[[]listItem](c, c.request(ctx).SetQueryParam("namespace", c.namespace), http.MethodGet, "/packages")
+	items, err := sendJSON[[]ListItem](c, c.request(ctx).SetQueryParam("namespace", c.namespace), http.MethodGet, "/packages")
 	if err == nil && items == nil {
 		err = errors.New("the reply is null, not a list")
 	}

@@ -78,7 +78,7 @@ func operators() []sample.Operator {
 
 // Run serves until ctx ends, and then deletes all that it wrote.
 func Run(ctx context.Context, out io.Writer, log *slog.Logger) error {
-	registry := cnrserver.New()
+	registry := new(cnrserver.Registry)
 	for _, operator := range operators() {
 		registry.Push("demo/"+operator.Name, "1.0.0", operator.Blob())
 	}

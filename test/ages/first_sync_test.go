@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
+	"catalogsync/test/cnrtest"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"
 )
@@ -17,7 +17,7 @@ func TestARefusedTokenDoesNotProlongTheFirstSync(t *testing.T) {
 	r := harness.NewRegistry(t)
 	r.SetPassword("robot", "another")
 	r.PushOperator("up", "1.0.0", sample.New("a", "1.0.0"))
-	token := harness.WriteFile(t, filepath.Join(t.TempDir(), "token"), cnrserver.Token("robot", "s3cret"))
+	token := harness.WriteFile(t, filepath.Join(t.TempDir(), "token"), cnrtest.Token("robot", "s3cret"))
 	d := start(t, cooling("1h", r.Source("up", "authorizationToken: {file: "+token+"}")))
 	harness.Equal(t, "the phase", d.Source("up").Phase, status.Failed)
 	expectServed(t, d, "a.v1.0.0")

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
+	"catalogsync/test/cnrtest"
 	h "catalogsync/test/harness"
 )
 
@@ -22,7 +22,7 @@ const password = "first-s3cret"
 // withToken returns the setting for a user named robot, and the token's file.
 func withToken(t *testing.T, registry *h.Registry) (setting, path string) {
 	registry.SetPassword("robot", password)
-	path = h.WriteFile(t, filepath.Join(t.TempDir(), "token"), cnrserver.Token("robot", password)+"\n")
+	path = h.WriteFile(t, filepath.Join(t.TempDir(), "token"), cnrtest.Token("robot", password)+"\n")
 	return "authorizationToken: {file: " + path + "}", path
 }
 
@@ -45,7 +45,7 @@ func TestARevokedTokenRemovesNothing(t *testing.T) {
 	wantPackages(t, daemon, "a", "b")
 
 	registry.PushOperator(ns, "1.1.0", sample.New("b", "1.1.0"))
-	h.WriteFile(t, tokenFile, "\uFEFF"+cnrserver.Token("robot", "second-s3cret")+"\r\n")
+	h.WriteFile(t, tokenFile, "\uFEFF"+cnrtest.Token("robot", "second-s3cret")+"\r\n")
 	wantPhase(t, daemon.Sync(ns), status.Succeeded)
 	wantHead(t, daemon, "b", "1.1.0")
 }
@@ -152,7 +152,7 @@ func TestTokensNeverShow(t *testing.T) {
 	}
 	shown += daemon.Log()
 	h.Contains(t, shown, "echo [redacted]", closed.URL+"/blob")
-	lacks(t, "the output", shown, password, strings.TrimPrefix(cnrserver.Token("robot", password), "basic "), "s1gnature")
+	lacks(t, "the output", shown, password, strings.TrimPrefix(cnrtest.Token("robot", password), "basic "), "s1gnature")
 }
 
 func TestARedirectToStorageCarriesNoToken(t *testing.T) {
@@ -194,7 +194,7 @@ func TestTheWebhookToken(t *testing.T) {
 		code, _, _ := daemon.Do(http.MethodPost, "/api/v1/sources/ops/sync", "Authorization", authorization)
 		return code
 	}
-	equal(t, "the replies", []int{post(""), post("Bearer wrong"), post("Bearer hook-s3cret"), post(cnrserver.Token("any", "hook-s3cret"))}, []int{401, 401, 202, 202})
+	equal(t, "the replies", []int{post(""), post("Bearer wrong"), post("Bearer hook-s3cret"), post(cnrtest.Token("any", "hook-s3cret"))}, []int{401, 401, 202, 202})
 	code, _, _ := daemon.Do(http.MethodGet, "/api/v1/catalogs/ops/archives")
 	equal(t, "archives without the token", code, 401)
 	h.Contains(t, h.Run(t, 1, "trigger", ns, "--server", daemon.URL).Stderr, "webhook token")

@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
+	"catalogsync/test/cnrtest"
 	h "catalogsync/test/harness"
 )
 
@@ -165,7 +165,7 @@ func TestAnEmptyNamespaceIsHealthy(t *testing.T) {
 // installer 3536
 func TestAPrivateCA(t *testing.T) {
 	t.Parallel()
-	registry := h.StartRegistry(t, cnrserver.New(), httptest.NewTLSServer)
+	registry := h.StartRegistry(t, cnrtest.New(), httptest.NewTLSServer)
 	pushAB(registry)
 	daemon := start(t, registry)
 	wantPhase(t, daemon.Source(ns), status.Failed, "set caFile")
@@ -185,7 +185,7 @@ func writeCA(t *testing.T, path string, registry *h.Registry) string {
 // crc 898
 func TestAProxy(t *testing.T) {
 	t.Parallel()
-	registry := h.StartRegistry(t, cnrserver.New(), httptest.NewTLSServer)
+	registry := h.StartRegistry(t, cnrtest.New(), httptest.NewTLSServer)
 	pushAB(registry)
 	var asked atomic.Value
 	proxy := httptest.NewServer(tunnel(t, registry.Server.Listener.Addr().String(), func(host string) { asked.Store(host) }))

@@ -11,9 +11,9 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/archive"
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
+	"catalogsync/test/cnrtest"
 	h "catalogsync/test/harness"
 )
 
@@ -66,7 +66,7 @@ func TestEachReleaseIsServedInTurn(t *testing.T) {
 	for name, standalone := range map[string]bool{"Quay": false, "the standalone server": true} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server := cnrserver.New()
+			server := cnrtest.New()
 			server.Standalone = standalone
 			registry := h.StartRegistry(t, server, httptest.NewServer)
 			pushAB(registry)

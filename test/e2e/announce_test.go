@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/serve/grpcserver"
 	"catalogsync/internal/status"
 	"catalogsync/test/cluster"
+	"catalogsync/test/cnrtest"
 	"catalogsync/test/harness"
 	"catalogsync/test/ocitest"
 )
@@ -223,7 +223,7 @@ func TestSecretsRotateAndOutagesStopNothing(t *testing.T) {
 	sources := "sources:\n" + p.registry.Source("main", "authorizationToken: {secretName: quay}")
 	d := p.start(sources)
 	harness.Contains(t, d.Settle("main").Message, "Secret quay", "no such Secret")
-	tokens := []string{cnrserver.Token("robot", "first-password"), cnrserver.Token("robot", "second-password")}
+	tokens := []string{cnrtest.Token("robot", "first-password"), cnrtest.Token("robot", "second-password")}
 	p.setToken("quay", tokens[0])
 	expectEqual(t, "phase", d.Sync("main").Phase, status.Succeeded)
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/test/cluster"
+	"catalogsync/test/cnrtest"
 	"catalogsync/test/harness"
 )
 
@@ -49,7 +49,7 @@ func TestLegacyObjectsBecomeCatalogs(t *testing.T) {
 	p.registry.PushOperator("my.source", "2.0.0", sample.New("b", "1.0.0"))
 	p.registry.SetPassword("robot", "password")
 	p.registry.MakePrivate("my.source/b", "robot")
-	p.setToken("quay", cnrserver.Token("robot", "password"))
+	p.setToken("quay", cnrtest.Token("robot", "password"))
 	team := p.Namespace(t, "team")
 	d := p.start("")
 	p.operatorSource("my.source", "labels: {opsrc-provider: us}", "displayName: Mine", "publisher: Us", "authorizationToken: {secretName: quay}")

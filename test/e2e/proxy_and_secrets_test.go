@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/test/cluster"
+	"catalogsync/test/cnrtest"
 	"catalogsync/test/harness"
 )
 
@@ -63,7 +63,7 @@ func TestAServiceAccountsTokenIsNeverSentToARegistry(t *testing.T) {
 	p.registry.PushOperator("mine", "1.0.0", sample.New("a", "1.0.0"))
 	p.Apply(t, fmt.Sprintf(`{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, stringData: {token: %q},
 		metadata: {name: account, namespace: %s, annotations: {kubernetes.io/service-account.name: catalogsync}}}`,
-		cnrserver.Token("robot", "password"), p.namespace))
+		cnrtest.Token("robot", "password"), p.namespace))
 	p.registry.SetPassword("robot", "password")
 	p.start("")
 	p.operatorSource("mine", "", "authorizationToken: {secretName: account}")

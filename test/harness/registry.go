@@ -7,24 +7,24 @@ import (
 	"strings"
 	"testing"
 
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
+	"catalogsync/test/cnrtest"
 )
 
 // Registry is the embedded CNR registry on loopback, behind an Interceptor.
 type Registry struct {
-	*cnrserver.Registry
+	*cnrtest.Registry
 	Interceptor
 	Server *httptest.Server
 }
 
 // NewRegistry starts a registry that answers as Quay does.
 func NewRegistry(t testing.TB) *Registry {
-	return StartRegistry(t, cnrserver.New(), httptest.NewServer)
+	return StartRegistry(t, cnrtest.New(), httptest.NewServer)
 }
 
 // StartRegistry serves a registry through httptest.NewServer or httptest.NewTLSServer.
-func StartRegistry(t testing.TB, registry *cnrserver.Registry, serve func(http.Handler) *httptest.Server) *Registry {
+func StartRegistry(t testing.TB, registry *cnrtest.Registry, serve func(http.Handler) *httptest.Server) *Registry {
 	r := &Registry{Registry: registry}
 	r.Server = serve(r.Intercept(registry.Handler()))
 	t.Cleanup(func() {

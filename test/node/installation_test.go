@@ -17,10 +17,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	"catalogsync/test/cluster"
+	"catalogsync/test/cnrtest"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"
 )
@@ -43,7 +43,7 @@ type installation struct {
 func newInstallation(t *testing.T) *installation {
 	c := sharedNode(t)
 	in := &installation{Cluster: c, t: t, images: ocitest.At(t, cluster.RegistryHost)}
-	in.apps = h.StartRegistry(t, cnrserver.New(), func(handler http.Handler) *httptest.Server {
+	in.apps = h.StartRegistry(t, cnrtest.New(), func(handler http.Handler) *httptest.Server {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", cluster.NodeAddress+":80")
 		h.Check(t, err)
 		server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: handler}}

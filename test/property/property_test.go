@@ -20,10 +20,10 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/daemon"
-	"catalogsync/internal/demo/cnrserver"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/output/export"
 	"catalogsync/sync"
+	"catalogsync/test/cnrtest"
 	h "catalogsync/test/harness"
 )
 
@@ -194,7 +194,7 @@ func (w *world) actions() map[string]func(*rapid.T) {
 }
 
 func TestNothingIsLostAndNothingIsStale(outer *testing.T) {
-	outer.Setenv("TOKEN", cnrserver.Token("robot", "password"))
+	outer.Setenv("TOKEN", cnrtest.Token("robot", "password"))
 	rapid.Check(outer, func(t *rapid.T) {
 		w := &world{registry: h.NewRegistry(outer), pushed: map[string]map[string]string{}, served: map[string]string{}}
 		defer w.registry.Server.Close()
