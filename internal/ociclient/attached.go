@@ -11,7 +11,6 @@ import (
 	"catalogsync/internal/limit"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
 
 // A registry that lacks the referrers API answers with one of these.
@@ -20,12 +19,8 @@ var noReferrersAPI = []int{http.StatusNotFound, http.StatusBadRequest, http.Stat
 // Referrers lists the manifests that name a digest as their subject. It lists none if the registry has no API for that.
 // remote.Referrers would read only the first page, and would not bound it by limits.listSize.
 func (c *Client) Referrers(ctx context.Context, repository string, digest v1.Hash) ([]v1.Descriptor, error) {
-	session, err := c.session(ctx, c.repositoryScope(repository))
-	if err != nil {
-		return nil, err
-	}
-	referrers, pagesRead, err := readList[v1.Descriptor](ctx, c, session, "/v2/"+repository+"/referrers/"+digest.String(), "manifests")
-	if reply, isReply := errors.AsType[*transport.Error](err); isReply && pagesRead == 0 && slices.Contains(noReferrersAPI, reply.StatusCode) {
+	referrers, pagesRead, err := readList[v1.Descriptor](ctx, c, c.repositorySession(repository), "/v2/"+repository+"/referrers/"+digest.String(), "manifests")
+	if answer, isReply := errors.AsType[registryError](err); isReply && pagesRead == 0 && slices.Contains(noReferrersAPI, answer.reply.StatusCode) {
 		return nil, nil
 	}
 	return referrers, err

@@ -29,12 +29,8 @@ func (c *Client) OpenBlob(ctx context.Context, repository string, digest v1.Hash
 	if err != nil {
 		return nil, err
 	}
-	session, err := c.session(ctx, c.repositoryScope(repository))
-	if err != nil {
-		return nil, err
-	}
 	body, err := httpclient.Download(ctx, func(header http.Header) (*http.Response, error) {
-		return c.get(ctx, session, "/v2/"+repository+"/blobs/"+digest.String(), header)
+		return c.get(ctx, c.repositorySession(repository), "/v2/"+repository+"/blobs/"+digest.String(), header)
 	})
 	if err != nil {
 		return nil, err
@@ -47,11 +43,7 @@ func (c *Client) OpenBlob(ctx context.Context, repository string, digest v1.Hash
 // LacksBlob reports whether the registry answers that a repository has no such blob.
 // Any other refusal tells nothing, since the storage behind a redirect may allow GET alone.
 func (c *Client) LacksBlob(ctx context.Context, repository, digest string) (bool, error) {
-	session, err := c.session(ctx, c.repositoryScope(repository))
-	if err != nil {
-		return false, err
-	}
-	response, err := c.send(ctx, session, http.MethodHead, "/v2/"+repository+"/blobs/"+digest, nil)
+	response, err := c.send(ctx, c.repositorySession(repository), http.MethodHead, "/v2/"+repository+"/blobs/"+digest, nil)
 	if err != nil {
 		return false, err
 	}

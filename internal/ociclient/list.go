@@ -97,12 +97,20 @@ func namesUnder(namespace string, repositories []string) []string {
 	return names
 }
 
+// catalog lists the registry's repositories with the logins for a path.
 func (c *Client) catalog(ctx context.Context, path string) ([]string, int, error) {
-	session, err := c.catalogSession(ctx, path)
-	if err != nil {
-		return nil, 0, err
+	list := func(wanted scope) ([]string, int, error) {
+		return readList[string](ctx, c, c.session(wanted), "/v2/_catalog", "repositories")
 	}
-	return readList[string](ctx, c, session, "/v2/_catalog", "repositories")
+	if c.catalogWantsBasic(ctx, path) {
+		return list(scope{path: path, basic: true})
+	}
+	all, pagesRead, err := list(scope{path: path, access: catalogAccess})
+	if _, wasLoggedIn := errors.AsType[registryError](err); pagesRead == 0 && Refused(err) && !wasLoggedIn {
+		// Quay does not know this scope, and accepts a token that has none.
+		return list(scope{path: path, access: noAccess})
+	}
+	return all, pagesRead, err
 }
 
 // quayRepositories lists the public repositories of a namespace's organization. It sends no credentials.
@@ -119,11 +127,7 @@ func (c *Client) quayRepositories(ctx context.Context, namespace string) ([]stri
 
 // Tags returns a repository's tags, sorted. A repository that does not exist has none.
 func (c *Client) Tags(ctx context.Context, repository string) ([]string, error) {
-	session, err := c.session(ctx, c.repositoryScope(repository))
-	if err != nil {
-		return nil, err
-	}
-	tags, pagesRead, err := readList[string](ctx, c, session, "/v2/"+repository+"/tags/list", "tags")
+	tags, pagesRead, err := readList[string](ctx, c, c.repositorySession(repository), "/v2/"+repository+"/tags/list", "tags")
 	if pagesRead == 0 && errors.Is(err, ErrNotFound) {
 		return nil, nil
 	}

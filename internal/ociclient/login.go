@@ -32,12 +32,12 @@ const (
 	catalogAccess = "registry:catalog:*"
 )
 
-func (c *Client) repositoryScope(repository string) scope {
+func (c *Client) repositorySession(repository string) *http.Client {
 	actions := transport.PullScope
 	if c.options.Push {
 		actions = transport.PushScope
 	}
-	return scope{path: repository, isRepository: true, access: c.registry.Repo(repository).Scope(actions)}
+	return c.session(scope{path: repository, isRepository: true, access: c.registry.Repo(repository).Scope(actions)})
 }
 
 // CheckLogin logs in again with each login that the client has relied on, and fails if the registry no longer accepts one.
@@ -100,13 +100,8 @@ func (c *Client) isQuay() bool {
 	return err == nil && strings.HasSuffix(realm.Path, "/v2/auth")
 }
 
-// session returns an HTTP client that is logged in for a scope.
-func (c *Client) session(ctx context.Context, wanted scope) (*http.Client, error) {
-	s := c.sessionFor(wanted)
-	return httpclient.NewClient(s), s.logIn(ctx)
-}
-
-func (c *Client) sessionFor(wanted scope) *session {
+// session returns an HTTP client that logs in for a scope at its first request.
+func (c *Client) session(wanted scope) *http.Client {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.sessions[wanted] == nil {
@@ -117,20 +112,7 @@ func (c *Client) sessionFor(wanted scope) *session {
 		}
 		c.sessions[wanted] = s
 	}
-	return c.sessions[wanted]
-}
-
-// catalogSession returns an HTTP client that has the logins for a path, and is logged in to list the repositories.
-func (c *Client) catalogSession(ctx context.Context, path string) (*http.Client, error) {
-	if c.catalogWantsBasic(ctx, path) {
-		return c.session(ctx, scope{path: path, basic: true})
-	}
-	session, err := c.session(ctx, scope{path: path, access: catalogAccess})
-	if Refused(err) {
-		// Quay does not know this scope, and accepts a token that has none.
-		return c.session(ctx, scope{path: path, access: noAccess})
-	}
-	return session, err
+	return httpclient.NewClient(c.sessions[wanted])
 }
 
 // catalogWantsBasic asks the catalog how to log in. Harbor uses tokens everywhere else, and a password there.
@@ -171,8 +153,5 @@ func (c *Client) logIn(ctx context.Context, login authn.AuthConfig, wanted scope
 		token.Token = cmp.Or(token.Token, token.AccessToken)
 	}
 	authorized, err := transport.FromToken(c.registry, auth, keepScope(c.base, wanted.access), challenge, token)
-	if err != nil {
-		return nil, c.redact(err)
-	}
-	return authorized, nil
+	return authorized, c.redact(err)
 }

@@ -47,10 +47,7 @@ func (c *Client) addTag(ctx context.Context, repository, digest, tag string) err
 	if has, err := c.Has(ctx, repository, tag, digest); has || err != nil {
 		return err
 	}
-	options, err := c.remoteOptions(ctx, repository)
-	if err != nil {
-		return err
-	}
+	options := c.remoteOptions(ctx, repository)
 	manifest, err := remote.Get(c.registry.Repo(repository).Digest(digest), options...)
 	if err == nil {
 		err = remote.Put(c.registry.Repo(repository).Tag(tag), manifest, options...)

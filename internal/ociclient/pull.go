@@ -65,11 +65,7 @@ func (c *Client) Target(ctx context.Context, repository, tag string) (Target, er
 
 // headTarget returns no digest if the reply's headers do not describe the manifest.
 func (c *Client) headTarget(ctx context.Context, repository, tag string) (Target, error) {
-	options, err := c.remoteOptions(ctx, repository)
-	if err != nil {
-		return Target{}, err
-	}
-	descriptor, err := remote.Head(c.registry.Repo(repository).Tag(tag), options...)
+	descriptor, err := remote.Head(c.registry.Repo(repository).Tag(tag), c.remoteOptions(ctx, repository)...)
 	if err == nil {
 		return Target{descriptor.Digest.String(), descriptor.MediaType.IsIndex()}, nil
 	}
@@ -82,13 +78,9 @@ func (c *Client) headTarget(ctx context.Context, repository, tag string) (Target
 // getManifestReply leaves it to the caller to check the reply's digest and size.
 // Its errors never match *limit.Error, which callers remember as the image's own fault.
 func (c *Client) getManifestReply(ctx context.Context, repository, tagOrDigest string) ([]byte, error) {
-	options, err := c.remoteOptions(ctx, repository)
-	if err != nil {
-		return nil, err
-	}
 	// A digest is passed as a tag, which gives the same URL. Otherwise remote would check it,
 	// and report a mismatch with an error that cannot be told from other failures.
-	descriptor, err := remote.Get(c.registry.Repo(repository).Tag(tagOrDigest), options...)
+	descriptor, err := remote.Get(c.registry.Repo(repository).Tag(tagOrDigest), c.remoteOptions(ctx, repository)...)
 	if limit.IsExceeded(err) {
 		return nil, fmt.Errorf("the reply for the manifest %s is larger than %s", tagOrDigest, maxManifestReply)
 	} else if err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -51,13 +50,9 @@ func (c *Client) SendParts(ctx context.Context, repository string, image Image) 
 			return err
 		}
 	}
-	options, err := c.remoteOptions(ctx, repository)
-	if err != nil {
-		return err
-	}
 	for _, blob := range image.blobs {
-		if err := sendBlob(c.registry.Repo(repository), blob, options); err != nil {
-			return c.remoteError(err)
+		if err := c.sendBlob(ctx, repository, blob); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -68,26 +63,17 @@ func (c *Client) tag(ctx context.Context, repository, tag string, image Image) e
 	if has, err := c.Has(ctx, repository, tag, image.Digest()); has || err != nil {
 		return err
 	}
-	options, err := c.remoteOptions(ctx, repository)
-	if err != nil {
-		return err
-	}
-	return c.remoteError(remote.Put(c.registry.Repo(repository).Tag(tag), image, options...))
+	return c.remoteError(remote.Put(c.registry.Repo(repository).Tag(tag), image, c.remoteOptions(ctx, repository)...))
 }
 
 // A blob has no type in the registry. Only a manifest gives it one.
-func sendBlob(to name.Repository, blob []byte, options []remote.Option) error {
-	return remote.WriteLayer(to, static.NewLayer(blob, types.OCILayer), options...)
+func (c *Client) sendBlob(ctx context.Context, repository string, blob []byte) error {
+	return c.remoteError(remote.WriteLayer(c.registry.Repo(repository), static.NewLayer(blob, types.OCILayer), c.remoteOptions(ctx, repository)...))
 }
 
 // CopyBlob gives a repository a blob that it lacks. The blob passes through memory, so that an upload can be tried again.
 func (c *Client) CopyBlob(ctx context.Context, repository string, blob v1.Descriptor, open func() (io.ReadCloser, error)) error {
-	options, err := c.remoteOptions(ctx, repository)
-	if err != nil {
-		return err
-	}
-	target := c.registry.Repo(repository)
-	present, err := remote.Layer(target.Digest(blob.Digest.String()), options...)
+	present, err := remote.Layer(c.registry.Repo(repository).Digest(blob.Digest.String()), c.remoteOptions(ctx, repository)...)
 	if err != nil {
 		return c.remoteError(err)
 	}
@@ -106,5 +92,5 @@ func (c *Client) CopyBlob(ctx context.Context, repository string, blob v1.Descri
 	} else if size != blob.Size {
 		return fmt.Errorf("layer %s has %d bytes, and its manifest says %d", blob.Digest, size, blob.Size)
 	}
-	return c.remoteError(sendBlob(target, data.Bytes(), options))
+	return c.sendBlob(ctx, repository, data.Bytes())
 }

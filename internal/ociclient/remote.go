@@ -15,20 +15,16 @@ import (
 	"catalogsync/internal/limit"
 )
 
-// remoteOptions logs in to a repository, and returns options that make the remote package use that session.
+// remoteOptions returns options that make the remote package use a repository's session.
 //
 // Left to itself, remote would request /v2/ again for each repository, remember a failed login,
 // and retry on top of httpclient. It does none of these when its transport is a *transport.Wrapper.
-func (c *Client) remoteOptions(ctx context.Context, repository string) ([]remote.Option, error) {
-	session, err := c.session(ctx, c.repositoryScope(repository))
-	if err != nil {
-		return nil, err
-	}
-	// A Wrapper has no constructor. With no credentials and no challenge, this returns one that changes nothing.
-	wrapper, err := transport.FromToken(c.registry, authn.Anonymous, remoteTransport{session, c.origin}, &transport.Challenge{}, nil)
+func (c *Client) remoteOptions(ctx context.Context, repository string) []remote.Option {
+	// A Wrapper has no constructor. With no credentials and no challenge, this returns one that changes nothing, and cannot fail.
+	wrapper, _ := transport.FromToken(c.registry, authn.Anonymous, remoteTransport{c.repositorySession(repository), c.origin}, &transport.Challenge{}, nil)
 	// Uploads have a retry loop of their own, which the Wrapper does not turn off.
 	neverRetry := remote.WithRetryPredicate(func(error) bool { return false })
-	return []remote.Option{remote.WithContext(ctx), remote.WithTransport(wrapper), neverRetry}, err
+	return []remote.Option{remote.WithContext(ctx), remote.WithTransport(wrapper), neverRetry}
 }
 
 // remoteTransport sends the remote package's requests through a session. The session follows
@@ -72,7 +68,7 @@ type readCloser struct {
 
 // remoteError turns an error of the remote package into one of ours.
 func (c *Client) remoteError(err error) error {
-	// The request got no reply, or its token could not be renewed. Neither is the registry's word on an image.
+	// The request got no reply, or the session could not log in. Neither is the registry's word on an image.
 	// The session has already put the URL in the message, so remote's copy of it is dropped.
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return c.redact(failed.Err)

@@ -1,9 +1,10 @@
 package ociclient
 
 import (
+	"cmp"
 	"context"
 	"net/http"
-	"sync"
+	"sync/atomic"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"golang.org/x/sync/singleflight"
@@ -14,10 +15,8 @@ type session struct {
 	// host is the registry's. A refusal from blob storage says nothing about a login.
 	host       string
 	candidates []*candidate
-
-	mu sync.Mutex
 	// accepted is the candidate whose request last succeeded, if any has.
-	accepted *candidate
+	accepted atomic.Pointer[candidate]
 }
 
 // candidate is one login of a session.
@@ -30,52 +29,25 @@ type candidate struct {
 	authorized http.RoundTripper
 }
 
-// transport logs in. Callers that ask at the same time share one attempt.
+// send logs in first, if need be. Callers that ask at the same time share one attempt.
 // Only a success is remembered, so one failure does not spoil the rest of a poll.
-func (c *candidate) transport(ctx context.Context) (http.RoundTripper, error) {
+func (c *candidate) send(request *http.Request) (*http.Response, error) {
 	authorized, err, _ := c.inFlight.Do("", func() (_ any, err error) {
 		if c.authorized == nil {
-			c.authorized, err = c.logIn(ctx)
+			c.authorized, err = c.logIn(request.Context())
 		}
 		return c.authorized, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return authorized.(http.RoundTripper), nil
-}
-
-func (c *candidate) send(request *http.Request) (*http.Response, error) {
-	authorized, err := c.transport(request.Context())
-	if err != nil {
-		return nil, err
-	}
-	return authorized.RoundTrip(request.Clone(request.Context()))
+	return authorized.(http.RoundTripper).RoundTrip(request.Clone(request.Context()))
 }
 
 // current returns the candidate whose answers count: the one that was accepted, or else the first.
 func (s *session) current() (current *candidate, wasAccepted bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.accepted == nil {
-		return s.candidates[0], false
-	}
-	return s.accepted, true
-}
-
-// logIn fails, with the current candidate's error, unless some candidate can log in.
-func (s *session) logIn(ctx context.Context) error {
-	current, _ := s.current()
-	_, err := current.transport(ctx)
-	for _, other := range s.candidates {
-		if other == current || !Refused(err) {
-			continue
-		}
-		if _, otherErr := other.transport(ctx); !Refused(otherErr) {
-			return otherErr
-		}
-	}
-	return err
+	accepted := s.accepted.Load()
+	return cmp.Or(accepted, s.candidates[0]), accepted != nil
 }
 
 // RoundTrip returns the current candidate's answer if all are refused. So a login that has
@@ -108,9 +80,7 @@ func (s *session) RoundTrip(request *http.Request) (*http.Response, error) {
 func (s *session) try(with *candidate, request *http.Request) (*http.Response, error) {
 	response, err := with.send(request)
 	if err == nil && response.StatusCode < http.StatusBadRequest {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.accepted = with
+		s.accepted.Store(with)
 	}
 	return response, err
 }
