@@ -60,8 +60,8 @@ func doctorCommand() *cobra.Command {
 			return err
 		}
 		switch {
-		case objects.Failure() != nil:
-			return fmt.Errorf("read the cluster: %w", redact.Error(objects.Failure()))
+		case objects.Failure != nil:
+			return fmt.Errorf("read the cluster: %w", redact.Error(objects.Failure))
 		case unavailable != nil && !errors.Is(unavailable, errNoCatalogs):
 			// A pipeline that asked for these checks must not pass without them.
 			return fmt.Errorf("read the catalogs: %w", unavailable)

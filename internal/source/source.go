@@ -3,8 +3,10 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"strings"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
@@ -24,6 +26,14 @@ type Settings struct {
 	Transport *httpclient.Transport
 	Cache     Cache
 }
+
+// Origin is Source's, for a source that embeds its settings.
+func (s Settings) Origin() string {
+	return cmp.Or(s.Config.Image, s.Config.Path, strings.TrimRight(s.Config.Endpoint, "/")+"/"+s.Config.RegistryNamespace)
+}
+
+// Close is Source's too.
+func (s Settings) Close() { s.Transport.Close() }
 
 // Source is a registry namespace, a folder or a file-based catalog. It outlives a poll, so it keeps only what saves work and cannot go stale.
 type Source interface {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 
 	"catalogsync/internal/kube"
 )
@@ -64,12 +66,7 @@ func (a *Announcer) WatchCatalogSources(ctx context.Context, defaultNamespace st
 
 // Loading reports whether a first list of CatalogSources is still on its way.
 func (a *Announcer) Loading() bool {
-	for _, cache := range a.catalogSources {
-		if cache.Loading() {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(maps.Values(a.catalogSources)), (*kube.Cache).Loading)
 }
 
 // Problem returns why watches are broken, or nil.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -30,10 +31,8 @@ func (a *Announcer) Prune(ctx context.Context, catalogs Catalogs) error {
 }
 
 func (a *Announcer) pruneService(ctx context.Context, service *kube.Object, catalogs Catalogs) error {
-	for _, c := range catalogs {
-		if c.service == service.GetName() {
-			return nil
-		}
+	if slices.ContainsFunc(catalogs, func(c *Catalog) bool { return c.service == service.GetName() }) {
+		return nil
 	}
 	name := service.GetLabels()[catalogLabel]
 	c := catalogs.Find(name)

@@ -17,8 +17,12 @@ func (r *Report) place(rewrites []config.Rewrite, prefix string) error {
 	hasMirror := len(rewrites) > 0 || prefix != ""
 	for i := range r.Images {
 		image := &r.Images[i]
-		destination, configured := byRewrites(image.Source, rewrites)
-		if !configured && prefix != "" {
+		var destination string
+		configured := redirect.Covers(rewrites, image.Source.repository())
+		if configured {
+			// `rewriteImages` serves only bundle images under such a name, but the others are best kept beside them.
+			destination, _ = redirect.Rewrite(image.Source.String(), rewrites)
+		} else if prefix != "" {
 			destination = byPrefix(image.Source, prefix)
 		}
 		if destination != "" {
@@ -45,16 +49,6 @@ func (r *Report) place(rewrites []config.Rewrite, prefix string) error {
 		r.warn(Collision, "%s", collision)
 	}
 	return nil
-}
-
-// byRewrites returns the name that `rewriteImages` would serve an image under, if that is in a mirror.
-// Only bundle images are served so, but the others are best kept beside them.
-func byRewrites(source Reference, rewrites []config.Rewrite) (destination string, found bool) {
-	moved, _ := redirect.Rewrite(source.String(), rewrites)
-	if !redirect.Covers(rewrites, source.repository()) {
-		return "", false
-	}
-	return moved, true
 }
 
 var notInSegment = regexp.MustCompile(`[^a-z0-9.-]+`)

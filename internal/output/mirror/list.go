@@ -119,17 +119,6 @@ func (c *collector) add(m mention, pkg, bundle string) {
 	}
 }
 
-func (c *collector) warnOfDoubts() {
-	for _, text := range slices.Sorted(maps.Keys(c.doubtful)) {
-		if source, err := parseReference(text); err == nil && c.images[source] != nil {
-			continue
-		}
-		found := c.doubtful[text]
-		c.report.warn(PossibleImage, "%.300q, in %s of %s, may name an image, and is not listed",
-			text, redact.FirstFew(found.places), redact.FirstFew(found.packages))
-	}
-}
-
 func (c *collector) finish() *Report {
 	for _, image := range c.images {
 		c.report.Images = append(c.report.Images, *image)
@@ -138,6 +127,13 @@ func (c *collector) finish() *Report {
 	for _, text := range slices.Sorted(maps.Keys(c.invalid)) {
 		c.report.warn(InvalidReference, "%.300q is not an image's name, and is left out; it is in %s", text, redact.FirstFew(c.invalid[text]))
 	}
-	c.warnOfDoubts()
+	for _, text := range slices.Sorted(maps.Keys(c.doubtful)) {
+		if source, err := parseReference(text); err == nil && c.images[source] != nil {
+			continue
+		}
+		found := c.doubtful[text]
+		c.report.warn(PossibleImage, "%.300q, in %s of %s, may name an image, and is not listed",
+			text, redact.FirstFew(found.places), redact.FirstFew(found.packages))
+	}
 	return c.report
 }

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"catalogsync/internal/imageref"
@@ -27,10 +28,8 @@ func settingsOf(c container) []mention {
 			mentions = append(mentions, mention{text: value, doubtfulIn: "the variable " + variable.Name})
 		}
 	}
-	for _, words := range [][]string{c.Command, c.Args} {
-		mentions = append(mentions, mentionsFrom(namedInFull(strings.Join(words, " ")), AsSetting, "")...)
-	}
-	return mentions
+	commandLine := strings.Join(slices.Concat(c.Command, c.Args), " ")
+	return append(mentions, mentionsFrom(namedInFull(commandLine), AsSetting, "")...)
 }
 
 var endsInImage = regexp.MustCompile(`(^|[_-])(IMAGE|IMG)$`)

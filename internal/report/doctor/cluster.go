@@ -98,8 +98,8 @@ func ReadCluster(ctx context.Context, client dynamic.Interface, namespace string
 func (o *Objects) skipIf(err error, what string) {
 	if err != nil {
 		o.skipped = append(o.skipped, what+": "+err.Error())
-		if o.failure == nil && !apierrors.IsForbidden(err) {
-			o.failure = err
+		if o.Failure == nil && !apierrors.IsForbidden(err) {
+			o.Failure = err
 		}
 	}
 }

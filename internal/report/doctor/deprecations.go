@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"catalogsync/catalog"
@@ -40,16 +41,9 @@ func (s *subscription) deprecationRisks(pkg *catalog.Package) []Risk {
 }
 
 func channelFix(pkg *catalog.Package) string {
-	deprecated := map[string]bool{}
-	for _, d := range pkg.Deprecations {
-		deprecated[d.Channel] = true
-	}
-	var others []catalog.Channel
-	for _, channel := range pkg.Channels {
-		if !deprecated[channel.Name] {
-			others = append(others, channel)
-		}
-	}
+	others := slices.DeleteFunc(slices.Clone(pkg.Channels), func(channel catalog.Channel) bool {
+		return slices.ContainsFunc(pkg.Deprecations, func(d catalog.Deprecation) bool { return d.Channel == channel.Name })
+	})
 	if len(others) == 0 {
 		return "Every channel of the package is deprecated, so plan a move to another operator."
 	}

@@ -12,27 +12,23 @@ import (
 
 // sharedApproval is silent where all are Automatic, since nobody there expects to be asked.
 func sharedApproval(namespace string, neighbours []*subscription) []Risk {
-	var names, described []string
-	manual, automatic := false, false
+	// Files may hold variants of one object. The neighbours are sorted by name.
+	neighbours = slices.CompactFunc(slices.Clone(neighbours), func(a, b *subscription) bool { return a.name == b.name })
+	var described []string
+	manual := 0
 	for _, s := range neighbours {
-		// Files may hold variants of one object.
-		if slices.Contains(names, s.name) {
-			continue
-		}
 		approval := v1alpha1.ApprovalAutomatic
 		if s.spec.Approval == v1alpha1.ApprovalManual {
-			approval, manual = v1alpha1.ApprovalManual, true
-		} else {
-			automatic = true
+			approval = v1alpha1.ApprovalManual
+			manual++
 		}
-		names = append(names, s.name)
 		described = append(described, fmt.Sprintf("%s (%s)", s.name, approval))
 	}
-	if len(names) < 2 || !manual {
+	if len(neighbours) < 2 || manual == 0 {
 		return nil
 	}
 	consequence := "OLM makes one InstallPlan for a namespace, so approving one operator's upgrade approves the others' too."
-	if automatic {
+	if manual < len(neighbours) {
 		consequence += " The Automatic ones wait for that approval as well."
 	}
 	return []Risk{{

@@ -28,14 +28,11 @@ type Objects struct {
 	kindsInFiles map[string]bool
 	unreadable   []Risk
 	skipped      []string
-	// failure is the first read that went wrong for another reason than the account's rights.
-	failure error
+	// Failure is why the cluster could be read only in part: the first read that went wrong. What the account may not read is only skipped.
+	Failure error
 	// sawObject is set by an object of any kind, and leftOut by a Subscription in another namespace than the one that was asked for.
 	sawObject, leftOut bool
 }
-
-// Failure returns why the cluster could be read only in part, or nil. What the account may not read is only skipped.
-func (o *Objects) Failure() error { return o.failure }
 
 // listing is a kind in a namespace.
 type listing struct{ kind, namespace string }

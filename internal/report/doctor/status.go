@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -113,21 +114,10 @@ type unpackJob struct {
 	Metadata struct {
 		Created time.Time `json:"creationTimestamp"`
 	} `json:"metadata"`
-	Spec struct {
-		Template struct {
-			Spec struct {
-				InitContainers []container `json:"initContainers"`
-			} `json:"spec"`
-		} `json:"template"`
-	} `json:"spec"`
+	Spec   batchv1.JobSpec `json:"spec"`
 	Status struct {
 		Conditions conditions `json:"conditions"`
 	} `json:"status"`
-}
-
-type container struct {
-	Image   string   `json:"image"`
-	Command []string `json:"command"`
 }
 
 // bundleImage returns "" for a Job of another kind. It goes by the command, since older releases of OLM put no label on these Jobs.

@@ -3,7 +3,6 @@ package grpcserver
 import (
 	"context"
 	"net"
-	"sync"
 	"time"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
@@ -32,25 +31,22 @@ type connection struct {
 	grpc   *grpc.Server
 	peer   string
 	opened time.Time
-	// established is closed after the HTTP/2 handshake, and done with the connection.
+	// established is closed after the HTTP/2 handshake.
 	established chan struct{}
-	done        chan struct{}
-	closeOnce   sync.Once
-	// drain is closed to send the client a GOAWAY.
-	drain chan struct{}
+	// open ends with the connection. welcome is ended to send the client a GOAWAY.
+	open, welcome context.Context
+	end, goAway   context.CancelFunc
 
 	// The rest is guarded by server.mu. seen has the digest first served under each host label.
 	seen        map[string]string
-	draining    bool
 	listings    int
 	lastListing time.Time
 }
 
 func newConnection(server *Server, conn net.Conn) *connection {
-	c := &connection{
-		Conn: conn, server: server, opened: time.Now(), seen: map[string]string{},
-		established: make(chan struct{}), done: make(chan struct{}), drain: make(chan struct{}),
-	}
+	c := &connection{Conn: conn, server: server, opened: time.Now(), seen: map[string]string{}, established: make(chan struct{})}
+	c.open, c.end = context.WithCancel(context.Background())
+	c.welcome, c.goAway = context.WithCancel(context.Background())
 	c.peer, _, _ = net.SplitHostPort(conn.RemoteAddr().String())
 	c.grpc = grpc.NewServer(
 		grpc.ForceServerCodecV2(newCodec()),
@@ -75,16 +71,8 @@ func newConnection(server *Server, conn net.Conn) *connection {
 }
 
 func (c *connection) Close() error {
-	c.closeOnce.Do(func() { close(c.done) })
+	c.end()
 	return c.Conn.Close()
-}
-
-// goAway must be called with server.mu held.
-func (c *connection) goAway() {
-	if !c.draining {
-		c.draining = true
-		close(c.drain)
-	}
 }
 
 // serve returns once the connection is closed. A client that stops reading is cut off, so it holds nothing for long.
@@ -93,24 +81,24 @@ func (c *connection) serve() {
 	defer c.grpc.Stop()
 	defer c.Close()
 	select {
-	case <-c.done:
+	case <-c.open.Done():
 		return
-	case <-c.drain:
+	case <-c.welcome.Done():
 	}
 	go func() {
 		// During the handshake this would drop the connection, and OLM would see TRANSIENT_FAILURE.
 		select {
 		case <-c.established:
 			c.grpc.GracefulStop()
-		case <-c.done:
+		case <-c.open.Done():
 		}
 	}()
 	select {
-	case <-c.done:
+	case <-c.open.Done():
 	case <-time.After(drainTimeout):
 	case <-c.server.closed:
 		select {
-		case <-c.done:
+		case <-c.open.Done():
 		case <-time.After(c.server.options.ShutdownTimeout):
 		}
 	}

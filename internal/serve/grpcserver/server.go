@@ -97,7 +97,7 @@ func (s *Server) Refresh() {
 	for c := range s.connections {
 		for label, digest := range c.seen {
 			_, snapshot := s.options.Find(label)
-			if c.draining || digestOf(snapshot) == digest {
+			if c.welcome.Err() != nil || digestOf(snapshot) == digest {
 				continue
 			}
 			c.goAway()
@@ -111,7 +111,7 @@ func (s *Server) Refresh() {
 // goAwayAgain closes a race in OLM, which loses an eviction that lands while it reads a catalog.
 // The client's new connection may have made no call yet; it is then known by its address.
 func (s *Server) goAwayAgain(old *connection, label string, since time.Time) {
-	<-old.done
+	<-old.open.Done()
 	select {
 	case <-s.closed:
 		return

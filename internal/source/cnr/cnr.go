@@ -29,12 +29,6 @@ func New(settings source.Settings) source.Source {
 
 func (*namespace) Traits() source.Traits { return source.Traits{} }
 
-func (n *namespace) Origin() string {
-	return strings.TrimRight(n.Config.Endpoint, "/") + "/" + n.Config.RegistryNamespace
-}
-
-func (n *namespace) Close() { n.Transport.Close() }
-
 // View reads the token again, so that a new one needs no restart.
 func (n *namespace) View(ctx context.Context, _ source.Poll) (source.View, error) {
 	token, err := n.Credentials.Read(ctx, n.Config.AuthorizationToken, "token")

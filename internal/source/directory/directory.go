@@ -33,10 +33,6 @@ func New(settings source.Settings) source.Source { return &folder{Settings: sett
 
 func (*folder) Traits() source.Traits { return source.Traits{KeysArePaths: true} }
 
-func (f *folder) Origin() string { return f.Config.Path }
-
-func (f *folder) Close() {}
-
 // View walks the folder.
 func (f *folder) View(ctx context.Context, _ source.Poll) (source.View, error) {
 	for attempt := 1; ; attempt++ {

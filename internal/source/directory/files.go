@@ -23,20 +23,7 @@ func fileFingerprint(name string, info fs.FileInfo) string {
 	return string(checkout.AppendStamp(appendOutline(nil, name, info), info))
 }
 
-// listedFiles gathers the outlines and the fingerprints of a folder's files.
-type listedFiles struct{ outlines, fingerprints []byte }
-
-func (l *listedFiles) add(name string, info fs.FileInfo) {
-	start := len(l.outlines)
-	l.outlines = appendOutline(l.outlines, name, info)
-	l.fingerprints = append(checkout.AppendStamp(append(l.fingerprints, l.outlines[start:]...), info), '\n')
-}
-
-// itemFolder shows one item's folder. Of a bundle's it shows what an image would hold, and not its tests or Dockerfile.
-func (s *scan) itemFolder(dir string, bundle bool) subfolderFS {
-	return subfolderFS{top: s.folder, dir: dir, bundle: bundle}
-}
-
+// subfolderFS shows one item's folder. Of a bundle's it shows what an image would hold, and not its tests or Dockerfile.
 type subfolderFS struct {
 	top    fs.FS
 	dir    string

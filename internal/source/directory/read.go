@@ -107,12 +107,12 @@ func (v *view) streamBlobs(file io.Reader, into source.Receiver) error {
 }
 
 func (v *view) readFolder(found *item, into source.Receiver, sum io.Writer) error {
-	files, budget := v.scan.itemFolder(found.Key, found.SingleBundle), archive.Budget{Limits: v.scan.limits}
+	files := subfolderFS{top: v.scan.folder, dir: found.Key, bundle: found.SingleBundle}
 	if near, err := v.Near(found.Key); err == nil {
 		defer near.Close()
 		files.near = near
 	}
-	err := readFiles(files, found.files, budget, into, sum)
+	err := readFiles(files, found.files, archive.Budget{Limits: v.scan.limits}, into, sum)
 	// git-sync deletes a checkout once it has swapped the link, and half a package must not be stored.
 	// A digest that was read whole needs no such check, since it either is that of files which were stored whole, or leads to a fetch.
 	if (err != nil || into != nil) && v.scan.describe(files).Fingerprint != found.Fingerprint {

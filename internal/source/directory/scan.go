@@ -18,6 +18,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/source"
+	"catalogsync/internal/source/checkout"
 )
 
 // item is a package folder, a bundle folder, a bundle's archive, or the archives of one repository.
@@ -138,7 +139,9 @@ func (s *scan) isFolder(dir, name string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (s *scan) folderAt(dir string, bundle bool) *item { return s.describe(s.itemFolder(dir, bundle)) }
+func (s *scan) folderAt(dir string, bundle bool) *item {
+	return s.describe(subfolderFS{top: s.folder, dir: dir, bundle: bundle})
+}
 
 // describe makes an item of a folder. A package is named by it; a bundle's folder is a release of the folder above.
 func (s *scan) describe(files subfolderFS) *item {
@@ -152,15 +155,17 @@ func (s *scan) describe(files subfolderFS) *item {
 	} else if bundle {
 		found.Repository = path.Base(release)
 	}
-	var listed listedFiles
+	var outlines, fingerprints []byte
 	found.err = archive.Walk(files, func(name string, info fs.FileInfo) error {
 		found.hasManifests = found.hasManifests || isManifest(name)
 		found.files = append(found.files, fileToRead{name, info.Size()})
-		listed.add(name, info)
+		start := len(outlines)
+		outlines = appendOutline(outlines, name, info)
+		fingerprints = append(checkout.AppendStamp(append(fingerprints, outlines[start:]...), info), '\n')
 		return nil
 	})
-	outline := sha256.Sum256(listed.outlines)
-	found.Fingerprint, found.Outline = fmt.Sprintf("%x %v", sha256.Sum256(listed.fingerprints), found.err), string(outline[:])
+	outline := sha256.Sum256(outlines)
+	found.Fingerprint, found.Outline = fmt.Sprintf("%x %v", sha256.Sum256(fingerprints), found.err), string(outline[:])
 	if bundle {
 		found.GraphHint = s.graphHint(release)
 	}

@@ -5,7 +5,6 @@
 package filebased
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -24,10 +23,6 @@ type catalog struct {
 func New(settings source.Settings) source.Source { return &catalog{Settings: settings} }
 
 func (*catalog) Traits() source.Traits { return source.Traits{IsCatalog: true} }
-
-func (c *catalog) Origin() string { return cmp.Or(c.Config.Image, c.Config.Path) }
-
-func (c *catalog) Close() { c.Transport.Close() }
 
 // View reads what has changed since the last poll.
 func (c *catalog) View(ctx context.Context, poll source.Poll) (source.View, error) {

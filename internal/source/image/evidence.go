@@ -17,9 +17,8 @@ import (
 // Signatures brings the evidence about images up to date, for one poll. It asks about each image at most once, and is safe for concurrent use.
 type Signatures struct {
 	source.Poll
-
-	mu       sync.Mutex
-	searches map[string]func() (signature.Found, error)
+	// searches has a func() (signature.Found, error) for each image, by its name.
+	searches sync.Map
 }
 
 // Refresh returns the evidence about a digest. It makes no request if the earlier evidence will do, and returns that if it fails.
@@ -52,7 +51,9 @@ func (s *Signatures) fetch(ctx context.Context, from Repository, digest string, 
 	if err != nil {
 		return earlier, err
 	}
-	found, err := s.search(ctx, from, subject)()
+	find := sync.OnceValues(func() (signature.Found, error) { return from.findSignatures(ctx, subject) })
+	first, _ := s.searches.LoadOrStore(from.Name+"@"+digest, find)
+	found, err := first.(func() (signature.Found, error))()
 	if err != nil && s.Keys.Admit(signature.Evidence{Digest: digest, Signatures: found.Signatures}) {
 		err = nil
 	}
@@ -100,17 +101,4 @@ func platformsOf(index ociclient.Manifest) []signature.Evidence {
 // isBuildAttestation reports whether an index's entry is one that BuildKit adds. No node runs those, and Search reads none, so they need no signature.
 func isBuildAttestation(entry v1.Descriptor) bool {
 	return entry.Platform != nil && entry.Platform.OS == "unknown" && entry.Annotations["vnd.docker.reference.type"] == "attestation-manifest"
-}
-
-func (s *Signatures) search(ctx context.Context, from Repository, subject v1.Hash) func() (signature.Found, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.searches == nil {
-		s.searches = map[string]func() (signature.Found, error){}
-	}
-	name := from.Name + "@" + subject.String()
-	if s.searches[name] == nil {
-		s.searches[name] = sync.OnceValues(func() (signature.Found, error) { return from.findSignatures(ctx, subject) })
-	}
-	return s.searches[name]
 }

@@ -22,10 +22,6 @@ type survey struct {
 	highestEntry, lowestLink map[string]int
 }
 
-func newSurvey() *survey {
-	return &survey{highestEntry: map[string]int{}, lowestLink: map[string]int{}}
-}
-
 func (s *survey) add(layer int, entry image.Entry, shown bool) {
 	s.highestEntry[entry.Name] = max(s.highestEntry[entry.Name], layer)
 	if entry.Kind == tar.TypeSymlink {

@@ -33,7 +33,7 @@ func pullBundle(ctx context.Context, from image.Repository, digest string, into 
 	if err != nil {
 		return err
 	}
-	files := &flattener{from: from, into: into, overlay: image.NewOverlay(), survey: newSurvey()}
+	files := &flattener{from: from, into: into, overlay: image.NewOverlay(), survey: survey{highestEntry: map[string]int{}, lowestLink: map[string]int{}}}
 	left := int64(from.Limits.BlobSize)
 	for i, layer := range slices.Backward(layers) {
 		if max(layer.Size, 0) > left {

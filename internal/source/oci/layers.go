@@ -17,7 +17,7 @@ type flattener struct {
 	from    image.Repository
 	into    source.Receiver
 	overlay *image.Overlay
-	survey  *survey
+	survey  survey
 	// The limits hold for all layers together.
 	entries  int
 	unpacked limit.Bytes

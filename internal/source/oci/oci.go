@@ -31,12 +31,6 @@ func New(settings source.Settings) source.Source { return &namespace{Settings: s
 
 func (*namespace) Traits() source.Traits { return source.Traits{ItemsAreBundles: true} }
 
-func (n *namespace) Origin() string {
-	return strings.TrimRight(n.Config.Endpoint, "/") + "/" + n.Config.RegistryNamespace
-}
-
-func (n *namespace) Close() { n.Transport.Close() }
-
 // View finds the repositories, and lists the tags of those that the config selects.
 func (n *namespace) View(ctx context.Context, poll source.Poll) (source.View, error) {
 	client, err := ociclient.Connect(ctx, ociclient.Options{
@@ -53,7 +47,7 @@ func (n *namespace) View(ctx context.Context, poll source.Poll) (source.View, er
 		}
 	}
 	v := &view{
-		client: client, namespace: n.Config.RegistryNamespace, limits: n.Limits, signatures: &image.Signatures{Poll: poll},
+		Settings: n.Settings, client: client, signatures: &image.Signatures{Poll: poll},
 		repositories: slices.DeleteFunc(slices.Clone(repositories), func(name string) bool { return !n.Config.Selects(name) }),
 	}
 	if v.listing, err = v.list(ctx); err != nil {
@@ -70,9 +64,8 @@ func (n *namespace) View(ctx context.Context, poll source.Poll) (source.View, er
 }
 
 type view struct {
+	source.Settings
 	client       *ociclient.Client
-	namespace    string
-	limits       config.Limits
 	repositories []string
 	listing      source.Listing
 	signatures   *image.Signatures
@@ -135,10 +128,10 @@ func newItem(repository, tag, fingerprint string) source.Item {
 	return source.Item{Key: repository + ":" + tag, Repository: repository, SingleBundle: true, Releases: []string{tag}, Fingerprint: fingerprint}
 }
 
-func (v *view) path(repository string) string { return v.namespace + "/" + repository }
+func (v *view) path(repository string) string { return v.Config.RegistryNamespace + "/" + repository }
 
 func (v *view) repository(name string) image.Repository {
-	return image.Repository{Client: v.client, Name: v.path(name), Limits: v.limits}
+	return image.Repository{Client: v.client, Name: v.path(name), Limits: v.Limits}
 }
 
 // Lookup reads a tag directly.
