@@ -1,9 +1,9 @@
 package sync
 
 import (
+	"maps"
 	"slices"
 
-	"catalogsync/catalog"
 	"catalogsync/internal/age"
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/source"
@@ -67,15 +67,13 @@ func sameDownload(a, b store.Release) bool {
 // touchedPackages returns the packages whose stored ages may not be those of a new content. It may name one twice.
 func (k *keeper) touchedPackages(next *Content, stored store.Source) []string {
 	var names []string
-	var before map[string]*catalog.Artifact
+	var before artifacts
 	if served := k.content(); served != nil && !k.unsaved() {
 		before = served.artifacts
 	} else {
-		for pkg := range stored.Ages {
-			names = append(names, pkg)
-		}
+		names = slices.Collect(maps.Keys(stored.Ages))
 	}
-	for _, pair := range [][2]map[string]*catalog.Artifact{{before, next.artifacts}, {next.artifacts, before}} {
+	for _, pair := range [][2]artifacts{{before, next.artifacts}, {next.artifacts, before}} {
 		for name, artifact := range pair[0] {
 			if pair[1][name] == nil {
 				names = append(names, artifact.PackageNames()...)
@@ -83,12 +81,4 @@ func (k *keeper) touchedPackages(next *Content, stored store.Source) []string {
 		}
 	}
 	return names
-}
-
-// agesCommitted tells the ledger how the commit of an update went. The content is served even if it failed.
-func (k *keeper) agesCommitted(update store.Update, failure error) {
-	if failure == nil {
-		update.Ages = nil
-	}
-	k.ages.Committed(k.Config.Name, update.Ages)
 }

@@ -16,9 +16,8 @@ import (
 // Content is what a source serves. It is built whole from the records, and never patched.
 type Content struct {
 	Records map[string]store.Record
-	// artifacts has the opened artifact of each release that is served, by its name in the store.
-	artifacts map[string]*catalog.Artifact
-	// keptItems counts the records that have such an artifact, and those whose release is withheld.
+	artifacts
+	// keptItems counts the records whose artifact is served, and those whose release is withheld.
 	keptItems int
 	Snapshot  *catalog.Snapshot
 	Findings  []catalog.Finding
@@ -33,23 +32,16 @@ type Content struct {
 }
 
 // newContent assembles the records that the config selects. available may hold more artifacts than they name.
-func newContent(cfg config.Source, traits source.Traits, work *assembly, records map[string]store.Record, available map[string]*catalog.Artifact) *Content {
-	c := &Content{Records: records, artifacts: make(map[string]*catalog.Artifact, len(records))}
+func newContent(cfg config.Source, traits source.Traits, work *assembly, records map[string]store.Record, available artifacts) *Content {
+	c := &Content{Records: records, artifacts: make(artifacts, len(records))}
 	parts := make([]catalog.Part, 0, len(records))
 	awaiting := map[*catalog.Artifact]bool{}
-	for _, key := range slices.Sorted(maps.Keys(records)) {
-		record := records[key]
-		if !source.Selects(cfg, key, record.Repository) {
-			continue
-		}
+	for _, record := range selected(cfg, records) {
 		c.Findings = append(append(c.Findings, record.Findings...), rejections(cfg, record)...)
 		if record.Withheld != nil {
 			c.keptItems, c.Withheld = c.keptItems+1, append(c.Withheld, record.WithheldPackages...)
 		}
-		var artifact *catalog.Artifact
-		if record.Served != nil {
-			artifact = available[record.Served.Artifact]
-		}
+		artifact := available.ArtifactOf(record)
 		if doubt, inDoubt := doubtAbout(record, artifact != nil); inDoubt {
 			c.itemDoubts = append(c.itemDoubts, doubt)
 		}
@@ -85,12 +77,15 @@ func newContent(cfg config.Source, traits source.Traits, work *assembly, records
 	return c
 }
 
+// artifacts has the opened artifact of each release that is served, by its name in the store.
+type artifacts map[string]*catalog.Artifact
+
 // ArtifactOf returns what is served of a record, or nil.
-func (c *Content) ArtifactOf(record store.Record) *catalog.Artifact {
+func (a artifacts) ArtifactOf(record store.Record) *catalog.Artifact {
 	if record.Served == nil {
 		return nil
 	}
-	return c.artifacts[record.Served.Artifact]
+	return a[record.Served.Artifact]
 }
 
 func rejections(cfg config.Source, record store.Record) []catalog.Finding {

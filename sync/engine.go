@@ -1,6 +1,6 @@
-// Package sync keeps the store equal to the sources of a config. The engine has a follower for each source, made of four parts:
-// the scheduler says when to poll, the poller plans a poll and applies the removal rule, the keeper commits the
-// result and publishes the source's new State, and the reporter tells of it. What becomes of the states is up to others.
+// Package sync keeps the store equal to the sources of a config. The engine has a follower for each source, which polls it,
+// applies the removal rule and reports how that went. The follower's scheduler says when to poll, and its keeper commits
+// the result and publishes the source's new State. What becomes of the states is up to others.
 package sync
 
 import (
@@ -87,12 +87,16 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) error {
 	for _, old := range e.allFollowers() {
 		if !slices.Contains(followers, old) {
 			old.stop()
-			replaced[old.name()] = old
+			replaced[old.Config.Name] = old
 		}
 	}
 	e.options.Ages.Configure(cfg)
 	for _, f := range created {
-		if err := f.load(ctx, replaced[f.name()]); err != nil {
+		var earlier *State
+		if old := replaced[f.Config.Name]; old != nil {
+			earlier, f.toldOf = old.state.Load(), old.toldOf
+		}
+		if err := f.load(ctx, earlier); err != nil {
 			return err
 		}
 	}
@@ -103,7 +107,10 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) error {
 	e.options.Observer.Committed()
 	e.retireRemovedSources()
 	for _, f := range created {
-		f.inheritTrigger(replaced[f.name()])
+		// Take over a re-check that was accepted and not done. A permission to remove is not passed on, since it was given under other settings.
+		if old := replaced[f.Config.Name]; old != nil && old.scheduler.waiting().Recheck && !f.Config.Paused {
+			f.scheduler.trigger(Request{Recheck: true})
+		}
 		if e.running {
 			f.scheduler.start()
 		}
@@ -142,12 +149,12 @@ func (e *Engine) setRunning(running bool, change func(*follower)) {
 // A paused source has a result only if it is given a permission to remove.
 func (e *Engine) PollAll(ctx context.Context, request Request) []Result {
 	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool {
-		return f.keeper.Config.Paused && !request.AllowRemovals
+		return f.Config.Paused && !request.AllowRemovals
 	})
 	defer e.collect()
 	request.allowedUnder = e.Sources().selection
 	return inParallel(-1, followers, func(f *follower) Result {
-		defer f.poller.source.Close()
+		defer f.source.Close()
 		return f.poll(ctx, request)
 	})
 }
@@ -160,7 +167,7 @@ func (e *Engine) Trigger(name string, request Request) error {
 	switch f := findFollower(e.followers, name); {
 	case f == nil:
 		return ErrUnknownSource
-	case f.keeper.Config.Paused && !request.AllowRemovals:
+	case f.Config.Paused && !request.AllowRemovals:
 		return ErrPaused
 	default:
 		request.allowedUnder = e.selection
@@ -182,7 +189,7 @@ func (e *Engine) Sources() Sources {
 	defer e.mu.Unlock()
 	sources := Sources{Config: e.config, selection: e.selection}
 	for _, f := range e.followers {
-		sources.States = append(sources.States, f.state())
+		sources.States = append(sources.States, f.state.Load())
 	}
 	return sources
 }
@@ -191,7 +198,7 @@ func (e *Engine) Sources() Sources {
 func (e *Engine) Statuses() []status.Source {
 	statuses := []status.Source{}
 	for _, f := range e.allFollowers() {
-		statuses = append(statuses, f.reporter.status())
+		statuses = append(statuses, f.status())
 	}
 	return statuses
 }
@@ -205,7 +212,7 @@ func (e *Engine) allFollowers() []*follower {
 func (e *Engine) follower(name string) *follower { return findFollower(e.allFollowers(), name) }
 
 func findFollower(followers []*follower, name string) *follower {
-	if i := slices.IndexFunc(followers, func(f *follower) bool { return f.name() == name }); i >= 0 {
+	if i := slices.IndexFunc(followers, func(f *follower) bool { return f.Config.Name == name }); i >= 0 {
 		return followers[i]
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/age"
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/intern"
@@ -97,7 +98,7 @@ func (k *keeper) stored() store.Source {
 // restore builds the content from the store alone, under today's config. It compiles again whatever is not among the sound
 // artifacts and is damaged or out of date. The result is kept even if the disk cannot take it.
 // It fails only if ctx ends, and then leaves the content as it was.
-func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact) error {
+func (k *keeper) restore(ctx context.Context, sound artifacts) error {
 	if k.stored().Migrating {
 		sound = k.recompileInSteps(ctx)
 	}
@@ -128,10 +129,12 @@ func (k *keeper) restore(ctx context.Context, sound map[string]*catalog.Artifact
 			return source.Selects(k.Config, entry.Key, entry.Repository) && !isRecorded(entry, restored.Records)
 		})
 	}
+	var unsavedAges map[string]age.Sightings
 	if failure != nil {
 		k.Log.Error("the catalog was rebuilt, but only in memory", "error", failure)
+		unsavedAges = next.update.Ages // The content is served all the same.
 	}
-	k.agesCommitted(next.update, failure)
+	k.ages.Committed(k.Config.Name, unsavedAges)
 	k.publish(func(state *State) {
 		state.Content, state.BeforeMigration = restored, beforeMigration
 		state.Unsaved = failure != nil
@@ -149,7 +152,7 @@ func (k *keeper) commit(batch *ingest.Batch, next *revision) error {
 	if stored := k.stored().Records; reflect.DeepEqual(stored, committed.Records) {
 		committed.Records = stored
 	}
-	k.agesCommitted(next.update, nil)
+	k.ages.Committed(k.Config.Name, nil)
 	k.publish(func(state *State) { state.Content = committed })
 	return nil
 }
@@ -180,7 +183,7 @@ func isRecorded(entry store.JournalEntry, records map[string]store.Record) bool 
 }
 
 // soundArtifacts reads every served artifact from the disk. It returns those that are whole, and whether any is not.
-func (k *keeper) soundArtifacts() (sound map[string]*catalog.Artifact, damage bool) {
+func (k *keeper) soundArtifacts() (sound artifacts, damage bool) {
 	served := k.content().artifacts
 	sound = maps.Clone(served)
 	maps.DeleteFunc(sound, func(name string, _ *catalog.Artifact) bool {
@@ -191,16 +194,16 @@ func (k *keeper) soundArtifacts() (sound map[string]*catalog.Artifact, damage bo
 
 // revision gathers the changes of one commit.
 type revision struct {
-	base      map[string]store.Record
-	artifacts map[string]*catalog.Artifact
-	update    store.Update
+	base map[string]store.Record
+	artifacts
+	update store.Update
 	// newArtifacts is set once there is an artifact that the revision did not start with.
 	newArtifacts bool
 }
 
-func newRevision(base map[string]store.Record, artifacts map[string]*catalog.Artifact) *revision {
-	r := &revision{base: base, artifacts: make(map[string]*catalog.Artifact, len(base)), update: store.Update{Put: map[string]store.Record{}}}
-	maps.Copy(r.artifacts, artifacts)
+func newRevision(base map[string]store.Record, opened artifacts) *revision {
+	r := &revision{base: base, artifacts: make(artifacts, len(base)), update: store.Update{Put: map[string]store.Record{}}}
+	maps.Copy(r.artifacts, opened)
 	return r
 }
 

@@ -18,13 +18,6 @@ type permission struct {
 	held heldRemovals
 }
 
-func (p *poller) permission(request Request) permission {
-	if !request.AllowRemovals {
-		return permission{}
-	}
-	return permission{given: true, held: heldOnRecord(p.keeper.Config, p.keeper.content())}
-}
-
 func (p permission) covers(key string) bool {
 	return p.given && (len(p.held) == 0 || p.held[key] != "")
 }
@@ -38,14 +31,14 @@ func (p *activePoll) recordPermission() {
 
 // permitWhilePaused stands in for the poll of a paused source. Its outputs may hold what its store has never seen, and only the admin can let that go.
 func (f *follower) permitWhilePaused(request Request) Result {
-	result := Result{Source: f.name()}
+	result := Result{Source: f.Config.Name}
 	if !request.AllowRemovals {
 		return result
 	}
-	progress := f.keeper.stored().Progress
+	progress := f.stored().Progress
 	progress.RemovalsAllowed, progress.AllowedUnder = time.Now().UTC(), request.allowedUnder
-	result.Err = f.keeper.Store.Commit(f.name(), store.Update{Progress: &progress})
-	f.keeper.refresh()
+	result.Err = f.Store.Commit(f.Config.Name, store.Update{Progress: &progress})
+	f.refresh()
 	f.engine.options.Observer.Committed()
 	f.engine.options.Observer.Settled()
 	return result
@@ -58,8 +51,8 @@ func selectionOf(followers []*follower, derived []config.Catalog) string {
 	// Neither these types nor a hash can make encoding fail.
 	encoder := json.NewEncoder(sum)
 	for _, f := range followers {
-		_ = encoder.Encode([]string{f.name(), string(f.keeper.Keys.ID())})
-		_ = encoder.Encode(guard.SelectionOf(f.keeper.Config))
+		_ = encoder.Encode([]string{f.Config.Name, string(f.Keys.ID())})
+		_ = encoder.Encode(guard.SelectionOf(f.Config))
 	}
 	for _, c := range derived {
 		_ = encoder.Encode(config.Catalog{

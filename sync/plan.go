@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"catalogsync/config"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
@@ -33,14 +35,11 @@ func makePlan(cfg config.Source, listing source.Listing, records map[string]stor
 			p.changed = append(p.changed, item)
 		}
 	}
-	unlisted := map[string]bool{}
+	unlisted := sets.New(beyondListing(cfg, listing)...)
 	for key, record := range records {
 		if !listed[key] && source.Selects(cfg, key, record.Repository) && !doubts.Has(status.ListingFailed, record.Repository) {
-			unlisted[key] = true
+			unlisted.Insert(key)
 		}
-	}
-	for _, key := range beyondListing(cfg, listing) {
-		unlisted[key] = true
 	}
 	p.unlisted = slices.Sorted(maps.Keys(unlisted))
 	return p

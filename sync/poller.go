@@ -29,72 +29,56 @@ const (
 	maxEmptyNamed = 5000
 )
 
-// poller polls one source. Its calls must not overlap.
-type poller struct {
-	source source.Source
-	keeper *keeper
-	// serve has the keeper's new content served.
-	serve func()
-	// expect announces items to read, and returns what to call as each is done.
-	expect func(items int) (done func())
-
-	// These three are all that one poll leaves for the next, apart from the store.
-	held             heldRemovals
-	wasDenied        bool
-	originalsChecked bool
-}
-
 // activePoll is the state of one poll.
 type activePoll struct {
-	*poller
+	*follower
 	view     source.View
 	request  Request
 	started  time.Time
 	progress store.Progress
 	removals *removalRule
 	result   Result
-	workers  int
 	// failed has the keys of the items that could not be read.
 	failed map[string]bool
 }
 
-// poll brings the source's content up to date. The result lacks the fields that the reporter fills in.
-func (p *poller) poll(ctx context.Context, request Request) Result {
+// pollSource brings the source's content up to date. The result lacks the fields that poll fills in.
+func (f *follower) pollSource(ctx context.Context, request Request) Result {
 	started := time.Now().UTC()
-	recheck := request.Recheck || recheckIsDue(p.keeper.stored().Progress)
-	view, err := p.source.View(ctx, source.Poll{Recheck: recheck, Keys: p.keeper.Keys})
+	recheck := request.Recheck || recheckIsDue(f.stored().Progress)
+	view, err := f.source.View(ctx, source.Poll{Recheck: recheck, Keys: f.Keys})
 	result := Result{Err: err}
 	if err == nil {
 		defer view.Close()
 		ctx, cancel := context.WithTimeout(ctx, pollDeadline)
 		defer cancel()
 		current := &activePoll{
-			poller: p, view: view, request: request, started: started, progress: p.keeper.stored().Progress, failed: map[string]bool{},
-			removals: newRemovalRule(p.keeper.Settings, view, p.keeper.stored().Listed, p.permission(request)),
+			follower: f, view: view, request: request, started: started, progress: f.stored().Progress, failed: map[string]bool{},
+			removals: newRemovalRule(f.Settings, view, f.stored().Listed, permission{request.AllowRemovals, heldOnRecord(f.Config, f.content())}),
 		}
 		if refusal := view.Listing().Refused; refusal != nil {
 			err = current.keepLastVerified(ctx, *refusal)
 		} else {
 			err = current.run(ctx)
-			p.held = current.removals.held
+			f.held = current.removals.held
 		}
 		result = current.result
 		result.Err = err
 	}
 	// Downloads that do not fit would keep the disk full, for every source.
 	if errors.Is(err, store.ErrWrite) {
-		p.keeper.trimJournal(func(store.JournalEntry) bool { return false })
+		f.trimJournal(func(store.JournalEntry) bool { return false })
 		result.leftUnused = true
 	}
 	// A source that was once of type fbc would keep its cache for ever.
-	if errors.Is(err, store.ErrWrite) || (err == nil && !p.keeper.traits().IsCatalog) {
-		if err := p.keeper.Store.Cache(p.keeper.Config.Name).Keep(nil); err != nil {
-			p.keeper.Log.Warn("cannot clear what earlier polls left in the store", "error", err)
+	if errors.Is(err, store.ErrWrite) || (err == nil && !f.traits().IsCatalog) {
+		if err := f.Store.Cache(f.Config.Name).Keep(nil); err != nil {
+			f.Log.Warn("cannot clear what earlier polls left in the store", "error", err)
 		}
 	}
-	result.held = p.held.list(p.keeper.content())
+	result.held = f.held.list(f.content())
 	if len(result.held) > 0 {
-		result.findings = append(result.findings, p.held.finding(p.keeper.Config.Name))
+		result.findings = append(result.findings, f.held.finding(f.Config.Name))
 	}
 	return result
 }
@@ -108,13 +92,12 @@ func (p *activePoll) run(ctx context.Context) error {
 		p.progress.NextRecheck = p.started.Add(store.RecheckEvery)
 	}
 	recheck := p.request.Recheck || recheckIsDue(p.progress)
-	listing, served := p.view.Listing(), p.keeper.content()
-	p.workers = workersFor(listing)
+	listing, served := p.view.Listing(), p.content()
 	p.result.Incomplete = len(listing.Unparsed) > 0
 	p.noteListing(listing)
 
-	doubts := served.doubts(p.keeper.Config, store.Source{Progress: p.progress})
-	todo := makePlan(p.keeper.Config, listing, served.Records, doubts, p.keeper.Fingerprint)
+	doubts := served.doubts(p.Config, store.Source{Progress: p.progress})
+	todo := makePlan(p.Config, listing, served.Records, doubts, p.Fingerprint)
 	p.reportListing(listing, todo)
 	todo.unlisted = p.removals.carryOver(p.held, todo.unlisted, served)
 	if recheck || p.progress.LastSuccess.IsZero() || p.wasDenied || (len(todo.unlisted) > 0 && listing.Partial == "") {
@@ -124,15 +107,9 @@ func (p *activePoll) run(ctx context.Context) error {
 	// What the listing shows as changed goes first, so that it never waits for a re-check of all the rest.
 	later := p.secondLooks(listing, todo.unchanged, recheck)
 	lookAgain := func(except []string) error {
-		var now, left []source.Item
-		for _, item := range later {
-			if slices.Contains(except, item.Repository) {
-				left = append(left, item)
-			} else {
-				now = append(now, item)
-			}
-		}
-		later = left
+		isExcepted := func(item source.Item) bool { return slices.Contains(except, item.Repository) }
+		now := slices.DeleteFunc(slices.Clone(later), isExcepted)
+		later = slices.DeleteFunc(later, func(item source.Item) bool { return !isExcepted(item) })
 		return p.update(ctx, now, nil, false, nil)
 	}
 	if err := p.update(ctx, todo.changed, todo.unlisted, true, lookAgain); err != nil {
@@ -142,12 +119,16 @@ func (p *activePoll) run(ctx context.Context) error {
 		return err
 	}
 	p.originalsChecked = true
-	p.trimJournal(listing)
-	p.result.findings = append(p.result.findings, unmetFilters(p.keeper.Config, p.keeper.traits(), listing, p.keeper.content().Records)...)
+	// The next poll may still want the downloads of the items that this one could not settle.
+	trimmed := p.trimJournal(func(entry store.JournalEntry) bool {
+		return p.failed[entry.Key] || listing.Failed[entry.Repository] != nil
+	})
+	p.result.leftUnused = p.result.leftUnused || trimmed
+	p.result.findings = append(p.result.findings, unmetFilters(p.Config, p.traits(), listing, p.content().Records)...)
 
 	p.wasDenied = p.removals.denied != nil
 	if p.wasDenied {
-		p.keeper.noteListings(p.progress.Listings)
+		p.noteListings(p.progress.Listings)
 		return p.removals.denied
 	}
 	if listing.BuiltAsOne && len(p.removals.held)+len(listing.Unparsed) == 0 {
@@ -165,8 +146,8 @@ func (p *activePoll) run(ctx context.Context) error {
 	}
 	p.progress.LastSuccess, p.progress.Unsettled = time.Now().UTC(), false
 	p.recordPermission()
-	p.progress.Listings = p.keeper.listingsAtEnd(p.progress.Listings, listing)
-	return p.keeper.Store.Commit(p.keeper.Config.Name, store.Update{Progress: &p.progress})
+	p.progress.Listings = p.listingsAtEnd(p.progress.Listings, listing)
+	return p.Store.Commit(p.Config.Name, store.Update{Progress: &p.progress})
 }
 
 // noteListing puts in the progress what a later export must know of the listing.
@@ -180,7 +161,7 @@ func (p *activePoll) noteListing(listing source.Listing) {
 	p.progress.NeverWhole = len(listing.Unparsed)+len(listing.Empty) > 0 && !wasEverWhole
 	p.progress.Unparsed = firstLines(listing.Unparsed, maxUnparsedNamed)
 	p.progress.EmptyFiles, p.progress.ForeignFiles = firstLines(listing.Empty, maxEmptyNamed), firstLines(listing.Foreign, maxEmptyNamed)
-	p.progress.Listings = p.keeper.listingsAtStart(listing)
+	p.progress.Listings = p.listingsAtStart(listing)
 }
 
 func firstLines(names []string, count int) []string {
@@ -201,14 +182,16 @@ func (p *activePoll) update(ctx context.Context, items []source.Item, unlisted [
 	if len(items)+len(unlisted) == 0 {
 		return nil
 	}
-	served := p.keeper.content()
-	batch := p.keeper.NewBatch(p.view, served.Records, served.artifacts)
+	served := p.content()
+	batch := p.NewBatch(p.view, served.Records, served.artifacts)
 	defer batch.Close()
-	done := p.expect(len(items))
+	p.found.Add(int64(len(items)))
+	p.engine.options.Progress(len(items), 0)
 	var readings []reading
 	for _, item := range items {
 		readings = append(readings, reading{item.Repository, served.Records[item.Key].ReadFailed, func(ctx context.Context) ingest.Outcome {
-			defer done()
+			defer p.engine.options.Progress(0, 1)
+			defer p.done.Add(1)
 			return batch.Listed(ctx, item)
 		}})
 	}
@@ -217,7 +200,7 @@ func (p *activePoll) update(ctx context.Context, items []source.Item, unlisted [
 		lookUp := func(ctx context.Context) ingest.Outcome { return batch.LookUp(ctx, key) }
 		readings = append(readings, reading{cmp.Or(record.Repository, key), record.ReadFailed, lookUp})
 	}
-	readers := newReaders(ctx, readings, p.workers)
+	readers := newReaders(ctx, readings, workersFor(p.view.Listing()))
 	defer readers.stop()
 
 	var postponed []ingest.Outcome
@@ -226,7 +209,7 @@ func (p *activePoll) update(ctx context.Context, items []source.Item, unlisted [
 		outcomes, postponed = append(outcomes, postponed...), nil
 		// Removals are counted against their bound together, and those from another origin wait for all that replaces them.
 		if hanging != nil && slices.ContainsFunc(unlisted, func(key string) bool {
-			return slices.Contains(hanging, served.Records[key].Repository) || served.Records[key].Origin != p.keeper.Origin
+			return slices.Contains(hanging, served.Records[key].Repository) || served.Records[key].Origin != p.Origin
 		}) {
 			postponed = slices.DeleteFunc(slices.Clone(outcomes), func(o ingest.Outcome) bool { return o.Gone == nil })
 			outcomes = slices.DeleteFunc(outcomes, func(o ingest.Outcome) bool { return o.Gone != nil })
@@ -249,7 +232,7 @@ func (p *activePoll) commit(ctx context.Context, batch *ingest.Batch, outcomes [
 		return ctx.Err()
 	}
 	slices.SortFunc(outcomes, func(a, b ingest.Outcome) int { return cmp.Compare(a.Key, b.Key) })
-	served := p.keeper.content()
+	served := p.content()
 	next := newRevision(served.Records, served.artifacts)
 	var gone []ingest.Outcome
 	for _, o := range outcomes {
@@ -286,29 +269,9 @@ func (p *activePoll) commit(ctx context.Context, batch *ingest.Batch, outcomes [
 	if err := p.keeper.commit(batch, next); err != nil {
 		return err
 	}
-	p.result.Updated = p.result.Updated || p.keeper.content().Snapshot.Digest() != served.Snapshot.Digest()
-	p.serve()
+	p.result.Updated = p.result.Updated || p.content().Snapshot.Digest() != served.Snapshot.Digest()
+	p.engine.options.Observer.Committed()
 	return nil
-}
-
-// withDamagedOriginals finds bit rot while the source still has a good copy. It looks once after each start; a re-check does the same.
-func (p *activePoll) withDamagedOriginals(items []source.Item) []source.Item {
-	if p.originalsChecked {
-		return nil
-	}
-	records := p.keeper.content().Records
-	return slices.DeleteFunc(items, func(item source.Item) bool {
-		served := records[item.Key].Served
-		return served == nil || p.keeper.Store.CheckOriginal(served.Original) == nil
-	})
-}
-
-// trimJournal keeps only the downloads that the next poll may still want, which are those of items that this one could not settle.
-func (p *activePoll) trimJournal(listing source.Listing) {
-	trimmed := p.keeper.trimJournal(func(entry store.JournalEntry) bool {
-		return p.failed[entry.Key] || listing.Failed[entry.Repository] != nil
-	})
-	p.result.leftUnused = p.result.leftUnused || trimmed
 }
 
 // recheckAfterCaches follows a listing that disagreed with a direct read, since either may have come from a cache.

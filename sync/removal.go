@@ -133,7 +133,7 @@ func (r *removalRule) apply(ctx context.Context, gone []ingest.Outcome, served *
 	removed := removalsOf(slices.AppendSeq(unapproved, maps.Keys(r.held)), approved, served, next)
 	pastBound := removed.tooMany(r.maxPercent)
 	replacements := stdsync.OnceValue(func() replacements {
-		return findReplacements(r.origin, next.records(), next.artifacts, r.view.Listing().Failed)
+		return findReplacements(r.origin, next, r.view.Listing().Failed)
 	})
 	for _, o := range gone {
 		record, wasStored := served.Records[o.Key]

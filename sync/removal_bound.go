@@ -3,7 +3,6 @@ package sync
 import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"catalogsync/catalog"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/store"
 )
@@ -26,7 +25,7 @@ func removalsOf(keys, approved []string, served *Content, next *revision) remova
 		if gone.Has(key) {
 			continue
 		}
-		names := packagesOf(record, served.artifacts)
+		names := served.packagesOf(record)
 		before.Insert(names...)
 		if removed.Has(key) {
 			lost.Insert(names...)
@@ -34,7 +33,7 @@ func removalsOf(keys, approved []string, served *Content, next *revision) remova
 	}
 	for key, record := range next.records() {
 		if !removed.Has(key) && !gone.Has(key) {
-			remaining.Insert(packagesOf(record, next.artifacts)...)
+			remaining.Insert(next.packagesOf(record)...)
 		}
 	}
 	count := removalCount{
@@ -58,12 +57,11 @@ func (c removalCount) tooMany(maxPercent int) bool {
 }
 
 // packagesOf returns the packages that an item serves, or would serve but for its signatures.
-func packagesOf(record store.Record, artifacts map[string]*catalog.Artifact) []string {
-	switch {
-	case !record.Retired.IsZero():
+func (a artifacts) packagesOf(record store.Record) []string {
+	if !record.Retired.IsZero() {
 		return nil
-	case record.Served != nil && artifacts[record.Served.Artifact] != nil:
-		return artifacts[record.Served.Artifact].PackageNames()
+	} else if artifact := a.ArtifactOf(record); artifact != nil {
+		return artifact.PackageNames()
 	}
 	return record.WithheldPackages
 }

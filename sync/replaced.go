@@ -22,8 +22,8 @@ func keepUntilReplaced(gone ingest.Outcome, next *revision) ingest.Outcome {
 		if !changed {
 			record = next.base[key]
 		}
-		if record.Served != nil && record.Retired.IsZero() && next.artifacts[record.Served.Artifact] != nil {
-			packages = append(packages, next.artifacts[record.Served.Artifact].PackageNames()...)
+		if artifact := next.ArtifactOf(record); artifact != nil && record.Retired.IsZero() {
+			packages = append(packages, artifact.PackageNames()...)
 		}
 	}
 	lost := slices.ContainsFunc(gone.Artifact.PackageNames(), func(name string) bool { return !slices.Contains(packages, name) })

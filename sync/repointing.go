@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"catalogsync/catalog"
 	"catalogsync/internal/store"
 )
@@ -18,14 +20,14 @@ type replacements struct {
 	rejected map[string]bool
 }
 
-func findReplacements(origin string, records map[string]store.Record, artifacts map[string]*catalog.Artifact, failedListings map[string]error) replacements {
+func findReplacements(origin string, next *revision, failedListings map[string]error) replacements {
 	r := replacements{arrived: map[string]bool{}, unread: len(failedListings) > 0, rejected: map[string]bool{}}
 	packages, failing := map[string][]string{}, map[string]bool{}
-	for _, record := range records {
-		switch {
+	for _, record := range next.records() {
+		switch artifact := next.ArtifactOf(record); {
 		case record.Origin != origin:
-		case record.Served != nil && artifacts[record.Served.Artifact] != nil:
-			packages[record.Repository] = append(packages[record.Repository], artifacts[record.Served.Artifact].PackageNames()...)
+		case artifact != nil:
+			packages[record.Repository] = append(packages[record.Repository], artifact.PackageNames()...)
 		case record.ReadFailed:
 			r.unread, failing[record.Repository] = true, true
 		case slices.ContainsFunc(record.Rejected, func(release store.Release) bool { return release.Findings != nil }):
@@ -55,14 +57,12 @@ func withoutEarlyReplacements(source string, parts []catalog.Part, awaiting map[
 	if len(awaiting) == 0 {
 		return parts, nil
 	}
-	held := map[string]bool{}
+	held := sets.New[string]()
 	for artifact := range awaiting {
-		for _, name := range artifact.PackageNames() {
-			held[name] = true
-		}
+		held.Insert(artifact.PackageNames()...)
 	}
 	for _, part := range parts {
-		if awaiting[part.Artifact] || !slices.ContainsFunc(part.Artifact.PackageNames(), func(name string) bool { return held[name] }) {
+		if awaiting[part.Artifact] || !held.HasAny(part.Artifact.PackageNames()...) {
 			kept = append(kept, part)
 			continue
 		}

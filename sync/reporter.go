@@ -4,95 +4,69 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/status"
 )
 
-// reporter tells the log, the observer and the status what has happened to one source.
-type reporter struct {
-	keeper    *keeper
-	scheduler *scheduler
-	observer  Observer
-	progress  func(found, done int)
-	// lastPoll is nil until a poll has ended.
-	lastPoll atomic.Pointer[Result]
-	// toldOf has the findings of the last poll that succeeded, and of those that have failed since.
-	// A failed poll finds little, and the next success must not tell it all again.
-	toldOf sets.Set[catalog.Finding]
-	// found and done count the items of the running poll.
-	found, done atomic.Int64
-}
-
-// expect counts items to read, and returns what to call as each is done.
-func (r *reporter) expect(items int) (done func()) {
-	r.found.Add(int64(items))
-	r.progress(items, 0)
-	return func() {
-		r.done.Add(1)
-		r.progress(0, 1)
-	}
-}
+// This file tells the log, the observer and the status what has happened to a source.
 
 // findings returns those of a poll, which may be nil, and then those of the content.
-func (r *reporter) findings(poll *Result) []catalog.Finding {
+func (f *follower) findings(poll *Result) []catalog.Finding {
 	findings := []catalog.Finding{}
 	if poll != nil {
 		findings = append(findings, poll.findings...)
 	}
-	return append(findings, r.keeper.content().Findings...)
+	return append(findings, f.content().Findings...)
 }
 
 // polled reports the end of a poll, and returns its result with the findings that are news. before has the content's from before the poll.
-func (r *reporter) polled(result Result, before []catalog.Finding) Result {
-	known := r.toldOf.Clone().Insert(before...)
+func (f *follower) polled(result Result, before []catalog.Finding) Result {
+	known := f.toldOf.Clone().Insert(before...)
 	if result.Err == nil {
-		r.toldOf = nil
+		f.toldOf = nil
 	}
-	r.toldOf = r.toldOf.Clone().Insert(result.findings...)
-	for _, found := range r.findings(&result) {
+	f.toldOf = f.toldOf.Clone().Insert(result.findings...)
+	for _, found := range f.findings(&result) {
 		if !known.Has(found) {
 			result.NewFindings = append(result.NewFindings, found)
-			r.keeper.Log.Warn(found.Message, "severity", found.Severity, "code", found.Code)
+			f.Log.Warn(found.Message, "severity", found.Severity, "code", found.Code)
 		}
 	}
 	if result.Err != nil {
-		r.keeper.Log.Error("the poll failed; what was served stays served", "error", result.Err)
+		f.Log.Error("the poll failed; what was served stays served", "error", result.Err)
 	}
-	r.keeper.Log.Debug("poll ended", "read", r.done.Load(), "seconds", result.Duration.Seconds())
+	f.Log.Debug("poll ended", "read", f.done.Load(), "seconds", result.Duration.Seconds())
 	// The observer goes first, so that whoever sees the new status also sees its metrics.
-	r.observer.Polled(result)
-	r.lastPoll.Store(new(result))
-	r.observer.Settled()
+	f.engine.options.Observer.Polled(result)
+	f.lastPoll.Store(new(result))
+	f.engine.options.Observer.Settled()
 	return result
 }
 
-func (r *reporter) status() status.Source {
+func (f *follower) status() status.Source {
 	// The scheduler is read first, so that a poll which it shows as ended is in all the rest.
-	polling, next := r.scheduler.state()
-	cfg, last, stored := r.keeper.Config, r.lastPoll.Load(), r.keeper.stored()
+	polling, next := f.scheduler.state()
+	cfg, last, stored := f.Config, f.lastPoll.Load(), f.stored()
 	s := status.Source{
-		Name: cfg.Name, Type: cfg.Type, Origin: r.keeper.Origin, Paused: cfg.Paused, Polling: polling,
+		Name: cfg.Name, Type: cfg.Type, Origin: f.Origin, Paused: cfg.Paused, Polling: polling,
 		LastSuccess: stored.LastSuccess.Truncate(time.Second), NextPoll: next.UTC().Truncate(time.Second),
-		Findings: r.findings(last), Doubts: r.keeper.content().doubts(cfg, stored),
+		Findings: f.findings(last), Doubts: f.content().doubts(cfg, stored),
 	}
 	if polling {
-		s.Progress = status.Progress{Done: int(r.done.Load()), Found: int(r.found.Load())}
+		s.Progress = status.Progress{Done: int(f.done.Load()), Found: int(f.found.Load())}
 	}
 	s.Incomplete = !s.Doubts.Whole()
 	if !s.Paused {
-		since := cmp.Or(s.LastSuccess, r.keeper.created)
-		s.RefreshDue = r.scheduler.schedule.Next(since.Local()).UTC()
+		since := cmp.Or(s.LastSuccess, f.created)
+		s.RefreshDue = f.scheduler.schedule.Next(since.Local()).UTC()
 	}
 	if last != nil {
 		s.Held = last.held
 	} else if slices.ContainsFunc(s.Doubts, func(d status.Doubt) bool { return d.Reason == status.RemovalHeld }) {
-		served := r.keeper.content()
+		served := f.content()
 		held := heldOnRecord(cfg, served)
 		s.Held = held.list(served)
 		if len(held) > 0 {

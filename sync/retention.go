@@ -41,7 +41,7 @@ func (e *Engine) collect() {
 		e.options.Log.Error("cannot delete unused files", "error", err)
 	}
 	for _, f := range e.allFollowers() {
-		f.keeper.refresh()
+		f.refresh()
 	}
 	e.options.Observer.Committed()
 }

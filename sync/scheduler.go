@@ -18,19 +18,10 @@ const (
 	maxJitter    = 30 * time.Second
 )
 
-// scheduled is the work that a scheduler times.
-type scheduled interface {
-	poll(ctx context.Context, request Request) Result
-	// isDamaged may be called while the other two run.
-	isDamaged() bool
-	repair(ctx context.Context)
-}
-
 // scheduler decides when one source is polled and repaired. One goroutine does both, which is why they never overlap.
 type scheduler struct {
 	schedule cron.Schedule
-	paused   bool
-	work     scheduled
+	work     *follower
 
 	pollDue, damageCheckDue, repairDue chan struct{}
 	// stop ends the goroutines and waits for them. It does nothing before start.
@@ -46,9 +37,9 @@ type scheduler struct {
 	interrupt func()
 }
 
-func newScheduler(schedule cron.Schedule, paused bool, work scheduled) *scheduler {
+func newScheduler(schedule cron.Schedule, work *follower) *scheduler {
 	return &scheduler{
-		schedule: schedule, paused: paused, work: work, stop: func() {}, interrupt: func() {},
+		schedule: schedule, work: work, stop: func() {}, interrupt: func() {},
 		pollDue: make(chan struct{}, 1), damageCheckDue: make(chan struct{}, 1), repairDue: make(chan struct{}, 1),
 	}
 }
@@ -57,7 +48,7 @@ func newScheduler(schedule cron.Schedule, paused bool, work scheduled) *schedule
 func (s *scheduler) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	clock := cron.New()
-	if !s.paused {
+	if !s.work.Config.Paused {
 		// The job only signals, because cron would let runs overlap and would die of a panic.
 		clock.Schedule(jittered{s}, cron.FuncJob(func() { s.trigger(Request{}) }))
 		s.trigger(Request{})
@@ -157,7 +148,7 @@ func (s *scheduler) watchForDamage(ctx context.Context) {
 			return
 		case <-s.damageCheckDue:
 		}
-		if s.work.isDamaged() {
+		if _, damage := s.work.soundArtifacts(); damage {
 			loop.Wake(s.repairDue)
 			s.mu.Lock()
 			s.interrupt()

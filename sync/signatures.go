@@ -43,14 +43,14 @@ func keysInUse(sources Sources) keyReader {
 // What is stored came from earlier images, whose signatures may have changed, so those are fetched.
 func (p *activePoll) keepLastVerified(ctx context.Context, refusal finding.Note) error {
 	p.result.findings = append(p.result.findings, catalog.Findingf(refusal.Code, "%s", refusal.Message))
-	served := p.keeper.content()
+	served := p.content()
 	var keys []string
 	for key, record := range served.Records {
-		if last := record.LastGood(); last != nil && source.Selects(p.keeper.Config, key, record.Repository) && (record.Withheld != nil || last.Evidence.Predates(p.keeper.Keys)) {
+		if last := record.LastGood(); last != nil && source.Selects(p.Config, key, record.Repository) && (record.Withheld != nil || last.Evidence.Predates(p.Keys)) {
 			keys = append(keys, key)
 		}
 	}
-	batch := p.keeper.NewBatch(p.view, served.Records, served.artifacts)
+	batch := p.NewBatch(p.view, served.Records, served.artifacts)
 	defer batch.Close()
 	if err := p.commit(ctx, batch, fromStore(ctx, batch, keys), false); err != nil {
 		return err
@@ -58,7 +58,7 @@ func (p *activePoll) keepLastVerified(ctx context.Context, refusal finding.Note)
 	// An admin must be able to empty the outputs of what a withdrawn key signed, even if nothing takes its place.
 	if p.request.AllowRemovals {
 		p.recordPermission()
-		if err := p.keeper.Store.Commit(p.keeper.Config.Name, store.Update{Progress: &p.progress}); err != nil {
+		if err := p.Store.Commit(p.Config.Name, store.Update{Progress: &p.progress}); err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,7 @@ func (p *activePoll) spotChecks(listing source.Listing, unchanged []source.Item)
 	if !listing.HidesChanges {
 		return nil
 	}
-	records := p.keeper.content().Records
+	records := p.content().Records
 	due := slices.DeleteFunc(slices.Clone(unchanged), func(item source.Item) bool { return records[item.Key].Served == nil })
 	if len(due) <= spotChecksPerPoll {
 		return due
@@ -34,13 +34,14 @@ func (p *activePoll) secondLooks(listing source.Listing, unchanged []source.Item
 	if recheck {
 		return unchanged
 	}
-	records := p.keeper.content().Records
-	// No listing shows that a signature has arrived.
-	unsigned := slices.DeleteFunc(slices.Clone(unchanged), func(item source.Item) bool { return !p.keeper.AwaitsSignature(records[item.Key]) })
-	spotChecks, chosen := p.spotChecks(listing, unchanged), map[string]bool{}
-	return slices.DeleteFunc(slices.Concat(spotChecks, unsigned, p.withDamagedOriginals(unchanged)), func(item source.Item) bool {
-		isRepeat := chosen[item.Key]
-		chosen[item.Key] = true
-		return isRepeat
+	records, spotChecks := p.content().Records, p.spotChecks(listing, unchanged)
+	others := slices.DeleteFunc(unchanged, func(item source.Item) bool {
+		record := records[item.Key]
+		// This finds bit rot while the source still has a good copy. It looks once after each start; a re-check does the same.
+		isDamaged := !p.originalsChecked && record.Served != nil && p.Store.CheckOriginal(record.Served.Original) != nil
+		// No listing shows that a signature has arrived.
+		isDue := isDamaged || p.AwaitsSignature(record)
+		return !isDue || slices.ContainsFunc(spotChecks, func(other source.Item) bool { return other.Key == item.Key })
 	})
+	return append(spotChecks, others...)
 }

@@ -70,11 +70,12 @@ func (s Settings) equal(other Settings) bool {
 }
 
 // Selected yields the records that the config selects, in the order of their keys.
-func (s *State) Selected() iter.Seq2[string, store.Record] {
+func (s *State) Selected() iter.Seq2[string, store.Record] { return selected(s.Config, s.Records) }
+
+func selected(cfg config.Source, records map[string]store.Record) iter.Seq2[string, store.Record] {
 	return func(yield func(string, store.Record) bool) {
-		for _, key := range slices.Sorted(maps.Keys(s.Records)) {
-			record := s.Records[key]
-			if source.Selects(s.Config, key, record.Repository) && !yield(key, record) {
+		for _, key := range slices.Sorted(maps.Keys(records)) {
+			if record := records[key]; source.Selects(cfg, key, record.Repository) && !yield(key, record) {
 				return
 			}
 		}

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -60,12 +61,9 @@ func unmetFilters(cfg config.Source, traits source.Traits, listing source.Listin
 	if len(cfg.Packages)+len(cfg.Exclude) == 0 {
 		return nil
 	}
-	repositories := slices.Clone(listing.Unselected)
+	repositories := slices.AppendSeq(slices.Clone(listing.Unselected), maps.Keys(listing.Failed))
 	for _, item := range listing.Items {
 		repositories = append(repositories, item.Repository)
-	}
-	for repository := range listing.Failed {
-		repositories = append(repositories, repository)
 	}
 	for _, record := range records {
 		if record.Served != nil && record.Retired.IsZero() {
