@@ -117,7 +117,7 @@ func (o *origin) whyUnconfirmed(before, wanted []Item, written, changed time.Tim
 	had := bundlesOf(before)
 	for _, item := range wanted {
 		isUnchangedBundle := !item.isWholePackage() && had.holds(item)
-		if o.unconfirmed[item.Release] && !isUnchangedBundle {
+		if o.unconfirmed.Has(item.Release) && !isUnchangedBundle {
 			return fmt.Sprintf("the last poll of source %s could not confirm what is stored of %s, and the output may be newer than this store; "+
 				"mend that, or set `paused` on the source to go by the store", o.Name, item.Repository)
 		}

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"maps"
 	"slices"
 	"strings"
 )
@@ -21,10 +20,6 @@ func bundlesOf(items []Item) bundleSet {
 		}
 	}
 	return set
-}
-
-func (f Files) bundles() bundleSet {
-	return bundlesOf(slices.Concat(slices.Collect(maps.Values(f))...))
 }
 
 // has reports whether the set has the item's bundle of that index, with the same content.

@@ -13,12 +13,8 @@ import (
 type Evidence struct {
 	// Derived is set unless the catalog is a source's own.
 	Derived bool `json:"derived,omitempty"`
-	// Packages is a derived catalog's filter.
-	Packages config.Names `json:"packages,omitempty"`
-	// IncludesDependencies is set if the catalog also serves what those packages need.
-	IncludesDependencies bool `json:"includesDependencies,omitempty"`
-	// Rules are a derived catalog's, and Curated has the packages of which its curation leaves anything out.
-	Rules   []config.Rule    `json:"rules,omitempty"`
+	// Filter is a derived catalog's own, and Curated has the packages of which its curation leaves anything out.
+	Filter
 	Curated []string         `json:"curated,omitempty"`
 	Sources []SourceEvidence `json:"sources"`
 	// sound is set by AddPolls if the last poll of every source met no problem.

@@ -15,7 +15,8 @@ import (
 
 // Filter is what one derived catalog chooses from its sources.
 type Filter struct {
-	Packages             config.Names  `json:"packages,omitempty"`
+	Packages config.Names `json:"packages,omitempty"`
+	// IncludesDependencies is set if the catalog also serves what those packages need.
 	IncludesDependencies bool          `json:"includesDependencies,omitempty"`
 	Rules                []config.Rule `json:"rules,omitempty"`
 }
@@ -24,7 +25,7 @@ type Filter struct {
 func (j *judgement) anyFilter(item Item, test func(Filter) bool) bool {
 	origins := j.originsOf(item)
 	passesNone := func(o *origin) bool { return !slices.ContainsFunc(o.Stages, test) }
-	return test(Filter{j.Packages, j.IncludesDependencies, j.Rules}) || (len(origins) > 0 && !slices.ContainsFunc(origins, passesNone))
+	return test(j.Filter) || (len(origins) > 0 && !slices.ContainsFunc(origins, passesNone))
 }
 
 // rulesOut reports whether a rule keeps the item's version out, whatever its source has.
@@ -48,12 +49,7 @@ func (j *judgement) filtersOut(packages config.Names, item Item) bool {
 		return false
 	}
 	isNamed := func(other Item) bool { return other.Package == item.Package && packages.Match(other.Repository) }
-	for _, items := range j.before.Files {
-		if slices.ContainsFunc(items, isNamed) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(j.heldItems, isNamed)
 }
 
 // curates reports whether a rule, a cluster's version or an age is what leaves out some of the item's package.
@@ -105,21 +101,19 @@ func (j *judgement) holdMassFiltering() {
 	if !j.Derived {
 		return
 	}
-	served, lost, had := j.wanted.packages(), map[string]bool{}, map[string]bool{}
+	lost, had := map[string]bool{}, map[string]bool{}
 	var losses []*verdict
 	for i, v := range j.verdicts {
 		isInSource := slices.ContainsFunc(j.originsOf(v.item), func(o *origin) bool { return len(o.byPackage[v.item.Package]) > 0 })
 		isFiltered := !v.keeps() && v.reason != blocked && (v.reason == leftOut || isInSource) && !j.isExcluded(v.item)
-		if isFiltered && v.item.Package != "" && !served[v.item.Package] {
+		if isFiltered && v.item.Package != "" && !j.wantedPackages[v.item.Package] {
 			lost[v.item.Package] = true
 			losses = append(losses, &j.verdicts[i])
 		}
 	}
-	for _, items := range j.before.Files {
-		for _, item := range items {
-			if !item.Late && item.Package != "" {
-				had[item.Package] = true
-			}
+	for _, item := range j.heldItems {
+		if !item.Late && item.Package != "" {
+			had[item.Package] = true
 		}
 	}
 	if !slices.ContainsFunc(j.origins, func(o *origin) bool { return limit.TooManyRemovals(len(lost), len(had), o.MaxRemovalPercent) }) {

@@ -13,10 +13,7 @@ import (
 func (o *origin) sawGo(item Item) (at time.Time, went bool) {
 	releaseAt, releaseWent := o.sawReleaseGo(item)
 	bundlesAt, bundlesWent := o.sawBundlesGo(item)
-	if bundlesWent && bundlesAt.After(releaseAt) {
-		return bundlesAt, true
-	}
-	return releaseAt, releaseWent || bundlesWent
+	return slices.MaxFunc([]time.Time{releaseAt, bundlesAt}, time.Time.Compare), releaseWent || bundlesWent
 }
 
 // isFromThePast reports whether the store once had the item just as the output has it.

@@ -12,14 +12,13 @@ import (
 
 // keepUntilReplaced keeps what the catalog would retain while its replacement waits, if only its store had the content.
 func (j *judgement) keepUntilReplaced() {
-	served := j.wanted.packages()
 	for i, v := range j.verdicts {
 		if v.keeps() || v.reason == blocked || v.reason == leftOut || len(j.Waiting[v.item.Package]) == 0 || j.isDistrusted(v.item) {
 			continue
 		}
 		for n, name := range v.item.Bundles {
 			isKnown := func(o *origin) bool { return o.stored.has(v.item, n) || o.goneForm(v.item, n) != nil }
-			leavesGap := slices.Contains(j.Waiting[v.item.Package], name) || !served[v.item.Package]
+			leavesGap := slices.Contains(j.Waiting[v.item.Package], name) || !j.wantedPackages[v.item.Package]
 			if leavesGap && j.wantedBundles[bundleName{v.item.Package, name}] == nil && !slices.ContainsFunc(j.originsOf(v.item), isKnown) {
 				j.verdicts[i].reason = failed
 				j.verdicts[i].why = "what replaces it is waiting, and this store does not have the earlier content; `catalogsync pending` says until when"

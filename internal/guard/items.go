@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"catalogsync/catalog"
@@ -84,12 +86,12 @@ func (i Item) mayShareSource(other Item) bool {
 // Files has the items in each file of an output, by the file's name.
 type Files map[string][]Item
 
-func (f Files) packages() map[string]bool {
+func (f Files) items() []Item { return slices.Concat(slices.Collect(maps.Values(f))...) }
+
+func packagesOf(items []Item) map[string]bool {
 	names := map[string]bool{}
-	for _, items := range f {
-		for _, item := range items {
-			names[item.Package] = true
-		}
+	for _, item := range items {
+		names[item.Package] = true
 	}
 	return names
 }

@@ -42,16 +42,18 @@ type judgement struct {
 	wanted   Files
 	origins  []*origin
 	verdicts []verdict
-	// heldBundles are those of the whole output, and wantedBundles those that it is to have.
+	// heldItems and heldBundles are those of the whole output, and the wanted ones are those that it is to have.
+	heldItems                  []Item
+	wantedPackages             map[string]bool
 	heldBundles, wantedBundles bundleSet
 	waits                      map[string]wait
 }
 
 func newJudgement(before Output, wanted Files, evidence Evidence) *judgement {
-	j := &judgement{Evidence: evidence, before: before, wanted: wanted, waits: map[string]wait{}}
-	j.heldBundles, j.wantedBundles = before.Files.bundles(), wanted.bundles()
+	j := &judgement{Evidence: evidence, before: before, wanted: wanted, heldItems: before.Files.items(), wantedPackages: packagesOf(wanted.items()), waits: map[string]wait{}}
+	j.heldBundles, j.wantedBundles = bundlesOf(j.heldItems), bundlesOf(wanted.items())
 	for _, source := range evidence.Sources {
-		j.origins = append(j.origins, newOrigin(source, before))
+		j.origins = append(j.origins, newOrigin(source, j.heldItems))
 	}
 	for file, items := range before.Files {
 		for _, item := range items {
@@ -177,9 +179,8 @@ func (j *judgement) keepDependencies() {
 	if first < 0 {
 		return
 	}
-	served := j.wanted.packages()
 	for i, v := range j.verdicts {
-		if v.reason == leftOut && !served[v.item.Package] && j.isOnlyDependency(v.item) && !j.curates(v.item) {
+		if v.reason == leftOut && !j.wantedPackages[v.item.Package] && j.isOnlyDependency(v.item) && !j.curates(v.item) {
 			j.verdicts[i].follow(j.verdicts[first])
 		}
 	}

@@ -46,7 +46,7 @@ func TestJudge(t *testing.T) {
 	} {
 		c.source.Name, c.source.Stored, c.source.ListedAt = "ops", append(c.source.Stored, other), written.Add(time.Second)
 		before := Output{Files: Files{"alpha": {c.item}, "beta": {other}}, Written: map[string]time.Time{"alpha": written}}
-		verdicts := Judge(before, Files{"beta": {other}}, Evidence{Packages: c.filter, Sources: []SourceEvidence{c.source}}).verdicts
+		verdicts := Judge(before, Files{"beta": {other}}, Evidence{Filter: Filter{Packages: c.filter}, Sources: []SourceEvidence{c.source}}).verdicts
 		if len(verdicts) != 1 || verdicts[0].reason != c.want || verdicts[0].keeps() == (verdicts[0].why == "") {
 			t.Errorf("%s: got %+v, want %s", name, verdicts, c.want)
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/blang/semver/v4"
 
 	"catalogsync/internal/limit"
@@ -21,7 +23,7 @@ type origin struct {
 	stored                  bundleSet
 	goneReleases            map[Release]time.Time
 	goneBundles             map[bundleName][]GoneBundle
-	distrusted, unconfirmed map[Release]bool
+	distrusted, unconfirmed sets.Set[Release]
 	// outputPackages has the names of the packages that the output holds.
 	outputPackages map[string]bool
 	// knownToOutput is set if the output had items from a source of this name before it began to keep anything.
@@ -40,12 +42,12 @@ type tally struct {
 
 func newTally() tally { return tally{map[Release]bool{}, map[string]bool{}} }
 
-func newOrigin(source SourceEvidence, before Output) *origin {
+func newOrigin(source SourceEvidence, held []Item) *origin {
 	o := &origin{
 		SourceEvidence: source, byRepository: map[string][]Item{}, byPackage: map[string][]Item{}, stored: bundlesOf(source.Stored),
 		goneReleases: map[Release]time.Time{}, goneBundles: map[bundleName][]GoneBundle{},
-		distrusted: setOf(source.Distrusted), unconfirmed: setOf(source.Unconfirmed),
-		outputPackages: before.Files.packages(), inOutput: newTally(), absent: newTally(),
+		distrusted: sets.New(source.Distrusted...), unconfirmed: sets.New(source.Unconfirmed...),
+		outputPackages: packagesOf(held), inOutput: newTally(), absent: newTally(),
 	}
 	for _, item := range source.Stored {
 		o.byRepository[item.Repository] = append(o.byRepository[item.Repository], item)
@@ -60,19 +62,8 @@ func newOrigin(source SourceEvidence, before Output) *origin {
 		key := bundleName{gone.Package, gone.Name}
 		o.goneBundles[key] = append(o.goneBundles[key], gone)
 	}
-	isOwn := func(item Item) bool { return item.Source == source.Name && !item.Late }
-	for _, items := range before.Files {
-		o.knownToOutput = o.knownToOutput || slices.ContainsFunc(items, isOwn)
-	}
+	o.knownToOutput = slices.ContainsFunc(held, func(item Item) bool { return item.Source == source.Name && !item.Late })
 	return o
-}
-
-func setOf(releases []Release) map[Release]bool {
-	set := make(map[Release]bool, len(releases))
-	for _, release := range releases {
-		set[release] = true
-	}
-	return set
 }
 
 func (o *origin) countInOutput(item Item, written time.Time) {
@@ -234,9 +225,9 @@ func (o *origin) guessReleases(item Item) []Release {
 // distrusts reports whether the item's signatures were fetched, and no trusted key has made any.
 func (o *origin) distrusts(item Item) bool {
 	if item.Repository != "" {
-		return o.distrusted[item.Release]
+		return o.distrusted.Has(item.Release)
 	}
-	return slices.ContainsFunc(o.guessReleases(item), func(release Release) bool { return o.distrusted[release] })
+	return slices.ContainsFunc(o.guessReleases(item), o.distrusted.Has)
 }
 
 func (o *origin) hasTrouble(repository string) bool {
@@ -286,7 +277,7 @@ func (o *origin) hides(fault Fault, item Item) bool {
 
 // withholdsAllWith reports whether `verify` has taken the item away, and has left nothing.
 func (o *origin) withholdsAllWith(item Item) bool {
-	return !o.TrustsNoKey && len(o.Stored) == 0 && o.distrusted[item.Release]
+	return !o.TrustsNoKey && len(o.Stored) == 0 && o.distrusted.Has(item.Release)
 }
 
 // showsNothing reports whether a store that has never served anything finds nothing to serve, not even something that fails.

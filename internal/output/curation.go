@@ -15,8 +15,8 @@ import (
 
 // addCuration puts a derived catalog's rules and holds, and those of its earlier stages, in the terms of the guard.
 func (c *Content) addCuration(b *build.Build) {
-	e, own := &c.Evidence, filterOf(c.Config)
-	e.Derived, e.Packages, e.IncludesDependencies, e.Rules = true, own.Packages, own.IncludesDependencies, own.Rules
+	e := &c.Evidence
+	e.Derived, e.Filter = true, filterOf(c.Config)
 	for i, source := range e.Sources {
 		e.Sources[i].Stages = stagesFrom(b, c.Catalog, source.Name)
 	}
