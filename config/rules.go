@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"strings"
 	"time"
@@ -96,8 +95,7 @@ func (p *problems) rule(key string, r Rule) {
 		p.glob(key+".channels", channel)
 	}
 	for _, channel := range r.InChannels {
-		_, err := path.Match(channel, "")
-		p.require(err == nil, key+".inChannels", "%q is not a valid glob", channel)
+		p.glob(key+".inChannels", channel)
 	}
 	p.require(len(r.InChannels) == 0 || r.MinAge == 0, key+".minAge", "holds a bundle back in every channel, so it needs a rule with no inChannels")
 	p.require(r.DefaultChannel == "" || len(r.Channels) == 0 || r.Channels.Match(r.DefaultChannel),

@@ -34,12 +34,10 @@ func (c *Core) Archives(w io.Writer, name string, removed bool) error {
 
 // exportContent also takes, with removed, the name of a source that only the store still has.
 func (c *Core) exportContent(name string, removed bool) (*output.Content, error) {
-	content := c.Content(name)
-	if content == nil {
-		if !removed || !slices.Contains(c.store.SourceNames(), name) {
-			return nil, c.UnknownCatalog(name)
-		}
-		content = output.Unconfigured(name)
+	if content := c.Content(name); content != nil {
+		return content, nil
+	} else if removed && slices.Contains(c.store.SourceNames(), name) {
+		return output.Unconfigured(name), nil
 	}
-	return content, nil
+	return nil, c.UnknownCatalog(name)
 }

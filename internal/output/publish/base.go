@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
 )
@@ -100,10 +101,11 @@ func (b *baseImage) read(ctx context.Context) error {
 			return err
 		}
 		opm, err := b.findOPM(ctx, client, base)
-		base.Platform = platform
 		stale = append(stale, staleFolders(base.Config.Config, opm)...)
-		base.Config.Config = servingConfig(base.Config.Config, opm)
-		platforms = append(platforms, base)
+		// With no cache folder, opm builds a fresh cache at each start.
+		base.Config.Config.Entrypoint, base.Config.Config.Cmd = []string{opm}, []string{"serve", configsFolder}
+		base.Platform = platform
+		platforms = append(platforms, base.WithLabels(map[string]string{fbc.DatabaseLabel: "", fbc.ConfigsLabel: configsFolder}))
 		return err
 	}
 	if len(top.Manifests) == 0 {
@@ -111,15 +113,15 @@ func (b *baseImage) read(ctx context.Context) error {
 	}
 	for _, entry := range top.Manifests {
 		// The others are attestations, or are for systems that opm is not run on.
-		if err != nil || entry.Platform == nil || entry.Platform.OS != "linux" {
+		if entry.Platform == nil || entry.Platform.OS != "linux" {
 			continue
 		}
-		var manifest ociclient.Manifest
-		if manifest, err = client.Manifest(ctx, b.repository, entry.Digest.String()); err == nil {
+		manifest, err := client.Manifest(ctx, b.repository, entry.Digest.String())
+		if err == nil {
 			err = add(manifest, entry.Platform)
 		}
 		if err != nil {
-			err = fmt.Errorf("platform %s: %w", entry.Platform, err)
+			return fmt.Errorf("platform %s: %w", entry.Platform, err)
 		}
 	}
 	if err != nil || len(platforms) == 0 {

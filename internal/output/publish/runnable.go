@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"path"
 	"slices"
@@ -44,16 +43,6 @@ func (b *baseImage) findOPM(ctx context.Context, client *ociclient.Client, base 
 		}
 	}
 	return "", errors.New("it has no opm, neither as its entrypoint nor in a bin folder; name an opm image")
-}
-
-// servingConfig makes an image serve the catalog. With no cache folder, opm builds a fresh cache at each start.
-func servingConfig(config v1.Config, opm string) v1.Config {
-	labels := map[string]string{}
-	maps.Copy(labels, config.Labels)
-	delete(labels, fbc.DatabaseLabel)
-	labels[fbc.ConfigsLabel] = configsFolder
-	config.Labels, config.Entrypoint, config.Cmd = labels, []string{opm}, []string{"serve", configsFolder}
-	return config
 }
 
 // staleFolders returns where an image may have a catalog of its own, or a cache of one. None of them holds opm.

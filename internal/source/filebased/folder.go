@@ -22,20 +22,6 @@ type folder struct {
 	limits   limit.Set
 }
 
-// found is a file in a folder.
-type found struct {
-	file
-	size int64
-}
-
-func filesOf(all []found) []file {
-	files := make([]file, len(all))
-	for i, f := range all {
-		files[i] = f.file
-	}
-	return files
-}
-
 func openFolder(name string, limits limit.Set) (top folder, err error) {
 	top.limits = limits
 	if info, err := os.Stat(name); err != nil {
@@ -60,12 +46,12 @@ func (f folder) start(r *reader, name string) (*reading, error) {
 }
 
 // list returns the files that are not hidden, by path and with no content. What is no readable file has a problem.
-func (f folder) list(ctx context.Context) ([]found, error) {
+func (f folder) list(ctx context.Context) ([]file, error) {
 	if f.onlyFile != "" {
 		info, err := fs.Stat(f.Files(), f.onlyFile)
-		return []found{f.describe(f.onlyFile, info, err)}, err
+		return []file{f.describe(f.onlyFile, info, err)}, err
 	}
-	var files []found
+	var files []file
 	entries := 0
 	var walk func(dir string) error
 	walk = func(dir string) error {
@@ -98,14 +84,14 @@ func (f folder) list(ctx context.Context) ([]found, error) {
 	return files, err
 }
 
-func (f folder) describe(name string, info fs.FileInfo, err error) found {
+func (f folder) describe(name string, info fs.FileInfo, err error) file {
 	if err == nil && !info.Mode().IsRegular() {
 		err = errors.New("it is no regular file")
 	}
 	if err != nil {
-		return found{file: file{Path: name, Content: content{Problem: err.Error()}}}
+		return file{Path: name, Content: content{Problem: err.Error()}}
 	}
 	// Two checkouts may be on different disks, where the same stamp means nothing.
 	stamp := checkout.AppendStamp([]byte(f.Resolved), info)
-	return found{file{Path: name, Stamp: string(stamp)}, info.Size()}
+	return file{Path: name, Stamp: string(stamp), size: info.Size()}
 }

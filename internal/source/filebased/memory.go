@@ -47,6 +47,8 @@ type file struct {
 	// Stamp changes along with a file in a folder.
 	Stamp   string
 	Content content
+	// size is that of a file in a folder, as it was listed. It is not stored.
+	size int64
 }
 
 // content is what reading a file gave.

@@ -47,23 +47,23 @@ func (c *catalog) readCheckout(ctx context.Context, recheck bool) error {
 	if err != nil {
 		return top.Explain(err)
 	}
-	ignored, err := ignoredBy(filesOf(files))
+	ignored, err := ignoredBy(files)
 	if err != nil {
 		return top.Explain(err)
 	}
-	isIgnored := func(f found) bool { return ignored(f.Path) }
+	isIgnored := func(f file) bool { return ignored(f.Path) }
 	files = slices.DeleteFunc(files, isIgnored)
 	readOthers, err := c.fill(ctx, top, files, remembered, func(name string) bool { return !isIgnoreFile(name) })
 	if err := cmp.Or(top.Superseded(), err); err != nil {
 		return err
 	}
-	next := memory{Key: c.memory.Key, Files: filesOf(files)}
+	next := memory{Key: c.memory.Key, Files: files}
 	if !readIgnoreFiles && !readOthers && sameFiles(next.Files, c.memory.Files) {
 		return nil
 	}
 	// A folder that is being written to may have given us some files from before and some from after.
 	again, err := top.list(ctx)
-	if err == nil && !sameFiles(filesOf(slices.DeleteFunc(listed, isIgnored)), filesOf(slices.DeleteFunc(again, isIgnored))) {
+	if err == nil && !sameFiles(slices.DeleteFunc(listed, isIgnored), slices.DeleteFunc(again, isIgnored)) {
 		err = checkout.ErrChanged
 	}
 	if err := cmp.Or(top.Explain(err), checkTotals(next.Files, c.Limits)); err != nil {
@@ -80,8 +80,8 @@ func sameFiles(a, b []file) bool {
 }
 
 // fill gives the wanted files their content, from the remembered file if the stamp is the same. It reports whether it read any.
-func (c *catalog) fill(ctx context.Context, top folder, files []found, remembered map[string]file, wanted func(name string) bool) (read bool, err error) {
-	var unread []*found
+func (c *catalog) fill(ctx context.Context, top folder, files []file, remembered map[string]file, wanted func(name string) bool) (read bool, err error) {
+	var unread []*file
 	var size int64
 	for i, f := range files {
 		if !wanted(f.Path) || f.Content.Problem != "" {
@@ -100,7 +100,7 @@ func (c *catalog) fill(ctx context.Context, top folder, files []found, remembere
 	if len(unread) == 0 {
 		return false, nil
 	}
-	r, readings := c.newReader(ctx), map[*found]*reading{}
+	r, readings := c.newReader(ctx), map[*file]*reading{}
 	for _, f := range unread {
 		started, err := top.start(r, f.Path)
 		if _, fromDisk := errors.AsType[*fs.PathError](err); fromDisk && r.ctx.Err() == nil {

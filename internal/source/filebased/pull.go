@@ -29,13 +29,6 @@ type layer struct {
 	Contents map[int]content
 }
 
-func (l layer) appendIDs(ids []source.CacheID) []source.CacheID {
-	for _, read := range l.Contents {
-		ids = read.appendIDs(ids)
-	}
-	return ids
-}
-
 // pull is the reading of one index image.
 type pull struct {
 	*catalog
@@ -246,6 +239,10 @@ func (p *pull) addToCache(digest string, pulled layer) error {
 			next.Layers[other] = cached
 		}
 	}
-	next.Layers[digest] = cachedLayer{id, pulled.appendIDs(nil), next.Layers[digest].InImage}
+	var blobs []source.CacheID
+	for _, read := range pulled.Contents {
+		blobs = read.appendIDs(blobs)
+	}
+	next.Layers[digest] = cachedLayer{id, blobs, next.Layers[digest].InImage}
 	return p.remember(next)
 }
