@@ -106,7 +106,7 @@ func (p *syncPrinter) changes(changes []diff.Package) {
 		if len(lines) == 0 || p.all {
 			lines = detail.Lines()
 		}
-		fmt.Fprintln(p.w, "  "+redact.Line(describeChange(change.Brief(), len(lines) > 0)))
+		fmt.Fprintln(p.w, "  "+redact.Line(describeChange(change, len(lines) > 0)))
 		p.details(change.Risks, lines)
 	}
 	for _, kind := range []diff.Kind{diff.Added, diff.Updated, diff.Removed} {
@@ -194,18 +194,18 @@ func printPublished(w io.Writer, published status.Publish, kept []string) {
 	}
 }
 
-func describeChange(change diff.Change, detailsFollow bool) string {
+func describeChange(change diff.Package, detailsFollow bool) string {
 	switch {
 	case change.Kind == diff.Added:
-		return "+ " + change.Package + " " + change.To
+		return "+ " + change.Name + " " + change.To
 	case change.Kind == diff.Removed:
-		return "- " + change.Package + " " + change.From
+		return "- " + change.Name + " " + change.From
 	case change.From != change.To:
-		return "~ " + change.Package + " " + change.From + " → " + change.To
+		return "~ " + change.Name + " " + change.From + " → " + change.To
 	case detailsFollow:
-		return "~ " + change.Package + " " + change.To
+		return "~ " + change.Name + " " + change.To
 	}
-	return "~ " + change.Package + " " + change.To + " (other content)"
+	return "~ " + change.Name + " " + change.To + " (other content)"
 }
 
 func printFindings(w io.Writer, findings []catalog.Finding) {

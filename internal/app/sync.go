@@ -46,7 +46,7 @@ func (r SyncReport) ChangesTo(catalog string) []diff.Package {
 // SyncedSource is a source's state after its poll, and the packages that the poll changed.
 type SyncedSource struct {
 	status.Source
-	Changes []diff.Change `json:"changes"`
+	Changes []diff.Package `json:"changes"`
 }
 
 // Sync polls every source of a config once, and publishes the catalogs that ask for it.
@@ -76,7 +76,7 @@ func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slo
 		slices.ContainsFunc(results, func(r sync.Result) bool { return r.Err != nil || r.Incomplete }) ||
 		slices.ContainsFunc(state.Catalogs, func(c status.Catalog) bool { return c.AwaitsMemory })
 	for _, source := range state.Sources {
-		synced := SyncedSource{source, []diff.Change{}}
+		synced := SyncedSource{source, []diff.Package{}}
 		for _, pkg := range report.ChangesTo(source.Name) {
 			synced.Changes = append(synced.Changes, pkg.Brief())
 		}

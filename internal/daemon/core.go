@@ -148,7 +148,7 @@ func (c *Core) Close() {
 // observer hears of what a core does, from goroutines that it must not keep waiting.
 type observer interface {
 	Swapped()
-	Changed(source string, changes []diff.Change)
+	Changed(source string, changes []diff.Package)
 	Polled(sync.Result)
 	Settled()
 }
@@ -170,7 +170,7 @@ func (r relay) Expiring(cutoff time.Time) {
 // nobody observes a core that a command drives.
 type nobody struct{}
 
-func (nobody) Swapped()                      {}
-func (nobody) Changed(string, []diff.Change) {}
-func (nobody) Polled(sync.Result)            {}
-func (nobody) Settled()                      {}
+func (nobody) Swapped()                       {}
+func (nobody) Changed(string, []diff.Package) {}
+func (nobody) Polled(sync.Result)             {}
+func (nobody) Settled()                       {}

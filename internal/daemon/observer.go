@@ -43,7 +43,7 @@ func (d *daemon) find(label string) (string, *catalog.Snapshot) {
 	return "", nil
 }
 
-func (d *daemon) Changed(source string, changes []diff.Change) {
+func (d *daemon) Changed(source string, changes []diff.Package) {
 	for _, change := range changes {
 		d.metrics.Changed(source, string(change.Kind))
 	}

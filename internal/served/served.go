@@ -47,7 +47,7 @@ type Options struct {
 	// Swapped is called after any catalog has been replaced, whether or not its content differs.
 	Swapped func()
 	// Changed is called when the history has recorded a change to a source's packages.
-	Changed func(source string, changes []diff.Change)
+	Changed func(source string, changes []diff.Package)
 	Log     *slog.Logger
 }
 
@@ -115,12 +115,10 @@ func (c *Catalogs) record(served *build.Build) {
 		c.options.Log.Error("cannot store the history", "error", err)
 	}
 	for _, source := range sources {
-		var changes []diff.Change
 		for _, pkg := range source.Packages {
 			c.options.Log.Info("package "+string(pkg.Kind), "source", source.Name, "package", pkg.Name, "from", pkg.From, "to", pkg.To)
-			changes = append(changes, pkg.Brief())
 		}
-		c.options.Changed(source.Name, changes)
+		c.options.Changed(source.Name, source.Packages)
 	}
 }
 

@@ -110,8 +110,8 @@ func (r RemovedRelease) Original() Original { return Original{r.Archive, r.Tree}
 
 // Revision is one change to what a source served, as format 1 recorded it.
 type Revision struct {
-	Time    time.Time     `json:"time"`
-	Changes []diff.Change `json:"changes"`
+	Time    time.Time      `json:"time"`
+	Changes []diff.Package `json:"changes"`
 }
 
 // Update is what one commit does to a source.

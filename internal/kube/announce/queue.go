@@ -50,12 +50,12 @@ type EventQueue struct {
 }
 
 // AddChanges queues Events for a source's changes.
-func (q *EventQueue) AddChanges(source string, changes []diff.Change) {
+func (q *EventQueue) AddChanges(source string, changes []diff.Package) {
 	// One lock covers them all, so that Take cannot split the changes of one poll over two Events.
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, change := range changes {
-		q.merge(Event{catalog: source, kind: changeEvents[change.Kind], items: []string{strings.TrimSpace(change.Package + " " + change.To)}})
+		q.merge(Event{catalog: source, kind: changeEvents[change.Kind], items: []string{strings.TrimSpace(change.Name + " " + change.To)}})
 	}
 }
 

@@ -88,7 +88,7 @@ func (l *Loop) Wake() {
 }
 
 // Changed queues Events for a source's changes.
-func (l *Loop) Changed(source string, changes []diff.Change) {
+func (l *Loop) Changed(source string, changes []diff.Package) {
 	l.events.AddChanges(source, changes)
 	l.Wake()
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"catalogsync/config"
+	"catalogsync/internal/build"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/history"
@@ -49,9 +50,16 @@ func (t *trial) reportSince(before history.State) (diff.Report, error) {
 		}
 	}
 	t.addHeldRemovals(&report, before)
-	t.addAnnouncements(&report, before)
-	t.addMovedImages(&report, before)
-	t.addFindings(&report, before)
+	after := t.history.State()
+	for _, c := range t.Catalogs {
+		earlier, known := before.Settings(c.Name)
+		now, _ := after.Settings(c.Name)
+		if known {
+			addAnnouncement(&report, c.Name, earlier, now)
+			t.addMovedImages(&report, c.Name, earlier, now)
+		}
+		t.addFindings(&report, c, earlier, now)
+	}
 	return report, nil
 }
 
@@ -147,69 +155,53 @@ func (t *trial) addHeldRemovals(report *diff.Report, before history.State) {
 	}
 }
 
-// addAnnouncements adds the CatalogSources that come, go or move while their catalogs stay.
-func (t *trial) addAnnouncements(report *diff.Report, before history.State) {
-	after := t.history.State()
-	for _, c := range t.Catalogs {
-		earlier, known := before.Settings(c.Name)
-		now, _ := after.Settings(c.Name)
-		risk := diff.Risk{Code: diff.CatalogRemoved, Catalog: c.Name}
-		switch {
-		case !known || now.Announcement == earlier.Announcement:
-			continue
-		case now.Announcement.Off:
-			risk.Message = fmt.Sprintf("the CatalogSource of source %s goes, so its Subscriptions get no more upgrades and no longer resolve", c.Name)
-		case earlier.Announcement.Off:
-			risk.Code = diff.CatalogAnnounced
-			risk.Message = fmt.Sprintf("source %s gets a CatalogSource, from which all that it holds can be installed, whatever rules leave out elsewhere", c.Name)
-		default:
-			risk.Message = fmt.Sprintf("the CatalogSource of catalog %s moves to another namespace, so Subscriptions that name the old one no longer resolve",
-				c.Name)
-		}
-		report.AddRisk(risk)
+// addAnnouncement adds a CatalogSource that comes, goes or moves while its catalog stays.
+func addAnnouncement(report *diff.Report, name string, earlier, now history.Settings) {
+	risk := diff.Risk{Code: diff.CatalogRemoved, Catalog: name}
+	switch {
+	case now.Announcement == earlier.Announcement:
+		return
+	case now.Announcement.Off:
+		risk.Message = fmt.Sprintf("the CatalogSource of source %s goes, so its Subscriptions get no more upgrades and no longer resolve", name)
+	case earlier.Announcement.Off:
+		risk.Code = diff.CatalogAnnounced
+		risk.Message = fmt.Sprintf("source %s gets a CatalogSource, from which all that it holds can be installed, whatever rules leave out elsewhere", name)
+	default:
+		risk.Message = fmt.Sprintf("the CatalogSource of catalog %s moves to another namespace, so Subscriptions that name the old one no longer resolve", name)
+	}
+	report.AddRisk(risk)
+}
+
+// addMovedImages adds a catalog whose bundles OLM is to get from elsewhere.
+func (t *trial) addMovedImages(report *diff.Report, name string, earlier, now history.Settings) {
+	add := func(format string, args ...any) {
+		report.AddRisk(diff.Risk{Code: diff.ImagesMoved, Catalog: name, Message: fmt.Sprintf(format, args...) + t.aboutDerived(name)})
+	}
+	switch {
+	case now.Images.Repository == earlier.Images.Repository && now.Images.FlatBundles == earlier.Images.FlatBundles:
+	case now.Images.Repository == "":
+		add("catalog %s goes back to inline manifests, so a bundle that is too large for an InstallPlan no longer installs", name)
+	default:
+		add("catalog %s sends OLM to the images in %s* once they are pushed, so its clusters must be able to pull from there",
+			name, imageref.BundlesPrefix(now.Images.Repository, now.Images.FlatBundles))
+	}
+	if now.Images.Rewrites != earlier.Images.Rewrites {
+		add("`rewriteImages` of catalog %s changes, so its bundle images must be at their new places first; `catalogsync images` lists them", name)
 	}
 }
 
-// addMovedImages adds the catalogs whose bundles OLM is to get from elsewhere.
-func (t *trial) addMovedImages(report *diff.Report, before history.State) {
-	after := t.history.State()
-	for _, c := range t.Catalogs {
-		earlier, known := before.Settings(c.Name)
-		now, _ := after.Settings(c.Name)
-		add := func(format string, args ...any) {
-			report.AddRisk(diff.Risk{Code: diff.ImagesMoved, Catalog: c.Name, Message: fmt.Sprintf(format, args...) + t.aboutDerived(c.Name)})
-		}
-		switch {
-		case !known, now.Images.Repository == earlier.Images.Repository && now.Images.FlatBundles == earlier.Images.FlatBundles:
-		case now.Images.Repository == "":
-			add("catalog %s goes back to inline manifests, so a bundle that is too large for an InstallPlan no longer installs", c.Name)
-		default:
-			add("catalog %s sends OLM to the images in %s* once they are pushed, so its clusters must be able to pull from there",
-				c.Name, imageref.BundlesPrefix(now.Images.Repository, now.Images.FlatBundles))
-		}
-		if known && now.Images.Rewrites != earlier.Images.Rewrites {
-			add("`rewriteImages` of catalog %s changes, so its bundle images must be at their new places first; `catalogsync images` lists them", c.Name)
-		}
+// addFindings adds what is wrong with a catalog's settings, if they have changed.
+func (t *trial) addFindings(report *diff.Report, c *build.Catalog, earlier, now history.Settings) {
+	contentChanged := slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name })
+	holdsRemovals := slices.ContainsFunc(report.Risks, func(risk diff.Risk) bool { return risk.Code == diff.RemovalsHeld && risk.Catalog == c.Name })
+	if !contentChanged && !holdsRemovals && !now.Differ(earlier) && now.Images == earlier.Images {
+		return
 	}
-}
-
-// addFindings adds what is wrong with the settings that have changed.
-func (t *trial) addFindings(report *diff.Report, before history.State) {
-	after := t.history.State()
-	for _, c := range t.Catalogs {
-		earlier, _ := before.Settings(c.Name)
-		now, _ := after.Settings(c.Name)
-		contentChanged := slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name })
-		holdsRemovals := slices.ContainsFunc(report.Risks, func(risk diff.Risk) bool { return risk.Code == diff.RemovalsHeld && risk.Catalog == c.Name })
-		if !contentChanged && !holdsRemovals && !now.Differ(earlier) && now.Images == earlier.Images {
-			continue
-		}
-		report.Findings = append(report.Findings, c.Findings...)
-		if state := t.Source(c.Name); state != nil {
-			for _, found := range state.Findings {
-				if found.Code == finding.PinUnmet {
-					report.Findings = append(report.Findings, found)
-				}
+	report.Findings = append(report.Findings, c.Findings...)
+	if state := t.Source(c.Name); state != nil {
+		for _, found := range state.Findings {
+			if found.Code == finding.PinUnmet {
+				report.Findings = append(report.Findings, found)
 			}
 		}
 	}
