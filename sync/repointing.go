@@ -13,7 +13,7 @@ import (
 // replacements knows how much has arrived from a source's new origin, after the admin has pointed the source elsewhere.
 type replacements struct {
 	// arrived has the packages of which all that the new origin lists has arrived.
-	arrived map[string]bool
+	arrived sets.Set[string]
 	// unread is set if something could not be read. Nobody knows which package that is a part of.
 	unread bool
 	// rejected has the repositories of which the new origin has nothing but rejected releases.
@@ -21,7 +21,7 @@ type replacements struct {
 }
 
 func findReplacements(origin string, next *revision, failedListings map[string]error) replacements {
-	r := replacements{arrived: map[string]bool{}, unread: len(failedListings) > 0, rejected: map[string]bool{}}
+	r := replacements{arrived: sets.New[string](), unread: len(failedListings) > 0, rejected: map[string]bool{}}
 	packages, failing := map[string][]string{}, map[string]bool{}
 	for _, record := range next.records() {
 		switch artifact := next.ArtifactOf(record); {
@@ -36,20 +36,17 @@ func findReplacements(origin string, next *revision, failedListings map[string]e
 	}
 	for repository, names := range packages {
 		delete(r.rejected, repository)
-		for _, name := range names {
-			complete, seen := r.arrived[name]
-			r.arrived[name] = (complete || !seen) && !failing[repository]
-		}
+		r.arrived.Insert(names...)
+	}
+	for repository := range failing {
+		r.arrived.Delete(packages[repository]...)
 	}
 	return r
 }
 
 // awaitedFor reports whether an item of the old origin has to stay, because what replaces it may be among what has not arrived.
 func (r replacements) awaitedFor(record store.Record, artifact *catalog.Artifact) bool {
-	if artifact == nil || !slices.ContainsFunc(artifact.PackageNames(), func(name string) bool { return !r.arrived[name] }) {
-		return false
-	}
-	return r.unread || r.rejected[record.Repository]
+	return artifact != nil && !r.arrived.HasAll(artifact.PackageNames()...) && (r.unread || r.rejected[record.Repository])
 }
 
 // withoutEarlyReplacements drops the parts that would mix into a package which is still served from the old origin.

@@ -46,7 +46,8 @@ func (p *activePoll) keepLastVerified(ctx context.Context, refusal finding.Note)
 	served := p.content()
 	var keys []string
 	for key, record := range served.Records {
-		if last := record.LastGood(); last != nil && source.Selects(p.Config, key, record.Repository) && (record.Withheld != nil || last.Evidence.Predates(p.Keys)) {
+		last := record.LastGood()
+		if last != nil && source.Selects(p.Config, key, record.Repository) && (record.Withheld != nil || last.Evidence.Predates(p.Keys)) {
 			keys = append(keys, key)
 		}
 	}

@@ -50,7 +50,8 @@ type judgement struct {
 }
 
 func newJudgement(before Output, wanted Files, evidence Evidence) *judgement {
-	j := &judgement{Evidence: evidence, before: before, wanted: wanted, heldItems: before.Files.items(), wantedPackages: packagesOf(wanted.items()), waits: map[string]wait{}}
+	j := &judgement{Evidence: evidence, before: before, wanted: wanted, waits: map[string]wait{}}
+	j.heldItems, j.wantedPackages = before.Files.items(), packagesOf(wanted.items())
 	j.heldBundles, j.wantedBundles = bundlesOf(j.heldItems), bundlesOf(wanted.items())
 	for _, source := range evidence.Sources {
 		j.origins = append(j.origins, newOrigin(source, j.heldItems))

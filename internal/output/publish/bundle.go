@@ -28,11 +28,6 @@ type recipe struct {
 	labels    map[string]string
 }
 
-func recipeOf(pkg *catalog.Package, bundle *catalog.Bundle) (recipe, error) {
-	edges, labels, err := placement(pkg, bundle)
-	return recipe{bundle, edges, repairedRange(pkg, bundle, edges), labels}, err
-}
-
 // sum is the same for recipes that give the same image. Another release of catalogsync may build another.
 func (r recipe) sum() string {
 	encoded, _ := json.Marshal([]any{version.String(), r.bundle.Digest(), r.edges, r.skipRange, r.labels}) // Strings cannot fail to encode.
@@ -60,8 +55,8 @@ func (r recipe) build() (ociclient.Image, error) {
 	return ociclient.NewImage(append(files, metadata...), r.labels)
 }
 
-// placement returns the edges for the CSV, which are those of the default channel if it has any there, and the annotations.
-func placement(pkg *catalog.Package, bundle *catalog.Bundle) (bundleformat.Edges, map[string]string, error) {
+// recipeOf gives the CSV the edges of the default channel, if the bundle has any there. Those that differ go in an annotation.
+func recipeOf(pkg *catalog.Package, bundle *catalog.Bundle) recipe {
 	var channels []string
 	var inCSV, none bundleformat.Edges
 	byChannel := map[string]bundleformat.Edges{}
@@ -80,12 +75,11 @@ func placement(pkg *catalog.Package, bundle *catalog.Bundle) (bundleformat.Edges
 		bundleformat.Package: pkg.Name, bundleformat.Channels: strings.Join(channels, ","), bundleformat.DefaultChannel: pkg.DefaultChannel,
 	}
 	maps.DeleteFunc(byChannel, func(_ string, edges bundleformat.Edges) bool { return edges.Equal(inCSV) })
-	if len(byChannel) == 0 {
-		return inCSV, labels, nil
+	if len(byChannel) > 0 {
+		others, _ := json.Marshal(byChannel) // Strings cannot fail to encode.
+		labels[bundleformat.ChannelEdges] = string(others)
 	}
-	others, err := json.Marshal(byChannel)
-	labels[bundleformat.ChannelEdges] = string(others)
-	return inCSV, labels, err
+	return recipe{bundle, inCSV, repairedRange(pkg, bundle, inCSV), labels}
 }
 
 // repairedRange returns the skipRange of a repaired entry that has the CSV's edges, or nil if the CSV keeps its own.

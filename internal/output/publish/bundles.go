@@ -142,15 +142,11 @@ func (w *packageWork) settle(ctx context.Context, pkg *catalog.Package, builtBef
 }
 
 // confirm adds a bundle to those that are confirmed. Without a version's tag, its image gets one that only holds it.
-func (w *packageWork) confirm(ctx context.Context, pkg *catalog.Package, bundle *catalog.Bundle, versionTag string) error {
+func (w *packageWork) confirm(ctx context.Context, pkg *catalog.Package, bundle *catalog.Bundle, versionTag string) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	from, err := recipeOf(pkg, bundle)
-	if err != nil {
-		return err
-	}
-	id := bundle.Digest()
+	from, id := recipeOf(pkg, bundle), bundle.Digest()
 	image := w.built[id]
 	isKnown := image.Recipe == from.sum() && image.Layer != "" && repositoryOf(image) == w.bundleRepository
 	// An image whose digest is known is built only if it has to be pushed.
