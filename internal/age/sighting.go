@@ -32,7 +32,7 @@ func (s Stamp) Start() time.Time { return (s.Seen + Time(s.Away)).UTC() }
 
 // Returning returns the stamp of a bundle that is shown again at some time.
 func (s Sighting) Returning(now Time) Stamp {
-	if s.Gone != 0 && s.Gone < now && !s.Old {
+	if s.Gone != 0 && s.Gone < now {
 		s.Away += int64(now - s.Gone)
 	}
 	return s.Stamp

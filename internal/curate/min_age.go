@@ -56,8 +56,10 @@ func firstSeen(source *Source, remembered *memory.Catalog, member catalog.Member
 	stamp := source.FirstSeen(member, bundle)
 	stamp.Old = remembered.CountsAsOld(stamp)
 	recalled, found := remembered.Seen[member.Name].Find(age.Identity{Bundle: bundle.Name, Content: bundle.ContentID()})
-	if found && (recalled.Old || recalled.Seen <= stamp.Seen) {
-		return age.Stamp{Seen: recalled.Seen, Old: recalled.Old, Away: max(recalled.Away, stamp.Away)}
+	// What a stage began to serve only after this store began has been away from it, for nobody knows how long.
+	hasReturned := source.Stage != nil && !remembered.Founded.IsZero() && stamp.Seen > age.At(remembered.Founded)
+	if found && (recalled.Old || (recalled.Seen <= stamp.Seen && !hasReturned)) {
+		return age.Stamp{Seen: recalled.Seen, Old: recalled.Old, Away: recalled.Away + stamp.Away}
 	}
 	return stamp
 }

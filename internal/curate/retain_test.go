@@ -239,6 +239,29 @@ func TestOnlyWhatACatalogBeganWithCountsAsOld(t *testing.T) {
 	s.expect(0, "stable: 1", "")
 }
 
+func TestARecalledAgeLeavesOutTheTimeAway(t *testing.T) {
+	pkg := parse(t, "op", "stable: 1")
+	identity := age.Identity{Bundle: pkg.Bundles[0].Name, Content: pkg.Bundles[0].ContentID()}
+	remembered := &memory.Catalog{
+		Standing: memory.Standing{Recalled: true, Founded: age.Time(20).UTC()},
+		Seen:     map[string]age.Sightings{"op": {{Identity: identity, Stamp: age.Stamp{Seen: 10, Away: 2}}}},
+	}
+	for name, c := range map[string]struct {
+		stage *Result
+		shown age.Stamp
+		start age.Time
+	}{
+		"withdrawn from a source": {nil, age.Sighting{Stamp: age.Stamp{Seen: 20, Old: true}, Gone: 25}.Returning(30), 17},
+		"served by a stage":       {new(Result), age.Stamp{Seen: 20}, 12},
+		"withdrawn from a stage":  {new(Result), age.Stamp{Seen: 30}, 30},
+	} {
+		source := &Source{Stage: c.stage, FirstSeen: func(catalog.Member, *catalog.Bundle) age.Stamp { return c.shown }}
+		if got := age.At(firstSeen(source, remembered, catalog.Member{Package: pkg}, pkg.Bundles[0]).Start()); got != c.start {
+			t.Errorf("%s: the age counts from %d, want %d", name, got, c.start)
+		}
+	}
+}
+
 func TestEachChannelHasItsOwnFilters(t *testing.T) {
 	s := newStory(t,
 		config.Rule{Package: "op", InChannels: config.Names{"stable"}, Versions: "<3"},
