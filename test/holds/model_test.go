@@ -176,7 +176,6 @@ func (m *holdModel) reconfigure() {
 		m.daemon.Reload(m.configText())
 	}
 	m.poll()
-	m.export()
 }
 
 func (m *holdModel) restart() {
@@ -190,7 +189,6 @@ func (m *holdModel) restart() {
 
 func (m *holdModel) loseStore() {
 	m.t.Log("the store is lost")
-	m.export()
 	m.stop()
 	harness.Check(m.t, os.RemoveAll(filepath.Join(filepath.Dir(m.config), "data")))
 	m.stage.forgetAges()
@@ -199,7 +197,6 @@ func (m *holdModel) loseStore() {
 		m.pushChanges()
 	}
 	m.start()
-	m.export()
 }
 
 func (m *holdModel) stop() {
@@ -216,7 +213,7 @@ func (m *holdModel) start() {
 	m.poll()
 }
 
-// poll has the source read, and judges what is then served and published.
+// poll has the source read, and judges what is then served, published and exported.
 func (m *holdModel) poll() {
 	t := m.t
 	if m.isPipeline {
@@ -242,6 +239,7 @@ func (m *holdModel) poll() {
 	if !m.isPipeline {
 		m.checkMarks()
 	}
+	m.export()
 }
 
 // checkMarks expects `pending` to list exactly what stage is seen to retain.
