@@ -90,6 +90,7 @@ func (r *restorer) warn(pkg string, err error) {
 // restore returns the memory of one stage. mayRetain says whether the fetched content may stand for that of a source.
 func (r *restorer) restore(c *build.Catalog, s *stage, mayRetain func(source string) bool) *memory.Catalog {
 	restored := &memory.Catalog{Standing: memory.Standing{Keys: s.Keys}, Packages: map[string]*memory.Package{}, Seen: s.Seen}
+	var lacking []string
 	for pkg, o := range s.Packages {
 		atHand := offers(r.build, c, pkg, o.Source)
 		if mayRetain(o.Source) {
@@ -106,6 +107,7 @@ func (r *restorer) restore(c *build.Catalog, s *stage, mayRetain func(source str
 		for _, served := range o.Bundles {
 			bundle := find(atHand, served.Name, served.ContentID)
 			if bundle == nil {
+				lacking = append(lacking, served.Name)
 				bundle = catalog.Placeholder(graph.Node{Name: served.Name, Version: served.Version, Release: served.Release}, served.ContentID)
 			}
 			draft.Bundles = append(draft.Bundles, bundle)
@@ -116,6 +118,10 @@ func (r *restorer) restore(c *build.Catalog, s *stage, mayRetain func(source str
 			continue
 		}
 		restored.Packages[pkg] = memory.Of(form, o.Note)
+	}
+	if len(lacking) > 0 {
+		slices.Sort(lacking)
+		r.log.Warn("some bundles that a catalog served are not at hand, so it cannot retain them", "catalog", c.Name, "bundles", redact.FirstFew(lacking))
 	}
 	return restored
 }
