@@ -97,7 +97,7 @@ func (p *problems) rule(key string, r Rule) {
 	for _, channel := range r.InChannels {
 		p.glob(key+".inChannels", channel)
 	}
-	p.require(len(r.InChannels) == 0 || r.MinAge == 0, key+".minAge", "holds a bundle back in every channel, so it needs a rule with no inChannels")
+	p.require(len(r.InChannels) == 0 || !r.IsHold(), key+".inChannels", "a hold keeps a bundle back in every channel, so it needs a rule with no inChannels")
 	p.require(r.DefaultChannel == "" || len(r.Channels) == 0 || r.Channels.Match(r.DefaultChannel),
 		key+".defaultChannel", "%q is none of this rule's channels; add it there", r.DefaultChannel)
 	if r.Versions != "" {

@@ -104,7 +104,7 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) error {
 	e.mu.Lock()
 	e.config, e.followers, e.selection = cfg, followers, selectionOf(followers, cfg.Catalogs)
 	e.mu.Unlock()
-	e.options.Observer.Committed()
+	e.options.Observer.Committed(AllSources)
 	e.retireRemovedSources()
 	for _, f := range created {
 		// Take over a re-check that was accepted and not done. A permission to remove is not passed on, since it was given under other settings.
@@ -116,7 +116,7 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) error {
 		}
 	}
 	if e.running {
-		e.collect()
+		e.collect(AllSources)
 	}
 	return ctx.Err()
 }
@@ -126,7 +126,7 @@ func (e *Engine) Run(ctx context.Context) {
 	e.setRunning(true, func(f *follower) { f.scheduler.start() })
 	defer e.setRunning(false, (*follower).stop)
 	for {
-		e.collect()
+		e.collect(AllSources)
 		period := min(max(e.Sources().Config.Retention, time.Second), time.Hour)
 		select {
 		case <-ctx.Done():
@@ -151,7 +151,7 @@ func (e *Engine) PollAll(ctx context.Context, request Request) []Result {
 	followers := slices.DeleteFunc(slices.Clone(e.allFollowers()), func(f *follower) bool {
 		return f.Config.Paused && !request.AllowRemovals
 	})
-	defer e.collect()
+	defer e.collect(AllSources)
 	request.allowedUnder = e.Sources().selection
 	return inParallel(-1, followers, func(f *follower) Result {
 		defer f.source.Close()

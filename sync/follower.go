@@ -73,9 +73,9 @@ func (f *follower) poll(ctx context.Context, request Request) Result {
 	}
 	f.refresh()
 	if result.leftUnused {
-		f.engine.collect()
+		f.engine.collect(f.Config.Name)
 	} else {
-		f.engine.options.Observer.Committed()
+		f.engine.options.Observer.Committed(f.Config.Name)
 	}
 	return f.polled(result, findingsBefore)
 }
@@ -83,6 +83,6 @@ func (f *follower) poll(ctx context.Context, request Request) Result {
 func (f *follower) repair(ctx context.Context) {
 	sound, _ := f.soundArtifacts()
 	if f.restore(ctx, sound) == nil {
-		f.engine.options.Observer.Committed()
+		f.engine.options.Observer.Committed(f.Config.Name)
 	}
 }

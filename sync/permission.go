@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
 
@@ -16,10 +18,26 @@ type permission struct {
 	given bool
 	// held has the removals that the admin could see. If there were none, the admin means those that this poll finds.
 	held heldRemovals
+	// blocked has the items of which the image that the source follows has blocked every bundle. They need no admin.
+	blocked map[string]bool
 }
 
 func (p permission) covers(key string) bool {
-	return p.given && (len(p.held) == 0 || p.held[key] != "")
+	return p.blocked[key] || (p.given && (len(p.held) == 0 || p.held[key] != ""))
+}
+
+// blockedItems returns the served items that a listing lacks, and that its blocks account for.
+func blockedItems(name string, listing source.Listing, served *Content) map[string]bool {
+	blocked := map[string]bool{}
+	for _, member := range served.Snapshot.Packages() {
+		if blocks := curate.BlocksOn(listing.Blocks, name, member.Name); len(blocks) > 0 && curate.WithoutBlocked(member.Package, blocks) == nil {
+			blocked[member.Repository] = true
+		}
+	}
+	for _, item := range listing.Items {
+		delete(blocked, item.Key)
+	}
+	return blocked
 }
 
 // recordPermission notes in the progress that the admin allowed removals, so that outputs can release what they hold.
@@ -39,7 +57,7 @@ func (f *follower) permitWhilePaused(request Request) Result {
 	progress.RemovalsAllowed, progress.AllowedUnder = time.Now().UTC(), request.allowedUnder
 	result.Err = f.Store.Commit(f.Config.Name, store.Update{Progress: &progress})
 	f.refresh()
-	f.engine.options.Observer.Committed()
+	f.engine.options.Observer.Committed(f.Config.Name)
 	f.engine.options.Observer.Settled()
 	return result
 }

@@ -52,9 +52,10 @@ func (f *follower) pollSource(ctx context.Context, request Request) Result {
 		defer view.Close()
 		ctx, cancel := context.WithTimeout(ctx, pollDeadline)
 		defer cancel()
+		allowed := permission{request.AllowRemovals, heldOnRecord(f.Config, f.content()), blockedItems(f.Config.Name, view.Listing(), f.content())}
 		current := &activePoll{
 			follower: f, view: view, request: request, started: started, progress: f.stored().Progress, failed: map[string]bool{},
-			removals: newRemovalRule(f.Settings, view, f.stored().Listed, permission{request.AllowRemovals, heldOnRecord(f.Config, f.content())}),
+			removals: newRemovalRule(f.Settings, view, f.stored().Listed, allowed),
 		}
 		if refusal := view.Listing().Refused; refusal != nil {
 			err = current.keepLastVerified(ctx, *refusal)
@@ -270,7 +271,7 @@ func (p *activePoll) commit(ctx context.Context, batch *ingest.Batch, outcomes [
 		return err
 	}
 	p.result.Updated = p.result.Updated || p.content().Snapshot.Digest() != served.Snapshot.Digest()
-	p.engine.options.Observer.Committed()
+	p.engine.options.Observer.Committed(p.Config.Name)
 	return nil
 }
 

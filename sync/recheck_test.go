@@ -52,7 +52,7 @@ func (*oneRepository) Close()                            {}
 
 type deaf struct{}
 
-func (deaf) Committed()         {}
+func (deaf) Committed(string)   {}
 func (deaf) Expiring(time.Time) {}
 func (deaf) Polled(Result)      {}
 func (deaf) Settled()           {}

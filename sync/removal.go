@@ -89,7 +89,7 @@ func newRemovalRule(settings ingest.Settings, view source.View, listedBefore int
 	cfg, listing := settings.Config, view.Listing()
 	// A folder is empty when its volume is not mounted, and unlike a registry it cannot confirm that anything was deleted.
 	isEmpty := (listing.BuiltAsOne || listing.OnDisk) && len(listing.Items)+len(listing.Failed) == 0
-	hasShrunk := listing.BuiltAsOne && limit.TooManyRemovals(listedBefore-len(listing.Items), listedBefore, cfg.MaxRemovalPercent)
+	hasShrunk := listing.BuiltAsOne && limit.TooManyRemovals(listedBefore-len(listing.Items)-len(allowed.blocked), listedBefore, cfg.MaxRemovalPercent)
 	return &removalRule{
 		view: view, origin: settings.Origin, maxPercent: cfg.MaxRemovalPercent, allowed: allowed, held: heldRemovals{},
 		listingEmpty:   !slices.ContainsFunc(listing.Items, func(item source.Item) bool { return source.Selects(cfg, item.Key, item.Repository) }),
@@ -186,7 +186,7 @@ func (r *removalRule) couldBeAccident(record store.Record) bool {
 // to let through anyway. It returns the unlisted keys that still need a read.
 func (r *removalRule) carryOver(earlier heldRemovals, unlisted []string, served *Content) []string {
 	stillUnlisted := slices.DeleteFunc(slices.Clone(unlisted), func(key string) bool { return earlier[key] == "" })
-	if r.allowed.given || len(stillUnlisted) == 0 || !r.couldBeAccident(served.Records[stillUnlisted[0]]) {
+	if r.allowed.given || len(r.allowed.blocked) > 0 || len(stillUnlisted) == 0 || !r.couldBeAccident(served.Records[stillUnlisted[0]]) {
 		return unlisted
 	}
 	if !removalsOf(stillUnlisted, nil, served, newRevision(served.Records, served.artifacts)).tooMany(r.maxPercent) {

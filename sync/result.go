@@ -7,11 +7,14 @@ import (
 	"catalogsync/internal/status"
 )
 
+// AllSources stands in for the name of a source.
+const AllSources = ""
+
 // Observer hears from the engine's goroutines.
 type Observer interface {
-	// Committed follows each change to the engine's Sources. A poll goes on only once it has returned,
+	// Committed follows each change to a source's state, or to AllSources. A poll goes on only once it has returned,
 	// so that a poll which the status shows as ended is in what is served.
-	Committed()
+	Committed(source string)
 	// Expiring comes before the store drops what went before the cutoff.
 	Expiring(cutoff time.Time)
 	// Polled comes at the end of a poll, and Settled once the status shows that poll.

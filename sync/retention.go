@@ -27,8 +27,8 @@ func (e *Engine) retireRemovedSources() {
 	}
 }
 
-// collect has the store drop what is past its retention, and what nothing uses.
-func (e *Engine) collect() {
+// collect has the store drop what is past its retention, and what nothing uses. after names the source whose poll has just ended.
+func (e *Engine) collect(after string) {
 	sources := e.Sources()
 	cutoff := time.Now().Add(-sources.Config.Retention)
 	var active []string
@@ -43,5 +43,5 @@ func (e *Engine) collect() {
 	for _, f := range e.allFollowers() {
 		f.refresh()
 	}
-	e.options.Observer.Committed()
+	e.options.Observer.Committed(after)
 }

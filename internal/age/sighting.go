@@ -82,6 +82,13 @@ func (s Sightings) Find(wanted Identity) (Sighting, bool) {
 	return s[i], true
 }
 
+// With returns the sightings with one more, which takes the place of any with its identity.
+func (s Sightings) With(added Sighting) Sightings {
+	next := append(slices.DeleteFunc(slices.Clone(s), func(known Sighting) bool { return known.Identity == added.Identity }), added)
+	slices.SortFunc(next, func(a, b Sighting) int { return a.Identity.compare(b.Identity) })
+	return next
+}
+
 // Shown is a bundle that a source shows now.
 type Shown struct {
 	Identity

@@ -63,16 +63,16 @@ func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slo
 		return SyncReport{}, errors.New("interrupted; what was not finished was not stored")
 	}
 
-	state := core.Status()
+	state, published := core.Status(), true
 	if !options.DryRun {
-		state = core.Publish(ctx)
+		state, published = core.Publish(ctx)
 	}
 	changes, err := core.ChangesSinceOpen()
 	if err != nil {
 		return SyncReport{}, err
 	}
 	report := SyncReport{DryRun: options.DryRun, Catalogs: state.Catalogs, Changes: append([]diff.Catalog{}, changes...)}
-	report.Failed = slices.ContainsFunc(state.Publishings(), func(p status.Publishing) bool { return p.Error != "" }) ||
+	report.Failed = !published ||
 		slices.ContainsFunc(results, func(r sync.Result) bool { return r.Err != nil || r.Incomplete }) ||
 		slices.ContainsFunc(state.Catalogs, func(c status.Catalog) bool { return c.AwaitsMemory })
 	for _, source := range state.Sources {

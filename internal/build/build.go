@@ -10,6 +10,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/age"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/memory"
 	"catalogsync/internal/redirect"
 	"catalogsync/sync"
@@ -32,6 +33,8 @@ type Facts struct {
 	AgeCorrections int
 	// AwaitsPeers is set while other replicas may know that a bundle is younger than it seems.
 	AwaitsPeers bool
+	// Cuts, which may be nil, takes the graphs that the build repairs, and lends those that it has. It has no effect on the result.
+	Cuts curate.Cuts
 	// Published has the images that `serveImages` may send OLM to.
 	Published *redirect.Published
 }

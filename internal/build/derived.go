@@ -33,11 +33,14 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 			c.AwaitsMemory = c.AwaitsMemory || from.AwaitsMemory
 		}
 	}
-	input := curate.Input{Config: cfg, Sources: c.inputs, Now: b.Facts.Now, Postponed: b.Facts.Postponed, Damaged: b.Facts.Damaged}
+	input := curate.Input{
+		Config: cfg, Sources: c.inputs, Now: b.Facts.Now, Postponed: b.Facts.Postponed, Damaged: b.Facts.Damaged,
+		Retention: b.Config.Retention, Cuts: b.Facts.Cuts,
+	}
 	if earlier != nil && earlier.Derived {
 		input.Previous, input.Memory = earlier.Curation, earlier.Curation.Memory
 	} else {
-		input.Memory = b.Facts.Memory(cfg.Name)
+		input.Memory = b.storedMemory(c, previous)
 	}
 	c.recall = b.recall(cfg.Name)
 	if input.Memory.Blank {
@@ -65,6 +68,35 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 		c.source.Roots = append(c.source.Roots, from.Roots...)
 	}
 	return c, nil
+}
+
+// storedMemory returns what a catalog had served when this process began to build it. A new stage starts with what
+// its later stages serve, since it would otherwise hold back, and so take away, what has reached them already.
+func (b *Build) storedMemory(c *Catalog, previous *Build) *memory.Catalog {
+	stored := b.Facts.Memory(c.Name)
+	if !stored.Blank || len(stored.Packages) > 0 || !b.Config.HasHolds(c.Name) {
+		return stored
+	}
+	seeded := *stored
+	seeded.Packages, seeded.Keys = map[string]*memory.Package{}, map[string][]string{}
+	for _, later := range b.Config.Catalogs {
+		if later.Name == c.Name || !slices.Contains(b.Config.Stages(later.Name), b.Config.Catalog(c.Name)) {
+			continue
+		}
+		served := b.Facts.Memory(later.Name)
+		if running := previous.Catalog(later.Name); running != nil && running.Derived {
+			served = running.Curation.Memory
+		}
+		maps.Copy(seeded.Keys, served.Keys)
+		for name, pkg := range served.Packages {
+			if curate.Chooses(c.Config, name, pkg.Repository) && (pkg.Source == "" || slices.Contains(c.Roots, pkg.Source)) {
+				passedOn := *pkg
+				passedOn.From, passedOn.Since = "", nil
+				seeded.Packages[name] = &passedOn
+			}
+		}
+	}
+	return &seeded
 }
 
 func (b *Build) recall(name string) Recall {

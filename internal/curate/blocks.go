@@ -29,5 +29,5 @@ func BlockOf(blocks []catalog.Block, version string) *catalog.Block {
 // WithoutBlocked returns a package without what its blocks name, and with its graphs repaired:
 // the package itself if nothing goes, and nil if all does.
 func WithoutBlocked(pkg *catalog.Package, blocks []catalog.Block) *catalog.Package {
-	return curatePackage(request{offer: offer{Member: catalog.Member{Package: pkg}}, rules: rulesOfBlocks(blocks)}, nil).served
+	return curatePackage(request{offer: offer{Member: catalog.Member{Package: pkg}}, rules: rulesOfBlocks(blocks)}, nil, nil).served
 }

@@ -13,6 +13,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/age"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/memory"
 )
@@ -28,10 +29,13 @@ type Input struct {
 	Postponed time.Time
 	// Memory is what the catalog has served. It is nil for a catalog that is known never to have been served.
 	Memory *memory.Catalog
+	// Retention is for how long a bundle that has left may return without a new wait.
+	Retention time.Duration
 	// Damaged has the names of the artifacts that only a memory names, and that cannot be read.
 	Damaged map[string]bool
-	// Previous, which may be nil, is any earlier result. It saves work, and has no effect on the outcome.
+	// Previous is any earlier result, and Cuts has the repairs of other catalogs. Both may be nil, and only save work.
 	Previous *Result
+	Cuts     Cuts
 }
 
 // curation is one call of Curate.
@@ -57,6 +61,7 @@ func Curate(ctx context.Context, in Input) (*Result, error) {
 	if in.Memory == nil {
 		in.Memory = new(memory.Catalog)
 	}
+	in.Memory = withoutExpired(in.Memory, age.At(in.Now.Add(-in.Retention)))
 	c := &curation{
 		Input: in, rules: parseRules(in.Config.Rules), inherited: map[string][]*rule{},
 		available: map[string]offer{}, chosen: map[string]*curated{},
@@ -100,7 +105,7 @@ func (c *curation) curate(name string) *curated {
 			req.keptFor = SourceUnread
 			req.last = c.lastServed(name, nil)
 		}
-		c.result.packages[name] = curatePackage(req, c.Previous.packages[name])
+		c.result.packages[name] = curatePackage(req, c.Previous.packages[name], c.Cuts)
 	}
 	return c.result.packages[name]
 }

@@ -3,8 +3,8 @@ package curate
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
@@ -22,6 +22,7 @@ type place struct{ channel, bundle string }
 
 // cut is a package with some of its entries left out, and its graphs repaired. It never changes.
 type cut struct {
+	key     cutKey
 	source  *catalog.Package
 	leftOut map[place]bool
 	// defaults are the default channels that rules ask for, the one that counts most first.
@@ -51,14 +52,46 @@ func lazySequence(pkg *catalog.Package) func() *graph.Sequence {
 	return sync.OnceValue(func() *graph.Sequence { return graph.NewSequence(entriesOf(pkg.Channels...)) })
 }
 
-// cutPackage returns previous, which may be nil, if that is the same cut.
-func cutPackage(source *catalog.Package, causes map[place]cause, defaults []string, previous *cut) *cut {
+// Cuts shares the work of repairing a package among the catalogs that cut it alike. It is for one goroutine.
+type Cuts map[cutKey]*cut
+
+// cutKey is all that a cut depends on.
+type cutKey struct {
+	source *catalog.Package
+	// kept has a byte for each of the source's entries.
+	kept, defaults string
+}
+
+// of returns a cut. It takes over previous, which may be nil, or another catalog's, if that is the same. The receiver may be nil.
+func (known Cuts) of(source *catalog.Package, causes map[place]cause, defaults []string, previous *cut) *cut {
+	var kept []byte
+	for _, channel := range source.Channels {
+		for _, entry := range channel.Entries {
+			mark := byte('+')
+			if _, leftOut := causes[place{channel.Name, entry.Name}]; leftOut {
+				mark = '-'
+			}
+			kept = append(kept, mark)
+		}
+	}
+	key := cutKey{source, string(kept), strings.Join(defaults, "\n")}
+	c := known[key]
+	if previous != nil && previous.key == key {
+		c = previous
+	} else if c == nil {
+		c = cutPackage(source, causes, defaults)
+		c.key = key
+	}
+	if known != nil {
+		known[key] = c
+	}
+	return c
+}
+
+func cutPackage(source *catalog.Package, causes map[place]cause, defaults []string) *cut {
 	c := &cut{source: source, leftOut: make(map[place]bool, len(causes)), defaults: defaults, notJoined: map[place]string{}}
 	for at := range causes {
 		c.leftOut[at] = true
-	}
-	if previous != nil && previous.source == source && maps.Equal(previous.leftOut, c.leftOut) && slices.Equal(previous.defaults, defaults) {
-		return previous
 	}
 	draft, sequence := *source, lazySequence(source)
 	if len(causes) > 0 {

@@ -57,7 +57,8 @@ func firstSeen(source *Source, remembered *memory.Catalog, member catalog.Member
 	stamp.Old = remembered.CountsAsOld(stamp)
 	recalled, found := remembered.Seen[member.Name].Find(age.Identity{Bundle: bundle.Name, Content: bundle.ContentID()})
 	// What a stage began to serve only after this store began has been away from it, for nobody knows how long.
-	hasReturned := source.Stage != nil && !remembered.Founded.IsZero() && stamp.Seen > age.At(remembered.Founded)
+	// That does not matter if the catalog has served it.
+	hasReturned := source.Stage != nil && recalled.Gone == 0 && !remembered.Founded.IsZero() && stamp.Seen > age.At(remembered.Founded)
 	if found && (recalled.Old || (recalled.Seen <= stamp.Seen && !hasReturned)) {
 		return age.Stamp{Seen: recalled.Seen, Old: recalled.Old, Away: recalled.Away + stamp.Away}
 	}

@@ -52,7 +52,7 @@ type curated struct {
 }
 
 // curatePackage returns previous, which may be nil, if the request is the same. If only its words differ, the repair is not done again.
-func curatePackage(req request, previous *curated) *curated {
+func curatePackage(req request, previous *curated, cuts Cuts) *curated {
 	var previousCut *cut
 	if previous != nil {
 		if previous.equal(req) {
@@ -74,7 +74,7 @@ func curatePackage(req request, previous *curated) *curated {
 	for _, channel := range merged.Channels {
 		keepLatest(req.rules, channel, sequence, causes)
 	}
-	c.cut = cutPackage(merged, causes, d.defaults(), previousCut)
+	c.cut = cuts.of(merged, causes, d.defaults(), previousCut)
 	c.served, c.findings = c.cut.served, append(c.findings, c.cut.findings...)
 	c.describe(d, causes)
 	c.addUpgrades()

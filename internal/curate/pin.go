@@ -20,7 +20,7 @@ func Pin(pkg *catalog.Package, ceiling string) (*catalog.Package, []catalog.Abse
 			}
 		}
 	}
-	c := cutPackage(pkg, causes, nil, nil)
+	c := cutPackage(pkg, causes, nil)
 	absences := absenceList{pkg: pkg.Name, served: c.served}
 	c.addAbsences(&absences, causes)
 	return c.served, absences.items, c.findings

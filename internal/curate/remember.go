@@ -7,17 +7,18 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/age"
+	"catalogsync/internal/graph"
 	"catalogsync/internal/memory"
 )
 
 // remember returns the memory as this curation leaves it.
 func (c *curation) remember() *memory.Catalog {
-	next := &memory.Catalog{Standing: c.standing(), Packages: make(map[string]*memory.Package, len(c.chosen)), Seen: c.Memory.Seen}
+	next := &memory.Catalog{Standing: c.standing(), Packages: make(map[string]*memory.Package, len(c.chosen))}
 	for name, pkg := range c.chosen {
 		if pkg.served != nil {
 			next.Packages[name] = memory.Of(pkg.served, memory.Note{
 				From: pkg.from, Source: pkg.Source, Repository: pkg.Repository, Release: pkg.Release,
-				Since: c.servedSince(pkg.served), AwaitedDefault: pkg.awaitedDefault(),
+				Since: c.servedSince(pkg), AwaitedDefault: pkg.awaitedDefault(),
 			})
 		}
 	}
@@ -27,6 +28,7 @@ func (c *curation) remember() *memory.Catalog {
 			next.Packages[name] = last
 		}
 	}
+	next.Seen = c.withDeparted(next.Packages)
 	return next
 }
 
@@ -59,7 +61,9 @@ func (c *curation) standing() memory.Standing {
 		if root.Keys != nil {
 			next.Keys[name] = root.Keys
 		}
-		if last := slices.MaxFunc([]time.Time{root.RemovalsAllowed, c.Memory.RemovalsAllowed[name]}, time.Time.Compare); !last.IsZero() {
+		// A permission is not used up before the catalog knows what it would remove.
+		last := slices.MaxFunc([]time.Time{root.RemovalsAllowed, c.Memory.RemovalsAllowed[name]}, time.Time.Compare)
+		if !last.IsZero() && !next.Blank {
 			next.RemovalsAllowed[name] = last
 		}
 	}
@@ -67,7 +71,8 @@ func (c *curation) standing() memory.Standing {
 }
 
 // servedSince returns when each bundle of a package was first served, but for those that the catalog began with.
-func (c *curation) servedSince(served *catalog.Package) map[string]age.Time {
+func (c *curation) servedSince(pkg *curated) map[string]age.Time {
+	served := pkg.served
 	remembered := c.Memory.Packages[served.Name]
 	var last lastServed
 	since := map[string]age.Time{}
@@ -84,7 +89,7 @@ func (c *curation) servedSince(served *catalog.Package) map[string]age.Time {
 		maps.DeleteFunc(since, func(name string, _ age.Time) bool { return served.Bundle(name) == nil })
 		for _, bundle := range served.Bundles {
 			if !last.serves(bundle) && (c.Memory.Recalled || !c.Memory.Founded.IsZero()) {
-				since[bundle.Name] = age.At(c.Now)
+				since[bundle.Name] = c.firstServed(pkg, bundle, last)
 			}
 		}
 	}
@@ -92,4 +97,25 @@ func (c *curation) servedSince(served *catalog.Package) map[string]age.Time {
 		return nil
 	}
 	return since
+}
+
+// firstServed is now, unless `latest` falls back on a bundle because a newer one has gone. That bundle has only been passed over,
+// and a later stage would have nothing of the package if it waited for it. It counts from when it could have been served.
+func (c *curation) firstServed(pkg *curated, bundle *catalog.Bundle, last lastServed) age.Time {
+	hasLatest := slices.ContainsFunc(pkg.rules, func(r *rule) bool { return r.Latest != nil })
+	isNewer := func(served *catalog.Bundle) bool {
+		return pkg.served.Bundle(served.Name) == nil && graph.Compare(served.Node(), bundle.Node()) > 0
+	}
+	if !hasLatest || last.form == nil || !slices.ContainsFunc(last.form.Bundles, isNewer) {
+		return age.At(c.Now)
+	}
+	stamp := firstSeen(sourceNamed(c.Sources, pkg.from), c.Memory, pkg.Member, bundle)
+	if stamp.Old {
+		return 0
+	}
+	ready := stamp.Start()
+	if longest := longestMinAge(pkg.rules); longest != nil {
+		ready = ready.Add(longest.MinAge)
+	}
+	return min(age.At(ready), age.At(c.Now))
 }

@@ -20,7 +20,7 @@ func (c *curation) holdRemovals() {
 			missing = append(missing, name)
 		}
 	}
-	if !c.areTooMany(len(missing)) {
+	if !c.isAccident(missing) {
 		return
 	}
 	held := map[string]*curated{}
@@ -29,7 +29,7 @@ func (c *curation) holdRemovals() {
 			held[name] = kept
 		}
 	}
-	if !c.areTooMany(len(held)) {
+	if !c.isAccident(slices.Collect(maps.Keys(held))) {
 		return
 	}
 	causes := c.causesOfLosing(held)
@@ -56,10 +56,17 @@ func (c *curation) causesOfLosing(packages map[string]*curated) []string {
 	return slices.Sorted(maps.Keys(causes))
 }
 
-// areTooMany goes by the strictest bound among the catalog's sources.
-func (c *curation) areTooMany(removals int) bool {
+// isAccident goes by the strictest bound among the catalog's sources. As with a source, a catalog of any size is not emptied
+// unasked, if its rules would do that to several packages that its sources still offer.
+func (c *curation) isAccident(lost []string) bool {
+	isGone := func(name string) bool { return c.chosen[name] == nil }
+	isEmptied := len(lost) > 1 && len(lost) == len(c.Memory.Packages) && !slices.ContainsFunc(lost, isGone)
+	for _, pkg := range c.chosen {
+		isEmptied = isEmptied && pkg.served == nil
+	}
 	return slices.ContainsFunc(c.roots, func(root Root) bool {
-		return limit.TooManyRemovals(removals, len(c.Memory.Packages), root.Config.MaxRemovalPercent)
+		bound := root.Config.MaxRemovalPercent
+		return limit.TooManyRemovals(len(lost), len(c.Memory.Packages), bound) || (isEmptied && bound < 100)
 	})
 }
 
@@ -85,5 +92,5 @@ func (c *curation) asLastServed(name string) *curated {
 	for _, r := range slices.Concat(rulesFor(c.rules, name), c.blocksFor(req.offer)) {
 		req.rules = append(req.rules, r.onlyBlocks())
 	}
-	return curatePackage(req, nil)
+	return curatePackage(req, nil, c.Cuts)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/graph"
 	"catalogsync/internal/memory"
 )
 
@@ -89,12 +90,29 @@ func (d *draft) awaitDefault() {
 	}
 }
 
+// wouldGoBack reports whether all that is ready in a channel is what `latest` had left out for a newer bundle.
+func (d *draft) wouldGoBack(served catalog.Channel) bool {
+	hasLatest := slices.ContainsFunc(rulesIn(d.rules, served.Name), func(r *rule) bool { return r.Latest != nil })
+	return hasLatest && d.waitsIn(served.Name) && !slices.ContainsFunc(entriesLeft(*d.Channel(served.Name), d.causes), func(ready catalog.Entry) bool {
+		return served.Entry(ready.Name) != nil || graph.Compare(ready.Bundle.Node(), served.Head().Bundle.Node()) > 0
+	})
+}
+
+// passOver gives a cause to whatever the source has ready in a channel that is retained.
+func (d *draft) passOver(name string) {
+	if channel := d.Channel(name); channel != nil {
+		for _, entry := range entriesLeft(*channel, d.causes) {
+			d.causes[place{name, entry.Name}] = cause{reason: NotLatest, text: "`latest` keeps a newer bundle, which is retained"}
+		}
+	}
+}
+
 // retainChannels takes from the memory each channel that would be left with nothing while its replacement waits.
 func (d *draft) retainChannels() {
 	isAnyReady := slices.ContainsFunc(d.Channels, func(c catalog.Channel) bool { return d.isReady(c.Name) })
 	for _, served := range d.last.form.Channels {
 		staysDefault := d.awaited.Channel != "" && served.Name == d.last.form.DefaultChannel
-		if d.isReady(served.Name) || (isAnyReady && !staysDefault && !d.waitsIn(served.Name)) {
+		if (d.isReady(served.Name) && !d.wouldGoBack(served)) || (isAnyReady && !staysDefault && !d.waitsIn(served.Name)) {
 			continue
 		}
 		served.Entries = slices.Clone(served.Entries)
@@ -108,6 +126,7 @@ func (d *draft) retainChannels() {
 		d.leaveOutLost(served, d.retainedCauses)
 		if len(entriesLeft(served, d.retainedCauses)) > 0 {
 			d.retained[served.Name] = served
+			d.passOver(served.Name)
 		}
 	}
 }

@@ -296,3 +296,27 @@ func TestTheRemovalRuleGuardsACatalog(t *testing.T) {
 	change(config.Rule{Package: "*", Block: config.Ranges{">=1"}})
 	expect(0, 0)
 }
+
+func TestUnderLatestAHoldMovesNoHeadDown(t *testing.T) {
+	s := newStory(t, config.Rule{Package: "op", Latest: new(1)})
+	s.expect(0, "stable: 1 2", "stable: 2")
+	s.expect(1, "stable: 1 3", "stable: 2", Replaced)
+	s.expect(7, "stable: 1 3", "stable: 3")
+	s.expect(1, "stable: 1", "stable: 1")
+}
+
+func TestRulesEmptyNoSmallCatalogUnasked(t *testing.T) {
+	s := newStory(t)
+	a, b := parse(t, "a", "stable: 1"), parse(t, "b", "stable: 1")
+	s.poll(0, a, b)
+	s.cfg.Rules = []config.Rule{{Package: "*", Channels: config.Names{"stabel"}}}
+	s.poll(1, a, b)
+	if !slices.Equal(s.result.Held, []string{"a", "b"}) {
+		t.Fatalf("held are %v", s.result.Held)
+	}
+	s.cfg.Rules = nil
+	s.poll(1)
+	if s.result.Held != nil {
+		t.Errorf("what the source has removed is held: %v", s.result.Held)
+	}
+}

@@ -1,7 +1,6 @@
 package curate
 
 import (
-	"maps"
 	"slices"
 
 	"catalogsync/internal/age"
@@ -12,8 +11,11 @@ import (
 func (r *Result) Sightings() map[string]age.Sightings {
 	seen := map[string]age.Sightings{}
 	// A failure must not begin the wait anew for what it hides.
-	if slices.ContainsFunc(r.sources, (*Source).mayHideContent) {
-		maps.Copy(seen, r.Memory.Seen)
+	mayBeHidden := slices.ContainsFunc(r.sources, (*Source).mayHideContent)
+	for name, sightings := range r.Memory.Seen {
+		if kept := slices.DeleteFunc(slices.Clone(sightings), func(s age.Sighting) bool { return s.Gone == 0 && !mayBeHidden }); len(kept) > 0 {
+			seen[name] = kept
+		}
 	}
 	shown := map[string][]age.Shown{}
 	for _, source := range r.sources {

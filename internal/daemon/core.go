@@ -159,7 +159,13 @@ type relay struct {
 	core *Core
 }
 
-func (r relay) Committed() { r.core.rebuild() }
+func (r relay) Committed(source string) {
+	if source == sync.AllSources {
+		r.core.rebuild()
+	} else {
+		r.core.served.Follow(r.core.lifetime, source)
+	}
+}
 
 func (r relay) Expiring(cutoff time.Time) {
 	if err := r.core.history.Expire(cutoff); err != nil {

@@ -20,7 +20,8 @@ func (d *daemon) Swapped() {
 	for _, c := range slices.Backward(all) {
 		// The first catalog is the last one seen here, and so the default.
 		hosts[""], hosts[c.Name] = c, c
-		if catalogs = append(catalogs, c.Name); !c.Derived {
+		catalogs = append(catalogs, c.Name)
+		if !c.Derived {
 			sources = append(sources, c.Name)
 		}
 	}

@@ -19,18 +19,19 @@ func (c *Core) newOutputs(leadingSince func() time.Time) []output.Service {
 	return []output.Service{publish.NewService(env)}
 }
 
-// Publish brings each output up to date, once. It returns the status, with the outcomes.
-func (c *Core) Publish(ctx context.Context) status.Status {
+// Publish brings each output up to date, once. It returns the status, with the outcomes, and whether all went well.
+func (c *Core) Publish(ctx context.Context) (status.Status, bool) {
+	succeeded := true
 	outputs := c.newOutputs(func() time.Time { return c.opened })
 	for _, each := range outputs {
-		each.Once(ctx)
+		succeeded = each.Once(ctx) && succeeded
 	}
 	c.served.Rebuild(ctx) // The bundle images that were pushed may now be served.
 	state := c.Status()
 	for _, each := range outputs {
 		each.Describe(&state)
 	}
-	return state
+	return state, succeeded
 }
 
 // startLeading polls every source, since the last leader may have published more than this replica has seen.

@@ -33,7 +33,13 @@ func Bundles(pkg string, names ...string) Subject {
 // With returns the subject with its related bundles set.
 func (s Subject) With(related ...string) Subject {
 	const maxRelated = 10
-	s.Related = joinNames(related[:min(len(related), maxRelated)])
+	var distinct []string
+	for _, name := range related {
+		if len(distinct) < maxRelated && !slices.Contains(distinct, name) {
+			distinct = append(distinct, name)
+		}
+	}
+	s.Related = joinNames(distinct)
 	return s
 }
 

@@ -28,6 +28,8 @@ type Evidence struct {
 
 	// Waiting has, by package, the bundles that a hold keeps back.
 	Waiting map[string][]string `json:"waiting,omitempty"`
+	// LackChannels has the packages of which a whole channel is waiting.
+	LackChannels map[string]bool `json:"lackChannels,omitempty"`
 	// AssumedOld has the packages that a minAge would still hold back had the catalog not begun with them, and until when it would.
 	// Founded is when the catalog began, if there are any.
 	AssumedOld map[string]time.Time `json:"assumedOld,omitempty"`

@@ -116,7 +116,13 @@ func (j *judgement) holdMassFiltering() {
 			had[item.Package] = true
 		}
 	}
-	if !slices.ContainsFunc(j.origins, func(o *origin) bool { return limit.TooManyRemovals(len(lost), len(had), o.MaxRemovalPercent) }) {
+	isEmptied := len(j.wantedPackages) == 0 && len(lost) > 1 && len(lost) == len(had) && !slices.ContainsFunc(losses, func(v *verdict) bool {
+		return !slices.Contains(j.Curated, v.item.Package)
+	})
+	isAccident := func(o *origin) bool {
+		return limit.TooManyRemovals(len(lost), len(had), o.MaxRemovalPercent) || (isEmptied && o.MaxRemovalPercent < 100)
+	}
+	if !slices.ContainsFunc(j.origins, isAccident) {
 		return
 	}
 	why := fmt.Sprintf("the catalog leaves out %d of %d packages, which is more than maxRemovalPercent allows, "+

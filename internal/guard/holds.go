@@ -18,7 +18,7 @@ func (j *judgement) keepUntilReplaced() {
 		}
 		for n, name := range v.item.Bundles {
 			isKnown := func(o *origin) bool { return o.stored.has(v.item, n) || o.goneForm(v.item, n) != nil }
-			leavesGap := slices.Contains(j.Waiting[v.item.Package], name) || !j.wantedPackages[v.item.Package]
+			leavesGap := slices.Contains(j.Waiting[v.item.Package], name) || !j.wantedPackages[v.item.Package] || j.LackChannels[v.item.Package]
 			if leavesGap && j.wantedBundles[bundleName{v.item.Package, name}] == nil && !slices.ContainsFunc(j.originsOf(v.item), isKnown) {
 				j.verdicts[i].reason = failed
 				j.verdicts[i].why = "what replaces it is waiting, and this store does not have the earlier content; `catalogsync pending` says until when"

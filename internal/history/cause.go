@@ -127,12 +127,12 @@ func (r *round) derivedCause(c *build.Catalog, now, earlier catalogRecord, chang
 	switch {
 	case !maps.EqualFunc(earlier.Standing.RemovalsAllowed, now.Standing.RemovalsAllowed, time.Time.Equal):
 		return allowedCause
+	case earlier.Build != now.Build:
+		return upgradeCause
 	case earlier.Standing.Blank:
 		return recallCause
 	case earlier.Standing.Founded.IsZero():
 		return firstPollCause
-	case earlier.Build != now.Build:
-		return upgradeCause
 	case len(earlier.ComesOfAge) > 0:
 		return ageCause // It is a dependency of what came of age, or another replica had seen the bundle earlier.
 	}

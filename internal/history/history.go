@@ -72,7 +72,7 @@ type catalogRecord struct {
 	// revisions and removals run from the oldest to the newest.
 	revisions []storedRevision
 	removals  []Removal
-	// seen has the ages that came with a recalled memory.
+	// seen is that of a derived catalog's memory.
 	seen map[string]age.Sightings
 	// absences are those of the last curation. They are not stored.
 	absences []catalog.Absence

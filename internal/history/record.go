@@ -114,7 +114,7 @@ func (r *round) recordCatalog(b *build.Build, c *build.Catalog) {
 		maps.Copy(damaged, r.before.DamagedPackages(source))
 	}
 	record.packages = r.packagesOf(c.Name, earlier, c.Curation, damaged)
-	if c.Derived && record.seen == nil && c.Curation.Memory.Seen != nil {
+	if c.Derived && !maps.EqualFunc(record.seen, c.Curation.Memory.Seen, slices.Equal) {
 		record.seen = c.Curation.Memory.Seen
 		r.unsaved[seenKey+c.Name] = packed(encode(record.seen))
 	}

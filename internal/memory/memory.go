@@ -17,7 +17,7 @@ type Catalog struct {
 	Standing
 	// Packages has those that were served, and those that only a failure of their source kept from being served.
 	Packages map[string]*Package
-	// Seen has when each bundle was first seen before this store began, by package. It is set only in a memory that was recalled.
+	// Seen has the ages that no source of the catalog knows, by package: those that were recalled, and those of bundles that it has served and lost.
 	Seen map[string]age.Sightings
 }
 

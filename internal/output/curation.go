@@ -21,6 +21,7 @@ func (c *Content) addCuration(b *build.Build) {
 		e.Sources[i].Stages = stagesFrom(b, c.Catalog, source.Name)
 	}
 	e.Waiting, e.AssumedOld = map[string][]string{}, map[string]time.Time{}
+	e.LackChannels = map[string]bool{}
 	curated := map[string]bool{}
 	for _, stage := range b.Config.Stages(c.Name) {
 		curation := b.Catalog(stage.Name).Curation
@@ -29,6 +30,10 @@ func (c *Content) addCuration(b *build.Build) {
 		}
 		for _, absence := range curation.Waiting {
 			e.Waiting[absence.Package] = append(e.Waiting[absence.Package], absence.Bundle)
+			member, isServed := curation.Snapshot.Package(absence.Package)
+			if isServed && slices.ContainsFunc(absence.Channels, func(name string) bool { return member.Channel(name) == nil }) {
+				e.LackChannels[absence.Package] = true
+			}
 		}
 		for pkg, until := range curation.AssumedOld {
 			e.AssumedOld[pkg] = later(e.AssumedOld[pkg], until)

@@ -15,8 +15,8 @@ import (
 
 // Service is an output that the config asks for, and that follows the catalogs by itself.
 type Service interface {
-	// Once brings the output up to date, as `sync` does. It is for use instead of Run.
-	Once(ctx context.Context)
+	// Once brings the output up to date, as `sync` does, and reports whether it could. It is for use instead of Run.
+	Once(ctx context.Context) bool
 	// Run keeps the output up to date until ctx ends.
 	Run(ctx context.Context)
 	// Wake follows a change to the catalogs, the config or the leadership. It must not block.

@@ -21,6 +21,7 @@ import (
 	"catalogsync/internal/limit"
 	"catalogsync/internal/memory"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/redirect"
 	"catalogsync/sync"
 )
 
@@ -63,7 +64,7 @@ func (r *restorer) fromImage(ctx context.Context, c *build.Catalog, image Image)
 		if err != nil && !limit.IsExceeded(err) {
 			return err
 		} else if err == nil && isRecorded {
-			err = r.readBack(pkg, data, own.Packages[pkg])
+			err = r.readBack(c, pkg, data, own.Packages[pkg])
 		} else if err == nil {
 			err = r.readUnrecorded(c, own, pkg, data, origins)
 		}
@@ -116,9 +117,9 @@ func (o outline) covers(origins []guard.Item) bool {
 }
 
 // readBack compiles a published package. Its bundles take the identities in the outline, so that they count as the ones that were served.
-func (r *restorer) readBack(pkg string, data []byte, o outline) error {
+func (r *restorer) readBack(c *build.Catalog, pkg string, data []byte, o outline) error {
 	draft, err := compileFile(pkg, data, r.build.Config.Limits, func(name string, blob []byte) []byte {
-		return unmoved(blob, o.bundle(name).Image)
+		return r.unmoved(c, blob, o.bundle(name).Image)
 	})
 	if err != nil {
 		return err
@@ -134,10 +135,22 @@ func (r *restorer) readBack(pkg string, data []byte, o outline) error {
 }
 
 // unmoved gives a bundle's blob the image that it had before `rewriteImages`, which will be applied to it again.
-func unmoved(blob []byte, image string) []byte {
+// If no image is on record, as for an inline bundle, that is found by undoing each stage's rewrites.
+func (r *restorer) unmoved(c *build.Catalog, blob []byte, image string) []byte {
 	var published struct{ Image json.RawMessage }
-	if image == "" || json.Unmarshal(blob, &published) != nil || !bytes.HasPrefix(published.Image, []byte(`"`)) {
+	var moved string
+	if json.Unmarshal(blob, &published) != nil || json.Unmarshal(published.Image, &moved) != nil || moved == "" {
 		return blob
+	}
+	if image == "" {
+		image = moved
+		for _, stage := range slices.Backward(r.build.Config.Stages(c.Name)) {
+			var back []config.Rewrite
+			for _, rewrite := range stage.RewriteImages {
+				back = append(back, config.Rewrite{From: rewrite.To, To: rewrite.From})
+			}
+			image, _ = redirect.Rewrite(image, back)
+		}
 	}
 	original, _ := json.Marshal(image) // A string cannot fail to encode.
 	return bytes.ReplaceAll(blob, published.Image, original)
@@ -146,7 +159,7 @@ func unmoved(blob []byte, image string) []byte {
 // readUnrecorded makes a package's outline from the image alone. A bundle that a source still offers is taken to be the one that was served,
 // unless the origins say that its content was another.
 func (r *restorer) readUnrecorded(c *build.Catalog, into *stage, pkg string, data []byte, origins []guard.Item) error {
-	draft, err := compileFile(pkg, data, r.build.Config.Limits, func(_ string, blob []byte) []byte { return blob })
+	draft, err := compileFile(pkg, data, r.build.Config.Limits, func(_ string, blob []byte) []byte { return r.unmoved(c, blob, "") })
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,6 @@ func (c *Catalogs) dropDamaged(ctx context.Context) {
 		}
 	}
 	if len(damaged) > 0 {
-		c.rebuild(ctx, damaged)
+		c.rebuild(ctx, change{damaged: damaged})
 	}
 }

@@ -18,7 +18,7 @@ func (c *Catalogs) Run(ctx context.Context) {
 		if slices.ContainsFunc(c.Current().Catalogs, func(each *build.Catalog) bool { return each.Curation.Outdated(now) }) {
 			c.options.Log.Info("a bundle has come of age")
 			c.options.Ages.KeepTime()
-			c.Rebuild(ctx)
+			c.rebuild(ctx, change{})
 		}
 		var due <-chan time.Time
 		if next := c.Current().NextChange(); !next.IsZero() {
@@ -31,11 +31,11 @@ func (c *Catalogs) Run(ctx context.Context) {
 		case <-c.damageCheckDue:
 			c.dropDamaged(ctx)
 		case <-c.options.Ages.Changed():
-			c.Rebuild(ctx)
+			c.rebuild(ctx, change{})
 		case <-c.options.Recalls.Changed():
-			c.Rebuild(ctx)
+			c.rebuild(ctx, change{})
 		case <-c.options.Images.Changed():
-			c.Rebuild(ctx)
+			c.rebuild(ctx, change{})
 		}
 	}
 }

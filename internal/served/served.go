@@ -12,6 +12,7 @@ import (
 
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/build"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
 	"catalogsync/internal/loop"
@@ -34,7 +35,7 @@ func (l Ledgers) Facts() build.Facts {
 	corrections := l.Ages.Corrections()
 	return build.Facts{
 		Now: l.Ages.Now(), FirstSeen: l.Ages.FirstSeen, AgeCorrections: corrections, AwaitsPeers: l.Ages.AwaitsPeers(),
-		Published: l.Images.Published(), Memory: l.History.Memory, Recall: l.Recalls.Recall,
+		Published: l.Images.Published(), Cuts: curate.Cuts{}, Memory: l.History.Memory, Recall: l.Recalls.Recall,
 	}
 }
 
@@ -59,15 +60,15 @@ type Catalogs struct {
 	swapped        chan struct{}
 	damageCheckDue chan struct{}
 	// building keeps an older build from being served or recorded after a newer one.
-	building stdsync.Mutex
-	// postponed is guarded by building.
-	postponed time.Time
+	building  stdsync.Mutex
+	postponed atomic.Pointer[time.Time]
 }
 
 // New serves nothing until Rebuild is called.
 func New(options Options) *Catalogs {
 	c := &Catalogs{options: options, swapped: make(chan struct{}, 1), damageCheckDue: make(chan struct{}, 1)}
 	c.current.Store(new(build.Build))
+	c.postponed.Store(new(time.Time))
 	return c
 }
 
@@ -75,28 +76,58 @@ func New(options Options) *Catalogs {
 func (c *Catalogs) Current() *build.Build { return c.current.Load() }
 
 // Postpone keeps later builds from serving what comes of age at that time or after it. The zero time ends that.
-func (c *Catalogs) Postpone(from time.Time) {
-	c.building.Lock()
-	defer c.building.Unlock()
-	c.postponed = from
-}
+func (c *Catalogs) Postpone(from time.Time) { c.postponed.Store(&from) }
 
 // Rebuild returns once all that has been committed and learnt so far is served. If ctx ends first, the last build stays.
-func (c *Catalogs) Rebuild(ctx context.Context) { c.rebuild(ctx, nil) }
+func (c *Catalogs) Rebuild(ctx context.Context) { c.rebuild(ctx, change{all: true}) }
 
-func (c *Catalogs) rebuild(ctx context.Context, damaged map[string]bool) {
+// Follow is Rebuild for what one source has committed. It does not wait for the commits of others, which may be slow to build.
+func (c *Catalogs) Follow(ctx context.Context, source string) { c.rebuild(ctx, change{source: source}) }
+
+// change is what a build takes in, beside the facts. The zero value leaves every source in the state that is being served.
+type change struct {
+	all    bool
+	source string
+	// damaged is build.Facts.Damaged.
+	damaged map[string]bool
+}
+
+// rebuild makes its build outside the lock, so that a package which is slow to repair holds up no other change.
+// If another build is served meanwhile, it builds again on that one, with the repairs that it has made.
+func (c *Catalogs) rebuild(ctx context.Context, wanted change) {
+	previous := c.Current()
+	next := c.build(ctx, wanted, previous, curate.Cuts{})
 	c.building.Lock()
 	defer c.building.Unlock()
-	previous, sources := c.Current(), c.options.Sources()
+	if next != nil && previous != c.Current() {
+		previous = c.Current()
+		next = c.build(ctx, wanted, previous, next.Facts.Cuts)
+	}
+	if next != nil {
+		c.swap(next, previous)
+	}
+}
+
+// build returns nil if there is no config yet, or if ctx ends.
+func (c *Catalogs) build(ctx context.Context, wanted change, previous *build.Build, cuts curate.Cuts) *build.Build {
+	sources := c.options.Sources()
 	if sources.Config == nil {
-		return
+		return nil
+	}
+	if !wanted.all && sources.Config == previous.Config {
+		for i, state := range sources.States {
+			if state.Config.Name != wanted.source {
+				sources.States[i] = previous.States[i]
+			}
+		}
 	}
 	facts := c.options.Facts()
-	facts.Damaged, facts.Postponed = damaged, c.postponed
-	next, err := build.Run(ctx, sources, facts, previous)
-	if err != nil {
-		return
-	}
+	facts.Damaged, facts.Postponed, facts.Cuts = wanted.damaged, *c.postponed.Load(), cuts
+	next, _ := build.Run(ctx, sources, facts, previous)
+	return next
+}
+
+func (c *Catalogs) swap(next, previous *build.Build) {
 	c.current.Store(next)
 	for _, built := range next.Catalogs {
 		c.logRebuild(built, previous.Catalog(built.Name))

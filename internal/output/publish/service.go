@@ -59,7 +59,8 @@ func (s *Service) targets() []target {
 }
 
 // Once pushes each catalog's images, one after another.
-func (s *Service) Once(ctx context.Context) {
+func (s *Service) Once(ctx context.Context) bool {
+	succeeded := true
 	targets := s.targets()
 	s.forgetOtherImages(targets)
 	for _, to := range targets {
@@ -69,10 +70,12 @@ func (s *Service) Once(ctx context.Context) {
 			result = j.publish(ctx, content)
 		}
 		j.record(result)
+		succeeded = succeeded && j.state.Load().Error == ""
 		s.mu.Lock()
 		s.jobs[to] = j
 		s.mu.Unlock()
 	}
+	return succeeded
 }
 
 // Run keeps the images current until ctx ends.

@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/finding"
 	"catalogsync/internal/history"
 	"catalogsync/internal/imageref"
+	"catalogsync/internal/recall"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/store"
 	"catalogsync/internal/words"
@@ -49,6 +50,7 @@ func (t *trial) reportSince(before history.State) (diff.Report, error) {
 			report.Unknowns = append(report.Unknowns, t.unknownUntilPolled(state.Config, why))
 		}
 	}
+	t.addRecalls(&report, before)
 	t.addHeldRemovals(&report, before)
 	after := t.history.State()
 	for _, c := range t.Catalogs {
@@ -134,6 +136,17 @@ func needsPoll(state *sync.State, key string, earlier, now history.Settings, rec
 		return slices.ContainsFunc(records, func(r store.Record) bool { return !r.SingleBundle && len(r.Rejected) > 0 })
 	}
 	return key != "inferEdges"
+}
+
+// addRecalls names the new catalogs that would learn from an image what they served before. A plan uses no network, so it cannot.
+func (t *trial) addRecalls(report *diff.Report, before history.State) {
+	for _, c := range t.Catalogs {
+		_, known := before.Settings(c.Name)
+		if !known && t.Config.HasHolds(c.Name) && recall.NewLedger().Recall(t.Config, c.Name).Pending != "" {
+			report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: c.Name, Message: "catalog " + c.Name +
+				" is new to this store, and is shown as if nothing had been published; if something has, its holds go by that image and retain what it has"})
+		}
+	}
 }
 
 // addHeldRemovals adds the catalogs that would hold removals under changed settings, their own or those of what they derive from.
