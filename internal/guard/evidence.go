@@ -26,6 +26,8 @@ type Evidence struct {
 	// StandIns has, by package, the bundles that are all that is left of a channel which a block has taken a newer one from.
 	StandIns map[string][]string `json:"standIns,omitempty"`
 
+	// AwaitsSource has the packages that the catalog leaves out, or serves from its memory, until it has read a source.
+	AwaitsSource map[string]bool `json:"awaitsSource,omitempty"`
 	// Waiting has, by package, the bundles that a hold keeps back.
 	Waiting map[string][]string `json:"waiting,omitempty"`
 	// LackChannels has the packages of which a whole channel is waiting.

@@ -88,3 +88,20 @@ func (j *judgement) gainedBy(file string) (names []string, sum string) {
 	}
 	return names, fmt.Sprintf("%.8x", hash.Sum(nil))
 }
+
+// keepUntilRead keeps a package as it is while the catalog cannot tell which source it comes from. The output may know better than the store.
+func (j *judgement) keepUntilRead() {
+	const why = "the catalog has yet to read a source that may have it"
+	for i, v := range j.verdicts {
+		if j.AwaitsSource[v.item.Package] && !v.keeps() && v.reason != blocked && !j.rulesOut(v.item) && !j.isUnwanted(v.item) {
+			j.verdicts[i].reason, j.verdicts[i].why = failed, why
+		}
+	}
+	kept := j.keptFiles()
+	for _, file := range slices.Sorted(maps.Keys(j.wanted)) {
+		had, item := j.before.Files[file], j.wanted[file][0]
+		if j.AwaitsSource[item.Package] && !kept[file] && item.Removed.IsZero() && (had == nil || gains(had, j.wanted[file])) {
+			j.keep(file, item, failed, why)
+		}
+	}
+}

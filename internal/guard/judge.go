@@ -26,6 +26,7 @@ func Judge(before Output, wanted Files, evidence Evidence) Decision {
 	}
 	j.judgeLosses()
 	j.keepUntilReplaced()
+	j.keepUntilRead()
 	j.holdMassRemovals()
 	j.holdMassFiltering()
 	j.keepDependencies()

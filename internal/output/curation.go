@@ -22,6 +22,7 @@ func (c *Content) addCuration(b *build.Build) {
 	}
 	e.Waiting, e.AssumedOld = map[string][]string{}, map[string]time.Time{}
 	e.LackChannels = map[string]bool{}
+	e.AwaitsSource = map[string]bool{}
 	curated := map[string]bool{}
 	for _, stage := range b.Config.Stages(c.Name) {
 		curation := b.Catalog(stage.Name).Curation
@@ -33,6 +34,14 @@ func (c *Content) addCuration(b *build.Build) {
 			member, isServed := curation.Snapshot.Package(absence.Package)
 			if isServed && slices.ContainsFunc(absence.Channels, func(name string) bool { return member.Channel(name) == nil }) {
 				e.LackChannels[absence.Package] = true
+			}
+			if absence.Reason == catalog.NotSynced {
+				e.AwaitsSource[absence.Package] = true
+			}
+		}
+		for _, item := range curation.Retained {
+			if item.Reason == curate.SourceUnread {
+				e.AwaitsSource[item.Package] = true
 			}
 		}
 		for pkg, until := range curation.AssumedOld {
