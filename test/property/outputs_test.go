@@ -319,7 +319,8 @@ func (r *run) sync(allowRemovals bool) {
 	}
 	r.checkServed()
 
-	problems := r.core.Publish(r.t.Context()).Publishings()
+	state, _ := r.core.Publish(r.t.Context())
+	problems := state.Publishings()
 	for _, name := range []string{"latest", "derived latest"} {
 		r.held[name] = r.held[name].asOf(r.openedAt)
 	}

@@ -295,7 +295,8 @@ func (s *site) poll() {
 	s.t.Log("sync")
 	s.core.PollAll(s.t.Context(), sync.Request{Recheck: true})
 	s.isUpToDate = s.first.outage == (outage{}) && s.second.outage == (outage{})
-	publishings := s.core.Publish(s.t.Context()).Publishings()
+	state, _ := s.core.Publish(s.t.Context())
+	publishings := state.Publishings()
 	for n, name := range []string{"first", merged} {
 		s.check("latest of "+name, readPublished(s.t, s.target, "out/"+name, s.pulled), publishings[n].Error)
 	}
