@@ -99,12 +99,14 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 
+	d.postponeAges()
 	// Nothing listens until the stored catalogs are loaded, since OLM would cache an empty answer.
 	if err := d.configure(cfg); errors.Is(err, context.Canceled) {
 		return nil
 	} else if err != nil {
 		return err
 	}
+	d.resumeAges()
 	grpcListener, err := listen(ctx, "listen.grpc", cfg.Listen.GRPC)
 	if err != nil {
 		return err

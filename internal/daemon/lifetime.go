@@ -73,3 +73,18 @@ func shutDown(server *http.Server, timeout time.Duration) {
 		server.Close()
 	}
 }
+
+// postponeAges keeps back what came due while no daemon ran, since its source may have withdrawn it meanwhile.
+// It would otherwise be served until the first poll, and could then be retained.
+func (d *daemon) postponeAges() {
+	if due := d.history.State().FirstDue(); due.Before(d.ledgers.Ages.Now()) {
+		d.served.Postpone(due)
+	}
+}
+
+// resumeAges ends that once every source has been polled, with success or not.
+func (d *daemon) resumeAges() {
+	if !slices.ContainsFunc(d.engine.Statuses(), func(s status.Source) bool { return s.Phase == status.Pending && !s.Paused }) {
+		d.served.Postpone(time.Time{})
+	}
+}

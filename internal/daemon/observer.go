@@ -60,4 +60,7 @@ func (d *daemon) Polled(result sync.Result) {
 	}
 }
 
-func (d *daemon) Settled() { d.wakeEdges() }
+func (d *daemon) Settled() {
+	d.resumeAges()
+	d.wakeEdges()
+}

@@ -14,14 +14,14 @@ const longestAgeWait = time.Minute
 // Run builds again whenever a bundle has waited for its minAge or a ledger has recorded a fact, until ctx ends.
 func (c *Catalogs) Run(ctx context.Context) {
 	for ctx.Err() == nil {
-		now := c.options.Ages.Now()
-		if slices.ContainsFunc(c.Current().Catalogs, func(each *build.Catalog) bool { return each.Curation.Outdated(now) }) {
+		now, isPostponed := c.options.Ages.Now(), !c.postponed.Load().IsZero()
+		if !isPostponed && slices.ContainsFunc(c.Current().Catalogs, func(each *build.Catalog) bool { return each.Curation.Outdated(now) }) {
 			c.options.Log.Info("a bundle has come of age")
 			c.options.Ages.KeepTime()
 			c.rebuild(ctx, change{})
 		}
 		var due <-chan time.Time
-		if next := c.Current().NextChange(); !next.IsZero() {
+		if next := c.Current().NextChange(); !next.IsZero() && !isPostponed {
 			due = time.After(min(time.Until(next), longestAgeWait))
 		}
 		select {

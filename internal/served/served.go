@@ -76,7 +76,11 @@ func New(options Options) *Catalogs {
 func (c *Catalogs) Current() *build.Build { return c.current.Load() }
 
 // Postpone keeps later builds from serving what comes of age at that time or after it. The zero time ends that.
-func (c *Catalogs) Postpone(from time.Time) { c.postponed.Store(&from) }
+func (c *Catalogs) Postpone(from time.Time) {
+	if !c.postponed.Swap(&from).Equal(from) {
+		loop.Wake(c.swapped)
+	}
+}
 
 // Rebuild returns once all that has been committed and learnt so far is served. If ctx ends first, the last build stays.
 func (c *Catalogs) Rebuild(ctx context.Context) { c.rebuild(ctx, change{all: true}) }

@@ -2,11 +2,14 @@ package holds
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"catalogsync/internal/store"
 	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"
@@ -150,4 +153,23 @@ func TestAnImageLosesNoChannelThatASignedSourceHasReplaced(t *testing.T) {
 	push("2.1.0")
 	h.Contains(t, p.run(1, p.config("1h")).Stdout, "kept package db")
 	h.Equal(t, "the published bundles", len(p.publishedImages()), 2)
+}
+
+func TestWhatWasWithdrawnWhileNoDaemonRanNeverComesOfAge(t *testing.T) {
+	k := newKeptStore(t)
+	const prod = "{name: prod, sources: [up], rules: [{package: '*', minAge: 1h}]}"
+	replaceIndex(t, k.dir, fbctest.New("db", "1.0.0"))
+	k.serves(prod, "1.0.0", true)
+	replaceIndex(t, k.dir, fbctest.New("db", "2.0.0"))
+	k.serves(prod, "2.0.0", false)
+	replaceIndex(t, k.dir, fbctest.New("db", "3.0.0"))
+
+	// The store's clock does not go back from this note, so two hours have passed.
+	kept, err := store.Open(filepath.Join(filepath.Dir(k.config), "data"), slog.New(slog.DiscardHandler))
+	h.Check(t, err)
+	h.Check(t, kept.SetNote("ages/clock", []byte(time.Now().Add(2*time.Hour).Format(time.RFC3339Nano))))
+	h.Check(t, kept.Close())
+	d := h.StartDaemonAt(t, k.config)
+	d.Settle("up")
+	h.Equal(t, "the head", d.Head("prod", "db"), "db.v1.0.0")
 }
