@@ -43,10 +43,9 @@ type Loop struct {
 	log    *slog.Logger
 	wake   chan struct{}
 	events announce.EventQueue
-	// These three are nil without leader election.
+	// These two are nil without leader election.
 	election *replica.Election
 	peers    *replica.Peers
-	ages     *replica.Ages
 
 	// These belong to Run's goroutine.
 	started   time.Time
@@ -74,7 +73,6 @@ func New(daemon Daemon, client *kube.Client, specs legacy.Specs, newStore bool, 
 		identity := replica.NewIdentity()
 		l.election = replica.NewElection(client, identity, daemon.SetLeader, log)
 		l.peers = replica.NewPeers(client, identity, daemon, l.Wake)
-		l.ages = replica.NewAges(client, identity, daemon)
 	}
 	return l
 }
@@ -82,8 +80,8 @@ func New(daemon Daemon, client *kube.Client, specs legacy.Specs, newStore bool, 
 // Wake asks for a round.
 func (l *Loop) Wake() {
 	loop.Wake(l.wake)
-	if l.ages != nil {
-		l.ages.Wake()
+	if l.peers != nil {
+		l.peers.WakeAges()
 	}
 }
 
@@ -112,7 +110,6 @@ func (l *Loop) Run(ctx context.Context) {
 	if l.election != nil {
 		running.Go(func() { l.election.Run(ctx) })
 		running.Go(func() { l.peers.Run(ctx) })
-		running.Go(func() { l.ages.Run(ctx) })
 	}
 	l.announcer.WatchServices(ctx)
 	if l.daemon.Config().Kubernetes.LegacyAPI {

@@ -17,7 +17,7 @@ func (l *Loop) Describe(s *status.Status) {
 	if l.election != nil {
 		election := l.election.State()
 		s.Kubernetes.Leader = election.Term != nil
-		s.Kubernetes.Problems = append(s.Kubernetes.Problems, problemLines(errors.Join(election.Problem, l.peers.State().Problem, l.ages.Problem()))...)
+		s.Kubernetes.Problems = append(s.Kubernetes.Problems, problemLines(errors.Join(election.Problem, l.peers.State().Problem))...)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	stdsync "sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,7 +15,6 @@ import (
 	"catalogsync/internal/age"
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/kube"
-	"catalogsync/internal/loop"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
 )
@@ -40,16 +38,11 @@ const answerTimeout = 2 * time.Minute
 var errTooManyAges = fmt.Errorf("%d or more bundles are younger than minAge, which is more than replicas can tell a new one; "+
 	"it stays unready while another is ready", age.TableSize)
 
-// Ages keeps this replica's ages of bundles equal to those of the others. At the start, it also finds a replica whose memory this one can take over.
-type Ages struct {
-	client   *kube.Client
-	lease    kube.Ref
-	identity string
-	daemon   Daemon
-	ledger   *ledger.Ledger
-	wake     chan struct{}
-
-	// These belong to Run's goroutine.
+// ages keeps this replica's ages of bundles equal to those of the others. At the start, it also finds a replica whose memory this one can take over.
+// It is for use by one goroutine.
+type ages struct {
+	peer
+	ledger  *ledger.Ledger
 	renewal lastRenewal
 	merged  mergeResult
 	// askedAt is when this replica's question was written, and askedBefore is the question that it replaced.
@@ -59,9 +52,6 @@ type Ages struct {
 	hasCompany, isCaughtUp bool
 	// polledFor is the last question for which this replica has started polls.
 	polledFor string
-
-	mu      stdsync.Mutex
-	problem error
 }
 
 // mergeResult is what the ledger, at one revision, made of the table in one text.
@@ -73,41 +63,7 @@ type mergeResult struct {
 	err      error
 }
 
-// NewAges must be called before the first poll.
-func NewAges(client *kube.Client, identity string, daemon Daemon) *Ages {
-	daemon.Ages().JoinReplicas()
-	lease := client.Local(kube.Lease, peersLease)
-	return &Ages{client: client, lease: lease, identity: identity, daemon: daemon, ledger: daemon.Ages(), wake: make(chan struct{}, 1)}
-}
-
-// Wake follows a change to the catalogs, or the end of a poll.
-func (a *Ages) Wake() { loop.Wake(a.wake) }
-
-// Problem returns why the last exchange failed, or nil.
-func (a *Ages) Problem() error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.problem
-}
-
-// Run exchanges ages until ctx ends.
-func (a *Ages) Run(ctx context.Context) {
-	cache := a.client.Watch(ctx, a.lease, a.Wake)
-	for {
-		problem := a.exchange(ctx, cache)
-		a.mu.Lock()
-		a.problem = problem
-		a.mu.Unlock()
-		select {
-		case <-ctx.Done():
-			return
-		case <-a.wake:
-		case <-time.After(peersCheckPeriod):
-		}
-	}
-}
-
-func (a *Ages) exchange(ctx context.Context, cache *kube.Cache) error {
+func (a *ages) exchange(ctx context.Context, cache *kube.Cache) error {
 	if !cache.Listed() {
 		return nil // Peers reports why.
 	}
@@ -171,7 +127,7 @@ func (a *Ages) exchange(ctx context.Context, cache *kube.Cache) error {
 }
 
 // catchUp ends this process's one question. The address is not valid if no replica has said where its memory can be fetched.
-func (a *Ages) catchUp(from netip.AddrPort) {
+func (a *ages) catchUp(from netip.AddrPort) {
 	a.isCaughtUp = true
 	if from.IsValid() && from != a.daemon.Address() {
 		a.daemon.RecallFrom(from)
@@ -182,7 +138,7 @@ func (a *Ages) catchUp(from netip.AddrPort) {
 }
 
 // merge gives the ledger the shared table, unless neither has changed.
-func (a *Ages) merge(text string) {
+func (a *ages) merge(text string) {
 	revision := a.ledger.Revision()
 	if a.merged.revision == revision && a.merged.read == text && a.merged.err == nil {
 		return
@@ -196,7 +152,7 @@ func (a *Ages) merge(text string) {
 }
 
 // hasPolledFor starts polls for a question that is new, and reports whether they have ended.
-func (a *Ages) hasPolledFor(question string, sources []string) bool {
+func (a *ages) hasPolledFor(question string, sources []string) bool {
 	if a.polledFor != question {
 		a.polledFor = question
 		for _, source := range sources {
@@ -207,7 +163,7 @@ func (a *Ages) hasPolledFor(question string, sources []string) bool {
 }
 
 // idle reports whether each of the sources has been polled, and has no poll running or waiting.
-func (a *Ages) idle(sources []string) bool {
+func (a *ages) idle(sources []string) bool {
 	return !slices.ContainsFunc(a.daemon.EngineStatus().Sources, func(s status.Source) bool {
 		return slices.Contains(sources, s.Name) && !s.Paused && (s.Polling || s.Phase == status.Pending)
 	})

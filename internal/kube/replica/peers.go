@@ -31,16 +31,22 @@ type PeersState struct {
 	Problem        error
 }
 
-// Peers exchanges readiness and triggers with the other replicas, through a Lease that they all write.
-type Peers struct {
+// peer is this replica, as one of those that share the Lease.
+type peer struct {
 	client   *kube.Client
 	lease    kube.Ref
 	identity string
 	daemon   Daemon
-	changed  func()
-	wake     chan struct{}
+}
 
-	// These belong to Run's goroutine.
+// Peers exchanges readiness, triggers and ages with the other replicas, through a Lease that they all write.
+type Peers struct {
+	peer
+	ages           *ages
+	changed        func()
+	wake, wakeAges chan struct{}
+
+	// These belong to exchange.
 	renewal   lastRenewal
 	renewedAt time.Time
 	// seen holds the annotations that have been acted on. It is nil until the Lease has been listed.
@@ -48,43 +54,68 @@ type Peers struct {
 
 	mu stdsync.Mutex
 	// unsent holds the annotations of the triggers that have not been written yet.
-	unsent map[string]string
-	state  PeersState
+	unsent      map[string]string
+	state       PeersState
+	agesProblem error
 }
 
-// NewPeers returns a Peers that calls changed when Loading or AnotherIsReady changes.
+// NewPeers returns a Peers that calls changed when Loading or AnotherIsReady changes. It must be called before the first poll.
 func NewPeers(client *kube.Client, identity string, daemon Daemon, changed func()) *Peers {
+	daemon.Ages().JoinReplicas()
+	self := peer{client, client.Local(kube.Lease, peersLease), identity, daemon}
 	return &Peers{
-		client: client, lease: client.Local(kube.Lease, peersLease), identity: identity, daemon: daemon, changed: changed,
-		wake: make(chan struct{}, 1), unsent: map[string]string{}, state: PeersState{Loading: true},
+		peer: self, ages: &ages{peer: self, ledger: daemon.Ages()}, changed: changed,
+		wake: make(chan struct{}, 1), wakeAges: make(chan struct{}, 1), unsent: map[string]string{}, state: PeersState{Loading: true},
 	}
 }
+
+// WakeAges follows a change to the catalogs, or the end of a poll.
+func (p *Peers) WakeAges() { loop.Wake(p.wakeAges) }
 
 // State returns what is known now.
 func (p *Peers) State() PeersState {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.state
+	state := p.state
+	state.Problem = errors.Join(state.Problem, p.agesProblem)
+	return state
 }
 
 // ShareTrigger makes the other replicas poll a source too. It does not block.
 func (p *Peers) ShareTrigger(source string, request sync.Request) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	key, value := trigger{source: source, allowRemovals: request.AllowRemovals, sent: time.Now(), sender: p.identity}.annotation()
+	key, value := p.triggerAnnotation(source, request)
 	p.unsent[key] = value
 	loop.Wake(p.wake)
 }
 
 // Run follows and writes the Lease until ctx ends.
 func (p *Peers) Run(ctx context.Context) {
-	cache := p.client.Watch(ctx, p.lease, func() { loop.Wake(p.wake) })
-	for {
-		p.exchange(ctx, cache)
+	cache := p.client.Watch(ctx, p.lease, func() {
+		loop.Wake(p.wake)
+		p.WakeAges()
+	})
+	var running stdsync.WaitGroup
+	defer running.Wait()
+	// Ages wait for the disk, which must not hold up a renewal.
+	running.Go(func() {
+		repeat(ctx, p.wakeAges, func() {
+			problem := p.ages.exchange(ctx, cache)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.agesProblem = problem
+		})
+	})
+	repeat(ctx, p.wake, func() { p.exchange(ctx, cache) })
+}
+
+func repeat(ctx context.Context, wake <-chan struct{}, exchange func()) {
+	for ctx.Err() == nil {
+		exchange()
 		select {
 		case <-ctx.Done():
-			return
-		case <-p.wake:
+		case <-wake:
 		case <-time.After(peersCheckPeriod):
 		}
 	}
@@ -121,12 +152,10 @@ func (p *Peers) receiveTriggers(lease *kube.Object) {
 	if lease != nil {
 		maps.Copy(annotations, lease.GetAnnotations())
 	}
-	// The triggers in the first list are skipped, because this replica's first poll covers them.
-	if p.seen != nil {
-		for key, value := range annotations {
-			if t, ok := parseTrigger(key, value); ok && p.seen[key] != value && t.sender != p.identity {
-				p.daemon.Poll(t.source, t.request())
-			}
+	for key, value := range annotations {
+		// The triggers in the first list are skipped, because this replica's first poll covers them.
+		if p.seen != nil && p.seen[key] != value {
+			p.pollIfTrigger(key, value)
 		}
 	}
 	p.seen = annotations

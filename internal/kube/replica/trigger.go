@@ -16,34 +16,25 @@ const (
 	allowRemovalsLifetime = 5 * time.Minute
 )
 
-// trigger asks the other replicas to poll a source. It travels as an annotation on the peers' Lease.
-type trigger struct {
-	source        string
-	allowRemovals bool
-	sent          time.Time
-	sender        string
-}
-
-func (t trigger) annotation() (key, value string) {
+// triggerAnnotation asks the other replicas to poll a source. It travels on the peers' Lease.
+func (p *Peers) triggerAnnotation(source string, request sync.Request) (key, value string) {
 	prefix := triggerPrefix
-	if t.allowRemovals {
+	if request.AllowRemovals {
 		prefix = allowRemovalsPrefix
 	}
-	return prefix + t.source, t.sent.UTC().Format(time.RFC3339Nano) + " " + t.sender
+	return prefix + source, time.Now().UTC().Format(time.RFC3339Nano) + " " + p.identity
 }
 
-// parseTrigger returns false for an annotation that is not a trigger.
-func parseTrigger(key, value string) (t trigger, ok bool) {
-	t.source, t.allowRemovals = strings.CutPrefix(key, allowRemovalsPrefix)
-	if !t.allowRemovals {
-		t.source, ok = strings.CutPrefix(key, triggerPrefix)
+// pollIfTrigger acts on an annotation that is another replica's trigger.
+func (p *Peers) pollIfTrigger(key, value string) {
+	date, sender, _ := strings.Cut(value, " ")
+	if sender == p.identity {
+		return
 	}
-	sent, sender, _ := strings.Cut(value, " ")
-	t.sent, _ = time.Parse(time.RFC3339Nano, sent) // An unreadable time counts as long ago.
-	t.sender = sender
-	return t, ok || t.allowRemovals
-}
-
-func (t trigger) request() sync.Request {
-	return sync.Request{Recheck: true, AllowRemovals: t.allowRemovals && time.Since(t.sent).Abs() < allowRemovalsLifetime}
+	if source, found := strings.CutPrefix(key, allowRemovalsPrefix); found {
+		sent, _ := time.Parse(time.RFC3339Nano, date) // An unreadable time counts as long ago.
+		p.daemon.Poll(source, sync.Request{Recheck: true, AllowRemovals: time.Since(sent).Abs() < allowRemovalsLifetime})
+	} else if source, found := strings.CutPrefix(key, triggerPrefix); found {
+		p.daemon.Poll(source, sync.Request{Recheck: true})
+	}
 }
