@@ -119,15 +119,13 @@ func startingFrom(state State, kept *store.Store, unsaved store.HistoryEntries) 
 }
 
 // load adds one entry. Revisions must come in the order of their keys.
-func (s State) load(key string, entries store.HistoryEntries) error {
+func (s State) load(key string, entries store.HistoryEntries) (err error) {
 	kind, path, _ := strings.Cut(key, "/")
 	name, item, _ := strings.Cut(path, "/")
 	record := s.catalogs[name]
 	switch kind + "/" {
 	case catalogKey:
-		if err := json.Unmarshal(entries[key], &record.circumstances); err != nil {
-			return err
-		}
+		err = json.Unmarshal(entries[key], &record.circumstances)
 	case packageKey:
 		var served packageRecord
 		if err := json.Unmarshal(entries[key], &served); err != nil {
@@ -142,26 +140,21 @@ func (s State) load(key string, entries store.HistoryEntries) error {
 	case revisionKey:
 		revision := storedRevision{entry: entries[key]}
 		header, _, _ := bytes.Cut(revision.entry, []byte("\n"))
-		if err := json.Unmarshal(header, &revision.revisionHeader); err != nil {
-			return err
-		}
+		err = json.Unmarshal(header, &revision)
 		record.revisions = append(record.revisions, revision)
 	case seenKey:
-		var err error
-		if record.seen, err = unpacked[map[string]age.Sightings](entries[key]); err != nil {
-			return err
-		}
+		record.seen, err = unpacked[map[string]age.Sightings](entries[key])
 	case removalKey:
-		removals, err := unpacked[[]Removal](entries[key])
-		if err != nil {
-			return err
-		}
+		var removals []Removal
+		removals, err = unpacked[[]Removal](entries[key])
 		record.removals = append(record.removals, removals...)
 	default:
 		return nil
 	}
-	s.catalogs[name] = record
-	return nil
+	if err == nil {
+		s.catalogs[name] = record
+	}
+	return err
 }
 
 // Fork returns a history that starts as this one stands, and goes its own way in another store.

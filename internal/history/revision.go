@@ -31,16 +31,12 @@ type Revision struct {
 	Packages []diff.Package `json:"packages"`
 }
 
-// revisionHeader is enough to choose revisions without unpacking them.
-type revisionHeader struct {
+// storedRevision has a header, its exported fields, that is enough to choose revisions without unpacking them.
+type storedRevision struct {
 	ID       int       `json:"id"`
 	Time     time.Time `json:"time"`
 	Cause    Cause     `json:"cause"`
 	Packages []string  `json:"packages"`
-}
-
-type storedRevision struct {
-	revisionHeader
 	// entry is the header as a line of JSON, and then the packed changes: a line for each of the header's packages.
 	entry []byte
 }
@@ -49,8 +45,8 @@ func (r storedRevision) key(catalog string) string {
 	return fmt.Sprintf("%s%s/%012d", revisionKey, catalog, r.ID)
 }
 
-// changes decodes only the wanted packages, since a first sync is one revision with every package in it. A nil function wants all.
-func (r storedRevision) changes(wanted func(name string) bool) ([]diff.Package, error) {
+// changes decodes only the wanted package, since a first sync is one revision with every package in it. With "", it decodes all.
+func (r storedRevision) changes(wanted string) ([]diff.Package, error) {
 	_, body, _ := bytes.Cut(r.entry, []byte("\n"))
 	lines := bufio.NewReader(flate.NewReader(bytes.NewReader(body)))
 	changes := []diff.Package{}
@@ -59,7 +55,7 @@ func (r storedRevision) changes(wanted func(name string) bool) ([]diff.Package, 
 		if err != nil {
 			return nil, err
 		}
-		if wanted == nil || wanted(name) {
+		if wanted == "" || name == wanted {
 			var change diff.Package
 			if err := json.Unmarshal(line, &change); err != nil {
 				return nil, err
@@ -72,7 +68,7 @@ func (r storedRevision) changes(wanted func(name string) bool) ([]diff.Package, 
 
 // addRevision appends to a catalog's revisions, and drops the oldest ones that are then past the bounds.
 func (h *History) addRevision(catalog string, record *catalogRecord, at time.Time, cause Cause, changes []diff.Package) {
-	added := storedRevision{revisionHeader: revisionHeader{ID: 1, Time: at, Cause: cause}}
+	added := storedRevision{ID: 1, Time: at, Cause: cause}
 	if count := len(record.revisions); count > 0 {
 		added.ID = record.revisions[count-1].ID + 1
 	}
@@ -80,7 +76,7 @@ func (h *History) addRevision(catalog string, record *catalogRecord, at time.Tim
 	for _, change := range bounded(changes) {
 		added.Packages, lines = append(added.Packages, change.Name), append(append(lines, encode(change)...), '\n')
 	}
-	added.entry = slices.Concat(encode(added.revisionHeader), []byte("\n"), packed(lines))
+	added.entry = slices.Concat(encode(added), []byte("\n"), packed(lines))
 	h.unsaved[added.key(catalog)] = added.entry
 
 	size, oldest := len(added.entry), len(record.revisions)
@@ -130,8 +126,8 @@ func take[T any](items []T, left *int) (taken []T, omitted int) {
 // Query chooses revisions.
 type Query struct {
 	Catalogs []string
-	// Wanted, unless it is nil, chooses packages by name.
-	Wanted func(name string) bool
+	// Package, unless it is empty, is the one whose changes are wanted.
+	Package string
 	// WithoutEchoes leaves out what a derived catalog has only taken over from a source.
 	WithoutEchoes bool
 	// Limit, unless it is zero, is how many revisions to return.
@@ -150,7 +146,7 @@ func (s State) Revisions(query Query) (revisions []Revision, more int, err error
 			if query.WithoutEchoes && stored.Cause.Source != "" && stored.Cause.Source != name {
 				continue
 			}
-			if query.Wanted == nil || slices.ContainsFunc(stored.Packages, query.Wanted) {
+			if query.Package == "" || slices.Contains(stored.Packages, query.Package) {
 				all = append(all, found{name, stored})
 			}
 		}
@@ -161,7 +157,7 @@ func (s State) Revisions(query Query) (revisions []Revision, more int, err error
 	}
 	revisions = make([]Revision, len(all))
 	for i, r := range all {
-		changes, err := r.changes(query.Wanted)
+		changes, err := r.changes(query.Package)
 		if err != nil {
 			return nil, 0, fmt.Errorf("revision %d of catalog %s: %w", r.ID, r.catalog, err)
 		}

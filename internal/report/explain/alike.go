@@ -21,7 +21,7 @@ func GroupAlike(findings []catalog.Finding) [][]catalog.Finding {
 	told := slices.DeleteFunc(slices.Clone(findings), func(f catalog.Finding) bool {
 		return f.Code == finding.UnreadableFile && f.Severity != catalog.Error && blamed[file{f.Origin(), f.File}]
 	})
-	groups := groupBy(told, func(a, b catalog.Finding) bool { return a.Code == b.Code && a.Severity == b.Severity })
+	groups := GroupBy(told, func(a, b catalog.Finding) bool { return a.Code == b.Code && a.Severity == b.Severity })
 	harmless := func(g []catalog.Finding) int {
 		if g[0].LeavesOut() {
 			return 0
@@ -42,12 +42,13 @@ func IsAboutConfig(found catalog.Finding) bool {
 
 // GroupCauses puts together the absences that would be printed alike, but for their bundle.
 func GroupCauses(causes []catalog.Absence) [][]catalog.Absence {
-	return groupBy(causes, func(a, b catalog.Absence) bool {
+	return GroupBy(causes, func(a, b catalog.Absence) bool {
 		return a.Message == b.Message && a.ServedElsewhere == b.ServedElsewhere && a.Until.Equal(b.Until) && slices.Equal(a.Channels, b.Channels)
 	})
 }
 
-func groupBy[T any](items []T, alike func(a, b T) bool) (groups [][]T) {
+// GroupBy keeps the order of the items, and orders the groups by their first.
+func GroupBy[T any](items []T, alike func(a, b T) bool) (groups [][]T) {
 	for _, item := range items {
 		if i := slices.IndexFunc(groups, func(group []T) bool { return alike(group[0], item) }); i >= 0 {
 			groups[i] = append(groups[i], item)

@@ -83,18 +83,11 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 func (in inquiry) findings() []catalog.Finding {
 	all := []catalog.Finding{}
 	for _, s := range in.sources {
-		add := func(found catalog.Finding) {
+		holding := slices.DeleteFunc(slices.Clone(s.status.Findings), func(f catalog.Finding) bool { return !holdsIn(in.Catalog, s.Config.Name, in.pkg, f) })
+		for _, found := range append(holding, in.Curation.Findings...) {
 			if s.repositories[found.Repository] && (in.version == "" || in.isAboutVersion(found)) && !slices.Contains(all, found) {
 				all = append(all, found)
 			}
-		}
-		for _, found := range s.status.Findings {
-			if holdsIn(in.Catalog, s.Config.Name, in.pkg, found) {
-				add(found)
-			}
-		}
-		for _, found := range in.Curation.Findings {
-			add(found)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b catalog.Finding) int { return cmp.Compare(a.Severity, b.Severity) })

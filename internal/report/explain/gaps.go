@@ -88,34 +88,22 @@ func packagesIn(repository string, sources ...map[string][]string) []string {
 	return []string{repository}
 }
 
-// Gravity says how much of a package is missing.
-type Gravity int
-
-// The kinds of gap, from the gravest.
-const (
-	NothingServed Gravity = iota
-	PartRejected
-	PartLeftOut
-	// OnlyWarned means that all of it is served.
-	OnlyWarned
-)
-
-// Gravity says how grave the gap is.
-func (g Gap) Gravity() Gravity {
+// gravity ranks a gap by how much of the package is missing. The gravest is 0.
+func (g Gap) gravity() int {
 	switch hasError := catalog.HasError(g.Findings); {
 	case hasError && g.Served.Package == nil:
-		return NothingServed
+		return 0
 	case hasError:
-		return PartRejected
+		return 1
 	case g.Served.Package == nil, len(g.KeptOut.Bundles) > 0, slices.ContainsFunc(g.Findings, catalog.Finding.LeavesOut):
-		return PartLeftOut
+		return 2
 	}
-	return OnlyWarned
+	return 3 // All of it is served.
 }
 
 // SortGaps puts the gravest first, and the rest by name.
 func SortGaps(gaps []Gap) {
 	slices.SortFunc(gaps, func(a, b Gap) int {
-		return cmp.Or(cmp.Compare(a.Gravity(), b.Gravity()), strings.Compare(a.Package, b.Package), strings.Compare(a.Catalog, b.Catalog))
+		return cmp.Or(cmp.Compare(a.gravity(), b.gravity()), strings.Compare(a.Package, b.Package), strings.Compare(a.Catalog, b.Catalog))
 	})
 }

@@ -16,25 +16,17 @@ import (
 
 // This file is the one answer to where a version upgrades to. `explain`, doctor and a package's page all ask it.
 
+// channels returns the package's channels: the default one, and then the others in their natural order, in which 3.6 comes before 3.17.
 func (in inquiry) channels() []Channel {
-	channels := Channels(in.member.Package)
-	if in.version == "" {
-		return channels
-	}
-	for i := range channels {
-		served := in.member.Channel(channels[i].Name)
-		channels[i].HasVersion = served.Entry(in.installed.Name) != nil
-		channels[i].Upgrades = UpgradesIn(served.Graph(), in.installed)
-	}
-	return channels
-}
-
-// Channels returns a package's channels: the default one, and then the others in their natural order, in which 3.6 comes before 3.17.
-func Channels(pkg *catalog.Package) []Channel {
 	var channels []Channel
-	for _, served := range pkg.Channels {
-		isDefault := served.Name == pkg.DefaultChannel
-		channels = append(channels, Channel{Name: served.Name, Default: isDefault, Head: served.Head().Name, Bundles: len(served.Entries)})
+	for i := range in.member.Channels {
+		served := &in.member.Channels[i]
+		channel := Channel{Name: served.Name, Default: served.Name == in.member.DefaultChannel, Head: served.Head().Name, Bundles: len(served.Entries)}
+		if in.version != "" {
+			channel.HasVersion = served.Entry(in.installed.Name) != nil
+			channel.Upgrades = UpgradesIn(served.Graph(), in.installed)
+		}
+		channels = append(channels, channel)
 	}
 	slices.SortFunc(channels, func(a, b Channel) int {
 		switch {

@@ -125,10 +125,7 @@ func (r reportRoutes) history(request *http.Request) (*historyReply, error) {
 	} else if !slices.Contains(state.Catalogs(), name) && r.Catalog(name) == nil {
 		return nil, status.ErrUnknownCatalog
 	}
-	query := history.Query{Catalogs: []string{name}}
-	if wanted := parameters.Get("package"); wanted != "" {
-		query.Wanted = func(name string) bool { return name == wanted }
-	}
+	query := history.Query{Catalogs: []string{name}, Package: parameters.Get("package")}
 	if parameters.Has("limit") {
 		limit, err := strconv.Atoi(parameters.Get("limit"))
 		if err != nil || limit < 1 {

@@ -48,10 +48,9 @@ func (s site) find(q search.Query, c *build.Catalog) []hit {
 	return hits
 }
 
-// cardsOf links each card to the channel or the version that matched.
-func (s site) cardsOf(catalogName string, hits []hit) []packageCard {
-	cards := make([]packageCard, len(hits))
-	for i, found := range hits {
+// cardsOf returns the first n hits, and links each card to the channel or the version that matched.
+func (s site) cardsOf(catalogName string, n int, hits []hit) capped[packageCard] {
+	return firstAs(n, hits, func(found hit) packageCard {
 		card := cardOf(catalogName, found.Member)
 		card.Matched = found.What
 		if card.Summary == "" {
@@ -62,9 +61,8 @@ func (s site) cardsOf(catalogName string, hits []hit) []packageCard {
 		} else if found.Channel != "" {
 			card.URL += "?" + url.Values{"channel": {found.Channel}}.Encode()
 		}
-		cards[i] = card
-	}
-	return cards
+		return card
+	})
 }
 
 // termsCache spares each search from gathering every package's terms again, which may read from the disk.

@@ -31,20 +31,18 @@ func (s site) cluesIn(c *build.Catalog, text string) clues {
 	return clues{
 		Removals: first(cluesShown, s.removalsFrom([]string{c.Name}, q)),
 		KeptOut:  first(talliesShown, append(s.keptOutOf(c, q), s.unchosenBy(c, q)...)),
-		Rejected: s.rejectedIn([]string{c.Name}, gapFilter{Catalog: c.Name, Text: text}),
+		Rejected: s.rejectedIn([]*build.Catalog{c}, gapFilter{Catalog: c.Name, Text: text}),
 	}
 }
 
-func (s site) cluesInAll(catalogs []string, text string) clues {
+func (s site) cluesInAll(catalogs []*build.Catalog, text string) clues {
 	q := search.Parse(text)
 	if q.Empty() {
 		return clues{}
 	}
 	var keptOut []keptOutPackage
-	for _, name := range catalogs {
-		if c := s.daemon.Catalog(name); c != nil {
-			keptOut = append(keptOut, s.keptOutOf(c, q)...)
-		}
+	for _, c := range catalogs {
+		keptOut = append(keptOut, s.keptOutOf(c, q)...)
 	}
 	return clues{
 		Removals: first(cluesShown, s.removalsFrom(s.daemon.History().Catalogs(), q)),
@@ -53,7 +51,7 @@ func (s site) cluesInAll(catalogs []string, text string) clues {
 }
 
 // rejectedIn lists the packages that match, and of which a finding leaves something out.
-func (s site) rejectedIn(catalogs []string, filter gapFilter) gapList {
+func (s site) rejectedIn(catalogs []*build.Catalog, filter gapFilter) gapList {
 	gaps := s.allGaps(catalogs)
 	for i := range gaps {
 		gaps[i].Findings = slices.DeleteFunc(slices.Clone(gaps[i].Findings), func(f catalog.Finding) bool { return !f.LeavesOut() })
@@ -68,9 +66,6 @@ type removal struct {
 	search.Match
 	Catalog string
 }
-
-// HistoryURL leads to the package's own history.
-func (r removal) HistoryURL() string { return historyURL(r.Catalog, r.Terms.Name) }
 
 // removalsFrom returns the removals that match and still hold, the best first, and among equals the newest.
 func (s site) removalsFrom(catalogs []string, q search.Query) []removal {
@@ -88,7 +83,7 @@ func (s site) removalsFrom(catalogs []string, q search.Query) []removal {
 				made.Whole, made.Terms = false, search.Terms{Name: made.Terms.Name, Bundles: made.Terms.Bundles}
 			}
 			made.Terms.Bundles = slices.DeleteFunc(slices.Clone(made.Terms.Bundles), func(bundle string) bool {
-				isBack := served.Package != nil && slices.ContainsFunc(served.Bundles, func(b *catalog.Bundle) bool { return b.Name == bundle })
+				isBack := served.Package != nil && served.Bundle(bundle) != nil
 				return isBack || told[made.Terms.Name+"/"+bundle]
 			})
 			if match, matches := q.Match(made.Terms); matches && (len(made.Terms.Bundles) > 0 || (made.Whole && !told[made.Terms.Name])) {

@@ -32,6 +32,7 @@ func functions() template.FuncMap {
 		"catalogURL": catalogURL,
 		"packageURL": packageURL,
 		"pendingURL": pendingURL,
+		"historyURL": historyURL,
 	}
 }
 
@@ -61,4 +62,14 @@ type capped[T any] struct {
 func first[T any](n int, items []T) capped[T] {
 	n = min(n, len(items))
 	return capped[T]{items[:n], len(items) - n}
+}
+
+// firstAs is first, with a view of each item that is shown.
+func firstAs[T, View any](n int, items []T, viewOf func(T) View) capped[View] {
+	shown := first(n, items)
+	views := capped[View]{More: shown.More}
+	for _, item := range shown.Items {
+		views.Items = append(views.Items, viewOf(item))
+	}
+	return views
 }

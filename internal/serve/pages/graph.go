@@ -48,15 +48,14 @@ type fan struct {
 	arrows          []arrow
 }
 
-// draw returns the strokes of each row, and the number of lanes. An upgrade for which no lane is free is told in words alone.
-func draw(rows int, arrows []arrow) (strokes [][]stroke, lanes int) {
-	strokes = make([][]stroke, rows)
+// draw gives each row its strokes, and returns the number of lanes. An upgrade for which no lane is free is told in words alone.
+func draw(rows []versionRow, arrows []arrow) (lanes int) {
 	fans := map[int]*fan{}
 	var order []*fan
 	for _, a := range arrows {
 		if a.from == a.to+1 {
-			strokes[a.from] = append(strokes[a.from], stroke{Y1: nodeY - nodeRadius, Class: a.class()})
-			strokes[a.to] = append(strokes[a.to], stroke{Y1: nodeY + nodeRadius, ToBottom: true, Arrow: true, Class: a.class()})
+			rows[a.from].Strokes = append(rows[a.from].Strokes, stroke{Y1: nodeY - nodeRadius, Class: a.class()})
+			rows[a.to].Strokes = append(rows[a.to].Strokes, stroke{Y1: nodeY + nodeRadius, ToBottom: true, Arrow: true, Class: a.class()})
 			continue
 		}
 		f := fans[a.to]
@@ -70,23 +69,23 @@ func draw(rows int, arrows []arrow) (strokes [][]stroke, lanes int) {
 	}
 	// Short fans take the inner lanes, so that few lines cross.
 	slices.SortStableFunc(order, func(a, b *fan) int { return cmp.Compare(a.bottom-a.top, b.bottom-b.top) })
-	taken := make([][maxLanes]bool, rows)
+	taken := make([][maxLanes]bool, len(rows))
 	for _, f := range order {
 		for lane := range maxLanes {
 			if !slices.ContainsFunc(taken[f.top:f.bottom+1], func(row [maxLanes]bool) bool { return row[lane] }) {
 				for row := f.top; row <= f.bottom; row++ {
 					taken[row][lane] = true
 				}
-				f.drawIn(-nodeX-(lane+1)*laneWidth+laneWidth/2, strokes)
+				f.drawIn(-nodeX-(lane+1)*laneWidth+laneWidth/2, rows)
 				lanes = max(lanes, lane+1)
 				break
 			}
 		}
 	}
-	return strokes, lanes
+	return lanes
 }
 
-func (f *fan) drawIn(x int, strokes [][]stroke) {
+func (f *fan) drawIn(x int, rows []versionRow) {
 	// Whether a version is stuck depends on the one that it upgrades to, so a whole fan is stuck or is not.
 	shared := arrow{kind: explain.Declared, stuck: f.arrows[0].stuck}.class()
 	for row := f.top; row <= f.bottom; row++ {
@@ -97,11 +96,11 @@ func (f *fan) drawIn(x int, strokes [][]stroke) {
 		case f.bottom:
 			line.Y2, line.ToBottom = nodeY, false
 		}
-		strokes[row] = append(strokes[row], line)
+		rows[row].Strokes = append(rows[row].Strokes, line)
 	}
-	strokes[f.to] = append(strokes[f.to], stroke{X1: -nodeRadius, Y1: nodeY, X2: x, Y2: nodeY, Arrow: true, Class: shared})
+	rows[f.to].Strokes = append(rows[f.to].Strokes, stroke{X1: -nodeRadius, Y1: nodeY, X2: x, Y2: nodeY, Arrow: true, Class: shared})
 	for _, a := range f.arrows {
-		strokes[a.from] = append(strokes[a.from], stroke{X1: -nodeRadius, Y1: nodeY, X2: x, Y2: nodeY, Class: a.class()})
+		rows[a.from].Strokes = append(rows[a.from].Strokes, stroke{X1: -nodeRadius, Y1: nodeY, X2: x, Y2: nodeY, Class: a.class()})
 	}
 }
 

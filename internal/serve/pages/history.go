@@ -12,12 +12,10 @@ import (
 
 type change struct {
 	diff.Package
-	// URL is empty if the catalog no longer serves the package.
-	URL string
+	// Served is set if the catalog still serves the package.
+	Served bool
 	// Details has the bundles and edges.
 	Details capped[diff.Line]
-	// HistoryURL leads to the package's own history.
-	HistoryURL string
 }
 
 type revision struct {
@@ -51,7 +49,7 @@ func (s site) briefRevisions(query history.Query, changesEach int) []revision {
 
 // changesTo returns the last few changes to one package.
 func (s site) changesTo(catalog, pkg string) []revision {
-	return s.briefRevisions(history.Query{Catalogs: []string{catalog}, Wanted: func(name string) bool { return name == pkg }, Limit: 5}, 1)
+	return s.briefRevisions(history.Query{Catalogs: []string{catalog}, Package: pkg, Limit: 5}, 1)
 }
 
 // revisions merges some catalogs' histories, the newest first.
@@ -62,18 +60,15 @@ func (s site) revisions(query history.Query, changesEach int) capped[revision] {
 	}
 	shown := capped[revision]{More: more}
 	for _, stored := range found {
-		changes, served := first(changesEach, stored.Packages), s.daemon.Catalog(stored.Catalog)
-		r := revision{Revision: stored, Changes: capped[change]{More: changes.More}}
-		for _, c := range changes.Items {
-			linked := change{Package: c, HistoryURL: historyURL(r.Catalog, c.Name)}
-			if served != nil {
-				if _, present := served.Package(c.Name); present {
-					linked.URL = packageURL(r.Catalog, c.Name)
-				}
+		c := s.daemon.Catalog(stored.Catalog)
+		changes := firstAs(changesEach, stored.Packages, func(p diff.Package) change {
+			linked := change{Package: p}
+			if c != nil {
+				_, linked.Served = c.Package(p.Name)
 			}
-			r.Changes.Items = append(r.Changes.Items, linked)
-		}
-		shown.Items = append(shown.Items, r)
+			return linked
+		})
+		shown.Items = append(shown.Items, revision{stored, changes})
 	}
 	return shown
 }
@@ -92,16 +87,15 @@ func (s site) history(w http.ResponseWriter, request *http.Request) {
 		frame: frame{Title: "History", Section: "history"}, Catalogs: s.daemon.History().Catalogs(),
 		Selected: cmp.Or(parameters.Get("catalog"), parameters.Get("source")), Package: parameters.Get("package"),
 	}
-	var wanted func(name string) bool
 	lines := linesEach
 	if view.Package != "" {
-		wanted, lines = func(name string) bool { return name == view.Package }, linesOfOnePackage
+		lines = linesOfOnePackage
 	}
 	switch {
 	case view.Selected == "":
-		view.Revisions = s.revisions(history.Query{Catalogs: view.Catalogs, Wanted: wanted, Limit: revisions}, changesEach)
+		view.Revisions = s.revisions(history.Query{Catalogs: view.Catalogs, Package: view.Package, Limit: revisions}, changesEach)
 	case slices.Contains(view.Catalogs, view.Selected):
-		view.Revisions = s.revisions(history.Query{Catalogs: []string{view.Selected}, Wanted: wanted}, changesOfOneCatalog)
+		view.Revisions = s.revisions(history.Query{Catalogs: []string{view.Selected}, Package: view.Package}, changesOfOneCatalog)
 	case parameters.Has("catalog"):
 		s.notFound(w, "catalog", view.Selected)
 		return

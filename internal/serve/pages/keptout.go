@@ -17,26 +17,21 @@ const causesShown, talliesShown = 200, 200
 
 // keptOutPackage is a package that a catalog's settings keep out, in whole or in part.
 type keptOutPackage struct {
-	Catalog, Name, URL string
+	Catalog, Name string
 	// Wholly is set if nothing of the package is served.
 	Wholly  bool
-	Reasons []reasonCount
+	Reasons []causeCount
 	Until   time.Time
 	// Why is the one setting at work, if a search has found a version or a package that it keeps out.
 	Why string
 	search.Match
 }
 
-type reasonCount struct {
-	Reason  catalog.Reason
-	Bundles int
-}
-
-func reasonsOf(tally catalog.Tally) []reasonCount {
-	var reasons []reasonCount
+func reasonsOf(tally catalog.Tally) []causeCount {
+	var reasons []causeCount
 	for _, reason := range curate.Reasons() {
 		if bundles := tally.Bundles[reason]; bundles > 0 {
-			reasons = append(reasons, reasonCount{reason, bundles})
+			reasons = append(reasons, causeCount{string(reason), neutral, bundles})
 		}
 	}
 	return reasons
@@ -47,9 +42,7 @@ func (s site) keptOutOf(c *build.Catalog, q search.Query) []keptOutPackage {
 	var wholly, partly []keptOutPackage
 	for _, tally := range c.Curation.Absences.Tallies() {
 		_, served := c.Package(tally.Package)
-		row := keptOutPackage{
-			Catalog: c.Name, Name: tally.Package, URL: packageURL(c.Name, tally.Package), Wholly: !served, Reasons: reasonsOf(tally), Until: tally.Until,
-		}
+		row := keptOutPackage{Catalog: c.Name, Name: tally.Package, Wholly: !served, Reasons: reasonsOf(tally), Until: tally.Until}
 		if !q.Empty() {
 			absences := slices.DeleteFunc(slices.Clone(c.Curation.Absences.Of(tally.Package)), func(a catalog.Absence) bool { return a.ServedElsewhere })
 			var matches bool
@@ -105,7 +98,7 @@ func (s site) unchosenBy(c *build.Catalog, q search.Query) []keptOutPackage {
 				setting += " of catalog " + refusing.Name
 			}
 			rows = append(rows, keptOutPackage{
-				Catalog: c.Name, Name: found.Name, URL: packageURL(c.Name, found.Name), Wholly: true, Match: found.Match,
+				Catalog: c.Name, Name: found.Name, Wholly: true, Match: found.Match,
 				Why: "source " + name + " has it, and " + setting + " does not choose it",
 			})
 		}

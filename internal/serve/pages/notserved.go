@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/build"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
@@ -74,11 +76,8 @@ type gapRow struct {
 	// Listed are shown with their messages, and Counted by their codes alone.
 	Listed  []alike
 	Counted []causeCount
-	Reasons []reasonCount
+	Reasons []causeCount
 }
-
-// Head returns the head of the default channel, which is what a new Subscription gets.
-func (r gapRow) Head() *catalog.Bundle { return r.Served.Head() }
 
 // alike is a finding, with those that are like it.
 type alike struct {
@@ -146,8 +145,8 @@ func (l *gapList) rowOf(gap explain.Gap, listAll bool) gapRow {
 		}
 	}
 	for _, reason := range reasonsOf(gap.KeptOut) {
-		addCount(&l.Missing, causeCount{string(reason.Reason), neutral, reason.Bundles})
-		if cause == "" || catalog.Reason(cause) == reason.Reason {
+		addCount(&l.Missing, reason)
+		if cause == "" || cause == reason.Cause {
 			row.Reasons = append(row.Reasons, reason)
 		}
 	}
@@ -164,22 +163,17 @@ func addCount(counts *[]causeCount, more causeCount) {
 
 // compareCounts puts errors first, and then the most frequent.
 func compareCounts(a, b causeCount) int {
-	switch {
-	case a.Tone == bad && b.Tone != bad:
-		return -1
-	case b.Tone == bad && a.Tone != bad:
-		return 1
+	if a.Tone == bad || b.Tone == bad {
+		return cmp.Or(cmp.Compare(a.Tone, b.Tone), b.Count-a.Count) // "error" comes before the other tones.
 	}
 	return b.Count - a.Count
 }
 
 // allGaps names each finding once, under the source or the catalog that has it.
-func (s site) allGaps(catalogs []string) []explain.Gap {
+func (s site) allGaps(catalogs []*build.Catalog) []explain.Gap {
 	var gaps []explain.Gap
-	for _, name := range catalogs {
-		if c := s.daemon.Catalog(name); c != nil {
-			gaps = append(gaps, s.daemon.Gaps(c, len(catalogs) == 1)...)
-		}
+	for _, c := range catalogs {
+		gaps = append(gaps, s.daemon.Gaps(c, len(catalogs) == 1)...)
 	}
 	explain.SortGaps(gaps)
 	return gaps
@@ -187,7 +181,7 @@ func (s site) allGaps(catalogs []string) []explain.Gap {
 
 type notServedView struct {
 	frame
-	Catalogs  []string
+	Catalogs  []*build.Catalog
 	Gaps      gapList
 	Unsettled unsettled
 }
@@ -196,7 +190,7 @@ func (s site) notServed(w http.ResponseWriter, request *http.Request) {
 	const perPage = 50
 	now, parameters := s.daemon.Status(), request.URL.Query()
 	filter := gapFilter{Catalog: parameters.Get("catalog"), Text: searchText(request), Cause: parameters.Get("cause")}
-	view := notServedView{Catalogs: catalogNames(now), Unsettled: unsettledAmong(now, nil)}
+	view := notServedView{Catalogs: s.daemon.Catalogs(), Unsettled: unsettledAmong(now, nil)}
 	chosen := view.Catalogs
 	if filter.Catalog != "" {
 		c := s.daemon.Catalog(filter.Catalog)
@@ -204,7 +198,7 @@ func (s site) notServed(w http.ResponseWriter, request *http.Request) {
 			s.notFound(w, "catalog", filter.Catalog)
 			return
 		}
-		chosen, view.Unsettled = []string{c.Name}, unsettledAmong(now, c.Roots)
+		chosen, view.Unsettled = []*build.Catalog{c}, unsettledAmong(now, c.Roots)
 	}
 	view.frame = view.Unsettled.whileLoading(frame{Title: "Not served", Section: "not-served"}, request)
 	view.Gaps = listGaps(s.allGaps(chosen), filter, pageNumber(request), perPage)

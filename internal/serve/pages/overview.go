@@ -4,15 +4,15 @@ import (
 	"net/http"
 	"time"
 
+	"catalogsync/catalog"
+	"catalogsync/internal/build"
 	"catalogsync/internal/history"
 	"catalogsync/internal/status"
 )
 
 type catalogCard struct {
 	status.Catalog
-	DisplayName string
-	// From is empty for a source's own catalog.
-	From   []string
+	Built  *build.Catalog
 	Sample capped[packageCard]
 }
 
@@ -40,15 +40,8 @@ func (s site) overview(w http.ResponseWriter, request *http.Request) {
 		}
 		view.Waiting += state.WaitingTotal()
 		view.Retained += state.RetainedTotal()
-		sample := first(icons, c.Packages())
-		card := catalogCard{Catalog: state, DisplayName: c.Config.DisplayName, Sample: capped[packageCard]{More: sample.More}}
-		for _, member := range sample.Items {
-			card.Sample.Items = append(card.Sample.Items, cardOf(c.Name, member))
-		}
-		if c.Derived {
-			card.From = c.Config.Sources
-		}
-		view.Catalogs = append(view.Catalogs, card)
+		sample := firstAs(icons, c.Packages(), func(member catalog.Member) packageCard { return cardOf(c.Name, member) })
+		view.Catalogs = append(view.Catalogs, catalogCard{state, c, sample})
 	}
 	s.render(w, http.StatusOK, "overview", view)
 }

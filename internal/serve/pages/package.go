@@ -82,12 +82,10 @@ func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	if err != nil {
 		s.log.Warn("a page lacks its description", "package", member.Name, "error", err)
 	}
-	var rows []channelRow
-	for _, channel := range explain.Channels(member.Package) {
+	view.Channels = firstAs(channelsShown, view.Why.Channels, func(channel explain.Channel) channelRow {
 		head := explain.Installed(member.Package, channel.Head)
-		rows = append(rows, channelRow{channel, cmp.Or(head.Version, head.Name), deprecationOf(member.Package, channel.Name, "")})
-	}
-	view.Channels = first(channelsShown, rows)
+		return channelRow{channel, cmp.Or(head.Version, head.Name), deprecationOf(member.Package, channel.Name, "")}
+	})
 
 	name := cmp.Or(view.Asked, member.DefaultChannel)
 	question.Version = shorten(strings.TrimSpace(request.URL.Query().Get("version")), 256)

@@ -35,6 +35,7 @@ var templates = stdsync.OnceValue(func() *template.Template {
 // Daemon is what the pages show.
 type Daemon interface {
 	Status() status.Status
+	Catalogs() []*build.Catalog
 	Catalog(name string) *build.Catalog
 	History() history.State
 	Explain(explain.Question) (explain.Answer, error)

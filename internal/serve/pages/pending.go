@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"catalogsync/internal/build"
 	"catalogsync/internal/report/pending"
 	"catalogsync/internal/search"
 )
@@ -17,13 +18,10 @@ type pendingGroup struct {
 
 func pendingGroups(items []pending.Item) capped[pendingGroup] {
 	const groupsShown, packagesShown, packagesFolded = 100, 8, 500
-	listed := first(groupsShown, pending.Groups(items))
-	groups := capped[pendingGroup]{More: listed.More}
-	for _, group := range listed.Items {
+	return firstAs(groupsShown, pending.Groups(items), func(group pending.Group) pendingGroup {
 		shown := first(packagesShown, group.Packages).Items
-		groups.Items = append(groups.Items, pendingGroup{group, shown, first(packagesFolded, group.Packages[len(shown):])})
-	}
-	return groups
+		return pendingGroup{group, shown, first(packagesFolded, group.Packages[len(shown):])}
+	})
 }
 
 func pendingURL(catalog string) string { return "/pending?catalog=" + url.QueryEscape(catalog) }
@@ -32,7 +30,7 @@ type pendingView struct {
 	frame
 	// Catalog and Text are the page's parameters.
 	Catalog, Text     string
-	Catalogs          []string
+	Catalogs          []*build.Catalog
 	Findings          []pending.Finding
 	Waiting, Retained capped[pendingGroup]
 }
@@ -40,7 +38,7 @@ type pendingView struct {
 func (s site) pending(w http.ResponseWriter, request *http.Request) {
 	view := pendingView{
 		frame:   frame{Title: "Pending", Section: "pending"},
-		Catalog: request.URL.Query().Get("catalog"), Text: searchText(request), Catalogs: catalogNames(s.daemon.Status()),
+		Catalog: request.URL.Query().Get("catalog"), Text: searchText(request), Catalogs: s.daemon.Catalogs(),
 	}
 	report, err := s.daemon.Pending(view.Catalog)
 	if err != nil {

@@ -5,20 +5,16 @@ import (
 	"slices"
 	"time"
 
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/status"
 )
-
-// heldGroup has the removals that are held for one reason.
-type heldGroup struct {
-	Reason   string
-	Removals []status.HeldRemoval
-}
 
 type sourceView struct {
 	frame
 	Source sourceState
-	Held   []heldGroup
-	Gaps   gapList
+	// Held has a group for each reason.
+	Held [][]status.HeldRemoval
+	Gaps gapList
 }
 
 func (s site) source(w http.ResponseWriter, request *http.Request) {
@@ -35,14 +31,7 @@ func (s site) source(w http.ResponseWriter, request *http.Request) {
 	}
 	view := sourceView{frame: frame{Title: name}.refreshing(request, states[i].Loading()), Source: states[i]}
 	view.Gaps = listGaps(s.daemon.Gaps(c, false), gapFilter{Catalog: name}, 1, gapsShown)
-	for _, removal := range view.Source.Held {
-		at := slices.IndexFunc(view.Held, func(group heldGroup) bool { return group.Reason == removal.Reason })
-		if at < 0 {
-			at = len(view.Held)
-			view.Held = append(view.Held, heldGroup{Reason: removal.Reason})
-		}
-		view.Held[at].Removals = append(view.Held[at].Removals, removal)
-	}
+	view.Held = explain.GroupBy(view.Source.Held, func(a, b status.HeldRemoval) bool { return a.Reason == b.Reason })
 	s.render(w, http.StatusOK, "source", view)
 }
 

@@ -65,25 +65,24 @@ func listVersions(pkg *catalog.Package, channel *catalog.Channel, why explain.An
 			retained[item.Bundle] = item.Reason
 		}
 	}
-	nodes := first(maxVersions, versionsIn(pkg, channel, edges, keptOut))
-	list := versionList{More: nodes.More}
+	entries := first(maxVersions, versionsIn(pkg, channel, edges, keptOut))
+	list := versionList{More: entries.More}
 	var arrows []arrow
 	position := map[string]int{}
-	for i, node := range nodes.Items {
-		position[node.Name] = i
+	for i, entry := range entries.Items {
+		position[entry.Name] = i
 	}
-	for i, node := range nodes.Items {
-		entry, present := edges.Entry(node.Name)
-		upgrades := explain.UpgradesIn(edges, node)
+	for i, entry := range entries.Items {
+		_, present := edges.Entry(entry.Name)
+		upgrades := explain.UpgradesIn(edges, entry.Node)
 		row := versionRow{
-			Entry: entry, Label: cmp.Or(node.Version, node.Name), Absent: !present, Retained: retained[node.Name],
-			Head: node.Name == channel.Head().Name, Skipped: present && edges.Skipped(node.Name),
-			Deprecated: deprecationOf(pkg, "", node.Name) != "", Upgrades: explain.Distinct(upgrades),
+			Entry: entry, Label: cmp.Or(entry.Version, entry.Name), Absent: !present, Retained: retained[entry.Name],
+			Head: entry.Name == channel.Head().Name, Skipped: present && edges.Skipped(entry.Name),
+			Deprecated: deprecationOf(pkg, "", entry.Name) != "", Upgrades: explain.Distinct(upgrades),
 			Stuck: slices.ContainsFunc(upgrades, func(u explain.Upgrade) bool { return !u.ReachesHead }),
 		}
-		row.Node = node
 		if at := slices.IndexFunc(keptOut, func(c catalog.Absence) bool {
-			return c.Bundle == node.Name && slices.Contains(c.Channels, channel.Name)
+			return c.Bundle == entry.Name && slices.Contains(c.Channels, channel.Name)
 		}); at >= 0 && !present {
 			row.KeptOut = string(keptOut[at].Reason)
 		}
@@ -97,39 +96,30 @@ func listVersions(pkg *catalog.Package, channel *catalog.Channel, why explain.An
 		}
 		list.Rows = append(list.Rows, row)
 	}
-	strokes, lanes := draw(len(list.Rows), arrows)
-	for i := range list.Rows {
-		list.Rows[i].Strokes = strokes[i]
-	}
-	list.Lanes = lanes
+	list.Lanes = draw(list.Rows, arrows)
 	return list
 }
 
 // versionsIn returns a channel's entries and the CSVs that their edges name, the newest first.
-func versionsIn(pkg *catalog.Package, channel *catalog.Channel, edges *graph.Channel, keptOut []catalog.Absence) []graph.Node {
-	var nodes []graph.Node
+func versionsIn(pkg *catalog.Package, channel *catalog.Channel, edges *graph.Channel, keptOut []catalog.Absence) []graph.Entry {
+	var entries []graph.Entry
 	seen := map[string]bool{"": true}
 	for _, entry := range channel.Entries {
 		for _, name := range append([]string{entry.Name, entry.Replaces}, entry.Skips...) {
-			if _, isEntry := edges.Entry(name); seen[name] || (!isEntry && explain.IsBareVersion(pkg, name)) {
+			listed, isEntry := edges.Entry(name)
+			if seen[name] || (!isEntry && explain.IsBareVersion(pkg, name)) {
 				continue
 			}
-			node := explain.Installed(pkg, name)
+			listed.Node = explain.Installed(pkg, name)
 			// A bundle that is kept out is still known by more than its name.
-			if i := slices.IndexFunc(keptOut, func(c catalog.Absence) bool { return c.Bundle == name }); i >= 0 && keptOut[i].Version != node.Version {
-				node = graph.Node{Name: name, Version: keptOut[i].Version}
+			if i := slices.IndexFunc(keptOut, func(c catalog.Absence) bool { return c.Bundle == name }); i >= 0 && keptOut[i].Version != listed.Version {
+				listed.Node = graph.Node{Name: name, Version: keptOut[i].Version}
 			}
 			seen[name] = true
-			nodes = append(nodes, node)
+			entries = append(entries, listed)
 		}
 	}
 	// What the channel only names comes before the entry that names it, whatever its version.
-	entries := make([]graph.Entry, len(nodes))
-	for i, node := range nodes {
-		entries[i], _ = edges.Entry(node.Name)
-		entries[i].Node = node
-	}
 	sequence := graph.NewSequence(entries)
-	slices.SortFunc(nodes, func(a, b graph.Node) int { return sequence.Compare(b, a) })
-	return nodes
+	return slices.SortedFunc(slices.Values(entries), func(a, b graph.Entry) int { return sequence.Compare(b.Node, a.Node) })
 }
