@@ -58,7 +58,7 @@ func (f *follower) status() status.Source {
 	if polling {
 		s.Progress = status.Progress{Done: int(f.done.Load()), Found: int(f.found.Load())}
 	}
-	s.Incomplete = !s.Doubts.Whole()
+	_, s.Incomplete = s.Doubts.Missing()
 	if !s.Paused {
 		since := cmp.Or(s.LastSuccess, f.created)
 		s.RefreshDue = f.scheduler.schedule.Next(since.Local()).UTC()

@@ -22,7 +22,7 @@ func checkCommand() *cobra.Command {
 	command := &cobra.Command{Use: "check --config FILE", Short: "Check a config file, offline", Args: cobra.NoArgs}
 	file, output := addConfigFlag(command), addOutputFlag(command)
 	command.RunE = func(*cobra.Command, []string) error {
-		cfg, invalid := file.load()
+		cfg, invalid := loadConfig(*file)
 		report := checkReport{invalid == nil, []string{}, []string{}, []string{}}
 		if invalid != nil {
 			report.Problems = strings.Split(invalid.Error(), "\n")

@@ -16,9 +16,9 @@ func demoCommand() *cobra.Command {
 		Long:  "Run the daemon against an embedded registry of sample operators. It uses loopback only, and keeps nothing.",
 		Args:  cobra.NoArgs,
 	}
-	logs := addLogFlags(command, slog.LevelInfo)
+	logger := addLogFlags(command, slog.LevelInfo)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return demo.Run(command.Context(), os.Stdout, logs.logger())
+		return demo.Run(command.Context(), os.Stdout, logger())
 	}
 	return command
 }

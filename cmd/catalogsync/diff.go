@@ -31,12 +31,11 @@ func diffCommand() *cobra.Command {
 	command.Flags().StringVar(&access.AuthorizationToken.File, "token-file", "", "the `file` with the registry's credentials, such as a Docker config.json")
 	command.Flags().StringVar(&access.AuthorizationToken.Env, "token-env", "", "the `variable` with the registry's credentials")
 	command.MarkFlagsMutuallyExclusive("token-file", "token-env")
-	var file configFlag
-	command.Flags().StringVarP(&file.path, "config", "c", "", "a config `file` to take limits from")
+	file := command.Flags().StringP("config", "c", "", "a config `file` to take limits from")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		limits := limit.Default()
-		if file.path != "" {
-			cfg, err := file.load()
+		if *file != "" {
+			cfg, err := loadConfig(*file)
 			if err != nil {
 				return err
 			}

@@ -22,9 +22,8 @@ import (
 var errNoCatalogs = errors.New("give --server or --config")
 
 type doctorRequest struct {
-	files                         []string
-	kubeconfig, namespace, server string
-	config                        configFlag
+	files                                 []string
+	kubeconfig, namespace, server, config string
 }
 
 func doctorCommand() *cobra.Command {
@@ -35,18 +34,18 @@ func doctorCommand() *cobra.Command {
 			"With --server or --config, it also holds them against the catalogs.",
 		Args: cobra.NoArgs,
 	}
-	output, logs := addOutputFlag(command), addLogFlags(command, slog.LevelWarn)
+	output, logger := addOutputFlag(command), addLogFlags(command, slog.LevelWarn)
 	var request doctorRequest
 	command.Flags().StringArrayVarP(&request.files, "filename", "f", nil, "read this `path` instead of a cluster: a file, a folder, or - for stdin")
 	command.Flags().StringVar(&request.kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file` (default: as kubectl, or the pod's account)")
 	command.Flags().StringVarP(&request.namespace, "namespace", "n", "", "look at this `namespace` only (default: all)")
 	command.Flags().StringVar(&request.server, "server", "", "take the catalogs from the daemon at this `URL`")
-	command.Flags().StringVarP(&request.config.path, "config", "c", "", "take the catalogs from this config `file`'s store, or from the daemon that holds it")
+	command.Flags().StringVarP(&request.config, "config", "c", "", "take the catalogs from this config `file`'s store, or from the daemon that holds it")
 	command.MarkFlagsMutuallyExclusive("filename", "kubeconfig")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		var cfg *config.Config
-		if request.config.path != "" {
-			if cfg, err = request.config.load(); err != nil {
+		if request.config != "" {
+			if cfg, err = loadConfig(request.config); err != nil {
 				return err
 			}
 		}
@@ -54,7 +53,7 @@ func doctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		catalogs, unavailable := request.catalogs(command.Context(), cfg, logs.logger())
+		catalogs, unavailable := request.catalogs(command.Context(), cfg, logger())
 		report := doctor.Examine(objects, catalogs, unavailable)
 		if err := printReport(output, report, func(w io.Writer) { printRisks(w, report) }); err != nil {
 			return err
@@ -79,10 +78,7 @@ func doctorCommand() *cobra.Command {
 func (r doctorRequest) objects(ctx context.Context) (*doctor.Objects, error) {
 	if len(r.files) > 0 {
 		objects, err := doctor.ReadFiles(r.files, os.Stdin, r.namespace)
-		if err != nil {
-			return nil, app.Usage(err)
-		}
-		return objects, nil
+		return objects, app.Usage(err)
 	}
 	client, err := doctor.Connect(r.kubeconfig)
 	if err != nil {

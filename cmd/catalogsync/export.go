@@ -32,7 +32,7 @@ func exportCommand() *cobra.Command {
 		Long:  "Write a stored catalog into a folder. What an earlier export left there is removed, unless a failure or a held removal took it away, and nothing else is.",
 		Args:  cobra.NoArgs,
 	}
-	file, output, logs := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelWarn)
+	file, output, logger := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelWarn)
 	var request export.Request
 	var dir, server string
 	command.Flags().StringVar(&request.Catalog, "catalog", "", "the `name` of a source or a derived catalog")
@@ -45,11 +45,11 @@ func exportCommand() *cobra.Command {
 		if request.Removed && !request.Archives {
 			return app.Usage(errors.New("--removed needs --archives"))
 		}
-		cfg, err := file.load()
+		cfg, err := loadConfig(*file)
 		if err != nil {
 			return err
 		}
-		backend, err := app.Open(command.Context(), app.Target{Config: cfg, Server: server, TokenFile: cfg.WebhookTokenFile}, logs.logger())
+		backend, err := app.Open(command.Context(), app.Target{Config: cfg, Server: server, TokenFile: cfg.WebhookTokenFile}, logger())
 		if err == nil {
 			defer backend.Close()
 			err = saveExport(command.Context(), backend, request, dir, output)

@@ -36,46 +36,39 @@ func (c *choice) Set(value string) error {
 	return nil
 }
 
-type configFlag struct{ path string }
-
-func addConfigFlag(command *cobra.Command) *configFlag {
-	flag := new(configFlag)
-	command.Flags().StringVarP(&flag.path, "config", "c", "", "the config `file`")
+func addConfigFlag(command *cobra.Command) *string {
+	file := command.Flags().StringP("config", "c", "", "the config `file`")
 	cobra.CheckErr(command.MarkFlagRequired("config"))
-	return flag
+	return file
 }
 
-func (f *configFlag) load() (*config.Config, error) {
-	cfg, err := config.Load(f.path)
-	if err != nil {
-		return nil, app.Usage(err)
-	}
-	return cfg, nil
+func loadConfig(file string) (*config.Config, error) {
+	cfg, err := config.Load(file)
+	return cfg, app.Usage(err)
 }
 
 // backendFlags say whether a command asks a daemon or a store.
 type backendFlags struct {
-	server string
-	config configFlag
-	logs   *logFlags
+	server, config string
+	logger         func() *slog.Logger
 }
 
 func addBackendFlags(command *cobra.Command) *backendFlags {
-	flags := &backendFlags{logs: addLogFlags(command, slog.LevelWarn)}
+	flags := &backendFlags{logger: addLogFlags(command, slog.LevelWarn)}
 	command.Flags().StringVar(&flags.server, "server", "", "ask the daemon at this `URL` (default "+defaultServer+")")
-	command.Flags().StringVarP(&flags.config.path, "config", "c", "", "ask this config `file`'s store, or the daemon that holds it")
+	command.Flags().StringVarP(&flags.config, "config", "c", "", "ask this config `file`'s store, or the daemon that holds it")
 	return flags
 }
 
 // ask opens the backend that the flags name, and calls one of its methods.
 func ask[Q, A any](ctx context.Context, flags *backendFlags, method func(app.Backend, context.Context, Q) (A, error), question Q) (none A, err error) {
 	target := app.Target{Server: flags.server}
-	if flags.config.path == "" {
+	if flags.config == "" {
 		target.Server = cmp.Or(flags.server, defaultServer)
-	} else if target.Config, err = flags.config.load(); err != nil {
+	} else if target.Config, err = loadConfig(flags.config); err != nil {
 		return none, err
 	}
-	backend, err := app.Open(ctx, target, flags.logs.logger())
+	backend, err := app.Open(ctx, target, flags.logger())
 	if err != nil {
 		return none, err
 	}
@@ -105,22 +98,16 @@ func printReport(output *choice, report any, text func(w io.Writer)) error {
 	return encoder.Encode(report)
 }
 
-type logFlags struct {
-	level  slog.Level
-	format choice
-}
-
-func addLogFlags(command *cobra.Command, level slog.Level) *logFlags {
-	flags := &logFlags{format: choice{"text", []string{"text", "json"}}}
-	command.Flags().TextVar(&flags.level, "log-level", level, "the least severe `level` to log: debug, info, warn or error")
-	command.Flags().Var(&flags.format, "log-format", "the form of log lines")
-	return flags
-}
-
-func (f *logFlags) logger() *slog.Logger {
-	options := &slog.HandlerOptions{Level: f.level}
-	if f.format.value == "json" {
-		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+// addLogFlags returns what makes the logger, once the flags have been parsed.
+func addLogFlags(command *cobra.Command, level slog.Level) func() *slog.Logger {
+	format := &choice{"text", []string{"text", "json"}}
+	command.Flags().TextVar(&level, "log-level", level, "the least severe `level` to log: debug, info, warn or error")
+	command.Flags().Var(format, "log-format", "the form of log lines")
+	return func() *slog.Logger {
+		options := &slog.HandlerOptions{Level: level}
+		if format.value == "json" {
+			return slog.New(slog.NewJSONHandler(os.Stderr, options))
+		}
+		return slog.New(slog.NewTextHandler(os.Stderr, options))
 	}
-	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }

@@ -11,6 +11,7 @@ import (
 	"catalogsync/internal/app"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/explain"
 )
 
 func imagesCommand() *cobra.Command {
@@ -61,21 +62,12 @@ func printImages(report *mirror.Report, format mirror.Format) error {
 // printWarnings shows the first few of each kind, since thousands of tags would bury the rest.
 func printWarnings(warnings []mirror.Warning) {
 	const shownOfEach = 20
-	var codes []mirror.Code
-	messages := map[mirror.Code][]string{}
-	for _, warning := range warnings {
-		if messages[warning.Code] == nil {
-			codes = append(codes, warning.Code)
+	for _, group := range explain.GroupBy(warnings, func(a, b mirror.Warning) bool { return a.Code == b.Code }) {
+		if hidden := len(group) - shownOfEach; hidden > 0 {
+			group = append(group[:shownOfEach], mirror.Warning{Code: group[0].Code, Message: fmt.Sprintf("and %d more, which -o json lists", hidden)})
 		}
-		messages[warning.Code] = append(messages[warning.Code], warning.Message)
-	}
-	for _, code := range codes {
-		shown := messages[code]
-		if hidden := len(shown) - shownOfEach; hidden > 0 {
-			shown = append(shown[:shownOfEach], fmt.Sprintf("and %d more, which -o json lists", hidden))
-		}
-		for _, message := range shown {
-			fmt.Fprintln(os.Stderr, redact.Line(fmt.Sprintf("warning %s: %s", code, message)))
+		for _, warning := range group {
+			fmt.Fprintln(os.Stderr, redact.Line(fmt.Sprintf("warning %s: %s", warning.Code, warning.Message)))
 		}
 	}
 }

@@ -21,7 +21,7 @@ func planCommand() *cobra.Command {
 		Long:  "Show what a config would change in each catalog, against its store or a running daemon. Nothing is changed, and no source is polled.",
 		Args:  cobra.NoArgs,
 	}
-	file, report, logs := addConfigFlag(command), addReportFlags(command), addLogFlags(command, slog.LevelWarn)
+	file, report, logger := addConfigFlag(command), addReportFlags(command), addLogFlags(command, slog.LevelWarn)
 	server := command.Flags().String("server", "", "the `URL` of a running daemon (default: the store, or listen.http if a daemon holds it)")
 	tokenFile := command.Flags().String("token-file", "", "the `file` with the daemon's webhook token (default: webhookTokenFile)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -29,7 +29,7 @@ func planCommand() *cobra.Command {
 		if *server != "" {
 			load = config.LoadWithoutKeys
 		}
-		cfg, err := load(file.path)
+		cfg, err := load(*file)
 		if err != nil {
 			return app.Usage(err)
 		}
@@ -37,12 +37,12 @@ func planCommand() *cobra.Command {
 		if *server == "" {
 			target.Config = cfg
 		}
-		backend, err := app.Open(command.Context(), target, logs.logger())
+		backend, err := app.Open(command.Context(), target, logger())
 		if err != nil {
 			return report.failure(fmt.Errorf("plan: %w", err))
 		}
 		defer backend.Close()
-		plan, err := backend.Plan(command.Context(), file.path)
+		plan, err := backend.Plan(command.Context(), *file)
 		if err != nil {
 			return report.failure(fmt.Errorf("plan: %w", err))
 		}

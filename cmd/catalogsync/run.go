@@ -19,16 +19,16 @@ func runCommand() *cobra.Command {
 		Long:  "Poll the sources and serve their catalogs until SIGTERM. The config is reloaded when it changes, and on SIGHUP.",
 		Args:  cobra.NoArgs,
 	}
-	file, logs := addConfigFlag(command), addLogFlags(command, slog.LevelInfo)
+	file, logger := addConfigFlag(command), addLogFlags(command, slog.LevelInfo)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		hangups := make(chan os.Signal, 1)
 		signal.Notify(hangups, syscall.SIGHUP)
-		watcher := config.NewWatcher(file.path)
-		cfg, err := file.load()
+		watcher := config.NewWatcher(*file)
+		cfg, err := loadConfig(*file)
 		if err != nil {
 			return err
 		}
-		return daemon.Run(command.Context(), daemon.Options{Config: cfg, Watcher: watcher, Reload: hangups, Log: logs.logger()})
+		return daemon.Run(command.Context(), daemon.Options{Config: cfg, Watcher: watcher, Reload: hangups, Log: logger()})
 	}
 	return command
 }

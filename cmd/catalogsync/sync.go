@@ -20,20 +20,20 @@ func syncCommand() *cobra.Command {
 		Short: "Poll every source once, and show what changed",
 		Args:  cobra.NoArgs,
 	}
-	file, output, logs := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelError)
+	file, output, logger := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelError)
 	var options app.SyncOptions
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would change, and neither store nor publish")
 	all := command.Flags().Bool("all", false, "list every change and finding, and count none")
 	command.Flags().BoolVar(&options.Recheck, "recheck", false, "compare every digest, to find releases that were pushed again")
 	command.Flags().BoolVar(&options.AllowRemovals, "allow-removals", false, "let removals past maxRemovalPercent through")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		cfg, err := file.load()
+		cfg, err := loadConfig(*file)
 		if err != nil {
 			return err
 		}
 		var finish func()
 		options.Progress, finish = progress()
-		report, err := app.Sync(command.Context(), cfg, options, logs.logger())
+		report, err := app.Sync(command.Context(), cfg, options, logger())
 		finish()
 		if err != nil {
 			return err

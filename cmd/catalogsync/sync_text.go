@@ -30,10 +30,7 @@ type syncPrinter struct {
 
 func (p *syncPrinter) print(r app.SyncReport) {
 	for i, source := range r.Sources {
-		counts := map[diff.Kind]int{}
-		for _, change := range source.Changes {
-			counts[change.Kind]++
-		}
+		counts, _, _ := diff.Count(source.Changes)
 		fmt.Fprintf(p.w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
 			counts[diff.Added], counts[diff.Updated], counts[diff.Removed], words.Count(r.Catalogs[i].Packages, "package"))
 		p.changes(r.ChangesTo(source.Name))
@@ -195,17 +192,14 @@ func printPublished(w io.Writer, published status.Publish, kept []string) {
 }
 
 func describeChange(change diff.Package, detailsFollow bool) string {
+	line := change.Kind.Sign() + " " + change.Name + " "
 	switch {
-	case change.Kind == diff.Added:
-		return "+ " + change.Name + " " + change.To
-	case change.Kind == diff.Removed:
-		return "- " + change.Name + " " + change.From
+	case change.Kind != diff.Updated, change.From == change.To && detailsFollow:
+		return line + change.Versions()
 	case change.From != change.To:
-		return "~ " + change.Name + " " + change.From + " → " + change.To
-	case detailsFollow:
-		return "~ " + change.Name + " " + change.To
+		return line + change.From + " → " + change.To
 	}
-	return "~ " + change.Name + " " + change.To + " (other content)"
+	return line + change.To + " (other content)"
 }
 
 func printFindings(w io.Writer, findings []catalog.Finding) {

@@ -95,8 +95,13 @@ func (l local) Plan(ctx context.Context, _ string) (diff.Report, error) { return
 // usageError is a mistake in the arguments or the config.
 type usageError struct{ error }
 
-// Usage marks an error as a mistake in the arguments or the config.
-func Usage(err error) error { return usageError{err} }
+// Usage marks an error as a mistake in the arguments or the config. It leaves nil as it is.
+func Usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return usageError{err}
+}
 
 // IsUsage reports whether an error is a mistake in the arguments or the config.
 func IsUsage(err error) bool {

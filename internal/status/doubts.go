@@ -71,12 +71,6 @@ func (d Doubts) Missing() (Doubt, bool) {
 	return Doubt{}, false
 }
 
-// Whole reports whether the content has all that the source is known to hold, if not in its latest form.
-func (d Doubts) Whole() bool {
-	_, missing := d.Missing()
-	return !missing
-}
-
 // Has reports whether there is a doubt for that reason about a repository or, with "", about the whole source.
 func (d Doubts) Has(reason Reason, repository string) bool {
 	return slices.ContainsFunc(d, func(doubt Doubt) bool { return doubt.Reason == reason && doubt.Repository == repository })

@@ -54,7 +54,7 @@ type Source struct {
 	// RefreshDue is when the schedule calls for the success after LastSuccess.
 	RefreshDue time.Time `json:"refreshDue,omitzero"`
 	// Incomplete means that the store lacks something which the source may hold, as after the loss of a volume.
-	// It is true exactly when Doubts is not whole.
+	// It is true exactly when one of Doubts has Missing set.
 	Incomplete   bool   `json:"incomplete"`
 	Doubts       Doubts `json:"doubts,omitempty"`
 	RemovalsHeld int    `json:"removalsHeld"`

@@ -71,12 +71,6 @@ func (c *clock) plausible(seen time.Time) time.Time {
 	return seen
 }
 
-func (c *clock) save(now time.Time) {
-	if err := c.store.SetNote(clockNote, []byte(now.Format(time.RFC3339Nano))); err != nil {
-		c.log.Warn("cannot store the time at which a bundle came of age", "error", err)
-	}
-}
-
 // settle makes a long step back last beyond this process. Once the clock has kept to its new time for a day, the times
 // from the future are replaced in the store, so that their bundles are not held back again when those times come.
 func (c *clock) settle() error {

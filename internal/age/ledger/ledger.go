@@ -80,7 +80,11 @@ func (l *Ledger) noteCorrection() {
 func (l *Ledger) Changed() <-chan struct{} { return l.changed }
 
 // KeepTime stores the present time, so that a restart under a clock that is behind takes back nothing that has come of age.
-func (l *Ledger) KeepTime() { l.clock.save(l.Now()) }
+func (l *Ledger) KeepTime() {
+	if err := l.store.SetNote(clockNote, []byte(l.Now().Format(time.RFC3339Nano))); err != nil {
+		l.log.Warn("cannot store the time at which a bundle came of age", "error", err)
+	}
+}
 
 // SettleClock stores what follows from a clock that has stepped far back. It is to be called now and then.
 func (l *Ledger) SettleClock() {
