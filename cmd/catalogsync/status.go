@@ -49,10 +49,10 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n",
 			s.Name, s.Phase, when(s.LastSuccess), when(s.NextPoll), s.Count(catalog.Error), s.Count(catalog.Warning), s.Message)
 	}
-	fmt.Fprintln(table, "\nCATALOG\tPACKAGES\tBUNDLES\tWAITING\tRETAINED\tDIGEST\tMISSING")
+	fmt.Fprintln(table, "\nCATALOG\tPACKAGES\tBUNDLES\tDIGEST\tMISSING\tWAITING\tRETAINED")
 	for _, c := range state.Catalogs {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.19s\t%s\n",
-			c.Name, c.Packages, c.Bundles, c.WaitingTotal(), c.RetainedTotal(), c.Digest, strings.Join(c.Missing, ","))
+		fmt.Fprintf(table, "%s\t%d\t%d\t%.19s\t%s\t%d\t%d\n",
+			c.Name, c.Packages, c.Bundles, c.Digest, strings.Join(c.Missing, ","), c.WaitingTotal(), c.RetainedTotal())
 	}
 	_ = table.Flush()
 

@@ -99,7 +99,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 
-	d.postponeAges()
+	d.postponeAges(cfg)
 	// Nothing listens until the stored catalogs are loaded, since OLM would cache an empty answer.
 	if err := d.configure(cfg); errors.Is(err, context.Canceled) {
 		return nil

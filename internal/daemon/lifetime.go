@@ -76,8 +76,9 @@ func shutDown(server *http.Server, timeout time.Duration) {
 
 // postponeAges keeps back what came due while no daemon ran, since its source may have withdrawn it meanwhile.
 // It would otherwise be served until the first poll, and could then be retained.
-func (d *daemon) postponeAges() {
-	if due := d.history.State().FirstDue(); due.Before(d.ledgers.Ages.Now()) {
+func (d *daemon) postponeAges(cfg *config.Config) {
+	willPoll := slices.ContainsFunc(d.legacy.Extend(cfg).Sources, func(s config.Source) bool { return !s.Paused })
+	if due := d.history.State().FirstDue(); willPoll && due.Before(d.ledgers.Ages.Now()) {
 		d.served.Postpone(due)
 	}
 }

@@ -3,6 +3,7 @@ package ages
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,6 +51,8 @@ func TestTheHistoryNamesAnAgeBesideAnotherCause(t *testing.T) {
 	harness.WriteFiles(t, dir, fbctest.Files(fbctest.New("a", "1.0.0", "2.0.0", "3.0.0")))
 	harness.Run(t, 0, "sync", "--config", config)
 	time.Sleep(minAge)
+	// A source that is polled would have the bundle come of age only after that.
+	text = strings.Replace(text, fbctest.PathSource("up", dir), fbctest.PathSource("up", dir, "paused: true"), 1)
 	d := start(t, "dataDir: "+filepath.Join(filepath.Dir(config), "data")+"\n"+text+"      - {package: a, block: [1.0.0]}\n")
 	expectServed(t, d, "a.v2.0.0", "a.v3.0.0")
 	harness.Contains(t, d.Get("/api/v1/history?catalog=prod&limit=1"), "the config changed rules[1], and a bundle came of age")
