@@ -57,9 +57,15 @@ func firstSeen(source *Source, remembered *memory.Catalog, member catalog.Member
 	stamp.Old = remembered.CountsAsOld(stamp)
 	recalled, found := remembered.Seen[member.Name].Find(age.Identity{Bundle: bundle.Name, Content: bundle.ContentID()})
 	// What a stage began to serve only after this store began has been away from it, for nobody knows how long.
-	// That does not matter if the catalog has served it.
-	hasReturned := source.Stage != nil && recalled.Gone == 0 && !remembered.Founded.IsZero() && stamp.Seen > age.At(remembered.Founded)
-	if found && (recalled.Old || (recalled.Seen <= stamp.Seen && !hasReturned)) {
+	hasReturned := source.Stage != nil && !remembered.Founded.IsZero() && stamp.Seen > age.At(remembered.Founded)
+	switch {
+	case !found || stamp.Old:
+	case recalled.Gone != 0:
+		// The catalog has served it, so the time for which it was away since does not matter.
+		if recalled.Start().Before(stamp.Start()) {
+			return recalled.Stamp
+		}
+	case recalled.Old || (recalled.Seen <= stamp.Seen && !hasReturned):
 		return age.Stamp{Seen: recalled.Seen, Old: recalled.Old, Away: recalled.Away + stamp.Away}
 	}
 	return stamp
