@@ -3,6 +3,7 @@ package catalog_test
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,7 +68,7 @@ func TestAFindingHasFieldsForWhatItIsAbout(t *testing.T) {
 	brokenHead := sample.New("p", "1.0.0").Files()
 	for i, file := range brokenHead {
 		if strings.HasSuffix(file.Path, csv) {
-			brokenHead[i].Data = append(file.Data, "\n\tbroken: ["...)
+			brokenHead[i].Data = slices.Concat(file.Data, []byte("\n\tbroken: ["))
 		}
 	}
 	dangling := sample.New("p", "1.0.0")

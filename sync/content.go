@@ -71,7 +71,7 @@ func newContent(cfg config.Source, traits source.Traits, work *assembly, records
 	}
 	c.Snapshot = catalog.NewSnapshot(all.Members).WithExtras(catalog.ExtrasOf(cfg.Name, parts))
 	c.Findings = append(c.Findings, all.Findings...)
-	c.Absences = append(all.Absences, early...)
+	c.Absences = slices.Concat(all.Absences, early)
 	c.Absences.Sort()
 	c.itemDoubts = mergeDoubts(c.itemDoubts)
 	return c

@@ -100,7 +100,7 @@ func (d *draft) defaults() (names []string) {
 // describe says what the cut lacks and what it retains, and why.
 func (c *curated) describe(d *draft, causes map[place]cause) {
 	absences := absenceList{source: c.Source, pkg: c.Name, served: c.served}
-	c.cut.addAbsences(&absences, causes)
+	c.addAbsences(&absences, causes)
 	waiting := absenceList{source: c.Source, pkg: c.Name}
 	for _, channel := range c.Channels {
 		if _, isRetained := d.retained[channel.Name]; isRetained {
@@ -114,7 +114,7 @@ func (c *curated) describe(d *draft, causes map[place]cause) {
 		c.reportRetained()
 	}
 	if len(c.rules) > 0 {
-		c.matched = noteMatches(c.rules, c.cut.source)
+		c.matched = noteMatches(c.rules, c.source)
 	}
 	c.reportUnclearLimits()
 	c.checkOutcome()

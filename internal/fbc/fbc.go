@@ -25,8 +25,9 @@ const (
 	ConfigsLabel = "operators.operatorframework.io.index.configs.v1"
 	// DatabaseLabel marks the older kind of index image, which holds a SQLite database.
 	DatabaseLabel = "operators.operatorframework.io.index.database.v1"
-	// BlocksLabel and SourcesLabel are those in which our images list their catalog's blocks, and the digests of its sources.
-	BlocksLabel  = "catalogsync/blocks"
+	// BlocksLabel is where our images list their catalog's blocks.
+	BlocksLabel = "catalogsync/blocks"
+	// SourcesLabel is where they list the digests of its sources.
 	SourcesLabel = "catalogsync/sources"
 	// IgnoreFile lists the files that are no part of the catalog, as a .gitignore would.
 	IgnoreFile = ".indexignore"

@@ -53,7 +53,7 @@ func (h *History) packagesOf(name string, earlier catalogRecord, served *curate.
 		if served.Memory != nil {
 			record.Note, record.Artifacts = served.Memory.Packages[member.Name].Note, member.StoredIn()
 		}
-		if record.Digest != old.Digest || !slices.Equal(record.Artifacts, old.Artifacts) || !record.Note.Equal(old.Note) {
+		if record.Digest != old.Digest || !slices.Equal(record.Artifacts, old.Artifacts) || !record.Equal(old.Note) {
 			h.store.Remember(record.Artifacts, old.Artifacts)
 			h.unsaved[packageKey+name+"/"+member.Name] = encode(record)
 		}

@@ -61,11 +61,13 @@ func (r *restorer) fromImage(ctx context.Context, c *build.Catalog, image Image)
 			return nil
 		}
 		data, err := io.ReadAll(limit.Reader(file, "unpackedSize", r.build.Config.Limits.UnpackedSize))
-		if err != nil && !limit.IsExceeded(err) {
+		switch {
+		case limit.IsExceeded(err):
+		case err != nil:
 			return err
-		} else if err == nil && isRecorded {
+		case isRecorded:
 			err = r.readBack(c, pkg, data, own.Packages[pkg])
-		} else if err == nil {
+		default:
 			err = r.readUnrecorded(c, own, pkg, data, origins)
 		}
 		r.warn(pkg, err)

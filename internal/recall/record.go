@@ -82,7 +82,9 @@ func ForImage(b *build.Build, name string) (*Record, error) {
 			}
 		}
 	}
-	return recordOf(b, name, func(c *build.Catalog, pkg string, bundle *catalog.Bundle) bool { return awaited[key{c.Name, pkg, bundle.Name}] })
+	return recordOf(b, name, func(c *build.Catalog, pkg string, bundle *catalog.Bundle) bool {
+		return awaited[key{c.Name, pkg, bundle.Name}]
+	})
 }
 
 func recordOf(b *build.Build, name string, carries func(c *build.Catalog, pkg string, bundle *catalog.Bundle) bool) (*Record, error) {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
-	"net/netip"
 	"time"
 
 	"catalogsync/internal/build"

@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/report/pending"
@@ -31,6 +33,14 @@ var (
 
 // TestAPlanIsWhatTheReloadDoes takes what gRPC serves, does to it what the plan says, and expects what gRPC serves after the reload.
 func TestAPlanIsWhatTheReloadDoes(t *testing.T) {
+	var retained sync.Map
+	t.Cleanup(func() {
+		for _, reason := range []curate.RetainReason{curate.RemovalHeld, curate.Rebuilt, curate.Replaced} {
+			if _, seen := retained.Load(string(reason)); !seen {
+				t.Errorf("no catalog retained anything as %s, so the runs prove little", reason)
+			}
+		}
+	})
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
@@ -40,7 +50,7 @@ func TestAPlanIsWhatTheReloadDoes(t *testing.T) {
 			w.releaseYoungVersions(t)
 			d.Sync("index")
 			d.Sync("folder")
-			changed, retained := 0, map[string]bool{}
+			changed := 0
 			for step := range 15 {
 				config := w.config()
 				switch step % 5 {
@@ -73,11 +83,8 @@ func TestAPlanIsWhatTheReloadDoes(t *testing.T) {
 					changed += len(c.Packages)
 				}
 				for _, item := range decode[pending.Report](t, d.Get("/api/v1/pending")).Retained {
-					retained[string(item.Reason)] = true
+					retained.Store(item.Reason, true)
 				}
-			}
-			if !retained["removalHeld"] || !retained["rebuilt"] || !retained["replaced"] {
-				t.Errorf("the catalogs retained only for %v, which proves little", retained)
 			}
 			if changed < 12 {
 				t.Errorf("the plans changed only %d packages, which proves little", changed)

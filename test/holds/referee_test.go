@@ -165,7 +165,7 @@ func (v *verdict) checkWhatIsServed() {
 func (v *verdict) checkSteps(channel, name string) {
 	hasMovedHere := v.before.Bundles[name].Name != ""
 	for other := range v.before.Channels {
-		hasMovedHere = hasMovedHere && !(v.before.has(other, name) && v.source.has(other, name))
+		hasMovedHere = hasMovedHere && (!v.before.has(other, name) || !v.source.has(other, name))
 	}
 	if v.before.has(channel, name) || hasMovedHere {
 		return
@@ -249,7 +249,7 @@ func (v *verdict) checkDefault() {
 	switch {
 	case v.now.has(moved, head) && v.now.Default != moved:
 		v.fault("the head of channel %s is served, and that is not the default", moved)
-	case v.now.Default != v.before.Default && canStay && !(mayMove && v.now.Default == moved):
+	case v.now.Default != v.before.Default && canStay && (!mayMove || v.now.Default != moved):
 		v.fault("the default has moved before the head of channel %s is served", moved)
 	case v.keepsDefault():
 		v.retained[v.pkg] = "defaultMoved"

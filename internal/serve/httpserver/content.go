@@ -147,11 +147,12 @@ func (r contentRoutes) tar(write func(w io.Writer, catalog string, removed bool)
 		}
 		w.Header().Set("Content-Type", "application/x-tar")
 		err := write(w, request.PathValue("name"), removed)
-		if errors.Is(err, status.ErrUnknownCatalog) {
+		switch {
+		case errors.Is(err, status.ErrUnknownCatalog):
 			http.Error(w, err.Error(), http.StatusNotFound)
-		} else if errors.Is(err, guard.ErrAwaitsMemory) {
+		case errors.Is(err, guard.ErrAwaitsMemory):
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		} else if err != nil {
+		case err != nil:
 			_ = http.NewResponseController(w).Flush() // The sound files are still worth having.
 			r.abortOn(err, request)
 		}
