@@ -42,7 +42,7 @@ func TestEveryReportSaysWhatWaitsAndWhatIsRetained(t *testing.T) {
 	} {
 		h.Equal(t, series, d.Metric(series), want)
 	}
-	if table := h.Run(t, 0, "status", "--server", d.URL).Stdout; !regexp.MustCompile(`\nprod +4 +4 +4 +3 `).MatchString(table) {
+	if table := h.Run(t, 0, "status", "--server", d.URL).Stdout; !regexp.MustCompile(`\nprod +4 +4 +sha256:\w+ +4 +3\n`).MatchString(table) {
 		t.Errorf("status shows:\n%s", table)
 	}
 	h.Contains(t, d.Get("/"), "Every catalog is fresh", `<a href="/pending">4 waiting, 3 retained</a>`)
