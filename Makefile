@@ -78,7 +78,7 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzList $(FUZZFLAGS) ./appregistry
 
 bench: build modules tools
-	CATALOGSYNC_BINARY=$(CURDIR)/bin/catalogsync $(GO_TEST) -timeout 2h -run '^$$' -bench . -benchtime 1x $(TESTFLAGS) ./test/bench
+	CATALOGSYNC_BINARY=$(CURDIR)/bin/catalogsync $(GO_TEST) -timeout 2h -run '^$$' -bench . -benchtime 1x ./test/bench $(TESTFLAGS)
 
 lint:
 	! gofmt -l . | grep .

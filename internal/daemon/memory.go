@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	memoryCheckPeriod = time.Second
+	// A heap can double within a second of work, so it is looked at more often while there is any.
+	memoryCheckPeriod, busyCheckPeriod = time.Second, 100 * time.Millisecond
 	// A period that allocates less than this is quiet. A scrape and a probe fit in it.
 	quietBytes = 512 << 10
 	// Returning memory takes a few milliseconds, so it waits until this much has been allocated since the last time.
@@ -37,18 +38,26 @@ func tendMemory(ctx context.Context, log *slog.Logger) {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	_, tunedByUser := os.LookupEnv("GOGC")
 	var previous, returned uint64
-	for ticks := time.Tick(memoryCheckPeriod); ; {
+	percent := garbagePercent(0)
+	for period := busyCheckPeriod; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticks:
+		case <-time.After(period):
 		}
 		metrics.Read(sample)
 		allocated, live := sample[0].Value.Uint64(), sample[1].Value.Uint64()
-		if !tunedByUser {
-			debug.SetGCPercent(garbagePercent(live))
+		// Setting it stops every goroutine for a moment.
+		if wanted := garbagePercent(live); wanted != percent && !tunedByUser {
+			percent = wanted
+			debug.SetGCPercent(percent)
 		}
-		if allocated-previous < quietBytes && allocated-returned > burstBytes {
+		switch {
+		case allocated-previous >= quietBytes:
+			period = busyCheckPeriod
+		case period == busyCheckPeriod:
+			period = memoryCheckPeriod
+		case allocated-returned > burstBytes:
 			runtime.GC() // Pooled buffers outlive one collection.
 			debug.FreeOSMemory()
 			returned = allocated

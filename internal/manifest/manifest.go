@@ -148,15 +148,6 @@ func fromJSON(data []byte) ([]byte, error) {
 	}
 }
 
-// Encode returns compact JSON with sorted keys, so that equal content gives equal bytes.
-func Encode(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
-}
-
 // DecodeObject reads JSON so that Encode gives each number back as it was written.
 func DecodeObject(data []byte) (object Object, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))

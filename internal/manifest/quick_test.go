@@ -1,7 +1,9 @@
 package manifest_test
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -17,8 +19,8 @@ import (
 	"catalogsync/test/harness"
 )
 
-// checkQuickParser holds the quick parser against the library, and reports whether the quick parser read the data.
-func checkQuickParser(t testing.TB, name string, data []byte, limits limit.Set) bool {
+// checkQuickPaths holds the quick parser and Encode against the libraries, and reports whether the quick parser read the data.
+func checkQuickPaths(t testing.TB, name string, data []byte, limits limit.Set) bool {
 	quick, whole := manifest.Parser{Limits: limits}, manifest.Parser{Limits: limits}
 	got, ok := quick.ParseQuickly(data)
 	if !ok {
@@ -29,8 +31,13 @@ func checkQuickParser(t testing.TB, name string, data []byte, limits limit.Set) 
 		t.Fatalf("%s: the quick parser has %d mappings and %d others, and the whole one %d and %d: %v", name, len(got), quick.NotMappings, len(want), whole.NotMappings, err)
 	}
 	for i := range want {
-		if !isSame(got[i].Object, want[i].Object) || len(want[i].RepeatedKeys) > 0 {
-			t.Fatalf("%s: got\n%.2000s, want\n%.2000s", name, fmt.Sprint(got[i].Object), fmt.Sprint(want[i].Object))
+		var library bytes.Buffer
+		encoder := json.NewEncoder(&library)
+		encoder.SetEscapeHTML(false)
+		wantErr := encoder.Encode(want[i].Object)
+		encoded, err := manifest.Encode(got[i].Object)
+		if !isSame(got[i].Object, want[i].Object) || len(want[i].RepeatedKeys) > 0 || fmt.Sprint(err) != fmt.Sprint(wantErr) || string(encoded) != strings.TrimSuffix(library.String(), "\n") {
+			t.Fatalf("%s: got\n%.2000s (%v), want\n%.2000s (%v)", name, encoded, err, library.String(), wantErr)
 		}
 	}
 	return true
@@ -65,7 +72,7 @@ var ordinaryYAML = []string{
 
 func TestTheQuickParserReadsOrdinaryYAML(t *testing.T) {
 	for _, text := range ordinaryYAML {
-		if !checkQuickParser(t, text, []byte(text), limit.Default()) {
+		if !checkQuickPaths(t, text, []byte(text), limit.Default()) {
 			t.Errorf("it gives up on:\n%s", text)
 		}
 	}
@@ -81,7 +88,7 @@ func FuzzQuickParse(f *testing.F) {
 	for _, text := range ordinaryYAML {
 		f.Add([]byte(text))
 	}
-	f.Fuzz(func(t *testing.T, data []byte) { checkQuickParser(t, fmt.Sprintf("%q", data), data, shallowLimits()) })
+	f.Fuzz(func(t *testing.T, data []byte) { checkQuickPaths(t, fmt.Sprintf("%q", data), data, shallowLimits()) })
 }
 
 // Random bytes seldom make YAML, so this joins the pieces that YAML is made of.
@@ -104,7 +111,7 @@ func TestTheQuickParserAgreesOnRandomYAML(t *testing.T) {
 			}
 			text.WriteString(strings.Repeat("\n", (random.IntN(12)+9)/10))
 		}
-		if checkQuickParser(t, fmt.Sprintf("%q", text.String()), []byte(text.String()), shallowLimits()) {
+		if checkQuickPaths(t, fmt.Sprintf("%q", text.String()), []byte(text.String()), shallowLimits()) {
 			read++
 		}
 	}
@@ -117,7 +124,7 @@ func TestTheQuickParserAgreesOnTheCorpus(t *testing.T) {
 	var all, quick int
 	check := func(files ...archive.File) {
 		for _, file := range files {
-			if all += len(file.Data); checkQuickParser(t, file.Path, file.Data, limit.Default()) {
+			if all += len(file.Data); checkQuickPaths(t, file.Path, file.Data, limit.Default()) {
 				quick += len(file.Data)
 			}
 		}
