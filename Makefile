@@ -80,10 +80,11 @@ fuzz:
 bench: build modules tools
 	CATALOGSYNC_BINARY=$(CURDIR)/bin/catalogsync $(GO_TEST) -timeout 2h -run '^$$' -bench . -benchtime 1x ./test/bench $(TESTFLAGS)
 
+# The linter's cache names files by their full paths, so one that is shared would report on other checkouts.
 lint:
 	! gofmt -l . | grep .
 	go vet -tags e2e,long,node ./...
-	golangci-lint run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache golangci-lint run
 
 tools: $(TOOLS)/opm $(TOOLS)/olm-resolve
 
