@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"internal/ingest", "internal/redirect", "internal/age/ledger"},
 	{"internal/store"},
 	{"internal/source"},
-	{"internal/curate", "internal/diff", "internal/guard", "internal/search", "internal/age", "internal/memory", "internal/status"},
+	{"internal/curate", "internal/review", "internal/diff", "internal/guard", "internal/search", "internal/age", "internal/memory", "internal/status"},
 	{"internal/compile", "internal/ociclient"},
 	{"appregistry", "config", "internal/source/credentials", "internal/signature", "internal/httpclient"},
 	{"catalog"},

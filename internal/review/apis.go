@@ -1,0 +1,147 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// CRD is one that a bundle ships, or that its CSV owns.
+type CRD struct {
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+	// Scope is Namespaced or Cluster. Like Versions, it is empty if the CRD's manifest is missing.
+	Scope    string       `json:"scope,omitempty"`
+	Versions []CRDVersion `json:"versions,omitempty"`
+	Owned    bool         `json:"owned"`
+
+	json []byte
+}
+
+// CRDVersion is a version of a CRD.
+type CRDVersion struct {
+	Name    string `json:"name"`
+	Served  bool   `json:"served"`
+	Storage bool   `json:"storage"`
+}
+
+// crdOutline is a CRD of v1 or v1beta1, without its schemas.
+type crdOutline struct {
+	header
+	Spec struct {
+		Names      struct{ Kind string }
+		Scope      string
+		Version    string
+		Versions   []CRDVersion
+		Conversion struct {
+			Strategy            string
+			Webhook             struct{ ClientConfig struct{ URL string } }
+			WebhookClientConfig struct{ URL string }
+		}
+	}
+}
+
+const maxCRDVersions = 100
+
+func (p *Profile) readCRD(data []byte) (name string, err error) {
+	var outline crdOutline
+	if err := decodeBounded(data, &outline); err != nil {
+		return "", err
+	}
+	spec := outline.Spec
+	crd := CRD{Name: outline.Metadata.Name, Kind: spec.Names.Kind, Scope: cmp.Or(spec.Scope, "Namespaced"), Versions: spec.Versions, json: data}
+	if len(crd.Versions) > maxCRDVersions {
+		return "", fmt.Errorf("CRD %s has more than %d versions", crd.Name, maxCRDVersions)
+	}
+	if len(crd.Versions) == 0 {
+		crd.Versions = []CRDVersion{{Name: spec.Version, Served: true, Storage: true}}
+	}
+	p.CRDs = append(p.CRDs, crd)
+	if spec.Conversion.Strategy == "Webhook" {
+		url := cmp.Or(spec.Conversion.Webhook.ClientConfig.URL, spec.Conversion.WebhookClientConfig.URL)
+		p.Webhooks = append(p.Webhooks, Webhook{Name: crd.Name, Type: conversion, FailurePolicy: failClosed, URL: url})
+	}
+	return crd.Name, nil
+}
+
+func (p *Profile) readAPIs(spec *csvSpec) {
+	ownedKinds := map[string]string{}
+	for _, owned := range spec.CustomResourceDefinitions.Owned {
+		ownedKinds[owned.Name] = owned.Kind
+	}
+	shipped := map[string]bool{}
+	for i, crd := range p.CRDs {
+		_, p.CRDs[i].Owned = ownedKinds[crd.Name]
+		shipped[crd.Name] = true
+	}
+	for name, kind := range ownedKinds {
+		if !shipped[name] {
+			p.CRDs = append(p.CRDs, CRD{Name: name, Kind: kind, Owned: true})
+		}
+	}
+	slices.SortStableFunc(p.CRDs, func(a, b CRD) int { return cmp.Compare(a.Name, b.Name) })
+
+	for _, api := range spec.APIServiceDefinitions.Owned {
+		p.APIServices = append(p.APIServices, fmt.Sprintf("%s (%s/%s)", api.Kind, api.Group, api.Version))
+	}
+	p.APIServices = sorted(p.APIServices)
+}
+
+// crd returns nil if the bundle has none of that name.
+func (p *Profile) crd(name string) *CRD {
+	if i, found := slices.BinarySearchFunc(p.CRDs, name, func(crd CRD, name string) int { return cmp.Compare(crd.Name, name) }); found {
+		return &p.CRDs[i]
+	}
+	return nil
+}
+
+// ships reports whether a resource, or a subresource, belongs to one of the bundle's CRDs.
+func (p *Profile) ships(group, resource string) bool {
+	plural, _, _ := strings.Cut(resource, "/")
+	crd := p.crd(plural + "." + group)
+	return crd != nil && crd.json != nil && groupOf(crd.Name) == group
+}
+
+func groupOf(crdName string) string {
+	_, group, _ := strings.Cut(crdName, ".")
+	return group
+}
+
+func (c *comparison) compareAPIs() {
+	var removed, added []string
+	for _, before := range c.from.CRDs {
+		if after := c.to.crd(before.Name); after == nil || before.Owned && !after.Owned {
+			removed = append(removed, "CRD "+before.Name)
+		}
+	}
+	for _, api := range without(c.from.APIServices, c.to.APIServices) {
+		removed = append(removed, "APIService for "+api)
+	}
+	c.risk(APIRemoved, false, "No longer owns these APIs, so nothing may look after their objects", removed)
+
+	for _, after := range c.to.CRDs {
+		before := c.from.crd(after.Name)
+		if before == nil {
+			added = append(added, "CRD "+after.Name)
+			continue
+		}
+		for _, version := range without(after.servedVersions(), before.servedVersions()) {
+			added = append(added, "version "+version+" of "+clip(after.Name))
+		}
+	}
+	for _, api := range without(c.to.APIServices, c.from.APIServices) {
+		added = append(added, "APIService for "+api)
+	}
+	c.change(TopicAPIs, c.wording("New APIs", "APIs"), added)
+}
+
+func (crd *CRD) servedVersions() []string {
+	var names []string
+	for _, version := range crd.Versions {
+		if version.Served {
+			names = append(names, version.Name)
+		}
+	}
+	return names
+}
