@@ -2,7 +2,9 @@ package catalog
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/operator-framework/operator-registry/alpha/property"
@@ -67,6 +69,26 @@ func (b *Bundle) ContentID() string {
 
 // ContentSum sums up all that the source says of the bundle. Earlier releases stored it as the content ID of every bundle.
 func (b *Bundle) ContentSum() string { return cmp.Or(b.contentID, b.digest) }
+
+// ContentDigest is what an approval names: the digest of an index's bundle image, and a sum of any other bundle's manifests.
+// Users keep it in their configs, so it must never change. It is empty for a bundle that is named by tag, until AtDigest gives it one.
+func (b *Bundle) ContentDigest() string {
+	switch id := b.ContentID(); {
+	case b.IsNamedByTag():
+		_, digest, _ := strings.Cut(b.Image, "@")
+		return digest
+	case IsImageDigest(id):
+		return id
+	default:
+		return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(id)))
+	}
+}
+
+// IsNamedByTag reports whether an index names the bundle's image by a tag, so that its content can change unseen.
+func (b *Bundle) IsNamedByTag() bool {
+	image := b.asCompiled().Image
+	return b.blob != nil && image != "" && !strings.Contains(image, "@")
+}
 
 // IsImageDigest reports whether a content ID is an image's digest.
 func IsImageDigest(contentID string) bool { return strings.HasPrefix(contentID, "sha256:") }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/operator-framework/operator-registry/pkg/api"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"catalogsync/internal/imageref"
 )
 
 var bundlePathField = new(api.Bundle).ProtoReflect().Descriptor().Fields().ByName("bundlePath").Number()
@@ -37,6 +39,14 @@ func (p *Package) WithImages(images map[string]string) *Package {
 	}
 	with.digest = with.computeDigest()
 	return &with
+}
+
+// AtDigest returns a bundle that is named by tag with a digest in the tag's place. If digest is empty, it is the bundle itself.
+func (b *Bundle) AtDigest(digest string) *Bundle {
+	if digest == "" {
+		return b
+	}
+	return b.withImage(imageref.Repository(b.Image) + "@" + digest)
 }
 
 func (b *Bundle) withImage(image string) *Bundle {

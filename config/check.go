@@ -71,6 +71,8 @@ func (c *Config) check() error {
 		"kubernetes.legacyPollInterval", "%s is too short; use at least 1s", k.LegacyPollInterval)
 	p.require(len(c.Sources) > 0 || k.LegacyAPI, "sources", "list at least one, with name, endpoint and registryNamespace")
 
+	p.registries(c.Registries, k)
+
 	var taken []string
 	claim := func(name string) {
 		p.require(name != "", "name", "is required")
@@ -104,6 +106,8 @@ func (c *Config) check() error {
 		p.label("targetNamespace", catalog.TargetNamespace)
 		p.globs("packages", catalog.Packages)
 		p.curation(catalog)
+		p.approvals(catalog.Approved)
+		p.mirror(catalog.Mirror)
 		p.rewrites(catalog.RewriteImages)
 		p.publish(catalog.Publish)
 		claimRepository(catalog.Publish)

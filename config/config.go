@@ -14,6 +14,7 @@ type Config struct {
 	Listen           Listen        `mapstructure:"listen"`
 	WebhookTokenFile string        `mapstructure:"webhookTokenFile"`
 	Limits           Limits        `mapstructure:"limits"`
+	Registries       Registries    `mapstructure:"registries"`
 	Sources          []Source      `mapstructure:"sources"`
 	Catalogs         []Catalog     `mapstructure:"catalogs"`
 	Kubernetes       Kubernetes    `mapstructure:"kubernetes"`
@@ -96,13 +97,15 @@ type Token struct {
 
 // Catalog is a subset or a merge of sources.
 type Catalog struct {
-	Name            string `mapstructure:"name"`
-	Sources         Names  `mapstructure:"sources"`
-	Packages        Names  `mapstructure:"packages"`
-	TargetNamespace string `mapstructure:"targetNamespace"`
-	DisplayName     string `mapstructure:"displayName"`
-	Publisher       string `mapstructure:"publisher"`
-	Rules           []Rule `mapstructure:"rules"`
+	Name            string     `mapstructure:"name"`
+	Sources         Names      `mapstructure:"sources"`
+	Packages        Names      `mapstructure:"packages"`
+	TargetNamespace string     `mapstructure:"targetNamespace"`
+	DisplayName     string     `mapstructure:"displayName"`
+	Publisher       string     `mapstructure:"publisher"`
+	Rules           []Rule     `mapstructure:"rules"`
+	Approved        []Approval `mapstructure:"approved"`
+	Mirror          Mirror     `mapstructure:"mirror"`
 	// Dependencies is DependenciesWarn if it is empty.
 	Dependencies      string    `mapstructure:"dependencies"`
 	KubernetesVersion string    `mapstructure:"kubernetesVersion"`

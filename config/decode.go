@@ -34,6 +34,8 @@ func decodeValue(from, to reflect.Value) (any, error) {
 		return size, err
 	case Names:
 		return decodeNames(value)
+	case Catalog:
+		return value, checkMirrorValues(value)
 	case Rule:
 		return value, checkRuleValues(value)
 	case TagList:

@@ -91,9 +91,8 @@ func (p *problems) noOverwrittenSource(publish Publish, names Names, sources []S
 func (p *problems) rewrites(rewrites []Rewrite) {
 	for i, rewrite := range rewrites {
 		key := fmt.Sprintf("rewriteImages[%d]", i)
-		const example = "write it like registry.example.com or registry.example.com/team, with no scheme, tag or wildcard"
-		p.require(imageref.IsPrefix(rewrite.From), key+".from", example)
-		p.require(imageref.IsPrefix(rewrite.To), key+".to", example)
+		p.require(imageref.IsPrefix(rewrite.From), key+".from", prefixExample)
+		p.require(imageref.IsPrefix(rewrite.To), key+".to", prefixExample)
 		sameFrom := func(other Rewrite) bool { return imageref.TrimPrefix(other.From) == imageref.TrimPrefix(rewrite.From) }
 		p.require(!slices.ContainsFunc(rewrites[:i], sameFrom), key+".from", "an earlier entry has the same; keep one")
 	}

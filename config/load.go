@@ -120,6 +120,9 @@ func (c *Config) resolvePaths(folder string) {
 			paths = append(paths, &s.Verify.PublicKeys[k])
 		}
 	}
+	for i := range c.Registries {
+		paths = append(paths, &c.Registries[i].CAFile, &c.Registries[i].AuthorizationToken.File)
+	}
 	for i := range c.Catalogs {
 		publish := &c.Catalogs[i].Publish
 		paths = append(paths, &publish.CAFile, &publish.AuthorizationToken.File)

@@ -30,6 +30,8 @@ type Rule struct {
 	// Latest is how many of each channel's newest bundles stay. If it is nil, all do.
 	Latest *int          `mapstructure:"latest"`
 	MinAge time.Duration `mapstructure:"minAge"`
+	// Approval is ApprovalNever if it is empty.
+	Approval string `mapstructure:"approval"`
 	// Upgrades are edges to add to what is served.
 	Upgrades []Upgrade `mapstructure:"upgrades"`
 }
@@ -64,7 +66,10 @@ func checkRuleValues(value any) error {
 		names, err := decodeNames(written[key])
 		return written[key] != nil && err == nil && len(names) == 0
 	}
+	approval, hasApproval := written["approval"]
 	switch {
+	case hasApproval && (approval == nil || isEmpty("approval")):
+		return errors.New("approval is empty; use never, risky or always")
 	case isEmpty("channels"):
 		return errors.New("channels is empty; name some, or leave the key out to keep every channel")
 	case isEmpty("inchannels"):
@@ -108,6 +113,7 @@ func (p *problems) rule(key string, r Rule) {
 	}
 	p.require(r.Latest == nil || *r.Latest > 0, key+".latest", "must be at least 1; leave it out to keep every version")
 	p.require(r.MinAge >= 0, key+".minAge", "must not be negative")
+	p.require(r.Approval == "" || r.Approval == ApprovalNever || r.Strictness() > 0, key+".approval", "%q is unknown; use never, risky or always", r.Approval)
 	p.require(len(r.Upgrades) == 0 || !strings.ContainsAny(r.Package, "*?["), key+".upgrades", "names versions of one package, so `package` must be no glob")
 	for i, upgrade := range r.Upgrades {
 		p.upgrade(fmt.Sprintf("%s.upgrades[%d]", key, i), upgrade)

@@ -15,25 +15,17 @@ func (c *Config) Catalog(name string) *Catalog {
 
 // Stages returns a derived catalog and every catalog that it derives from, each after those that it needs.
 func (c *Config) Stages(name string) []*Catalog {
-	var stages []*Catalog
-	visited := map[string]bool{}
-	var visit func(name string)
-	visit = func(name string) {
-		if stage := c.Catalog(name); stage != nil && !visited[name] {
-			visited[name] = true
-			for _, from := range stage.Sources {
-				visit(from)
-			}
-			stages = append(stages, stage)
-		}
-	}
-	visit(name)
+	stages, _ := c.ancestry(name)
 	return stages
 }
 
 // RootsOf returns the sources that a derived catalog comes from, directly or through earlier stages, in the order of their precedence.
 func (c *Config) RootsOf(name string) Names {
-	var roots Names
+	_, roots := c.ancestry(name)
+	return roots
+}
+
+func (c *Config) ancestry(name string) (stages []*Catalog, roots Names) {
 	visited := map[string]bool{}
 	var visit func(name string)
 	visit = func(name string) {
@@ -49,18 +41,21 @@ func (c *Config) RootsOf(name string) Names {
 		for _, from := range stage.Sources {
 			visit(from)
 		}
+		stages = append(stages, stage)
 	}
 	visit(name)
-	return roots
+	return stages, roots
 }
 
 // HasHolds reports whether a catalog, or an earlier stage of it, can make a bundle wait.
 func (c *Config) HasHolds(name string) bool {
-	return slices.ContainsFunc(c.Stages(name), func(stage *Catalog) bool { return slices.ContainsFunc(stage.Rules, Rule.IsHold) })
+	return slices.ContainsFunc(c.Stages(name), func(stage *Catalog) bool {
+		return slices.ContainsFunc(stage.Rules, Rule.IsHold) || c.AwaitsImages(stage)
+	})
 }
 
 // IsHold reports whether the rule can make a bundle wait.
-func (r Rule) IsHold() bool { return r.MinAge > 0 }
+func (r Rule) IsHold() bool { return r.MinAge > 0 || r.Strictness() > 0 }
 
 // noCycle refuses a catalog that derives from itself.
 func (p *problems) noCycle(c *Config, catalog Catalog) {

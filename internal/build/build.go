@@ -35,6 +35,10 @@ type Facts struct {
 	AwaitsPeers bool
 	// Cuts, which may be nil, takes the graphs that the build repairs, and lends those that it has. It has no effect on the result.
 	Cuts curate.Cuts
+	// Reviews, which may be nil, has what is known of the bundles' manifests.
+	Reviews curate.Reviews
+	// Copies says what is known of the images of a catalog that waits for them. If it is nil, nothing is.
+	Copies func(cfg *config.Config, catalog string) curate.Copies
 	// Published has the images that `serveImages` may send OLM to.
 	Published *redirect.Published
 }

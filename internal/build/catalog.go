@@ -8,6 +8,7 @@ import (
 	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/memory"
 	"catalogsync/internal/redirect"
 )
 
@@ -32,6 +33,9 @@ type Catalog struct {
 	// AwaitsMemory is set while the catalog, or an earlier stage, holds back all that a hold covers, for lack of a memory.
 	AwaitsMemory bool
 	recall       Recall
+	// reviews and copies are the facts that its holds went by.
+	reviews curate.Reviews
+	copies  curate.Copies
 	// inputs are what it was made from, and source is what later stages are made from.
 	inputs []*curate.Source
 	source *curate.Source
@@ -56,6 +60,29 @@ func (b *Build) Route(c *Catalog, member catalog.Member) []*Catalog {
 	return nil
 }
 
+// ImageStages returns what decides the images of a package that has come by a route. The catalog's own stage is the last.
+// There are none if every bundle is served as its source has it.
+func (c *Catalog) ImageStages(pkg string, route []*Catalog, published func(by *Catalog) redirect.Bundles) []redirect.Stage {
+	var images map[string]memory.Image
+	if c.Derived {
+		images = c.Curation.Memory.Packages[pkg].Images
+	}
+	var stages []redirect.Stage
+	if first := (redirect.Stage{Digests: redirect.DigestsIn(images)}); !first.IsZero() {
+		stages = append(stages, first)
+	}
+	for _, each := range append(slices.Clip(route), c) {
+		stage := redirect.Stage{Published: published(each), Rewrites: each.Config.RewriteImages}
+		if each.Config.Mirror.To != "" {
+			stage.Copies = redirect.CopiesIn(images, each.Name)
+		}
+		if !stage.IsZero() || (each == c && len(stages) > 0) {
+			stages = append(stages, stage)
+		}
+	}
+	return stages
+}
+
 // withImages returns the catalog with each bundle's image as it is to be served now. That is a copy, unless nothing is new.
 // earlier is the catalog of that name in the previous build, and may be nil.
 func (b *Build) withImages(c, earlier *Catalog) *Catalog {
@@ -65,14 +92,11 @@ func (b *Build) withImages(c, earlier *Catalog) *Catalog {
 		}
 		return b.Facts.Published.Of(publish.Repository)
 	}
-	input := redirect.Input{Curated: c.Curation.Snapshot, Own: served(c.Config.Publish), Rewrites: c.Config.RewriteImages}
-	input.Earlier = map[string][]redirect.Stage{}
+	input := redirect.Input{Curated: c.Curation.Snapshot, Stages: map[string][]redirect.Stage{}, HasMirror: c.Config.Mirror.To != ""}
 	for _, member := range c.Curation.Snapshot.Packages() {
-		for _, from := range b.Route(c, member) {
-			stage := redirect.Stage{Published: served(from.Config.Publish)[member.Name], Rewrites: from.Config.RewriteImages}
-			if len(stage.Published)+len(stage.Rewrites) > 0 {
-				input.Earlier[member.Name] = append(input.Earlier[member.Name], stage)
-			}
+		stages := c.ImageStages(member.Name, b.Route(c, member), func(of *Catalog) redirect.Bundles { return served(of.Config.Publish)[member.Name] })
+		if len(stages) > 0 {
+			input.Stages[member.Name] = stages
 		}
 	}
 	if earlier != nil {

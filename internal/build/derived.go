@@ -33,9 +33,10 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 			c.AwaitsMemory = c.AwaitsMemory || from.AwaitsMemory
 		}
 	}
+	c.reviews, c.copies = b.reviewsFor(cfg), b.copiesFor(cfg)
 	input := curate.Input{
 		Config: cfg, Sources: c.inputs, Now: b.Facts.Now, Postponed: b.Facts.Postponed, Damaged: b.Facts.Damaged,
-		Retention: b.Config.Retention, Cuts: b.Facts.Cuts,
+		Retention: b.Config.Retention, Cuts: b.Facts.Cuts, Reviews: c.reviews, Copies: c.copies,
 	}
 	if earlier != nil && earlier.Derived {
 		input.Previous, input.Memory = earlier.Curation, earlier.Curation.Memory
@@ -52,7 +53,7 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 		}
 	}
 	if b.mayKeep(earlier, previous) && slices.Equal(earlier.inputs, c.inputs) && input.Memory == earlier.Curation.Memory &&
-		earlier.recall == c.recall {
+		earlier.recall == c.recall && earlier.reviews == c.reviews && earlier.copies == c.copies {
 		return earlier, nil
 	}
 	var err error
@@ -68,6 +69,24 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 		c.source.Roots = append(c.source.Roots, from.Roots...)
 	}
 	return c, nil
+}
+
+// reviewsFor returns nil for a catalog that asks for none, so that the reviews of others do not have it curated again.
+func (b *Build) reviewsFor(cfg config.Catalog) curate.Reviews {
+	if len(cfg.Approved) > 0 || slices.ContainsFunc(cfg.Rules, func(r config.Rule) bool { return r.Strictness() > 0 }) {
+		return b.Facts.Reviews
+	}
+	return nil
+}
+
+func (b *Build) copiesFor(cfg config.Catalog) curate.Copies {
+	switch {
+	case !b.Config.AwaitsImages(&cfg):
+		return nil
+	case b.Facts.Copies == nil:
+		return curate.NothingKnown{}
+	}
+	return b.Facts.Copies(b.Config, cfg.Name)
 }
 
 // storedMemory returns what a catalog had served when this process began to build it. A new stage starts with what

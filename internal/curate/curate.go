@@ -1,5 +1,5 @@
 // Package curate makes a derived catalog from its sources, its rules and its memory, and gives the reason for each absence.
-// It is pure: the time and the ages of bundles are part of its input.
+// It is pure: the time, the ages of bundles, their reviews and what the mirror has are part of its input.
 //
 // A filter says what is unwanted (filter.go), and a hold says what is not ready yet (hold.go). A filter always wins.
 // A hold only delays a change, so the catalog retains what it served while the replacement waits (retain.go).
@@ -15,6 +15,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/age"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/graph"
 	"catalogsync/internal/memory"
 )
 
@@ -33,6 +34,9 @@ type Input struct {
 	Retention time.Duration
 	// Damaged has the names of the artifacts that only a memory names, and that cannot be read.
 	Damaged map[string]bool
+	// Reviews may be nil. Copies is nil unless the catalog waits for its images.
+	Reviews Reviews
+	Copies  Copies
 	// Previous is any earlier result, and Cuts has the repairs of other catalogs. Both may be nil, and only save work.
 	Previous *Result
 	Cuts     Cuts
@@ -51,6 +55,13 @@ type curation struct {
 	chosen    map[string]*curated
 	// retaining has the available packages that retain something.
 	retaining []*curated
+	// neededPackages has those that `include` would take for a need which none of them can meet yet.
+	neededPackages map[string]bool
+	// approved has the digests that the config approves, by the bundle's name.
+	approved map[string][]string
+	// approvals and toCopy are by package.
+	approvals map[string]*approval
+	toCopy    map[string][]Subject
 }
 
 // Curate returns the catalog that the input describes. It fails only if ctx ends.
@@ -61,12 +72,22 @@ func Curate(ctx context.Context, in Input) (*Result, error) {
 	if in.Memory == nil {
 		in.Memory = new(memory.Catalog)
 	}
+	if in.Reviews == nil {
+		in.Reviews = NothingKnown{}
+	}
 	in.Memory = withoutExpired(in.Memory, age.At(in.Now.Add(-in.Retention)))
 	c := &curation{
 		Input: in, rules: parseRules(in.Config.Rules), inherited: map[string][]*rule{},
-		available: map[string]offer{}, chosen: map[string]*curated{},
+		available: map[string]offer{}, chosen: map[string]*curated{}, neededPackages: map[string]bool{},
+		approved: map[string][]string{}, approvals: map[string]*approval{}, toCopy: map[string][]Subject{},
 	}
-	c.result = &Result{sources: in.Sources, rules: c.rules, packages: map[string]*curated{}, providers: map[requirement]*providers{}}
+	c.result = &Result{
+		sources: in.Sources, rules: c.rules, packages: map[string]*curated{}, providers: map[requirement]*providers{},
+		decisions: map[string]map[string]*Decision{}, sequences: map[*catalog.Package]*graph.Sequence{},
+	}
+	for _, entry := range in.Config.Approved {
+		c.approved[entry.Bundle] = append(c.approved[entry.Bundle], entry.Content)
+	}
 	for _, source := range in.Sources {
 		c.roots = append(c.roots, source.Roots...)
 		c.inherited[source.Name] = rulesOfBlocks(source.Blocks)
@@ -86,7 +107,11 @@ func Curate(ctx context.Context, in Input) (*Result, error) {
 	}
 	c.result.Findings = append(c.result.Findings, aboutDependencies...)
 	c.reportAssumedAges()
+	c.reportApprovals()
 	c.result.Memory = c.remember()
+	if c.Copies != nil {
+		c.requestCopies()
+	}
 	return c.result, nil
 }
 
@@ -97,10 +122,7 @@ func (c *curation) curate(name string) *curated {
 		req := request{offer: offered, catalog: c.Config.Name, rules: slices.Concat(rulesFor(c.rules, name), c.blocksFor(offered))}
 		req.cluster = cluster{c.Config.KubernetesVersion, c.Config.OpenShiftVersion}
 		if source := sourceNamed(c.Sources, offered.from); source != nil && offered.isIn(source) {
-			req.unready = c.unready(offered, req.rules)
-			if len(req.unready) > 0 {
-				req.last = c.lastServed(name, offered.Package)
-			}
+			c.applyHolds(&req)
 		} else {
 			req.keptFor = SourceUnread
 			req.last = c.lastServed(name, nil)

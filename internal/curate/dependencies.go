@@ -120,6 +120,7 @@ func (c *curation) include(d demand) *curated {
 		}
 	}
 	if best == nil {
+		c.awaitProvider(d)
 		return nil
 	}
 	name, dependent := best.Name, d.dependents[len(d.dependents)-1].Name
@@ -134,6 +135,17 @@ func (c *curation) include(d demand) *curated {
 		Message: redact.Line(fmt.Sprintf("package %s is included since %s needs %s", name, dependent, d.words)),
 	})
 	return best
+}
+
+// awaitProvider notes the first package that has a waiting bundle which would meet a demand, so that its holds get their answers.
+func (c *curation) awaitProvider(d demand) {
+	for _, member := range c.offerers(d) {
+		pkg := c.curate(member.Name)
+		if slices.ContainsFunc(d.bundles[pkg.Package], pkg.wants) {
+			c.neededPackages[pkg.Name] = true
+			return
+		}
+	}
 }
 
 // reportUnmet names every dependent, in as many findings as that takes.

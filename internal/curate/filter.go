@@ -16,6 +16,13 @@ func (r request) unwanted(channel string, bundle *catalog.Bundle) cause {
 	return cmp.Or(blockedBy(rules, versionToBlock(bundle)), otherChannel(r.rules, channel), outOfRange(rules, versionOf(bundle)), refused)
 }
 
+// wants reports whether the filters let a bundle of the source into any of its channels.
+func (r request) wants(bundle *catalog.Bundle) bool {
+	return slices.ContainsFunc(r.Channels, func(channel catalog.Channel) bool {
+		return channel.Entry(bundle.Name) != nil && r.unwanted(channel.Name, bundle).reason == ""
+	})
+}
+
 // filter adds the cause for each entry of a channel that a filter keeps out. `latest` comes later, since it counts only what is ready.
 func (r request) filter(channel catalog.Channel, causes map[place]cause) {
 	if len(r.rules) == 0 && r.cluster == (cluster{}) {
@@ -37,14 +44,23 @@ func otherChannel(rules []*rule, name string) cause {
 	return cause{}
 }
 
-// keepLatest adds a cause for each entry that is left in a channel, and is not among its newest.
-func keepLatest(rules []*rule, channel catalog.Channel, sequence func() *graph.Sequence, causes map[place]cause) {
-	var fewest *rule
-	for _, r := range rulesIn(rules, channel.Name) {
+// latestRule returns the rule that keeps the fewest bundles of a channel, or nil.
+func latestRule(rules []*rule, channel string) (fewest *rule) {
+	for _, r := range rulesIn(rules, channel) {
 		if r.Latest != nil && (fewest == nil || *r.Latest < *fewest.Latest) {
 			fewest = r
 		}
 	}
+	return fewest
+}
+
+func (r *rule) notLatest() cause {
+	return r.cause(NotLatest, "keeps only the newest %d of each channel", *r.Latest)
+}
+
+// keepLatest adds a cause for each entry that is left in a channel, and is not among its newest.
+func keepLatest(rules []*rule, channel catalog.Channel, sequence func() *graph.Sequence, causes map[place]cause) {
+	fewest := latestRule(rules, channel.Name)
 	if fewest == nil {
 		return
 	}
@@ -53,7 +69,7 @@ func keepLatest(rules []*rule, channel catalog.Channel, sequence func() *graph.S
 		return
 	}
 	sortOldestFirst(left, channel, sequence())
-	why := fewest.cause(NotLatest, "keeps only the newest %d of each channel", *fewest.Latest)
+	why := fewest.notLatest()
 	for _, entry := range left[:len(left)-*fewest.Latest] {
 		causes[place{channel.Name, entry.Name}] = why
 	}

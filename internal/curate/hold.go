@@ -11,20 +11,30 @@ import (
 // hold says why a bundle is not ready to be served, or returns the zero cause. It need not care whether the bundle is wanted or served already.
 type hold func(bundle *catalog.Bundle) cause
 
-// unready returns the bundles of a package that some hold keeps back, by name. A new hold is one more item here.
-func (c *curation) unready(offered offer, rules []*rule) map[string]cause {
-	unready := map[string]cause{}
-	for _, applies := range []hold{c.minAge(offered, rules)} {
+// applyHolds notes the bundles of a package that some hold keeps back. A new hold is one more item here.
+func (c *curation) applyHolds(req *request) {
+	approvals := c.decide(*req)
+	if approvals != nil {
+		c.approvals[req.Name] = approvals
+	}
+	req.unready = map[string]cause{}
+	for _, applies := range []hold{approvals.hold(), approvals.exempt(c.minAge(req.offer, req.rules))} {
 		if applies == nil {
 			continue
 		}
-		for _, bundle := range offered.Bundles {
-			if why := applies(bundle); why.reason != "" && unready[bundle.Name].reason == "" {
-				unready[bundle.Name] = why
+		for _, bundle := range req.Bundles {
+			if why := applies(bundle); why.reason != "" && req.unready[bundle.Name].reason == "" {
+				req.unready[bundle.Name] = why
 			}
 		}
 	}
-	return unready
+	if len(req.unready) > 0 || c.Copies != nil {
+		req.last = c.lastServed(req.Name, req.Package)
+	}
+	if c.Copies != nil {
+		req.passedOver = map[string]bool{}
+		c.awaitCopies(req)
+	}
 }
 
 // holdBack adds the cause for each wanted entry of a channel that has to wait, and notes those whose earlier form stands in.

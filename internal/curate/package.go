@@ -23,6 +23,8 @@ type request struct {
 	cluster cluster
 	// unready has the bundles that a hold keeps back, by name.
 	unready map[string]cause
+	// passedOver has the bundles that are not in the mirror and are not going to be, since `latest` keeps newer ones.
+	passedOver map[string]bool
 	// last is set only where it can make a difference.
 	last lastServed
 	// keptFor is set if the offer is no source's, and comes from the memory.
@@ -34,7 +36,8 @@ func (r request) equal(other request) bool {
 		return a.index == b.index && a.origin == b.origin && reflect.DeepEqual(a.Rule, b.Rule)
 	}
 	return r.offer == other.offer && r.catalog == other.catalog && r.cluster == other.cluster && r.keptFor == other.keptFor &&
-		maps.Equal(r.unready, other.unready) && r.last.equal(other.last) && slices.EqualFunc(r.rules, other.rules, sameRule)
+		maps.Equal(r.unready, other.unready) && maps.Equal(r.passedOver, other.passedOver) &&
+		r.last.equal(other.last) && slices.EqualFunc(r.rules, other.rules, sameRule)
 }
 
 // curated is one package under its rules. It never changes.

@@ -8,14 +8,21 @@ const (
 	OutOfRange        catalog.Reason = "versions"
 	KubernetesVersion catalog.Reason = "kubernetesVersion"
 	OpenShiftVersion  catalog.Reason = "openshiftVersion"
+	Unapproved        catalog.Reason = "approval"
+	NotMirrored       catalog.Reason = "mirror"
 	TooYoung          catalog.Reason = "minAge"
 	NotLatest         catalog.Reason = "latest"
 )
 
 // Reasons lists those for which an entry is taken out of a channel. Where several hold, a bundle is given the first of them.
 func Reasons() []catalog.Reason {
-	return []catalog.Reason{catalog.Pinned, Blocked, catalog.OtherChannel, OutOfRange, KubernetesVersion, OpenShiftVersion, TooYoung, NotLatest, catalog.NotJoined}
+	return []catalog.Reason{
+		catalog.Pinned, Blocked, catalog.OtherChannel, OutOfRange, KubernetesVersion, OpenShiftVersion,
+		Unapproved, TooYoung, NotMirrored, NotLatest, catalog.NotJoined,
+	}
 }
 
 // WaitReasons lists those for which something waits.
-func WaitReasons() []catalog.Reason { return []catalog.Reason{TooYoung, catalog.NotSynced} }
+func WaitReasons() []catalog.Reason {
+	return []catalog.Reason{Unapproved, TooYoung, NotMirrored, catalog.NotSynced}
+}

@@ -18,7 +18,7 @@ func (c *curation) remember() *memory.Catalog {
 		if pkg.served != nil {
 			next.Packages[name] = memory.Of(pkg.served, memory.Note{
 				From: pkg.from, Source: pkg.Source, Repository: pkg.Repository, Release: pkg.Release,
-				Since: c.servedSince(pkg), AwaitedDefault: pkg.awaitedDefault(),
+				Since: c.servedSince(pkg), AwaitedDefault: pkg.awaitedDefault(), Images: c.imagesOf(pkg),
 			})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/graph"
 	"catalogsync/internal/memory"
 )
 
@@ -21,6 +22,9 @@ type Result struct {
 	Waiting catalog.Absences
 	// Retained has what is served although its source no longer has it in that form. It is sorted by package.
 	Retained []Retained
+	// NeedsApproval is sorted by package.
+	NeedsApproval []NeedsApproval
+	Requests      Requests
 	// Held has the packages whose removal waits for an admin, sorted.
 	Held []string
 	// AssumedOld has the packages that a minAge would still hold back, had the catalog not begun with them, and until when it would.
@@ -37,10 +41,13 @@ type Result struct {
 
 	sources []*Source
 	rules   []*rule
+	// decisions is by package, and then by bundle.
+	decisions map[string]map[string]*Decision
 	// These are the work that the next curation can take over. searched has the packages in which the providers were sought.
 	packages  map[string]*curated
 	providers map[requirement]*providers
 	searched  map[*catalog.Package]bool
+	sequences map[*catalog.Package]*graph.Sequence
 }
 
 // Retained is a bundle that a catalog serves from its memory or, if Bundle is empty, a default channel that it keeps.

@@ -34,6 +34,7 @@ func newDraft(req request) *draft {
 	}
 	for _, channel := range d.Channels {
 		d.filter(channel, d.causes)
+		d.leaveOutPassedOver(channel)
 		if d.keptFor != "" {
 			d.leaveOutLost(channel, d.causes)
 		} else if len(d.unready) > 0 {

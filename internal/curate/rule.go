@@ -131,7 +131,7 @@ func (r *rule) channelLists() iter.Seq2[string, config.Names] {
 func (r *rule) isGlob() bool { return strings.ContainsAny(r.Package, `*?[`) }
 
 func (r *rule) restrictsNothing() bool {
-	return len(r.Channels)+len(r.Block)+len(r.Upgrades) == 0 && r.DefaultChannel+r.Versions == "" && r.Latest == nil && !r.IsHold()
+	return len(r.Channels)+len(r.Block)+len(r.Upgrades) == 0 && r.DefaultChannel+r.Versions+r.Approval == "" && r.Latest == nil && !r.IsHold()
 }
 
 func (r *rule) place(key string) string {

@@ -87,14 +87,16 @@ const (
 
 // Warnings about a derived catalog.
 const (
-	RuleUnmet       Code = "rule-unmet"
-	EmptiedPackage  Code = "emptied-package"
-	UnclearLimit    Code = "unclear-limit"
-	UnmetDependency Code = "unmet-dependency"
-	Retained        Code = "retained"
-	AgesAssumed     Code = "ages-assumed"
-	AwaitsSource    Code = "awaits-source"
-	AwaitsMemory    Code = "awaits-memory"
+	RuleUnmet        Code = "rule-unmet"
+	EmptiedPackage   Code = "emptied-package"
+	UnclearLimit     Code = "unclear-limit"
+	UnmetDependency  Code = "unmet-dependency"
+	Retained         Code = "retained"
+	AgesAssumed      Code = "ages-assumed"
+	AwaitsSource     Code = "awaits-source"
+	AwaitsMemory     Code = "awaits-memory"
+	ApprovalUnmet    Code = "approval-unmet"
+	ServedUnapproved Code = "served-unapproved"
 )
 
 // IsError reports whether the code is an error's. Any other is a warning's, unless a source's `strict` makes it an error.

@@ -5,7 +5,9 @@
 package memory
 
 import (
+	"cmp"
 	"maps"
+	"strings"
 	"time"
 
 	"catalogsync/catalog"
@@ -69,12 +71,37 @@ type Note struct {
 	Since map[string]age.Time `json:"since,omitempty"`
 	// AwaitedDefault is set while the earlier default channel stays the default.
 	AwaitedDefault AwaitedDefault `json:"awaitedDefault,omitzero"`
+	// Images has the bundles that are not pulled from where their source says, by content ID.
+	Images map[string]Image `json:"images,omitempty"`
+}
+
+// Image is where a served bundle is pulled from.
+type Image struct {
+	// Digest takes the place of the tag by which the source names the bundle.
+	Digest string `json:"digest,omitempty"`
+	// Copy is the image in the mirror of the catalog or the earlier stage that CopiedBy names.
+	Copy     string `json:"copy,omitempty"`
+	CopiedBy string `json:"copiedBy,omitempty"`
+}
+
+// ServedDigest is empty if the bundle is served by tag.
+func (i Image) ServedDigest() string {
+	_, ofCopy, _ := strings.Cut(i.Copy, "@")
+	return cmp.Or(i.Digest, ofCopy)
+}
+
+// Image returns the zero value unless the catalog has served the bundle from another place than its source's.
+func (c *Catalog) Image(pkg string, bundle *catalog.Bundle) Image {
+	if last := c.Packages[pkg]; last != nil && len(last.Images) > 0 {
+		return last.Images[bundle.ContentID()]
+	}
+	return Image{}
 }
 
 // Equal reports whether the two say the same.
 func (n Note) Equal(other Note) bool {
 	return n.From == other.From && n.Source == other.Source && n.Repository == other.Repository && n.Release == other.Release &&
-		n.AwaitedDefault == other.AwaitedDefault && maps.Equal(n.Since, other.Since)
+		n.AwaitedDefault == other.AwaitedDefault && maps.Equal(n.Since, other.Since) && maps.Equal(n.Images, other.Images)
 }
 
 // AwaitedDefault is a source's new default channel, with the head that it had when it became the default.

@@ -108,11 +108,12 @@ func (c *Content) Curated() *catalog.Snapshot { return c.Curation.Snapshot }
 
 // ImageStages returns what decides a package's images in an output that has published its inline bundles as those.
 func (c *Content) ImageStages(pkg string, published redirect.Bundles) []redirect.Stage {
-	var stages []redirect.Stage
-	for _, from := range c.Routes[pkg] {
-		stages = append(stages, redirect.Stage{Rewrites: from.Config.RewriteImages})
-	}
-	return append(stages, redirect.Stage{Published: published, Rewrites: c.Config.RewriteImages})
+	return c.Catalog.ImageStages(pkg, c.Routes[pkg], func(by *build.Catalog) redirect.Bundles {
+		if by == c.Catalog {
+			return published
+		}
+		return nil
+	})
 }
 
 func outByPosition(curation *curate.Result) map[string][]string {

@@ -16,7 +16,7 @@ func (r *Result) Findings(name string) []catalog.Finding {
 	for _, s := range r.packages {
 		left = append(left, s.notMoved...)
 	}
-	if len(left) == 0 {
+	if len(left) == 0 || r.hasMirror {
 		return nil
 	}
 	slices.Sort(left)

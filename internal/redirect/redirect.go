@@ -1,5 +1,5 @@
-// Package redirect is the last step of making a catalog. It says which image OLM is sent to for each bundle:
-// first `serveImages` gives inline bundles the images that they were published as, and then `rewriteImages` moves images to a mirror.
+// Package redirect is the last step of making a catalog. It says which image OLM is sent to for each bundle: first `serveImages`
+// gives inline bundles the images that they were published as, and then `mirror` or `rewriteImages` moves images to a mirror.
 package redirect
 
 import (
@@ -10,36 +10,67 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/imageref"
+	"catalogsync/internal/memory"
 )
 
 // Input is all that a Result is a function of.
 type Input struct {
 	Curated *catalog.Snapshot
-	// Own has the images that the catalog itself serves.
-	Own      Packages
-	Rewrites []config.Rewrite
-	// Earlier has, by package, its source and the earlier stages that it has passed through, in that order.
-	Earlier map[string][]Stage
+	// Stages has, by package, those that it has passed through. The last is the catalog's own. It lacks a package whose images stay as they are.
+	Stages map[string][]Stage
+	// HasMirror is set if the catalog copies every image, also those that `rewriteImages` does not match.
+	HasMirror bool
 	// Previous, which may be nil, lends the packages that have not changed.
 	Previous *Result
 }
 
 // Stage is what one catalog does to the images of one package.
 type Stage struct {
-	Published Bundles
-	Rewrites  []config.Rewrite
+	// Digests take the place of tags, and Copies are images in a mirror. Both are by the bundle's content ID.
+	Digests, Copies map[string]string
+	Published       Bundles
+	// Rewrites apply to the bundles that have no copy.
+	Rewrites []config.Rewrite
+}
+
+// IsZero reports whether the stage leaves every image as it is.
+func (s Stage) IsZero() bool {
+	return len(s.Digests)+len(s.Copies)+len(s.Published)+len(s.Rewrites) == 0
 }
 
 func (s Stage) equal(other Stage) bool {
-	return maps.Equal(s.Published, other.Published) && slices.Equal(s.Rewrites, other.Rewrites)
+	return maps.Equal(s.Digests, other.Digests) && maps.Equal(s.Copies, other.Copies) &&
+		maps.Equal(s.Published, other.Published) && slices.Equal(s.Rewrites, other.Rewrites)
 }
 
-// Result is a catalog at both steps.
+// DigestsIn returns the Digests of a stage from a catalog's memory.
+func DigestsIn(images map[string]memory.Image) map[string]string {
+	return collect(images, func(image memory.Image) (string, bool) { return image.Digest, image.Digest != "" })
+}
+
+// CopiesIn returns the Copies of the stage of that name from a catalog's memory.
+func CopiesIn(images map[string]memory.Image, stage string) map[string]string {
+	return collect(images, func(image memory.Image) (string, bool) { return image.Copy, image.CopiedBy == stage })
+}
+
+func collect(images map[string]memory.Image, pick func(memory.Image) (string, bool)) (picked map[string]string) {
+	for content, image := range images {
+		if value, has := pick(image); has {
+			if picked == nil {
+				picked = map[string]string{}
+			}
+			picked[content] = value
+		}
+	}
+	return picked
+}
+
+// Result is a catalog before its own `mirror` and `rewriteImages`, and after them.
 type Result struct {
 	BeforeRewrite, Served *catalog.Snapshot
 
-	curated  *catalog.Snapshot
-	rewrites []config.Rewrite
+	curated   *catalog.Snapshot
+	hasMirror bool
 	// packages has only those that either step applies to, so that a plain catalog holds no memory here.
 	packages map[*catalog.Package]steps
 }
@@ -54,24 +85,18 @@ type steps struct {
 
 // Apply returns Previous itself if nothing has changed.
 func Apply(in Input) *Result {
-	result := &Result{curated: in.Curated, rewrites: in.Rewrites, packages: map[*catalog.Package]steps{}}
-	var earlier map[*catalog.Package]steps
-	same := in.Previous != nil && slices.Equal(in.Previous.rewrites, in.Rewrites)
-	if same {
-		earlier, same = in.Previous.packages, in.Previous.curated == in.Curated
-	}
+	result := &Result{curated: in.Curated, hasMirror: in.HasMirror, packages: map[*catalog.Package]steps{}}
+	previous := cmp.Or(in.Previous, new(Result))
+	same := previous.curated == in.Curated && previous.hasMirror == in.HasMirror
 	for _, member := range in.Curated.Packages() {
-		own, before := in.Own[member.Name], in.Earlier[member.Name]
-		s, known := earlier[member.Package]
-		if len(own)+len(before)+len(in.Rewrites) == 0 {
+		stages := in.Stages[member.Name]
+		s, known := previous.packages[member.Package]
+		if len(stages) == 0 {
 			same = same && !known
 			continue
 		}
-		stages := append(slices.Clip(before), Stage{Published: own})
 		if !known || !slices.EqualFunc(s.stages, stages, Stage.equal) {
-			published := Through(member.Package, stages)
-			s = steps{stages, published, Through(published, []Stage{{Rewrites: in.Rewrites}}), notMoved(published, in.Rewrites)}
-			same = false
+			s, same = stepsOf(member.Package, stages), false
 		}
 		result.packages[member.Package] = s
 	}
@@ -81,6 +106,12 @@ func Apply(in Input) *Result {
 	result.BeforeRewrite = result.snapshot(func(s steps) *catalog.Package { return s.beforeRewrite })
 	result.Served = result.snapshot(func(s steps) *catalog.Package { return s.served })
 	return result
+}
+
+func stepsOf(pkg *catalog.Package, stages []Stage) steps {
+	earlier, own := slices.Clip(stages[:len(stages)-1]), stages[len(stages)-1]
+	published := Through(pkg, append(earlier, Stage{Published: own.Published}))
+	return steps{stages, published, Through(published, []Stage{{Copies: own.Copies, Rewrites: own.Rewrites}}), notMoved(published, own.Rewrites)}
 }
 
 func (r *Result) snapshot(step func(steps) *catalog.Package) *catalog.Snapshot {
@@ -111,7 +142,11 @@ func Through(pkg *catalog.Package, stages []Stage) *catalog.Package {
 			if bundle.Image == "" {
 				image = cmp.Or(stage.Published[bundle.Digest()].Reference, image)
 			}
+			if digest := stage.Digests[bundle.ContentID()]; digest != "" {
+				image = imageref.Repository(image) + "@" + digest
+			}
 			image, _ = Rewrite(image, stage.Rewrites)
+			image = cmp.Or(stage.Copies[bundle.ContentID()], image)
 		}
 		images[bundle.Name] = image
 	}
