@@ -44,6 +44,8 @@ type Options struct {
 	Timeout time.Duration
 	// Wrap, if set, wraps the transport below the retries, so that it sees every attempt.
 	Wrap func(http.RoundTripper) http.RoundTripper
+	// PublicOnly refuses every address that is not on the internet, with ErrNotPublic.
+	PublicOnly bool
 }
 
 // Transport retries with jitter, slows down when told to, stops at a spent quota, and honours HTTPS_PROXY.
@@ -53,8 +55,14 @@ type Transport struct {
 	pacer   pacer
 	quotas  quotas
 	caPEM   string
-	base    *http.Transport
+	base    pool
 	retry   *retryablehttp.RoundTripper
+}
+
+// pool keeps connections.
+type pool interface {
+	http.RoundTripper
+	CloseIdleConnections()
 }
 
 // New returns a transport. Call Refresh before each batch of requests.
@@ -86,7 +94,11 @@ func (t *Transport) Refresh() error {
 		base.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	}
 	t.Close()
-	t.base, t.caPEM, t.retry = base, string(pem), t.retrying(base)
+	t.base = base
+	if t.options.PublicOnly {
+		t.base = newPublicOnly(base)
+	}
+	t.caPEM, t.retry = string(pem), t.retrying(t.base)
 	return nil
 }
 
@@ -131,7 +143,7 @@ func (t *Transport) Close() {
 
 func shouldRetry(ctx context.Context, response *http.Response, err error) (bool, error) {
 	// A server that hangs has already cost a whole timeout, so it is left until the next poll.
-	if errors.Is(err, ErrStalled) || errors.Is(err, ErrQuota) {
+	if errors.Is(err, ErrStalled) || errors.Is(err, ErrQuota) || errors.Is(err, ErrNotPublic) {
 		return false, nil
 	}
 	return retryablehttp.DefaultRetryPolicy(ctx, response, err)

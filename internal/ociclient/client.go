@@ -26,7 +26,7 @@ import (
 type Options struct {
 	// Endpoint is host[:port], with or without a scheme.
 	Endpoint string
-	// Namespace is the path that the repositories are under. A Docker config must have a login for some of it.
+	// Namespace is the path that the repositories are under. A Docker config must have a login for some of it. If it is empty, it is the whole registry.
 	Namespace string
 	// Insecure allows plain HTTP, and chooses it if Endpoint has no scheme.
 	Insecure bool

@@ -105,7 +105,7 @@ func (k keyring) covers(namespace string) bool {
 func (k keyring) pathsUnder(namespace string) []string {
 	var paths []string
 	for _, e := range k {
-		if strings.HasPrefix(e.path, namespace+"/") {
+		if strings.HasPrefix(e.path, namespace+"/") || (namespace == "" && e.path != "") {
 			paths = append(paths, e.path)
 		}
 	}
