@@ -59,6 +59,9 @@ func (b *Bundle) withImage(image string) *Bundle {
 	return &with
 }
 
+// WrittenImage is the bundle's image as its source names it, whatever has taken its place since.
+func (b *Bundle) WrittenImage() string { return b.asCompiled().Image }
+
 // asCompiled returns the bundle with the image, or the lack of one, that its stored message and blob have.
 func (b *Bundle) asCompiled() *Bundle { return cmp.Or(b.compiled, b) }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 
@@ -64,13 +65,53 @@ type container struct {
 	} `json:"env"`
 }
 
-// mentionsOf returns the images that a bundle names. With errMalformedCSV, it still returns all that it could read.
-func mentionsOf(bundle *catalog.Bundle) ([]mention, error) {
-	listed, err := bundle.ListedImages()
+// Needs is what a cluster pulls for one bundle.
+type Needs struct {
+	// Own is the bundle's image. It is zero if the bundle is inline.
+	Own Reference
+	// Images has each image once, Own among them, in the order of their names.
+	Images []Reference
+	// Invalid has the texts that stand where an image's name belongs, and do not parse.
+	Invalid []string
+	// LacksOperator is set if the catalog names only the bundle's own image, so that the others must be read from that.
+	LacksOperator bool
+}
+
+// NeedsOf returns the images of one bundle. manifests, if not nil, are those of its image, as JSON and with the CSV first.
+func NeedsOf(bundle *catalog.Bundle, manifests [][]byte) (Needs, error) {
+	mentions, err := mentionsOf(bundle, manifests)
 	if err != nil {
-		return nil, err
+		return Needs{}, err
 	}
-	manifests, err := bundle.Manifests()
+	needs := Needs{LacksOperator: bundle.Image != "" && manifests == nil && !slices.ContainsFunc(mentions, mention.isOfOperator)}
+	for _, m := range mentions {
+		if m.doubtfulIn != "" {
+			continue
+		}
+		image, err := ParseReference(m.text)
+		switch {
+		case err != nil && m.role == AsBundle:
+			return Needs{}, fmt.Errorf("%.300q is not an image's name: %w", m.text, err)
+		case err != nil:
+			needs.Invalid = withSorted(needs.Invalid, m.text)
+			continue
+		case m.role == AsBundle:
+			needs.Own = image
+		}
+		needs.Images = append(needs.Images, image)
+	}
+	slices.SortFunc(needs.Images, func(a, b Reference) int { return strings.Compare(a.String(), b.String()) })
+	needs.Images = slices.Compact(needs.Images)
+	return needs, nil
+}
+
+// mentionsOf returns the images that a bundle names, by its own manifests unless it is given others.
+// With errMalformedCSV, it still returns all that it could read.
+func mentionsOf(bundle *catalog.Bundle, manifests [][]byte) ([]mention, error) {
+	listed, err := bundle.ListedImages()
+	if err == nil && manifests == nil {
+		manifests, err = bundle.Manifests()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +127,7 @@ func mentionsOf(bundle *catalog.Bundle) ([]mention, error) {
 	}
 	for _, related := range slices.Concat(listed, csv.Spec.RelatedImages) {
 		// opm lists the bundle's own image here too, and an empty one if the bundle has none.
-		if related.Image != "" && related.Image != bundle.Image {
+		if related.Image != "" && related.Image != bundle.Image && related.Image != bundle.WrittenImage() {
 			mentions = append(mentions, mention{text: related.Image, role: AsRelated})
 		}
 	}

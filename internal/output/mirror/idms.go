@@ -35,9 +35,9 @@ func (r *Report) renderIDMS() (Output, error) {
 		// This is the one kind of name that parses, and that the resource's patterns refuse.
 		if strings.Contains(image.Source.host+image.Destination.host, "[") {
 			return Output{}, fmt.Errorf("an ImageDigestMirrorSet cannot hold an IPv6 address, so it cannot send %s to %s",
-				image.Source.repository(), image.Destination.repository())
+				image.Source.Repository(), image.Destination.Repository())
 		}
-		set.Spec.Mirrors = append(set.Spec.Mirrors, digestMirror{image.Source.repository(), []string{image.Destination.repository()}})
+		set.Spec.Mirrors = append(set.Spec.Mirrors, digestMirror{image.Source.Repository(), []string{image.Destination.Repository()}})
 	}
 	// The images are sorted, so those of one repository are together.
 	set.Spec.Mirrors = slices.CompactFunc(set.Spec.Mirrors, func(a, b digestMirror) bool { return a.Source == b.Source })

@@ -26,7 +26,8 @@ func insecureAmong(images []Image, cfg *config.Config) []string {
 		allow(derived.Publish.Insecure, derived.Publish.Repository)
 	}
 	for _, image := range images {
-		if slices.Contains(allowed, image.Source.host) {
+		entry := cfg.Registries.For(image.Source.Repository())
+		if slices.Contains(allowed, image.Source.host) || (entry != nil && entry.Insecure) {
 			found = withSorted(found, image.Source.host)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // Request says which catalog to list.
 type Request struct {
 	Catalog string
-	// To, which may be empty, is the prefix for the images that `rewriteImages` gives no destination.
+	// To, which may be empty, is the prefix for the images that `rewriteImages` gives no destination. It takes the place of `mirror.to`.
 	To string
 }
 
@@ -42,13 +42,16 @@ func List(ctx context.Context, request Request, content *output.Content, cfg *co
 			return nil, err
 		}
 	}
+	for _, image := range content.Config.Mirror.AdditionalImages {
+		found.add(mention{text: image, role: AsAdditional}, "", "`additionalImages`")
+	}
 	report := found.finish()
 	report.checkSources(content)
 	report.checkPublished(content)
-	if err := report.place(content.Config.RewriteImages, request.To); err != nil {
+	if err := report.place(content.Config, request.To); err != nil {
 		return nil, err
 	}
-	report.checkNames(content.Config.RewriteImages)
+	report.checkNames(content.Config)
 	report.InsecureRegistries = insecureAmong(report.Images, cfg)
 	return report, nil
 }
@@ -73,7 +76,7 @@ func (c *collector) addPackage(ctx context.Context, pkg *catalog.Package) error 
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		mentions, err := mentionsOf(bundle)
+		mentions, err := mentionsOf(bundle, nil)
 		switch {
 		case errors.Is(err, errMalformedCSV):
 			c.report.noteIncomplete("bundle %s: %v", bundle.Name, err)
@@ -102,7 +105,7 @@ func (c *collector) add(m mention, pkg, bundle string) {
 	source, known := c.parsed[m.text]
 	if !known {
 		var err error
-		if source, err = parseReference(m.text); err != nil {
+		if source, err = ParseReference(m.text); err != nil {
 			c.invalid[m.text] = withSorted(c.invalid[m.text], bundle)
 			return
 		}
@@ -110,10 +113,13 @@ func (c *collector) add(m mention, pkg, bundle string) {
 	}
 	image := c.images[source]
 	if image == nil {
-		image = &Image{Source: source}
+		image = &Image{Source: source, Packages: []string{}}
 		c.images[source] = image
 	}
-	image.Roles, image.Packages = withSorted(image.Roles, m.role), withSorted(image.Packages, pkg)
+	image.Roles = withSorted(image.Roles, m.role)
+	if pkg != "" {
+		image.Packages = withSorted(image.Packages, pkg)
+	}
 	if !known && m.text != source.String() {
 		image.WrittenAs = withSorted(image.WrittenAs, m.text)
 	}
@@ -128,7 +134,7 @@ func (c *collector) finish() *Report {
 		c.report.warn(InvalidReference, "%.300q is not an image's name, and is left out; it is in %s", text, redact.FirstFew(c.invalid[text]))
 	}
 	for _, text := range slices.Sorted(maps.Keys(c.doubtful)) {
-		if source, err := parseReference(text); err == nil && c.images[source] != nil {
+		if source, err := ParseReference(text); err == nil && c.images[source] != nil {
 			continue
 		}
 		found := c.doubtful[text]

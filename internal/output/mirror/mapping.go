@@ -17,15 +17,15 @@ func (r *Report) renderMapping() (Output, error) {
 		// Two sources with one digest are the same image, and oc refuses a destination that comes twice.
 		if !written[image.Destination] {
 			written[image.Destination] = true
-			lines = fmt.Appendf(lines, "%s=%s:%s\n", image.Source, image.Destination.repository(), tagFor(image.Destination))
+			lines = fmt.Appendf(lines, "%s=%s:%s\n", image.Source, image.Destination.Repository(), TagFor(image.Destination))
 		}
 	}
 	return Output{Data: lines}, nil
 }
 
-// tagFor makes up a tag for an image that has none, since oc takes no digest in a destination.
+// TagFor makes up a tag for an image that has none. oc takes no digest in a destination, and some registries delete what has no tag.
 // It does not start with `sha256-`, because registries keep an image's signatures under that tag.
-func tagFor(destination Reference) string {
+func TagFor(destination Reference) string {
 	if destination.byTag() {
 		return destination.tag
 	}

@@ -39,7 +39,7 @@ func isImageName(text string) bool {
 	if !strings.ContainsAny(text, "/:") {
 		return false
 	}
-	_, err := parseReference(text)
+	_, err := ParseReference(text)
 	return err == nil
 }
 

@@ -1,6 +1,8 @@
 package mirror
 
 import (
+	"cmp"
+
 	"catalogsync/config"
 	"catalogsync/internal/imageref"
 	"catalogsync/internal/redact"
@@ -8,13 +10,14 @@ import (
 )
 
 // checkNames warns of the names by which a cluster would not find an image in the mirror.
-func (r *Report) checkNames(rewrites []config.Rewrite) {
+func (r *Report) checkNames(cfg config.Catalog) {
 	for _, image := range r.Images {
 		// OLM is given the mirror's own name for such an image, so how the source spells it does not matter.
-		if _, by := redirect.Rewrite(image.Source.String(), rewrites); by >= 0 && image.isBundle() && len(image.Roles) == 1 {
+		_, by := redirect.Rewrite(image.Source.String(), cfg.RewriteImages)
+		if (by >= 0 || cfg.Mirror.To != "") && image.isBundle() && len(image.Roles) == 1 {
 			continue
 		}
-		packages := redact.FirstFew(image.Packages)
+		packages := cmp.Or(redact.FirstFew(image.Packages), "`additionalImages`")
 		if image.Source.byTag() && !image.isInMirror() {
 			r.warn(ByTag, "%s, of %s, is named by tag, which a digest mirror does not cover", image.Source, packages)
 		}

@@ -14,9 +14,9 @@ type Reference struct {
 	host, path, tag, digest string
 }
 
-// parseReference reads a name as a container runtime does. A short name is Docker Hub's, a name with no tag means `latest`,
+// ParseReference reads a name as a container runtime does. A short name is Docker Hub's, a name with no tag means `latest`,
 // and a tag beside a digest is ignored. skopeo refuses a name that has both.
-func parseReference(text string) (Reference, error) {
+func ParseReference(text string) (Reference, error) {
 	named, err := reference.ParseDockerRef(text)
 	if err != nil {
 		return Reference{}, err
@@ -35,7 +35,19 @@ func parseReference(text string) (Reference, error) {
 	return parsed, nil
 }
 
-func (r Reference) repository() string { return r.host + "/" + r.path }
+// Repository is the name with its host, and with no tag or digest.
+func (r Reference) Repository() string { return r.host + "/" + r.path }
+
+// Tag is empty if the image is named by digest.
+func (r Reference) Tag() string { return r.tag }
+
+// Digest is empty if the image is named by tag.
+func (r Reference) Digest() string { return r.digest }
+
+// At returns the image of that digest in the same repository.
+func (r Reference) At(digest string) Reference {
+	return Reference{host: r.host, path: r.path, digest: digest}
+}
 
 func (r Reference) byTag() bool { return r.tag != "" }
 
@@ -44,9 +56,9 @@ func (r Reference) IsZero() bool { return r == Reference{} }
 
 func (r Reference) String() string {
 	if r.byTag() {
-		return r.repository() + ":" + r.tag
+		return r.Repository() + ":" + r.tag
 	}
-	return r.repository() + "@" + r.digest
+	return r.Repository() + "@" + r.digest
 }
 
 // MarshalText implements encoding.TextMarshaler.
@@ -54,6 +66,6 @@ func (r Reference) MarshalText() ([]byte, error) { return []byte(r.String()), ni
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (r *Reference) UnmarshalText(text []byte) (err error) {
-	*r, err = parseReference(string(text))
+	*r, err = ParseReference(string(text))
 	return err
 }

@@ -45,6 +45,8 @@ const (
 	AsContainer Role = "container"
 	// AsSetting is for an image in a container's variables or arguments, other than RELATED_IMAGE_*.
 	AsSetting Role = "setting"
+	// AsAdditional is for an image under `mirror.additionalImages`, which no bundle need name.
+	AsAdditional Role = "additional"
 )
 
 func (i Image) isBundle() bool { return slices.Contains(i.Roles, AsBundle) }

@@ -54,7 +54,7 @@ type layout struct {
 }
 
 var (
-	scoped = layout{" --scoped", "with --scoped", Reference.repository}
+	scoped = layout{" --scoped", "with --scoped", Reference.Repository}
 	flat   = layout{"", "without --scoped", func(r Reference) string { return path.Base(r.path) }}
 )
 
@@ -78,20 +78,20 @@ func (l layout) rootFor(images []Image) (root string, err error) {
 	if i := slices.IndexFunc(images, func(image Image) bool { return !image.Destination.IsZero() }); i >= 0 {
 		first := images[i]
 		var fits bool
-		root, fits = strings.CutSuffix(first.Destination.repository(), "/"+l.below(first.Source))
+		root, fits = strings.CutSuffix(first.Destination.Repository(), "/"+l.below(first.Source))
 		if !fits || !imageref.IsPrefix(root) {
-			return "", fmt.Errorf("%s cannot become %s", first.Source.repository(), first.Destination.repository())
+			return "", fmt.Errorf("%s cannot become %s", first.Source.Repository(), first.Destination.Repository())
 		}
 	}
 	copies := make([]Image, len(images))
 	for i, image := range images {
-		from := image.Source.repository()
+		from := image.Source.Repository()
 		to := cmp.Or(root, anyMirror) + "/" + l.below(image.Source)
-		landed, err := parseReference(to + strings.TrimPrefix(image.Source.String(), from))
+		landed, err := ParseReference(to + strings.TrimPrefix(image.Source.String(), from))
 		if err != nil {
 			return "", fmt.Errorf("%s would become %s, which is not a valid name", from, to)
 		} else if !image.Destination.IsZero() && landed != image.Destination {
-			return "", fmt.Errorf("%s would become %s, and not %s", from, to, image.Destination.repository())
+			return "", fmt.Errorf("%s would become %s, and not %s", from, to, image.Destination.Repository())
 		}
 		copies[i] = Image{Source: image.Source, Destination: landed}
 	}
