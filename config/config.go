@@ -40,18 +40,21 @@ const (
 )
 
 // Source is a place to poll. It is served as a catalog of the same name.
+//
+// Here and in Catalog, the tag content:"same" marks a key that never changes which bundles are served, such as that of an output.
+// The history and plans take a change to any other key for a cause of changes.
 type Source struct {
-	Name               string        `mapstructure:"name"`
+	Name               string        `mapstructure:"name" content:"same"`
 	Type               string        `mapstructure:"type"`
 	Endpoint           string        `mapstructure:"endpoint"`
 	RegistryNamespace  string        `mapstructure:"registryNamespace"`
 	Repositories       Names         `mapstructure:"repositories"`
 	Tags               Names         `mapstructure:"tags"`
 	Path               string        `mapstructure:"path"`
-	DisplayName        string        `mapstructure:"displayName"`
-	Publisher          string        `mapstructure:"publisher"`
-	RegistryPoll       Poll          `mapstructure:"registryPoll"`
-	RequestTimeout     time.Duration `mapstructure:"requestTimeout"`
+	DisplayName        string        `mapstructure:"displayName" content:"same"`
+	Publisher          string        `mapstructure:"publisher" content:"same"`
+	RegistryPoll       Poll          `mapstructure:"registryPoll" content:"same"`
+	RequestTimeout     time.Duration `mapstructure:"requestTimeout" content:"same"`
 	AuthorizationToken Token         `mapstructure:"authorizationToken"`
 	CAFile             string        `mapstructure:"caFile"`
 	Packages           Names         `mapstructure:"packages"`
@@ -62,13 +65,13 @@ type Source struct {
 	Strict             bool          `mapstructure:"strict"`
 	MaxRemovalPercent  int           `mapstructure:"maxRemovalPercent"`
 	ConvertCRDs        bool          `mapstructure:"convertCRDs"`
-	Publish            Publish       `mapstructure:"publish"`
+	Publish            Publish       `mapstructure:"publish" content:"same"`
 	// InferEdges is true if it is nil.
 	InferEdges *bool `mapstructure:"inferEdges"`
 	// Image is the index image of a source of type fbc.
 	Image string `mapstructure:"image"`
 	// Announce is true if it is nil. If it is false, the source gets no CatalogSource, and only feeds derived catalogs.
-	Announce *bool  `mapstructure:"announce"`
+	Announce *bool  `mapstructure:"announce" content:"same"`
 	Verify   Verify `mapstructure:"verify"`
 }
 
@@ -97,12 +100,12 @@ type Token struct {
 
 // Catalog is a subset or a merge of sources.
 type Catalog struct {
-	Name            string     `mapstructure:"name"`
+	Name            string     `mapstructure:"name" content:"same"`
 	Sources         Names      `mapstructure:"sources"`
 	Packages        Names      `mapstructure:"packages"`
-	TargetNamespace string     `mapstructure:"targetNamespace"`
-	DisplayName     string     `mapstructure:"displayName"`
-	Publisher       string     `mapstructure:"publisher"`
+	TargetNamespace string     `mapstructure:"targetNamespace" content:"same"`
+	DisplayName     string     `mapstructure:"displayName" content:"same"`
+	Publisher       string     `mapstructure:"publisher" content:"same"`
 	Rules           []Rule     `mapstructure:"rules"`
 	Approved        []Approval `mapstructure:"approved"`
 	Mirror          Mirror     `mapstructure:"mirror"`
@@ -110,8 +113,8 @@ type Catalog struct {
 	Dependencies      string    `mapstructure:"dependencies"`
 	KubernetesVersion string    `mapstructure:"kubernetesVersion"`
 	OpenShiftVersion  string    `mapstructure:"openshiftVersion"`
-	RewriteImages     []Rewrite `mapstructure:"rewriteImages"`
-	Publish           Publish   `mapstructure:"publish"`
+	RewriteImages     []Rewrite `mapstructure:"rewriteImages" content:"same"`
+	Publish           Publish   `mapstructure:"publish" content:"same"`
 }
 
 // Kubernetes says how catalogs are announced to a cluster.

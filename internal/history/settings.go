@@ -53,9 +53,6 @@ type ruleSetting struct {
 	Value   string `json:"value"`
 }
 
-// These keys never change which bundles are served. Any other counts, so a new key needs no word here.
-var keysWithoutEffect = []string{"name", "displayName", "publisher", "targetNamespace", "announce", "registryPoll", "requestTimeout", "publish", "rewriteImages"}
-
 // SettingsOf returns the settings of a source's own catalog. New content in a key file counts as a change to `verify`.
 func SettingsOf(source *sync.State) Settings {
 	cfg := source.Config
@@ -81,7 +78,7 @@ func derivedSettings(cfg config.Catalog) Settings {
 func valuesOf[Section any](section Section) map[string]string {
 	values := map[string]string{}
 	for field, value := range reflect.ValueOf(section).Fields() {
-		if key := field.Tag.Get("mapstructure"); key != "" && !value.IsZero() && !slices.Contains(keysWithoutEffect, key) {
+		if key := field.Tag.Get("mapstructure"); key != "" && !value.IsZero() && field.Tag.Get("content") != "same" {
 			values[key] = string(encode(value.Interface()))
 		}
 	}
