@@ -37,7 +37,7 @@ func (c *Core) exportContent(name string, removed bool) (*output.Content, error)
 	if content := c.Content(name); content != nil {
 		return content, nil
 	} else if removed && slices.Contains(c.store.SourceNames(), name) {
-		return output.Unconfigured(name), nil
+		return output.Unconfigured(name, c.store.Source(name), c.config.Load().Retention), nil
 	}
 	return nil, c.UnknownCatalog(name)
 }

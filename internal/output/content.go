@@ -93,13 +93,25 @@ func ContentOf(b *build.Build, name string, changes history.State) *Content {
 	return c
 }
 
-// Unconfigured returns the content of a source that only the store still has. It serves nothing.
-func Unconfigured(name string) *Content {
+// Unconfigured returns the content of a source that only the store still has. It serves nothing, and all that it served has gone.
+func Unconfigured(name string, stored store.Source, retention time.Duration) *Content {
 	empty := catalog.NewSnapshot(nil)
-	source := guard.SourceEvidence{Name: name, MaxRemovalPercent: config.DefaultSource().MaxRemovalPercent}
+	source := guard.SourceEvidence{Name: name, MaxRemovalPercent: config.DefaultSource().MaxRemovalPercent, ListedAt: stored.AsOf(time.Now()).ListedAt}
+	add := func(repository, release string, at time.Time) {
+		source.Gone = append(source.Gone, guard.GoneRelease{Release: guard.Release{Repository: repository, Name: release}, At: ifPast(at)})
+	}
+	for _, record := range stored.Records {
+		if record.Served != nil {
+			add(record.Repository, record.Served.Name, record.Retired)
+		}
+	}
+	for _, removed := range stored.Removed {
+		add(removed.Repository, removed.Release, removed.Removed)
+	}
 	return &Content{
-		Catalog:  &build.Catalog{Name: name, Snapshot: empty, Curation: &curate.Result{Snapshot: empty}},
-		Evidence: guard.Evidence{Sources: []guard.SourceEvidence{source}},
+		Catalog:   &build.Catalog{Name: name, Snapshot: empty, Curation: &curate.Result{Snapshot: empty}},
+		Evidence:  guard.Evidence{Sources: []guard.SourceEvidence{source}},
+		Retention: retention,
 	}
 }
 

@@ -43,6 +43,22 @@ func TestAKilledExportLeavesNothingStale(t *testing.T) {
 	same(t, "the half-written files", append(glob(t, s.fbc, "gone"), glob(t, s.archives, "*.partial")...))
 }
 
+func TestRemovedArchivesOutliveTheStoreAndTheirSource(t *testing.T) {
+	s := newSite(t, "alpha:1.0.0", "beta:1.0.0")
+	export := func() {
+		s.sync(0)
+		h.Run(t, 0, "export", "--config", s.config, "--catalog", "ops", "--dir", s.archives, "--archives", "--removed")
+	}
+	s.delete("beta:1.0.0")
+	export()
+	s.newStore()
+	export()
+	h.WriteFile(t, s.config, "sources: [{name: other, type: directory, path: "+t.TempDir()+"}]\n")
+	export()
+	export()
+	same(t, "the archives", archivesIn(t, s.archives), "alpha:1.0.0", "beta:1.0.0")
+}
+
 func TestRemovedArchivesOutliveTheStoreUntilRetentionEnds(t *testing.T) {
 	s := newSite(t, "alpha:1.0.0", "beta:1.0.0")
 	export := func() string {
