@@ -11,6 +11,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/fbc"
+	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"
 )
@@ -56,6 +57,31 @@ func TestOutputsHaveARetainedBundleUntilItsSuccessorIsServed(t *testing.T) {
 	o.expect("a:2.0.0", "b:1.0.0", "b:1.1.0")
 	h.Equal(t, "the objects once the rebuild is served", objects(), before+1)
 	h.Equal(t, "the archives of what is retained", len(o.glob(o.archives, "*retained*")), 0)
+}
+
+func TestTheArchiveOfARetainedBundleOfAnIndexHasItsSkipRange(t *testing.T) {
+	for name, next := range map[string]string{"replaced": "2.0.0", "rebuilt": "1.1.0"} {
+		t.Run(name, func(t *testing.T) {
+			o := newOutlet(t)
+			h.WriteFile(t, o.config, "sources:\n"+fbctest.PathSource("up", o.source)+"catalogs: [{name: prod, sources: [up], rules: ["+holdForAWeek+"]}]\n")
+			push := func(version, image string) {
+				pkg := fbctest.New("a", version)
+				pkg.Channels[0].Entries[0].SkipRange, pkg.Bundles[0].Image = "<"+version, image
+				h.WriteFiles(t, o.source, fbctest.Files(pkg))
+				o.run(0)
+			}
+			push("1.1.0", "registry.example.com/a:first")
+			push(next, "registry.example.com/a:second")
+			o.expectArchives("a@retained")
+
+			restored := &outlet{t: t, source: o.archives, fbc: t.TempDir()}
+			restored.newStore()
+			restored.catalogs("{name: prod, sources: [up]}")
+			restored.sync(0)
+			restored.exportFBC(0)
+			h.Contains(t, o.read(restored.fbc, "a/catalogsync.json"), `"skipRange":"<1.1.0"`, "a:first")
+		})
+	}
 }
 
 func TestOutputsHoldAMassRemovalByRule(t *testing.T) {
