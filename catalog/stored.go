@@ -40,6 +40,22 @@ func Placeholder(node graph.Node, contentID string) *Bundle {
 // IsPlaceholder reports whether Placeholder made the bundle.
 func (b *Bundle) IsPlaceholder() bool { return b.pieces == noPieces{} }
 
+// Restore makes a package that was served again. The draft has its graph, and a placeholder for each bundle.
+// The first bundle at hand that has a placeholder's name and content takes its place.
+func Restore(draft Package, atHand []*Bundle, hasContent func(b *Bundle, contentID string) bool) (*Package, error) {
+	forms := map[string][]*Bundle{}
+	for _, bundle := range atHand {
+		forms[bundle.Name] = append(forms[bundle.Name], bundle)
+	}
+	draft.Bundles = slices.Clone(draft.Bundles)
+	for i, wanted := range draft.Bundles {
+		if k := slices.IndexFunc(forms[wanted.Name], func(b *Bundle) bool { return hasContent(b, wanted.contentID) }); k >= 0 {
+			draft.Bundles[i] = forms[wanted.Name][k]
+		}
+	}
+	return NewPackage(draft)
+}
+
 type noPieces struct{}
 
 func (noPieces) AppendPiece([]byte, artifact.Piece) ([]byte, error) { return nil, ErrDamaged }

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -45,7 +44,8 @@ func (h *History) restore(record packageRecord) *catalog.Package {
 	if err != nil {
 		return nil
 	}
-	draft, stored := catalog.Package{Name: outline.Name}, map[string][]*catalog.Bundle{}
+	draft := catalog.Package{Name: outline.Name}
+	var stored []*catalog.Bundle
 	for i, name := range record.Artifacts {
 		artifact, err := h.store.OpenArtifact(name)
 		if err != nil || h.store.CheckArtifact(name) != nil {
@@ -55,18 +55,11 @@ func (h *History) restore(record packageRecord) *catalog.Package {
 			draft = artifact.Draft(outline.Name)
 		}
 		for _, part := range artifact.Parts() {
-			for _, bundle := range part.Bundles {
-				stored[bundle.Name] = append(stored[bundle.Name], bundle)
-			}
+			stored = append(stored, part.Bundles...)
 		}
 	}
 	draft.DefaultChannel, draft.Channels, draft.Deprecations = outline.DefaultChannel, outline.Channels, outline.Deprecations
 	for _, served := range outline.Bundles {
-		forms := stored[served.Name]
-		if i := slices.IndexFunc(forms, func(b *catalog.Bundle) bool { return strings.HasSuffix(b.Digest(), served.Digest) }); i >= 0 {
-			draft.Bundles = append(draft.Bundles, forms[i])
-			continue
-		}
 		// An earlier release recorded no artifacts, and whatever has that name is then taken to be what was served.
 		// Where they are damaged, the outline's digest stands for a content that nothing else has.
 		contentID := served.Digest
@@ -75,6 +68,6 @@ func (h *History) restore(record packageRecord) *catalog.Package {
 		}
 		draft.Bundles = append(draft.Bundles, catalog.Placeholder(graph.Node{Name: served.Name, Version: served.Version, Release: served.Release}, contentID))
 	}
-	restored, _ := catalog.NewPackage(draft)
+	restored, _ := catalog.Restore(draft, stored, func(b *catalog.Bundle, digest string) bool { return strings.HasSuffix(b.Digest(), digest) })
 	return restored
 }

@@ -105,17 +105,22 @@ func (r *restorer) restore(c *build.Catalog, s *stage, mayRetain func(source str
 		}
 		draft.DefaultChannel, draft.Channels, draft.Deprecations, draft.Bundles = o.DefaultChannel, o.Channels, o.Deprecations, nil
 		for _, served := range o.Bundles {
-			bundle := find(atHand, served.Name, served.ContentID)
-			if bundle == nil {
-				lacking = append(lacking, served.Name)
-				bundle = catalog.Placeholder(graph.Node{Name: served.Name, Version: served.Version, Release: served.Release}, served.ContentID)
-			}
-			draft.Bundles = append(draft.Bundles, bundle)
+			node := graph.Node{Name: served.Name, Version: served.Version, Release: served.Release}
+			draft.Bundles = append(draft.Bundles, catalog.Placeholder(node, served.ContentID))
 		}
-		form, err := catalog.NewPackage(draft)
+		var bundles []*catalog.Bundle
+		for _, each := range atHand {
+			bundles = append(bundles, each.Bundles...)
+		}
+		form, err := catalog.Restore(draft, bundles, func(b *catalog.Bundle, contentID string) bool { return b.ContentID() == contentID })
 		if err != nil {
 			r.warn(pkg, err)
 			continue
+		}
+		for _, bundle := range form.Bundles {
+			if bundle.IsPlaceholder() {
+				lacking = append(lacking, bundle.Name)
+			}
 		}
 		restored.Packages[pkg] = memory.Of(form, o.Note)
 	}
