@@ -3,9 +3,11 @@ package compile
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
+	"catalogsync/internal/archive"
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
@@ -45,6 +47,18 @@ func FBC(names []string, read func(position int) []byte, sink artifact.Sink, opt
 	c.draft.Sink = sink
 	c.compileFBC(names, read)
 	return c.result()
+}
+
+// Published compiles the files that an output's FBC of one package was split into. It holds them to all that it asks of a source.
+func Published(pkg string, files []archive.File, limits limit.Set) (*artifact.Draft, error) {
+	draft, notes := Compile(files, Options{Limits: limits})
+	if i := slices.IndexFunc(notes, func(note finding.Note) bool { return note.Code.IsError() }); i >= 0 {
+		return nil, errors.New(notes[i].Message)
+	}
+	if len(draft.Packages) != 1 || draft.Packages[0].Name != pkg {
+		return nil, errors.New("its file does not hold that package")
+	}
+	return draft, nil
 }
 
 // compileFBC refuses a package for what no opm would serve, and otherwise leaves it as it was written.

@@ -1,11 +1,17 @@
 package fbc
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/url"
 	"path"
 	"strings"
+
+	"catalogsync/internal/archive"
 )
 
 // A package is stored, and archived, as a file of JSON for each blob: FILE/NUMBER-LABEL.fbc.json, where FILE is the
@@ -31,4 +37,22 @@ func ParseStoredName(name string) (file, label string, ok bool) {
 	numbered, hasSuffix := strings.CutSuffix(path.Base(name), storedSuffix)
 	_, label, hasNumber := strings.Cut(numbered, "-")
 	return path.Dir(name), label, hasSuffix && hasNumber
+}
+
+// StoredFiles splits a package's FBC file into the files that an fbc source would store it as.
+func StoredFiles(data []byte) ([]archive.File, error) {
+	var files []archive.File
+	for blobs := json.NewDecoder(bytes.NewReader(data)); ; {
+		var blob json.RawMessage
+		if err := blobs.Decode(&blob); errors.Is(err, io.EOF) {
+			return files, nil
+		} else if err != nil {
+			return nil, err
+		}
+		head, err := ReadHead(blob)
+		if err != nil {
+			return nil, fmt.Errorf("blob %d: %w", len(files), err)
+		}
+		files = append(files, archive.File{Path: StoredName("catalog.json", len(files), head.Label()), Data: blob})
+	}
 }

@@ -2,14 +2,9 @@ package output
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"slices"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/archive"
 	"catalogsync/internal/compile"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/fbc"
@@ -24,7 +19,7 @@ func WithoutBlocked(data []byte, items []guard.Item, evidence guard.Evidence) ([
 	if len(blocks) == 0 || items[0].Package == fbc.Extras {
 		return data, items, nil
 	}
-	pkg := readPackage(data)
+	pkg := readPackage(items[0].Package, data)
 	if pkg == nil {
 		// Nothing can be cut from a file that is no valid package, so it goes as a whole if it has a blocked bundle.
 		if slices.ContainsFunc(items, func(item guard.Item) bool { return evidence.CountBlocked(item) > 0 }) {
@@ -50,44 +45,22 @@ func WithoutBlocked(data []byte, items []guard.Item, evidence guard.Evidence) ([
 	return data, items, err
 }
 
-// readPackage compiles a package's FBC file. It returns nil unless that holds one valid package.
-func readPackage(data []byte) *catalog.Package {
-	files, err := StoredBlobs(data)
+// readPackage compiles a package's FBC file. It returns nil unless that holds that package, and it is valid.
+func readPackage(name string, data []byte) *catalog.Package {
+	files, err := fbc.StoredFiles(data)
 	if err != nil {
 		return nil
 	}
 	// The file is in memory already, and its source may have had higher limits.
 	limits := limit.Default()
 	limits.UnpackedSize += limit.Bytes(len(data))
-	draft, _ := compile.Compile(files, compile.Options{Limits: limits})
-	if draft == nil {
+	draft, err := compile.Published(name, files, limits)
+	if err != nil {
 		return nil
 	}
 	artifact, err := catalog.Load(draft.Index, draft)
 	if err != nil {
 		return nil
 	}
-	members, _ := catalog.Assemble("", []catalog.Part{{Artifact: artifact}})
-	if len(members) != 1 {
-		return nil
-	}
-	return members[0].Package
-}
-
-// StoredBlobs splits a package's FBC file into the files that an fbc source would store it as.
-func StoredBlobs(data []byte) ([]archive.File, error) {
-	var files []archive.File
-	for blobs := json.NewDecoder(bytes.NewReader(data)); ; {
-		var blob json.RawMessage
-		if err := blobs.Decode(&blob); errors.Is(err, io.EOF) {
-			return files, nil
-		} else if err != nil {
-			return nil, err
-		}
-		head, err := fbc.ReadHead(blob)
-		if err != nil {
-			return nil, fmt.Errorf("blob %d: %w", len(files), err)
-		}
-		files = append(files, archive.File{Path: fbc.StoredName("catalog.json", len(files), head.Label()), Data: blob})
-	}
+	return artifact.Package(name)
 }

@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
-
 	"slices"
 
 	"catalogsync/catalog"
@@ -120,9 +118,7 @@ func (o outline) covers(origins []guard.Item) bool {
 
 // readBack compiles a published package. Its bundles take the identities in the outline, so that they count as the ones that were served.
 func (r *restorer) readBack(c *build.Catalog, pkg string, data []byte, o outline) error {
-	draft, err := compileFile(pkg, data, r.build.Config.Limits, func(name string, blob []byte) []byte {
-		return r.unmoved(c, blob, o.bundle(name).Image)
-	})
+	draft, err := r.compile(c, pkg, data, o)
 	if err != nil {
 		return err
 	}
@@ -138,12 +134,16 @@ func (r *restorer) readBack(c *build.Catalog, pkg string, data []byte, o outline
 
 // unmoved gives a bundle's blob the image that it had before `rewriteImages`, which will be applied to it again.
 // If no image is on record, as for an inline bundle, that is found by undoing each stage's rewrites.
-func (r *restorer) unmoved(c *build.Catalog, blob []byte, image string) []byte {
-	var published struct{ Image json.RawMessage }
+func (r *restorer) unmoved(c *build.Catalog, blob []byte, o outline) []byte {
+	var published struct {
+		Name  string
+		Image json.RawMessage
+	}
 	var moved string
 	if json.Unmarshal(blob, &published) != nil || json.Unmarshal(published.Image, &moved) != nil || moved == "" {
 		return blob
 	}
+	image := o.bundle(published.Name).Image
 	if image == "" {
 		image = moved
 		for _, stage := range slices.Backward(r.build.Config.Stages(c.Name)) {
@@ -161,7 +161,7 @@ func (r *restorer) unmoved(c *build.Catalog, blob []byte, image string) []byte {
 // readUnrecorded makes a package's outline from the image alone. A bundle that a source still offers is taken to be the one that was served,
 // unless the origins say that its content was another.
 func (r *restorer) readUnrecorded(c *build.Catalog, into *stage, pkg string, data []byte, origins []guard.Item) error {
-	draft, err := compileFile(pkg, data, r.build.Config.Limits, func(_ string, blob []byte) []byte { return r.unmoved(c, blob, "") })
+	draft, err := r.compile(c, pkg, data, outline{})
 	if err != nil {
 		return err
 	}
@@ -192,26 +192,14 @@ func wasServed(offered *catalog.Bundle, content string) bool {
 	return !catalog.IsImageDigest(offered.ContentID()) && (content == "" || content == guard.ShortContent(offered.ContentID()))
 }
 
-// compileFile holds a package's published file to all that the compiler asks of a source. edit may change each blob, which it is given with its name.
-func compileFile(pkg string, data []byte, limits config.Limits, edit func(name string, blob []byte) []byte) (*artifact.Draft, error) {
-	var names []string
-	var blobs [][]byte
-	for blob := range bytes.Lines(data) {
-		head, err := fbc.ReadHead(blob)
-		if err != nil {
-			return nil, err
-		}
-		names = append(names, fbc.StoredName("catalog.json", len(names), head.Label()))
-		blobs = append(blobs, edit(head.Name, bytes.TrimSpace(blob)))
+// compile takes a package's published file. The outline, which may be empty, has the images that are on record.
+func (r *restorer) compile(c *build.Catalog, pkg string, data []byte, o outline) (*artifact.Draft, error) {
+	files, err := fbc.StoredFiles(data)
+	if err != nil {
+		return nil, err
 	}
-	draft, notes := compile.FBC(names, func(i int) []byte { return blobs[i] }, nil, compile.Options{Limits: limits})
-	for _, found := range catalog.FindingsOf(notes) {
-		if found.Severity == catalog.Error {
-			return nil, errors.New(found.Message)
-		}
+	for i := range files {
+		files[i].Data = r.unmoved(c, files[i].Data, o)
 	}
-	if draft == nil || len(draft.Packages) != 1 || draft.Packages[0].Name != pkg {
-		return nil, errors.New("its file does not hold that package")
-	}
-	return draft, nil
+	return compile.Published(pkg, files, r.build.Config.Limits)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/output"
 	"catalogsync/internal/source"
@@ -82,7 +83,7 @@ func retainingFiles(c *output.Content) (files []file, packages map[string]bool) 
 			if err != nil {
 				return nil, err
 			}
-			blobs, err := output.StoredBlobs(lines)
+			blobs, err := fbc.StoredFiles(lines)
 			if err != nil {
 				return nil, err
 			}
