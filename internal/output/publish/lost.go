@@ -66,11 +66,17 @@ func (p *publisher) isLostLayer(ctx context.Context, digest string, openErr erro
 	return lacks
 }
 
-// confirmAbsent follows a 404 for a tag that a proxy may have sent. It fails unless the list of tags agrees.
-func (p *publisher) confirmAbsent(ctx context.Context, tag string, missing error) error {
-	tags, err := p.client.Tags(ctx, p.repository)
-	if err == nil && slices.Contains(tags, tag) {
-		return fmt.Errorf("the registry lists tag %s, %w: %w", tag, errListed, missing)
+// lookUp returns a tag's digest, or "" if the registry has no such tag. A 404 that a proxy may have sent counts only if the list of tags agrees.
+func (p *publisher) lookUp(ctx context.Context, tag string) (string, error) {
+	digest, err := p.client.Digest(ctx, p.repository, tag)
+	if errors.Is(err, ociclient.ErrNotFound) {
+		return "", nil
+	} else if !errors.Is(err, ociclient.ErrMissing) {
+		return digest, err
 	}
-	return err
+	tags, listErr := p.client.Tags(ctx, p.repository)
+	if listErr == nil && slices.Contains(tags, tag) {
+		return "", fmt.Errorf("the registry lists tag %s, %w: %w", tag, errListed, err)
+	}
+	return "", listErr
 }

@@ -112,18 +112,6 @@ func (i *lastImage) find(ctx context.Context) (err error) {
 	return err
 }
 
-// lookUp returns "" if the registry has no such tag.
-func (i *lastImage) lookUp(ctx context.Context, tag string) (string, error) {
-	digest, err := i.client.Digest(ctx, i.repository, tag)
-	switch {
-	case errors.Is(err, ociclient.ErrNotFound):
-		return "", nil
-	case errors.Is(err, ociclient.ErrMissing):
-		return "", i.confirmAbsent(ctx, tag, err)
-	}
-	return digest, err
-}
-
 func (i *lastImage) Record(ctx context.Context, read func(io.Reader)) error {
 	digest, err := i.lookUp(ctx, memoryTag(i.tag))
 	if digest == "" {

@@ -104,13 +104,9 @@ func (p *publisher) readPublished(ctx context.Context) (published, error) {
 }
 
 func (p *publisher) readTag(ctx context.Context, tag string) (published, error) {
-	digest, err := p.client.Digest(ctx, p.repository, tag)
+	digest, err := p.lookUp(ctx, tag)
 	switch {
-	case errors.Is(err, ociclient.ErrNotFound):
-		return published{}, nil
-	case errors.Is(err, ociclient.ErrMissing):
-		return published{}, p.confirmAbsent(ctx, tag, err)
-	case err != nil:
+	case err != nil, digest == "":
 		return published{}, err
 	case digest == p.last.digest && !p.last.damaged:
 		return published{tag: tag, digest: digest, files: p.last.files, sources: p.last.sources, written: p.last.written}, nil
