@@ -56,17 +56,15 @@ func (c *curation) causesOfLosing(packages map[string]*curated) []string {
 	return slices.Sorted(maps.Keys(causes))
 }
 
-// isAccident goes by the strictest bound among the catalog's sources. As with a source, a catalog of any size is not emptied
-// unasked, if its rules would do that to several packages that its sources still offer.
+// isAccident goes by the strictest bound among the catalog's sources.
 func (c *curation) isAccident(lost []string) bool {
 	isGone := func(name string) bool { return c.chosen[name] == nil }
-	isEmptied := len(lost) > 1 && len(lost) == len(c.Memory.Packages) && !slices.ContainsFunc(lost, isGone)
+	isEmptied := !slices.ContainsFunc(lost, isGone)
 	for _, pkg := range c.chosen {
 		isEmptied = isEmptied && pkg.served == nil
 	}
 	return slices.ContainsFunc(c.roots, func(root Root) bool {
-		bound := root.Config.MaxRemovalPercent
-		return limit.TooManyRemovals(len(lost), len(c.Memory.Packages), bound) || (isEmptied && bound < 100)
+		return limit.TooManyLost(len(lost), len(c.Memory.Packages), root.Config.MaxRemovalPercent, isEmptied)
 	})
 }
 

@@ -116,12 +116,9 @@ func (j *judgement) holdMassFiltering() {
 			had[item.Package] = true
 		}
 	}
-	isEmptied := len(j.wantedPackages) == 0 && len(lost) > 1 && len(lost) == len(had) && !slices.ContainsFunc(losses, func(v *verdict) bool {
-		return !slices.Contains(j.Curated, v.item.Package)
-	})
-	isAccident := func(o *origin) bool {
-		return limit.TooManyRemovals(len(lost), len(had), o.MaxRemovalPercent) || (isEmptied && o.MaxRemovalPercent < 100)
-	}
+	isUncurated := func(v *verdict) bool { return !slices.Contains(j.Curated, v.item.Package) }
+	isEmptied := len(j.wantedPackages) == 0 && !slices.ContainsFunc(losses, isUncurated)
+	isAccident := func(o *origin) bool { return limit.TooManyLost(len(lost), len(had), o.MaxRemovalPercent, isEmptied) }
 	if !slices.ContainsFunc(j.origins, isAccident) {
 		return
 	}

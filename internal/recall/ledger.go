@@ -53,14 +53,14 @@ func (l *Ledger) Recall(cfg *config.Config, name string) build.Recall {
 	if l.replica.address.IsValid() {
 		return build.Recall{Pending: "another replica is being asked"}
 	}
-	if from := publishers(cfg, name); len(from) > 0 {
+	if from := Publishers(cfg, name); len(from) > 0 {
 		return build.Recall{Pending: "a sync has yet to read " + from[0].Publish.Repository}
 	}
 	return build.Recall{}
 }
 
-// publishers returns the catalogs whose images tell what a catalog served: itself, and then its later stages.
-func publishers(cfg *config.Config, name string) (found []*config.Catalog) {
+// Publishers returns the catalogs whose images tell what a catalog served: itself, and then its later stages.
+func Publishers(cfg *config.Config, name string) (found []*config.Catalog) {
 	own := cfg.Catalog(name)
 	for i := range cfg.Catalogs {
 		switch c := &cfg.Catalogs[i]; {

@@ -157,7 +157,7 @@ func (t *try) recall(ctx context.Context, c *build.Catalog) build.Recall {
 	if !c.Curation.Memory.Blank {
 		return build.Recall{} // Only a running replica is known to be ahead of this store.
 	}
-	for _, from := range publishers(t.build.Config, c.Name) {
+	for _, from := range Publishers(t.build.Config, c.Name) {
 		if _, isRead := t.images[from.Name]; !isRead {
 			t.images[from.Name] = t.readImage(ctx, t.build.Catalog(from.Name))
 		}

@@ -142,7 +142,7 @@ func needsPoll(state *sync.State, key string, earlier, now history.Settings, rec
 func (t *trial) addRecalls(report *diff.Report, before history.State) {
 	for _, c := range t.Catalogs {
 		_, known := before.Settings(c.Name)
-		if !known && t.Config.HasHolds(c.Name) && recall.NewLedger().Recall(t.Config, c.Name).Pending != "" {
+		if !known && t.Config.HasHolds(c.Name) && len(recall.Publishers(t.Config, c.Name)) > 0 {
 			report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: c.Name, Message: "catalog " + c.Name +
 				" is new to this store, and is shown as if nothing had been published; if something has, its holds go by that image and retain what it has"})
 		}
