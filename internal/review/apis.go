@@ -67,7 +67,9 @@ func (p *Profile) readCRD(data []byte) (name string, err error) {
 
 func (p *Profile) readAPIs(spec *csvSpec) {
 	ownedKinds := map[string]string{}
+	p.ownedGroups = map[string]bool{}
 	for _, owned := range spec.CustomResourceDefinitions.Owned {
+		p.ownedGroups[groupOf(owned.Name)] = true
 		ownedKinds[owned.Name] = owned.Kind
 	}
 	shipped := map[string]bool{}
@@ -96,12 +98,24 @@ func (p *Profile) crd(name string) *CRD {
 	return nil
 }
 
-// ships reports whether a resource, or a subresource, belongs to one of the bundle's CRDs.
-func (p *Profile) ships(group, resource string) bool {
+// owns reports whether a resource, or a subresource, belongs to a CRD that the bundle ships and owns.
+func (p *Profile) owns(group, resource string) bool {
 	plural, _, _ := strings.Cut(resource, "/")
 	crd := p.crd(plural + "." + group)
-	return crd != nil && crd.json != nil && groupOf(crd.Name) == group
+	return crd != nil && crd.Owned && crd.json != nil && groupOf(crd.Name) == group
 }
+
+// isOwnAPI reports whether a resource is the operator's own. Any bundle can claim a CRD, so a new claim counts
+// only in a group that the operator had already, and not in one that the platform shares out among many.
+func (c *comparison) isOwnAPI(group, resource string) bool {
+	if !c.to.owns(group, resource) {
+		return false
+	}
+	isShared := slices.ContainsFunc(platformDomains, func(domain string) bool { return strings.HasSuffix("."+group, "."+domain) })
+	return c.from.owns(group, resource) || !isShared && (c.isInstall || c.from.ownedGroups[group])
+}
+
+var platformDomains = []string{"k8s.io", "kubernetes.io", "openshift.io", "coreos.com"}
 
 func groupOf(crdName string) string {
 	_, group, _ := strings.Cut(crdName, ".")

@@ -3,7 +3,6 @@ package review
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -50,7 +49,7 @@ func (s Scope) InWords() string {
 
 // Holder is who gets rights.
 type Holder struct {
-	// Kind is ServiceAccount, User or Group. It is Role or ClusterRole for whoever is bound to a role that the bundle ships,
+	// Kind is ServiceAccount, User or Group. It is Role or ClusterRole for whoever is bound to a shipped role that the bundle does not bind,
 	// and Aggregation for whoever holds a ClusterRole that collects rules by the label in Name.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
@@ -138,7 +137,7 @@ type grantKey struct {
 }
 
 func (g *grantor) give(holder Holder, scope Scope, what Grant) {
-	if g.left < 0 || !g.left.spend(1+len(what.Roles)+countRights(what.Rules...)) {
+	if g.left < 0 || !g.left.spend(1+len(holder.Name)/64+sizeOf(what)+countRights(what.Rules...)) {
 		return
 	}
 	key := grantKey{holder, scope}
@@ -163,6 +162,23 @@ func countRights(rules ...rbacv1.PolicyRule) int {
 		total += max(1, (targets+float64(len(rule.NonResourceURLs)))*float64(len(rule.Verbs)))
 	}
 	return int(min(total, maxRights+1))
+}
+
+// sizeOf counts a grant's words, and a long word as several.
+func sizeOf(grant Grant) int {
+	size := 0
+	count := func(lists ...[]string) {
+		for _, list := range lists {
+			for _, word := range list {
+				size += 1 + len(word)/64
+			}
+		}
+	}
+	count(grant.Roles)
+	for _, rule := range grant.Rules {
+		count(rule.Verbs, rule.APIGroups, rule.Resources, rule.ResourceNames, rule.NonResourceURLs)
+	}
+	return size
 }
 
 func (p *Profile) readRights(spec *csvSpec, shipped *shippedRBAC) error {
@@ -201,38 +217,45 @@ func (p *Profile) givePermissions(g *grantor, scope Scope, permissions []v1alpha
 
 func (p *Profile) giveShipped(g *grantor, shipped *shippedRBAC) {
 	roles := map[Holder]Grant{}
+	isGiven := map[Holder]bool{}
 	for _, role := range shipped.roles {
 		id := Holder{Kind: role.Kind, Name: role.Metadata.Name}
 		own := role.contents()
 		// Of two roles with one name, either may win.
 		roles[id] = Grant{Rules: append(roles[id].Rules, own.Rules...), Roles: append(roles[id].Roles, own.Roles...)}
-		// An admin may bind any role, so each has holders that the bundle does not name.
-		if role.Kind == roleKind {
-			g.give(id, OwnNamespace, own)
-			continue
-		}
-		g.give(id, ClusterWide, own)
-		for _, label := range slices.Sorted(maps.Keys(role.Metadata.Labels)) {
-			if strings.Contains(label, "aggregate-to") && role.Metadata.Labels[label] != "false" {
+		for label, value := range role.Metadata.Labels {
+			if role.Kind == clusterRoleKind && strings.Contains(label, "aggregate-to") && value == "true" {
 				g.give(Holder{Kind: aggregationKind, Name: label}, ClusterWide, own)
+				isGiven[id] = true
 			}
 		}
 	}
 
 	for _, binding := range shipped.bindings {
-		scope := ClusterWide
-		if binding.Kind == roleBindingKind {
-			scope = OwnNamespace
-		}
 		id := Holder{Kind: binding.RoleRef.Kind, Name: binding.RoleRef.Name}
 		role, isShipped := roles[id]
 		for _, subject := range binding.Subjects {
-			g.give(p.holderOf(subject), scope, role)
+			g.give(p.holderOf(subject), scopeOf(binding.Kind), role)
 			if !isShipped || id.isBuiltIn() {
-				g.give(p.holderOf(subject), scope, Grant{Roles: []string{id.Kind + " " + id.Name}})
+				g.give(p.holderOf(subject), scopeOf(binding.Kind), Grant{Roles: []string{id.Kind + " " + id.Name}})
 			}
+			isGiven[id] = true
 		}
 	}
+
+	// A role that the bundle gives to nobody is there for an admin to bind, or the cluster may have bindings to it already.
+	for id, role := range roles {
+		if !isGiven[id] || id.isBuiltIn() {
+			g.give(id, scopeOf(id.Kind), role)
+		}
+	}
+}
+
+func scopeOf(kind string) Scope {
+	if kind == roleKind || kind == roleBindingKind {
+		return OwnNamespace
+	}
+	return ClusterWide
 }
 
 func (role rbacObject) contents() Grant {

@@ -32,6 +32,7 @@ type Profile struct {
 	Clusters     ClusterVersions `json:"clusterVersions"`
 
 	deployments []deployment
+	ownedGroups map[string]bool
 	// accounts are the ServiceAccounts that OLM creates for the bundle.
 	accounts map[string]bool
 	// objects has the CSV first.

@@ -172,7 +172,7 @@ func (c *comparison) compareWebhooks() {
 			}
 			if !slices.ContainsFunc(c.from.Webhooks, func(old Webhook) bool { return old.standsFor(webhook) && old.gets(r) }) {
 				isWider = true
-				isForeign = isForeign || !c.to.ships(r.group, r.resource)
+				isForeign = isForeign || !c.isOwnAPI(r.group, r.resource)
 			}
 		}
 		if !isWider {
