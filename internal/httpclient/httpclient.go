@@ -82,7 +82,8 @@ func (t *Transport) Refresh() error {
 		return nil
 	}
 	base := cleanhttp.DefaultPooledTransport()
-	base.MaxIdleConnsPerHost = Parallel
+	// Each image that is being copied has several requests in flight.
+	base.MaxIdleConnsPerHost = 4 * Parallel
 	if t.options.CAFile != "" {
 		roots, err := x509.SystemCertPool()
 		if err != nil {
@@ -94,12 +95,16 @@ func (t *Transport) Refresh() error {
 		base.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	}
 	t.Close()
-	t.base = base
-	if t.options.PublicOnly {
-		t.base = newPublicOnly(base)
-	}
+	t.base = pools{usual: t.poolOf(base), streams: t.poolOf(forStreams(base))}
 	t.caPEM, t.retry = string(pem), t.retrying(t.base)
 	return nil
+}
+
+func (t *Transport) poolOf(base *http.Transport) pool {
+	if t.options.PublicOnly {
+		return newPublicOnly(base)
+	}
+	return base
 }
 
 func (t *Transport) retrying(base http.RoundTripper) *retryablehttp.RoundTripper {
@@ -127,7 +132,11 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := t.quotas.of(request).spent(); err != nil {
 		return nil, err
 	}
-	response, err := t.retry.RoundTrip(request)
+	var send http.RoundTripper = t.retry
+	if isStreaming(request) && hasBody(request) {
+		send = t.retry.Client.HTTPClient.Transport
+	}
+	response, err := send.RoundTrip(request)
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		err = fmt.Errorf("%w; set caFile to the certificate of the registry's CA", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"sync"
 	"time"
@@ -28,6 +29,9 @@ const (
 	timeoutsForProgress = 10
 )
 
+// A registry may copy a blob within its storage before it answers the upload. It is given time for that at this many bytes a second.
+const slowestCommit = 8 << 20
+
 // stallGuard ends a request on which nothing moves. One fixed timeout
 // would be too long for a hung list or too short for a large blob.
 type stallGuard struct {
@@ -42,8 +46,8 @@ func (g *stallGuard) RoundTrip(request *http.Request) (*http.Response, error) {
 		cancel(fmt.Errorf("%w, or too little, within requestTimeout (%s)", ErrStalled, g.timeout))
 	})
 	request = request.WithContext(ctx)
-	upload := &guardedUpload{ReadCloser: request.Body, timeout: g.timeout, timer: body.timer}
-	if request.Body != nil && request.Body != http.NoBody {
+	upload := &guardedUpload{ReadCloser: request.Body, timeout: g.timeout, size: request.ContentLength, timer: body.timer}
+	if hasBody(request) {
 		request.Body = upload
 	}
 	answered := body.watch.wait()
@@ -62,9 +66,12 @@ func (g *stallGuard) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // guardedUpload starts the timeout again whenever the server has taken more of a request's body.
+// The time spent in Read does not count, since the body may come from another server.
 type guardedUpload struct {
 	io.ReadCloser
 	timeout time.Duration
+	size    int64
+	sent    int64
 
 	mu sync.Mutex
 	// timer is nil once the server has answered, which it may do before it has read everything.
@@ -72,12 +79,23 @@ type guardedUpload struct {
 }
 
 func (u *guardedUpload) Read(p []byte) (int, error) {
-	u.mu.Lock()
-	if u.timer != nil {
-		u.timer.Reset(u.timeout)
+	u.setTimer(math.MaxInt64)
+	n, err := u.ReadCloser.Read(p)
+	u.sent += int64(n)
+	wait := u.timeout
+	if u.sent == u.size {
+		wait += time.Duration(u.size/slowestCommit) * time.Second
 	}
-	u.mu.Unlock()
-	return u.ReadCloser.Read(p)
+	u.setTimer(wait)
+	return n, err
+}
+
+func (u *guardedUpload) setTimer(wait time.Duration) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.timer != nil {
+		u.timer.Reset(wait)
+	}
 }
 
 func (u *guardedUpload) releaseTimer() {

@@ -28,6 +28,7 @@ var layers = [][]string{
 	{"internal/store"},
 	{"internal/source"},
 	{"internal/curate", "internal/review", "internal/diff", "internal/guard", "internal/search", "internal/age", "internal/memory", "internal/status"},
+	{"internal/transfer"},
 	{"internal/compile", "internal/ociclient", "internal/registries"},
 	{"appregistry", "config", "internal/source/credentials", "internal/signature", "internal/httpclient"},
 	{"catalog"},
