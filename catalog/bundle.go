@@ -60,7 +60,7 @@ func (b *Bundle) Digest() string { return b.digest }
 // For an index's bundle that is named by digest, it is that digest. OLM installs what the image holds, and the
 // properties beside it change whenever the index is rendered by another tool or for another cluster.
 func (b *Bundle) ContentID() string {
-	_, digest, _ := strings.Cut(b.asCompiled().Image, "@")
+	_, digest, _ := strings.Cut(b.AsCompiled().Image, "@")
 	if b.blob != nil && !b.isRecalled && IsImageDigest(digest) {
 		return digest
 	}
@@ -84,9 +84,12 @@ func (b *Bundle) ContentDigest() string {
 	}
 }
 
+// IsOfIndex reports whether the bundle came from a file-based catalog.
+func (b *Bundle) IsOfIndex() bool { return b.blob != nil }
+
 // IsNamedByTag reports whether an index names the bundle's image by a tag, so that its content can change unseen.
 func (b *Bundle) IsNamedByTag() bool {
-	image := b.asCompiled().Image
+	image := b.AsCompiled().Image
 	return b.blob != nil && image != "" && !strings.Contains(image, "@")
 }
 

@@ -143,7 +143,7 @@ func (e *Entry) edges() bundleformat.Edges {
 func (e *Entry) writeFBC(w io.Writer, pkg string) error {
 	b := e.Bundle
 	line := fbc.Bundle{Schema: fbc.SchemaBundle, Name: b.Name, Package: pkg, Image: b.Image}
-	if authored := b.asCompiled().Image; b.blob != nil && (authored != "" || (b.Image == "" && !e.Repaired)) {
+	if authored := b.AsCompiled().Image; b.blob != nil && (authored != "" || (b.Image == "" && !e.Repaired)) {
 		written, err := b.blob.Append(nil, b.pieces)
 		if err != nil {
 			return err

@@ -51,7 +51,7 @@ func (b *Bundle) AtDigest(digest string) *Bundle {
 
 func (b *Bundle) withImage(image string) *Bundle {
 	with := *b
-	with.Image, with.compiled, with.contentID = image, b.asCompiled(), b.ContentSum()
+	with.Image, with.compiled, with.contentID = image, b.AsCompiled(), b.ContentSum()
 	with.digest = fmt.Sprintf("%x", sha256.Sum256([]byte(with.compiled.digest+" "+image)))
 	if b.Image == "" {
 		with.message.Manifests, with.message.Trimmed = b.message.Manifests[:1], nil
@@ -60,10 +60,18 @@ func (b *Bundle) withImage(image string) *Bundle {
 }
 
 // WrittenImage is the bundle's image as its source names it, whatever has taken its place since.
-func (b *Bundle) WrittenImage() string { return b.asCompiled().Image }
+func (b *Bundle) WrittenImage() string { return b.AsCompiled().Image }
 
-// asCompiled returns the bundle with the image, or the lack of one, that its stored message and blob have.
-func (b *Bundle) asCompiled() *Bundle { return cmp.Or(b.compiled, b) }
+// AsCompiled returns the bundle with the image, or the lack of one, that its stored message and blob have.
+func (b *Bundle) AsCompiled() *Bundle { return cmp.Or(b.compiled, b) }
+
+// OwnImage is the image under the name that the bundle's source gives it, with the digest of AtDigest. It is empty for a bundle that came inline.
+func (b *Bundle) OwnImage() string {
+	if digest := b.ContentDigest(); b.IsNamedByTag() && digest != "" {
+		return imageref.Repository(b.AsCompiled().Image) + "@" + digest
+	}
+	return b.AsCompiled().Image
+}
 
 // appendImage overrides the image in a stored message, since the last value of a field wins.
 func (b *Bundle) appendImage(dst []byte) []byte {

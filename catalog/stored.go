@@ -37,6 +37,13 @@ func Placeholder(node graph.Node, contentID string) *Bundle {
 	return &Bundle{Name: node.Name, Version: node.Version, Release: node.Release, contentID: contentID, pieces: noPieces{}}
 }
 
+// WithNeeds returns a placeholder that has what its bundle asked for.
+func (b *Bundle) WithNeeds(needs artifact.Needs) *Bundle {
+	with := *b
+	with.needs = needs
+	return &with
+}
+
 // IsPlaceholder reports whether Placeholder made the bundle.
 func (b *Bundle) IsPlaceholder() bool { return b.pieces == noPieces{} }
 

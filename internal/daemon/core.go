@@ -11,6 +11,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/age/ledger"
+	"catalogsync/internal/bundles"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
 	"catalogsync/internal/kube"
@@ -30,6 +31,7 @@ type Core struct {
 	ledgers served.Ledgers
 	history *history.History
 	search  *recall.Search
+	library *bundles.Library
 	// lifetime ends when the process is to stop, and cuts short the loading of the store and any build.
 	lifetime    context.Context
 	store       *store.Store
@@ -95,6 +97,7 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 		return err
 	}
 	c.config.Store(cfg)
+	c.library = bundles.Open(c.store)
 	c.prepareCluster(cfg.Kubernetes)
 	c.lifetime = cmp.Or(options.Lifetime, context.Background())
 	var unreadable error

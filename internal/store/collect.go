@@ -117,6 +117,7 @@ func (s *Store) named() map[pack.ID]bool {
 	for id := range s.remembered {
 		named[id] = true
 	}
+	s.addKeptTrees(named)
 	add := func(release Release) {
 		named[pack.ParseID(release.ID())], named[pack.ParseID(release.Artifact)] = true, true
 	}

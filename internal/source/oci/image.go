@@ -33,6 +33,17 @@ func pullBundle(ctx context.Context, from image.Repository, digest string, into 
 	if err != nil {
 		return err
 	}
+	return PullFiles(ctx, from, layers, into)
+}
+
+// Files takes the files of a bundle's image, as a source.Receiver does.
+type Files interface {
+	File(path string, size int64, content io.Reader) error
+	Copy(path, from string)
+}
+
+// PullFiles passes on the manifests and the metadata that a container with those layers would see, and then bundleformat.HazardsFile.
+func PullFiles(ctx context.Context, from image.Repository, layers []v1.Descriptor, into Files) error {
 	files := &flattener{from: from, into: into, overlay: image.NewOverlay(), survey: survey{highestEntry: map[string]int{}, lowestLink: map[string]int{}}}
 	left := int64(from.Limits.BlobSize)
 	for i, layer := range slices.Backward(layers) {

@@ -8,14 +8,13 @@ import (
 
 	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/limit"
-	"catalogsync/internal/source"
 	"catalogsync/internal/source/image"
 )
 
 // flattener passes on the files of a bundle's layers, which it takes from the top down.
 type flattener struct {
 	from    image.Repository
-	into    source.Receiver
+	into    Files
 	overlay *image.Overlay
 	survey  survey
 	// The limits hold for all layers together.
