@@ -52,8 +52,9 @@ func (c *curation) decide(req request) *approval {
 		return nil
 	}
 	var line []*Decision
+	wanted := req.wanted()
 	for _, bundle := range req.Bundles {
-		d := &Decision{Subject: a.subject(c.asStageServes(req.offer, bundle)), isWanted: req.wants(bundle)}
+		d := &Decision{Subject: a.subject(c.asStageServes(req.offer, bundle)), isWanted: wanted[bundle.Name]}
 		if d.ContentDigest() == "" && (a.isNamed(bundle) || (a.rule != nil && d.isWanted)) {
 			a.readTag(d)
 		}

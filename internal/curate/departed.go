@@ -26,7 +26,7 @@ func (c *curation) withDeparted(next map[string]*memory.Package) map[string]age.
 		sightings := seen[name]
 		for _, bundle := range last.Form().Bundles {
 			if !stays.serves(bundle) && !c.isOffered(name, bundle) {
-				identity := age.Identity{Bundle: bundle.Name, Content: bundle.ContentID()}
+				identity := identityOf(bundle)
 				sightings = sightings.With(age.Sighting{Identity: identity, Stamp: age.Stamp{Seen: age.At(c.Now.Add(-longest.MinAge))}, Gone: now})
 				changed[name] = sightings
 			}

@@ -141,7 +141,8 @@ func (c *curation) include(d demand) *curated {
 func (c *curation) awaitProvider(d demand) {
 	for _, member := range c.offerers(d) {
 		pkg := c.curate(member.Name)
-		if slices.ContainsFunc(d.bundles[pkg.Package], pkg.wants) {
+		wanted := pkg.wanted()
+		if slices.ContainsFunc(d.bundles[pkg.Package], func(bundle *catalog.Bundle) bool { return wanted[bundle.Name] }) {
 			c.neededPackages[pkg.Name] = true
 			return
 		}

@@ -16,11 +16,15 @@ func (r request) unwanted(channel string, bundle *catalog.Bundle) cause {
 	return cmp.Or(blockedBy(rules, versionToBlock(bundle)), otherChannel(r.rules, channel), outOfRange(rules, versionOf(bundle)), refused)
 }
 
-// wants reports whether the filters let a bundle of the source into any of its channels.
-func (r request) wants(bundle *catalog.Bundle) bool {
-	return slices.ContainsFunc(r.Channels, func(channel catalog.Channel) bool {
-		return channel.Entry(bundle.Name) != nil && r.unwanted(channel.Name, bundle).reason == ""
-	})
+// wanted returns the names of the source's bundles that the filters let into any of their channels.
+func (r request) wanted() map[string]bool {
+	wanted := make(map[string]bool, len(r.Bundles))
+	for _, channel := range r.Channels {
+		for _, entry := range channel.Entries {
+			wanted[entry.Name] = wanted[entry.Name] || r.unwanted(channel.Name, entry.Bundle).reason == ""
+		}
+	}
+	return wanted
 }
 
 // filter adds the cause for each entry of a channel that a filter keeps out. `latest` comes later, since it counts only what is ready.

@@ -48,6 +48,10 @@ func (c *curation) minAge(offered offer, rules []*rule) hold {
 	}
 }
 
+func identityOf(bundle *catalog.Bundle) age.Identity {
+	return age.Identity{Bundle: bundle.Name, Content: bundle.ContentID()}
+}
+
 // firstSeen returns the stamp that a catalog goes by. It is Old only if the bundle counts as old there.
 func firstSeen(source *Source, remembered *memory.Catalog, member catalog.Member, bundle *catalog.Bundle) age.Stamp {
 	if source == nil || source.FirstSeen == nil {
@@ -55,7 +59,7 @@ func firstSeen(source *Source, remembered *memory.Catalog, member catalog.Member
 	}
 	stamp := source.FirstSeen(member, bundle)
 	stamp.Old = remembered.CountsAsOld(stamp)
-	recalled, found := remembered.Seen[member.Name].Find(age.Identity{Bundle: bundle.Name, Content: bundle.ContentID()})
+	recalled, found := remembered.Seen[member.Name].Find(identityOf(bundle))
 	// What a stage began to serve only after this store began has been away from it, for nobody knows how long.
 	hasReturned := source.Stage != nil && !remembered.Founded.IsZero() && stamp.Seen > age.At(remembered.Founded)
 	switch {

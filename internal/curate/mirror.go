@@ -19,16 +19,16 @@ func (c *curation) awaitCopies(req *request) {
 			refused[bundle.Name] = cause{reason: NotMirrored}
 		}
 	}
-	newest := req.newest(nil, req.unready, refused)
+	wanted, newest := req.wanted(), req.newest(nil, req.unready, refused)
 	for _, bundle := range req.Bundles {
-		isDue := req.wants(bundle) && (newest == nil || newest[bundle.Name] || req.last.has(bundle.Name))
+		isDue := wanted[bundle.Name] && (newest == nil || newest[bundle.Name] || req.last.has(bundle.Name))
 		// A tag that `approval` has yet to read may name other content by the time that it is read.
 		if subject := c.candidate(req.offer, bundle); isDue && (subject.ContentDigest() != "" || req.unready[bundle.Name].reason != Unapproved) {
 			c.toCopy[req.Name] = append(c.toCopy[req.Name], subject)
 		}
 		switch state := copies[bundle.Name]; {
 		case state.Ready || req.unready[bundle.Name].reason != "":
-		case isDue || !req.wants(bundle):
+		case isDue || !wanted[bundle.Name]:
 			req.unready[bundle.Name] = c.notMirrored(state)
 		default:
 			req.passedOver[bundle.Name] = true

@@ -18,6 +18,7 @@ import (
 
 // parse reads a package such as "stable: 1 2; *fast: 2 3b". A star marks the default channel, and otherwise that is the first.
 // Each version replaces the one before it, and a letter gives it other content. "3<1" also skips version 1.
+// The letter t makes it a bundle that an index names by tag.
 func parse(t *testing.T, name, text string) *catalog.Package {
 	t.Helper()
 	stored := artifact.Package{Name: name}
@@ -31,6 +32,9 @@ func parse(t *testing.T, name, text string) *catalog.Package {
 		for word := range strings.FieldsSeq(words) {
 			word, skipped, skips := strings.Cut(word, "<")
 			bundle := artifact.Bundle{Name: name + ".v" + word[:1] + ".0.0", Version: word[:1] + ".0.0", Digest: word, Image: "image"}
+			if strings.HasSuffix(word, "t") {
+				bundle.Image, bundle.Blob = "r.example.com/"+name+":"+word[:1], new(artifact.Piece)
+			}
 			if !slices.ContainsFunc(index.Bundles, func(b artifact.Bundle) bool { return b.Name == bundle.Name }) {
 				stored.Bundles = append(stored.Bundles, len(index.Bundles))
 				index.Bundles = append(index.Bundles, bundle)
@@ -82,6 +86,9 @@ type story struct {
 	root   Root
 	cfg    config.Catalog
 	result *Result
+	// reviews and copies may be nil.
+	reviews Reviews
+	copies  Copies
 }
 
 func newStory(t *testing.T, rules ...config.Rule) *story {
@@ -108,8 +115,10 @@ func (s *story) poll(days int, packages ...*catalog.Package) {
 	sources[0].FirstSeen = func(member catalog.Member, bundle *catalog.Bundle) age.Stamp {
 		return s.seen[member.Name+bundle.Digest()]
 	}
-	s.result = run(s.t, Input{Config: s.cfg, Sources: sources, Now: s.now, Memory: s.result.Memory, Previous: s.result})
-	again := run(s.t, Input{Config: s.cfg, Sources: sources, Now: s.now, Memory: s.result.Memory})
+	in := Input{Config: s.cfg, Sources: sources, Now: s.now, Memory: s.result.Memory, Reviews: s.reviews, Copies: s.copies, Previous: s.result}
+	s.result = run(s.t, in)
+	in.Memory, in.Previous = s.result.Memory, nil
+	again := run(s.t, in)
 	if again.Snapshot.Digest() != s.result.Snapshot.Digest() || !cmp.Equal(again.Retained, s.result.Retained) {
 		s.t.Fatalf("a second curation differs: it retains %v, and the first %v", again.Retained, s.result.Retained)
 	}

@@ -24,7 +24,7 @@ func (r *Result) Sightings() map[string]age.Sightings {
 				continue
 			}
 			for _, bundle := range member.Bundles {
-				identity := age.Identity{Bundle: bundle.Name, Content: bundle.ContentID()}
+				identity := identityOf(bundle)
 				shown[member.Name] = append(shown[member.Name], age.Shown{Identity: identity, IfNew: firstSeen(source, r.Memory, member, bundle)})
 			}
 		}

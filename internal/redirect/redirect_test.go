@@ -15,10 +15,12 @@ func TestACatalogFollowsItsImagesAndIsOtherwiseReused(t *testing.T) {
 	artifact, _ := lint.Compile(sample.New("db", "1.0.0").Files(), lint.Options{})
 	members, _ := catalog.Assemble("ops", []catalog.Part{{Repository: "db", Artifact: artifact}})
 	curated := catalog.NewSnapshot(members)
-	published := redirect.Packages{"db": {members[0].Bundles[0].Digest(): {Reference: "example.com/db:1"}}}
+	bundle := members[0].Bundles[0]
+	published := redirect.Bundles{bundle.Digest(): {Reference: "example.com/db:1"}}
 	toMirror := []config.Rewrite{{From: "example.com", To: "mirror.example.com"}}
-	after := func(stages ...redirect.Stage) redirect.Input {
-		return redirect.Input{Earlier: map[string][]redirect.Stage{"db": stages}}
+	copies := map[string]string{bundle.ContentID(): "example.com/copy:1"}
+	through := func(stages ...redirect.Stage) redirect.Input {
+		return redirect.Input{Stages: map[string][]redirect.Stage{"db": stages}}
 	}
 	var previous *redirect.Result
 	for _, step := range []struct {
@@ -27,11 +29,13 @@ func TestACatalogFollowsItsImagesAndIsOtherwiseReused(t *testing.T) {
 		want  string
 	}{
 		{"at first", redirect.Input{}, ""},
-		{"once it is published", redirect.Input{Own: published}, "example.com/db:1"},
+		{"once it is published", through(redirect.Stage{Published: published}), "example.com/db:1"},
 		{"once the registry has lost it", redirect.Input{}, ""},
-		{"once its source has published it", after(redirect.Stage{Published: published["db"]}), "example.com/db:1"},
-		{"after a stage with a mirror", after(redirect.Stage{Published: published["db"]}, redirect.Stage{Rewrites: toMirror}), "mirror.example.com/db:1"},
-		{"with a mirror", redirect.Input{Own: published, Rewrites: toMirror}, "mirror.example.com/db:1"},
+		{"once its source has published it", through(redirect.Stage{Published: published}, redirect.Stage{}), "example.com/db:1"},
+		{"after a stage with rewrites", through(redirect.Stage{Published: published}, redirect.Stage{Rewrites: toMirror}, redirect.Stage{}), "mirror.example.com/db:1"},
+		{"with rewrites", through(redirect.Stage{Published: published, Rewrites: toMirror}), "mirror.example.com/db:1"},
+		{"with a copy, which is not rewritten", through(redirect.Stage{Published: published, Copies: copies, Rewrites: toMirror}), "example.com/copy:1"},
+		{"with an earlier stage's copy", through(redirect.Stage{Copies: copies}, redirect.Stage{Rewrites: toMirror}), "mirror.example.com/copy:1"},
 	} {
 		step.input.Curated, step.input.Previous = curated, previous
 		previous = redirect.Apply(step.input)
