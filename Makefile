@@ -20,7 +20,7 @@ LONG_SUITES = bench|edges|observe|parity|promotion|property|resolver|signatures|
 # The binary goes into an image that has no C library.
 NODE_TEST = PATH="$(TOOLS):$$PATH" CGO_ENABLED=0 test/node/isolate go test -count 1 -timeout 45m -v
 
-.PHONY: build demo modules test-binary test test-all e2e e2e-node e2e-node-short install-corpus parity soak fuzz bench lint tools node-tools dist image clean
+.PHONY: build demo modules crds test-binary test test-all e2e e2e-node e2e-node-short install-corpus parity soak fuzz bench lint tools node-tools dist image clean
 
 build:
 	$(BUILD) -o bin/catalogsync ./cmd/catalogsync
@@ -42,7 +42,12 @@ test: test-binary
 test-all: test-binary
 	$(SUITES_TEST) $(TESTFLAGS) ./...
 
-e2e: modules tools
+# The tests take the CRDs of OpenShift and of OLM v1 from these modules.
+crds:
+	cd test/tools && go mod download github.com/openshift/api
+	cd test/tools/catalogd && go mod download github.com/operator-framework/operator-controller
+
+e2e: modules tools crds
 	$(GO_TEST) -count 1 -timeout 25m -tags e2e $(TESTFLAGS) ./test/e2e/...
 
 e2e-node: modules node-tools

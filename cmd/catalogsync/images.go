@@ -16,34 +16,42 @@ import (
 
 func imagesCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "images --catalog NAME [--server URL] [--config FILE] [--to PREFIX]",
+		Use:   "images --catalog NAME [--server URL] [--config FILE] [--to PREFIX] [--cluster-files DIR]",
 		Short: "List the images that a catalog needs, or write the files that mirror them",
 		Args:  cobra.NoArgs,
 	}
 	backend := addBackendFlags(command)
 	output := &choice{string(mirror.AsList), []string{
-		string(mirror.AsList), string(mirror.AsJSON), string(mirror.AsMapping), string(mirror.AsSkopeo), string(mirror.AsIDMS),
+		string(mirror.AsList), string(mirror.AsJSON), string(mirror.AsMapping), string(mirror.AsSkopeo), string(mirror.AsIDMS), string(mirror.AsITMS),
 	}}
 	var request mirror.Request
 	command.Flags().VarP(output, "output", "o", "the form of the list")
 	command.Flags().StringVar(&request.Catalog, "catalog", "", "the `name` of a source or a derived catalog")
 	command.Flags().StringVar(&request.To, "to", "", "the mirror's `prefix`, for the images that rewriteImages does not match")
+	files := addClusterFilesFlags(command)
+	command.MarkFlagsMutuallyExclusive("output", "cluster-files")
 	cobra.CheckErr(command.MarkFlagRequired("catalog"))
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := request.Check(); err != nil {
 			return app.Usage(fmt.Errorf("--to: %w", err))
 		}
+		if err := files.check(); err != nil {
+			return err
+		}
 		report, err := ask(command.Context(), backend, app.Backend.Images, request)
 		if err != nil {
 			return err
 		}
-		return printImages(report, mirror.Format(output.value))
+		if files.dir != "" {
+			return printImages(report, files.write)
+		}
+		return printImages(report, func(r *mirror.Report) (mirror.Output, error) { return r.Render(mirror.Format(output.value)) })
 	}
 	return command
 }
 
-func printImages(report *mirror.Report, format mirror.Format) error {
-	output, err := report.Render(format)
+func printImages(report *mirror.Report, render func(*mirror.Report) (mirror.Output, error)) error {
+	output, err := render(report)
 	printWarnings(slices.Concat(report.Warnings, output.Warnings))
 	if errors.Is(err, mirror.ErrNoDestination) {
 		return app.Usage(err)

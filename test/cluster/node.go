@@ -35,6 +35,9 @@ const (
 // Certificate is the path of the one certificate that all the node's servers have, with its authority.
 func (c *Cluster) Certificate() string { return c.path("apiserver.crt") }
 
+// ContainerdHosts is the folder of containerd's settings for each registry, which it reads at every pull.
+func (c *Cluster) ContainerdHosts() string { return c.path("certs.d") }
+
 func (c *Cluster) privateKey() string { return c.path("apiserver.key") }
 
 func (c *Cluster) prepareNode(t testing.TB) {

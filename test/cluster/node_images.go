@@ -25,7 +25,13 @@ const (
 // PushIdleImage pushes an image that sleeps, which also stands for a sample operator's program.
 func (c *Cluster) PushIdleImage(t testing.TB, name string) {
 	t.Helper()
-	pushImage(t, name, []string{"/bin/busybox", "sleep", "86400"}, program(t, "busybox", "/bin/busybox"))
+	ocitest.At(t, RegistryHost).Push(name, NewIdleImage(t))
+}
+
+// NewIdleImage returns the image that PushIdleImage pushes.
+func NewIdleImage(t testing.TB) v1.Image {
+	t.Helper()
+	return newImage(t, []string{"/bin/busybox", "sleep", "86400"}, program(t, "busybox", "/bin/busybox"))
 }
 
 func (c *Cluster) pushUnpackImages(t testing.TB) {
@@ -45,6 +51,11 @@ func program(t testing.TB, name, at string) v1.Layer {
 
 func pushImage(t testing.TB, name string, entrypoint []string, layers ...v1.Layer) {
 	t.Helper()
+	ocitest.At(t, RegistryHost).Push(name, newImage(t, entrypoint, layers...))
+}
+
+func newImage(t testing.TB, entrypoint []string, layers ...v1.Layer) v1.Image {
+	t.Helper()
 	image := ocitest.Image(t, nil, layers...)
 	file, err := image.ConfigFile()
 	harness.Check(t, err)
@@ -52,5 +63,5 @@ func pushImage(t testing.TB, name string, entrypoint []string, layers ...v1.Laye
 	file.OS, file.Architecture, file.Config = "linux", runtime.GOARCH, v1.Config{Entrypoint: entrypoint, User: "1001", Env: []string{"PATH=/bin"}}
 	image, err = mutate.ConfigFile(image, file)
 	harness.Check(t, err)
-	ocitest.At(t, RegistryHost).Push(name, image)
+	return image
 }

@@ -45,8 +45,8 @@ sandbox_image = "$IDLE"
 restrict_oom_score_adj = true
 disable_apparmor = true
 cni = {bin_dir = "$PLUGINS", conf_dir = "$DIR/cni"}
-[plugins."io.containerd.grpc.v1.cri".registry.configs."$REGISTRY".tls]
-ca_file = "$CERTIFICATE"
+[plugins."io.containerd.grpc.v1.cri".registry]
+config_path = "$DIR/certs.d"
 `
 
 // A short syncFrequency delivers a ConfigMap's change in seconds. Nothing is evicted, since the disk is shared with the machine.

@@ -162,11 +162,11 @@ func (in *installation) awaitServed(catalog string, packages ...string) {
 }
 
 // subscribe installs a package in a namespace of its own, and returns that namespace.
-func (in *installation) subscribe(catalog, pkg string) string {
+func (in *installation) subscribe(catalog, pkg string, settings ...string) string {
 	in.t.Helper()
 	in.AwaitConnected(in.t, olm, catalog)
 	team := in.Namespace(in.t, "team")
 	in.t.Cleanup(func() { in.Kubectl(in.t, "delete", "namespace", team, "--wait=false") })
-	in.Subscribe(in.t, team, pkg, olm, catalog)
+	in.Subscribe(in.t, team, pkg, olm, catalog, settings...)
 	return team
 }

@@ -21,6 +21,7 @@ const (
 	AsMapping Format = "mapping"
 	AsSkopeo  Format = "skopeo"
 	AsIDMS    Format = "idms"
+	AsITMS    Format = "itms"
 )
 
 // ErrNoDestination means that a format needs a destination which neither the config nor the request gives.
@@ -48,6 +49,8 @@ func (r *Report) Render(format Format) (Output, error) {
 		return r.renderSkopeo()
 	case format == AsIDMS:
 		return r.renderIDMS()
+	case format == AsITMS:
+		return r.renderITMS()
 	}
 	return Output{}, fmt.Errorf("there is no format %q", format)
 }

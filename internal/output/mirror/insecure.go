@@ -7,9 +7,9 @@ import (
 	"catalogsync/config"
 )
 
-// insecureAmong returns those of the images' registries that the config reaches by plain HTTP.
-func insecureAmong(images []Image, cfg *config.Config) []string {
-	var allowed, found []string
+// noteInsecure notes those of the images' registries that the config reaches by plain HTTP.
+func (r *Report) noteInsecure(cfg *config.Config) {
+	var allowed []string
 	allow := func(insecure bool, address string) {
 		// An endpoint that says https keeps its TLS, whatever `insecure` says.
 		if insecure && !strings.HasPrefix(address, "https://") {
@@ -25,11 +25,14 @@ func insecureAmong(images []Image, cfg *config.Config) []string {
 	for _, derived := range cfg.Catalogs {
 		allow(derived.Publish.Insecure, derived.Publish.Repository)
 	}
-	for _, image := range images {
-		entry := cfg.Registries.For(image.Source.Repository())
-		if slices.Contains(allowed, image.Source.host) || (entry != nil && entry.Insecure) {
-			found = withSorted(found, image.Source.host)
+	note := func(hosts *[]string, image Reference) {
+		entry := cfg.Registries.For(image.Repository())
+		if !image.IsZero() && (slices.Contains(allowed, image.host) || (entry != nil && entry.Insecure)) {
+			*hosts = withSorted(*hosts, image.host)
 		}
 	}
-	return found
+	for _, image := range r.Images {
+		note(&r.InsecureRegistries, image.Source)
+		note(&r.InsecureMirrors, image.Destination)
+	}
 }

@@ -52,7 +52,10 @@ func List(ctx context.Context, request Request, content *output.Content, cfg *co
 		return nil, err
 	}
 	report.checkNames(content.Config)
-	report.InsecureRegistries = insecureAmong(report.Images, cfg)
+	report.noteInsecure(cfg)
+	if publish := content.Config.Publish; publish.Repository != "" {
+		report.CatalogImage = CatalogImage{Reference: publish.Repository + ":" + publish.Tags.Names()[0], Runs: publish.BaseImage != ""}
+	}
 	return report, nil
 }
 

@@ -17,8 +17,12 @@ type Report struct {
 	// Images has each image once, in the order of their names.
 	Images []Image `json:"images"`
 	// InsecureRegistries are those of the images' hosts that the config reaches by plain HTTP.
-	InsecureRegistries []string  `json:"insecureRegistries,omitempty"`
-	Warnings           []Warning `json:"warnings"`
+	InsecureRegistries []string `json:"insecureRegistries,omitempty"`
+	// InsecureMirrors is the same for their destinations.
+	InsecureMirrors []string `json:"insecureMirrors,omitempty"`
+	// CatalogImage is zero if the catalog is not published.
+	CatalogImage CatalogImage `json:"catalogImage,omitzero"`
+	Warnings     []Warning    `json:"warnings"`
 	// Incomplete has the reasons why images may be missing.
 	Incomplete []string `json:"incomplete,omitempty"`
 }
@@ -76,6 +80,7 @@ const (
 	OutsidePrefix    Code = "outside-prefix"
 	Collision        Code = "collision"
 	SkopeoLayout     Code = "skopeo-layout"
+	ContainerdLayout Code = "containerd-layout"
 )
 
 // warningf makes the message one printable line, since the names in it come from sources.
