@@ -148,7 +148,7 @@ func (e *Entry) writeFBC(w io.Writer, pkg string) error {
 		if err != nil {
 			return err
 		} else if b.Image != authored {
-			return writeMoved(w, written, authored, b.Image)
+			return WriteMoved(w, written, authored, b.Image)
 		}
 		return writeLines(w, json.RawMessage(written))
 	}

@@ -83,8 +83,8 @@ func (b *Bundle) appendImage(dst []byte) []byte {
 
 func (b *Bundle) appendedImageSize() int { return len(b.appendImage(nil)) }
 
-// writeMoved writes an author's olm.bundle with another image, also among its related images. All else passes through.
-func writeMoved(w io.Writer, written []byte, from, to string) error {
+// WriteMoved writes an author's olm.bundle with another image, also among its related images. All else passes through.
+func WriteMoved(w io.Writer, written []byte, from, to string) error {
 	type object = map[string]json.RawMessage
 	var blob object
 	if err := json.Unmarshal(written, &blob); err != nil {

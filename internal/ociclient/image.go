@@ -143,6 +143,18 @@ func describe(mediaType types.MediaType, data []byte) v1.Descriptor {
 // Digest returns the digest of the image's manifest.
 func (i Image) Digest() string { return digestOf(i.manifest) }
 
+// Content returns the image's manifests, its configs and its new layers, by their digests.
+func (i Image) Content() map[string][]byte {
+	content := map[string][]byte{i.Digest(): i.manifest}
+	for _, blob := range i.blobs {
+		content[digestOf(blob)] = blob
+	}
+	for _, child := range i.children {
+		maps.Copy(content, child.Content())
+	}
+	return content
+}
+
 // BundleBlobs returns the digests of the one layer and the config of an image that NewImage has built.
 func (i Image) BundleBlobs() (layer, config string) {
 	return digestOf(i.blobs[0]), digestOf(i.blobs[1])

@@ -1,6 +1,8 @@
 package transfer
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -26,6 +28,22 @@ type checkedStream struct {
 	sum     hash.Hash
 	offset  int64
 	failure error
+}
+
+// ReadBlob calls read with a blob's content, and fails unless all of it matches the descriptor.
+func ReadBlob(ctx context.Context, from Source, blob v1.Descriptor, read func(io.Reader) error) error {
+	stream := &checkedStream{blob: blob, onRead: func(int, int64) {}}
+	err := stream.start(from.Blob(ctx, blob.Digest.String()))
+	if err == nil {
+		err = read(stream)
+	}
+	if err == nil {
+		_, err = io.Copy(io.Discard, stream)
+	}
+	if err = cmp.Or(stream.close(), err); err != nil {
+		return fmt.Errorf("blob %s: %w", blob.Digest, err)
+	}
+	return nil
 }
 
 // start takes the result of opening the blob.

@@ -8,6 +8,8 @@ package transfer
 import (
 	"context"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -90,6 +92,35 @@ type Part struct {
 
 // Created reports whether the image was put there by this copy, or by one that the Copier remembers.
 func (c Copy) Created() bool { return len(c.Parts) > 0 && c.Parts[0].Created }
+
+// Tags returns the digest of each tag that the copy has.
+func (c Copy) Tags() map[string]string {
+	tags := map[string]string{}
+	for _, part := range c.Parts {
+		tags[part.tag()] = part.Digest
+	}
+	if c.Tag != "" {
+		tags[c.Tag] = c.Digest
+	}
+	return tags
+}
+
+var (
+	digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+	tagPattern    = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
+)
+
+// IsWellFormed reports whether a record that others may have written is safe to put into paths and URLs.
+func (c Copy) IsWellFormed() bool {
+	for tag, digest := range c.Tags() {
+		if !tagPattern.MatchString(tag) || !digestPattern.MatchString(digest) {
+			return false
+		}
+	}
+	isBadPart := func(part Part) bool { return !digestPattern.MatchString(part.Digest) }
+	isBadBlob := func(digest string) bool { return !digestPattern.MatchString(digest) }
+	return len(c.Parts) > 0 && c.Parts[0].Digest == c.Digest && !slices.ContainsFunc(c.Parts, isBadPart) && !slices.ContainsFunc(c.Blobs, isBadBlob)
+}
 
 func (p Part) tag() string {
 	if p.Tag != "" {

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// A layer of the base passes through memory on its way to the registry.
-	maxBaseLayerSize limit.Bytes = 256 << 20
+	// MaxBaseLayerSize is bounded since a layer of the base passes through memory on its way to the registry.
+	MaxBaseLayerSize limit.Bytes = 256 << 20
 	maxBaseManifests             = 64
 )
 
@@ -60,7 +60,7 @@ func newBaseImage(name string, publishing ociclient.Options) *baseImage {
 	b.options.Endpoint, b.options.Namespace, b.options.Push, b.options.LoginOptional = reference.Domain(named), b.repository, false, true
 	// What the base holds is run as a pod, so `insecure` does not reach beyond the host that it was set for.
 	b.options.Insecure = publishing.Insecure && hostname(b.options.Endpoint) == hostname(publishing.Endpoint)
-	b.options.Limits.BlobSize = maxBaseLayerSize
+	b.options.Limits.BlobSize = MaxBaseLayerSize
 	return b
 }
 
@@ -80,6 +80,10 @@ func (b *baseImage) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return b.readFrom(ctx, client)
+}
+
+func (b *baseImage) readFrom(ctx context.Context, client *ociclient.Client) error {
 	digest, err := client.Digest(ctx, b.repository, b.tagOrDigest)
 	if strings.Contains(b.tagOrDigest, ":") {
 		digest = b.tagOrDigest
@@ -140,9 +144,9 @@ func (b *baseImage) readPlatform(ctx context.Context, client *ociclient.Client, 
 		mediaType := ociLayerTypes[layer.MediaType]
 		if mediaType == "" {
 			return base, fmt.Errorf("layer %s has the type %q, which cannot be copied", layer.Digest, layer.MediaType)
-		} else if layer.Size < 0 || limit.Bytes(layer.Size) > maxBaseLayerSize {
+		} else if layer.Size < 0 || limit.Bytes(layer.Size) > MaxBaseLayerSize {
 			return base, fmt.Errorf("layer %s is larger than %s; name a plain opm image, and not a catalog that was built on one",
-				layer.Digest, maxBaseLayerSize)
+				layer.Digest, MaxBaseLayerSize)
 		}
 		base.Layers = append(base.Layers, v1.Descriptor{MediaType: mediaType, Size: layer.Size, Digest: layer.Digest})
 	}

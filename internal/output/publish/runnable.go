@@ -27,7 +27,7 @@ func (b *baseImage) findOPM(ctx context.Context, client *ociclient.Client, base 
 	if len(command) > 0 && path.Base(command[0]) == "opm" {
 		return command[0], nil
 	}
-	limits := limit.Set{BlobSize: maxBaseLayerSize, UnpackedSize: maxCatalogSize, Files: math.MaxInt}
+	limits := limit.Set{BlobSize: MaxBaseLayerSize, UnpackedSize: maxCatalogSize, Files: math.MaxInt}
 	for _, layer := range slices.Backward(base.Layers) {
 		blob, err := client.OpenBlob(ctx, b.repository, layer.Digest)
 		if err != nil {
