@@ -26,11 +26,7 @@ func diffCommand() *cobra.Command {
 	// The report has every failure, so the log would only repeat them.
 	report, log := addReportFlags(command), slog.New(slog.DiscardHandler)
 	access := config.DefaultSource()
-	command.Flags().BoolVar(&access.Insecure, "insecure", false, "allow plain HTTP to a registry")
-	command.Flags().StringVar(&access.CAFile, "ca-file", "", "a `file` of further certificates to trust")
-	command.Flags().StringVar(&access.AuthorizationToken.File, "token-file", "", "the `file` with the registry's credentials, such as a Docker config.json")
-	command.Flags().StringVar(&access.AuthorizationToken.Env, "token-env", "", "the `variable` with the registry's credentials")
-	command.MarkFlagsMutuallyExclusive("token-file", "token-env")
+	addRegistryFlags(command, &access.Insecure, &access.CAFile, &access.AuthorizationToken)
 	file := command.Flags().StringP("config", "c", "", "a config `file` to take limits from")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		limits := limit.Default()

@@ -76,6 +76,15 @@ func ask[Q, A any](ctx context.Context, flags *backendFlags, method func(app.Bac
 	return method(backend, ctx, question)
 }
 
+// addRegistryFlags is for a command that reaches a registry with no config.
+func addRegistryFlags(command *cobra.Command, insecure *bool, caFile *string, token *config.Token) {
+	command.Flags().BoolVar(insecure, "insecure", false, "allow plain HTTP to a registry")
+	command.Flags().StringVar(caFile, "ca-file", "", "a `file` of further certificates to trust")
+	command.Flags().StringVar(&token.File, "token-file", "", "the `file` with the registry's credentials, such as a Docker config.json")
+	command.Flags().StringVar(&token.Env, "token-env", "", "the `variable` with the registry's credentials")
+	command.MarkFlagsMutuallyExclusive("token-file", "token-env")
+}
+
 func addServerFlag(command *cobra.Command) *string {
 	return command.Flags().String("server", defaultServer, "the daemon's `URL`")
 }

@@ -32,6 +32,8 @@ type Backend interface {
 	Images(ctx context.Context, request mirror.Request) (*mirror.Report, error)
 	// Export returns the stream that export.Save takes.
 	Export(ctx context.Context, request export.Request) (io.ReadCloser, error)
+	// Cargo returns the stream that airgap.ReadCargo takes.
+	Cargo(ctx context.Context, catalog string) (io.ReadCloser, error)
 	// Plan says what the config in a file would change. The Target must have ForPlan set, and any Config must come from that file.
 	Plan(ctx context.Context, configFile string) (diff.Report, error)
 	Close()

@@ -1,12 +1,16 @@
 package daemon
 
 import (
+	"context"
 	"errors"
 	"io"
 	"slices"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/bundles"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/output"
+	"catalogsync/internal/output/airgap"
 	"catalogsync/internal/output/export"
 )
 
@@ -20,6 +24,23 @@ func (c *Core) Export(w io.Writer, request export.Request) error {
 		if errors.Is(err, catalog.ErrDamaged) {
 			c.Repair()
 		}
+	})
+}
+
+// Cargo writes the stream that airgap.ReadCargo takes.
+func (c *Core) Cargo(ctx context.Context, w io.Writer, name string) error {
+	content := c.Content(name)
+	if content == nil {
+		return c.UnknownCatalog(name)
+	}
+	reader := c.NewBundleReader(bundles.Fetch)
+	defer reader.Close()
+	return airgap.SendCargo(ctx, w, content, c.config.Load(), func(ctx context.Context, subject curate.Subject) ([][]byte, error) {
+		subject, err := c.Pin(ctx, subject, bundles.Fetch)
+		if err != nil {
+			return nil, err
+		}
+		return reader.Manifests(ctx, subject)
 	})
 }
 

@@ -30,7 +30,9 @@ func (b Built) Manifest(_ context.Context, reference string) (Manifest, error) {
 }
 
 // Referrers implements Source.
-func (Built) Referrers(context.Context, string) ([]v1.Descriptor, bool, error) { return nil, false, nil }
+func (Built) Referrers(context.Context, string) ([]v1.Descriptor, bool, error) {
+	return nil, false, nil
+}
 
 // Blob implements Source.
 func (b Built) Blob(ctx context.Context, digest string) (body io.ReadCloser, err error) {

@@ -1,7 +1,9 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -51,6 +53,21 @@ func (c *Copier) Remember(at Destination, earlier Copy) {
 			c.created[keyOf(at, part.Digest)] = true
 		}
 	}
+}
+
+// Foresee takes the record of a copy elsewhere, and returns it with Created set as a copy to the destination would set it.
+// The copier remembers that, so a caller can store the records of many images before it copies any.
+func (c *Copier) Foresee(ctx context.Context, to Destination, record Copy) (Copy, error) {
+	record.Parts = slices.Clone(record.Parts)
+	for i, part := range record.Parts {
+		_, err := to.Digest(ctx, cmp.Or(part.Tag, part.Digest))
+		if err != nil && !isAbsent(err) {
+			return Copy{}, atDestination(err)
+		}
+		record.Parts[i].Created = err != nil || c.hasCreated(to, part.Digest)
+	}
+	c.Remember(to, Copy{Parts: record.Parts})
+	return record, nil
 }
 
 // prepare needs the mutex.

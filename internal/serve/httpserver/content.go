@@ -1,6 +1,7 @@
 package httpserver
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -26,6 +27,7 @@ type Content interface {
 	Status() status.Status
 	Archives(w io.Writer, catalog string, removed bool) error
 	Export(w io.Writer, request export.Request) error
+	Cargo(ctx context.Context, w io.Writer, catalog string) error
 	Record(catalog string) (*recall.Record, error)
 	// Repair is called when a stored file turns out to be damaged.
 	Repair()
@@ -164,6 +166,11 @@ func (r contentRoutes) export(archives bool) http.HandlerFunc {
 	return r.tar(func(w io.Writer, catalog string, removed bool) error {
 		return r.Export(w, export.Request{Catalog: catalog, Archives: archives, Removed: archives && removed})
 	})
+}
+
+// cargo serves the stream that `catalogsync save` reads.
+func (r contentRoutes) cargo(w http.ResponseWriter, request *http.Request) {
+	r.tar(func(w io.Writer, catalog string, _ bool) error { return r.Cargo(request.Context(), w, catalog) })(w, request)
 }
 
 // abortOn breaks the connection, since a stream that ended quietly would pass for the whole.

@@ -54,6 +54,7 @@ func NewServer(options Options) *http.Server {
 	mux.Handle("GET /api/v1/catalogs/{name}/archives", access.privileged(content.tar(content.Archives)))
 	mux.Handle("GET "+recall.Route, gzhttp.GzipHandler(http.HandlerFunc(content.memory)))
 	mux.Handle("GET /api/v1/catalogs/{name}/export/fbc", gzhttp.GzipHandler(content.export(false)))
+	mux.Handle("GET /api/v1/catalogs/{name}/export/cargo", access.privileged(http.HandlerFunc(content.cargo)))
 	mux.Handle("GET /api/v1/catalogs/{name}/export/archives", access.privileged(content.export(true)))
 
 	control := controlRoutes{options.Control}

@@ -13,6 +13,7 @@ import (
 
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
+	"catalogsync/internal/redact"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 	refName                  = "org.opencontainers.image.ref.name"
 )
 
-// Annotations returns those of the index.
+// Annotations checks the manifests that the index lists, and returns its annotations.
 func (l *Layout) Annotations() (map[string]string, error) {
 	size, err := l.sizeOf(IndexFile)
 	if err != nil {
@@ -35,9 +36,18 @@ func (l *Layout) Annotations() (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var index struct{ Annotations map[string]string }
+	var index v1.IndexManifest
 	if err := json.Unmarshal(data, &index); err != nil {
-		return nil, damagedf("%s: %v", IndexFile, err)
+		return nil, damagedf("%s: %s", IndexFile, redact.Line(err.Error()))
+	}
+	isChecked := map[v1.Hash]bool{}
+	for _, entry := range index.Manifests {
+		if !isChecked[entry.Digest] {
+			if _, err := l.ReadBlob(entry.Digest.String(), maxManifestSize); err != nil {
+				return nil, err
+			}
+		}
+		isChecked[entry.Digest] = true
 	}
 	return index.Annotations, nil
 }

@@ -100,7 +100,7 @@ func (l *Layout) sizeOf(name string) (int64, error) {
 	info, err := l.root.Lstat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return 0, fmt.Errorf("%w: %w", ErrDamaged, &missingError{name})
+		return 0, damagedf("%s is missing", name)
 	case err != nil:
 		return 0, fmt.Errorf("%w: %w", ErrDamaged, err)
 	case !info.Mode().IsRegular():
@@ -108,11 +108,6 @@ func (l *Layout) sizeOf(name string) (int64, error) {
 	}
 	return info.Size(), nil
 }
-
-type missingError struct{ name string }
-
-func (e *missingError) Error() string { return e.name + " is missing" }
-func (e *missingError) Unwrap() error { return fs.ErrNotExist }
 
 func blobName(digest string) (string, error) {
 	hash, err := v1.NewHash(digest)
