@@ -4,7 +4,6 @@ package appregistry
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1" // It reads a long list faster than encoding/json, and in the same way.
 	"github.com/go-resty/resty/v2"
 
 	"catalogsync/internal/httpclient"

@@ -37,7 +37,7 @@ func (p *Package) WithImages(images map[string]string) *Package {
 		}
 		with.Channels[i].Entries = entries
 	}
-	with.digest = with.computeDigest()
+	with.digest, with.listingSize = with.computeDigest(), with.computeListingSize()
 	return &with
 }
 

@@ -23,7 +23,8 @@ type Package struct {
 	Bundles        []*Bundle     `json:"bundles"`
 	Deprecations   []Deprecation `json:"deprecations,omitempty"`
 
-	digest string
+	digest      string
+	listingSize int
 	// authored is an fbc.Authored, if the package came from a file-based catalog.
 	authored *storedJSON
 	// declaredEdgesOnly forbids the FBC an edge past a bundle that it leaves out. It is set only if there is such a bundle.
@@ -51,12 +52,24 @@ func NewPackage(draft Package) (*Package, error) {
 		return nil, fmt.Errorf("package %s: %w", p.Name, err)
 	}
 	p.declaredEdgesOnly = draft.declaredEdgesOnly && len(p.inexpressible(new(finding.Report))) > 0
-	p.digest = p.computeDigest()
+	p.digest, p.listingSize = p.computeDigest(), p.computeListingSize()
 	return p, nil
 }
 
 // Digest depends on the served content alone.
 func (p *Package) Digest() string { return p.digest }
+
+// ListingSize is about how many bytes the package adds to ListBundles.
+func (p *Package) ListingSize() int { return p.listingSize }
+
+func (p *Package) computeListingSize() (size int) {
+	for _, channel := range p.Channels {
+		for _, entry := range channel.Entries {
+			size += entry.Bundle.MessageSize(entry.Bundle.Image == "")
+		}
+	}
+	return size
+}
 
 // Channel returns the channel of that name, or nil.
 func (p *Package) Channel(name string) *Channel {

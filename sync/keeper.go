@@ -145,12 +145,14 @@ func (k *keeper) restore(ctx context.Context, sound artifacts) error {
 // commit stores a revision, and only then makes it the content.
 func (k *keeper) commit(batch *ingest.Batch, next *revision) error {
 	committed := k.assemble(next)
+	// As a rule these are one map, so comparing them takes no time.
+	sameBase := reflect.DeepEqual(k.stored().Records, next.base)
 	if err := batch.Commit(next.update); err != nil {
 		return err
 	}
 	// The store has made a map of the same records, and one copy is enough.
-	if stored := k.stored().Records; reflect.DeepEqual(stored, committed.Records) {
-		committed.Records = stored
+	if sameBase {
+		committed.Records = k.stored().Records
 	}
 	k.ages.Committed(k.Config.Name, nil)
 	k.publish(func(state *State) { state.Content = committed })

@@ -28,6 +28,9 @@ func (p permission) covers(key string) bool {
 
 // blockedItems returns the served items that a listing lacks, and that its blocks account for.
 func blockedItems(name string, listing source.Listing, served *Content) map[string]bool {
+	if len(listing.Blocks) == 0 {
+		return nil
+	}
 	blocked := map[string]bool{}
 	for _, member := range served.Snapshot.Packages() {
 		if blocks := curate.BlocksOn(listing.Blocks, name, member.Name); len(blocks) > 0 && curate.WithoutBlocked(member.Package, blocks) == nil {

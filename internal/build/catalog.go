@@ -117,11 +117,7 @@ func checkListingSize(c *Catalog) []catalog.Finding {
 	const largeListing limit.Bytes = 256 << 20
 	var size limit.Bytes
 	for _, member := range c.Packages() {
-		for _, channel := range member.Channels {
-			for _, entry := range channel.Entries {
-				size += limit.Bytes(entry.Bundle.MessageSize(entry.Bundle.Image == ""))
-			}
-		}
+		size += limit.Bytes(member.ListingSize())
 	}
 	if size <= largeListing {
 		return nil

@@ -8,12 +8,11 @@ import (
 	"catalogsync/internal/manifest"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// These options read JSON as encoding/json does, which opm uses, but in one pass. That takes a third of the time.
+// opm reads JSON with encoding/json.
 var (
-	lenient = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
+	lenient = manifest.AsEncodingJSON
 	strict  = jsonv2.JoinOptions(lenient, jsonv2.RejectUnknownMembers(true))
 )
 

@@ -105,7 +105,9 @@ func (b *Batch) compileTree(ctx context.Context, release store.Release) (obtaine
 	if budget.OfCatalog {
 		return b.compileFBC(release, tree, names)
 	}
-	files, err := b.Store.ReadFiles(tree)
+	room, giveBack := treeBuffers.borrow(size)
+	defer giveBack()
+	files, err := b.Store.ReadFiles(tree, room)
 	if err != nil {
 		return obtained{}, err
 	}
@@ -116,7 +118,7 @@ func (b *Batch) compileTree(ctx context.Context, release store.Release) (obtaine
 func (b *Batch) compileFBC(release store.Release, tree []store.TreeFile, names []string) (obtained, error) {
 	var failure error
 	read := func(i int) []byte {
-		files, err := b.Store.ReadFiles(tree[i : i+1])
+		files, err := b.Store.ReadFiles(tree[i:i+1], nil)
 		failure = cmp.Or(failure, err)
 		if err != nil {
 			return nil

@@ -100,7 +100,8 @@ func (r *receiver) File(path string, size int64, content io.Reader) error {
 		return err
 	}
 	defer r.batch.buffered.Release(weight)
-	data := make([]byte, size)
+	data, giveBack := fileBuffers.borrow(size)
+	defer giveBack()
 	if _, err := io.ReadFull(content, data); err != nil {
 		return fmt.Errorf("read %q: %w", path, err)
 	}

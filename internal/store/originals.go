@@ -1,11 +1,13 @@
 package store
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -155,15 +157,16 @@ func readParent[T any](packs *pack.Folder, id pack.ID, into *T) ([]pack.ID, erro
 	return children, json.Unmarshal(data, into)
 }
 
-// ReadFiles returns the content of a tree's files.
-func (s *Store) ReadFiles(files []TreeFile) ([]archive.File, error) {
+// ReadFiles returns the content of a tree's files. It puts them in room, which may be nil, for as long as they fit.
+func (s *Store) ReadFiles(files []TreeFile, room []byte) ([]archive.File, error) {
 	contents := make([]archive.File, len(files))
 	for i, file := range files {
-		data, err := s.originals.Append(nil, file.id)
+		data, err := s.originals.Append(room[:0], file.id)
 		if err != nil {
 			return nil, err
 		}
-		contents[i] = archive.File{Path: file.Path, Data: data}
+		contents[i] = archive.File{Path: file.Path, Data: slices.Clip(data)}
+		room = room[min(len(data), len(room)):]
 	}
 	return contents, nil
 }
@@ -173,23 +176,37 @@ func (s *Store) Archive(original Original, added ...archive.File) ([]byte, error
 	if original.Tree != "" {
 		return s.packTree(original.Tree, added...)
 	}
+	var blob bytes.Buffer
+	if err := s.copyArchive(&blob, original.Archive); err != nil {
+		return nil, err
+	}
+	return blob.Bytes(), nil
+}
+
+// copyArchive fails with ErrDamaged if what it has copied is not the archive of that name.
+func (s *Store) copyArchive(into io.Writer, name string) error {
 	s.mu.Lock()
-	blob, found := s.dryArchives[original.Archive]
+	blob, found := s.dryArchives[name]
 	s.mu.Unlock()
 	if found {
-		return blob, nil
+		_, err := into.Write(blob)
+		return err
 	}
-	path := s.archivePath(original.Archive)
-	blob, err := os.ReadFile(path)
+	sum := sha256.New()
+	file, err := os.Open(s.archivePath(name))
+	if err == nil {
+		defer file.Close()
+		_, err = io.Copy(into, io.TeeReader(file, sum))
+	}
 	switch {
 	case pack.OutOfResources(err):
-		return nil, err
+		return err
 	case err != nil:
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	case archiveName(blob) != original.Archive:
-		return nil, fmt.Errorf("%s: %w", path, ErrDamaged)
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	case hex.EncodeToString(sum.Sum(nil)) != name:
+		return fmt.Errorf("%s: %w", file.Name(), ErrDamaged)
 	}
-	return blob, nil
+	return nil
 }
 
 func (s *Store) packTree(name string, added ...archive.File) ([]byte, error) {
@@ -198,7 +215,7 @@ func (s *Store) packTree(name string, added ...archive.File) ([]byte, error) {
 		return nil, err
 	}
 	listed = slices.DeleteFunc(listed, func(file TreeFile) bool { return file.Path == bundleformat.HazardsFile })
-	files, err := s.ReadFiles(listed)
+	files, err := s.ReadFiles(listed, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -211,6 +228,5 @@ func (s *Store) CheckOriginal(original Original) error {
 	if original.Tree != "" {
 		return s.originals.Check(pack.ParseID(original.Tree))
 	}
-	_, err := s.Archive(original)
-	return err
+	return s.copyArchive(io.Discard, original.Archive)
 }

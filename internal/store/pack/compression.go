@@ -51,6 +51,10 @@ func (c Compression) compress(dst, data []byte, lowEffort bool) []byte {
 		pool, encodeS2 = fastestEncoders, s2.Encode
 	}
 	if c == Fast {
+		// On data of this size, EncodeBetter throws away the pooled table of 576 KiB that it needs for larger data.
+		if len(data) >= 4<<10 && len(data) < 16<<10 {
+			encodeS2 = s2.Encode
+		}
 		dst = slices.Grow(dst, s2.MaxEncodedLen(len(data)))
 		return append(dst, encodeS2(dst[len(dst):cap(dst)], data)...)
 	}

@@ -58,9 +58,11 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func newEntry(object Object, compression Compression) entry {
-	start := appendIDs(make([]byte, headerSize), object.Children)
-	e := entry(compression.compress(start, object.Data, object.LowEffort))
+// newEntry makes the entry in the buffer, which it grows as needed.
+func newEntry(object Object, compression Compression, buffer *[]byte) entry {
+	start := appendIDs(append((*buffer)[:0], make([]byte, headerSize)...), object.Children)
+	*buffer = compression.compress(start, object.Data, object.LowEffort)
+	e := entry(*buffer)
 	copy(e, object.ID[:])
 	e.set(childCount, uint32(len(object.Children)))
 	e.set(compressionUsed, uint32(compression))

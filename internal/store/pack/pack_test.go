@@ -111,7 +111,7 @@ func TestDamageAnywhereIsNoticedAndMended(t *testing.T) {
 
 func TestAnEntryInsideADamagedOneCannotTakeAnothersPlace(t *testing.T) {
 	victim := noise(1, 40)
-	forged := newEntry(Object{ID: victim.ID, Data: []byte("forged")}, Fast)
+	forged := newEntry(Object{ID: victim.ID, Data: []byte("forged")}, Fast, new([]byte))
 	dir := t.TempDir()
 	folder := open(t, dir, victim)
 	must(t, folder.Close())

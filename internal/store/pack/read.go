@@ -10,7 +10,7 @@ import (
 	"sync"
 )
 
-var readBuffers = sync.Pool{New: func() any { return new([]byte) }}
+var entryBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Append appends an object's data to dst.
 func (f *Folder) Append(dst []byte, id ID) ([]byte, error) {
@@ -65,8 +65,8 @@ func (f *Folder) read(id ID, use func(entry) error) error {
 	if err := f.Scan(); err != nil {
 		return err
 	}
-	buffer := readBuffers.Get().(*[]byte)
-	defer readBuffers.Put(buffer)
+	buffer := entryBuffers.Get().(*[]byte)
+	defer entryBuffers.Put(buffer)
 	for {
 		f.mu.RLock()
 		at := f.objects.get(id).location

@@ -37,7 +37,9 @@ type Object struct {
 
 // Put writes an object, unless the folder has it. It is readable at once, and durable after Sync.
 func (f *Folder) Put(object Object) error {
-	e, err := f.encodeIfNew(object)
+	buffer := entryBuffers.Get().(*[]byte)
+	defer entryBuffers.Put(buffer)
+	e, err := f.encodeIfNew(object, buffer)
 	if e == nil {
 		return err
 	}
@@ -51,14 +53,16 @@ func (f *Folder) Put(object Object) error {
 
 // PutInMemory makes an object readable without touching the disk. WritePending writes it later.
 func (f *Folder) PutInMemory(object Object) error {
-	e, err := f.encodeIfNew(object)
+	buffer := entryBuffers.Get().(*[]byte)
+	defer entryBuffers.Put(buffer)
+	e, err := f.encodeIfNew(object, buffer)
 	if e == nil {
 		return err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.has(object.ID) {
-		f.inMemory[object.ID] = slices.Clone(e) // The entry has room to spare.
+		f.inMemory[object.ID] = slices.Clone(e)
 		f.objects.set(object.ID, f.objects.get(object.ID).location, object.Children)
 	}
 	return nil
@@ -71,14 +75,14 @@ func (f *Folder) stored(id ID) bool {
 }
 
 // encodeIfNew compresses before any lock is taken, so that several callers can do so at once.
-func (f *Folder) encodeIfNew(object Object) (entry, error) {
+func (f *Folder) encodeIfNew(object Object, buffer *[]byte) (entry, error) {
 	if len(object.Data) > math.MaxInt32 {
 		return nil, fmt.Errorf("a file of %d bytes is too large to store", len(object.Data))
 	}
 	if err := f.Scan(); err != nil || f.stored(object.ID) {
 		return nil, err
 	}
-	return newEntry(object, f.compression), nil
+	return newEntry(object, f.compression, buffer), nil
 }
 
 // WritePending writes the objects that are only in memory.
