@@ -75,14 +75,6 @@ type Source struct {
 	Verify   Verify `mapstructure:"verify"`
 }
 
-// Verify names the keys of which one must have signed each image of a source.
-type Verify struct {
-	// PublicKeys is nil if no signature is checked. If it is empty and not nil, no image is trusted.
-	PublicKeys Paths `mapstructure:"publicKeys"`
-	// SignedAs has the names under which an image may have been signed. If it is empty, any will do.
-	SignedAs Names `mapstructure:"signedAs"`
-}
-
 // Paths is a list of files. Unlike Names, it is not split at spaces and commas, which a file's name may hold.
 type Paths []string
 

@@ -97,33 +97,3 @@ func (p *problems) rewrites(rewrites []Rewrite) {
 		p.require(!slices.ContainsFunc(rewrites[:i], sameFrom), key+".from", "an earlier entry has the same; keep one")
 	}
 }
-
-// checkVerifyValues refuses a section that is written and has no list of keys, as a template leaves it when a variable is not set.
-// Once decoded, that would mean that nothing is checked.
-func checkVerifyValues(source any) error {
-	written, _ := source.(map[string]any)
-	section, hasSection := written["verify"]
-	keys, _ := section.(map[string]any)
-	if hasSection && keys["publickeys"] == nil {
-		return errors.New("verify.publicKeys is empty; name a key's file, write [] to trust no key, or leave `verify` out to check no signature")
-	}
-	if signedAs, isWritten := keys["signedas"]; isWritten {
-		if names, err := decodeNames(signedAs); err == nil && len(names) == 0 {
-			return errors.New("verify.signedAs is empty; name a repository, or leave the key out to accept any")
-		}
-	}
-	return nil
-}
-
-func (p *problems) verify(s Source) {
-	p.require(s.Verify.PublicKeys == nil || s.Type == TypeOCI || s.Image != "", "verify", "is for images, so for type oci, and for type fbc with `image`")
-	for i, file := range s.Verify.PublicKeys {
-		p.require(file != "" && !strings.Contains(file, "-----") && !strings.Contains(file, "://"), fmt.Sprintf("verify.publicKeys[%d]", i),
-			"must be the path of a file that holds the key, such as cosign.pub")
-	}
-	for i, name := range s.Verify.SignedAs {
-		isTagged := imageref.HasHost(name) && !strings.Contains(name, "@")
-		p.require(isTagged || imageref.IsPrefix(name), fmt.Sprintf("verify.signedAs[%d]", i),
-			"write it like registry.example.com/catalogs/curated, with no scheme, digest or wildcard; a tag may follow")
-	}
-}

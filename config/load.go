@@ -14,13 +14,12 @@ import (
 	"github.com/spf13/viper"
 
 	"catalogsync/internal/limit"
-	"catalogsync/internal/signature"
 )
 
 // The file cannot raise its own limit, so a variable does.
 const maxSizeVariable = "CATALOGSYNC_MAXCONFIGSIZE"
 
-// Load reads and checks a config file, and the key files that it names. The error has a line for each problem, which names the key.
+// Load reads and checks a config file, and the key files and trusted roots that it names. The error has a line for each problem, which names the key.
 func Load(path string) (*Config, error) {
 	cfg, err := LoadWithoutKeys(path)
 	if err != nil {
@@ -28,10 +27,7 @@ func Load(path string) (*Config, error) {
 	}
 	var p problems
 	for i, s := range cfg.Sources {
-		for k, file := range s.Verify.PublicKeys {
-			_, err := signature.ReadKeys([]string{file})
-			p.require(err == nil, fmt.Sprintf("sources[%d].verify.publicKeys[%d]", i, k), "%v", err)
-		}
+		p.verifyFiles(fmt.Sprintf("sources[%d]", i), s.Verify)
 	}
 	if len(p.list) > 0 {
 		return nil, fmt.Errorf("%s: %w", path, errors.Join(p.list...))
@@ -116,6 +112,7 @@ func (c *Config) resolvePaths(folder string) {
 	for i := range c.Sources {
 		s := &c.Sources[i]
 		paths = append(paths, &s.Path, &s.CAFile, &s.AuthorizationToken.File, &s.Publish.CAFile, &s.Publish.AuthorizationToken.File)
+		paths = append(paths, &s.Verify.TrustedRoot)
 		for k := range s.Verify.PublicKeys {
 			paths = append(paths, &s.Verify.PublicKeys[k])
 		}

@@ -12,8 +12,8 @@ import (
 
 const watchPeriod = 500 * time.Millisecond
 
-// Watcher notices changes to a config file and to the key files that it names. It compares content rather than
-// following file events, so a ConfigMap's symlink swap is like any other edit.
+// Watcher notices changes to a config file and to the key files and trusted roots that it names. It compares content
+// rather than following file events, so a ConfigMap's symlink swap is like any other edit.
 type Watcher struct {
 	path   string
 	loaded [sha256.Size]byte
@@ -71,12 +71,12 @@ func (w *Watcher) checksum() [sha256.Size]byte {
 		if cfg, err := loadAt(w.path, data); err == nil {
 			w.keyFiles = nil
 			for _, s := range cfg.Sources {
-				w.keyFiles = append(w.keyFiles, s.Verify.PublicKeys...)
+				w.keyFiles = append(w.keyFiles, s.Verify.files()...)
 			}
 		}
 	}
 	for _, file := range w.keyFiles {
-		ofKeys := checksumOf(signature.ReadKeyFile(file))
+		ofKeys := checksumOf(signature.ReadFile(file))
 		sum = sha256.Sum256(append(sum[:], ofKeys[:]...))
 	}
 	return sum

@@ -29,6 +29,7 @@ type Content struct {
 	PinnedEntries catalog.Absences
 	// itemDoubts are the doubts that follow from the records.
 	itemDoubts status.Doubts
+	signing    func() signing
 }
 
 // newContent assembles the records that the config selects. available may hold more artifacts than they name.

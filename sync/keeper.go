@@ -162,6 +162,7 @@ func (k *keeper) commit(batch *ingest.Batch, next *revision) error {
 // assemble returns a revision's content, and adds the ages of its bundles to its update.
 func (k *keeper) assemble(next *revision) *Content {
 	assembled := newContent(k.Config, k.traits(), &k.assembly, next.records(), next.artifacts)
+	assembled.signing = stdsync.OnceValue(func() signing { return signingOf(assembled, k.Config, k.Keys) })
 	next.update.Ages = k.agesAfter(assembled, next.update.Progress)
 	return assembled
 }

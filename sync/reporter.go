@@ -53,7 +53,7 @@ func (f *follower) status() status.Source {
 	s := status.Source{
 		Name: cfg.Name, Type: cfg.Type, Origin: f.Origin, Paused: cfg.Paused, Polling: polling,
 		LastSuccess: stored.LastSuccess.Truncate(time.Second), NextPoll: next.UTC().Truncate(time.Second),
-		Findings: f.findings(last), Doubts: f.content().doubts(cfg, stored),
+		Findings: f.findings(last), Doubts: f.content().doubts(cfg, stored), Signers: f.content().signing().tallies,
 	}
 	if polling {
 		s.Progress = status.Progress{Done: int(f.done.Load()), Found: int(f.found.Load())}

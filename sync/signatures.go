@@ -14,16 +14,16 @@ import (
 	"catalogsync/internal/store"
 )
 
-// keyReader returns the keys in some files.
-type keyReader func(files []string) (*signature.Keys, error)
+// keyReader reads the files that a policy names.
+type keyReader func(policy *signature.Policy) (*signature.Keys, error)
 
 // settingsFor reads a source's key files. If its config is that of the state in use, which may be nil, a file that has
 // broken since keeps its keys. A reload reports that file, which must hold up neither the other files nor changes from the cluster.
 func settingsFor(cfg config.Source, limits config.Limits, inUse *State, read keyReader) (Settings, error) {
-	keys, err := read(cfg.Verify.PublicKeys)
+	keys, err := read(cfg.Verify.Policy())
 	switch {
 	case err == nil:
-		return Settings{cfg, limits, keys.SignedAs(cfg.Verify.SignedAs)}, nil
+		return Settings{cfg, limits, keys}, nil
 	case inUse != nil && reflect.DeepEqual(inUse.Config, cfg):
 		return Settings{cfg, limits, inUse.Keys.Reread()}, nil
 	}
@@ -36,7 +36,7 @@ func keysInUse(sources Sources) keyReader {
 	for _, state := range sources.States {
 		loaded = append(loaded, state.Keys)
 	}
-	return func(files []string) (*signature.Keys, error) { return signature.KeysAmong(loaded, files) }
+	return func(policy *signature.Policy) (*signature.Keys, error) { return signature.KeysAmong(loaded, policy) }
 }
 
 // keepLastVerified is all that a poll does if the source's one image is refused, and it always fails.

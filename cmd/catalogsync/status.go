@@ -11,6 +11,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/app"
+	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 	"catalogsync/internal/words"
 )
@@ -63,6 +64,7 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 		fmt.Fprintln(w, "\nA restart is needed for the changes to:", strings.Join(state.RestartNeeded, ", "))
 	}
 	for _, s := range state.Sources {
+		printSigners(w, s)
 		if len(s.Held) > 0 {
 			fmt.Fprintf(w, "\nGone from %s, and still served:\n", s.Name)
 			printHeld(w, s.Held)
@@ -104,5 +106,17 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 	}
 	for _, c := range state.Catalogs {
 		list(c.Name, c.Findings)
+	}
+}
+
+func printSigners(w io.Writer, source status.Source) {
+	if len(source.Signers) > 0 {
+		fmt.Fprintf(w, "\nSigners of %s:\n", source.Name)
+	}
+	for _, signer := range source.Signers {
+		fmt.Fprintf(w, "  %s: %s\n", signer.String(), words.Count(signer.Bundles, "bundle"))
+		for _, subject := range signer.Subjects {
+			fmt.Fprintf(w, "    such as %s\n", redact.Line(subject))
+		}
 	}
 }

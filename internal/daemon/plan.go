@@ -55,21 +55,25 @@ func (d *daemon) PlanReload(ctx context.Context, content io.Reader) (diff.Report
 	}
 	for _, name := range unreadKeys {
 		report.Changed = true
-		report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: name, Message: "a daemon reads no new key file for a plan, so the change to `verify` of source " +
-			name + " is not planned; plan against a copy of the store"})
+		report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: name, Message: "a daemon reads no new key file or trusted root for a plan, " +
+			"so the change to `verify` of source " + name + " is not planned; plan against a copy of the store"})
 	}
 	return report, err
 }
 
-// keepToKeysInUse gives its current keys to each source that names a key file which is not in use, and returns the names of those sources.
+// keepToKeysInUse gives its current keys to each source that names a key file or a root which is not in use, and returns the names of those sources.
 func keepToKeysInUse(next, current *config.Config) (sources []string) {
-	var inUse config.Paths
+	var keyFiles, roots config.Paths
 	bySource := map[string]config.Verify{}
 	for _, s := range current.Sources {
-		inUse, bySource[s.Name] = append(inUse, s.Verify.PublicKeys...), s.Verify
+		keyFiles = append(keyFiles, s.Verify.PublicKeys...)
+		roots = append(roots, s.Verify.TrustedRoot)
+		bySource[s.Name] = s.Verify
 	}
 	for i, s := range next.Sources {
-		if slices.ContainsFunc(s.Verify.PublicKeys, func(file string) bool { return !slices.Contains(inUse, file) }) {
+		hasNewKey := slices.ContainsFunc(s.Verify.PublicKeys, func(file string) bool { return !slices.Contains(keyFiles, file) })
+		hasNewRoot := s.Verify.TrustedRoot != "" && !slices.Contains(roots, s.Verify.TrustedRoot)
+		if hasNewKey || hasNewRoot {
 			next.Sources[i].Verify, sources = bySource[s.Name], append(sources, s.Name)
 		}
 	}

@@ -28,7 +28,7 @@ func (c *Core) newSource(cfg config.Source, limits config.Limits) source.Source 
 	from := sourceTypes[cfg.Type](source.Settings{
 		Config: cfg, Limits: limits, Credentials: c.credentials, Transport: httpclient.New(options), Cache: c.store.Cache(cfg.Name),
 	})
-	if cfg.Verify.PublicKeys != nil {
+	if cfg.Verify.IsSet() {
 		return cautious{from, c.keysInDoubt.Load}
 	}
 	return from

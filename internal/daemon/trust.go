@@ -8,8 +8,8 @@ import (
 	"catalogsync/sync"
 )
 
-var errKeysInDoubt = errors.New("nothing new is accepted until the config and its key files load again, since a key may have been withdrawn; " +
-	"to withdraw the last key and all that it signed, write `publicKeys: []`")
+var errKeysInDoubt = errors.New("nothing new is accepted until the config and the files of `verify` load again, " +
+	"since a signer may have been withdrawn; to withdraw the last one and all that it signed, write `publicKeys: []` or `identities: []`")
 
 // cautious is a source whose polls fail while its keys are in doubt. What it has accepted stays served,
 // so that a file which is half written causes no outage.
@@ -36,7 +36,7 @@ func (d *daemon) doubtKeys(refused bool) {
 		}
 	}
 	for _, s := range inUse.Sources {
-		if changed && s.Verify.PublicKeys != nil {
+		if changed && s.Verify.IsSet() {
 			// The poll makes the status show the change at once. A paused source refuses it, and accepts nothing anyway.
 			_ = d.engine.Trigger(s.Name, sync.Request{})
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/signature"
 )
 
 // Kind says whether something came, went, or stayed in another form.
@@ -65,6 +66,8 @@ type Bundle struct {
 	Kind    Kind   `json:"change"`
 	// Reason says what keeps out a removed bundle that its source still holds.
 	Reason string `json:"reason,omitempty"`
+	// Signers is set only in the history, for a bundle that came from a source with `verify`.
+	Signers []signature.Signer `json:"signers,omitempty"`
 }
 
 // Channel is a channel that came or went, or whose head or entries changed.
@@ -140,6 +143,9 @@ func (p Package) BundleLines() []Line {
 			text += " (other content)"
 		} else if b.Reason != "" {
 			text += " (" + b.Reason + ")"
+		}
+		for _, signer := range b.Signers {
+			text += ", signed by " + signer.String()
 		}
 		lines = append(lines, Line{b.Kind, text})
 	}

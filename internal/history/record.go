@@ -120,6 +120,7 @@ func (r *round) recordCatalog(b *build.Build, c *build.Catalog) {
 	}
 	if changes := r.compare(earlier, record); len(changes) > 0 {
 		addReasons(changes, record.absences)
+		addSigners(changes, b, c)
 		r.addRevisions(c, earlier, &record, changes)
 	}
 	r.next.catalogs[c.Name] = record

@@ -198,7 +198,7 @@ func TestWhichReleaseAPollServes(t *testing.T) {
 }
 
 func TestWhatNewSettingsDoToAStoredRelease(t *testing.T) {
-	noKeys, err := signature.ReadKeys([]string{})
+	noKeys, err := signature.ReadKeys(&signature.Policy{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -105,7 +105,7 @@ func (r *restorer) impliedBy(later *stage, c *build.Catalog) *stage {
 // Whoever can push to the catalog's repository could otherwise have unsigned content served in that source's name.
 func (r *restorer) checksSignatures(c *build.Catalog, source string) bool {
 	return slices.ContainsFunc(r.build.RootsOf(c), func(state *sync.State) bool {
-		return state.Config.Verify.PublicKeys != nil && (state.Config.Name == source || !slices.Contains(c.Roots, source))
+		return state.Config.Verify.IsSet() && (state.Config.Name == source || !slices.Contains(c.Roots, source))
 	})
 }
 

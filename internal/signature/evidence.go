@@ -1,11 +1,10 @@
 package signature
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 
-	"catalogsync/internal/finding"
+	"catalogsync/internal/intern"
 	"catalogsync/internal/limit"
 )
 
@@ -54,10 +53,10 @@ func (k *Keys) Collect(digest string, found Found, earlier Evidence) Evidence {
 			e.Misplaced = e.Misplaced || (isNew && s.subjects() != nil)
 			continue
 		}
-		signer := slices.IndexFunc(awaited, func(candidate key) bool { return k.acceptsIdentity(s) && candidate.made(s) })
-		if signer >= 0 {
+		before := len(awaited)
+		awaited = slices.DeleteFunc(awaited, func(candidate key) bool { return k.made(candidate, s) })
+		if len(awaited) < before {
 			e.Signatures = append(e.Signatures, s)
-			awaited = slices.Delete(awaited, signer, signer+1)
 		} else if isNew {
 			others = append(others, s)
 		}
@@ -66,7 +65,7 @@ func (k *Keys) Collect(digest string, found Found, earlier Evidence) Evidence {
 	for _, s := range others {
 		// The first is kept whatever its size, since it tells an image that another key signed from an unsigned one.
 		isKept := slices.ContainsFunc(e.Signatures, func(kept Signature) bool { return reflect.DeepEqual(kept, s) })
-		if size := len(s.Payload) + len(s.Value); !isKept && (size <= room || len(e.Signatures) == 0) {
+		if size := s.Size(); !isKept && (size <= room || len(e.Signatures) == 0) {
 			e.Signatures = append(e.Signatures, s)
 			room -= size
 		}
@@ -76,21 +75,35 @@ func (k *Keys) Collect(digest string, found Found, earlier Evidence) Evidence {
 
 // signedBy reports whether those keys have signed the image, or else each of its platforms.
 func (k *Keys) signedBy(signers []key, e Evidence) bool {
-	counts := func(s Signature) bool { return s.names(e.Digest) && k.acceptsIdentity(s) && madeByAny(signers, s) }
+	counts := func(s Signature) bool {
+		return s.names(e.Digest) && slices.ContainsFunc(signers, func(signer key) bool { return k.made(signer, s) })
+	}
 	isUnsigned := func(platform Evidence) bool { return !k.signedBy(signers, platform) }
 	return slices.ContainsFunc(e.Signatures, counts) || (len(e.Platforms) > 0 && !slices.ContainsFunc(e.Platforms, isUnsigned))
-}
-
-func madeByAny(signers []key, s Signature) bool {
-	return slices.ContainsFunc(signers, func(signer key) bool { return signer.made(s) })
 }
 
 // Admit reports whether the keys have signed the image. Nil admits every image.
 func (k *Keys) Admit(e Evidence) bool { return k == nil || k.signedBy(k.all, e) }
 
-// Signers names those of the keys that have signed the image.
-func (k *Keys) Signers(e Evidence) KeysID {
-	return k.idOf(slices.DeleteFunc(slices.Clone(k.all), func(candidate key) bool { return !k.signedBy([]key{candidate}, e) }))
+// AllSigned reports whether each of the keys has signed the image.
+func (k *Keys) AllSigned(e Evidence) bool {
+	return !slices.ContainsFunc(k.all, func(each key) bool { return !k.signedBy([]key{each}, e) })
+}
+
+// SignersID names those of the keys that have signed the image. It has the exact subjects too, since a pattern may be narrowed to one of them.
+func (k *Keys) SignersID(e Evidence) KeysID {
+	var parts []fingerprint
+	for _, each := range k.all {
+		if k.signedBy([]key{each}, e) {
+			parts = append(parts, each.fingerprint)
+		}
+	}
+	for _, signer := range k.SignersOf(e) {
+		if signer.Subject != "" {
+			parts = append(parts, fingerprintOf(signer.Subject))
+		}
+	}
+	return k.idOf(parts...)
 }
 
 // Predates reports whether the registry has not been asked since those keys came into use. It may hold a signature by a new one.
@@ -99,48 +112,20 @@ func (e Evidence) Predates(k *Keys) bool { return k != nil && !k.TrustNobody() &
 // NeedFetch reports whether there is anything to gain by asking the registry again.
 // A re-check also looks for the signatures of the other keys, one of which may be about to become the only one.
 func (k *Keys) NeedFetch(e Evidence, recheck bool) bool {
-	return !k.TrustNobody() && (e.Predates(k) || !k.Admit(e) || (recheck && k.Signers(e) != k.id))
+	return !k.TrustNobody() && (e.Predates(k) || !k.Admit(e) || (recheck && !k.AllSigned(e)))
 }
 
-// Refusal says why the keys do not admit the image. It is nil if they do.
-func (k *Keys) Refusal(e Evidence) *finding.Note {
-	note := func(code finding.Code, format string, args ...any) *finding.Note {
-		return &finding.Note{Code: code, Message: fmt.Sprintf(format, args...)}
+// materials lets the packages of an index share its certificate and proofs, of which each has a copy in the store.
+var materials intern.Slices[byte]
+
+// Interned returns the same evidence, in less memory.
+func (e Evidence) Interned() Evidence {
+	e.Signatures, e.Platforms = slices.Clone(e.Signatures), slices.Clone(e.Platforms)
+	for i, s := range e.Signatures {
+		e.Signatures[i].Material = materials.Shared(s.Material)
 	}
-	if k.Admit(e) {
-		return nil
+	for i, platform := range e.Platforms {
+		e.Platforms[i] = platform.Interned()
 	}
-	misnamed := slices.IndexFunc(e.Signatures, func(s Signature) bool { return madeByAny(k.all, s) })
-	switch {
-	case k.TrustNobody():
-		return note(finding.UntrustedSignature, "verify.publicKeys lists no key, so no image is trusted")
-	case e.FetchedFor == "":
-		return note(finding.SignatureUnchecked, "it was stored without its signatures, so it is not served until a poll has fetched them")
-	case e.Predates(k):
-		return note(finding.SignatureUnchecked, "no key in verify.publicKeys made its stored signatures, so it is not served unless a poll finds another")
-	case e.Digest == "":
-		return note(finding.UnsignedImage, "it was stored from an earlier image, of which no signature is known")
-	case e.PastLimits:
-		return note(finding.LimitExceeded, "image %s has more than %d signatures or one larger than %s, "+
-			"and none of those that were read is by a key in verify.publicKeys; delete the needless ones",
-			e.Digest, MaxCount, MaxSize)
-	case misnamed >= 0 && e.Signatures[misnamed].InBundle:
-		return note(finding.UntrustedSignature,
-			"image %s is signed in cosign 3's bundle form, which has no name for verify.signedAs to check; sign it with --new-bundle-format=false",
-			e.Digest)
-	case misnamed >= 0:
-		return note(finding.UntrustedSignature, "image %s is signed as %.200q, which verify.signedAs does not list",
-			e.Digest, e.Signatures[misnamed].identity())
-	case len(e.Signatures) == 0 && slices.ContainsFunc(e.Platforms, func(platform Evidence) bool { return len(platform.Signatures) > 0 }):
-		refused := slices.IndexFunc(e.Platforms, func(platform Evidence) bool { return !k.Admit(platform) })
-		cause := k.Refusal(e.Platforms[refused])
-		return note(cause.Code, "index %s has no signature of its own, so each of its platforms needs one: %s", e.Digest, cause.Message)
-	case len(e.Signatures) > 0:
-		return note(finding.UntrustedSignature,
-			"image %s is signed, but by no key in verify.publicKeys; sign it with one of those, or add the signer's key", e.Digest)
-	case e.Misplaced:
-		return note(finding.UnsignedImage,
-			"image %s is not signed: the signature that lies with it names another digest; sign this one with `cosign sign --key`", e.Digest)
-	}
-	return note(finding.UnsignedImage, "image %s is not signed; sign it with `cosign sign --key`, or copy its signature along with it", e.Digest)
+	return e
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
@@ -17,10 +18,10 @@ import (
 	"catalogsync/internal/limit"
 )
 
-const maxKeyFileSize limit.Bytes = 256 << 10
+const maxFileSize limit.Bytes = 256 << 10
 
-// ReadKeyFile returns a key file's content, unparsed. Its errors leave the file's name to the caller.
-func ReadKeyFile(path string) ([]byte, error) {
+// ReadFile returns the content of a key file or a trusted root, unparsed. Its errors leave the file's name to the caller.
+func ReadFile(path string) ([]byte, error) {
 	data, err := readRegularFile(path)
 	if failed, isPathError := errors.AsType[*fs.PathError](err); isPathError {
 		return nil, failed.Err
@@ -33,18 +34,30 @@ func readRegularFile(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err != nil {
 		return nil, err
 	} else if !info.Mode().IsRegular() {
-		return nil, errors.New("it is not a file; name each key's file, such as cosign.pub")
+		return nil, errors.New("it is not a file; name the file itself, such as cosign.pub or trusted_root.json")
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(maxKeyFileSize)+1))
-	if len(data) > int(maxKeyFileSize) {
-		return nil, fmt.Errorf("it is larger than %s, so it is no key file", maxKeyFileSize)
+	data, err := io.ReadAll(io.LimitReader(file, int64(maxFileSize)+1))
+	if len(data) > int(maxFileSize) {
+		return nil, fmt.Errorf("it is larger than %s, so it is no key file and no trusted root", maxFileSize)
 	}
 	return data, err
+}
+
+func readKeysIn(file string) ([]key, error) {
+	data, err := ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := parseKeyFile(data)
+	for i := range keys {
+		keys[i].KeyFile = filepath.Base(file)
+	}
+	return keys, err
 }
 
 // parseKeyFile fails unless every block is a usable public key. Its errors never quote a key.

@@ -1,8 +1,10 @@
 package signature
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -20,21 +22,36 @@ const (
 	statementTypePrefix  = "https://in-toto.io/Statement/"
 )
 
-// Signature is all that is needed of either form to check it against a key. Stores hold it, so its JSON must stay readable.
+// Signature is all that is needed of either form to check it. Stores hold it, so its JSON must stay readable.
 type Signature struct {
 	// InBundle is set if Payload is an in-toto statement from a bundle. Otherwise it is the simple-signing claim of a .sig tag.
 	InBundle bool   `json:"inBundle,omitempty"`
 	Payload  []byte `json:"payload"`
 	Value    []byte `json:"value"`
+	// Material has the certificate of a keyless signature, and the proofs of when it was made: a Sigstore bundle in protobuf, less its content.
+	// Earlier releases stored none, and knew no identities. So their evidence predates any keys that need it, and is fetched again.
+	Material []byte `json:"material,omitempty"`
 }
 
-// FromLayer returns the signature in a layer of a .sig tag, whose annotation has the value in base64. It returns none if that is garbled.
-func FromLayer(claim []byte, annotation string) []Signature {
-	value, err := base64.StdEncoding.DecodeString(annotation)
+// Size is the number of bytes that are stored.
+func (s Signature) Size() int { return len(s.Payload) + len(s.Value) + len(s.Material) }
+
+func (s Signature) sum() fingerprint {
+	sum := sha256.New()
+	fmt.Fprintln(sum, s.InBundle, len(s.Payload), len(s.Value))
+	sum.Write(s.Payload)
+	sum.Write(s.Value)
+	sum.Write(s.Material)
+	return fingerprint(sum.Sum(nil))
+}
+
+// FromLayer returns the signature in a layer of a .sig tag, whose annotations have all but the claim. It returns none if the value is garbled.
+func FromLayer(claim []byte, annotations map[string]string) []Signature {
+	value, err := base64.StdEncoding.DecodeString(annotations[valueAnnotation])
 	if err != nil || len(value) == 0 {
 		return nil
 	}
-	return []Signature{{Payload: claim, Value: value}}
+	return []Signature{{Payload: claim, Value: value, Material: materialIn(annotations)}}
 }
 
 // FromBundle returns the signature in a Sigstore bundle. It returns none if that holds anything else.
@@ -48,7 +65,8 @@ func FromBundle(data []byte) []Signature {
 	if envelope.GetPayloadType() != statementPayloadType || len(envelope.GetSignatures()) != 1 || len(envelope.GetSignatures()[0].GetSig()) == 0 {
 		return nil
 	}
-	return []Signature{{InBundle: true, Payload: envelope.GetPayload(), Value: envelope.GetSignatures()[0].GetSig()}}
+	material := materialOf(bundle.GetMediaType(), bundle.GetVerificationMaterial())
+	return []Signature{{InBundle: true, Payload: envelope.GetPayload(), Value: envelope.GetSignatures()[0].GetSig(), Material: material}}
 }
 
 // message returns the bytes that were signed.
@@ -83,8 +101,8 @@ func (s Signature) subjects() []string {
 	return digests
 }
 
-// identity returns the name under which the image was signed. A bundle records none.
-func (s Signature) identity() string {
+// signedAs returns the name under which the image was signed. A bundle records none.
+func (s Signature) signedAs() string {
 	var claim payload.SimpleContainerImage
 	if s.InBundle || json.Unmarshal(s.Payload, &claim) != nil {
 		return ""

@@ -69,11 +69,17 @@ func (s signer) statement(predicateType, digest string) Signature {
 }
 
 func keysOf(signers ...signer) *Keys {
-	files := []string{}
+	var policy Policy
 	for _, s := range signers {
-		files = append(files, s.file)
+		policy.KeyFiles = append(policy.KeyFiles, s.file)
 	}
-	return must(ReadKeys(files))
+	return must(ReadKeys(&policy))
+}
+
+func signedAs(keys *Keys, names ...string) *Keys {
+	policy := keys.policy
+	policy.SignedAs = names
+	return must(ReadKeys(&policy))
 }
 
 func fetched(keys *Keys, digest string, signatures ...Signature) Evidence {
@@ -113,11 +119,11 @@ func TestWhichSignaturesCount(t *testing.T) {
 		"another image":              {keys, []Signature{ours.claim(repository, otherImage)}, finding.UnsignedImage, "another digest"},
 		"an attestation":             {keys, []Signature{ours.statement("https://spdx.dev/Document", image)}, finding.UnsignedImage, "is not signed;"},
 		"every key withdrawn":        {keysOf(), []Signature{good}, finding.UntrustedSignature, "lists no key"},
-		"under a listed prefix":      {keys.SignedAs([]string{"registry.example.com/team"}), []Signature{good}, "", ""},
-		"under part of a segment":    {keys.SignedAs([]string{"registry.example.com/te"}), []Signature{good}, finding.UntrustedSignature, repository},
-		"with the listed tag":        {keys.SignedAs([]string{repository + ":v1"}), []Signature{ours.claim(repository+":v1", image)}, "", ""},
-		"with another tag":           {keys.SignedAs([]string{repository + ":v1"}), []Signature{ours.claim(repository+":v2", image)}, finding.UntrustedSignature, ":v2"},
-		"a bundle, which is unnamed": {keys.SignedAs([]string{repository}), []Signature{ours.statement(PredicateType, image)}, finding.UntrustedSignature, "bundle form"},
+		"under a listed prefix":      {signedAs(keys, "registry.example.com/team"), []Signature{good}, "", ""},
+		"under part of a segment":    {signedAs(keys, "registry.example.com/te"), []Signature{good}, finding.UntrustedSignature, repository},
+		"with the listed tag":        {signedAs(keys, repository+":v1"), []Signature{ours.claim(repository+":v1", image)}, "", ""},
+		"with another tag":           {signedAs(keys, repository+":v1"), []Signature{ours.claim(repository+":v2", image)}, finding.UntrustedSignature, ":v2"},
+		"a bundle, which is unnamed": {signedAs(keys, repository), []Signature{ours.statement(PredicateType, image)}, finding.UntrustedSignature, "bundle form"},
 	} {
 		t.Run(name, func(t *testing.T) { expectVerdict(t, c.keys, fetched(c.keys, image, c.found...), c.code, c.words) })
 	}
@@ -198,7 +204,7 @@ func TestKeyFiles(t *testing.T) {
 		"no key":         {text: block("PUBLIC KEY"), problem: "not a public key"},
 		"too large":      {text: first.pem + strings.Repeat("\n", 256<<10), problem: "larger than"},
 	} {
-		got, err := ReadKeys([]string{write(t, filepath.Join(t.TempDir(), "key"), c.text)})
+		got, err := ReadKeys(&Policy{KeyFiles: []string{write(t, filepath.Join(t.TempDir(), "key"), c.text)}})
 		if got.ID() != c.want.ID() || (err == nil) != (c.problem == "") || !strings.Contains(fmt.Sprint(err), c.problem) {
 			t.Errorf("%s: got the keys %q and the error %v", name, got.ID(), err)
 		}
@@ -207,11 +213,20 @@ func TestKeyFiles(t *testing.T) {
 
 func TestAKeyFileThatBreaksKeepsItsKeys(t *testing.T) {
 	broken, replaced, next := newSigner(t), newSigner(t), newSigner(t)
-	names := []string{repository}
-	keys, want := keysOf(broken, replaced).SignedAs(names), keysOf(broken, next).SignedAs(names)
+	keys, want := signedAs(keysOf(broken, replaced), repository), signedAs(keysOf(broken, next), repository)
 	write(t, broken.file, "half written")
 	write(t, replaced.file, next.pem)
 	if keys.Reread().ID() != want.ID() {
 		t.Error("the keys are not the broken file's old one and the other file's new one")
+	}
+}
+
+func TestTheIDOfKeysIsTheOneThatStoresHold(t *testing.T) {
+	ours := newSigner(t)
+	fingerprint := sha256.Sum256(must(cryptoutils.MarshalPublicKeyToDER(ours.private.Public())))
+	want := fmt.Sprintf("%.16x", sha256.Sum256(append(fingerprint[:], "a.example.com/x b.example.com/y"...)))
+	keys := signedAs(keysOf(ours), "b.example.com/y", "a.example.com/x")
+	if string(keys.ID()) != want || strings.Join(keys.Fingerprints(), " ") != want {
+		t.Errorf("got the ID %s and the fingerprints %s, and want %s", keys.ID(), keys.Fingerprints(), want)
 	}
 }

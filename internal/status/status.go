@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/signature"
 	"catalogsync/internal/words"
 )
 
@@ -64,6 +65,17 @@ type Source struct {
 	Publish  *Publish          `json:"publish,omitempty"`
 	// KeptInImage has the packages that the published catalog holds in their previous form. Publish.Error says why.
 	KeptInImage []string `json:"keptInImage,omitempty"`
+	// Signers has each key and identity of `verify`, even one that has signed nothing.
+	Signers []Signer `json:"signers,omitempty"`
+}
+
+// Signer is a key or an identity as the config has it, and what it has signed.
+type Signer struct {
+	signature.Signer
+	// Bundles counts those that the source serves.
+	Bundles int `json:"bundles"`
+	// Subjects has the highest few that a pattern has matched.
+	Subjects []string `json:"subjects,omitempty"`
 }
 
 // Progress counts the items of a poll: repositories, tags, folders or packages. Found grows as the poll goes on.

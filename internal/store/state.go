@@ -184,6 +184,7 @@ func (r Record) Interned() Record {
 	if r.Served != nil {
 		served := *r.Served
 		intern.Strings(&served.Name, &served.Digest, &served.Image, &served.Archive, &served.Tree, &served.Artifact, &served.Options)
+		served.Evidence = served.Evidence.Interned()
 		r.Served = &served
 	}
 	return r

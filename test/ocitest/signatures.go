@@ -45,8 +45,10 @@ const (
 type Key struct {
 	// File holds the public key, and PEM is its content.
 	File, PEM string
-	private   *ecdsa.PrivateKey
-	t         testing.TB
+	// Fingerprint is the digest of the public key in DER form.
+	Fingerprint string
+	private     *ecdsa.PrivateKey
+	t           testing.TB
 }
 
 // NewKey makes a key, and writes its public half to a file.
@@ -57,7 +59,7 @@ func NewKey(t testing.TB) *Key {
 	der, err := x509.MarshalPKIXPublicKey(private.Public())
 	harness.Check(t, err)
 	text := string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
-	return &Key{harness.WriteFile(t, filepath.Join(t.TempDir(), "cosign.pub"), text), text, private, t}
+	return &Key{harness.WriteFile(t, filepath.Join(t.TempDir(), "cosign.pub"), text), text, fmt.Sprintf("sha256:%x", sha256.Sum256(der)), private, t}
 }
 
 // Verify returns a source's setting that trusts the key files.

@@ -44,7 +44,7 @@ type signedView struct {
 }
 
 func (s *signedImage) view(settings source.Settings, lastRead *memory) signedView {
-	v := newView(settings, lastRead, s.signatures.Keys.Signers(lastRead.Evidence))
+	v := newView(settings, lastRead, s.signatures.Keys.SignersID(lastRead.Evidence))
 	if s.refusal != nil {
 		v.listing = source.Listing{Refused: s.refusal}
 	}

@@ -18,7 +18,6 @@ import (
 // These are cosign's names for the parts of its two forms.
 const (
 	claimType           = "application/vnd.dev.cosign.simplesigning.v1+json"
-	valueAnnotation     = "dev.cosignproject.cosign/signature"
 	bundleTypePrefix    = "application/vnd.dev.sigstore.bundle"
 	predicateAnnotation = "dev.sigstore.bundle.predicateType"
 	// The fallback tag, and some registries, list a bundle under the type of its empty config.
@@ -56,7 +55,7 @@ func (s *signatureSearch) readSigTag(ctx context.Context) error {
 			claim, err = s.readBlob(ctx, layer)
 			claims[layer.Digest], failure = claim, cmp.Or(failure, err)
 		}
-		s.found.Signatures = append(s.found.Signatures, signature.FromLayer(claim, layer.Annotations[valueAnnotation])...)
+		s.add(signature.FromLayer(claim, layer.Annotations))
 	}
 	return failure
 }
@@ -88,8 +87,19 @@ func (s *signatureSearch) readBundle(ctx context.Context, referrer v1.Hash) erro
 		return nil
 	}
 	bundle, err := s.readBlob(ctx, manifest.Layers[0])
-	s.found.Signatures = append(s.found.Signatures, signature.FromBundle(bundle)...)
+	s.add(signature.FromBundle(bundle))
 	return err
+}
+
+// add checks the size again, since annotations are not part of any blob.
+func (s *signatureSearch) add(signatures []signature.Signature) {
+	for _, each := range signatures {
+		if each.Size() > int(signature.MaxSize) {
+			s.found.PastLimits = true
+		} else {
+			s.found.Signatures = append(s.found.Signatures, each)
+		}
+	}
 }
 
 // isAttestation only saves a download. Nobody has signed the annotations, so they never make a signature of anything.

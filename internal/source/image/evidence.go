@@ -31,7 +31,7 @@ func (s *Signatures) Refresh(ctx context.Context, from Repository, digest string
 	}
 	evidence, err := s.fetch(ctx, from, digest, earlier)
 	// Another key, which may be about to become the only one, may have signed the platforms alone.
-	if s.Keys.Signers(evidence) != s.Keys.ID() {
+	if !s.Keys.AllSigned(evidence) {
 		platformsErr := s.fetchPlatforms(ctx, from, &evidence)
 		if s.Keys.Admit(signature.Evidence{Platforms: evidence.Platforms}) {
 			err = nil
