@@ -42,7 +42,7 @@ type crdOutline struct {
 	}
 }
 
-const maxCRDVersions = 100
+const maxCRDVersions = 40
 
 func (p *Profile) readCRD(data []byte) (name string, err error) {
 	var outline crdOutline
@@ -115,7 +115,7 @@ func (c *comparison) isOwnAPI(group, resource string) bool {
 	return c.from.owns(group, resource) || !isShared && (c.isInstall || c.from.ownedGroups[group])
 }
 
-var platformDomains = []string{"k8s.io", "kubernetes.io", "openshift.io", "coreos.com"}
+var platformDomains = []string{"k8s.io", "kubernetes.io", "openshift.io", "monitoring.coreos.com", "operators.coreos.com"}
 
 func groupOf(crdName string) string {
 	_, group, _ := strings.Cut(crdName, ".")

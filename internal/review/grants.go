@@ -122,7 +122,7 @@ func (s *shippedRBAC) read(data []byte) (name string, err error) {
 	return o.Metadata.Name, nil
 }
 
-// maxRights bounds the single rights of a bundle, each being one verb on one resource for one holder.
+// maxRights bounds the words of a bundle's rules together with its single rights, each being one verb on one resource for one holder.
 const maxRights = 200_000
 
 // grantor collects grants.
@@ -166,7 +166,7 @@ func countRights(rules ...rbacv1.PolicyRule) int {
 
 // sizeOf counts a grant's words, and a long word as several.
 func sizeOf(grant Grant) int {
-	size := 0
+	size := len(grant.Rules)
 	count := func(lists ...[]string) {
 		for _, list := range lists {
 			for _, word := range list {

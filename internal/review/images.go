@@ -9,7 +9,7 @@ import (
 	"catalogsync/internal/manifest"
 )
 
-// readImages also takes the images in a container's environment, which is how an operator is told what to run.
+// readImages also takes the images in a container's flags and environment, which is how an operator is told what to run.
 func (p *Profile) readImages(spec *csvSpec) {
 	for _, image := range manifest.Images(spec) {
 		p.Images = append(p.Images, image.Image)
@@ -17,6 +17,11 @@ func (p *Profile) readImages(spec *csvSpec) {
 	for _, each := range spec.InstallStrategy.StrategySpec.DeploymentSpecs {
 		pod := each.Spec.Template.Spec
 		for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+			for _, argument := range slices.Concat(container.Command, container.Args) {
+				if flag, value, _ := strings.Cut(argument, "="); namesImage(flag, value) {
+					p.Images = append(p.Images, value)
+				}
+			}
 			for _, variable := range container.Env {
 				if namesImage(variable.Name, variable.Value) {
 					p.Images = append(p.Images, variable.Value)

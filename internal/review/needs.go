@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/blang/semver/v4"
 	"github.com/operator-framework/operator-registry/alpha/property"
@@ -55,12 +56,21 @@ func (p *Profile) readNeeds(spec *csvSpec, needs artifact.Needs) {
 		p.Dependencies = append(p.Dependencies, apiDependency(api.Group, api.Version, api.Kind))
 	}
 	for _, api := range spec.NativeAPIs {
-		p.Dependencies = append(p.Dependencies, apiDependency(api.Group, api.Version, api.Kind))
+		if strings.Contains(api.Group, ".") && !slices.Contains(builtInGroups, api.Group) {
+			p.Dependencies = append(p.Dependencies, apiDependency(api.Group, api.Version, api.Kind))
+		}
 	}
 	slices.SortFunc(p.Dependencies, func(a, b Dependency) int {
 		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Versions, b.Versions))
 	})
 	p.Dependencies = slices.Compact(p.Dependencies)
+}
+
+// builtInGroups are on every cluster, as are the groups with no dot. Other groups under k8s.io come from CRDs.
+var builtInGroups = []string{
+	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "authentication.k8s.io", "authorization.k8s.io",
+	"certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io", "networking.k8s.io", "node.k8s.io",
+	"rbac.authorization.k8s.io", "scheduling.k8s.io", "storage.k8s.io",
 }
 
 func apiDependency(group, version, kind string) Dependency {

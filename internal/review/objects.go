@@ -2,6 +2,7 @@ package review
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -59,6 +60,12 @@ func (c *comparison) compareObjects() {
 	c.risk(Unreviewed, false, "Ships objects that a person must read", unknown)
 	if !c.isInstall {
 		c.change(TopicObjects, "Manifests", differences)
+	}
+}
+
+func (c *comparison) compareMakers() {
+	if before, after := c.from.Maker.Provider, c.to.Maker.Provider; before != after && !c.isInstall {
+		c.change(TopicMaker, "Provider", []string{fmt.Sprintf("%q (was %q)", after, before)})
 	}
 }
 

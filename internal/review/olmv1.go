@@ -140,7 +140,10 @@ func dropEqualFields(schemas []*schema, pairs [][2]int) bool {
 	for name := range names {
 		isEqual = dropIfEqual(name, schemas, pairs) && isEqual
 	}
-	return isEqual && !slices.ContainsFunc(pairs, func(pair [2]int) bool { return !reflect.DeepEqual(schemas[pair[0]], schemas[pair[1]]) })
+	return isEqual && !slices.ContainsFunc(pairs, func(pair [2]int) bool {
+		a, b := schemas[pair[0]], schemas[pair[1]]
+		return a != b && !reflect.DeepEqual(a, b)
+	})
 }
 
 func dropIfEqual(name string, parents []*schema, pairs [][2]int) bool {

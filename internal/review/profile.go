@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/manifest"
@@ -35,6 +36,8 @@ type Profile struct {
 	ownedGroups map[string]bool
 	// accounts are the ServiceAccounts that OLM creates for the bundle.
 	accounts map[string]bool
+	// tokens are the ServiceAccounts whose tokens the cluster writes into shipped Secrets.
+	tokens []string
 	// objects has the CSV first.
 	objects []object
 }
@@ -109,6 +112,8 @@ func (p *Profile) readObject(data []byte, shipped *shippedRBAC) error {
 		name, err = p.readCRD(data)
 	case roleKind, clusterRoleKind, roleBindingKind, clusterRoleBindingKind:
 		name, err = shipped.read(data)
+	case "Secret":
+		name, err = p.readSecret(data)
 	default:
 		var head header
 		err = decode(data, &head)
@@ -119,6 +124,22 @@ func (p *Profile) readObject(data []byte, shipped *shippedRBAC) error {
 	}
 	p.objects = append(p.objects, object{kind, name, data})
 	return err
+}
+
+func (p *Profile) readSecret(data []byte) (name string, err error) {
+	var secret struct {
+		Kind     string
+		Type     corev1.SecretType
+		Metadata struct {
+			Name        string
+			Annotations map[string]string
+		}
+	}
+	err = decode(data, &secret)
+	if secret.Type == corev1.SecretTypeServiceAccountToken {
+		p.tokens = append(p.tokens, secret.Metadata.Annotations[corev1.ServiceAccountNameKey])
+	}
+	return secret.Metadata.Name, err
 }
 
 type header struct {

@@ -65,6 +65,7 @@ const (
 	TopicClusterVersions Topic = "cluster-versions"
 	TopicOLMv1           Topic = "olm-v1"
 	TopicObjects         Topic = "objects"
+	TopicMaker           Topic = "maker"
 	TopicSigner          Topic = "signer"
 )
 
@@ -93,6 +94,7 @@ func Compare(from, to *Profile) Report {
 	c.compareInstallModes()
 	c.compareDependencies()
 	c.compareClusterVersions()
+	c.compareMakers()
 	c.compareObjects()
 
 	codes := Codes()

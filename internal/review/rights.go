@@ -13,6 +13,9 @@ import (
 // maxRightsSteps is a few seconds of work. Covers tests every single right against every word of the earlier rules.
 const maxRightsSteps = 50_000_000
 
+// stepsToIndex is what it costs to encode a word of a rule, in those steps.
+const stepsToIndex = 20
+
 // rightsComparison finds what each holder may do that it could not before.
 type rightsComparison struct {
 	*comparison
@@ -75,12 +78,16 @@ func (r *rightsComparison) uncovered(grant Grant) (rights []rbacv1.PolicyRule, r
 	for _, earlier := range r.inheritedBy(grant.Holder) {
 		// A role that nobody is bound to has no scope yet.
 		if r.reaches(earlier.Scope, grant.Scope) || grant.Holder.isRole() {
-			held.Rules = append(held.Rules, withKnownRoles(earlier).Rules...)
+			held.Rules = append(held.Rules, earlier.Rules...)
 			held.Roles = append(held.Roles, earlier.Roles...)
 		}
 	}
+	for _, role := range held.Roles {
+		rules, _ := rulesOfRole(role)
+		held.Rules = append(held.Rules, rules...)
+	}
 	cost := 1 + sizeOf(held)
-	if !r.left.spend(cost * (1 + len(grant.Roles))) {
+	if !r.left.spend(cost * (stepsToIndex + 2*len(grant.Roles))) {
 		return nil, nil
 	}
 	for _, role := range without(grant.Roles, held.Roles) {
@@ -222,12 +229,17 @@ func (r *rightsComparison) scopeInWords(scope Scope) string {
 	}
 }
 
-// reportBorrowedAccounts finds a deployment that takes the rights of an account that it finds in the namespace, such as another operator's.
+// reportBorrowedAccounts finds a bundle that takes the rights of an account that it finds in the namespace, such as another operator's.
 func (r *rightsComparison) reportBorrowedAccounts() {
 	var borrowed []string
 	for _, each := range r.to.deployments {
 		if each.account != defaultAccount && !r.to.accounts[each.account] && !r.ranBefore[each.account] {
 			borrowed = append(borrowed, "deployment "+each.name+" runs as "+each.account)
+		}
+	}
+	for _, account := range without(r.to.tokens, r.from.tokens) {
+		if !r.to.accounts[account] {
+			borrowed = append(borrowed, "a shipped Secret gets a token of "+account)
 		}
 	}
 	r.risk(NewRights, true, "Takes whatever rights a ServiceAccount has that the bundle does not create", borrowed)
@@ -264,13 +276,4 @@ func rulesOfRole(role string) (rules []rbacv1.PolicyRule, isKnown bool) {
 	default:
 		return nil, false
 	}
-}
-
-func withKnownRoles(grant Grant) Grant {
-	grant.Rules = slices.Clip(grant.Rules)
-	for _, role := range grant.Roles {
-		rules, _ := rulesOfRole(role)
-		grant.Rules = append(grant.Rules, rules...)
-	}
-	return grant
 }

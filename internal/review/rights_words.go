@@ -31,7 +31,7 @@ var (
 	gateways = []string{"pods/exec", "pods/attach", "nodes/proxy"}
 	controls = []string{
 		"roles", "rolebindings", "clusterroles", "clusterrolebindings", "serviceaccounts/token", "nodes", sccResource,
-		"mutatingwebhookconfigurations", "validatingwebhookconfigurations", "certificatesigningrequests/approval",
+		"mutatingwebhookconfigurations", "validatingwebhookconfigurations", "certificatesigningrequests/approval", "clusterserviceversions",
 	}
 	// reviews only answer a question, though their verb is create.
 	reviews = []string{"tokenreviews", "subjectaccessreviews"}
@@ -116,10 +116,21 @@ func gravityOfRole(role string) gravity {
 
 // describeRights puts single rights and roles into lines, the gravest first. Resources with the same verbs and gravity share a line.
 func describeRights(rights []rbacv1.PolicyRule, roles []string) (lines []string, gravest gravity) {
+	type right struct {
+		target
+		verb string
+	}
+	gained := map[right]bool{}
+	for _, rule := range rights {
+		gained[right{targetOf(rule), clip(rule.Verbs[0])}] = true
+	}
 	verbsOn := map[target][]string{}
-	for _, right := range rights {
-		t := targetOf(right)
-		verbsOn[t] = append(verbsOn[t], clip(right.Verbs[0]))
+	for each := range gained {
+		onAll := each
+		onAll.name = ""
+		if each.name == "" || !gained[onAll] {
+			verbsOn[each.target] = append(verbsOn[each.target], each.verb)
+		}
 	}
 	type line struct {
 		gravity gravity
@@ -127,7 +138,7 @@ func describeRights(rights []rbacv1.PolicyRule, roles []string) (lines []string,
 	}
 	targetsOf := map[line][]string{}
 	for t, verbs := range verbsOn {
-		start := line{reads, strings.Join(sorted(slices.Clone(verbs)), ", ")}
+		start := line{reads, strings.Join(sorted(verbs), ", ")}
 		for _, verb := range verbs {
 			start.gravity = min(start.gravity, gravityOf(t, verb))
 		}

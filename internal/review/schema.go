@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -48,6 +49,7 @@ func (w schemaWalk) compare(path string, before, after *schema) {
 
 func (w schemaWalk) compareFields(path string, before, after *schema) {
 	values := valuesOf(after)
+	isPlainMap := values != nil && len(before.Properties) > 0 && len(values.Properties) == 0 && len(newLimits(&schema{}, values)) == 0
 	for _, name := range slices.Sorted(maps.Keys(before.Properties)) {
 		old := before.Properties[name]
 		field := path + "." + name
@@ -56,8 +58,9 @@ func (w schemaWalk) compareFields(path string, before, after *schema) {
 		switch {
 		case isKept:
 			w.compare(field, &old, &next)
+		case isPlainMap && accepts(typeOf(values), typeOf(&old)) && (old.Items == nil && old.Type != "object" || keepsUnknown(values)):
 		case values != nil:
-			w.compare(field, &old, values)
+			w.retyped = append(w.retyped, w.at(field)+", from a field to a value in a map")
 		case !isBuiltIn && !keepsUnknown(after):
 			w.dropped = append(w.dropped, w.at(field))
 		}
@@ -134,9 +137,9 @@ func newLimits(before, after *schema) limits {
 	l.addIf(listType == "map" && lostKeys, "may not repeat a %s", redact.FirstFew(after.XListMapKeys))
 
 	for _, rule := range without(rulesOf(after), rulesOf(before)) {
-		l = append(l, "must pass the rule "+clip(rule))
+		l.addIf(!needsNewField(rule, before, after), "must pass the rule %s", clip(rule))
 	}
-	l.addIf(hasNewAlternatives(before, after), "must fit another allOf, anyOf, oneOf or not")
+	l.addIf(hasNewAlternatives(before, after), "has a new allOf, anyOf, oneOf or not, which may allow less")
 	return l
 }
 
@@ -189,6 +192,18 @@ func rulesOf(s *schema) []string {
 		rules = append(rules, strings.Join(strings.Fields(rule.Rule), " "))
 	}
 	return rules
+}
+
+var guardedRule = regexp.MustCompile(`^!has\(self\.([A-Za-z0-9]+)\) \|\| [^?]*$`)
+
+// needsNewField reports whether a rule passes unless a field is set that no existing object can have.
+func needsNewField(rule string, before, after *schema) bool {
+	match := guardedRule.FindStringSubmatch(rule)
+	if match == nil {
+		return false
+	}
+	_, existed := before.Properties[match[1]]
+	return !existed && !keepsUnknown(before) && valuesOf(before) == nil && after.Properties[match[1]].Default == nil
 }
 
 // hasNewAlternatives compares these by their text, and knows only that one more of anyOf, or one less of allOf, allows more.
