@@ -23,13 +23,15 @@ var hexDigest = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // Repository is an entry of a namespace's list.
 type Repository struct {
-	Name string
+	// Name has the namespace too as CNR sends it, and not as List returns it.
+	Name    string `json:"name"`
+	Default string `json:"default"`
 	// Releases are sorted from the highest version down.
-	Releases []string
+	Releases []string `json:"releases"`
 	// MediaTypes holds "helm" for operators, and for Helm charts too.
-	MediaTypes []string
+	MediaTypes []string `json:"manifests"`
 	// UpdatedAt is opaque, and empty except on Quay, where it shows a forced push.
-	UpdatedAt string
+	UpdatedAt string `json:"updated_at"`
 }
 
 // Release describes the blob of one release.
@@ -41,26 +43,16 @@ type Release struct {
 	Size   int64
 }
 
-// ListItem is an entry of the list as CNR sends it.
-type ListItem struct {
-	Name      string   `json:"name"`
-	Default   string   `json:"default"`
-	Releases  []string `json:"releases"`
-	Manifests []string `json:"manifests"`
-	UpdatedAt string   `json:"updated_at"`
-}
-
 // List returns the repositories that the caller can see. Anything short of a well-formed list is an error.
 func (c *Client) List(ctx context.Context) ([]Repository, error) {
-	items, err := sendJSON[[]ListItem](c, c.request(ctx).SetQueryParam("namespace", c.namespace), http.MethodGet, "/packages")
+	items, err := sendJSON[[]Repository](c, c.request(ctx).SetQueryParam("namespace", c.namespace), http.MethodGet, "/packages")
 	if err == nil && items == nil {
 		err = errors.New("the reply is null, not a list")
 	}
 	if err != nil {
 		return nil, c.fail(err, "list %s", c.namespace)
 	}
-	repositories := make([]Repository, 0, len(items))
-	for _, item := range items {
+	for i, item := range items {
 		namespace, name, _ := strings.Cut(item.Name, "/")
 		if !strings.EqualFold(namespace, c.namespace) || name == "" {
 			return nil, c.fail(fmt.Errorf("the list holds %q, which is not a repository of that namespace", item.Name), "list %s", c.namespace)
@@ -68,9 +60,9 @@ func (c *Client) List(ctx context.Context) ([]Repository, error) {
 		if len(item.Releases) == 0 && item.Default != "" {
 			item.Releases = []string{item.Default}
 		}
-		repositories = append(repositories, Repository{name, SortReleases(item.Releases), item.Manifests, item.UpdatedAt})
+		items[i].Name, items[i].Releases = name, SortReleases(item.Releases)
 	}
-	return repositories, nil
+	return items, nil
 }
 
 // SortReleases returns the distinct releases from the highest version down; those that are no version come last.

@@ -90,10 +90,7 @@ func loadBundle(stored artifact.Bundle, pieces artifact.Reader) *Bundle {
 		Name: stored.Name, Version: stored.Version, Release: stored.Release, DisplayName: stored.DisplayName, Summary: stored.Summary,
 		SkipRange: stored.SkipRange, Image: stored.Image, ServiceAccounts: stored.ServiceAccounts, RefusedByOLMv1: stored.RefusedByOLMv1,
 		digest: stored.Digest, contentID: stored.ContentID, needs: stored.Needs, message: stored.Message, blob: stored.Blob, pieces: pieces,
-		isRecalled: stored.Recalled,
-	}
-	for _, gvk := range stored.Provides {
-		bundle.Provides = append(bundle.Provides, GVK(gvk))
+		isRecalled: stored.Recalled, Provides: stored.Provides,
 	}
 	bundle.intern()
 	return bundle

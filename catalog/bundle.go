@@ -46,11 +46,7 @@ type Bundle struct {
 }
 
 // GVK names an API.
-type GVK struct {
-	Group   string `json:"group"`
-	Kind    string `json:"kind"`
-	Version string `json:"version"`
-}
+type GVK = property.GVK
 
 // Digest depends on the bundle's served content alone.
 func (b *Bundle) Digest() string { return b.digest }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/operator-framework/operator-registry/alpha/property"
 	"github.com/operator-framework/operator-registry/pkg/api"
 	"google.golang.org/protobuf/proto"
 
@@ -53,12 +52,9 @@ func (p *Package) Portable(bundles []*Bundle) (*Portable, error) {
 			Bundle: artifact.Bundle{
 				Name: b.Name, Version: b.Version, Release: b.Release, DisplayName: b.DisplayName, Summary: b.Summary, SkipRange: b.SkipRange,
 				Image: b.Image, ServiceAccounts: b.ServiceAccounts, RefusedByOLMv1: b.RefusedByOLMv1, Needs: b.needs,
-				Digest: b.digest, ContentID: b.contentID, Recalled: b.isRecalled,
+				Digest: b.digest, ContentID: b.contentID, Recalled: b.isRecalled, Provides: b.Provides,
 			},
 			Header: read(b.pieces, b.message.Header)[0], Manifests: read(b.pieces, b.message.Manifests...), Trimmed: read(b.pieces, b.message.Trimmed...),
-		}
-		for _, gvk := range b.Provides {
-			packed.Provides = append(packed.Provides, property.GVK(gvk))
 		}
 		if b.blob != nil {
 			packed.Blob = read(b.pieces, *b.blob)[0]

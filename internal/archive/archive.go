@@ -179,18 +179,25 @@ type Budget struct {
 
 // Spend counts a file, and fails if that passes a limit.
 func (b *Budget) Spend(name string, size int64) error {
-	b.files++
-	b.bytes += limit.Bytes(size)
-	switch {
-	case b.files > b.Limits.Files:
-		return fmt.Errorf("the number of files %w", limit.Exceeded("files", b.Limits.Files))
-	case limit.Bytes(size) > b.Limits.FileSize:
+	if limit.Bytes(size) > b.Limits.FileSize {
 		return fmt.Errorf("%q %w", name, limit.Exceeded("fileSize", b.Limits.FileSize))
-	case b.OfCatalog && b.bytes > b.Limits.CatalogSize:
-		return fmt.Errorf("the content %w", limit.Exceeded("catalogSize", b.Limits.CatalogSize))
-	case !b.OfCatalog && b.bytes > b.Limits.UnpackedSize:
-		return fmt.Errorf("the content %w", limit.Exceeded("unpackedSize", b.Limits.UnpackedSize))
 	}
+	return b.Pass(size)
+}
+
+// Pass is Spend for a file that is not kept, and so may be of any size that the whole allows.
+func (b *Budget) Pass(size int64) error {
+	key, most := "unpackedSize", b.Limits.UnpackedSize
+	if b.OfCatalog {
+		key, most = "catalogSize", b.Limits.CatalogSize
+	}
+	b.files++
+	if b.files > b.Limits.Files {
+		return fmt.Errorf("the number of files %w", limit.Exceeded("files", b.Limits.Files))
+	} else if limit.Bytes(size) > most-b.bytes {
+		return fmt.Errorf("the content %w", limit.Exceeded(key, most))
+	}
+	b.bytes += limit.Bytes(max(size, 0))
 	return nil
 }
 

@@ -117,7 +117,7 @@ func (r *Registry) list(w http.ResponseWriter, request *http.Request) {
 	r.mu.Lock()
 	user := r.user(request)
 	for _, listed := range r.content.List(request.URL.Query().Get("namespace")) {
-		item := map[string]any{"name": listed.Name, "default": listed.Default, "releases": listed.Releases, "manifests": listed.Manifests, "visibility": "public"}
+		item := map[string]any{"name": listed.Name, "default": listed.Default, "releases": listed.Releases, "manifests": listed.MediaTypes, "visibility": "public"}
 		if _, isPrivate := r.readers[listed.Name]; isPrivate {
 			item["visibility"] = "private"
 		}

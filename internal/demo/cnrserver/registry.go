@@ -89,16 +89,16 @@ func (r *Registry) Delete(name, version string) bool {
 }
 
 // List returns the repositories of a namespace, the oldest first.
-func (r *Registry) List(namespace string) []appregistry.ListItem {
+func (r *Registry) List(namespace string) []appregistry.Repository {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	items := []appregistry.ListItem{}
+	items := []appregistry.Repository{}
 	for _, repo := range r.repositories {
 		if strings.HasPrefix(repo.name, namespace+"/") {
 			versions := repo.versions()
-			items = append(items, appregistry.ListItem{
+			items = append(items, appregistry.Repository{
 				Name: repo.name, Default: versions[0], Releases: versions,
-				Manifests: []string{repo.releases[versions[0]].mediaType}, UpdatedAt: repo.updated.Format("2006-01-02T15:04:05"),
+				MediaTypes: []string{repo.releases[versions[0]].mediaType}, UpdatedAt: repo.updated.Format("2006-01-02T15:04:05"),
 			})
 		}
 	}

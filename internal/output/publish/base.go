@@ -15,10 +15,10 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"catalogsync/internal/archive"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
+	"catalogsync/internal/source/image"
 )
 
 const (
@@ -150,12 +150,7 @@ func (b *baseImage) readPlatform(ctx context.Context, client *ociclient.Client, 
 		}
 		base.Layers = append(base.Layers, v1.Descriptor{MediaType: mediaType, Size: layer.Size, Digest: layer.Digest})
 	}
-	blob, err := client.OpenBlob(ctx, b.repository, manifest.Config.Digest)
-	if err != nil {
-		return base, err
-	}
-	defer blob.Close()
-	data, err := archive.ReadBlob(blob, limit.Default())
+	data, err := image.Repository{Client: client, Name: b.repository, Limits: limit.Default()}.ReadConfig(ctx, manifest.Config)
 	if err == nil {
 		err = json.Unmarshal(data, &base.Config)
 	}

@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/archive"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/output"
+	"catalogsync/internal/source/image"
 )
 
 // labelsOf returns what a catalog image says of where it came from. A label that it is not to have is empty.
@@ -48,20 +48,9 @@ func blocksToPassOn(content *output.Content) []catalog.Block {
 
 // readSourcesLabel returns "" for an image that has none, or whose config the registry has lost.
 func (p *publisher) readSourcesLabel(ctx context.Context, manifest ociclient.Manifest) (string, error) {
-	if !manifest.Config.MediaType.IsConfig() {
-		return "", nil
-	}
-	blob, err := p.client.OpenBlob(ctx, p.repository, manifest.Config.Digest)
+	labels, err := image.Repository{Client: p.client, Name: p.repository, Limits: limit.Default()}.Labels(ctx, manifest.Config)
 	if errors.Is(err, ociclient.ErrMissing) {
 		return "", nil
-	} else if err != nil {
-		return "", err
 	}
-	defer blob.Close()
-	data, err := archive.ReadBlob(blob, limit.Default())
-	var image struct {
-		Config struct{ Labels map[string]string }
-	}
-	_ = json.Unmarshal(data, &image) // A config that does not parse has no labels.
-	return image.Config.Labels[fbc.SourcesLabel], err
+	return labels[fbc.SourcesLabel], err
 }

@@ -56,7 +56,7 @@ func (s *Search) Find(ctx context.Context, digest string) ([]v1.Descriptor, erro
 	if len(manifest.Manifests) > 0 {
 		return s.findInIndex(ctx, manifest.Manifests)
 	}
-	labels, err := s.labels(ctx, manifest.Config)
+	labels, err := s.Labels(ctx, manifest.Config)
 	if err == nil {
 		err = s.Accept(digest, labels)
 	}
@@ -102,19 +102,12 @@ func hasPlatform(entry v1.Descriptor) bool {
 	return entry.Platform != nil && entry.Platform.OS != "" && entry.Platform.OS != "unknown"
 }
 
-// labels returns none for a config that is not an image's.
-func (s *Search) labels(ctx context.Context, config v1.Descriptor) (map[string]string, error) {
+// Labels returns none for a config that is not an image's.
+func (r Repository) Labels(ctx context.Context, config v1.Descriptor) (map[string]string, error) {
 	if !config.MediaType.IsConfig() {
 		return nil, nil
 	}
-	if config.Size > int64(s.Limits.BlobSize) {
-		return nil, fmt.Errorf("the image's config %w", limit.Exceeded("blobSize", s.Limits.BlobSize))
-	}
-	var data []byte
-	_, err := s.Pull(ctx, config, func(blob io.Reader) (err error) {
-		data, err = archive.ReadBlob(blob, s.Limits)
-		return err
-	})
+	data, err := r.ReadConfig(ctx, config)
 	var image struct {
 		Config struct{ Labels map[string]string }
 	}
@@ -122,4 +115,16 @@ func (s *Search) labels(ctx context.Context, config v1.Descriptor) (map[string]s
 		return nil, err
 	}
 	return image.Config.Labels, nil
+}
+
+// ReadConfig downloads an image's config whole.
+func (r Repository) ReadConfig(ctx context.Context, config v1.Descriptor) (data []byte, err error) {
+	if config.Size > int64(r.Limits.BlobSize) {
+		return nil, fmt.Errorf("the image's config %w", limit.Exceeded("blobSize", r.Limits.BlobSize))
+	}
+	_, err = r.Pull(ctx, config, func(blob io.Reader) (err error) {
+		data, err = archive.ReadBlob(blob, r.Limits)
+		return err
+	})
+	return data, err
 }

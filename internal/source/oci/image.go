@@ -45,6 +45,7 @@ type Files interface {
 // PullFiles passes on the manifests and the metadata that a container with those layers would see, and then bundleformat.HazardsFile.
 func PullFiles(ctx context.Context, from image.Repository, layers []v1.Descriptor, into Files) error {
 	files := &flattener{from: from, into: into, overlay: image.NewOverlay(), survey: survey{highestEntry: map[string]int{}, lowestLink: map[string]int{}}}
+	files.budget.Limits = from.Limits
 	left := int64(from.Limits.BlobSize)
 	for i, layer := range slices.Backward(layers) {
 		if max(layer.Size, 0) > left {

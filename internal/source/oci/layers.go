@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"catalogsync/internal/archive"
 	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/source/image"
@@ -18,14 +19,13 @@ type flattener struct {
 	overlay *image.Overlay
 	survey  survey
 	// The limits hold for all layers together.
-	entries  int
-	unpacked limit.Bytes
+	budget archive.Budget
 }
 
 // readLayer marks what is wrong with the layer as source.ErrInvalid, and returns the receiver's own errors as they are.
 func (f *flattener) readLayer(number int, layer io.Reader) error {
 	return f.from.EachEntry(layer, "unpackedSize", f.from.Limits.UnpackedSize, func(position int, header *tar.Header, content io.Reader) error {
-		if err := f.count(header); err != nil {
+		if err := f.budget.Pass(header.Size); err != nil {
 			return image.Invalid(err)
 		}
 		entry := image.EntryOf(header)
@@ -78,17 +78,4 @@ func (f *flattener) pass(name string, size int64, content io.Reader) error {
 		return image.Invalid(fmt.Errorf("%q %w", name, limit.Exceeded("fileSize", f.from.Limits.FileSize)))
 	}
 	return f.into.File(name, size, content)
-}
-
-func (f *flattener) count(header *tar.Header) error {
-	limits := f.from.Limits
-	f.entries++
-	if f.entries > limits.Files {
-		return fmt.Errorf("the number of files %w", limit.Exceeded("files", limits.Files))
-	}
-	if limit.Bytes(header.Size) > limits.UnpackedSize-f.unpacked {
-		return fmt.Errorf("the content %w", limit.Exceeded("unpackedSize", limits.UnpackedSize))
-	}
-	f.unpacked += limit.Bytes(max(header.Size, 0))
-	return nil
 }
