@@ -128,10 +128,8 @@ func (e *Engine) Run(ctx context.Context) {
 	for {
 		e.collect(AllSources)
 		period := min(max(e.Sources().Config.Retention, time.Second), time.Hour)
-		select {
-		case <-ctx.Done():
+		if !loop.Wait(ctx, nil, time.After(period)) {
 			return
-		case <-time.After(period):
 		}
 	}
 }

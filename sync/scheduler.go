@@ -46,7 +46,6 @@ func newScheduler(schedule cron.Schedule, work *follower) *scheduler {
 
 // start polls at once, then on the schedule, on triggers, and sooner after a failure.
 func (s *scheduler) start() {
-	ctx, cancel := context.WithCancel(context.Background())
 	clock := cron.New()
 	if !s.work.Config.Paused {
 		// The job only signals, because cron would let runs overlap and would die of a panic.
@@ -54,13 +53,10 @@ func (s *scheduler) start() {
 		s.trigger(Request{})
 	}
 	clock.Start()
-	var running stdsync.WaitGroup
-	running.Go(func() { s.run(ctx) })
-	running.Go(func() { s.watchForDamage(ctx) })
+	stopWork := loop.Start(context.Background(), s.run, s.watchForDamage)
 	s.stop = func() {
-		cancel()
 		<-clock.Stop().Done()
-		running.Wait()
+		stopWork()
 	}
 }
 
@@ -142,12 +138,7 @@ func (s *scheduler) pollOnce(ctx context.Context, backoff *loop.Backoff) <-chan 
 
 // watchForDamage puts a repair ahead of a running poll, because OLM cannot list the catalog until the repair is done.
 func (s *scheduler) watchForDamage(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.damageCheckDue:
-		}
+	for loop.Wait(ctx, s.damageCheckDue, nil) {
 		if _, damage := s.work.soundArtifacts(); damage {
 			loop.Wake(s.repairDue)
 			s.mu.Lock()

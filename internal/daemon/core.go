@@ -5,7 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	stdsync "sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"catalogsync/internal/history"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/legacy"
+	"catalogsync/internal/loop"
 	"catalogsync/internal/recall"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/served"
@@ -129,10 +129,8 @@ func (c *Core) PollAll(ctx context.Context, request sync.Request) []sync.Result 
 
 // follow polls every source on its schedule, and serves bundles as they come of age, until ctx ends.
 func (c *Core) follow(ctx context.Context) {
-	var running stdsync.WaitGroup
-	running.Go(func() { c.engine.Run(ctx) })
-	running.Go(func() { c.served.Run(ctx) })
-	running.Wait()
+	defer loop.Start(ctx, c.served.Run)()
+	c.engine.Run(ctx)
 }
 
 // Repair has every compiled file checked, after a reader met catalog.ErrDamaged.

@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"catalogsync/internal/loop"
 )
 
 const (
@@ -39,12 +41,7 @@ func tendMemory(ctx context.Context, log *slog.Logger) {
 	_, tunedByUser := os.LookupEnv("GOGC")
 	var previous, returned uint64
 	percent := garbagePercent(0)
-	for period := busyCheckPeriod; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(period):
-		}
+	for period := busyCheckPeriod; loop.Wait(ctx, nil, time.After(period)); {
 		metrics.Read(sample)
 		allocated, live := sample[0].Value.Uint64(), sample[1].Value.Uint64()
 		// Setting it stops every goroutine for a moment.

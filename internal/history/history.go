@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/klauspost/compress/flate"
@@ -40,7 +41,7 @@ const (
 type History struct {
 	store *store.Store
 
-	// writing is held by Record and Expire. It guards the fields up to mu.
+	// writing is held by Record and Expire. It guards the next three fields.
 	writing sync.Mutex
 	// unsaved has the entries that the store has yet to take.
 	unsaved store.HistoryEntries
@@ -49,9 +50,7 @@ type History struct {
 	// outlines has those that some catalog serves, by the package's digest.
 	outlines map[string]sharedOutline
 
-	mu       sync.Mutex
-	current  State
-	baseline State
+	current, baseline atomic.Pointer[State]
 }
 
 // sharedOutline is a packed outline, and the number of catalogs that serve the package in that form.
@@ -108,7 +107,9 @@ func Open(kept *store.Store) (*History, error) {
 }
 
 func startingFrom(state State, kept *store.Store, unsaved store.HistoryEntries) *History {
-	h := &History{store: kept, unsaved: unsaved, outlines: map[string]sharedOutline{}, current: state, baseline: state}
+	h := &History{store: kept, unsaved: unsaved, outlines: map[string]sharedOutline{}}
+	h.current.Store(&state)
+	h.baseline.Store(&state)
 	for _, record := range state.catalogs {
 		for _, served := range record.packages {
 			h.outlines[served.Digest] = sharedOutline{served.outline, h.outlines[served.Digest].users + 1}
@@ -163,18 +164,10 @@ func (h *History) Fork(other *store.Store) *History {
 }
 
 // State returns the history as it stands.
-func (h *History) State() State {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.current
-}
+func (h *History) State() State { return *h.current.Load() }
 
 // Baseline returns the history as it was opened. If it had not begun by then, that is what the store held when it did.
-func (h *History) Baseline() State {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.baseline
-}
+func (h *History) Baseline() State { return *h.baseline.Load() }
 
 // Begun reports whether anything has ever been recorded. That is not so in a new store, or in one from a release that kept no outlines.
 func (s State) Begun() bool { return len(s.catalogs) > 0 }
@@ -208,9 +201,7 @@ func (h *History) commit(next State) (err error) {
 			h.unsaved = store.HistoryEntries{}
 		}
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.current = next
+	h.current.Store(&next)
 	return err
 }
 

@@ -72,9 +72,7 @@ func (r *round) begin(b *build.Build) {
 		r.before.catalogs[c.Name] = record
 		r.unsaved[catalogKey+c.Name] = encode(record.circumstances)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.baseline = r.before
+	r.baseline.Store(new(r.before))
 }
 
 func circumstancesOf(b *build.Build, c *build.Catalog) circumstances {

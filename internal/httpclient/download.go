@@ -103,12 +103,7 @@ func (d *download) awaitNextTry() bool {
 	if time.Since(d.progressed)+wait > min(d.progressed.Sub(d.started), longestOutage) {
 		return false
 	}
-	select {
-	case <-d.ctx.Done():
-		return false
-	case <-time.After(wait):
-		return true
-	}
+	return loop.Wait(d.ctx, nil, time.After(wait))
 }
 
 // open requests the blob from the offset on.

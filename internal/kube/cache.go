@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"catalogsync/internal/loop"
 	"catalogsync/internal/redact"
 )
 
@@ -70,10 +71,8 @@ func (c *Client) Watch(ctx context.Context, of Ref, changed func()) *Cache {
 	ctx, cached.stop = context.WithCancel(ctx)
 	go cached.informer.RunWithContext(ctx)
 	go func() {
-		select {
-		case <-cached.informer.HasSyncedChecker().Done():
+		if loop.Wait(ctx, cached.informer.HasSyncedChecker().Done(), nil) {
 			changed()
-		case <-ctx.Done():
 		}
 	}()
 	return cached

@@ -2,7 +2,9 @@
 package loop
 
 import (
+	"context"
 	"math/rand/v2"
+	"sync"
 	"time"
 )
 
@@ -30,3 +32,26 @@ func (b *Backoff) Next() time.Duration {
 
 // Reset follows a success, and makes the next wait the first again.
 func (b *Backoff) Reset() { b.last = 0 }
+
+// Wait returns once the loop is woken or the timer fires, and reports whether ctx goes on. Either channel may be nil.
+func Wait(ctx context.Context, wake <-chan struct{}, timer <-chan time.Time) bool {
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-timer:
+	}
+	return ctx.Err() == nil
+}
+
+// Start runs each function in a goroutine of its own. stop ends them, and waits for them.
+func Start(ctx context.Context, work ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	for _, run := range work {
+		running.Go(func() { run(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}

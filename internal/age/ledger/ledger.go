@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"catalogsync/catalog"
@@ -28,12 +29,13 @@ type Ledger struct {
 	// unsaved has the ages that the store could not take, by source and package.
 	unsaved map[string]map[string]age.Sightings
 	shared  age.Table
+
 	// awaitsPeers is set while other replicas may know that some of what the first sync found is young.
-	awaitsPeers bool
+	awaitsPeers atomic.Bool
 	// commits counts the changes to the ages and to the config.
-	commits int
+	commits atomic.Int64
 	// corrections counts the changes to the ages that no commit of a source shows.
-	corrections int
+	corrections atomic.Int64
 }
 
 // New returns the ledger of a store.
@@ -56,23 +58,17 @@ func (l *Ledger) Configure(cfg *config.Config) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.retention, l.minAges = cfg.Retention, minAges
-	l.commits++
+	l.commits.Add(1)
 }
 
 // Now is the time by which ages are counted. It does not follow the system's clock backwards.
 func (l *Ledger) Now() time.Time { return l.clock.now(time.Now()) }
 
 // Corrections rises whenever ages have changed and the content has not.
-func (l *Ledger) Corrections() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.corrections
-}
+func (l *Ledger) Corrections() int { return int(l.corrections.Load()) }
 
 func (l *Ledger) noteCorrection() {
-	l.mu.Lock()
-	l.corrections++
-	l.mu.Unlock()
+	l.corrections.Add(1)
 	loop.Wake(l.changed)
 }
 
@@ -106,7 +102,7 @@ func (l *Ledger) Committed(source string, unsaved map[string]age.Sightings) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.unsaved[source] = unsaved
-	l.commits++
+	l.commits.Add(1)
 }
 
 // IdentityOf returns what a bundle's age belongs to.

@@ -32,17 +32,11 @@ func (l *Ledger) setAwaitsPeers(awaits bool, note []byte) {
 	if err := l.store.SetNote(awaitsPeersNote, note); err != nil {
 		l.log.Warn("cannot store whether the other replicas have told their ages", "error", err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.awaitsPeers = awaits
+	l.awaitsPeers.Store(awaits)
 }
 
 // AwaitsPeers reports whether HeardPeers is still to be called.
-func (l *Ledger) AwaitsPeers() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.awaitsPeers
-}
+func (l *Ledger) AwaitsPeers() bool { return l.awaitsPeers.Load() }
 
 // SourcesWithMinAge returns the sources whose ages some rule asks for. Only theirs are shared.
 func (l *Ledger) SourcesWithMinAge() []string {
@@ -63,9 +57,7 @@ func (l *Ledger) Revision() Revision {
 			begun++
 		}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return Revision{l.commits, begun}
+	return Revision{int(l.commits.Load()), begun}
 }
 
 // Horizon is the time before which a bundle is too old for any rule to hold it back.

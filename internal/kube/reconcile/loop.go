@@ -6,7 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	stdsync "sync"
+	"sync/atomic"
 	"time"
 
 	"catalogsync/config"
@@ -53,10 +53,9 @@ type Loop struct {
 	announcer *announce.Announcer
 	catchUp   *replica.CatchUp
 
-	// Only Run's goroutine writes these, so it may read them without the lock.
-	mu       stdsync.Mutex
-	problems []string
-	unready  error
+	// Only Run's goroutine writes these.
+	problems atomic.Pointer[[]string]
+	unready  atomic.Pointer[error]
 }
 
 // New returns a loop that starts from the legacy objects which the daemon already serves. newStore is set if the daemon started with nothing.
@@ -66,8 +65,10 @@ func New(daemon Daemon, client *kube.Client, specs legacy.Specs, newStore bool, 
 	l.announcer = announce.NewAnnouncer(client, l.legacy, l.Wake, log)
 	l.catchUp = replica.NewCatchUp(l.announcer, daemon, newStore)
 	cfg := daemon.Config().Kubernetes
+	l.problems.Store(new([]string))
+	l.unready.Store(new(error))
 	if cfg.LegacyAPI || cfg.LeaderElection {
-		l.unready = errStarting
+		l.unready.Store(&errStarting)
 	}
 	if cfg.LeaderElection {
 		identity := replica.NewIdentity()
@@ -105,11 +106,8 @@ func (l *Loop) ShareTrigger(source string, request sync.Request) {
 func (l *Loop) Run(ctx context.Context) {
 	l.started = time.Now()
 	defer time.AfterFunc(startupTimeout, l.Wake).Stop()
-	var running stdsync.WaitGroup
-	defer running.Wait()
 	if l.election != nil {
-		running.Go(func() { l.election.Run(ctx) })
-		running.Go(func() { l.peers.Run(ctx) })
+		defer loop.Start(ctx, l.election.Run, l.peers.Run)()
 	}
 	l.announcer.WatchServices(ctx)
 	if l.daemon.Config().Kubernetes.LegacyAPI {
@@ -128,11 +126,8 @@ func (l *Loop) Run(ctx context.Context) {
 		} else {
 			backoff.Reset()
 		}
-		select {
-		case <-ctx.Done():
+		if !loop.Wait(ctx, l.wake, retry) {
 			return
-		case <-l.wake:
-		case <-retry:
 		}
 	}
 }

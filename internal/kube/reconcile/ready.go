@@ -15,17 +15,7 @@ const startupTimeout = 15 * time.Second
 var errStarting = errors.New("the cluster's objects have not been read yet")
 
 // Ready returns why this replica should get no traffic yet, or nil.
-func (l *Loop) Ready() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.unready
-}
-
-func (l *Loop) setUnready(reason error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.unready = reason
-}
+func (l *Loop) Ready() error { return *l.unready.Load() }
 
 // whyUnready keeps OLM away from a replica that would answer with nothing, but only briefly or while OLM can go to another.
 func (l *Loop) whyUnready(catalogs announce.Catalogs, legacyLoading bool) error {

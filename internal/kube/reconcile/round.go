@@ -42,7 +42,7 @@ func (l *Loop) round(ctx context.Context) (problem, failure error) {
 	catalogs := l.readCatalogs()
 	l.announcer.WatchCatalogSources(ctx, l.defaultNamespace(), catalogs)
 	l.catchUp.PollIfBehind(catalogs, leading)
-	l.setUnready(cmp.Or(awaitsAges, l.whyUnready(catalogs, legacyLoading)))
+	l.unready.Store(new(cmp.Or(awaitsAges, l.whyUnready(catalogs, legacyLoading))))
 
 	problem = errors.Join(l.announcer.Problem(), l.legacy.Problem())
 	if !writing {
@@ -59,7 +59,7 @@ func (l *Loop) write(term context.Context, catalogs announce.Catalogs, events []
 	failure = l.announcer.Announce(ctx, catalogs)
 	for _, c := range catalogs {
 		// A conflict gets an Event only in the round in which it first shows.
-		if c.Conflict != nil && !slices.Contains(l.problems, c.Conflict.Error()) {
+		if c.Conflict != nil && !slices.Contains(*l.problems.Load(), c.Conflict.Error()) {
 			events = append(events, announce.ConflictEvent(c))
 		}
 		conflicts = errors.Join(conflicts, c.Conflict)

@@ -11,9 +11,7 @@ import (
 
 // Describe adds the leadership and the problems in the cluster to the status.
 func (l *Loop) Describe(s *status.Status) {
-	l.mu.Lock()
-	s.Kubernetes = &status.Kubernetes{Leader: true, Problems: append([]string{}, l.problems...)}
-	l.mu.Unlock()
+	s.Kubernetes = &status.Kubernetes{Leader: true, Problems: append([]string{}, *l.problems.Load()...)}
 	if l.election != nil {
 		election := l.election.State()
 		s.Kubernetes.Leader = election.Term != nil
@@ -25,13 +23,11 @@ func (l *Loop) Describe(s *status.Status) {
 func (l *Loop) setProblems(err error) {
 	problems := problemLines(err)
 	for _, problem := range problems {
-		if !slices.Contains(l.problems, problem) {
+		if !slices.Contains(*l.problems.Load(), problem) {
 			l.log.Warn("a problem in the cluster; polling and serving go on", "problem", problem)
 		}
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.problems = problems
+	l.problems.Store(&problems)
 }
 
 // problemLines splits joined errors into sorted, distinct lines that are safe to show.

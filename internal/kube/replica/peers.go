@@ -113,11 +113,7 @@ func (p *Peers) Run(ctx context.Context) {
 func repeat(ctx context.Context, wake <-chan struct{}, exchange func()) {
 	for ctx.Err() == nil {
 		exchange()
-		select {
-		case <-ctx.Done():
-		case <-wake:
-		case <-time.After(peersCheckPeriod):
-		}
+		loop.Wait(ctx, wake, time.After(peersCheckPeriod))
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -95,16 +94,6 @@ func (j *job) record(result outcome) {
 		state.LastSuccess = time.Now().UTC().Truncate(time.Second)
 	}
 	j.state.Store(&state)
-}
-
-func (j *job) start(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { j.run(ctx) })
-	j.stop = func() {
-		cancel()
-		running.Wait()
-	}
 }
 
 func (j *job) run(ctx context.Context) {

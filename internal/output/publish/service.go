@@ -85,10 +85,7 @@ func (s *Service) Run(ctx context.Context) {
 		targets := s.targets()
 		s.follow(ctx, targets)
 		s.forgetOtherImages(targets)
-		select {
-		case <-ctx.Done():
-		case <-s.wake:
-		}
+		loop.Wait(ctx, s.wake, nil)
 	}
 }
 
@@ -120,7 +117,7 @@ func (s *Service) follow(ctx context.Context, targets []target) {
 	for _, to := range targets {
 		if jobs[to] == nil && (!to.looksOnly() || to.ServeImages) {
 			jobs[to] = newJob(to, s.env)
-			jobs[to].start(ctx)
+			jobs[to].stop = loop.Start(ctx, jobs[to].run)
 		}
 	}
 	s.mu.Lock()

@@ -12,6 +12,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/stats"
+
+	"catalogsync/internal/loop"
 )
 
 const (
@@ -80,27 +82,20 @@ func (c *connection) serve() {
 	go func() { _ = c.grpc.Serve(&singleListener{conn: c}) }() // It ends with the connection.
 	defer c.grpc.Stop()
 	defer c.Close()
-	select {
-	case <-c.open.Done():
+	if !loop.Wait(c.open, c.welcome.Done(), nil) {
 		return
-	case <-c.welcome.Done():
 	}
 	go func() {
 		// During the handshake this would drop the connection, and OLM would see TRANSIENT_FAILURE.
-		select {
-		case <-c.established:
+		if loop.Wait(c.open, c.established, nil) {
 			c.grpc.GracefulStop()
-		case <-c.open.Done():
 		}
 	}()
 	select {
 	case <-c.open.Done():
 	case <-time.After(drainTimeout):
-	case <-c.server.closed:
-		select {
-		case <-c.open.Done():
-		case <-time.After(c.server.options.ShutdownTimeout):
-		}
+	case <-c.server.accepting.Done():
+		loop.Wait(c.open, nil, time.After(c.server.options.ShutdownTimeout))
 	}
 }
 

@@ -5,6 +5,7 @@
 package grpcserver
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/loop"
 )
 
 const (
@@ -41,8 +43,10 @@ type Options struct {
 type Server struct {
 	options  Options
 	listener net.Listener
-	closed   chan struct{}
-	running  sync.WaitGroup
+	// accepting ends at Close.
+	accepting     context.Context
+	stopAccepting context.CancelFunc
+	running       sync.WaitGroup
 
 	mu          sync.Mutex
 	connections map[*connection]bool
@@ -50,10 +54,9 @@ type Server struct {
 
 // New returns a server that takes over the listener.
 func New(listener net.Listener, options Options) *Server {
-	return &Server{
-		options: options, listener: netutil.LimitListener(listener, maxConnections),
-		closed: make(chan struct{}), connections: map[*connection]bool{},
-	}
+	s := &Server{options: options, listener: netutil.LimitListener(listener, maxConnections), connections: map[*connection]bool{}}
+	s.accepting, s.stopAccepting = context.WithCancel(context.Background())
+	return s
 }
 
 // Serve accepts connections until Close.
@@ -74,11 +77,9 @@ func (s *Server) Serve() {
 func (s *Server) open(conn net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	select {
-	case <-s.closed:
+	if s.accepting.Err() != nil {
 		conn.Close()
 		return
-	default:
 	}
 	c := newConnection(s, conn)
 	s.connections[c] = true
@@ -112,10 +113,8 @@ func (s *Server) Refresh() {
 // The client's new connection may have made no call yet; it is then known by its address.
 func (s *Server) goAwayAgain(old *connection, label string, since time.Time) {
 	<-old.open.Done()
-	select {
-	case <-s.closed:
+	if !loop.Wait(s.accepting, nil, time.After(secondGoAwayDelay)) {
 		return
-	case <-time.After(secondGoAwayDelay):
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -130,7 +129,7 @@ func (s *Server) goAwayAgain(old *connection, label string, since time.Time) {
 func (s *Server) Close() {
 	s.listener.Close()
 	s.mu.Lock()
-	close(s.closed)
+	s.stopAccepting()
 	for c := range s.connections {
 		c.goAway()
 	}
