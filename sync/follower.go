@@ -12,6 +12,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/source"
+	"catalogsync/internal/store"
 )
 
 // follower follows one source, under one version of its settings. Its polls must not overlap.
@@ -68,8 +69,11 @@ func (f *follower) poll(ctx context.Context, request Request) Result {
 		result.Err = ctx.Err()
 		return result
 	}
-	if result.Err != nil {
-		f.noteUnsettled()
+	// A later export may have only the store to go by.
+	if result.Err != nil && !f.stored().LastSuccess.IsZero() {
+		if err := f.amendProgress(func(stored *store.Progress) { stored.Unsettled = true }); err != nil {
+			f.Log.Warn("cannot store that the poll failed", "error", err)
+		}
 	}
 	f.refresh()
 	if result.leftUnused {

@@ -64,16 +64,15 @@ func (k *keeper) publish(change func(*State)) {
 // refresh follows a change to the store that leaves the content as it is.
 func (k *keeper) refresh() { k.publish(func(*State) {}) }
 
-// noteUnsettled stores that a poll has failed, since a later export may have only the store to go by.
-func (k *keeper) noteUnsettled() {
-	progress := k.stored().Progress
-	if progress.Unsettled || progress.LastSuccess.IsZero() {
-		return
+// amendProgress stores a change to the progress, for a poll that may commit nothing else.
+func (k *keeper) amendProgress(change func(*store.Progress)) error {
+	before := k.stored().Progress
+	progress := before
+	change(&progress)
+	if reflect.DeepEqual(progress, before) {
+		return nil
 	}
-	progress.Unsettled = true
-	if err := k.Store.Commit(k.Config.Name, store.Update{Progress: &progress}); err != nil {
-		k.Log.Warn("cannot store that the poll failed", "error", err)
-	}
+	return k.Store.Commit(k.Config.Name, store.Update{Progress: &progress})
 }
 
 // load makes the first state from the store. It takes over the open artifacts of an earlier state, which may be nil.

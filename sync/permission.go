@@ -44,9 +44,9 @@ func blockedItems(name string, listing source.Listing, served *Content) map[stri
 }
 
 // recordPermission notes in the progress that the admin allowed removals, so that outputs can release what they hold.
-func (p *activePoll) recordPermission() {
-	if p.request.AllowRemovals {
-		p.progress.RemovalsAllowed, p.progress.AllowedUnder = time.Now().UTC(), p.request.allowedUnder
+func (r Request) recordPermission(progress *store.Progress) {
+	if r.AllowRemovals {
+		progress.RemovalsAllowed, progress.AllowedUnder = time.Now().UTC(), r.allowedUnder
 	}
 }
 
@@ -56,9 +56,7 @@ func (f *follower) permitWhilePaused(request Request) Result {
 	if !request.AllowRemovals {
 		return result
 	}
-	progress := f.stored().Progress
-	progress.RemovalsAllowed, progress.AllowedUnder = time.Now().UTC(), request.allowedUnder
-	result.Err = f.Store.Commit(f.Config.Name, store.Update{Progress: &progress})
+	result.Err = f.amendProgress(request.recordPermission)
 	f.refresh()
 	f.engine.options.Observer.Committed(f.Config.Name)
 	f.engine.options.Observer.Settled()

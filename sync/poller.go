@@ -129,7 +129,9 @@ func (p *activePoll) run(ctx context.Context) error {
 
 	p.wasDenied = p.removals.denied != nil
 	if p.wasDenied {
-		p.noteListings(p.progress.Listings)
+		if err := p.amendProgress(func(stored *store.Progress) { stored.Listings = p.progress.Listings }); err != nil {
+			p.Log.Warn("cannot store what the source has listed", "error", err)
+		}
 		return p.removals.denied
 	}
 	if listing.BuiltAsOne && len(p.removals.held)+len(listing.Unparsed) == 0 {
@@ -146,7 +148,7 @@ func (p *activePoll) run(ctx context.Context) error {
 		p.progress.RecheckedAt = p.started
 	}
 	p.progress.LastSuccess, p.progress.Unsettled = time.Now().UTC(), false
-	p.recordPermission()
+	p.request.recordPermission(&p.progress)
 	p.progress.Listings = p.listingsAtEnd(p.progress.Listings, listing)
 	return p.Store.Commit(p.Config.Name, store.Update{Progress: &p.progress})
 }

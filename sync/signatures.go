@@ -58,7 +58,7 @@ func (p *activePoll) keepLastVerified(ctx context.Context, refusal finding.Note)
 	}
 	// An admin must be able to empty the outputs of what a withdrawn key signed, even if nothing takes its place.
 	if p.request.AllowRemovals {
-		p.recordPermission()
+		p.request.recordPermission(&p.progress)
 		if err := p.Store.Commit(p.Config.Name, store.Update{Progress: &p.progress}); err != nil {
 			return err
 		}

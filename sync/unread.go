@@ -7,7 +7,6 @@ import (
 
 	"catalogsync/internal/age"
 	"catalogsync/internal/source"
-	"catalogsync/internal/store"
 )
 
 // listingsAtStart returns what the listings have shown, once a poll has added its own and before it reads anything.
@@ -67,18 +66,6 @@ func (k *keeper) withUnread(listings age.Listings, listing source.Listing, stamp
 	}
 	listings.Unread = unread
 	return listings
-}
-
-// noteListings stores what the listings have shown, for a poll that fails and may have committed nothing.
-func (k *keeper) noteListings(listings age.Listings) {
-	progress := k.stored().Progress
-	if progress.Listings.Equal(listings) {
-		return
-	}
-	progress.Listings = listings
-	if err := k.Store.Commit(k.Config.Name, store.Update{Progress: &progress}); err != nil {
-		k.Log.Warn("cannot store what the source has listed", "error", err)
-	}
 }
 
 // listedAs sums up what a listing says of an item. Unlike a record's fingerprint, it owes nothing to the settings.

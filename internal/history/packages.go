@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/curate"
@@ -113,19 +116,9 @@ func (s State) DamagedPackages(source *sync.State) map[string]bool {
 
 // comparePackages returns the changes by package name. It unpacks only the outlines whose digests differ.
 func comparePackages(before, after map[string]packageRecord) (changes []diff.Package, failures error) {
-	var names []string
-	for name, record := range after {
-		if before[name].Digest != record.Digest {
-			names = append(names, name)
-		}
-	}
-	for name := range before {
-		if _, kept := after[name]; !kept {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	for _, name := range names {
+	names := sets.KeySet(before).Union(sets.KeySet(after))
+	maps.DeleteFunc(names, func(name string, _ sets.Empty) bool { return before[name].Digest == after[name].Digest })
+	for _, name := range sets.List(names) {
 		old, oldErr := before[name].unpack()
 		now, nowErr := after[name].unpack()
 		if err := errors.Join(oldErr, nowErr); err != nil {

@@ -93,9 +93,7 @@ func (r *round) recordRemoval(name string, earlier catalogRecord) {
 	r.unsaved[seenKey+name] = nil
 	record.packages = r.packagesOf(name, earlier, &curate.Result{Snapshot: catalog.NewSnapshot(nil)}, nil)
 	if changes := r.compare(earlier, record); len(changes) > 0 {
-		r.addRevision(name, &record, r.now, cause, changes)
-		r.addRemovals(name, &record, changes)
-		r.passOn(name, cause, changes)
+		r.note(name, &record, cause, cause, changes)
 	}
 	r.next.catalogs[name], r.unsaved[catalogKey+name] = record, encode(record.circumstances)
 }
@@ -128,9 +126,7 @@ func (r *round) recordCatalog(b *build.Build, c *build.Catalog) {
 func (r *round) addRevisions(c *build.Catalog, earlier catalogRecord, record *catalogRecord, changes []diff.Package) {
 	if !c.Derived {
 		cause := r.sourceCause(c.Name, *record, earlier)
-		r.addRevision(c.Name, record, r.now, cause, changes)
-		r.addRemovals(c.Name, record, changes)
-		r.passOn(c.Name, cause, changes)
+		r.note(c.Name, record, cause, cause, changes)
 		r.news = append(r.news, diff.Catalog{Name: c.Name, Kind: diff.Updated, Packages: changes})
 		return
 	}
@@ -144,18 +140,19 @@ func (r *round) addRevisions(c *build.Catalog, earlier catalogRecord, record *ca
 		byCause[cause.Message] = append(byCause[cause.Message], change)
 	}
 	for _, cause := range causes {
-		r.addRevision(c.Name, record, r.now, cause, byCause[cause.Message])
-		r.addRemovals(c.Name, record, byCause[cause.Message])
-		r.passOn(c.Name, cause.ofStage(c.Name), byCause[cause.Message])
+		r.note(c.Name, record, cause, cause.ofStage(c.Name), byCause[cause.Message])
 	}
 }
 
-func (r *round) passOn(name string, cause Cause, changes []diff.Package) {
+// note adds one revision with its removals. passedOn is its cause as the catalogs that derive from this one tell it.
+func (r *round) note(name string, record *catalogRecord, cause, passedOn Cause, changes []diff.Package) {
+	r.addRevision(name, record, r.now, cause, changes)
+	r.addRemovals(name, record, changes)
 	if r.causes[name] == nil {
 		r.causes[name] = make(map[string]Cause, len(changes))
 	}
 	for _, change := range changes {
-		r.causes[name][change.Name] = cause
+		r.causes[name][change.Name] = passedOn
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"catalogsync/config"
 	"catalogsync/sync"
 )
@@ -87,10 +89,8 @@ func valuesOf[Section any](section Section) map[string]string {
 
 // ChangedKeys returns the keys whose values differ from the earlier ones. It does not look at rules.
 func (s Settings) ChangedKeys(earlier Settings) []string {
-	all := map[string]string{}
-	maps.Copy(all, earlier.Values)
-	maps.Copy(all, s.Values)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return s.Values[key] == earlier.Values[key] })
+	all := sets.KeySet(s.Values).Union(sets.KeySet(earlier.Values))
+	return slices.DeleteFunc(sets.List(all), func(key string) bool { return s.Values[key] == earlier.Values[key] })
 }
 
 // Names returns the value of a key that holds names, which is empty if the key is not set.

@@ -34,17 +34,12 @@ func (s *Store) Collect(cutoff time.Time, active []string) error {
 		err = errors.Join(err, s.expire(name, cutoff, slices.Contains(active, name)))
 	}
 	s.mu.Lock()
-	withJournal, withCache := slices.Collect(maps.Keys(s.journals)), slices.Collect(maps.Keys(s.caches))
+	withLeftovers := slices.AppendSeq(slices.Collect(maps.Keys(s.journals)), maps.Keys(s.caches))
 	s.mu.Unlock()
-	for _, name := range withCache {
-		if !slices.Contains(active, name) {
-			err = errors.Join(err, s.Cache(name).Keep(nil))
-		}
-	}
-	for _, name := range withJournal {
+	for _, name := range withLeftovers {
 		if !slices.Contains(active, name) {
 			_, trimErr := s.TrimJournal(name, func(JournalEntry) bool { return false })
-			err = errors.Join(err, trimErr)
+			err = errors.Join(err, trimErr, s.Cache(name).Keep(nil))
 		}
 	}
 	return errors.Join(err, s.sweep())

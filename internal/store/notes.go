@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -56,13 +57,10 @@ func (s *Store) SetNotes(notes Notes) error {
 func writeNotes(bucket *bolt.Bucket, notes Notes) (err error) {
 	for key, value := range notes {
 		if len(value) == 0 {
-			err = bucket.Delete([]byte(key))
+			err = errors.Join(err, bucket.Delete([]byte(key)))
 		} else {
-			err = put(bucket, key, value)
-		}
-		if err != nil {
-			return err
+			err = errors.Join(err, put(bucket, key, value))
 		}
 	}
-	return nil
+	return err
 }
