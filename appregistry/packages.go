@@ -1,6 +1,7 @@
 package appregistry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 )
 
 // ListCap is where Quay cuts an authenticated list, with no sign and no paging.
@@ -70,15 +72,8 @@ func SortReleases(releases []string) []string {
 	return slices.Compact(slices.SortedFunc(slices.Values(releases), func(a, b string) int {
 		versionA, errA := semver.ParseTolerant(a)
 		versionB, errB := semver.ParseTolerant(b)
-		switch {
-		case errA == nil && errB != nil:
-			return -1
-		case errA != nil && errB == nil:
-			return 1
-		case errA == nil && versionA.NE(versionB):
-			return versionB.Compare(versionA)
-		}
-		return strings.Compare(b, a)
+		// What does not parse is the zero version.
+		return cmp.Or(lists.TrueFirst(errA == nil, errB == nil), versionB.Compare(versionA), strings.Compare(b, a))
 	}))
 }
 

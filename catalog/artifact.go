@@ -6,6 +6,7 @@ import (
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/intern"
+	"catalogsync/internal/lists"
 )
 
 // ErrDamaged means that a compiled file no longer holds what was written to it.
@@ -58,11 +59,7 @@ func (a *Artifact) Findings() []Finding { return a.findings }
 
 // PackageNames returns the packages that the artifact holds, or holds a bundle of.
 func (a *Artifact) PackageNames() []string {
-	var names []string
-	for _, part := range a.Parts() {
-		names = append(names, part.Package)
-	}
-	return names
+	return lists.Map(a.Parts(), func(part ArtifactPart) string { return part.Package })
 }
 
 // ArtifactPart is what an artifact gives to one package.

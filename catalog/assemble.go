@@ -8,6 +8,7 @@ import (
 
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 )
 
 // Part is an artifact with the place that it came from.
@@ -88,14 +89,9 @@ func (a *Assembler) Assemble(source string, parts []Part) Assembly {
 
 // settleClashes keeps one package of each name: that of the repository with this name, or else of the first in the alphabet.
 func (a *Assembly) settleClashes() {
-	rank := func(m Member) string {
-		if m.Repository == m.Name {
-			return ""
-		}
-		return m.Repository
-	}
 	slices.SortFunc(a.Members, func(a, b Member) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(rank(a), rank(b)), strings.Compare(a.digest, b.digest))
+		return cmp.Or(strings.Compare(a.Name, b.Name), lists.TrueFirst(a.Repository == a.Name, b.Repository == b.Name),
+			strings.Compare(a.Repository, b.Repository), strings.Compare(a.digest, b.digest))
 	})
 	winners := make([]Member, 0, len(a.Members))
 	for _, member := range a.Members {

@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 )
 
 // candidate is a single bundle that may join its package, with the place that it came from.
@@ -48,35 +49,24 @@ func entriesOf(candidates ...candidate) []graph.Entry {
 
 // predecessors returns the names that the bundle replaces or skips in any of its channels.
 func (c candidate) predecessors() []string {
-	var names []string
-	for _, entry := range entriesOf(c) {
-		names = append(names, entry.Predecessors()...)
-	}
-	return names
+	return lists.FlatMap(entriesOf(c), graph.Entry.Predecessors)
 }
 
 // size returns what the bundle adds to the size of its package's graph.
 func (c candidate) size() int {
-	size := 0
-	for _, channel := range c.placement.Channels {
-		size += c.edgesIn(channel).Size()
-	}
+	size := lists.Sum(c.placement.Channels, func(channel string) int { return c.edgesIn(channel).Size() })
 	return cmp.Or(size, c.edgesIn("").Size())
 }
 
 // splitBySize finds the bundles for which the package's graph has no room. The owner's bundles come first, from the lowest
 // version up, so that neither a new version nor another repository takes the place of what is served.
 func splitBySize(name string, candidates []candidate) (fitting, tooLarge []candidate) {
-	total := 0
-	for _, c := range candidates {
-		total += c.size()
-	}
-	if total <= graph.MaxSize {
+	if lists.Sum(candidates, candidate.size) <= graph.MaxSize {
 		return candidates, nil
 	}
 	owner, room := ownerOf(name, candidates), graph.MaxSize
 	order := func(a, b candidate) int {
-		return cmp.Or(a.distanceFrom(owner)-b.distanceFrom(owner), graph.Compare(a.Node(), b.Node()), strings.Compare(a.digest, b.digest))
+		return cmp.Or(lists.TrueFirst(a.isBeside(owner), b.isBeside(owner)), graph.Compare(a.Node(), b.Node()), strings.Compare(a.digest, b.digest))
 	}
 	// Several tags may lead to one bundle.
 	counted := map[string]bool{}
@@ -94,22 +84,10 @@ func splitBySize(name string, candidates []candidate) (fitting, tooLarge []candi
 	return fitting, tooLarge
 }
 
-// distanceFrom is 0 for a bundle from the owner's place, and 1 for any other.
-func (c candidate) distanceFrom(owner candidate) int {
-	if c.isBeside(owner) {
-		return 0
-	}
-	return 1
-}
-
 // withinPins leaves out the bundles that come after their repository's pin.
 func withinPins(candidates []candidate) []candidate {
-	byCeiling := map[string][]candidate{}
-	for _, c := range candidates {
-		if c.ceiling != "" {
-			byCeiling[c.ceiling] = append(byCeiling[c.ceiling], c)
-		}
-	}
+	withCeiling := lists.Filter(candidates, func(c candidate) bool { return c.ceiling != "" })
+	byCeiling := lists.Group(withCeiling, func(c candidate) string { return c.ceiling })
 	past := map[string]map[string]bool{}
 	for ceiling, pinned := range byCeiling {
 		past[ceiling] = graph.PastPin(entriesOf(pinned...), ceiling)
@@ -165,7 +143,7 @@ func distinctBundles(candidates []candidate, owner candidate) (ascending []candi
 		return cmp.Or(graph.Compare(a.Node(), b.Node()), strings.Compare(a.Name, b.Name))
 	}
 	byPreference := func(a, b candidate) int {
-		return cmp.Or(a.distanceFrom(owner)-b.distanceFrom(owner), byVersion(a, b), strings.Compare(tag(a), tag(b)),
+		return cmp.Or(lists.TrueFirst(a.isBeside(owner), b.isBeside(owner)), byVersion(a, b), strings.Compare(tag(a), tag(b)),
 			strings.Compare(a.repository, b.repository), strings.Compare(a.digest, b.digest))
 	}
 	kept := map[string]candidate{}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 )
 
 // usualChannel is where opm puts a bundle that names no channel.
@@ -44,14 +45,8 @@ func chooseDefault(draft Package, ascending []candidate, byHead func(a, b Channe
 	}
 	guessed := chosen == "" && len(draft.Channels) > 1
 	if chosen == "" {
-		isUsual := func(c Channel) int {
-			if c.Name == usualChannel {
-				return 1
-			}
-			return 0
-		}
 		chosen = slices.MaxFunc(draft.Channels, func(a, b Channel) int {
-			return cmp.Or(byHead(a, b), isUsual(a)-isUsual(b))
+			return cmp.Or(byHead(a, b), lists.TrueFirst(b.Name == usualChannel, a.Name == usualChannel))
 		}).Name
 	}
 	switch {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/fbc"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/manifest"
 )
 
@@ -59,13 +61,9 @@ func (p *Package) WriteFBC(w io.Writer) error {
 	}
 	top := authored.Package
 	top.Schema, top.Name, top.DefaultChannel = fbc.SchemaPackage, p.Name, p.DefaultChannel
-	if err := writeLines(w, top); err != nil {
+	channels := lists.Map(subset.Channels, func(channel Channel) fbc.Channel { return channel.asBlob(p.Name, authored.Channels) })
+	if err := cmp.Or(writeLines(w, top), writeLines(w, channels...)); err != nil {
 		return err
-	}
-	for _, channel := range subset.Channels {
-		if err := writeLines(w, channel.asBlob(p.Name, authored.Channels)); err != nil {
-			return err
-		}
 	}
 	for _, bundle := range subset.Bundles {
 		if err := subset.entryOf(bundle).writeFBC(w, p.Name); err != nil {
@@ -218,11 +216,6 @@ func relatedImages(csv v1alpha1.ClusterServiceVersion, bundleImage string) []v1a
 	if !slices.ContainsFunc(csv.Spec.RelatedImages, func(related v1alpha1.RelatedImage) bool { return related.Image == bundleImage }) {
 		all = slices.Insert(all, len(csv.Spec.RelatedImages), manifest.Image{RelatedImage: v1alpha1.RelatedImage{Image: bundleImage}})
 	}
-	var related []v1alpha1.RelatedImage
-	for _, image := range all {
-		if manifest.IsImage(image.Image) {
-			related = append(related, image.RelatedImage)
-		}
-	}
-	return related
+	valid := lists.Filter(all, func(image manifest.Image) bool { return manifest.IsImage(image.Image) })
+	return lists.Map(valid, func(image manifest.Image) v1alpha1.RelatedImage { return image.RelatedImage })
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 )
 
@@ -96,9 +97,5 @@ func HasError(findings []Finding) bool {
 
 // FindingsOf returns the findings for what a compiler has noted.
 func FindingsOf(notes []finding.Note) []Finding {
-	var findings []Finding
-	for _, note := range notes {
-		findings = append(findings, Findingf(note.Code, "%s", note.Message).About(note.Subject))
-	}
-	return findings
+	return lists.Map(notes, func(note finding.Note) Finding { return Findingf(note.Code, "%s", note.Message).About(note.Subject) })
 }

@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 )
 
@@ -101,9 +102,7 @@ func (j *joiner) try() Member {
 		warnings = append(warnings, j.reportInference(channel, leftOut)...)
 	}
 	served := j.inSomeChannel(draft.Channels)
-	for _, c := range served {
-		draft.Bundles = append(draft.Bundles, c.Bundle)
-	}
+	draft.Bundles = lists.Map(served, func(c candidate) *Bundle { return c.Bundle })
 	defaultChannel, aboutDefault := chooseDefault(draft, served, func(a, b Channel) int { return sequence.Compare(heads[a.Name], heads[b.Name]) })
 	draft.DefaultChannel = defaultChannel
 	pkg, err := NewPackage(draft)
@@ -217,13 +216,9 @@ func (j *joiner) newestOfOwner() candidate {
 }
 
 func (j *joiner) inSomeChannel(channels []Channel) []candidate {
-	listed := map[string]bool{}
-	for _, channel := range channels {
-		for _, entry := range channel.Entries {
-			listed[entry.Name] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(j.kept), func(c candidate) bool { return !listed[c.Name] })
+	entries := lists.FlatMap(channels, func(channel Channel) []Entry { return channel.Entries })
+	listed := lists.Set(entries, func(entry Entry) string { return entry.Name })
+	return lists.Filter(j.kept, func(c candidate) bool { return listed[c.Name] })
 }
 
 // giveUp leaves out every bundle that is still in, with one finding for them all.
@@ -294,10 +289,7 @@ func (j *joiner) check(pkg *Package) []Finding {
 			}
 		}
 	}
-	var findings []Finding
-	for _, warning := range FindingsOf(report.Notes) {
-		findings = append(findings, warning.In(j.newestOfOwner().repository, ""))
-	}
+	findings := lists.Map(FindingsOf(report.Notes), func(warning Finding) Finding { return warning.In(j.newestOfOwner().repository, "") })
 	for _, problem := range pkg.checkWayForward() {
 		// A finding has the name in its printable form.
 		c := j.kept[slices.IndexFunc(j.kept, func(c candidate) bool { return redact.Line(c.Name) == problem.Bundle })]

@@ -1,10 +1,12 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 )
 
 // nameOf returns the name under which the store has an artifact. It is empty for one that is in no store.
@@ -20,10 +22,7 @@ func (b *Bundle) StoredIn() string { return nameOf(b.pieces) }
 
 // StoredIn returns the names of the artifacts that have the package's content. That of its description, if it has one, comes first.
 func (p *Package) StoredIn() []string {
-	var names []string
-	for _, bundle := range p.Bundles {
-		names = append(names, bundle.StoredIn())
-	}
+	names := lists.Map(p.Bundles, (*Bundle).StoredIn)
 	slices.Sort(names)
 	if p.authored != nil {
 		names = slices.Insert(names, 0, nameOf(p.authored.pieces))
@@ -50,16 +49,10 @@ func (b *Bundle) IsPlaceholder() bool { return b.pieces == noPieces{} }
 // Restore makes a package that was served again. The draft has its graph, and a placeholder for each bundle.
 // The first bundle at hand that has a placeholder's name and content takes its place.
 func Restore(draft Package, atHand []*Bundle, hasContent func(b *Bundle, contentID string) bool) (*Package, error) {
-	forms := map[string][]*Bundle{}
-	for _, bundle := range atHand {
-		forms[bundle.Name] = append(forms[bundle.Name], bundle)
-	}
-	draft.Bundles = slices.Clone(draft.Bundles)
-	for i, wanted := range draft.Bundles {
-		if k := slices.IndexFunc(forms[wanted.Name], func(b *Bundle) bool { return hasContent(b, wanted.contentID) }); k >= 0 {
-			draft.Bundles[i] = forms[wanted.Name][k]
-		}
-	}
+	forms := lists.Group(atHand, func(b *Bundle) string { return b.Name })
+	draft.Bundles = lists.Map(draft.Bundles, func(wanted *Bundle) *Bundle {
+		return cmp.Or(lists.First(forms[wanted.Name], func(b *Bundle) bool { return hasContent(b, wanted.contentID) }), wanted)
+	})
 	return NewPackage(draft)
 }
 
@@ -77,8 +70,5 @@ func (a *Artifact) Draft(name string) Package {
 
 // Package returns the artifact's package of that name, or nil. Single bundles make none.
 func (a *Artifact) Package(name string) *Package {
-	if i := slices.IndexFunc(a.packages, func(pkg *Package) bool { return pkg.Name == name }); i >= 0 {
-		return a.packages[i]
-	}
-	return nil
+	return lists.First(a.packages, func(pkg *Package) bool { return pkg.Name == name })
 }

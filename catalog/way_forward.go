@@ -7,6 +7,7 @@ import (
 
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 )
 
 // A hostile package could otherwise fill the status with a finding for each of thousands of entries.
@@ -21,10 +22,7 @@ func (p *Package) subject(bundle string, related ...string) finding.Subject {
 // checkWayForward has a finding for each edge that leads down, for each version that cannot reach the head
 // of one of its channels, and for each channel from whose head there is no way on to the package's later versions.
 func (p *Package) checkWayForward() []Finding {
-	graphs := make([]*graph.Channel, len(p.Channels))
-	for i := range p.Channels {
-		graphs[i] = p.Channels[i].Graph()
-	}
+	graphs := lists.Map(p.Channels, func(channel Channel) *graph.Channel { return channel.Graph() })
 	findings := slices.Concat(p.downgrades(graphs), p.deadEnds(graphs), p.stuckVersions(graphs))
 	if more := len(findings) - maxWayForwardFindings; more > 0 {
 		summary := Findingf(finding.StuckVersion, "%d more versions or channels of package %s have no way forward", more, p.Name)

@@ -14,6 +14,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/ingest"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/loop"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
@@ -185,20 +186,13 @@ func (e *Engine) Repair() {
 func (e *Engine) Sources() Sources {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	sources := Sources{Config: e.config, selection: e.selection}
-	for _, f := range e.followers {
-		sources.States = append(sources.States, f.state.Load())
-	}
-	return sources
+	states := lists.Map(e.followers, func(f *follower) *State { return f.state.Load() })
+	return Sources{Config: e.config, States: states, selection: e.selection}
 }
 
 // Statuses says how the polling of each source stands.
 func (e *Engine) Statuses() []status.Source {
-	statuses := []status.Source{}
-	for _, f := range e.allFollowers() {
-		statuses = append(statuses, f.status())
-	}
-	return statuses
+	return append([]status.Source{}, lists.Map(e.allFollowers(), (*follower).status)...)
 }
 
 func (e *Engine) allFollowers() []*follower {
@@ -210,8 +204,5 @@ func (e *Engine) allFollowers() []*follower {
 func (e *Engine) follower(name string) *follower { return findFollower(e.allFollowers(), name) }
 
 func findFollower(followers []*follower, name string) *follower {
-	if i := slices.IndexFunc(followers, func(f *follower) bool { return f.Config.Name == name }); i >= 0 {
-		return followers[i]
-	}
-	return nil
+	return lists.First(followers, func(f *follower) bool { return f.Config.Name == name })
 }

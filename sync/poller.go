@@ -14,6 +14,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/ingest"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
@@ -168,11 +169,7 @@ func (p *activePoll) noteListing(listing source.Listing) {
 }
 
 func firstLines(names []string, count int) []string {
-	var lines []string
-	for _, name := range names[:min(len(names), count)] {
-		lines = append(lines, redact.Line(name))
-	}
-	return lines
+	return lists.Map(names[:min(len(names), count)], redact.Line)
 }
 
 // update ingests some items, and commits and serves the result as one revision. If some repositories hang, the others

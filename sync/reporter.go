@@ -8,6 +8,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/status"
 )
 
@@ -79,12 +80,7 @@ func (f *follower) status() status.Source {
 }
 
 func phaseOf(s status.Source, last *Result) (phase status.Phase, message string) {
-	first := func(wanted func(catalog.Finding) bool) string {
-		if i := slices.IndexFunc(s.Findings, wanted); i >= 0 {
-			return s.Findings[i].Message
-		}
-		return ""
-	}
+	first := func(wanted func(catalog.Finding) bool) string { return lists.First(s.Findings, wanted).Message }
 	errorCount := s.Count(catalog.Error)
 	switch {
 	case s.Paused && s.LastSuccess.IsZero():

@@ -3,6 +3,7 @@ package sync
 import (
 	"time"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/store"
 )
 
@@ -31,10 +32,7 @@ func (e *Engine) retireRemovedSources() {
 func (e *Engine) collect(after string) {
 	sources := e.Sources()
 	cutoff := time.Now().Add(-sources.Config.Retention)
-	var active []string
-	for _, state := range sources.States {
-		active = append(active, state.Config.Name)
-	}
+	active := lists.Map(sources.States, func(state *State) string { return state.Config.Name })
 	e.options.Ages.SettleClock()
 	e.options.Observer.Expiring(cutoff)
 	if err := e.options.Store.Collect(cutoff, active); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
@@ -26,10 +27,7 @@ type Sources struct {
 
 // Source returns the state of the source of that name, or nil.
 func (s Sources) Source(name string) *State {
-	if i := slices.IndexFunc(s.States, func(state *State) bool { return state.Config.Name == name }); i >= 0 {
-		return s.States[i]
-	}
-	return nil
+	return lists.First(s.States, func(state *State) bool { return state.Config.Name == name })
 }
 
 // RemovalsAllowed returns when the admin last allowed removals from a source.

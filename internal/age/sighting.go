@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"catalogsync/internal/lists"
 )
 
 // Time is a moment in Unix milliseconds. A store has one for each bundle, and this form is the quickest to load.
@@ -40,13 +42,7 @@ func (s Sighting) Returning(now Time) Stamp {
 
 // compare puts the older stamp first.
 func (s Stamp) compare(other Stamp) int {
-	switch {
-	case s.Old == other.Old:
-		return cmp.Compare(s.Seen, other.Seen)
-	case s.Old:
-		return -1
-	}
-	return 1
+	return cmp.Or(lists.TrueFirst(s.Old, other.Old), cmp.Compare(s.Seen, other.Seen))
 }
 
 // Identity is what an age belongs to, within one package of one source.

@@ -10,6 +10,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/daemon"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
@@ -37,10 +38,7 @@ type SyncReport struct {
 
 // ChangesTo returns the changes to one catalog.
 func (r SyncReport) ChangesTo(catalog string) []diff.Package {
-	if i := slices.IndexFunc(r.Changes, func(c diff.Catalog) bool { return c.Name == catalog }); i >= 0 {
-		return r.Changes[i].Packages
-	}
-	return nil
+	return lists.First(r.Changes, func(c diff.Catalog) bool { return c.Name == catalog }).Packages
 }
 
 // SyncedSource is a source's state after its poll, and the packages that the poll changed.
@@ -76,11 +74,8 @@ func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slo
 		slices.ContainsFunc(results, func(r sync.Result) bool { return r.Err != nil || r.Incomplete }) ||
 		slices.ContainsFunc(state.Catalogs, func(c status.Catalog) bool { return c.AwaitsMemory })
 	for _, source := range state.Sources {
-		synced := SyncedSource{source, []diff.Package{}}
-		for _, pkg := range report.ChangesTo(source.Name) {
-			synced.Changes = append(synced.Changes, pkg.Brief())
-		}
-		report.Sources = append(report.Sources, synced)
+		briefs := lists.Map(report.ChangesTo(source.Name), diff.Package.Brief)
+		report.Sources = append(report.Sources, SyncedSource{source, append([]diff.Package{}, briefs...)})
 	}
 	return report, nil
 }

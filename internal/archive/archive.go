@@ -18,6 +18,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 )
 
 // ErrNotGzip means that a blob does not even start as a gzip stream.
@@ -95,11 +96,7 @@ func ReadTar(stream io.Reader, limits limit.Set) ([]File, error) {
 			contents[link.name] = data
 		}
 	}
-	files := make([]File, 0, len(contents))
-	for _, name := range slices.Sorted(maps.Keys(contents)) {
-		files = append(files, File{name, contents[name]})
-	}
-	return files, nil
+	return lists.Map(slices.Sorted(maps.Keys(contents)), func(name string) File { return File{name, contents[name]} }), nil
 }
 
 // Names returns the sorted paths of the files and links of a tar.gz, and holds none of their content in memory.

@@ -9,6 +9,7 @@ import (
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 )
 
@@ -92,9 +93,6 @@ func (c *compiler) writeBundle(bundle artifact.Bundle, header artifact.Content, 
 	return bundle
 }
 
-func (c *compiler) addObjects(objects []object) (pieces []artifact.Piece) {
-	for _, o := range objects {
-		pieces = append(pieces, c.draft.Add(o.Content))
-	}
-	return pieces
+func (c *compiler) addObjects(objects []object) []artifact.Piece {
+	return lists.Map(objects, func(o object) artifact.Piece { return c.draft.Add(o.Content) })
 }

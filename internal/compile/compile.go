@@ -17,6 +17,7 @@ import (
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/manifest"
 	"catalogsync/internal/redact"
 )
@@ -80,14 +81,11 @@ func Compile(files []archive.File, options Options) (*artifact.Draft, []finding.
 
 // Compile gives the same result as the function of that name.
 func (m *Memo) Compile(files []archive.File, options Options) (*artifact.Draft, []finding.Note) {
-	names := make([]string, len(files))
-	for i, file := range files {
-		names[i] = file.Path
-	}
+	names := lists.Map(files, func(file archive.File) string { return file.Path })
 	if IsFBC(names) {
 		return FBC(names, func(i int) []byte { return files[i].Data }, nil, options)
 	}
-	c := &compiler{options: options, folders: map[string][]object{}, metadataIn: map[string][]metadataFile{}, loosenedCRDs: map[string]bool{}}
+	c := &compiler{options: options, folders: map[string][]object{}, loosenedCRDs: map[string]bool{}}
 	if options.Image != "" {
 		c.imageFiles = files
 		files = slices.DeleteFunc(slices.Clone(files), func(file archive.File) bool { return archive.Hidden(file.Path) })
@@ -117,9 +115,7 @@ func (c *compiler) compileManifests(files []archive.File, memo *Memo) {
 			c.owned[crdInFolder{folder, crd.Name}] = true
 		}
 	}
-	for _, m := range c.metadata {
-		c.metadataIn[path.Dir(m.file)] = append(c.metadataIn[path.Dir(m.file)], m)
-	}
+	c.metadataIn = lists.Group(c.metadata, func(m metadataFile) string { return path.Dir(m.file) })
 	namedPackageFile := slices.IndexFunc(files, func(f archive.File) bool { return path.Dir(f.Path) == "." && NamesPackageFile(f.Path) })
 	switch {
 	case c.Failed():

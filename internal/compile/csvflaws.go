@@ -8,6 +8,8 @@ import (
 	"github.com/blang/semver/v4"
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"catalogsync/internal/lists"
 )
 
 // olmSet is a set of OLM's generations.
@@ -68,10 +70,8 @@ func (f *csvFlaws) addWebhooks(spec *v1alpha1.ClusterServiceVersionSpec, deploym
 	otherModes := slices.ContainsFunc(spec.InstallModes, func(m v1alpha1.InstallMode) bool {
 		return m.Supported && m.Type != v1alpha1.InstallModeTypeAllNamespaces
 	})
-	owned, converted := map[string]bool{}, map[string]bool{}
-	for _, crd := range spec.CustomResourceDefinitions.Owned {
-		owned[crd.Name] = true
-	}
+	owned := lists.Set(spec.CustomResourceDefinitions.Owned, func(crd v1alpha1.CRDDescription) string { return crd.Name })
+	converted := map[string]bool{}
 	typesOf := map[string][]v1alpha1.WebhookAdmissionType{}
 	for i, webhook := range spec.WebhookDefinitions {
 		key, name := fmt.Sprintf("spec.webhookdefinitions[%d]", i), webhook.GenerateName

@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 )
 
@@ -80,10 +81,7 @@ func graphOf(written []fbc.Entry) *graph.Channel {
 
 // strandedBeside returns the entries that are neither on a chain nor skipped.
 func strandedBeside(chain []graph.Entry, upgrades *graph.Channel, written []fbc.Entry) []string {
-	onChain := map[string]bool{}
-	for _, entry := range chain {
-		onChain[entry.Name] = true
-	}
+	onChain := lists.Set(chain, func(entry graph.Entry) string { return entry.Name })
 	var stranded []string
 	for _, entry := range written {
 		if !onChain[entry.Name] && !upgrades.Skipped(entry.Name) {

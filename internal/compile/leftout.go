@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"catalogsync/internal/archive"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 )
 
@@ -33,10 +34,7 @@ func (c *compiler) likelyCause(clues ...clue) blame {
 			return blame{c.leftOut[i].Path, "; " + c.leftOut[i].String()}
 		}
 	}
-	var paths []string
-	for _, file := range c.leftOut {
-		paths = append(paths, file.Path)
-	}
+	paths := lists.Map(c.leftOut, func(file leftOutFile) string { return file.Path })
 	if len(paths) == 0 {
 		return blame{}
 	}

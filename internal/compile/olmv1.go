@@ -10,6 +10,7 @@ import (
 	"github.com/operator-framework/operator-registry/pkg/api"
 
 	"catalogsync/internal/compile/convert"
+	"catalogsync/internal/lists"
 )
 
 // refusedByOLMv1 follows operator-controller, with its alpha features off. It returns "" for a bundle that OLM v1 installs.
@@ -17,12 +18,8 @@ import (
 func refusedByOLMv1(objects []object, header *api.Bundle, untidyImage bool) string {
 	csv := objects[0].csv
 	reasons := refusedForDeclarations(csv.installModes, csv.ownedServices, header)
-	var crds []string
-	for _, o := range objects {
-		if o.kind == crdKind {
-			crds = append(crds, o.name)
-		}
-	}
+	definitions := lists.Filter(objects, func(o object) bool { return o.kind == crdKind })
+	crds := lists.Map(definitions, func(o object) string { return o.name })
 	refuse := reasons.add
 	isMissing := func(owned v1alpha1.CRDDescription) bool { return !slices.Contains(crds, owned.Name) }
 	refuse(slices.ContainsFunc(csv.ownedCRDs, isMissing), "an owned CRD is missing")

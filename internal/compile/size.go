@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 )
 
 // OLM writes all of an inline bundle into one InstallPlan's status, which the API server stores as JSON.
@@ -29,9 +30,7 @@ const (
 // planSize estimates the InstallPlan that OLM makes for a bundle alone.
 func planSize(objects []object, header *api.Bundle) int {
 	size := planReserve + objects[0].csv.permissionsSize
-	for _, o := range objects {
-		size += stepOverhead + escapedSize(o.Data)
-	}
+	size += lists.Sum(objects, func(o object) int { return stepOverhead + escapedSize(o.Data) })
 	// The properties go into an annotation of the CSV, where they are escaped once more.
 	return size + 2*propertiesSize(header)
 }
@@ -39,14 +38,8 @@ func planSize(objects []object, header *api.Bundle) int {
 // propertiesSize is about the length of the annotation in which OLM records the properties. It lists each dependency again.
 func propertiesSize(header *api.Bundle) int {
 	const entryOverhead = len(`{"type":"","value":},`)
-	size := 0
-	for _, p := range header.Properties {
-		size += entryOverhead + len(p.Type) + len(p.Value)
-	}
-	for _, d := range header.Dependencies {
-		size += entryOverhead + len(d.Type) + len(d.Value)
-	}
-	return size
+	size := lists.Sum(header.Properties, func(p *api.Property) int { return entryOverhead + len(p.Type) + len(p.Value) })
+	return size + lists.Sum(header.Dependencies, func(d *api.Dependency) int { return entryOverhead + len(d.Type) + len(d.Value) })
 }
 
 // escapedSize is the length of a manifest as a JSON string. OLM first encodes it again, which turns <, > and & into \u escapes.

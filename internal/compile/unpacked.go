@@ -17,6 +17,7 @@ import (
 	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/manifest"
 )
 
@@ -45,12 +46,8 @@ func (c *compiler) checkImage() (misread bool, sums [][]byte) {
 }
 
 func (c *compiler) imageMismatches() []mismatch {
-	objectsIn := map[string][]object{}
-	for _, o := range c.objects {
-		if path.Dir(o.file) == "manifests" {
-			objectsIn[o.file] = append(objectsIn[o.file], o)
-		}
-	}
+	inManifests := lists.Filter(c.objects, func(o object) bool { return path.Dir(o.file) == "manifests" })
+	objectsIn := lists.Group(inManifests, func(o object) string { return o.file })
 	var mismatches []mismatch
 	parser := &manifest.Parser{Limits: c.options.Limits}
 	for _, file := range c.imageFiles {

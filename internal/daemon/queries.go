@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/build"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/output"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
@@ -57,10 +58,7 @@ func (c *Core) Content(name string) *output.Content {
 
 // UnknownCatalog returns the error for a name that no catalog has.
 func (c *Core) UnknownCatalog(name string) error {
-	var names []string
-	for _, each := range c.Catalogs() {
-		names = append(names, each.Name)
-	}
+	names := lists.Map(c.Catalogs(), func(each *build.Catalog) string { return each.Name })
 	return fmt.Errorf("%w: %q; there are: %s", status.ErrUnknownCatalog, name, redact.Line(strings.Join(names, ", ")))
 }
 

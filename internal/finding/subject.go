@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 )
 
@@ -54,13 +55,7 @@ func (s Subject) Printable() Subject {
 // Names is a list, and an array in JSON. It is held as lines of text, so that findings can be compared and kept in sets.
 type Names string
 
-func joinNames(names []string) Names {
-	lines := slices.Clone(names)
-	for i, name := range names {
-		lines[i] = redact.Line(name)
-	}
-	return Names(strings.Join(lines, "\n"))
-}
+func joinNames(names []string) Names { return Names(strings.Join(lists.Map(names, redact.Line), "\n")) }
 
 // List returns the names in their order.
 func (n Names) List() []string {

@@ -1,6 +1,10 @@
 package graph
 
-import "slices"
+import (
+	"slices"
+
+	"catalogsync/internal/lists"
+)
 
 // Inference is what a package's source says about edges that nobody declared.
 type Inference int
@@ -106,10 +110,7 @@ type joiner struct {
 }
 
 func newJoiner(entries []Entry) *joiner {
-	nodes := make([]Node, len(entries))
-	for i, entry := range entries {
-		nodes[i] = entry.Node
-	}
+	nodes := lists.Map(entries, func(entry Entry) Node { return entry.Node })
 	sequence := sequenceOf(nodes).Within(entries)
 	ordered := make([]Entry, len(entries))
 	for _, entry := range entries {
@@ -217,10 +218,7 @@ func (j *joiner) markIfInferred(from, to int) {
 
 // link makes each entry of the chain replace the next. What it replaced before keeps its upgrade as a skip, unless the chain leads on from that.
 func (j *joiner) link() {
-	onChain := map[string]bool{}
-	for _, i := range j.chain {
-		onChain[j.entries[i].Name] = true
-	}
+	onChain := lists.Set(j.chain, func(i int) string { return j.entries[i].Name })
 	isOnChain := func(name string) bool { return onChain[name] }
 	for k, i := range j.chain[:len(j.chain)-1] {
 		if declared := j.entries[i].Replaces; declared != "" && !onChain[declared] {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+
+	"catalogsync/internal/lists"
 )
 
 // Compare orders bundles as OLM v1 does: by version, and then by release. A version that does not parse is the lowest.
@@ -39,21 +41,12 @@ func rankOf(node Node) rank {
 }
 
 func (r rank) compare(other rank) int {
-	switch {
-	case r.known == other.known:
-		return cmp.Or(r.version.Compare(other.version), slices.CompareFunc(r.release, other.release, semver.PRVersion.Compare))
-	case r.known:
-		return 1
-	}
-	return -1
+	return cmp.Or(lists.TrueFirst(other.known, r.known), r.version.Compare(other.version),
+		slices.CompareFunc(r.release, other.release, semver.PRVersion.Compare))
 }
 
 func (c *Channel) rankEntries() []rank {
-	ranks := make([]rank, len(c.entries))
-	for i, entry := range c.entries {
-		ranks[i] = rankOf(entry.Node)
-	}
-	return ranks
+	return lists.Map(c.entries, func(entry Entry) rank { return rankOf(entry.Node) })
 }
 
 // Downgrade is an edge that offers a lower version to a cluster that runs a higher one.

@@ -3,6 +3,8 @@ package graph
 import (
 	"math/big"
 	"slices"
+
+	"catalogsync/internal/lists"
 )
 
 // paths answers questions about all the ways through a channel, and not only the one that an OLM takes.
@@ -13,10 +15,7 @@ type paths struct {
 }
 
 func newPaths(c *Channel) paths {
-	later := make(edges, len(c.entries))
-	for i, entry := range c.entries {
-		later[i] = c.offers(entry.Node)
-	}
+	later := edges(lists.Map(c.entries, func(entry Entry) []int { return c.offers(entry.Node) }))
 	return paths{Channel: c, later: later, earlier: later.reversed()}
 }
 

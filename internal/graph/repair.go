@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/blang/semver/v4"
+
+	"catalogsync/internal/lists"
 )
 
 // Repair returns a valid channel with only the entries to keep, and with the edges that strand nobody: whatever reached
@@ -16,10 +18,7 @@ import (
 // ofPackage is the sequence of all the package's bundles, since an entry may name one that is only in another channel. It may be nil.
 // The only error is ErrTooCostly.
 func (c *Channel) Repair(keep func(name string) bool, ofPackage *Sequence, budget *Budget) (entries []Entry, notJoined []string, err error) {
-	kept := make([]bool, len(c.entries))
-	for i, entry := range c.entries {
-		kept[i] = keep(entry.Name)
-	}
+	kept := lists.Map(c.entries, func(entry Entry) bool { return keep(entry.Name) })
 	switch {
 	case !slices.Contains(kept, false):
 		return slices.Clone(c.entries), nil, nil

@@ -3,15 +3,14 @@ package graph
 import (
 	"cmp"
 	"slices"
+
+	"catalogsync/internal/lists"
 )
 
 // buildChain chooses the head, and links the entries that OLM v0 may upgrade to. They are the source's, in its order,
 // so that each step stays where it was. Only where the head is left out may entries that the source skipped join them.
 func (r *repair) buildChain() {
-	var sourceChain []int
-	for _, entry := range r.source.Chain() {
-		sourceChain = append(sourceChain, r.source.position[entry.Name])
-	}
+	sourceChain := lists.Map(r.source.Chain(), func(entry Entry) int { return r.source.position[entry.Name] })
 	r.head = r.chooseHead(sourceChain)
 	for i := range r.draft.entries {
 		r.forget(i, r.source.entries[r.head].Name)

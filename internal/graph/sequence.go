@@ -6,6 +6,8 @@ import (
 
 	"github.com/blang/semver/v4"
 	"github.com/maruel/natural"
+
+	"catalogsync/internal/lists"
 )
 
 // Sequence has bundles from the oldest to the newest. The author's edges come first, since vendors renumber, and follow
@@ -36,11 +38,7 @@ func NewSequence(entries []Entry) *Sequence {
 
 // SequenceOfChannels orders the bundles of a package's channels.
 func SequenceOfChannels(channels ...*Channel) *Sequence {
-	var entries []Entry
-	for _, channel := range channels {
-		entries = append(entries, channel.entries...)
-	}
-	return NewSequence(entries)
+	return NewSequence(lists.FlatMap(channels, func(channel *Channel) []Entry { return channel.entries }))
 }
 
 // sequenceOf takes the nodes in the order given.
@@ -156,9 +154,5 @@ func (s *Sequence) following(wanted, settled edges) *Sequence {
 	for to, from := range settled {
 		wanted[to] = append(wanted[to], from...)
 	}
-	nodes := make([]Node, len(s.nodes))
-	for i, position := range wanted.withoutCycles().sorted() {
-		nodes[i] = s.nodes[position]
-	}
-	return sequenceOf(nodes)
+	return sequenceOf(lists.Map(wanted.withoutCycles().sorted(), func(position int) Node { return s.nodes[position] }))
 }

@@ -1,6 +1,10 @@
 package graph
 
-import "fmt"
+import (
+	"fmt"
+
+	"catalogsync/internal/lists"
+)
 
 // MaxSize bounds the sum of the sizes of a package's entries, since most questions about a graph take time
 // in proportion to the square of that sum. The largest real package comes to about 1,400.
@@ -34,10 +38,7 @@ type Budget struct{ spent int }
 func (b *Budget) Retry(entries []Entry) bool {
 	// One try holds each entry against each edge about this often.
 	const passes = 4
-	edges := 0
-	for _, entry := range entries {
-		edges += entry.Size() - 1
-	}
+	edges := lists.Sum(entries, Entry.Size) - len(entries)
 	b.spent += len(entries) * (stepsPerLookup + passes*edges)
 	return b.spent <= maxSteps
 }

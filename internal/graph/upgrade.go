@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"github.com/blang/semver/v4"
+
+	"catalogsync/internal/lists"
 )
 
 // OLM is one of the two generations of OLM, which choose upgrades differently.
@@ -101,10 +103,7 @@ func (c *Channel) Walk(olm OLM, installed Node, take func(step Entry)) (arrives 
 
 // Stuck returns the entries from which an OLM never gets to the head, in the order given.
 func (c *Channel) Stuck(olm OLM) []Entry {
-	arrives := map[string]bool{}
-	for _, head := range c.Heads() {
-		arrives[head.Name] = true
-	}
+	arrives := lists.Set(c.Heads(), func(head Entry) string { return head.Name })
 	var reaches func(entry Entry) bool
 	reaches = func(entry Entry) bool {
 		if known, visited := arrives[entry.Name]; visited {
@@ -131,13 +130,8 @@ func (c *Channel) versionOf(installed Node) *semver.Version {
 }
 
 func (c *Channel) choicesOfV0() []int {
-	var positions []int
-	for _, entry := range c.Chain() {
-		if !c.skipped[entry.Name] {
-			positions = append(positions, c.position[entry.Name])
-		}
-	}
-	return positions
+	offered := lists.Filter(c.Chain(), func(entry Entry) bool { return !c.skipped[entry.Name] })
+	return lists.Map(offered, func(entry Entry) int { return c.position[entry.Name] })
 }
 
 func (c *Channel) choicesOfV1() []int {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 )
 
@@ -52,13 +53,7 @@ func (v verdict) keeps() bool { return v.reason == failed || v.reason == held }
 func (v *verdict) follow(other verdict) { v.reason, v.why = other.reason, other.why }
 
 func (j *judgement) keptFiles() map[string]bool {
-	kept := map[string]bool{}
-	for _, v := range j.verdicts {
-		if v.keeps() {
-			kept[v.file] = true
-		}
-	}
-	return kept
+	return lists.Set(lists.Filter(j.verdicts, verdict.keeps), func(v verdict) string { return v.file })
 }
 
 // Decision says what an output is to do with each file: write it, keep it as it is, or delete it.

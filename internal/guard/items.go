@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/lists"
 )
 
 // Release names one download of a source.
@@ -89,11 +90,7 @@ type Files map[string][]Item
 func (f Files) items() []Item { return slices.Concat(slices.Collect(maps.Values(f))...) }
 
 func packagesOf(items []Item) map[string]bool {
-	names := map[string]bool{}
-	for _, item := range items {
-		names[item.Package] = true
-	}
-	return names
+	return lists.Set(items, func(item Item) string { return item.Package })
 }
 
 // Output is what an output holds.

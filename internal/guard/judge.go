@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"catalogsync/internal/lists"
 )
 
 // Judge decides how far an output may go from what it holds to the files that are wanted.
@@ -54,9 +56,7 @@ func newJudgement(before Output, wanted Files, evidence Evidence) *judgement {
 	j := &judgement{Evidence: evidence, before: before, wanted: wanted, waits: map[string]wait{}}
 	j.heldItems, j.wantedPackages = before.Files.items(), packagesOf(wanted.items())
 	j.heldBundles, j.wantedBundles = bundlesOf(j.heldItems), bundlesOf(wanted.items())
-	for _, source := range evidence.Sources {
-		j.origins = append(j.origins, newOrigin(source, j.heldItems))
-	}
+	j.origins = lists.Map(evidence.Sources, func(source SourceEvidence) *origin { return newOrigin(source, j.heldItems) })
 	for file, items := range before.Files {
 		for _, item := range items {
 			for _, o := range j.originsOf(item) {
@@ -177,13 +177,13 @@ func (j *judgement) holdMassRemovals() {
 // keepDependencies keeps the packages that were included as dependencies for as long as any package is kept, since that one may need them.
 // The catalog drops a dependency along with the package that it can no longer see.
 func (j *judgement) keepDependencies() {
-	first := slices.IndexFunc(j.verdicts, verdict.keeps)
-	if first < 0 {
+	first, anyIsKept := lists.Find(j.verdicts, verdict.keeps)
+	if !anyIsKept {
 		return
 	}
 	for i, v := range j.verdicts {
 		if v.reason == leftOut && !j.wantedPackages[v.item.Package] && j.isOnlyDependency(v.item) && !j.curates(v.item) {
-			j.verdicts[i].follow(j.verdicts[first])
+			j.verdicts[i].follow(first)
 		}
 	}
 }

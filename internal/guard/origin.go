@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/blang/semver/v4"
-
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/status"
 )
 
@@ -44,24 +44,18 @@ func newTally() tally { return tally{map[Release]bool{}, map[string]bool{}} }
 
 func newOrigin(source SourceEvidence, held []Item) *origin {
 	o := &origin{
-		SourceEvidence: source, byRepository: map[string][]Item{}, byPackage: map[string][]Item{}, stored: bundlesOf(source.Stored),
-		goneReleases: map[Release]time.Time{}, goneBundles: map[bundleName][]GoneBundle{},
+		SourceEvidence: source, stored: bundlesOf(source.Stored), goneReleases: map[Release]time.Time{},
 		distrusted: sets.New(source.Distrusted...), unconfirmed: sets.New(source.Unconfirmed...),
 		outputPackages: packagesOf(held), inOutput: newTally(), absent: newTally(),
 	}
-	for _, item := range source.Stored {
-		o.byRepository[item.Repository] = append(o.byRepository[item.Repository], item)
-		o.byPackage[item.Package] = append(o.byPackage[item.Package], item)
-	}
+	o.byRepository = lists.Group(source.Stored, func(item Item) string { return item.Repository })
+	o.byPackage = lists.Group(source.Stored, func(item Item) string { return item.Package })
 	for _, gone := range source.Gone {
 		if !gone.At.Before(o.goneReleases[gone.Release]) {
 			o.goneReleases[gone.Release] = gone.At
 		}
 	}
-	for _, gone := range source.GoneBundles {
-		key := bundleName{gone.Package, gone.Name}
-		o.goneBundles[key] = append(o.goneBundles[key], gone)
-	}
+	o.goneBundles = lists.Group(source.GoneBundles, func(gone GoneBundle) bundleName { return bundleName{gone.Package, gone.Name} })
 	o.knownToOutput = slices.ContainsFunc(held, func(item Item) bool { return item.Source == source.Name && !item.Late })
 	return o
 }

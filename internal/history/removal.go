@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"catalogsync/internal/diff"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/search"
 	"catalogsync/internal/store"
 )
@@ -82,12 +83,8 @@ func (h *History) expireRemovals(catalog string, record catalogRecord, cutoff ti
 
 // saveRemovals writes one entry for each touched package. A package's removals are much alike, so together they pack to little.
 func saveRemovals(unsaved store.HistoryEntries, catalog string, removals []Removal, touched map[string]bool) {
-	byPackage := map[string][]Removal{}
-	for _, removal := range removals {
-		if name := removal.Terms.Name; touched[name] {
-			byPackage[name] = append(byPackage[name], removal)
-		}
-	}
+	changed := lists.Filter(removals, func(removal Removal) bool { return touched[removal.Terms.Name] })
+	byPackage := lists.Group(changed, func(removal Removal) string { return removal.Terms.Name })
 	for name := range touched {
 		key := removalKey + catalog + "/" + name
 		unsaved[key] = nil

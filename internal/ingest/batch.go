@@ -12,6 +12,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/compile"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
@@ -122,10 +123,7 @@ func (b *Batch) fromSource(ctx context.Context, item source.Item) Outcome {
 	if pin := b.pinnedRelease(item.Repository, item.SingleBundle); pin != "" {
 		names = []string{pin}
 	}
-	var offers []offer
-	for _, name := range names {
-		offers = append(offers, offer{item: item, name: name})
-	}
+	offers := lists.Map(names, func(name string) offer { return offer{item: item, name: name} })
 	record := store.Record{
 		Repository: item.Repository, Origin: b.Origin, SingleBundle: item.SingleBundle, GraphHint: item.GraphHint,
 		Fingerprint: b.Fingerprint(item),

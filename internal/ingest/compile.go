@@ -16,6 +16,7 @@ import (
 	"catalogsync/internal/compile"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/store"
 )
 
@@ -82,10 +83,7 @@ func (b *Batch) compileTree(ctx context.Context, release store.Release) (obtaine
 	if err != nil {
 		return obtained{}, err
 	}
-	names := make([]string, len(tree))
-	for i, file := range tree {
-		names[i] = file.Path
-	}
+	names := lists.Map(tree, func(file store.TreeFile) string { return file.Path })
 	// The limits may have been lowered since the tree was stored.
 	budget, size := archive.Budget{Limits: b.Limits, OfCatalog: compile.IsFBC(names)}, int64(0)
 	for _, file := range tree {

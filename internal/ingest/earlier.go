@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
@@ -22,12 +23,9 @@ func (b *Batch) withoutOthersRefusals(earlier []store.Release, offered offer) []
 	if len(earlier) == 0 {
 		return nil
 	}
-	var own []store.Release
-	for _, release := range b.records[offered.item.Key].Releases() {
-		if release.Name == offered.name && release.Digest == earlier[0].Digest && wasRefused(release) {
-			own = append(own, release)
-		}
-	}
+	own := lists.Filter(b.records[offered.item.Key].Releases(), func(release store.Release) bool {
+		return release.Name == offered.name && release.Digest == earlier[0].Digest && wasRefused(release)
+	})
 	return append(own, slices.DeleteFunc(slices.Clone(earlier), wasRefused)...)
 }
 

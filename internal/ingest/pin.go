@@ -2,12 +2,12 @@ package ingest
 
 import (
 	"context"
-	"slices"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 )
 
 // withdrawsPinned returns the reason to reject a package of a file-based catalog that has lost its pinned version, or nil.
@@ -35,10 +35,6 @@ func withVersion(artifact *catalog.Artifact, version string) *catalog.Bundle {
 	if artifact == nil {
 		return nil
 	}
-	for _, part := range artifact.Parts() {
-		if i := slices.IndexFunc(part.Bundles, func(b *catalog.Bundle) bool { return graph.HasVersion(b.Node(), version) }); i >= 0 {
-			return part.Bundles[i]
-		}
-	}
-	return nil
+	bundles := lists.FlatMap(artifact.Parts(), func(part catalog.ArtifactPart) []*catalog.Bundle { return part.Bundles })
+	return lists.First(bundles, func(b *catalog.Bundle) bool { return graph.HasVersion(b.Node(), version) })
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/loop"
 	"catalogsync/internal/redact"
 )
@@ -117,10 +118,7 @@ func (c *Cache) Get(name string) *Object {
 
 // All returns the cached objects, sorted by name. The caller must not change them.
 func (c *Cache) All() []*Object {
-	var objects []*Object
-	for _, item := range c.store.List() {
-		objects = append(objects, item.(*Object))
-	}
+	objects := lists.Map(c.store.List(), func(item any) *Object { return item.(*Object) })
 	slices.SortFunc(objects, func(a, b *Object) int { return strings.Compare(a.GetName(), b.GetName()) })
 	return objects
 }

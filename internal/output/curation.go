@@ -11,6 +11,7 @@ import (
 	"catalogsync/internal/curate"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/lists"
 )
 
 // addCuration puts a derived catalog's rules and holds, and those of its earlier stages, in the terms of the guard.
@@ -62,12 +63,8 @@ func filterOf(cfg config.Catalog) guard.Filter {
 
 // stagesFrom returns the filters of the earlier stages that all of a source's content passes through on its way to a catalog.
 func stagesFrom(b *build.Build, c *build.Catalog, source string) []guard.Filter {
-	var ways []*build.Catalog
-	for _, name := range c.Config.Sources {
-		if from := b.Catalog(name); from != nil && slices.Contains(from.Roots, source) {
-			ways = append(ways, from)
-		}
-	}
+	direct := lists.Map(c.Config.Sources, b.Catalog)
+	ways := lists.Filter(direct, func(from *build.Catalog) bool { return from != nil && slices.Contains(from.Roots, source) })
 	if len(ways) != 1 || !ways[0].Derived {
 		return nil
 	}

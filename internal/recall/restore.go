@@ -8,6 +8,7 @@ import (
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/build"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/memory"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/store"
@@ -108,19 +109,14 @@ func (r *restorer) restore(c *build.Catalog, s *stage, mayRetain func(source str
 			node := graph.Node{Name: served.Name, Version: served.Version, Release: served.Release}
 			draft.Bundles = append(draft.Bundles, catalog.Placeholder(node, served.ContentID))
 		}
-		var bundles []*catalog.Bundle
-		for _, each := range atHand {
-			bundles = append(bundles, each.Bundles...)
-		}
+		bundles := lists.FlatMap(atHand, func(each *catalog.Package) []*catalog.Bundle { return each.Bundles })
 		form, err := catalog.Restore(draft, bundles, func(b *catalog.Bundle, contentID string) bool { return b.ContentID() == contentID })
 		if err != nil {
 			r.warn(pkg, err)
 			continue
 		}
-		for _, bundle := range form.Bundles {
-			if bundle.IsPlaceholder() {
-				lacking = append(lacking, bundle.Name)
-			}
+		for _, bundle := range lists.Filter(form.Bundles, (*catalog.Bundle).IsPlaceholder) {
+			lacking = append(lacking, bundle.Name)
 		}
 		restored.Packages[pkg] = memory.Of(form, o.Note)
 	}

@@ -7,6 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"catalogsync/internal/lists"
 )
 
 // Query is what a user has typed, in lower case. The empty one matches everything.
@@ -94,10 +96,8 @@ func (q Query) matchPart(t Terms) (Match, bool) {
 	} else if q.In(t.Summary) {
 		return Match{Rank: partOfSummary, What: "what it says of itself"}, true
 	}
-	texts := slices.Concat([]string{t.Name, t.Repository, t.Summary}, t.Titles)
-	for _, api := range t.APIs {
-		texts = append(texts, api.Kind)
-	}
+	kinds := lists.Map(t.APIs, func(api API) string { return api.Kind })
+	texts := slices.Concat([]string{t.Name, t.Repository, t.Summary}, t.Titles, kinds)
 	return Match{Rank: scattered, What: "words of its names, APIs and summary"}, q.In(texts...)
 }
 

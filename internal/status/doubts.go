@@ -3,6 +3,8 @@ package status
 import (
 	"fmt"
 	"slices"
+
+	"catalogsync/internal/lists"
 )
 
 // Reason is why some of a source's content is in doubt.
@@ -65,10 +67,7 @@ type Doubts []Doubt
 // Missing returns the first doubt under which content may be absent.
 // While there is one, a package's absence proves nothing, and nothing may be deleted on the strength of it.
 func (d Doubts) Missing() (Doubt, bool) {
-	if i := slices.IndexFunc(d, func(doubt Doubt) bool { return doubt.Missing }); i >= 0 {
-		return d[i], true
-	}
-	return Doubt{}, false
+	return lists.Find(d, func(doubt Doubt) bool { return doubt.Missing })
 }
 
 // Has reports whether there is a doubt for that reason about a repository or, with "", about the whole source.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store/pack"
 )
@@ -94,9 +95,5 @@ func (c sourceCache) ServedFiles(key string) ([]string, error) {
 		return nil, nil
 	}
 	files, err := c.store.Tree(served.Tree)
-	names := make([]string, len(files))
-	for i, file := range files {
-		names[i] = file.Path
-	}
-	return names, err
+	return lists.Map(files, func(file TreeFile) string { return file.Path }), err
 }

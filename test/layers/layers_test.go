@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"appregistry", "config", "internal/source/credentials", "internal/signature", "internal/httpclient"},
 	{"catalog"},
 	{"internal/graph", "internal/fbc", "internal/artifact", "internal/archive", "internal/manifest", "internal/bundleformat", "internal/finding"},
-	{"internal/imageref", "internal/intern", "internal/limit", "internal/loop", "internal/redact", "internal/version", "internal/words"},
+	{"internal/imageref", "internal/intern", "internal/limit", "internal/lists", "internal/loop", "internal/redact", "internal/version", "internal/words"},
 }
 
 const module = "catalogsync/"

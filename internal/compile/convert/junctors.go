@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/manifest"
 )
 
@@ -53,10 +54,7 @@ func (r *repairer) junctors(schema object, path string) {
 }
 
 func branchTypes(branches []object) []string {
-	var types []string
-	for _, branch := range branches {
-		types = append(types, manifest.Field[string](branch, "type"))
-	}
+	types := lists.Map(branches, func(branch object) string { return manifest.Field[string](branch, "type") })
 	slices.Sort(types)
 	return slices.Compact(types)
 }

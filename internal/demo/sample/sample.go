@@ -15,6 +15,7 @@ import (
 
 	"catalogsync/internal/archive"
 	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/lists"
 )
 
 //go:embed *.tmpl
@@ -92,10 +93,9 @@ func (o Operator) Blob() []byte { return Pack(o.Name+"-sample", o.Files()) }
 
 // Pack returns a tar.gz with the files under one top folder.
 func Pack(top string, files []archive.File) []byte {
-	nested := make([]archive.File, len(files))
-	for i, file := range files {
-		nested[i] = archive.File{Path: path.Join(top, file.Path), Data: file.Data}
-	}
+	nested := lists.Map(files, func(file archive.File) archive.File {
+		return archive.File{Path: path.Join(top, file.Path), Data: file.Data}
+	})
 	blob, _, err := archive.Pack(nested)
 	if err != nil {
 		panic(err) // Only a path that tar cannot hold gets here.
@@ -122,9 +122,7 @@ func (o Operator) manifests(folder string, version Version) []archive.File {
 		Operator: o, Version: version, CSVName: o.CSV(version.Version), ReplacesName: o.CSV(version.Replaces), SkipRange: version.SkipRange,
 		Group: o.Name + ".example.com", Account: cmp.Or(o.ServiceAccount, o.Name), IconData: base64.StdEncoding.EncodeToString([]byte(icon)),
 	}
-	for _, skipped := range version.Skips {
-		v.SkipNames = append(v.SkipNames, o.CSV(skipped))
-	}
+	v.SkipNames = lists.Map(version.Skips, o.CSV)
 	var files []archive.File
 	for _, name := range []string{"csv.yaml", "crd.yaml"} {
 		var text bytes.Buffer

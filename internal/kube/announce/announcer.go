@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"catalogsync/internal/kube"
+	"catalogsync/internal/lists"
 )
 
 // Legacy is what announcing needs to know about OperatorSources, CatalogSourceConfigs and the marketplace operator that once served them.
@@ -47,10 +48,8 @@ func (a *Announcer) WatchServices(ctx context.Context) {
 // WatchCatalogSources must be called before the catalogs are passed to any other method.
 // It watches only their namespaces and the default one, so that the daemon needs no cluster-wide rights.
 func (a *Announcer) WatchCatalogSources(ctx context.Context, defaultNamespace string, catalogs Catalogs) {
-	wanted := map[string]bool{defaultNamespace: true}
-	for _, c := range catalogs {
-		wanted[c.CatalogSource.Namespace] = true
-	}
+	wanted := lists.Set(catalogs, func(c *Catalog) string { return c.CatalogSource.Namespace })
+	wanted[defaultNamespace] = true
 	for namespace := range wanted {
 		if a.catalogSources[namespace] == nil {
 			a.catalogSources[namespace] = a.client.Watch(ctx, kube.CatalogSource.Ref(namespace, ""), a.changed)

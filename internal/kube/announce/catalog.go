@@ -7,6 +7,7 @@ import (
 
 	"catalogsync/internal/build"
 	"catalogsync/internal/kube"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/status"
 )
@@ -47,10 +48,7 @@ type Catalogs []*Catalog
 
 // Find returns the catalog of that name, or nil.
 func (catalogs Catalogs) Find(name string) *Catalog {
-	if i := slices.IndexFunc(catalogs, func(c *Catalog) bool { return c.Name == name }); i >= 0 {
-		return catalogs[i]
-	}
-	return nil
+	return lists.First(catalogs, func(c *Catalog) bool { return c.Name == name })
 }
 
 // Empty reports whether the catalog has no packages.

@@ -9,22 +9,19 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"catalogsync/internal/kube"
+	"catalogsync/internal/lists"
 )
 
 // Prune deletes those of our objects that no catalog needs. It must follow Announce, which chooses each catalog's Service.
 func (a *Announcer) Prune(ctx context.Context, catalogs Catalogs) error {
 	maps.DeleteFunc(a.hadContent, func(name string, _ bool) bool { return catalogs.Find(name) == nil })
 	var failures []error
-	for _, service := range a.services.All() {
-		if a.owns(service) {
-			failures = append(failures, a.pruneService(ctx, service, catalogs))
-		}
+	for _, service := range lists.Filter(a.services.All(), a.owns) {
+		failures = append(failures, a.pruneService(ctx, service, catalogs))
 	}
 	for namespace, cache := range a.catalogSources {
-		for _, o := range cache.All() {
-			if a.owns(o) {
-				failures = append(failures, a.pruneCatalogSource(ctx, kube.CatalogSource.Ref(namespace, o.GetName()), catalogs))
-			}
+		for _, o := range lists.Filter(cache.All(), a.owns) {
+			failures = append(failures, a.pruneCatalogSource(ctx, kube.CatalogSource.Ref(namespace, o.GetName()), catalogs))
 		}
 	}
 	return errors.Join(failures...)

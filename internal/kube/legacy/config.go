@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"catalogsync/config"
+	"catalogsync/internal/lists"
 )
 
 // Extend returns a copy of the config with the objects as further sources and catalogs.
@@ -17,10 +18,7 @@ func (specs Specs) Extend(cfg *config.Config) *config.Config {
 			extended.Sources = append(extended.Sources, s.source(cfg.Kubernetes.LegacyPollInterval))
 		}
 	}
-	var sources config.Names
-	for _, source := range extended.Sources {
-		sources = append(sources, source.Name)
-	}
+	sources := lists.Map(extended.Sources, func(source config.Source) string { return source.Name })
 	for _, s := range served {
 		if s.CatalogSourceConfig != nil {
 			extended.Catalogs = append(extended.Catalogs, s.catalog(sources))
@@ -31,10 +29,7 @@ func (specs Specs) Extend(cfg *config.Config) *config.Config {
 
 // served returns the objects that get a catalog. When names clash, the config file wins, and then the oldest object.
 func (specs Specs) served(cfg *config.Config) Specs {
-	taken := map[string]bool{}
-	for _, source := range cfg.Sources {
-		taken[source.Name] = true
-	}
+	taken := lists.Set(cfg.Sources, func(source config.Source) string { return source.Name })
 	for _, c := range cfg.Catalogs {
 		taken[c.Name] = true
 	}

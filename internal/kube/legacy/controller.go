@@ -11,6 +11,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/announce"
+	"catalogsync/internal/lists"
 )
 
 // Controller follows the objects in the daemon's namespace. It is for use by one goroutine.
@@ -39,11 +40,8 @@ func (c *Controller) Watch(ctx context.Context, changed func()) {
 func (c *Controller) Loading() bool { return slices.ContainsFunc(c.caches, (*kube.Cache).Loading) }
 
 // Problem returns why watches are broken, or nil.
-func (c *Controller) Problem() (problem error) {
-	for _, cache := range c.caches {
-		problem = errors.Join(problem, cache.Problem())
-	}
-	return problem
+func (c *Controller) Problem() error {
+	return errors.Join(lists.Map(c.caches, (*kube.Cache).Problem)...)
 }
 
 // Specs returns the specs that the daemon was last given.
@@ -51,10 +49,7 @@ func (c *Controller) Specs() Specs { return c.specs }
 
 // Update gives the daemon the cluster's specs, if they have changed.
 func (c *Controller) Update() error {
-	var next Specs
-	for _, cache := range c.caches {
-		next = append(next, c.currentSpecs(cache)...)
-	}
+	next := lists.FlatMap(c.caches, c.currentSpecs)
 	slices.SortStableFunc(next, func(a, b Spec) int { return cmp.Compare(a.Created, b.Created) })
 	if slices.EqualFunc(next, c.specs, Spec.equal) {
 		return nil
@@ -68,7 +63,7 @@ func (c *Controller) Update() error {
 
 // currentSpecs returns the specs of one kind. A failure is not a removal, so a kind that
 // could not be listed keeps the specs that it had, and so does an object that an edit has broken.
-func (c *Controller) currentSpecs(cache *kube.Cache) Specs {
+func (c *Controller) currentSpecs(cache *kube.Cache) []Spec {
 	if !cache.Listed() {
 		return slices.DeleteFunc(slices.Clone(c.specs), func(s Spec) bool { return s.Kind != cache.Kind().Name })
 	}
@@ -77,7 +72,7 @@ func (c *Controller) currentSpecs(cache *kube.Cache) Specs {
 		spec, err := parse(cache.Kind(), o)
 		good := err == nil
 		if !good {
-			spec, good = c.specs.find(o.GetUID())
+			spec, good = lists.Find(c.specs, func(s Spec) bool { return s.UID == o.GetUID() })
 		}
 		if good && o.GetDeletionTimestamp() == nil {
 			specs = append(specs, spec)

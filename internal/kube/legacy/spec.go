@@ -82,13 +82,6 @@ func wrongType(err error) error {
 	return err
 }
 
-func (specs Specs) find(uid types.UID) (Spec, bool) {
-	if i := slices.IndexFunc(specs, func(s Spec) bool { return s.UID == uid }); i >= 0 {
-		return specs[i], true
-	}
-	return Spec{}, false
-}
-
 func (specs Specs) contains(s Spec) bool { return slices.ContainsFunc(specs, s.equal) }
 
 func (s Spec) equal(other Spec) bool {

@@ -13,6 +13,7 @@ import (
 
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/announce"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 )
 
@@ -71,10 +72,7 @@ func (c *Controller) WriteStatus(ctx context.Context, catalogs announce.Catalogs
 func (c *Controller) nextStatus(catalogs announce.Catalogs, k kube.Kind, o *kube.Object) *objectStatus {
 	old, _ := kube.Decode[objectStatus](o, "status")
 	next := objectStatus{CurrentPhase: old.CurrentPhase}
-	var served *announce.Catalog
-	if i := slices.IndexFunc(catalogs, func(catalog *announce.Catalog) bool { return catalog.Owner != nil && catalog.Owner.UID == o.GetUID() }); i >= 0 {
-		served = catalogs[i]
-	}
+	served := lists.First(catalogs, func(catalog *announce.Catalog) bool { return catalog.Owner != nil && catalog.Owner.UID == o.GetUID() })
 	spec, err := parse(k, o)
 	switch {
 	case err != nil && served != nil:

@@ -8,6 +8,7 @@ import (
 	"catalogsync/internal/build"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/announce"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 )
@@ -32,14 +33,8 @@ func (l *Loop) readCatalogs() announce.Catalogs {
 			c.Owner, namespace = &owners[i], l.client.Namespace()
 		}
 		c.CatalogSource = kube.CatalogSource.Ref(cmp.Or(c.Config.TargetNamespace, namespace), c.Name)
-		for _, s := range state.Sources {
-			if slices.Contains(c.Roots, s.Name) {
-				c.Sources = append(c.Sources, s)
-			}
-		}
-		if i := slices.IndexFunc(state.Catalogs, func(s status.Catalog) bool { return s.Name == c.Name }); i >= 0 {
-			c.MissingPackages = state.Catalogs[i].Missing
-		}
+		c.Sources = lists.Filter(state.Sources, func(s status.Source) bool { return slices.Contains(c.Roots, s.Name) })
+		c.MissingPackages = lists.First(state.Catalogs, func(s status.Catalog) bool { return s.Name == c.Name }).Missing
 		catalogs = append(catalogs, c)
 	}
 	return catalogs

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 )
@@ -35,10 +36,7 @@ func problemLines(err error) []string {
 	if err == nil {
 		return nil
 	}
-	var lines []string
-	for line := range strings.Lines(err.Error()) {
-		lines = append(lines, redact.Line(line))
-	}
+	lines := lists.Map(strings.Split(err.Error(), "\n"), redact.Line)
 	slices.Sort(lines)
 	return slices.Compact(lines)
 }

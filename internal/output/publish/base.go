@@ -17,6 +17,7 @@ import (
 
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/source/image"
 )
@@ -164,10 +165,7 @@ func (b *baseImage) extend(catalog []ociclient.Layer, labels map[string]string) 
 		return ociclient.Image{}, err
 	}
 	layers := append([]ociclient.Layer{emptying}, catalog...)
-	var platforms []ociclient.Base
-	for _, platform := range b.platforms {
-		platforms = append(platforms, platform.WithLabels(labels))
-	}
+	platforms := lists.Map(b.platforms, func(platform ociclient.Base) ociclient.Base { return platform.WithLabels(labels) })
 	if b.isIndex {
 		return ociclient.NewIndex(platforms, layers...)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/guard"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/loop"
 	"catalogsync/internal/output"
 	"catalogsync/internal/status"
@@ -129,12 +130,8 @@ func (s *Service) forgetOtherImages(targets []target) {
 	if s.env.Build().Config == nil {
 		return // The first build was cancelled, so the targets are unknown.
 	}
-	var served []string
-	for _, to := range targets {
-		if to.ServeImages {
-			served = append(served, to.Repository)
-		}
-	}
+	serving := lists.Filter(targets, func(to target) bool { return to.ServeImages })
+	served := lists.Map(serving, func(to target) string { return to.Repository })
 	if err := s.env.BundleImages.KeepOnly(served); err != nil {
 		s.env.Log.Warn("cannot forget the bundle images that are no longer served", "error", err)
 	}

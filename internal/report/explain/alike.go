@@ -6,6 +6,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 )
 
 // GroupAlike groups findings by severity and code. It puts errors before warnings, then those that leave something out, and then the most frequent.
@@ -22,14 +23,8 @@ func GroupAlike(findings []catalog.Finding) [][]catalog.Finding {
 		return f.Code == finding.UnreadableFile && f.Severity != catalog.Error && blamed[file{f.Origin(), f.File}]
 	})
 	groups := GroupBy(told, func(a, b catalog.Finding) bool { return a.Code == b.Code && a.Severity == b.Severity })
-	harmless := func(g []catalog.Finding) int {
-		if g[0].LeavesOut() {
-			return 0
-		}
-		return 1
-	}
 	slices.SortStableFunc(groups, func(a, b []catalog.Finding) int {
-		return cmp.Or(cmp.Compare(a[0].Severity, b[0].Severity), harmless(a)-harmless(b), len(b)-len(a))
+		return cmp.Or(cmp.Compare(a[0].Severity, b[0].Severity), lists.TrueFirst(a[0].LeavesOut(), b[0].LeavesOut()), len(b)-len(a))
 	})
 	return groups
 }

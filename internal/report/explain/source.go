@@ -7,6 +7,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/bundleformat"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
 )
@@ -32,10 +33,7 @@ type item struct {
 }
 
 func statusOf(state *sync.State, statuses []status.Source) status.Source {
-	if i := slices.IndexFunc(statuses, func(s status.Source) bool { return s.Name == state.Config.Name }); i >= 0 {
-		return statuses[i]
-	}
-	return status.Source{}
+	return lists.First(statuses, func(s status.Source) bool { return s.Name == state.Config.Name })
 }
 
 func viewOf(state *sync.State, statuses []status.Source, pkg string) sourceView {

@@ -11,6 +11,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 )
 
@@ -29,13 +30,7 @@ func (in inquiry) channels() []Channel {
 		channels = append(channels, channel)
 	}
 	slices.SortFunc(channels, func(a, b Channel) int {
-		switch {
-		case a.Default:
-			return -1
-		case b.Default:
-			return 1
-		}
-		return natural.Compare(a.Name, b.Name)
+		return cmp.Or(lists.TrueFirst(a.Default, b.Default), natural.Compare(a.Name, b.Name))
 	})
 	return channels
 }
@@ -117,10 +112,7 @@ func (u Upgrade) Path(from string) string {
 	case len(u.Steps) == 0:
 		return "no upgrade"
 	}
-	words := []string{from}
-	for _, step := range u.Steps {
-		words = append(words, step.String())
-	}
+	words := append([]string{from}, lists.Map(u.Steps, Step.String)...)
 	if hidden := len(u.Steps) - stepsShown; hidden > 1 {
 		words = slices.Replace(words, stepsShown, len(words)-1, fmt.Sprintf("… %d more", hidden))
 	}

@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/archive"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
 )
@@ -70,9 +71,7 @@ func newView(settings source.Settings, lastRead *memory, signers signature.KeysI
 	}
 	v.listing.BuiltAsOne, v.listing.Foreign = true, v.foreignFilesAlone(files)
 	v.listing.Notes, v.listing.EmptyHint = report.Notes, "the catalog holds no package; check `image` or `path`, and what "+fbc.IgnoreFile+" leaves out"
-	for _, name := range slices.Sorted(maps.Keys(v.packages)) {
-		v.listing.Items = append(v.listing.Items, v.describe(name))
-	}
+	v.listing.Items = lists.Map(slices.Sorted(maps.Keys(v.packages)), v.describe)
 	return v
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/httpclient"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
@@ -117,11 +118,7 @@ func (v *view) tags(ctx context.Context, repository string) ([]source.Item, erro
 	})
 	// A list shows no digests. Tags such as latest move when another is pushed, so then all are read again.
 	fingerprint := fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(tags, " "))))
-	items := make([]source.Item, len(tags))
-	for i, tag := range tags {
-		items[i] = newItem(repository, tag, fingerprint)
-	}
-	return items, nil
+	return lists.Map(tags, func(tag string) source.Item { return newItem(repository, tag, fingerprint) }), nil
 }
 
 func newItem(repository, tag, fingerprint string) source.Item {
