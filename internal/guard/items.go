@@ -56,12 +56,12 @@ func ShortContent(contentID string) string {
 	return ShortDigest(contentID)
 }
 
-// Only returns the item with those of its bundles that are wanted.
-func (i Item) Only(wanted map[string]bool) Item {
+// Only returns the item with those of its bundles that are wanted, by their index.
+func (i Item) Only(isWanted func(bundle int) bool) Item {
 	subset := i
 	subset.Bundles, subset.Contents = nil, nil
 	for n, name := range i.Bundles {
-		if wanted[name] {
+		if isWanted(n) {
 			subset.Bundles = append(subset.Bundles, name)
 			subset.Contents = append(subset.Contents, i.content(n))
 		}

@@ -57,14 +57,11 @@ func (c *Content) expressedItems(member catalog.Member) []guard.Item {
 func narrowed(items []guard.Item, pkg *catalog.Package, test func(item guard.Item, i int, bundle *catalog.Bundle) bool) []guard.Item {
 	var left []guard.Item
 	for _, item := range items {
-		wanted := map[string]bool{}
-		for i, name := range item.Bundles {
-			if bundle := pkg.Bundle(name); bundle != nil && test(item, i, bundle) {
-				wanted[name] = true
-			}
+		isLeft := func(i int) bool {
+			return pkg.Bundle(item.Bundles[i]) != nil && test(item, i, pkg.Bundle(item.Bundles[i]))
 		}
-		if len(wanted) > 0 {
-			left = append(left, item.Only(wanted))
+		if subset := item.Only(isLeft); len(subset.Bundles) > 0 {
+			left = append(left, subset)
 		}
 	}
 	return left

@@ -83,16 +83,13 @@ func (s *Store) TrimJournal(source string, keep func(JournalEntry) bool) (trimme
 	if !s.writable() {
 		return true, nil
 	}
-	if err := os.RemoveAll(s.journalPath(source)); err != nil {
+	if err := os.RemoveAll(s.journalPath(source)); err != nil || len(kept) == 0 {
 		return true, err
 	}
 	return true, appendEntries(s.journalPath(source), kept...)
 }
 
 func appendEntries(path string, entries ...JournalEntry) error {
-	if len(entries) == 0 {
-		return nil
-	}
 	// Starting with a line break keeps these entries apart from a torn one before them.
 	lines := bytes.NewBufferString("\n")
 	for _, entry := range entries {

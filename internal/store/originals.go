@@ -110,10 +110,7 @@ func (w *Writer) PutTree(files []TreeFile) (Original, error) {
 		entries = append(entries, treeEntry{[]byte(file.Path), file.Size})
 		tree.Children = append(tree.Children, file.id)
 	}
-	var err error
-	if tree.Data, err = json.Marshal(entries); err != nil {
-		return Original{}, err
-	}
+	tree.Data, _ = json.Marshal(entries) // This type always encodes.
 	tree.ID = pack.ParentID(tree.Data, tree.Children)
 	return Original{Tree: tree.ID.String()}, w.putInOriginals(tree)
 }

@@ -109,9 +109,7 @@ func (f *folder) read() (guard.Output, error) {
 		return guard.Output{}, err
 	}
 	before := guard.Output{Files: files, Written: map[string]time.Time{}, Now: f.started}
-	if err := f.readMarks(&before); err != nil {
-		return guard.Output{}, err
-	}
+	f.readMarks(&before)
 	for name := range files {
 		info, err := f.root.Stat(name)
 		switch {
@@ -162,11 +160,7 @@ func (f *folder) delete(name string) error {
 // prepare clears what an export that was killed left half written, and makes sure that the next one would know this one's files.
 func (f *folder) prepare() error {
 	for _, pattern := range []string{"*" + stagedSuffix, "*/*" + stagedSuffix} {
-		staged, err := fs.Glob(f.root.FS(), pattern)
-		if err != nil {
-			return err
-		}
-		for _, name := range staged {
+		for _, name := range glob(f.root, pattern) {
 			if f.layout.owns(strings.TrimSuffix(name, stagedSuffix)) && f.remove(name) != nil {
 				f.failed[name] = errors.New("it is half written, and cannot be deleted")
 			}
@@ -245,4 +239,10 @@ func replace(root *os.Root, name string, data []byte) error {
 		_ = root.Remove(staged)
 	}
 	return err
+}
+
+// glob passes over what cannot be read. Its patterns are constants, so it has no other way to fail.
+func glob(root *os.Root, pattern string) []string {
+	names, _ := fs.Glob(root.FS(), pattern)
+	return names
 }

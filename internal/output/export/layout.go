@@ -44,12 +44,8 @@ func (fbcLayout) owns(name string) bool {
 }
 
 func (fbcLayout) read(root *os.Root) (guard.Files, error) {
-	names, err := fs.Glob(root.FS(), path.Join("*", fbcFile))
-	if err != nil {
-		return nil, err
-	}
 	files := guard.Files{}
-	for _, name := range names {
+	for _, name := range glob(root, path.Join("*", fbcFile)) {
 		opened, err := root.Open(name)
 		if err != nil {
 			return nil, err

@@ -2,7 +2,6 @@ package export
 
 import (
 	"errors"
-	"io/fs"
 	"strings"
 	"time"
 
@@ -21,27 +20,23 @@ const (
 	markTime      = "20060102T150405.000000000Z"
 )
 
-func (f *folder) readMarks(into *guard.Output) error {
+func (f *folder) readMarks(into *guard.Output) {
 	// Only a wrong clock can have put these two in the future.
 	isPast := func(at time.Time) bool { return time.Until(at) <= maxClockSkew }
-	polled, polledErr := f.marks(markPrefix, isPast)
-	founded, foundedErr := f.marks(foundedPrefix, isPast)
-	waits, waitsErr := f.marks(waitPrefix, func(time.Time) bool { return true })
-	into.Polled, into.Founded, into.Waits = polled, founded[foundedKey], waits
-	return errors.Join(polledErr, foundedErr, waitsErr)
+	into.Polled, into.Founded = f.marks(markPrefix, isPast), f.marks(foundedPrefix, isPast)[foundedKey]
+	into.Waits = f.marks(waitPrefix, func(time.Time) bool { return true })
 }
 
-func (f *folder) marks(prefix string, isCredible func(time.Time) bool) (map[string]time.Time, error) {
-	names, err := fs.Glob(f.root.FS(), prefix+"*")
+func (f *folder) marks(prefix string, isCredible func(time.Time) bool) map[string]time.Time {
 	times := map[string]time.Time{}
-	for _, name := range names {
+	for _, name := range glob(f.root, prefix+"*") {
 		key, text, _ := strings.Cut(strings.TrimPrefix(name, prefix), "@")
 		at, err := time.Parse(markTime, text)
 		if err == nil && at.After(times[key]) && isCredible(at) {
 			times[key] = at
 		}
 	}
-	return times, err
+	return times
 }
 
 // writeMarks changes only those of the waits unless the export has changed a file, so that a checkout stays clean.
@@ -68,15 +63,14 @@ func (f *folder) writeMarks(before guard.Output, evidence guard.Evidence) error 
 }
 
 // setMarks replaces all the marks of one kind.
-func (f *folder) setMarks(prefix string, times map[string]time.Time) error {
-	stale, err := fs.Glob(f.root.FS(), prefix+"*")
+func (f *folder) setMarks(prefix string, times map[string]time.Time) (err error) {
 	current := map[string]bool{}
 	for key, at := range times {
 		name := prefix + key + "@" + at.UTC().Format(markTime)
 		current[name] = true
 		err = errors.Join(err, f.root.WriteFile(name, nil, 0o644))
 	}
-	for _, name := range stale {
+	for _, name := range glob(f.root, prefix+"*") {
 		if !current[name] {
 			err = errors.Join(err, f.root.Remove(name))
 		}

@@ -94,10 +94,7 @@ func repairedRange(pkg *catalog.Package, bundle *catalog.Bundle, inCSV bundlefor
 }
 
 func metadataFiles(bundle *catalog.Bundle, labels map[string]string, inCSV []property.Property) ([]archive.File, error) {
-	annotations, err := yaml.Marshal(map[string]map[string]string{"annotations": labels})
-	if err != nil {
-		return nil, err
-	}
+	annotations, _ := yaml.Marshal(map[string]map[string]string{"annotations": labels}) // Strings cannot fail to encode.
 	files := []archive.File{{Path: bundleformat.AnnotationsFile, Data: annotations}}
 	properties, err := bundle.Properties()
 	if err != nil {

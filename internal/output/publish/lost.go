@@ -4,8 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"catalogsync/internal/archive"
+	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/redirect"
 )
@@ -57,13 +62,19 @@ func (p *publisher) catalogManifest(ctx context.Context, digest string) (ociclie
 	return ociclient.Manifest{}, errDamaged
 }
 
-// isLostLayer reports whether a layer could not be opened because the registry has lost it.
-func (p *publisher) isLostLayer(ctx context.Context, digest string, openErr error) bool {
-	if !errors.Is(openErr, ociclient.ErrMissing) {
-		return false
+// eachFile visits the files of a published layer. It fails with errDamaged if the registry has lost the layer.
+func (p *publisher) eachFile(ctx context.Context, layer v1.Hash, most limit.Bytes, visit func(name string, size int64, file io.Reader) error) error {
+	blob, err := p.client.OpenBlob(ctx, p.repository, layer)
+	if errors.Is(err, ociclient.ErrMissing) {
+		if lacks, _ := p.client.LacksBlob(ctx, p.repository, layer.String()); lacks {
+			return errDamaged
+		}
 	}
-	lacks, _ := p.client.LacksBlob(ctx, p.repository, digest)
-	return lacks
+	if err != nil {
+		return err
+	}
+	defer blob.Close()
+	return archive.EachOfCatalog(blob, limit.Set{CatalogSize: most}, visit)
 }
 
 // lookUp returns a tag's digest, or "" if the registry has no such tag. A 404 that a proxy may have sent counts only if the list of tags agrees.

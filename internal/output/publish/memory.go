@@ -121,20 +121,16 @@ func (i *lastImage) Record(ctx context.Context, read func(io.Reader)) error {
 	if err != nil || len(manifest.Layers) != 1 {
 		return err
 	}
-	layer := manifest.Layers[0].Digest
-	blob, err := i.client.OpenBlob(ctx, i.repository, layer)
-	if i.isLostLayer(ctx, layer.String(), err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer blob.Close()
-	return archive.EachOfCatalog(blob, limit.Set{CatalogSize: maxCatalogSize}, func(name string, _ int64, file io.Reader) error {
+	err = i.eachFile(ctx, manifest.Layers[0].Digest, maxCatalogSize, func(name string, _ int64, file io.Reader) error {
 		if name == memoryFile {
 			read(file)
 		}
 		return nil
 	})
+	if errors.Is(err, errDamaged) {
+		return nil
+	}
+	return err
 }
 
 func (i *lastImage) Packages(ctx context.Context, visit func(pkg string, origins []guard.Item, file io.Reader) error) error {

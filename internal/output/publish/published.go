@@ -12,7 +12,6 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"catalogsync/internal/archive"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/limit"
@@ -162,27 +161,21 @@ func (p *publisher) walk(ctx context.Context, digest string, visit func(pkg stri
 	}
 	var damage error
 	// The bound holds for the files of all the layers together.
-	left := limit.Set{CatalogSize: maxCatalogSize}
+	left := maxCatalogSize
 	for _, layer := range manifest.Layers {
 		if !isOurs(layer) {
 			continue
 		}
-		blob, err := p.client.OpenBlob(ctx, p.repository, layer.Digest)
-		if p.isLostLayer(ctx, layer.Digest.String(), err) {
-			damage = errDamaged
-			continue
-		} else if err != nil {
-			return err
-		}
-		err = archive.EachOfCatalog(blob, left, func(name string, size int64, file io.Reader) error {
-			left.CatalogSize -= limit.Bytes(size)
+		err := p.eachFile(ctx, layer.Digest, left, func(name string, size int64, file io.Reader) error {
+			left -= limit.Bytes(size)
 			if pkg := path.Base(path.Dir(name)); name == fbcPath(pkg) {
 				return visit(pkg, file)
 			}
 			return nil
 		})
-		blob.Close()
-		if err != nil {
+		if errors.Is(err, errDamaged) {
+			damage = err
+		} else if err != nil {
 			return err
 		}
 	}

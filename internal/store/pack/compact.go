@@ -30,11 +30,8 @@ func (f *Folder) KeepOnly(roots map[ID]bool) error {
 	return nil
 }
 
-// Compact deletes the packs that are largely unused, once their other objects are durable in a new one.
+// Compact deletes the packs that are largely unused, once their other objects are durable in a new one. It must follow KeepOnly.
 func (f *Folder) Compact() error {
-	if err := f.Scan(); err != nil {
-		return err
-	}
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	wasteful := f.wastefulPacks()
