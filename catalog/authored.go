@@ -6,6 +6,7 @@ import (
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/fbc"
+	"catalogsync/internal/lists"
 )
 
 // storedJSON is a part of a file-based catalog that passes through to the outputs. It is read from disk on demand.
@@ -62,11 +63,6 @@ func (e Extras) WriteFBC(w io.Writer) error {
 
 // ExtrasOf returns the extras among a source's parts.
 func ExtrasOf(source string, parts []Part) []Extras {
-	var extras []Extras
-	for _, part := range parts {
-		if part.Artifact.extras != nil {
-			extras = append(extras, Extras{source, part.Artifact.extras})
-		}
-	}
-	return extras
+	parts = lists.Filter(parts, func(part Part) bool { return part.Artifact.extras != nil })
+	return lists.Map(parts, func(part Part) Extras { return Extras{source, part.Artifact.extras} })
 }

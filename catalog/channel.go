@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 )
 
 // Channel is an upgrade graph. Its entries start with the head.
@@ -53,22 +54,17 @@ func (c *Channel) Head() Entry { return c.Entries[0] }
 
 // Entry returns the entry of that name, or nil.
 func (c *Channel) Entry(name string) *Entry {
-	if i := slices.IndexFunc(c.Entries, func(e Entry) bool { return e.Name == name }); i >= 0 {
-		return &c.Entries[i]
-	}
-	return nil
+	return lists.Ref(c.Entries, func(e Entry) bool { return e.Name == name })
 }
 
 // Graph returns the channel in the form that answers where each version upgrades to.
 func (c *Channel) Graph() *graph.Channel {
-	entries := make([]graph.Entry, len(c.Entries))
-	for i, e := range c.Entries {
-		entries[i] = graph.Entry{
+	return graph.New(lists.Map(c.Entries, func(e Entry) graph.Entry {
+		return graph.Entry{
 			Node: e.Bundle.Node(), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange,
 			Inferred: e.Inferred, Bridged: e.Bridged, BridgedRange: e.BridgedRange, InferredRange: e.InferredRange, AdminRange: e.adminRange(),
 		}
-	}
-	return graph.New(entries)
+	}))
 }
 
 // Supersedes reports whether the entry replaces or skips the named CSV.

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/manifest"
 	"catalogsync/internal/redact"
 )
@@ -73,12 +74,9 @@ func noteLoss(r *finding.Report, bundle *Bundle, format string, args ...any) {
 // inexpressible returns the names of the bundles that opm would refuse.
 func (p *Package) inexpressible(r *finding.Report) map[string]bool {
 	// Heads come first, the default channel's before all, so that they keep a version that others repeat.
-	preferred := []*Bundle{p.Head()}
-	for _, channel := range p.Channels {
-		preferred = append(preferred, channel.Head().Bundle)
-	}
+	heads := lists.Map(p.Channels, func(channel Channel) *Bundle { return channel.Head().Bundle })
 	owners, leftOut := map[string]*Bundle{}, map[string]bool{}
-	for _, bundle := range append(preferred, p.Bundles...) {
+	for _, bundle := range slices.Concat([]*Bundle{p.Head()}, heads, p.Bundles) {
 		if bundle.Release != releaseInFBC(p.Name, bundle) {
 			noteLoss(r, bundle, "the FBC leaves out the spec.release of %s: with one, opm wants a version with no + and the name %s-v%s-%s",
 				bundle.Name, p.Name, bundle.Version, bundle.Release)

@@ -60,12 +60,10 @@ func join(source, name string, candidates []candidate) joinResult {
 // absences has one item for each name among the candidates that the package lacks. pkg is nil if it lacks them all.
 func (j *joiner) absences(candidates []candidate, pkg *Package) []Absence {
 	var absences []Absence
-	seen := map[string]bool{}
-	for _, c := range candidates {
-		if seen[c.Name] || (pkg != nil && pkg.Bundle(c.Name) != nil) {
+	for _, c := range lists.Distinct(candidates, func(c candidate) string { return c.Name }) {
+		if pkg != nil && pkg.Bundle(c.Name) != nil {
 			continue
 		}
-		seen[c.Name] = true
 		if found, dropped := j.dropped[c.Name]; dropped {
 			absences = append(absences, found.Absence(j.source).Of(j.name, c.Bundle))
 		} else if c.ceiling != "" {
@@ -148,10 +146,7 @@ func (j *joiner) joinChannel(name string, declared []graph.Entry) (entries []gra
 		entries = graph.Join(declared)
 	}
 	// Another repository's bundle must not take an inferred edge, cost the owner a bundle, or offer a downgrade.
-	involved := slices.Clone(leftOut)
-	for _, edge := range graph.New(entries).Downgrades() {
-		involved = append(involved, edge.To)
-	}
+	involved := append(lists.Map(graph.New(entries).Downgrades(), func(edge graph.Downgrade) string { return edge.To }), leftOut...)
 	if len(leftOut) > 0 {
 		involved = append(involved, entries[0].Name)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 )
 
 // Package is an operator's channels and the bundles that they reach. It never changes.
@@ -73,10 +74,7 @@ func (p *Package) computeListingSize() (size int) {
 
 // Channel returns the channel of that name, or nil.
 func (p *Package) Channel(name string) *Channel {
-	if i := slices.IndexFunc(p.Channels, func(c Channel) bool { return c.Name == name }); i >= 0 {
-		return &p.Channels[i]
-	}
-	return nil
+	return lists.Ref(p.Channels, func(c Channel) bool { return c.Name == name })
 }
 
 // Head returns the head of the default channel, which is what a new Subscription gets.

@@ -32,19 +32,12 @@ func (p *Package) checkWayForward() []Finding {
 }
 
 func (p *Package) downgrades(graphs []*graph.Channel) []Finding {
-	var findings []Finding
-	reported := map[graph.Downgrade]bool{}
-	for _, channel := range graphs {
-		for _, edge := range channel.Downgrades() {
-			if !reported[edge] {
-				reported[edge] = true
-				found := Findingf(finding.Downgrade,
-					"%s replaces or skips %s, which has a higher version; OLM v0 takes that step, and OLM v1 does not", edge.To, edge.From)
-				findings = append(findings, found.About(p.subject(edge.To, edge.From)))
-			}
-		}
-	}
-	return findings
+	edges := lists.Distinct(lists.FlatMap(graphs, (*graph.Channel).Downgrades), func(edge graph.Downgrade) graph.Downgrade { return edge })
+	return lists.Map(edges, func(edge graph.Downgrade) Finding {
+		found := Findingf(finding.Downgrade,
+			"%s replaces or skips %s, which has a higher version; OLM v0 takes that step, and OLM v1 does not", edge.To, edge.From)
+		return found.About(p.subject(edge.To, edge.From))
+	})
 }
 
 func (p *Package) stuckVersions(graphs []*graph.Channel) []Finding {

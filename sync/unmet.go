@@ -10,6 +10,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
@@ -61,10 +62,8 @@ func unmetFilters(cfg config.Source, traits source.Traits, listing source.Listin
 	if len(cfg.Packages)+len(cfg.Exclude) == 0 {
 		return nil
 	}
-	repositories := slices.AppendSeq(slices.Clone(listing.Unselected), maps.Keys(listing.Failed))
-	for _, item := range listing.Items {
-		repositories = append(repositories, item.Repository)
-	}
+	repositories := lists.Map(listing.Items, func(item source.Item) string { return item.Repository })
+	repositories = slices.AppendSeq(append(repositories, listing.Unselected...), maps.Keys(listing.Failed))
 	for _, record := range records {
 		if record.Served != nil && record.Retired.IsZero() {
 			repositories = append(repositories, record.Repository)

@@ -82,11 +82,6 @@ func graphOf(written []fbc.Entry) *graph.Channel {
 // strandedBeside returns the entries that are neither on a chain nor skipped.
 func strandedBeside(chain []graph.Entry, upgrades *graph.Channel, written []fbc.Entry) []string {
 	onChain := lists.Set(chain, func(entry graph.Entry) string { return entry.Name })
-	var stranded []string
-	for _, entry := range written {
-		if !onChain[entry.Name] && !upgrades.Skipped(entry.Name) {
-			stranded = append(stranded, entry.Name)
-		}
-	}
-	return stranded
+	names := lists.Map(written, func(entry fbc.Entry) string { return entry.Name })
+	return slices.DeleteFunc(names, func(name string) bool { return onChain[name] || upgrades.Skipped(name) })
 }

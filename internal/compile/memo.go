@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 )
 
 // memoSize bounds the bytes of JSON in a Memo. It holds the CRDs of the few packages that are being read at one time.
@@ -36,12 +37,9 @@ func NewMemo() *Memo {
 	return m
 }
 
-func (c contents) size() (size int) {
+func (c contents) size() int {
 	const objectOverhead = 512
-	for _, o := range c.objects {
-		size += len(o.Data) + objectOverhead
-	}
-	return size
+	return lists.Sum(c.objects, func(o object) int { return len(o.Data) + objectOverhead })
 }
 
 func (m *Memo) get(key memoKey) (contents, bool) {

@@ -2,7 +2,6 @@ package finding
 
 import (
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"catalogsync/internal/lists"
@@ -34,13 +33,8 @@ func Bundles(pkg string, names ...string) Subject {
 // With returns the subject with its related bundles set.
 func (s Subject) With(related ...string) Subject {
 	const maxRelated = 10
-	var distinct []string
-	for _, name := range related {
-		if len(distinct) < maxRelated && !slices.Contains(distinct, name) {
-			distinct = append(distinct, name)
-		}
-	}
-	s.Related = joinNames(distinct)
+	distinct := lists.Distinct(related, func(name string) string { return name })
+	s.Related = joinNames(distinct[:min(len(distinct), maxRelated)])
 	return s
 }
 

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+
+	"catalogsync/internal/lists"
 )
 
 // This file is about the edges that an admin adds. Each is a term of a skipRange, since `skips` would hide a served version from OLM v0.
@@ -34,10 +36,8 @@ func WithoutVersion(skipRange, version string) string {
 
 // Installed returns a version as the channel knows it: as an entry, as a name in an edge, or else by the version alone.
 func (c *Channel) Installed(version string) Node {
-	for _, entry := range c.entries {
-		if HasVersion(entry.Node, version) {
-			return entry.Node
-		}
+	if entry, found := lists.Find(c.entries, func(entry Entry) bool { return HasVersion(entry.Node, version) }); found {
+		return entry.Node
 	}
 	for _, entry := range c.entries {
 		for _, name := range entry.Predecessors() {

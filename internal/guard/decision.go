@@ -127,32 +127,22 @@ func (d Decision) Deletions(unwritten map[string]error) (due, postponed []string
 // Err tells the user what is kept or not added, and why, in a line for each cause. It is nil if the output may become all that is wanted.
 // describe gives a file's name for the user, and the words that say what became of it.
 func (d Decision) Err(describe func(file string) (name, fate string)) error {
-	var causes []string
-	files, seen := map[string][]string{}, map[string]bool{}
-	for _, v := range d.verdicts {
-		if !v.keeps() || seen[v.file] {
-			continue
-		}
-		if files[v.why] == nil {
-			causes = append(causes, v.why)
-		}
-		seen[v.file] = true
-		files[v.why] = append(files[v.why], v.file)
-	}
+	kept := lists.Distinct(lists.Filter(d.verdicts, verdict.keeps), func(v verdict) string { return v.file })
+	cause := func(v verdict) string { return v.why }
+	byCause, firsts := lists.Group(kept, cause), lists.Distinct(kept, cause)
 	// The causes that affect most come first, since a status cuts a long message short.
-	slices.SortStableFunc(causes, func(a, b string) int { return cmp.Compare(len(files[b]), len(files[a])) })
+	slices.SortStableFunc(firsts, func(a, b verdict) int { return cmp.Compare(len(byCause[b.why]), len(byCause[a.why])) })
 	var lines []error
-	for _, why := range causes {
-		var names []string
-		for _, file := range files[why] {
-			name, _ := describe(file)
-			names = append(names, name)
+	for _, first := range firsts {
+		name, fate := describe(first.file)
+		others := lists.Map(byCause[first.why][1:], func(v verdict) string {
+			name, _ := describe(v.file)
+			return name
+		})
+		if len(others) > 0 {
+			first.why += " (likewise: " + redact.FirstFew(others) + ")"
 		}
-		_, fate := describe(files[why][0])
-		if len(names) > 1 {
-			why += " (likewise: " + redact.FirstFew(names[1:]) + ")"
-		}
-		lines = append(lines, fmt.Errorf("%s %s, since %s", redact.Line(names[0]), fate, redact.Line(why)))
+		lines = append(lines, fmt.Errorf("%s %s, since %s", redact.Line(name), fate, redact.Line(first.why)))
 	}
 	return errors.Join(lines...)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"catalogsync/internal/fbc"
+	"catalogsync/internal/lists"
 )
 
 // emptyFile says which of the source's files may have lost the item before this store saw it, or returns "".
@@ -37,12 +38,10 @@ func (j *judgement) mayLoseParts(file string, item Item) string {
 	if item.MayLackParts || !slices.ContainsFunc(j.wanted[file], func(other Item) bool { return other.MayLackParts }) {
 		return ""
 	}
-	origins := j.originsOf(item)
-	i := slices.IndexFunc(origins, func(o *origin) bool { return o.NeverWhole })
-	if i < 0 {
+	o := lists.First(j.originsOf(item), func(o *origin) bool { return o.NeverWhole })
+	if o == nil {
 		return ""
 	}
-	o := origins[i]
 	if len(o.EmptyFiles) == 0 || o.RemovalsAllowed.After(j.before.Written[file]) {
 		return o.unparsedFile()
 	}

@@ -9,6 +9,7 @@ import (
 	"catalogsync/internal/curate"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 )
 
 // This file has the rules for what a derived catalog's config leaves out.
@@ -101,7 +102,7 @@ func (j *judgement) holdMassFiltering() {
 	if !j.Derived {
 		return
 	}
-	lost, had := map[string]bool{}, map[string]bool{}
+	lost := map[string]bool{}
 	var losses []*verdict
 	for i, v := range j.verdicts {
 		isInSource := slices.ContainsFunc(j.originsOf(v.item), func(o *origin) bool { return len(o.byPackage[v.item.Package]) > 0 })
@@ -111,11 +112,7 @@ func (j *judgement) holdMassFiltering() {
 			losses = append(losses, &j.verdicts[i])
 		}
 	}
-	for _, item := range j.heldItems {
-		if !item.Late && item.Package != "" {
-			had[item.Package] = true
-		}
-	}
+	had := packagesOf(lists.Filter(j.heldItems, func(item Item) bool { return !item.Late && item.Package != "" }))
 	isUncurated := func(v *verdict) bool { return !slices.Contains(j.Curated, v.item.Package) }
 	isEmptied := len(j.wantedPackages) == 0 && !slices.ContainsFunc(losses, isUncurated)
 	isAccident := func(o *origin) bool { return limit.TooManyLost(len(lost), len(had), o.MaxRemovalPercent, isEmptied) }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/status"
 )
 
@@ -65,8 +66,5 @@ func (o *origin) sawBundlesGo(item Item) (first time.Time, went bool) {
 // goneForm returns nil unless the store saw the item's bundle of that index go.
 func (o *origin) goneForm(item Item, i int) *GoneBundle {
 	forms := o.goneBundles[bundleName{item.Package, item.Bundles[i]}]
-	if found := slices.IndexFunc(forms, func(form GoneBundle) bool { return mayBeEqual(form.Content, item.content(i)) }); found >= 0 {
-		return &forms[found]
-	}
-	return nil
+	return lists.Ref(forms, func(form GoneBundle) bool { return mayBeEqual(form.Content, item.content(i)) })
 }

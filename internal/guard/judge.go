@@ -120,10 +120,9 @@ func (j *judgement) judgeLoss(file string, item Item) verdict {
 	default:
 		v.reason, v.why, v.absentFrom = ask(origins, item, j.before.Written[file])
 	}
-	withholding := slices.IndexFunc(origins, func(o *origin) bool { return o.withholdsAllWith(item) })
+	o := lists.First(origins, func(o *origin) bool { return o.withholdsAllWith(item) })
 	switch {
-	case v.reason == confirmed && withholding >= 0:
-		o := origins[withholding]
+	case v.reason == confirmed && o != nil:
 		j.hold(&v, fmt.Sprintf("the keys of source %s admit nothing that it has, as when a wrong file is named", o.Name), o)
 	case v.reason == leftOut && len(j.wanted) == 0 && j.mayHaveTypo(item) && !j.curates(item):
 		j.hold(&v, "the config selects nothing, as after a typo in `packages` or `tags`", j.origins...)

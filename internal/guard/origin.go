@@ -134,10 +134,8 @@ func (o *origin) judge(item Item, written time.Time) (reason, string) {
 
 // unparsedFile says which of the source's files cannot be parsed, and so may hide anything, or returns "".
 func (o *origin) unparsedFile() string {
-	for _, doubt := range o.Doubts {
-		if doubt.Reason == status.Unparsed {
-			return fmt.Sprintf("%s in source %s; mend it, or list it in .indexignore", doubt, o.Name)
-		}
+	if doubt, found := lists.Find(o.Doubts, func(d status.Doubt) bool { return d.Reason == status.Unparsed }); found {
+		return fmt.Sprintf("%s in source %s; mend it, or list it in .indexignore", doubt, o.Name)
 	}
 	return ""
 }

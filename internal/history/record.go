@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/compile"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/version"
 )
 
@@ -130,16 +131,12 @@ func (r *round) addRevisions(c *build.Catalog, earlier catalogRecord, record *ca
 		r.news = append(r.news, diff.Catalog{Name: c.Name, Kind: diff.Updated, Packages: changes})
 		return
 	}
-	var causes []Cause
+	causes := lists.Map(changes, func(change diff.Package) Cause { return r.derivedCause(c, *record, earlier, change) })
 	byCause := map[string][]diff.Package{}
-	for _, change := range changes {
-		cause := r.derivedCause(c, *record, earlier, change)
-		if byCause[cause.Message] == nil {
-			causes = append(causes, cause)
-		}
-		byCause[cause.Message] = append(byCause[cause.Message], change)
+	for i, cause := range causes {
+		byCause[cause.Message] = append(byCause[cause.Message], changes[i])
 	}
-	for _, cause := range causes {
+	for _, cause := range lists.Distinct(causes, func(cause Cause) string { return cause.Message }) {
 		r.note(c.Name, record, cause, cause.ofStage(c.Name), byCause[cause.Message])
 	}
 }

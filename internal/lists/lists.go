@@ -44,6 +44,25 @@ func First[T any](items []T, matches func(T) bool) T {
 	return item
 }
 
+// Ref is First for a pointer into the list, which is nil if no item matches.
+func Ref[T any](items []T, matches func(T) bool) *T {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return &items[i]
+	}
+	return nil
+}
+
+// Distinct returns the first item of each key.
+func Distinct[T any, K comparable](items []T, key func(T) K) []T {
+	seen := map[K]bool{}
+	return Filter(items, func(item T) bool {
+		k := key(item)
+		isNew := !seen[k]
+		seen[k] = true
+		return isNew
+	})
+}
+
 // Group returns the items by their keys, in the order given.
 func Group[T any, K comparable](items []T, key func(T) K) map[K][]T {
 	groups := map[K][]T{}

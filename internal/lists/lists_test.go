@@ -22,6 +22,8 @@ func TestEachOperation(t *testing.T) {
 		"Filter to none": {Filter(words[1:2], isShort), []string(nil)},
 		"First":          {First(words[1:], isShort), "c"},
 		"Find in none":   {foundInNone, false},
+		"Ref":            {Ref(words[1:], isShort) == &words[2], true},
+		"Distinct":       {Distinct(words, length), []string{"b", "aa"}},
 		"Group":          {Group(words, length), map[int][]string{1: {"b", "c"}, 2: {"aa"}}},
 		"Set":            {Set(words, length), map[int]bool{1: true, 2: true}},
 		"Sum":            {Sum(words, length), 4},

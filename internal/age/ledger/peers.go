@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"catalogsync/internal/age"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/store"
 )
 
@@ -51,13 +52,8 @@ type Revision struct{ commits, begun int }
 // Revision returns the present revision.
 func (l *Ledger) Revision() Revision {
 	// A first sync that serves nothing commits no ages, and still has to be told of.
-	begun := 0
-	for _, source := range l.SourcesWithMinAge() {
-		if l.store.Source(source).Listings.Began != 0 {
-			begun++
-		}
-	}
-	return Revision{int(l.commits.Load()), begun}
+	begun := lists.Filter(l.SourcesWithMinAge(), func(source string) bool { return l.store.Source(source).Listings.Began != 0 })
+	return Revision{int(l.commits.Load()), len(begun)}
 }
 
 // Horizon is the time before which a bundle is too old for any rule to hold it back.

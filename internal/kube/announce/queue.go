@@ -9,6 +9,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/sync"
 )
 
@@ -61,16 +62,9 @@ func (q *EventQueue) AddChanges(source string, changes []diff.Package) {
 
 // AddRejections queues an Event for the releases that a poll rejected.
 func (q *EventQueue) AddRejections(result sync.Result) {
-	var rejected []string
-	seen := map[string]bool{}
-	for _, found := range result.NewFindings {
-		// A failed download says nothing about the release, and is tried again.
-		release := found.Repository + ":" + found.Release
-		if found.Severity == catalog.Error && found.Code != finding.FetchFailed && !seen[release] {
-			seen[release] = true
-			rejected = append(rejected, fmt.Sprintf("%.200s", found.Message))
-		}
-	}
+	// A failed download says nothing about the release, and is tried again.
+	reasons := lists.Filter(result.NewFindings, func(f catalog.Finding) bool { return f.Severity == catalog.Error && f.Code != finding.FetchFailed })
+	rejected := lists.Map(lists.Distinct(reasons, catalog.Finding.Origin), func(f catalog.Finding) string { return fmt.Sprintf("%.200s", f.Message) })
 	if len(rejected) > 0 {
 		q.add(Event{catalog: result.Source, kind: rejectedEvent, items: rejected})
 	}

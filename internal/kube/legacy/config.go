@@ -33,14 +33,8 @@ func (specs Specs) served(cfg *config.Config) Specs {
 	for _, c := range cfg.Catalogs {
 		taken[c.Name] = true
 	}
-	var served Specs
-	for _, s := range specs {
-		if !taken[s.Name] && !specs.isGenerated(s) {
-			taken[s.Name] = true
-			served = append(served, s)
-		}
-	}
-	return served
+	free := lists.Filter(specs, func(s Spec) bool { return !taken[s.Name] && !specs.isGenerated(s) })
+	return lists.Distinct(free, func(s Spec) string { return s.Name })
 }
 
 // source converts an OperatorSource. It ignores spec.type, as marketplace did.

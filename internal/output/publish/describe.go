@@ -5,6 +5,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/status"
@@ -23,15 +24,13 @@ func (s *Service) Describe(into *status.Status) {
 		if target.ServeImages {
 			state.Inline = redirect.CountInline(served.Snapshot)
 		}
-		if i := slices.IndexFunc(into.Sources, func(s status.Source) bool { return s.Name == target.catalog }); i >= 0 {
-			source := &into.Sources[i]
+		if source := lists.Ref(into.Sources, func(s status.Source) bool { return s.Name == target.catalog }); source != nil {
 			source.Publish, source.KeptInImage = &state.Publish, state.kept
 			source.Findings = append(source.Findings, findings...)
 			if target.ServeImages && state.Inline == 0 {
 				source.Findings = slices.DeleteFunc(source.Findings, isCuredByImage)
 			}
-		} else if i := slices.IndexFunc(into.Catalogs, func(c status.Catalog) bool { return c.Name == target.catalog }); i >= 0 {
-			derived := &into.Catalogs[i]
+		} else if derived := lists.Ref(into.Catalogs, func(c status.Catalog) bool { return c.Name == target.catalog }); derived != nil {
 			derived.Publish, derived.KeptInImage = &state.Publish, state.kept
 			derived.Findings = slices.Concat(derived.Findings, findings)
 		}
@@ -57,19 +56,14 @@ func olmV1Findings(snapshot *catalog.Snapshot) []catalog.Finding {
 	var findings []catalog.Finding
 	for _, member := range snapshot.Packages() {
 		// The head is what gets installed, so it is the example if it can be.
-		example, refused := member.Channel(member.DefaultChannel).Head().Bundle, 0
-		for _, bundle := range member.Bundles {
-			if bundle.RefusedByOLMv1 == "" {
-				continue
-			}
-			refused++
+		example := member.Head()
+		refused := lists.Filter(member.Bundles, func(bundle *catalog.Bundle) bool { return bundle.RefusedByOLMv1 != "" })
+		if len(refused) > 0 {
 			if example.RefusedByOLMv1 == "" {
-				example = bundle
+				example = refused[0]
 			}
-		}
-		if refused > 0 {
 			found := catalog.Findingf(finding.RefusedByOLMv1, "OLM v1 would refuse %d of the %d bundles of package %s, such as %s: %s",
-				refused, len(member.Bundles), member.Name, example.Name, example.RefusedByOLMv1)
+				len(refused), len(member.Bundles), member.Name, example.Name, example.RefusedByOLMv1)
 			findings = append(findings, found.About(finding.Bundles(member.Name, example.Name)).In(member.Repository, member.Release))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/curate"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 )
@@ -100,9 +101,7 @@ func (in inquiry) filters(s sourceView) []catalog.Absence {
 	add := func(rule, effect string) {
 		cause := absencef(catalog.Filtered, s.Config.Name, "`%s` of source %s %s", rule, s.Config.Name, effect)
 		cause.Rule = rule
-		if !slices.ContainsFunc(causes, func(c catalog.Absence) bool { return c.Message == cause.Message }) {
-			causes = append(causes, cause)
-		}
+		causes = append(causes, cause)
 	}
 	for _, it := range s.items {
 		switch rule := source.FilterOn(s.Config, it.key, it.repository); {
@@ -118,7 +117,7 @@ func (in inquiry) filters(s sourceView) []catalog.Absence {
 	if rule := source.FilterOn(s.Config, in.pkg, in.pkg); rule != "" && len(s.items) == 0 {
 		add(rule, "would leave out "+in.pkg+", which the source has not listed")
 	}
-	return causes
+	return lists.Distinct(causes, func(cause catalog.Absence) string { return cause.Message })
 }
 
 // pinnedRelease is for a pin on a whole package, which keeps every other release from being read.

@@ -10,6 +10,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/pending"
 	"catalogsync/internal/status"
@@ -47,9 +48,7 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 	if from := c.Curation.TakenFrom(q.Package); b.Config.Catalog(from) != nil {
 		answer.Stage = from
 	}
-	if i := slices.IndexFunc(c.Curation.Inclusions, func(added curate.Inclusion) bool { return added.Package == q.Package }); i >= 0 {
-		answer.Included = &c.Curation.Inclusions[i]
-	}
+	answer.Included = lists.Ref(c.Curation.Inclusions, func(added curate.Inclusion) bool { return added.Package == q.Package })
 	if q.Version != "" {
 		bundle, source := in.findBundle()
 		answer.Served = answer.Served && slices.Contains(in.member.Bundles, bundle)

@@ -6,12 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/history"
 	"catalogsync/internal/imageref"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/recall"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/store"
@@ -212,10 +214,7 @@ func (t *trial) addFindings(report *diff.Report, c *build.Catalog, earlier, now 
 	}
 	report.Findings = append(report.Findings, c.Findings...)
 	if state := t.Source(c.Name); state != nil {
-		for _, found := range state.Findings {
-			if found.Code == finding.PinUnmet {
-				report.Findings = append(report.Findings, found)
-			}
-		}
+		unmetPins := lists.Filter(state.Findings, func(found catalog.Finding) bool { return found.Code == finding.PinUnmet })
+		report.Findings = append(report.Findings, unmetPins...)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/lists"
 )
 
 // registry answers as `opm serve` does, in a fixed order.
@@ -93,10 +94,8 @@ func (p place) bundle() (*api.Bundle, error) {
 
 // deprecation returns that of a channel, of a bundle or, with neither name, of the package. It is nil if there is none.
 func deprecation(pkg *catalog.Package, channel, bundle string) *api.Deprecation {
-	for _, d := range pkg.Deprecations {
-		if d.Channel == channel && d.Bundle == bundle {
-			return &api.Deprecation{Message: d.Message}
-		}
+	if d, found := lists.Find(pkg.Deprecations, func(d catalog.Deprecation) bool { return d.Channel == channel && d.Bundle == bundle }); found {
+		return &api.Deprecation{Message: d.Message}
 	}
 	return nil
 }

@@ -99,14 +99,11 @@ func (v *view) noteFile(f file, report *finding.Report) {
 
 // foreignFilesAlone returns the foreign files and templates that are not named after a package which the catalog has.
 func (v *view) foreignFilesAlone(files []file) []string {
-	var paths []string
-	for _, f := range files {
+	alone := lists.Filter(files, func(f file) bool {
 		isBesidePackage := slices.ContainsFunc(fbc.NamesIn(f.Path), func(name string) bool { return v.packages[name] != nil })
-		if (f.role() == foreign || f.role() == template) && !isBesidePackage {
-			paths = append(paths, f.Path)
-		}
-	}
-	return paths
+		return (f.role() == foreign || f.role() == template) && !isBesidePackage
+	})
+	return lists.Map(alone, func(f file) string { return f.Path })
 }
 
 func (v *view) groupByPackage(files []file) map[string]*item {

@@ -11,6 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"catalogsync/internal/limit"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/signature"
 )
@@ -65,12 +66,10 @@ func (s *signatureSearch) readBundles(ctx context.Context) error {
 	listed, apiErr := s.Client.Referrers(ctx, s.Name, s.subject)
 	fallback, tagErr := s.Client.TaggedManifest(ctx, s.Name, s.tag())
 	failure := cmp.Or(s.failure(apiErr), s.failure(tagErr))
-	seen := map[v1.Hash]bool{}
-	candidates := slices.DeleteFunc(append(fallback.Manifests, listed...), func(referrer v1.Descriptor) bool {
-		isRepeat := seen[referrer.Digest]
-		seen[referrer.Digest] = true
+	referrers := lists.Distinct(append(fallback.Manifests, listed...), func(referrer v1.Descriptor) v1.Hash { return referrer.Digest })
+	candidates := slices.DeleteFunc(referrers, func(referrer v1.Descriptor) bool {
 		mayBeBundle := referrer.ArtifactType == "" || referrer.ArtifactType == emptyConfigType || strings.HasPrefix(referrer.ArtifactType, bundleTypePrefix)
-		return isRepeat || !mayBeBundle || isAttestation(referrer.Annotations)
+		return !mayBeBundle || isAttestation(referrer.Annotations)
 	})
 	for _, referrer := range s.newest(candidates) {
 		failure = cmp.Or(failure, s.readBundle(ctx, referrer.Digest))

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/ociclient"
 	"catalogsync/internal/signature"
 	"catalogsync/internal/source"
@@ -86,16 +88,11 @@ func (s *Signatures) fetchPlatforms(ctx context.Context, from Repository, index 
 
 // platformsOf returns an entry for each image that we or a node could take from an index. One that has too many needs its own signature.
 func platformsOf(index ociclient.Manifest) []signature.Evidence {
-	var platforms []signature.Evidence
-	for _, entry := range index.Manifests {
-		if !isBuildAttestation(entry) {
-			platforms = append(platforms, signature.Evidence{Digest: entry.Digest.String()})
-		}
-	}
+	platforms := slices.DeleteFunc(slices.Clone(index.Manifests), isBuildAttestation)
 	if len(platforms) > maxManifests {
 		return nil
 	}
-	return platforms
+	return lists.Map(platforms, func(entry v1.Descriptor) signature.Evidence { return signature.Evidence{Digest: entry.Digest.String()} })
 }
 
 // isBuildAttestation reports whether an index's entry is one that BuildKit adds. No node runs those, and Search reads none, so they need no signature.

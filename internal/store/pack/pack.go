@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"catalogsync/internal/lists"
 )
 
 const suffix = ".pack"
@@ -146,11 +148,6 @@ func (f *Folder) Parents() ([]ID, error) {
 	err := f.Scan()
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	var parents []ID
-	for _, object := range f.objects.rows {
-		if object.childCount > 0 {
-			parents = append(parents, object.id)
-		}
-	}
-	return parents, err
+	parents := lists.Filter(f.objects.rows, func(object row) bool { return object.childCount > 0 })
+	return lists.Map(parents, func(object row) ID { return object.id }), err
 }

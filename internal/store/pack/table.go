@@ -1,6 +1,10 @@
 package pack
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+
+	"catalogsync/internal/lists"
+)
 
 // table says where each object lies, and which children it has. It is not safe for concurrent use.
 //
@@ -85,11 +89,7 @@ func (t *table) childRows(parent row) []uint32 {
 }
 
 func (t *table) childrenOf(parent row) []ID {
-	ids := make([]ID, parent.childCount)
-	for i, number := range t.childRows(parent) {
-		ids[i] = t.rows[number].id
-	}
-	return ids
+	return lists.Map(t.childRows(parent), func(number uint32) ID { return t.rows[number].id })
 }
 
 // only returns a table of the roots and their children.
