@@ -88,7 +88,8 @@ func (p *Portable) Draft(name string) (*artifact.Draft, error) {
 			return nil, fmt.Errorf("bundle %.253q is malformed or too large", bundle.Name)
 		}
 		draft.Bundles, pkg.Bundles = append(draft.Bundles, bundle), append(pkg.Bundles, i)
-		pkg.Channels, pkg.DefaultChannel = append(pkg.Channels, artifact.Channel{Name: bundle.Name, Entries: []artifact.Entry{{Name: bundle.Name}}}), bundle.Name
+		pkg.Channels = append(pkg.Channels, artifact.Channel{Name: bundle.Name, Entries: []artifact.Entry{{Name: bundle.Name}}})
+		pkg.DefaultChannel = bundle.Name
 	}
 	draft.Packages = []artifact.Package{pkg}
 	return draft, nil

@@ -200,7 +200,8 @@ func (r *removalRule) carryOver(earlier heldRemovals, unlisted []string, served 
 
 func listedButMissing(gone ingest.Outcome, old store.Record) store.Record {
 	warning := catalog.Findingf(finding.ListedButMissing, "the registry lists it, but it cannot be read: %v", gone.Gone).About(finding.Subject{Item: gone.Key})
-	record := store.Record{Repository: gone.Record.Repository, SingleBundle: gone.Record.SingleBundle, Findings: []catalog.Finding{warning.In(gone.Record.Repository, "")}}
+	record := store.Record{Repository: gone.Record.Repository, SingleBundle: gone.Record.SingleBundle}
+	record.Findings = []catalog.Finding{warning.In(record.Repository, "")}
 	// An item that was served a moment ago gets a second look at the next poll. After that it waits for a re-check.
 	if old.LastGood() == nil {
 		record.Fingerprint = gone.Record.Fingerprint

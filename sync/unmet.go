@@ -48,7 +48,9 @@ func pinProblem(traits source.Traits, release string, parts []catalog.Part) stri
 	case len(versions) == 0:
 		return "this pinned release is not being served"
 	case err != nil:
-		return "this pin does nothing: a pin on single bundles or on a catalog's package names the last version to serve, such as " + versions[len(versions)-1].String() + ", and not a tag"
+		highest := versions[len(versions)-1].String()
+		return "this pin does nothing: a pin on single bundles or on a catalog's package names the last version to serve, such as " +
+			highest + ", and not a tag"
 	case ceiling.LT(versions[0]):
 		return "this pin leaves nothing to serve, since its lowest version is " + versions[0].String()
 	case !slices.ContainsFunc(versions, ceiling.EQ):

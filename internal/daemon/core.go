@@ -108,7 +108,9 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 	c.engine = sync.New(sync.Options{
 		Store: c.store, Ages: c.ledgers.Ages, NewSource: c.newSource, Observer: relay{observer, c}, Log: c.log, Progress: options.Progress,
 	})
-	c.served = served.New(served.Options{Sources: c.engine.Sources, Ledgers: c.ledgers, CheckArtifact: c.store.CheckArtifact, Swapped: observer.Swapped, Changed: observer.Changed, Log: c.log})
+	c.served = served.New(served.Options{
+		Sources: c.engine.Sources, Ledgers: c.ledgers, CheckArtifact: c.store.CheckArtifact, Swapped: observer.Swapped, Changed: observer.Changed, Log: c.log,
+	})
 	c.search = c.newSearch(options.Dry)
 	return nil
 }

@@ -84,7 +84,8 @@ func (l *Ledger) Merge(table age.Table) (age.Table, error) {
 	}
 	next, refused := table.With(news, horizon)
 	if refused > 0 {
-		failure = errors.Join(failure, fmt.Errorf("more than %d bundles are younger than minAge, so the replicas may serve %d of them at different times", age.TableSize, refused))
+		tooMany := fmt.Errorf("more than %d bundles are younger than minAge, so the replicas may serve %d of them at different times", age.TableSize, refused)
+		failure = errors.Join(failure, tooMany)
 	}
 	return next, failure
 }

@@ -164,8 +164,9 @@ func (t *trial) addHeldRemovals(report *diff.Report, before history.State) {
 		held := c.Curation.Held
 		stageIsChanged := slices.ContainsFunc(t.Config.Stages(c.Name), func(stage *config.Catalog) bool { return isChanged(stage.Name) })
 		if len(held) > 0 && (stageIsChanged || slices.ContainsFunc(c.Roots, isChanged)) {
-			report.AddRisk(diff.Risk{Code: diff.RemovalsHeld, Catalog: c.Name, Message: fmt.Sprintf(
-				"the removal of %s would be held, so they stay as they are until an admin allows it: %s", words.Count(len(held), "package"), redact.FirstFew(held))})
+			message := fmt.Sprintf("the removal of %s would be held, so they stay as they are until an admin allows it: %s",
+				words.Count(len(held), "package"), redact.FirstFew(held))
+			report.AddRisk(diff.Risk{Code: diff.RemovalsHeld, Catalog: c.Name, Message: message})
 		}
 	}
 }
