@@ -150,7 +150,7 @@ func (r *Reader) readTree(tree string) ([]archive.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.library.store.ReadFiles(files)
+	return r.library.store.ReadFiles(files, nil)
 }
 
 func (r *Reader) tree(ctx context.Context, subject curate.Subject) (string, error) {
