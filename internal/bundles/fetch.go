@@ -95,13 +95,14 @@ func (r *Reader) fetch(ctx context.Context, subject curate.Subject) (tree string
 		return "", err
 	}
 	defer end()
+	if r.library.Keeps(digest) {
+		return r.library.treeOf(subject), nil
+	}
 	r.mu.Lock()
-	err = r.failures[name]
+	err = r.failures[subject.Source+" "+name]
 	r.mu.Unlock()
 	if err != nil {
 		return "", err
-	} else if r.library.Keeps(digest) {
-		return r.library.treeOf(subject), nil
 	}
 
 	writer := r.library.store.NewWriter()
@@ -118,7 +119,7 @@ func (r *Reader) fetch(ctx context.Context, subject curate.Subject) (tree string
 	if ctx.Err() == nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.failures[name] = err
+		r.failures[subject.Source+" "+name] = err
 	}
 	return "", err
 }

@@ -59,7 +59,7 @@ type Reader struct {
 	memo    *compile.Memo
 
 	mu sync.Mutex
-	// failures are by the image's name.
+	// failures are by the names of the source and the image.
 	failures map[string]error
 	hosts    map[string]*host
 }

@@ -1,6 +1,10 @@
 package curate
 
-import "catalogsync/catalog"
+import (
+	"slices"
+
+	"catalogsync/catalog"
+)
 
 // This file has what the holds ask of slow work. A result lists its questions, something outside answers them,
 // and the next curation is given the answers. Until then, the bundle waits.
@@ -61,6 +65,12 @@ type Requests struct {
 	Keep []Subject
 	// Copies has the bundles that are served or are going to be.
 	Copies []Subject
+}
+
+// AskForReviewOf reports whether there is a reading or a comparison for a package.
+func (r *Requests) AskForReviewOf(pkg string) bool {
+	return slices.ContainsFunc(r.Readings, func(s Subject) bool { return s.Package == pkg }) ||
+		slices.ContainsFunc(r.Comparisons, func(c Comparison) bool { return c.To.Package == pkg })
 }
 
 func (r *Requests) add(more Requests) {

@@ -18,6 +18,7 @@ import (
 	"catalogsync/internal/loop"
 	"catalogsync/internal/recall"
 	"catalogsync/internal/redirect"
+	"catalogsync/internal/reviewer"
 	"catalogsync/internal/served"
 	"catalogsync/internal/source/credentials"
 	"catalogsync/internal/store"
@@ -26,12 +27,13 @@ import (
 
 // Core is a store, the engine that fills it and the catalogs that are built from it: all that `sync` and `export` need, and the heart of the daemon.
 type Core struct {
-	engine  *sync.Engine
-	served  *served.Catalogs
-	ledgers served.Ledgers
-	history *history.History
-	search  *recall.Search
-	library *bundles.Library
+	engine   *sync.Engine
+	served   *served.Catalogs
+	ledgers  served.Ledgers
+	history  *history.History
+	search   *recall.Search
+	library  *bundles.Library
+	reviewer *reviewer.Reviewer
 	// lifetime ends when the process is to stop, and cuts short the loading of the store and any build.
 	lifetime    context.Context
 	store       *store.Store
@@ -79,6 +81,9 @@ func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, err
 		core.Close()
 		return nil, err
 	}
+	if !options.PollsFirst {
+		core.reviewer.Settle(core.lifetime, bundles.AtHand, core.rebuild)
+	}
 	return core, nil
 }
 
@@ -105,6 +110,7 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 		c.log.Warn("a part of the history is unreadable, and is dropped", "error", unreadable)
 	}
 	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log), Images: redirect.OpenLedger(c.store), History: c.history, Recalls: recall.NewLedger()}
+	c.ledgers.Reviews = reviewer.OpenLedger(c.store)
 	c.engine = sync.New(sync.Options{
 		Store: c.store, Ages: c.ledgers.Ages, NewSource: c.newSource, Observer: relay{observer, c}, Log: c.log, Progress: options.Progress,
 	})
@@ -112,6 +118,7 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 		Sources: c.engine.Sources, Ledgers: c.ledgers, CheckArtifact: c.store.CheckArtifact, Swapped: observer.Swapped, Changed: observer.Changed, Log: c.log,
 	})
 	c.search = c.newSearch(options.Dry)
+	c.reviewer = reviewer.New(reviewer.Options{Build: c.served.Current, Ledger: c.ledgers.Reviews, Library: c.library, Credentials: c.credentials, Log: c.log})
 	return nil
 }
 
@@ -120,18 +127,25 @@ func (c *Core) rebuild() { c.served.Rebuild(c.lifetime) }
 // Apply follows a config, and returns once the stored content is served under it.
 func (c *Core) Apply(cfg *config.Config) error { return c.engine.Apply(c.lifetime, cfg) }
 
-// PollAll polls each source that is not paused, once. It then looks for the memory of each catalog that has none.
+// PollAll polls each source that is not paused, once. It then looks for the memory of each catalog that has none, and does the reviews.
 func (c *Core) PollAll(ctx context.Context, request sync.Request) []sync.Result {
 	results := c.engine.PollAll(ctx, request)
 	c.search.Once(ctx)
 	c.served.Postpone(time.Time{})
 	c.served.Rebuild(ctx)
+	if request.Recheck {
+		for _, result := range results {
+			c.reviewer.Recheck(result.Source)
+		}
+	}
+	c.reviewer.Settle(ctx, bundles.Fetch, func() { c.served.Rebuild(ctx) })
 	return results
 }
 
-// follow polls every source on its schedule, and serves bundles as they come of age, until ctx ends.
+// follow polls every source on its schedule, and serves bundles as they come of age or pass their review, until ctx ends.
 func (c *Core) follow(ctx context.Context) {
 	defer loop.Start(ctx, c.served.Run)()
+	defer loop.Start(ctx, c.reviewer.Run)()
 	c.engine.Run(ctx)
 }
 

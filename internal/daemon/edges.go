@@ -24,10 +24,14 @@ func (d *daemon) poll(source string, request sync.Request) error {
 			written.Recheck(source)
 		}
 	}
+	if request.Recheck {
+		d.reviewer.Recheck(source)
+	}
 	return d.engine.Trigger(source, request)
 }
 
 func (d *daemon) wakeEdges() {
+	d.reviewer.Wake()
 	for _, e := range d.edges {
 		e.Wake()
 	}

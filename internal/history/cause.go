@@ -19,6 +19,7 @@ const (
 	Poll    CauseKind = "poll"
 	Config  CauseKind = "config"
 	Age     CauseKind = "age"
+	Review  CauseKind = "review"
 	Upgrade CauseKind = "upgrade"
 	// Unknown is mostly for the revisions of releases that recorded no cause.
 	Unknown CauseKind = "unknown"
@@ -38,6 +39,7 @@ type Cause struct {
 var (
 	upgradeCause   = Cause{Kind: Upgrade, Message: "an upgrade of catalogsync"}
 	ageCause       = Cause{Kind: Age, Message: "a bundle came of age"}
+	reviewCause    = Cause{Kind: Review, Message: "a bundle was reviewed, or the tag of its image was read"}
 	allowedCause   = Cause{Kind: Poll, Message: "an admin allowed removals"}
 	recallCause    = Cause{Kind: Age, Message: "the store learnt what the catalog had served before"}
 	firstPollCause = Cause{Kind: Poll, Message: "the first poll of a source ended"}
@@ -131,6 +133,8 @@ func (r *round) derivedCause(c *build.Catalog, now, earlier catalogRecord, chang
 		return upgradeCause
 	case earlier.Standing.Blank:
 		return recallCause
+	case c.Curation.Requests.AskForReviewOf(change.Name):
+		return reviewCause
 	case earlier.Standing.Founded.IsZero():
 		return firstPollCause
 	case len(earlier.ComesOfAge) > 0:

@@ -34,6 +34,8 @@ func (c *Catalogs) Run(ctx context.Context) {
 			c.rebuild(ctx, change{})
 		case <-c.options.Recalls.Changed():
 			c.rebuild(ctx, change{})
+		case <-c.options.Reviews.Changed():
+			c.rebuild(ctx, change{})
 		case <-c.options.Images.Changed():
 			c.rebuild(ctx, change{})
 		}

@@ -18,6 +18,7 @@ import (
 	"catalogsync/internal/loop"
 	"catalogsync/internal/recall"
 	"catalogsync/internal/redirect"
+	"catalogsync/internal/reviewer"
 	"catalogsync/sync"
 )
 
@@ -27,6 +28,7 @@ type Ledgers struct {
 	Images  *redirect.Ledger
 	History *history.History
 	Recalls *recall.Ledger
+	Reviews *reviewer.Ledger
 }
 
 // Facts returns what the ledgers know now.
@@ -36,6 +38,7 @@ func (l Ledgers) Facts() build.Facts {
 	return build.Facts{
 		Now: l.Ages.Now(), FirstSeen: l.Ages.FirstSeen, AgeCorrections: corrections, AwaitsPeers: l.Ages.AwaitsPeers(),
 		Published: l.Images.Published(), Cuts: curate.Cuts{}, Memory: l.History.Memory, Recall: l.Recalls.Recall,
+		Reviews: l.Reviews.Reviews(),
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/history"
 	"catalogsync/internal/recall"
 	"catalogsync/internal/redirect"
+	"catalogsync/internal/reviewer"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
@@ -41,7 +42,9 @@ func TestASlowBuildHoldsUpNoOtherSource(t *testing.T) {
 				}
 				return sources
 			},
-			Ledgers: Ledgers{Ages: ledger.New(kept, log), Images: redirect.OpenLedger(kept), History: past, Recalls: recall.NewLedger()},
+			Ledgers: Ledgers{
+				Ages: ledger.New(kept, log), Images: redirect.OpenLedger(kept), History: past, Recalls: recall.NewLedger(), Reviews: reviewer.OpenLedger(kept),
+			},
 			Swapped: func() {}, Changed: func(string, []diff.Package) {}, Log: log,
 		})
 		c.Rebuild(t.Context())

@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"internal/output"},
 	{"internal/report"},
 	{"internal/served"},
-	{"internal/history", "internal/recall"},
+	{"internal/history", "internal/recall", "internal/reviewer"},
 	{"internal/build"},
 	{"sync"},
 	{"internal/ingest", "internal/bundles", "internal/redirect", "internal/age/ledger"},

@@ -12,10 +12,12 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/build"
+	"catalogsync/internal/bundles"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/redirect"
+	"catalogsync/internal/reviewer"
 	"catalogsync/internal/served"
 	"catalogsync/internal/store"
 	"catalogsync/sync"
@@ -68,17 +70,23 @@ func Make(ctx context.Context, basis Basis, next *config.Config) (diff.Report, e
 // trial is a fork of the store, and the last build that was made from it.
 type trial struct {
 	*build.Build
-	engine  *sync.Engine
-	fork    *store.Store
-	ledgers served.Ledgers
-	history *history.History
+	engine   *sync.Engine
+	fork     *store.Store
+	ledgers  served.Ledgers
+	history  *history.History
+	reviewer *reviewer.Reviewer
 }
 
 func newTrial(basis Basis, fork *store.Store, inUse sync.Sources) *trial {
 	// Nothing polls or publishes in a trial, so its ledgers have nobody to wake.
 	ledgers := served.Ledgers{Ages: ledger.New(fork, slog.New(slog.DiscardHandler)), Images: redirect.OpenLedger(fork), History: basis.History.Fork(fork)}
 	ledgers.Ages.Inherit(basis.Ages)
-	return &trial{Build: &build.Build{Sources: inUse}, engine: basis.Engine, fork: fork, ledgers: ledgers, history: ledgers.History}
+	ledgers.Reviews = reviewer.OpenLedger(fork)
+	t := &trial{Build: &build.Build{Sources: inUse}, engine: basis.Engine, fork: fork, ledgers: ledgers, history: ledgers.History}
+	t.reviewer = reviewer.New(reviewer.Options{
+		Build: func() *build.Build { return t.Build }, Ledger: ledgers.Reviews, Library: bundles.Open(fork), Log: slog.New(slog.DiscardHandler),
+	})
+	return t
 }
 
 func (t *trial) apply(ctx context.Context, cfg *config.Config) error {
@@ -86,11 +94,21 @@ func (t *trial) apply(ctx context.Context, cfg *config.Config) error {
 	if err != nil {
 		return err
 	}
-	facts := t.ledgers.Facts()
-	facts.Recall = nil // A plan uses no network, and so takes it that a new catalog has published nothing.
-	if t.Build, err = build.Run(ctx, sources, facts, t.Build); err != nil {
+	if err := t.build(ctx, sources); err != nil {
 		return err
 	}
+	t.reviewer.Settle(ctx, bundles.AtHand, func() { err = t.build(ctx, sources) })
+	return err
+}
+
+func (t *trial) build(ctx context.Context, sources sync.Sources) error {
+	facts := t.ledgers.Facts()
+	facts.Recall = nil // A plan uses no network, and so takes it that a new catalog has published nothing.
+	next, err := build.Run(ctx, sources, facts, t.Build)
+	if err != nil {
+		return err
+	}
+	t.Build = next
 	// The history in memory is whole even if a part of the stored one is unreadable.
 	_, _ = t.history.Record(time.Now(), t.Build)
 	return nil

@@ -53,6 +53,7 @@ func (t *trial) reportSince(before history.State) (diff.Report, error) {
 		}
 	}
 	t.addRecalls(&report, before)
+	t.addOpenReviews(&report)
 	t.addHeldRemovals(&report, before)
 	after := t.history.State()
 	for _, c := range t.Catalogs {
@@ -148,6 +149,20 @@ func (t *trial) addRecalls(report *diff.Report, before history.State) {
 			report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: c.Name, Message: "catalog " + c.Name +
 				" is new to this store, and is shown as if nothing had been published; if something has, its holds go by that image and retain what it has"})
 		}
+	}
+}
+
+// addOpenReviews names the bundles that may pass their review once their images are read. A plan uses no network, so it cannot tell.
+func (t *trial) addOpenReviews(report *diff.Report) {
+	for _, c := range t.Catalogs {
+		open, hasUntried := t.reviewer.Unanswered(c)
+		if len(open) == 0 {
+			continue
+		}
+		report.Changed = report.Changed || hasUntried
+		report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: c.Name, Message: fmt.Sprintf(
+			"a plan asks no registry, so it is not known whether catalog %s would let these through once their images are read: %s%s",
+			c.Name, redact.FirstFew(open), t.aboutDerived(c.Name))})
 	}
 }
 
