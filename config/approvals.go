@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+
+	"catalogsync/internal/lists"
 )
 
 // The values of Rule.Approval, from the most lenient to the strictest.
@@ -18,6 +20,11 @@ type Approval struct {
 	Bundle  string `mapstructure:"bundle" json:"bundle"`
 	Content string `mapstructure:"content" json:"content"`
 	Note    string `mapstructure:"note" json:"note,omitempty"`
+}
+
+// ApprovalOf returns the entry of `approved` for that content of a bundle, or nil.
+func (c Catalog) ApprovalOf(bundle, content string) *Approval {
+	return lists.Ref(c.Approved, func(a Approval) bool { return a.Bundle == bundle && a.Content == content })
 }
 
 // Strictness ranks the rule's `approval`. It is zero if the rule asks for none.

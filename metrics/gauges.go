@@ -30,6 +30,8 @@ var (
 	keptOut        = describe("catalog_bundles_kept_out", "Distinct bundles that a rule or a pin keeps out of every channel.", "catalog", "reason")
 	waiting        = describe("catalog_waiting", "Bundles that a hold keeps back, and packages that wait for an earlier source.", "catalog", "reason")
 	retained       = describe("catalog_retained", "What is served as it was, while its successor waits or its removal is held.", "catalog", "reason")
+	unapproved     = describe("catalog_approvals_needed", "Bundles that wait for a person.", "catalog")
+	unapprovedFrom = describe("catalog_approval_needed_since_timestamp_seconds", "When the longest wait for a person began; 0 if nothing waits.", "catalog")
 	catalogInfo    = describe("catalog_info", "Always 1; the digest is the same on replicas that agree.", "catalog", "digest")
 	reloadOK       = describe("config_last_reload_successful", "1 if the config file on disk is the one in use.")
 	leader         = describe("kubernetes_leader", "1 on the replica that writes to the API server.")
@@ -83,6 +85,8 @@ func (current gauges) Collect(out chan<- prometheus.Metric) {
 		for _, reason := range pending.RetainReasons() {
 			set(retained, int64(c.Retained[reason]), c.Name, reason)
 		}
+		set(unapproved, int64(c.NeedsApproval), c.Name)
+		set(unapprovedFrom, max(c.NeedsApprovalSince.Unix(), 0), c.Name)
 		set(catalogInfo, 1, c.Name, c.Digest)
 	}
 	if k := now.Kubernetes; k != nil {

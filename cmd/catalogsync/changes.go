@@ -10,7 +10,11 @@ import (
 	"catalogsync/internal/app"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/words"
 )
+
+// sameBundles is said of a package that has changed in nothing that has a line of its own.
+const sameBundles = "its description or other metadata, with the same bundles and edges"
 
 // reportFlags say how `plan` and `diff` report, and how they exit.
 type reportFlags struct {
@@ -19,7 +23,7 @@ type reportFlags struct {
 }
 
 func addReportFlags(command *cobra.Command) reportFlags {
-	return reportFlags{addOutputFlag(command), command.Flags().Bool("exit-code", false, "exit 1 if there is a difference, and 2 on any error")}
+	return reportFlags{addOutputFlag(command, "markdown"), command.Flags().Bool("exit-code", false, "exit 1 if there is a difference, and 2 on any error")}
 }
 
 // failure keeps an error from passing for a difference. diff(1) has the same codes.
@@ -32,7 +36,7 @@ func (f reportFlags) failure(err error) error {
 
 // print writes a report, with a word for its last line and a heading for its unknowns.
 func (f reportFlags) print(report diff.Report, total, unknowns string) error {
-	if err := printReport(f.output, report, func(w io.Writer) { printChanges(w, report, total, unknowns) }); err != nil {
+	if err := printReport(f.output, report, func(w io.Writer) { printChanges(newOutline(w, f.output), report, total, unknowns) }); err != nil {
 		return f.failure(err)
 	} else if report.Changed && *f.exitCode {
 		return errReported
@@ -40,50 +44,74 @@ func (f reportFlags) print(report diff.Report, total, unknowns string) error {
 	return nil
 }
 
-func printChanges(w io.Writer, report diff.Report, total, unknowns string) {
-	if len(report.Risks) > 0 {
-		fmt.Fprintln(w, "Risks:")
-		for _, risk := range report.Risks {
-			where := ""
-			if risk.Catalog != "" {
-				where = risk.Catalog + ": "
-			}
-			fmt.Fprintf(w, "  ! %s\n", redact.Line(fmt.Sprintf("%s%s [%s]", where, risk.Message, risk.Code)))
-		}
-		fmt.Fprintln(w)
-	}
+func printChanges(o *outline, report diff.Report, total, unknowns string) {
+	printChangeRisks(o, report.Risks)
 	if len(report.Unknowns) > 0 {
-		fmt.Fprintln(w, unknowns+":")
-		for _, unknown := range report.Unknowns {
-			fmt.Fprintln(w, "  ? "+redact.Line(unknown.Message))
-		}
-		fmt.Fprintln(w)
+		o.heading(unknowns)
+	}
+	for _, unknown := range report.Unknowns {
+		o.item(0, "? %s", o.quote(unknown.Message))
 	}
 	if len(report.Findings) > 0 {
 		const shown = 20
-		fmt.Fprintln(w, "Findings:")
-		printFindings(w, report.Findings[:min(shown, len(report.Findings))])
-		if rest := len(report.Findings) - shown; rest > 0 {
-			fmt.Fprintf(w, "  and %d more, which -o json lists\n", rest)
+		o.heading("Findings")
+		for _, found := range report.Findings[:min(shown, len(report.Findings))] {
+			o.finding(found)
 		}
-		fmt.Fprintln(w)
+		if rest := len(report.Findings) - shown; rest > 0 {
+			o.item(0, "and %d more, which -o json lists", rest)
+		}
 	}
 	var all []diff.Package
 	for _, c := range report.Catalogs {
-		printCatalogChanges(w, c)
+		var lines strings.Builder
+		printCatalogChanges(&lines, c)
+		o.block("text", lines.String())
 		all = append(all, c.Packages...)
+	}
+	if text := describeNotReviewed(report.Catalogs); text != "" {
+		o.paragraph(text)
 	}
 	switch {
 	case len(report.Catalogs) > 0:
 		packages, bundles, edges := diff.Count(all)
-		fmt.Fprintf(w, "%s: packages %s; bundles %s; edges %s.\n", total, describeTally(packages), describeTally(bundles), describeTally(edges))
+		o.paragraph(fmt.Sprintf("%s: packages %s; bundles %s; edges %s.", total, describeTally(packages), describeTally(bundles), describeTally(edges)))
 	case report.Changed && len(report.Unknowns) == 0:
-		fmt.Fprintln(w, "No catalog's content changes.")
+		o.paragraph("No catalog's content changes.")
 	case len(report.Unknowns) > 0:
-		fmt.Fprintln(w, "No changes in what is known.")
+		o.paragraph("No changes in what is known.")
 	default:
-		fmt.Fprintln(w, "No changes.")
+		o.paragraph("No changes.")
 	}
+}
+
+func printChangeRisks(o *outline, risks []diff.Risk) {
+	if len(risks) > 0 {
+		o.heading("Risks")
+	}
+	for _, risk := range risks {
+		where := ""
+		if risk.Catalog != "" {
+			where = o.quote(risk.Catalog) + ": "
+		}
+		o.item(0, "! %s%s [%s]", where, o.quote(risk.Message), o.quote(string(risk.Code)))
+	}
+}
+
+// describeNotReviewed returns nothing if the report has the risks of every upgrade.
+func describeNotReviewed(catalogs []diff.Catalog) string {
+	counts := diff.CountNotReviewed(catalogs)
+	var parts []string
+	if n := counts[diff.NotAtHand]; n > 0 {
+		parts = append(parts, words.Count(n, "bundle")+" for lack of manifests")
+	}
+	if n := counts[diff.TooMany]; n > 0 {
+		parts = append(parts, words.Count(n, "bundle")+" past the bound of one report")
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return "Not reviewed: " + strings.Join(parts, ", and ") + ". `catalogsync review` shows the risks of any one."
 }
 
 func printCatalogChanges(w io.Writer, c diff.Catalog) {
@@ -99,14 +127,13 @@ func printCatalogChanges(w io.Writer, c diff.Catalog) {
 			// Every edge of such a package comes or goes with it.
 			lines = diff.Package{Bundles: p.Bundles, Channels: p.Channels, Deprecations: p.Deprecations}.Lines()
 		} else if len(lines) == 0 {
-			lines = []diff.Line{{Kind: diff.Updated, Text: "other content, with the same bundles and edges"}}
+			lines = []diff.Line{{Kind: diff.Updated, Text: sameBundles}}
 		}
 		printLines(w, indent+"    ", lines)
 	}
 	if c.OtherBlobsChanged {
 		fmt.Fprintln(w, indent+"~ blobs that belong to no package")
 	}
-	fmt.Fprintln(w)
 }
 
 func printLines(w io.Writer, indent string, lines []diff.Line) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/app"
+	"catalogsync/internal/curate"
+	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/pending"
@@ -33,12 +37,12 @@ func explainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printReport(output, answer, func(w io.Writer) { printAnswer(w, answer) })
+		return printReport(output, answer, func(w io.Writer) { printAnswer(w, answer, backend.asTyped()) })
 	}
 	return command
 }
 
-func printAnswer(w io.Writer, answer explain.Answer) {
+func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 	// Names come from sources, so each line is made printable.
 	line := func(indent int, format string, args ...any) {
 		fmt.Fprintf(w, "%*s%s\n", indent, "", redact.Line(fmt.Sprintf(format, args...)))
@@ -64,6 +68,11 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 	if !answer.FirstSeen.IsZero() {
 		line(2, "First seen at %s.", answer.FirstSeen.Format(time.RFC3339))
 	}
+	if answer.Approval != nil && answer.Approval.Note != "" {
+		line(2, "It is approved: %s", answer.Approval.Note)
+	} else if answer.Approval != nil {
+		line(2, "It is approved.")
+	}
 	section := func(title string, items int) {
 		if items > 0 {
 			fmt.Fprintf(w, "\n%s:\n", title)
@@ -86,6 +95,11 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 		if !cause.Until.IsZero() {
 			line(4, "It comes of age %s.", words.Relative(cause.Until, time.Now()))
 		}
+	}
+	reviews := reviewCommands(answer)
+	section("For a person to review", len(reviews))
+	for _, command := range reviews {
+		line(2, "%s%s", command, backendFlags)
 	}
 	if answer.Version == "" {
 		section("Channels", len(answer.Channels))
@@ -115,6 +129,24 @@ func printAnswer(w io.Writer, answer explain.Answer) {
 	for _, found := range answer.Findings {
 		line(2, "%s %s: %s", found.Severity, found.Code, found.Message)
 	}
+}
+
+// reviewCommands has one for each of the highest few bundles that wait for a person, in the catalog or in an earlier stage.
+func reviewCommands(answer explain.Answer) (commands []string) {
+	const shown = 5
+	items := lists.Filter(answer.Waiting, func(item pending.Item) bool { return item.NeedsApproval })
+	for _, cause := range answer.KeptOut {
+		if cause.Reason == curate.Unapproved && cause.Catalog != "" {
+			items = append(items, pending.Item{Catalog: cause.Catalog, Bundle: cause.Bundle, Version: cause.Version})
+		}
+	}
+	slices.SortStableFunc(items, func(a, b pending.Item) int {
+		return graph.Compare(graph.Node{Version: b.Version}, graph.Node{Version: a.Version})
+	})
+	for _, item := range items[:min(shown, len(items))] {
+		commands = append(commands, pending.ReviewCommand(item.Catalog, answer.Package, item.Bundle))
+	}
+	return slices.Compact(commands)
 }
 
 // retainedHeading is for a group that has one package.

@@ -15,6 +15,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/app"
+	"catalogsync/internal/redact"
 )
 
 const defaultServer = "http://127.0.0.1:8080"
@@ -49,8 +50,8 @@ func loadConfig(file string) (*config.Config, error) {
 
 // backendFlags say whether a command asks a daemon or a store.
 type backendFlags struct {
-	server, config string
-	logger         func() *slog.Logger
+	server, config, tokenFile string
+	logger                    func() *slog.Logger
 }
 
 func addBackendFlags(command *cobra.Command) *backendFlags {
@@ -60,9 +61,21 @@ func addBackendFlags(command *cobra.Command) *backendFlags {
 	return flags
 }
 
+// asTyped returns the flags for the end of a command that a report suggests.
+func (f *backendFlags) asTyped() (flags string) {
+	if f.config != "" {
+		flags += " --config " + redact.ShellWord(f.config)
+	}
+	// An address with a password in it is not repeated.
+	if f.server != "" && !strings.Contains(f.server, "@") {
+		flags += " --server " + redact.ShellWord(f.server)
+	}
+	return flags
+}
+
 // ask opens the backend that the flags name, and calls one of its methods.
 func ask[Q, A any](ctx context.Context, flags *backendFlags, method func(app.Backend, context.Context, Q) (A, error), question Q) (none A, err error) {
-	target := app.Target{Server: flags.server}
+	target := app.Target{Server: flags.server, TokenFile: flags.tokenFile}
 	if flags.config == "" {
 		target.Server = cmp.Or(flags.server, defaultServer)
 	} else if target.Config, err = loadConfig(flags.config); err != nil {

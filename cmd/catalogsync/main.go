@@ -55,7 +55,7 @@ func execute() int {
 		},
 	}
 	root.AddCommand(runCommand(), syncCommand(), planCommand(), diffCommand(), exportCommand(), triggerCommand(), statusCommand(),
-		checkCommand(), lintCommand(), doctorCommand(), explainCommand(), pendingCommand(), imagesCommand(), demoCommand(), versionCommand())
+		checkCommand(), lintCommand(), doctorCommand(), explainCommand(), pendingCommand(), reviewCommand(), imagesCommand(), demoCommand(), versionCommand())
 	root.AddCommand(saveCommand(), loadCommand())
 
 	command, err := root.ExecuteContextC(ctx)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/redact"
 )
 
@@ -25,14 +26,39 @@ func (o *outline) quote(text string) string {
 	if !o.markdown || text == "" {
 		return text
 	}
-	fence := "`"
-	for strings.Contains(text, fence) {
-		fence += "`"
-	}
+	fence := fenceFor(text, "`")
 	if len(fence) > 1 {
 		text = " " + text + " "
 	}
 	return fence + text + fence
+}
+
+// fenceFor returns a run of backticks that the text does not have.
+func fenceFor(text, shortest string) string {
+	fence := shortest
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	return fence
+}
+
+// verbatim writes whole lines, which must be printable, as they are.
+func (o *outline) verbatim(language, lines string) {
+	if o.markdown {
+		fence := fenceFor(lines, "```")
+		o.paragraph(fence + language + "\n" + lines + fence)
+	} else {
+		fmt.Fprint(o.w, lines)
+	}
+}
+
+// block is verbatim, set apart from what came before.
+func (o *outline) block(language, lines string) {
+	if o.markdown {
+		o.verbatim(language, lines)
+	} else {
+		o.paragraph(strings.TrimSuffix(lines, "\n"))
+	}
 }
 
 func (o *outline) paragraph(text string) {
@@ -57,4 +83,8 @@ func (o *outline) item(depth int, format string, args ...any) {
 		bullet = "- "
 	}
 	fmt.Fprintln(o.w, strings.Repeat("  ", depth)+bullet+fmt.Sprintf(format, args...))
+}
+
+func (o *outline) finding(found catalog.Finding) {
+	o.item(0, "%s: %s [%s]", o.quote(string(found.Severity)), o.quote(found.Message), o.quote(string(found.Code)))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"catalogsync/internal/app"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/pending"
 	"catalogsync/internal/words"
@@ -25,19 +26,27 @@ func pendingCommand() *cobra.Command {
 	}
 	backend, output := addBackendFlags(command), addOutputFlag(command, "markdown")
 	all := command.Flags().Bool("all", false, "list every package and version, and count none")
+	approvals := command.Flags().Bool("approvals", false, "print the entries that approve all that needs a person")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		report, err := ask(command.Context(), backend, app.Backend.Pending, strings.Join(args, ""))
 		if err != nil {
 			return err
 		}
-		return printReport(output, report, func(w io.Writer) { (&pendingPrinter{outline: newOutline(w, output), all: *all}).print(report) })
+		return printReport(output, report, func(w io.Writer) {
+			if *approvals {
+				newOutline(w, output).verbatim("yaml", approvalEntries(report))
+			} else {
+				(&pendingPrinter{outline: newOutline(w, output), all: *all, backendFlags: backend.asTyped()}).print(report)
+			}
+		})
 	}
 	return command
 }
 
 type pendingPrinter struct {
 	*outline
-	all bool
+	all          bool
+	backendFlags string
 	// counted is set once something has been counted and not listed.
 	counted bool
 }
@@ -47,7 +56,7 @@ func (p *pendingPrinter) print(report pending.Report) {
 		p.heading("Findings")
 	}
 	for _, found := range report.Findings {
-		p.item(0, "%s: %s [%s]", p.quote(string(found.Severity)), p.quote(found.Message), p.quote(string(found.Code)))
+		p.finding(found.Finding)
 	}
 	p.list("Waiting", report.Waiting)
 	p.list("Retained", report.Retained)
@@ -56,6 +65,40 @@ func (p *pendingPrinter) print(report pending.Report) {
 	} else if p.counted {
 		p.paragraph("Add --all to list what is only counted here.")
 	}
+	if waiting := report.WaitingForAPerson(); len(waiting) > 0 {
+		last := waiting[len(waiting)-1]
+		p.paragraph("To see the risks of a bundle that waits for a person, and the entry that approves it:")
+		p.verbatim("sh", "  "+pending.ReviewCommand(last.Catalog, last.Package, last.Bundle)+p.backendFlags+"\n")
+	}
+	if len(report.Approvals) > 1 || len(report.Approvals) > len(report.WaitingForAPerson()) {
+		p.paragraph("Add --approvals to print the entries for " + words.Count(len(report.Approvals), "bundle") + ", which is all that needs a person.")
+	}
+}
+
+// approvalEntries returns YAML with no key of its own, so that it can also be added to an `approved` that has entries.
+func approvalEntries(report pending.Report) string {
+	var lines strings.Builder
+	comment := func(text string) { lines.WriteString(pending.EntryIndent + "# " + redact.Line(text) + "\n") }
+	for i, each := range report.Approvals {
+		if i == 0 || each.Catalog != report.Approvals[i-1].Catalog {
+			comment("For `approved` of catalog " + each.Catalog)
+		}
+		switch {
+		case each.Content == "":
+			comment(each.Bundle + " has no entry yet, since the tag of its image cannot be read")
+		case each.Served:
+			lines.WriteString(pending.Entry(each.Approval) + " # served only because it was before\n")
+		default:
+			lines.WriteString(pending.Entry(each.Approval) + "\n")
+		}
+	}
+	undecided := report.Only(func(item pending.Item) bool { return item.Reason == string(curate.Unapproved) && !item.NeedsApproval }).Waiting
+	if len(undecided) > 0 {
+		comment("Not listed: " + words.Count(len(undecided), "bundle") + " for which a review, or an earlier version's approval, is awaited")
+	} else if len(report.Approvals) == 0 {
+		comment("Nothing needs an approval")
+	}
+	return lines.String()
 }
 
 func (p *pendingPrinter) list(title string, items []pending.Item) {
@@ -81,6 +124,9 @@ func (p *pendingPrinter) group(group pending.Group) {
 	heading := group.Size()
 	if group.RetainedBy != "" {
 		heading += ", by " + p.quote(group.RetainedBy)
+	}
+	if group.NeedsApproval {
+		heading += ", for a person"
 	}
 	if !group.Until.IsZero() {
 		heading += ", due " + words.Relative(group.Until, time.Now())

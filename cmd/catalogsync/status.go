@@ -75,6 +75,11 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 			fmt.Fprintf(w, "\nServed by catalog %s as they were, until `catalogsync trigger %[1]s --allow-removals`:\n", c.Name)
 			printHeldPackages(w, c.Held)
 		}
+		if c.NeedsApproval > 0 {
+			bundles := words.Count(c.NeedsApproval, "bundle")
+			fmt.Fprintf(w, "\nWaiting for a person in catalog %s: %s. The longest wait began %s.\n", c.Name, bundles, when(c.NeedsApprovalSince))
+			fmt.Fprintf(w, "`catalogsync pending %s` lists them, and `catalogsync review` shows the risks of each.\n", c.Name)
+		}
 		if c.AwaitsMemory {
 			fmt.Fprintf(w, "\nCatalog %s lets nothing through its holds until this store has learnt what was served before; `catalogsync pending` says why.\n", c.Name)
 		}

@@ -20,7 +20,7 @@ func syncCommand() *cobra.Command {
 		Short: "Poll every source once, and show what changed",
 		Args:  cobra.NoArgs,
 	}
-	file, output, logger := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelError)
+	file, output, logger := addConfigFlag(command), addOutputFlag(command, "markdown"), addLogFlags(command, slog.LevelError)
 	var options app.SyncOptions
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "show what would change, and neither store nor publish")
 	all := command.Flags().Bool("all", false, "list every change and finding, and count none")
@@ -38,7 +38,7 @@ func syncCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = printReport(output, report, func(w io.Writer) { (&syncPrinter{w: w, all: *all}).print(report) })
+		err = printReport(output, report, func(w io.Writer) { printSync(newOutline(w, output), report, *all) })
 		if err != nil || !report.Failed {
 			return err
 		}

@@ -28,6 +28,16 @@ type syncPrinter struct {
 	counted bool
 }
 
+// printSync has every risk first in Markdown, which is read in a pull request, and then the text.
+func printSync(o *outline, report app.SyncReport, all bool) {
+	if o.markdown {
+		printChangeRisks(o, diff.NewReport(report.Changes).Risks)
+	}
+	var lines strings.Builder
+	(&syncPrinter{w: &lines, all: all}).print(report)
+	o.verbatim("text", lines.String())
+}
+
 func (p *syncPrinter) print(r app.SyncReport) {
 	for i, source := range r.Sources {
 		counts, _, _ := diff.Count(source.Changes)
@@ -51,6 +61,9 @@ func (p *syncPrinter) print(r app.SyncReport) {
 		if c.Kind == diff.Removed {
 			fmt.Fprintf(p.w, "catalog %s: no longer in the config; %s removed\n", c.Name, words.Count(len(c.Packages), "package"))
 		}
+	}
+	if text := describeNotReviewed(r.Changes); text != "" {
+		fmt.Fprintln(p.w, text)
 	}
 	if p.counted {
 		fmt.Fprintln(p.w, "Add --all to list what is only counted here.")
@@ -78,6 +91,9 @@ func (p *syncPrinter) derived(c status.Catalog, changes []diff.Package) {
 	if len(c.Waiting)+len(c.Retained) > 0 {
 		fmt.Fprintf(p.w, "  %d waiting, %d retained; see `catalogsync pending %s`\n", c.WaitingTotal(), c.RetainedTotal(), c.Name)
 	}
+	if c.NeedsApproval > 0 {
+		fmt.Fprintf(p.w, "  %d waiting for a person; see `catalogsync review`\n", c.NeedsApproval)
+	}
 	p.findings(others)
 	if c.Publish != nil {
 		printPublished(p.w, *c.Publish, c.KeptInImage)
@@ -92,7 +108,7 @@ func (p *syncPrinter) changes(changes []diff.Package) {
 		if change.Kind == diff.Updated {
 			detail = change
 		}
-		// A change that may strand a cluster is never only counted.
+		// A change that has a risk is never only counted.
 		if !p.all && len(detail.Risks) == 0 {
 			seen[change.Kind]++
 			if seen[change.Kind] > changesListed {
@@ -118,6 +134,9 @@ func (p *syncPrinter) details(risks []diff.Risk, lines []diff.Line) {
 		shown = len(risks) + len(lines)
 	}
 	for _, risk := range risks[:min(shown, len(risks))] {
+		if risk.Bundle != "" {
+			risk.Message += " [" + string(risk.Code) + "]"
+		}
 		fmt.Fprintf(p.w, "%s! %s\n", indent, redact.Line(risk.Message))
 	}
 	printLines(p.w, indent, lines[:min(shown, len(lines))])
@@ -199,7 +218,7 @@ func describeChange(change diff.Package, detailsFollow bool) string {
 	case change.From != change.To:
 		return line + change.From + " → " + change.To
 	}
-	return line + change.To + " (other content)"
+	return line + change.To + " (" + sameBundles + ")"
 }
 
 func printFindings(w io.Writer, findings []catalog.Finding) {

@@ -15,6 +15,7 @@ import (
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/pending"
+	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
@@ -28,6 +29,8 @@ type Backend interface {
 	Explain(ctx context.Context, question explain.Question) (explain.Answer, error)
 	// Pending says what is waiting and what is retained in a catalog or, with "", in all.
 	Pending(ctx context.Context, catalog string) (pending.Report, error)
+	// Review says what is risky about the upgrade to a version. It fetches the bundles that it has to.
+	Review(ctx context.Context, question upgrade.Question) (upgrade.Review, error)
 	// Images lists the images that a catalog needs.
 	Images(ctx context.Context, request mirror.Request) (*mirror.Report, error)
 	// Export returns the stream that export.Save takes.
@@ -82,6 +85,10 @@ func (l local) Pending(_ context.Context, catalog string) (pending.Report, error
 	return l.Core.Pending(catalog)
 }
 
+func (l local) Review(ctx context.Context, question upgrade.Question) (upgrade.Review, error) {
+	return l.FetchAndReview(ctx, question)
+}
+
 func (l local) Export(_ context.Context, request export.Request) (io.ReadCloser, error) {
 	// An error in the stream would come only after the caller has made its folder.
 	if l.Catalog(request.Catalog) == nil && !request.Removed {
@@ -108,5 +115,5 @@ func Usage(err error) error {
 // IsUsage reports whether an error is a mistake in the arguments or the config.
 func IsUsage(err error) bool {
 	_, marked := errors.AsType[usageError](err)
-	return marked || errors.Is(err, status.ErrUnknownCatalog)
+	return marked || errors.Is(err, status.ErrUnknownCatalog) || errors.Is(err, upgrade.ErrUnknownVersion)
 }

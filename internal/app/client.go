@@ -23,6 +23,7 @@ import (
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/pending"
+	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/serve/httpserver"
 	"catalogsync/internal/source/credentials"
 	"catalogsync/internal/status"
@@ -100,6 +101,27 @@ func (c *Client) Pending(ctx context.Context, catalog string) (pending.Report, e
 	return report, err
 }
 
+// Review has the daemon fetch only if it must, since that needs its token.
+func (c *Client) Review(ctx context.Context, question upgrade.Question) (upgrade.Review, error) {
+	query := url.Values{"catalog": {question.Catalog}, "package": {question.Package}, "version": {question.Version}, "from": {question.From}}
+	route := "/api/v1/review?" + query.Encode()
+	report, err := decode[upgrade.Review](c.send(ctx, http.MethodGet, route, nil, slowReply))
+	if refused, _ := errors.AsType[refusal](err); refused.code == http.StatusConflict {
+		report, err = decode[upgrade.Review](c.send(ctx, http.MethodPost, route, nil, slowReply))
+	}
+	refused, _ := errors.AsType[refusal](err)
+	switch {
+	case refused.code == http.StatusUnauthorized:
+		err = fmt.Errorf("a bundle has to be fetched, and %w; give it with --token-file", err)
+	case refused.code == http.StatusForbidden:
+		err = fmt.Errorf("a bundle may have to be fetched, and %w", err)
+	case err == nil && (report.Risks == nil || report.Profile == nil):
+		// Any JSON object would otherwise pass for a review that found no risks.
+		err = errOtherServer
+	}
+	return report, err
+}
+
 // Images implements Backend.
 func (c *Client) Images(ctx context.Context, request mirror.Request) (*mirror.Report, error) {
 	query := url.Values{"catalog": {request.Catalog}, "to": {request.To}}
@@ -163,10 +185,12 @@ func (c *Client) send(ctx context.Context, method, route string, body io.Reader,
 	message, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
 	refused := refusal{response.StatusCode, response.Status, redact.Line(string(message))}
 	// Another server's 404 is not the user's mistake in naming a catalog.
-	detail, isAboutCatalog := strings.CutPrefix(refused.message, status.ErrUnknownCatalog.Error())
-	if refused.code == http.StatusNotFound && isAboutCatalog {
-		return nil, fmt.Errorf("%w%s", status.ErrUnknownCatalog, detail)
-	} else if refused.code == http.StatusBadRequest {
+	for _, unknown := range []error{status.ErrUnknownCatalog, upgrade.ErrUnknownVersion} {
+		if detail, isOurs := strings.CutPrefix(refused.message, unknown.Error()); isOurs && refused.code == http.StatusNotFound {
+			return nil, fmt.Errorf("%w%s", unknown, detail)
+		}
+	}
+	if refused.code == http.StatusBadRequest {
 		return nil, Usage(refused)
 	}
 	return nil, refused

@@ -12,6 +12,7 @@ import (
 	"catalogsync/internal/daemon"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/status"
 	"catalogsync/sync"
 )
@@ -37,13 +38,18 @@ func Compare(ctx context.Context, before, after config.Source, limits config.Lim
 		}
 	}
 	states := core.Status().Sources
-	return compareLoaded(loaded{states[0], core.Catalog(before.Name).Snapshot}, loaded{states[1], core.Catalog(after.Name).Snapshot}), nil
+	return compareLoaded(ctx, core, loaded{states[0], core.Catalog(before.Name).Snapshot}, loaded{states[1], core.Catalog(after.Name).Snapshot}), nil
 }
 
 // loaded is one side of a comparison.
 type loaded struct {
 	status.Source
 	snapshot *catalog.Snapshot
+}
+
+func (l loaded) member(name string) catalog.Member {
+	member, _ := l.snapshot.Package(name)
+	return member
 }
 
 // failedToLoad reports whether a package has an error of its own.
@@ -56,7 +62,7 @@ func (l loaded) hasUnparsedFile() bool {
 	return slices.ContainsFunc(l.Doubts, func(d status.Doubt) bool { return d.Reason == status.Unparsed })
 }
 
-func compareLoaded(before, after loaded) diff.Report {
+func compareLoaded(ctx context.Context, core *daemon.Core, before, after loaded) diff.Report {
 	var unknowns []diff.Unknown
 	var findings []catalog.Finding
 	for _, side := range []loaded{before, after} {
@@ -90,6 +96,11 @@ func compareLoaded(before, after loaded) diff.Report {
 	if len(changes) > 0 || extras {
 		changed = []diff.Catalog{{Kind: diff.Updated, Packages: append([]diff.Package{}, changes...), OtherBlobsChanged: extras}}
 	}
+	core.AddRisks(ctx, changed, upgrade.Sides{
+		Earlier:   []upgrade.Finder{func(_, pkg string) *catalog.Package { return before.member(pkg).Package }},
+		After:     func(_, pkg string) catalog.Member { return after.member(pkg) },
+		IsDerived: func(string) bool { return false },
+	})
 	report := diff.NewReport(changed)
 	report.Unknowns, report.Findings = append(report.Unknowns, unknowns...), findings
 	return report

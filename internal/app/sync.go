@@ -56,6 +56,7 @@ func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slo
 		return SyncReport{}, err
 	}
 	defer core.Close()
+	unpolled := core.Build()
 	results := core.PollAll(ctx, options.Request)
 	if ctx.Err() != nil {
 		return SyncReport{}, errors.New("interrupted; what was not finished was not stored")
@@ -65,7 +66,7 @@ func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slo
 	if !options.DryRun {
 		state, published = core.Publish(ctx)
 	}
-	changes, err := core.ChangesSinceOpen()
+	changes, err := core.ChangesSinceOpen(ctx, unpolled)
 	if err != nil {
 		return SyncReport{}, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/age/ledger"
+	"catalogsync/internal/build"
 	"catalogsync/internal/bundles"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
@@ -18,6 +19,7 @@ import (
 	"catalogsync/internal/loop"
 	"catalogsync/internal/recall"
 	"catalogsync/internal/redirect"
+	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/reviewer"
 	"catalogsync/internal/served"
 	"catalogsync/internal/source/credentials"
@@ -47,6 +49,8 @@ type Core struct {
 	legacy     legacy.Specs
 	// instrument, if set, wraps each source's transport.
 	instrument func(source string, next http.RoundTripper) http.RoundTripper
+	// reviewing has an item for each review that anybody may have asked for, and that is being made.
+	reviewing chan struct{}
 	// keysInDoubt is set while the last reload of the config is refused.
 	keysInDoubt atomic.Bool
 }
@@ -88,9 +92,15 @@ func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, err
 }
 
 // ChangesSinceOpen says how the catalogs differ from those that the store had last served when Open was called.
-func (c *Core) ChangesSinceOpen() ([]diff.Catalog, error) {
-	return c.History().Since(c.history.Baseline())
+// unpolled is the build from before any poll, which has the earlier forms of the sources' bundles.
+func (c *Core) ChangesSinceOpen(ctx context.Context, unpolled *build.Build) ([]diff.Catalog, error) {
+	changes, err := c.History().Since(c.history.Baseline())
+	c.AddRisks(ctx, changes, upgrade.Between(c.history.PackagesIn(c.history.Baseline()), unpolled, c.Build()))
+	return changes, err
 }
+
+// Build returns the build that is being served.
+func (c *Core) Build() *build.Build { return c.served.Current() }
 
 func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) (err error) {
 	if options.Dry {
@@ -103,6 +113,7 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 	}
 	c.config.Store(cfg)
 	c.library = bundles.Open(c.store)
+	c.reviewing = make(chan struct{}, reviewsAtOnce)
 	c.prepareCluster(cfg.Kubernetes)
 	c.lifetime = cmp.Or(options.Lifetime, context.Background())
 	var unreadable error

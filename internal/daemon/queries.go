@@ -41,10 +41,12 @@ func (c *Core) Status() status.Status {
 	s := status.Status{Sources: c.engine.Statuses(), Catalogs: []status.Catalog{}}
 	for _, each := range c.Catalogs() {
 		holds := pending.In(s.Sources, each)
+		unapproved := holds.WaitingForAPerson()
 		s.Catalogs = append(s.Catalogs, status.Catalog{
 			Name: each.Name, Digest: each.Digest(), Packages: len(each.Packages()), Bundles: each.BundleCount(),
 			KeptOut: each.KeptOut, Missing: each.Curation.Missing, Findings: each.Findings,
 			Waiting: pending.CountByReason(holds.Waiting), Retained: pending.CountByReason(holds.Retained),
+			NeedsApproval: len(unapproved), NeedsApprovalSince: pending.LongestWait(unapproved),
 			Held: each.Curation.Held, AwaitsMemory: each.AwaitsMemory,
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/signature"
@@ -68,7 +69,21 @@ type Bundle struct {
 	Reason string `json:"reason,omitempty"`
 	// Signers is set only in the history, for a bundle that came from a source with `verify`.
 	Signers []signature.Signer `json:"signers,omitempty"`
+	// The rest is set by `plan`, `diff` and `sync`, and not in the history. Differs says what a rebuild has changed.
+	Differs []string `json:"differs,omitempty"`
+	// ReviewedAgainst names the bundle that it was compared with. Its risks are among the package's.
+	ReviewedAgainst string      `json:"reviewedAgainst,omitempty"`
+	NotReviewed     NotReviewed `json:"notReviewed,omitempty"`
 }
+
+// NotReviewed is why a report has no risks of an upgrade, whatever they may be.
+type NotReviewed string
+
+// The manifests of one of the two bundles would have to be fetched, or the report has reached its bound.
+const (
+	NotAtHand NotReviewed = "notAtHand"
+	TooMany   NotReviewed = "tooMany"
+)
 
 // Channel is a channel that came or went, or whose head or entries changed.
 type Channel struct {
@@ -139,9 +154,12 @@ func (p Package) BundleLines() []Line {
 	var lines []Line
 	for _, b := range p.Bundles {
 		text := "bundle " + b.Name
-		if b.Kind == Updated {
-			text += " (other content)"
-		} else if b.Reason != "" {
+		switch {
+		case len(b.Differs) > 0:
+			text += " is rebuilt. " + strings.Join(b.Differs, ". ")
+		case b.Kind == Updated:
+			text += " is rebuilt"
+		case b.Reason != "":
 			text += " (" + b.Reason + ")"
 		}
 		for _, signer := range b.Signers {

@@ -82,3 +82,19 @@ func Count(changes []Package) (packages, bundles, edges Tally) {
 	}
 	return packages, bundles, edges
 }
+
+// CountNotReviewed counts the upgrades whose risks a report lacks. One that several catalogs have counts once.
+func CountNotReviewed(catalogs []Catalog) map[NotReviewed]int {
+	counts, seen := map[NotReviewed]int{}, map[[2]string]bool{}
+	for _, c := range catalogs {
+		for _, p := range c.Packages {
+			for _, b := range p.Bundles {
+				if key := [2]string{p.Name, b.Name}; b.NotReviewed != "" && !seen[key] {
+					seen[key] = true
+					counts[b.NotReviewed]++
+				}
+			}
+		}
+	}
+	return counts
+}

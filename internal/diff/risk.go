@@ -12,6 +12,7 @@ import (
 
 	"catalogsync/internal/graph"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/review"
 )
 
 // RiskCode names a way in which a change can strand or surprise a cluster.
@@ -35,8 +36,22 @@ var gravestFirst = []RiskCode{
 	RemovalsHeld, Stranded, CatalogRemoved, PackageRemoved, ChannelRemoved, CatalogAnnounced, ImagesMoved, HeadMovedDown, DefaultChannelChanged,
 }
 
+// byGravity puts what a change does to a catalog before the risks of its bundles.
 func byGravity(a, b Risk) int {
-	return cmp.Compare(slices.Index(gravestFirst, a.Code), slices.Index(gravestFirst, b.Code))
+	rank := func(r Risk) int {
+		if r.Bundle != "" {
+			return len(gravestFirst)
+		}
+		return slices.Index(gravestFirst, r.Code)
+	}
+	asReviewed := func(r Risk) review.Risk { return review.Risk{Code: review.Code(r.Code), Grave: r.Grave} }
+	return cmp.Or(rank(a)-rank(b), review.ByGravity(asReviewed(a), asReviewed(b)))
+}
+
+// AddRisk adds one that the review of a bundle has found.
+func (p *Package) AddRisk(risk Risk) {
+	p.Risks = append(p.Risks, risk)
+	slices.SortStableFunc(p.Risks, byGravity)
 }
 
 // Risk is a change that a cluster's admin should hear of first.
@@ -46,6 +61,9 @@ type Risk struct {
 	Catalog string `json:"catalog,omitempty"`
 	Package string `json:"package,omitempty"`
 	Channel string `json:"channel,omitempty"`
+	// Bundle is set for a risk that its review has found. The code is then one of internal/review's.
+	Bundle string `json:"bundle,omitempty"`
+	Grave  bool   `json:"grave,omitempty"`
 	// Installed has the bundles that are stranded, and OLM says under which OLMs. One that only a skipRange covers is given by its version.
 	Installed []string `json:"installed,omitempty"`
 	OLM       []string `json:"olm,omitempty"`

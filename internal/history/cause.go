@@ -88,13 +88,13 @@ func (r *round) sourceCause(name string, now, earlier catalogRecord) Cause {
 
 // derivedCause says why a package of a derived catalog changed. Several things can have happened by one start,
 // so it takes first those that bear on this very package. The others can reach it through dependencies.
-func (r *round) derivedCause(c *build.Catalog, now, earlier catalogRecord, change diff.Package) Cause {
+func (r *round) derivedCause(c *build.Catalog, now, earlier catalogRecord, approvals []config.Approval, change diff.Package) Cause {
 	if !earlier.configured() {
 		return Cause{Kind: Config, Message: "catalog " + c.Name + " was added to the config"}
 	}
 	keys := now.Settings.ChangedKeys(earlier.Settings)
-	// `packages` can bring or take a package, and cannot alter one.
-	direct := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "packages" && change.Kind == diff.Updated })
+	// `packages` can bring or take a package, and cannot alter one. An approval bears on one package alone.
+	direct := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == approvedKey || (key == "packages" && change.Kind == diff.Updated) })
 	namesIt := func(rule ruleSetting) bool { return config.Names{rule.Package}.Match(change.Name) }
 	direct = append(direct, now.Settings.changedRules(earlier.Settings, namesIt)...)
 	due, waited := earlier.ComesOfAge[change.Name]
@@ -104,6 +104,13 @@ func (r *round) derivedCause(c *build.Catalog, now, earlier catalogRecord, chang
 			cause.Message += ", and " + ageCause.Message
 		}
 		return cause
+	}
+	if cause, applies := approvalCause(c, approvals, change.Name); applies {
+		if len(direct) > 0 {
+			cause.Message += ", and changed " + strings.Join(direct, ", ")
+			cause.Settings = append(cause.Settings, direct...)
+		}
+		return andAge(cause)
 	}
 	if len(direct) > 0 {
 		return andAge(configCause("", direct))

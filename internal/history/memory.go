@@ -10,6 +10,16 @@ import (
 	"catalogsync/internal/memory"
 )
 
+// PackagesIn returns what finds a package as a derived catalog served it in some state, or nil. What the store has dropped since is a placeholder.
+func (h *History) PackagesIn(state State) func(name, pkg string) *catalog.Package {
+	return func(name, pkg string) *catalog.Package {
+		if served, found := state.catalogs[name].packages[pkg]; found && len(served.Artifacts) > 0 {
+			return h.restore(served)
+		}
+		return nil
+	}
+}
+
 // Memory returns what a derived catalog last served, for the first build of a process.
 func (h *History) Memory(name string) *memory.Catalog {
 	record := h.State().catalogs[name]

@@ -131,7 +131,8 @@ func (r *round) addRevisions(c *build.Catalog, earlier catalogRecord, record *ca
 		r.news = append(r.news, diff.Catalog{Name: c.Name, Kind: diff.Updated, Packages: changes})
 		return
 	}
-	causes := lists.Map(changes, func(change diff.Package) Cause { return r.derivedCause(c, *record, earlier, change) })
+	approvals := record.Settings.newApprovals(earlier.Settings)
+	causes := lists.Map(changes, func(change diff.Package) Cause { return r.derivedCause(c, *record, earlier, approvals, change) })
 	byCause := map[string][]diff.Package{}
 	for i, cause := range causes {
 		byCause[cause.Message] = append(byCause[cause.Message], changes[i])

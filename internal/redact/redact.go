@@ -50,6 +50,16 @@ type redacted struct {
 func (e *redacted) Error() string { return e.text }
 func (e *redacted) Unwrap() error { return e.cause }
 
+var plainWord = regexp.MustCompile(`^[\w@%+:,./][\w@%+=:,./-]*$`)
+
+// ShellWord returns text as one printable argument of a command.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(Line(text), "'", `'\''`) + "'"
+}
+
 // FirstFew joins the first few items, and counts the rest.
 func FirstFew(items []string) string {
 	const shown = 5

@@ -37,6 +37,11 @@ func Codes() []Code {
 	return []Code{Unreviewed, NewRights, NewPrivilege, NewWebhook, CRDBreaking, APIRemoved, NewRegistry, InstallModeRemoved, NewDependency}
 }
 
+// IsLoss reports whether the risk takes away something that the earlier bundle had, or may hide one that does.
+func (c Code) IsLoss() bool {
+	return c == CRDBreaking || c == APIRemoved || c == InstallModeRemoved || c == Unreviewed
+}
+
 // Report is the review of one upgrade. Its texts are single lines with no control characters, but they quote the bundle's author.
 type Report struct {
 	// Risks has the gravest first.
@@ -97,11 +102,14 @@ func Compare(from, to *Profile) Report {
 	c.compareMakers()
 	c.compareObjects()
 
-	codes := Codes()
-	slices.SortStableFunc(c.Risks, func(a, b Risk) int {
-		return cmp.Or(trueFirst(a.Grave, b.Grave), slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
-	})
+	slices.SortStableFunc(c.Risks, ByGravity)
 	return c.Report
+}
+
+// ByGravity puts the graver risk first.
+func ByGravity(a, b Risk) int {
+	codes := Codes()
+	return cmp.Or(trueFirst(a.Grave, b.Grave), slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
 }
 
 // comparison is a report in the making.
@@ -157,6 +165,21 @@ func summarize(headline string, items []string) (message string, details []strin
 		details = append(details, fmt.Sprintf("and %d more", len(items)-len(details)))
 	}
 	return fmt.Sprintf("%s; and %d more", message, len(items)-named), details
+}
+
+// Headline is the Message without the items that Details has too.
+func (r Risk) Headline() string { return headlineOf(r.Message, r.Details) }
+
+// Headline is the Message without the items that Details has too.
+func (c Change) Headline() string { return headlineOf(c.Message, c.Details) }
+
+func headlineOf(message string, details []string) string {
+	if len(details) > 0 {
+		if headline, _, found := strings.Cut(message, ": "+details[0]); found {
+			return headline + ":"
+		}
+	}
+	return message
 }
 
 // clip shortens a name that many lines will repeat. Nothing that Kubernetes accepts is this long.

@@ -170,9 +170,6 @@ func (p parser) answer(ctx context.Context, j job) (found answer, err error) {
 	return found, err
 }
 
-// losses are the risks that take away something which the earlier bundle had.
-var losses = []review.Code{review.CRDBreaking, review.APIRemoved, review.InstallModeRemoved}
-
 func (p parser) verdict(ctx context.Context, from, to curate.Subject) (verdict curate.Verdict, err error) {
 	before, err := p.profile(ctx, from)
 	if err != nil {
@@ -185,8 +182,7 @@ func (p parser) verdict(ctx context.Context, from, to curate.Subject) (verdict c
 	for _, risk := range review.Compare(before, after).Risks {
 		if code := string(risk.Code); !slices.Contains(verdict.Risks, code) {
 			verdict.Risks = append(verdict.Risks, code)
-			// What could not be judged may be a loss.
-			if slices.Contains(losses, risk.Code) || risk.Code == review.Unreviewed {
+			if risk.Code.IsLoss() {
 				verdict.Losses = append(verdict.Losses, code)
 			}
 		}

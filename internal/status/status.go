@@ -126,6 +126,9 @@ type Catalog struct {
 	// Waiting and Retained count the items of `catalogsync pending`, by reason.
 	Waiting  map[string]int `json:"waiting,omitempty"`
 	Retained map[string]int `json:"retained,omitempty"`
+	// NeedsApproval counts the bundles that wait for a person, and NeedsApprovalSince is when the first of them began to.
+	NeedsApproval      int       `json:"needsApproval,omitempty"`
+	NeedsApprovalSince time.Time `json:"needsApprovalSince,omitzero"`
 	// Held has the packages whose removal a derived catalog holds. Those that a source holds are with the source.
 	Held []string `json:"held,omitempty"`
 	// AwaitsMemory is set while the catalog, or an earlier stage, does not know what it served before this store began.

@@ -36,6 +36,11 @@ func Benchmark2026(b *testing.B) {
 	// Otherwise the first flush of a store would wait for the input to be written out.
 	h.Exec(b, "sync").Expect(b, 0)
 	b.Run("folder", func(b *testing.B) { measureFolders(b, whole, tenth) })
+	b.Run("version-pages", func(b *testing.B) {
+		d := h.StartDaemon(b, folderSource(whole))
+		settle(d)
+		fmt.Print(measureVersionPages(b, d))
+	})
 	b.Run("images", func(b *testing.B) {
 		measureImages(b, "a tenth", tenth)
 		measureImages(b, "the whole", whole)

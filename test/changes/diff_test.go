@@ -29,7 +29,7 @@ func TestDiffOfFoldersAndFiles(t *testing.T) {
 	h.Contains(t, out, "Risks:\n  ! in channel stable of db, a cluster that runs db.v1.0.0 loses its way to the head db.v3.0.0, under OLM v0 and OLM v1; "+
 		`if the upgrade is safe, give a derived catalog the rule {package: "db", inChannels: ["stable"], upgrades: [{from: "1.0.0", to: "2.0.0"}]} [stranded]`+
 		"\n  ! package web goes",
-		"- bundle db.v1.0.0", "~ bundle db.v2.0.0 (other content)", "~ default channel stable → fast", "+ channel fast, with head db.v3.0.0",
+		"- bundle db.v1.0.0", "~ bundle db.v2.0.0 is rebuilt. Image: ", "~ default channel stable → fast", "+ channel fast, with head db.v3.0.0",
 		"+ edge in fast: <3.0.0 → db.v3.0.0 (skipRange)", "+ deprecation of channel stable: use", "+ package mail 1.0.0", "- package web 1.0.0")
 	lacks(t, out, "\x1b")
 	report := decode[diff.Report](t, h.Run(t, 1, "diff", old, changed, "--exit-code", "-o", "json").Stdout)

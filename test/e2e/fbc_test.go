@@ -48,7 +48,17 @@ var (
 )
 
 // unpack stands in for the pod that OLM starts to pull a bundle's image, since the cluster has no kubelet. It returns the pod's Job.
-func (p *deployment) unpack(image string, operator sample.Operator, version string) (job *cluster.Object) {
+func (p *deployment) unpack(image string, operator sample.Operator, version string) *cluster.Object {
+	p.t.Helper()
+	files := map[string]string{}
+	for _, file := range operator.Bundle(sample.Version{Version: version}, "stable") {
+		files[file.Path] = string(file.Data)
+	}
+	return p.unpackFiles(image, files)
+}
+
+// unpackFiles is unpack for the files of an image, by their paths.
+func (p *deployment) unpackFiles(image string, files map[string]string) (job *cluster.Object) {
 	p.t.Helper()
 	harness.Eventually(p.t, "OLM has a Job that pulls "+image, func() bool {
 		return slices.ContainsFunc(p.List(p.t, jobs, p.catalogs), func(o *cluster.Object) bool {
@@ -57,9 +67,9 @@ func (p *deployment) unpack(image string, operator sample.Operator, version stri
 		})
 	})
 	manifests := map[string]string{}
-	for _, file := range operator.Bundle(sample.Version{Version: version}, "stable") {
-		if path.Dir(file.Path) == "manifests" {
-			manifests[path.Base(file.Path)] = string(file.Data)
+	for name, content := range files {
+		if path.Dir(name) == "manifests" {
+			manifests[path.Base(name)] = content
 		}
 	}
 	data, err := json.Marshal(manifests)

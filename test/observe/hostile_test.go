@@ -33,7 +33,7 @@ func startHostile(t *testing.T) *harness.Daemon {
 	operator := sample.Operator{
 		Name: "hostile", DisplayName: hostileText, Summary: hostileText + strings.Repeat("W", 300), IconSVG: hostileIcon,
 		Channels: []sample.Channel{{Name: hostileName, Head: "1.0.0"}, {Name: "4.10", Head: "1.0.0"}},
-		Versions: []sample.Version{{Version: "1.0.0", Replaces: hostileText, Skips: []string{hostileName}, SkipRange: hostileText}},
+		Versions: []sample.Version{{Version: "1.0.0", Replaces: hostileText, Skips: []string{hostileName}, SkipRange: hostileText, Reads: []string{hostileText}}},
 	}
 	registry.PushOperator("main", "1.0.0", operator)
 	operator.Name, operator.IconSVG = hostileName, "<html><script>window.ran=1</script></html>"
@@ -72,6 +72,10 @@ func TestHostileTextStaysText(t *testing.T) {
 	}
 	b.click(".channels tr:last-child a")
 	harness.Contains(t, b.text(), `channel: "4.10"`)
+	b.click(".versions .head a")
+	inert("version", hostileText)
+	b.search(".compare input", hostileText)
+	inert("comparison", "no such version")
 
 	for name, path := range map[string]string{"icon": "/catalogs/main/packages/hostile", "source": "/not-served?cause=warning", "history": "/history", "missing": "/catalogs/" + url.PathEscape(hostileName)} {
 		b.open(d.URL + path)
@@ -80,6 +84,8 @@ func TestHostileTextStaysText(t *testing.T) {
 	b.open(d.URL + "/catalogs/main?q=sample")
 	b.click(".package")
 	b.expect(".hero bdi", "..")
+	b.click(".versions .head a")
+	b.expect("h1 bdi", "..")
 
 	planted := `(() => { const s = document.createElement("script"); s.textContent = "window.ran=1"; document.body.append(s); return "ran" in window })()`
 	if evaluate[bool](b, planted) {

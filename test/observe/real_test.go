@@ -36,6 +36,7 @@ catalogs:
       - {package: grafana-operator, block: [5.10.0, 5.24.0]}
       - {package: kube-green, versions: ">=99.0.0"}
       - {package: strimzi-kafka-operator, channels: [stable], latest: 5}
+  - {name: gated, sources: [main], packages: [kube-green], rules: [{package: "*", approval: risky}]}
 `)
 	// On a busy machine this takes longer than the harness waits for anything.
 	for slices.ContainsFunc(d.Status().Sources, func(s status.Source) bool { return s.Polling || s.Phase == status.Pending }) {
@@ -49,6 +50,7 @@ func TestRealPackages(t *testing.T) {
 	t.Run("one answer", func(t *testing.T) { checkAgreement(t, d) })
 	for name, test := range map[string]func(browser, *harness.Daemon){
 		"stuck versions": checkStuckVersions, "many channels": checkManyChannels, "search": checkSearch, "every look": checkEveryLook,
+		"a version": checkVersionPage,
 	} {
 		t.Run(name, func(t *testing.T) { test(newBrowser(t), d) })
 	}
@@ -70,6 +72,23 @@ func checkStuckVersions(b browser, d *harness.Daemon) {
 		harness.Contains(b.t, said, line)
 	}
 	harness.Contains(b.t, b.texts(".answer")[0], "v5, under OLM v0: no upgrade", "It is stuck: grafana-operator.v5.8.0 leads on to")
+}
+
+func checkVersionPage(b browser, d *harness.Daemon) {
+	b.open(d.URL + "/catalogs/prod/packages/grafana-operator?channel=v5")
+	b.click(`.versions a[href$="v5.11.0"]`)
+	b.expect("h1 .tag, #state, .against", "5.11.0", "served", "grafana-operator.v5.9.2")
+	b.search(".compare input", "5.0.0")
+	b.expect("h1 .tag, .against", "5.11.0", "grafana-operator.v5.0.0")
+	said := harness.Run(b.t, 0, "review", "--server", d.URL, "prod/grafana-operator@5.11.0", "--from", "5.0.0").Stdout
+	harness.Equal(b.t, "the risks on the page", len(b.texts(".risk")), strings.Count(said, "\n  ["))
+	harness.Contains(b.t, said, b.texts(".risk .pill, .risk li")...)
+
+	b.open(d.URL + "/pending?catalog=gated")
+	b.click(`.names a[href$="v0.7.0"]`)
+	b.expect("h1 .tag, #state", "0.7.0", "waiting")
+	harness.Contains(b.t, b.text(), "It is waiting for a person", "ServiceAccount kube-green", "failure policy Fail", "AllNamespaces", "checks no signature")
+	harness.Contains(b.t, harness.Run(b.t, 0, "pending", "--approvals", "--server", d.URL).Stdout, b.texts("#entry")[0])
 }
 
 func checkManyChannels(b browser, d *harness.Daemon) {
@@ -121,6 +140,7 @@ func checkEveryLook(b browser, d *harness.Daemon) {
 		"catalog": "/catalogs/main", "derived": "/catalogs/prod", "search": "/search?q=grafana", "kept-out": "/catalogs/prod/packages/kube-green",
 		"curated": "/catalogs/prod/packages/grafana-operator", "version": "/catalogs/main/packages/grafana-operator?version=5.8.0", "indexed": "/catalogs/index/packages/sailoperator",
 	}
+	pages["review"], pages["waiting"] = "/catalogs/main/packages/strimzi-kafka-operator/versions/0.46.0", "/catalogs/gated/packages/kube-green/versions/0.7.0"
 	for _, pkg := range awkwardPackages[:3] {
 		pages[pkg] = "/catalogs/main/packages/" + pkg
 	}

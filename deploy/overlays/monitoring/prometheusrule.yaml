@@ -33,6 +33,14 @@ spec:
           annotations:
             summary: "Source or catalog {{ $labels.source }} holds back {{ $value }} removals until an admin allows them."
             runbook_url: docs/runbook.md#catalogsyncremovalsheld
+        # Three days let a weekend pass. The time is 0 while nothing waits.
+        - alert: CatalogsyncApprovalOverdue
+          expr: time() - min by (job, namespace, catalog) (catalogsync_catalog_approval_needed_since_timestamp_seconds > 0) > 3 * 24 * 3600
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: "A bundle has waited for a person for more than three days in catalog {{ $labels.catalog }}."
+            runbook_url: docs/runbook.md#catalogsyncapprovaloverdue
         # The wait lets the retries of a failed download pass.
         - alert: CatalogsyncReleaseRejected
           expr: max by (job, namespace, source) (catalogsync_releases_rejected) > 0

@@ -47,6 +47,8 @@ type Channel struct{ Name, Head string }
 type Version struct {
 	Version, Replaces, SkipRange string
 	Skips                        []string
+	// Reads has resources of the core group that it may read in the whole cluster.
+	Reads []string
 }
 
 // New returns an operator with one channel, stable, in which each version replaces the one before.

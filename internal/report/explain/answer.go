@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/config"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/report/pending"
 )
@@ -28,6 +29,8 @@ type Answer struct {
 	// Waiting and Retained have the items of `catalogsync pending` that bear on the question.
 	Waiting  []pending.Item `json:"waiting,omitempty"`
 	Retained []pending.Item `json:"retained,omitempty"`
+	// Approval is the entry of `approved` that names the version, if the catalog has one for its content.
+	Approval *config.Approval `json:"approval,omitempty"`
 	// Included is set if the package is served only as a dependency.
 	Included *curate.Inclusion `json:"included,omitempty"`
 	// Channels are those that are served, the default one first.

@@ -54,6 +54,9 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 		answer.Served = answer.Served && slices.Contains(in.member.Bundles, bundle)
 		if bundle != nil {
 			answer.FirstSeen = b.FirstSeen(in.lastStageWith(bundle), source, q.Package, bundle)
+			if decision := c.Curation.Decision(q.Package, bundle.Name); decision != nil {
+				answer.Approval = c.Config.ApprovalOf(bundle.Name, decision.ContentDigest())
+			}
 		}
 		var named bool
 		if in.installed, named = in.asInstalled(bundle); named {

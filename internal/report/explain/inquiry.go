@@ -70,6 +70,11 @@ func (v version) best(bundles []*catalog.Bundle) (best *catalog.Bundle) {
 	return best
 }
 
+// FindBundle returns the bundle that a user means by a version or a name, or nil.
+func FindBundle(bundles []*catalog.Bundle, text string) *catalog.Bundle {
+	return version(text).best(bundles)
+}
+
 // findBundle looks among what is served, then in the chosen source, and then in the others.
 func (in inquiry) findBundle() (bundle *catalog.Bundle, source string) {
 	if in.member.Package != nil {

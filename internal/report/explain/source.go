@@ -36,6 +36,11 @@ func statusOf(state *sync.State, statuses []status.Source) status.Source {
 	return lists.First(statuses, func(s status.Source) bool { return s.Name == state.Config.Name })
 }
 
+// BundlesIn returns all that a source has of a package, before any pin or join.
+func BundlesIn(state *sync.State, pkg string) []*catalog.Bundle {
+	return viewOf(state, nil, pkg).bundles
+}
+
 func viewOf(state *sync.State, statuses []status.Source, pkg string) sourceView {
 	s := sourceView{State: state, status: statusOf(state, statuses), repositories: map[string]bool{}}
 	for _, repository := range bundleformat.RepositoriesNamedAfter(pkg) {

@@ -15,7 +15,7 @@ import (
 type Cause struct {
 	Catalog, Reason, Message, RetainedBy string
 	Until                                time.Time
-	Rebuilt                              bool
+	Rebuilt, NeedsApproval               bool
 }
 
 // Group has the items with one cause. An index that was rebuilt is one group, however many bundles it has.
@@ -31,14 +31,16 @@ type Package struct {
 	Name string
 	// Versions are the newest first. Where the items are no bundles, it has the source's items, or nothing.
 	Versions []string
+	// Bundles has the names of the Versions, if they are bundles.
+	Bundles []string
 }
 
-// Groups folds items by their cause. Within each catalog held removals come first, and then the waits that end soonest.
+// Groups folds items by their cause. Within each catalog held removals come first, then what needs a person, and then the waits that end soonest.
 func Groups(items []Item) []Group {
 	var groups []Group
 	byCause, catalogOrder := map[Cause][]Item{}, map[string]int{}
 	for _, item := range items {
-		cause := Cause{item.Catalog, item.Reason, item.Message, item.RetainedBy, item.Until.UTC(), item.Rebuilt}
+		cause := Cause{item.Catalog, item.Reason, item.Message, item.RetainedBy, item.Until.UTC(), item.Rebuilt, item.NeedsApproval}
 		if byCause[cause] == nil {
 			groups = append(groups, Group{Cause: cause})
 			catalogOrder[item.Catalog] = len(groups)
@@ -49,10 +51,13 @@ func Groups(items []Item) []Group {
 		groups[i].fill(byCause[groups[i].Cause])
 	}
 	urgency := func(g Group) int {
-		if g.IsHeld() {
+		switch {
+		case g.IsHeld():
 			return 0
+		case g.NeedsApproval:
+			return 1
 		}
-		return 1
+		return 2
 	}
 	slices.SortStableFunc(groups, func(a, b Group) int {
 		return cmp.Or(catalogOrder[a.Catalog]-catalogOrder[b.Catalog], urgency(a)-urgency(b), compareUntil(a.Until, b.Until))
@@ -76,6 +81,7 @@ func (g *Group) fill(items []Item) {
 		if item.Bundle != "" {
 			g.bundles++
 			last.Versions = append(last.Versions, cmp.Or(item.Version, item.Bundle))
+			last.Bundles = append(last.Bundles, item.Bundle)
 		} else if item.SourceItem != "" && item.SourceItem != name {
 			last.Versions = append(last.Versions, item.SourceItem)
 		}

@@ -18,6 +18,8 @@ import (
 type Report struct {
 	Waiting  []Item `json:"waiting"`
 	Retained []Item `json:"retained"`
+	// Approvals has all that needs a person.
+	Approvals []Approval `json:"approvals"`
 	// Findings are those about a whole catalog that bear on its holds, such as how to release its held removals.
 	Findings []Finding `json:"findings"`
 }
@@ -39,6 +41,8 @@ type Item struct {
 	Until time.Time `json:"until,omitzero"`
 	// Rebuilt is set for the new form of a bundle whose earlier form is served.
 	Rebuilt bool `json:"rebuilt,omitempty"`
+	// NeedsApproval is set if the wait ends only when a person approves this very bundle.
+	NeedsApproval bool `json:"needsApproval,omitempty"`
 	// RetainedBy names the earlier stage or the source that retains the item, if the catalog only passes it on.
 	RetainedBy string `json:"retainedBy,omitempty"`
 }
@@ -56,10 +60,11 @@ func RetainReasons() []string {
 
 // In reports on some catalogs. statuses say which removals their sources hold.
 func In(statuses []status.Source, catalogs ...*build.Catalog) Report {
-	report := Report{Waiting: []Item{}, Retained: []Item{}, Findings: []Finding{}}
+	report := Report{Waiting: []Item{}, Retained: []Item{}, Approvals: []Approval{}, Findings: []Finding{}}
 	for _, c := range catalogs {
 		report.addWaiting(c)
 		report.addRetained(c)
+		report.addApprovals(c)
 		for _, source := range statuses {
 			report.addHeldBySource(c, source)
 		}
@@ -82,12 +87,16 @@ func (r *Report) addWaiting(c *build.Catalog) {
 			isRebuilt[bundleOfPackage{kept.Package, kept.Bundle}] = true
 		}
 	}
+	needsApproval := map[bundleOfPackage]bool{}
+	for _, needs := range c.Curation.NeedsApproval {
+		needsApproval[bundleOfPackage{needs.Package, needs.Name}] = !needs.Served
+	}
 	positions := map[bundleOfPackage]int{}
 	for _, wait := range c.Curation.Waiting {
 		key := bundleOfPackage{wait.Package, wait.Bundle}
 		item := Item{
 			Catalog: c.Name, Package: wait.Package, Bundle: wait.Bundle, Version: wait.Version, Channels: wait.Channels,
-			Reason: string(wait.Reason), Message: wait.Message, Until: wait.Until, Rebuilt: isRebuilt[key],
+			Reason: string(wait.Reason), Message: wait.Message, Until: wait.Until, Rebuilt: isRebuilt[key], NeedsApproval: needsApproval[key],
 		}
 		i, listed := positions[key]
 		if !listed {
@@ -142,6 +151,9 @@ func (r *Report) addHeldBySource(c *build.Catalog, source status.Source) {
 func (r Report) Only(passes func(Item) bool) Report {
 	fails := func(item Item) bool { return !passes(item) }
 	r.Waiting, r.Retained = slices.DeleteFunc(slices.Clone(r.Waiting), fails), slices.DeleteFunc(slices.Clone(r.Retained), fails)
+	r.Approvals = slices.DeleteFunc(slices.Clone(r.Approvals), func(a Approval) bool {
+		return fails(Item{Catalog: a.Catalog, Package: a.Package, Bundle: a.Bundle, Version: a.Version})
+	})
 	return r
 }
 

@@ -17,6 +17,7 @@ import (
 	"catalogsync/internal/history"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/redirect"
+	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/reviewer"
 	"catalogsync/internal/served"
 	"catalogsync/internal/store"
@@ -55,7 +56,7 @@ func Make(ctx context.Context, basis Basis, next *config.Config) (diff.Report, e
 		// The starting point is built from the fork too, so that a poll which ends meanwhile does not pass for an effect of the config.
 		err = t.apply(ctx, inUse.Config)
 	}
-	before := t.history.State()
+	before, earlier := t.history.State(), t.Build
 	if err == nil {
 		err = t.apply(ctx, next)
 	}
@@ -64,7 +65,11 @@ func Make(ctx context.Context, basis Basis, next *config.Config) (diff.Report, e
 	} else if err != nil {
 		return diff.Report{}, err
 	}
-	return t.reportSince(before)
+	return t.reportSince(before, func(changes []diff.Catalog) {
+		reader := t.library.NewReader(bundles.Options{Config: next, Reach: bundles.AtHand})
+		defer reader.Close()
+		upgrade.AddRisks(ctx, changes, upgrade.Between(t.history.PackagesIn(before), earlier, t.Build), reader)
+	})
 }
 
 // trial is a fork of the store, and the last build that was made from it.
@@ -74,6 +79,7 @@ type trial struct {
 	fork     *store.Store
 	ledgers  served.Ledgers
 	history  *history.History
+	library  *bundles.Library
 	reviewer *reviewer.Reviewer
 }
 
@@ -82,9 +88,9 @@ func newTrial(basis Basis, fork *store.Store, inUse sync.Sources) *trial {
 	ledgers := served.Ledgers{Ages: ledger.New(fork, slog.New(slog.DiscardHandler)), Images: redirect.OpenLedger(fork), History: basis.History.Fork(fork)}
 	ledgers.Ages.Inherit(basis.Ages)
 	ledgers.Reviews = reviewer.OpenLedger(fork)
-	t := &trial{Build: &build.Build{Sources: inUse}, engine: basis.Engine, fork: fork, ledgers: ledgers, history: ledgers.History}
+	t := &trial{Build: &build.Build{Sources: inUse}, engine: basis.Engine, fork: fork, ledgers: ledgers, history: ledgers.History, library: bundles.Open(fork)}
 	t.reviewer = reviewer.New(reviewer.Options{
-		Build: func() *build.Build { return t.Build }, Ledger: ledgers.Reviews, Library: bundles.Open(fork), Log: slog.New(slog.DiscardHandler),
+		Build: func() *build.Build { return t.Build }, Ledger: ledgers.Reviews, Library: t.library, Log: slog.New(slog.DiscardHandler),
 	})
 	return t
 }

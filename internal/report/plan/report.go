@@ -22,7 +22,7 @@ import (
 )
 
 // reportSince says how a trial's catalogs differ from an earlier state, and what it cannot know.
-func (t *trial) reportSince(before history.State) (diff.Report, error) {
+func (t *trial) reportSince(before history.State, addRisks func([]diff.Catalog)) (diff.Report, error) {
 	baseline := before
 	olderStore := !before.Begun() && len(t.fork.SourceNames()) > 0
 	if olderStore {
@@ -32,6 +32,7 @@ func (t *trial) reportSince(before history.State) (diff.Report, error) {
 	if err != nil {
 		return diff.Report{}, err
 	}
+	addRisks(changed)
 	report := diff.NewReport(changed)
 	if olderStore {
 		report.Changed = true

@@ -15,11 +15,13 @@ import (
 	"github.com/klauspost/compress/gzhttp"
 
 	"catalogsync/internal/build"
+	"catalogsync/internal/bundles"
 	"catalogsync/internal/history"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/pending"
+	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/status"
 )
 
@@ -36,6 +38,9 @@ type Reports interface {
 	History() history.State
 	Explain(question explain.Question) (explain.Answer, error)
 	Pending(catalog string) (pending.Report, error)
+	// Review fails with bundles.ErrNotAtHand where FetchAndReview would ask a registry.
+	Review(ctx context.Context, question upgrade.Question) (upgrade.Review, error)
+	FetchAndReview(ctx context.Context, question upgrade.Question) (upgrade.Review, error)
 	Images(ctx context.Context, request mirror.Request) (*mirror.Report, error)
 }
 
@@ -73,8 +78,10 @@ func codeOf(err error) int {
 	switch {
 	case isBad, errors.Is(err, ErrBadConfig):
 		return http.StatusBadRequest
-	case errors.Is(err, status.ErrUnknownCatalog):
+	case errors.Is(err, status.ErrUnknownCatalog), errors.Is(err, upgrade.ErrUnknownVersion):
 		return http.StatusNotFound
+	case errors.Is(err, bundles.ErrNotAtHand):
+		return http.StatusConflict
 	case errors.Is(err, errHistoryUnreadable):
 		return http.StatusInternalServerError
 	}
@@ -97,6 +104,20 @@ func (r reportRoutes) explain(request *http.Request) (explain.Answer, error) {
 
 func (r reportRoutes) pending(request *http.Request) (pending.Report, error) {
 	return r.Pending(request.URL.Query().Get("catalog"))
+}
+
+// review fetches only for a POST, which not everybody may send.
+func (r reportRoutes) review(request *http.Request) (upgrade.Review, error) {
+	query := request.URL.Query()
+	question := upgrade.Question{From: query.Get("from")}
+	question.Question = explain.Question{Catalog: query.Get("catalog"), Package: query.Get("package"), Version: query.Get("version")}
+	if question.Catalog == "" || question.Package == "" || question.Version == "" {
+		return upgrade.Review{}, badRequest("give catalog, package and version, and from if you like")
+	}
+	if request.Method == http.MethodPost {
+		return r.FetchAndReview(request.Context(), question)
+	}
+	return r.Review(request.Context(), question)
 }
 
 func (r reportRoutes) images(request *http.Request) (*mirror.Report, error) {

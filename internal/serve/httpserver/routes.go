@@ -47,6 +47,8 @@ func NewServer(options Options) *http.Server {
 	mux.Handle("GET /api/v1/history", serveReport(reports.history))
 	mux.Handle("GET /api/v1/explain", serveReport(reports.explain))
 	mux.Handle("GET /api/v1/pending", serveReport(reports.pending))
+	mux.Handle("GET /api/v1/review", serveReport(reports.review))
+	mux.Handle("POST /api/v1/review", access.privileged(serveReport(reports.review)))
 	mux.Handle("GET /api/v1/images", serveReport(reports.images))
 
 	content := contentRoutes{options.Content, log, &modifiedTimes{byCatalog: map[string]datedContent{}}, make(chan struct{}, 2)}

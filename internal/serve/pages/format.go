@@ -2,7 +2,9 @@ package pages
 
 import (
 	"html/template"
+	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -31,6 +33,10 @@ func functions() template.FuncMap {
 		"sourceURL":  func(name string) string { return "/sources/" + url.PathEscape(name) },
 		"catalogURL": catalogURL,
 		"packageURL": packageURL,
+		"versionURL": versionURL,
+		"linksTo":    linksTo,
+		"line":       redact.Line,
+		"ticks":      withCode,
 		"pendingURL": pendingURL,
 		"historyURL": historyURL,
 	}
@@ -46,12 +52,33 @@ func shorten(text string, length int) string {
 func catalogURL(name string) string { return "/catalogs/" + url.PathEscape(name) }
 
 func packageURL(catalog, name string) string {
+	return catalogURL(catalog) + "/packages/" + segment(name)
+}
+
+// versionURL takes the bundle's name, since several bundles may have one version.
+func versionURL(catalog, pkg, bundle string) string {
+	return packageURL(catalog, pkg) + "/versions/" + segment(bundle)
+}
+
+func segment(name string) string {
 	// A browser would resolve these two as folders, however they were escaped. No name has a slash of its own.
 	if name == "." || name == ".." {
 		name += "/"
 	}
-	return catalogURL(catalog) + "/packages/" + url.PathEscape(name)
+	return url.PathEscape(name)
 }
+
+// nameIn undoes segment.
+func nameIn(request *http.Request, wildcard string) string {
+	return strings.TrimSuffix(request.PathValue(wildcard), "/")
+}
+
+// withCode escapes a message, and sets what it has between backticks as code.
+func withCode(message string) template.HTML {
+	return template.HTML(ticked.ReplaceAllString(template.HTMLEscapeString(message), "<code>$1</code>"))
+}
+
+var ticked = regexp.MustCompile("`([^`]+)`")
 
 // capped is the start of a list that may be too long to show.
 type capped[T any] struct {

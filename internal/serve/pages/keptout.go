@@ -10,6 +10,7 @@ import (
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/pending"
 	"catalogsync/internal/search"
 )
 
@@ -109,8 +110,36 @@ func (s site) unchosenBy(c *build.Catalog, q search.Query) []keptOutPackage {
 // explanation is the part of a package's page that says what is kept out, and why the package is there.
 type explanation struct {
 	explain.Answer
-	Causes capped[[]catalog.Absence]
+	Causes causeList
 	Folded []alike
+}
+
+// causeList has groups of absences with one cause.
+type causeList struct {
+	capped[[]catalog.Absence]
+	catalog, pkg string
+}
+
+// URL returns the page of the version that is kept out. It is empty if no source has that version.
+func (l causeList) URL(cause catalog.Absence) string {
+	if cause.Bundle == "" || !slices.Contains(curate.Reasons(), cause.Reason) {
+		return ""
+	}
+	return versionURL(l.catalog, l.pkg, cause.Bundle)
+}
+
+// ForAPerson has the versions that wait for an approval, the newest first.
+func (e explanation) ForAPerson() capped[versionLink] {
+	var items []pending.Item
+	for _, item := range e.Waiting {
+		if item.NeedsApproval {
+			items = append(items, pending.Item{Package: item.Package, Bundle: item.Bundle, Version: item.Version})
+		}
+	}
+	if len(items) == 0 {
+		return capped[versionLink]{}
+	}
+	return linksTo(e.Catalog, pending.Groups(items)[0].Packages[0])
 }
 
 func (s site) explanationOf(question explain.Question) explanation {
@@ -119,7 +148,7 @@ func (s site) explanationOf(question explain.Question) explanation {
 	causes := slices.DeleteFunc(slices.Clone(answer.KeptOut), func(cause catalog.Absence) bool {
 		return question.Version == "" && cause.Bundle == "" && cause.Code != "" && len(answer.Findings) > 0
 	})
-	return explanation{answer, first(causesShown, explain.GroupCauses(causes)), foldFindings(answer.Findings)}
+	return explanation{answer, causeList{first(causesShown, explain.GroupCauses(causes)), answer.Catalog, answer.Package}, foldFindings(answer.Findings)}
 }
 
 // Rejected reports whether something that was pushed for the package has an error.

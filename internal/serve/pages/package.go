@@ -51,10 +51,7 @@ type packageView struct {
 	DeprecatedBundles capped[catalog.Deprecation]
 }
 
-// packageName undoes packageURL.
-func packageName(request *http.Request) string {
-	return strings.TrimSuffix(request.PathValue("package"), "/")
-}
+func packageName(request *http.Request) string { return nameIn(request, "package") }
 
 func (s site) packagePage(w http.ResponseWriter, request *http.Request) {
 	const channelsShown, retainedShown = 1000, 5

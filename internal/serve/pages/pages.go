@@ -3,6 +3,7 @@ package pages
 
 import (
 	"bytes"
+	"context"
 	"embed"
 	"html/template"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 	"catalogsync/internal/history"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/pending"
+	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/status"
 	"catalogsync/internal/version"
 )
@@ -40,6 +42,8 @@ type Daemon interface {
 	History() history.State
 	Explain(explain.Question) (explain.Answer, error)
 	Pending(catalog string) (pending.Report, error)
+	// Review fetches nothing, and works on only a few reviews at a time.
+	Review(context.Context, upgrade.Question) (upgrade.Review, error)
 	Gaps(c *build.Catalog, inherit bool) []explain.Gap
 	// CatalogNamespace returns where a catalog's CatalogSource is, or "" if the daemon does not know.
 	CatalogNamespace(c *build.Catalog) string
@@ -68,6 +72,8 @@ func Register(mux *http.ServeMux, daemon Daemon, log *slog.Logger) {
 		"/catalogs/{catalog}":                    s.catalog,
 		"/catalogs/{catalog}/packages":           s.catalog,
 		"/catalogs/{catalog}/packages/{package}": s.packagePage,
+		"/catalogs/{catalog}/packages/{package}/versions":           s.packagePage,
+		"/catalogs/{catalog}/packages/{package}/versions/{version}": s.versionPage,
 	} {
 		// A reader who cuts the end off an address often leaves the slash.
 		mux.Handle("GET "+pattern, gzhttp.GzipHandler(handler))

@@ -32,6 +32,7 @@ type pendingView struct {
 	Catalog, Text     string
 	Catalogs          []*build.Catalog
 	Findings          []pending.Finding
+	ForAPerson        []pending.Approval
 	Waiting, Retained capped[pendingGroup]
 }
 
@@ -49,5 +50,6 @@ func (s site) pending(w http.ResponseWriter, request *http.Request) {
 		report = report.Only(func(item pending.Item) bool { return q.In(item.Package, item.Bundle, item.SourceItem) })
 	}
 	view.Findings, view.Waiting, view.Retained = report.Findings, pendingGroups(report.Waiting), pendingGroups(report.Retained)
+	view.ForAPerson = report.WaitingForAPerson()
 	s.render(w, http.StatusOK, "pending", view)
 }

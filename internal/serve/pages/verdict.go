@@ -25,6 +25,7 @@ const (
 	warning tone = "warning"
 	bad     tone = "error"
 	neutral tone = "neutral"
+	accent  tone = "accent"
 )
 
 type sourceState struct {

@@ -22,7 +22,8 @@ type versionList struct {
 
 type versionRow struct {
 	graph.Entry
-	Label string
+	// URL is empty for a version that no source has.
+	Label, URL string
 	// Absent is set for a version that an edge names and the channel lacks. KeptOut is then the reason, if a setting is behind that.
 	Absent                           bool
 	KeptOut                          string
@@ -85,6 +86,9 @@ func listVersions(pkg *catalog.Package, channel *catalog.Channel, why explain.An
 			return c.Bundle == entry.Name && slices.Contains(c.Channels, channel.Name)
 		}); at >= 0 && !present {
 			row.KeptOut = string(keptOut[at].Reason)
+		}
+		if pkg.Bundle(entry.Name) != nil || row.KeptOut != "" {
+			row.URL = versionURL(why.Catalog, pkg.Name, entry.Name)
 		}
 		if row.Stuck {
 			list.Stuck++
