@@ -32,6 +32,9 @@ var (
 	retained       = describe("catalog_retained", "What is served as it was, while its successor waits or its removal is held.", "catalog", "reason")
 	unapproved     = describe("catalog_approvals_needed", "Bundles that wait for a person.", "catalog")
 	unapprovedFrom = describe("catalog_approval_needed_since_timestamp_seconds", "When the longest wait for a person began; 0 if nothing waits.", "catalog")
+	mirrorImages   = describe("mirror_images", "Images that a catalog needs in its mirror, by state; absent without `mirror`.", "catalog", "state")
+	mirrorLost     = describe("mirror_images_lost", "Images that the mirror once had, and that are not back yet; absent without `mirror`.", "catalog")
+	mirrorBytes    = describe("mirror_fetched_bytes_total", "Bytes of layers fetched for all mirrors.")
 	catalogInfo    = describe("catalog_info", "Always 1; the digest is the same on replicas that agree.", "catalog", "digest")
 	reloadOK       = describe("config_last_reload_successful", "1 if the config file on disk is the one in use.")
 	leader         = describe("kubernetes_leader", "1 on the replica that writes to the API server.")
@@ -88,7 +91,14 @@ func (current gauges) Collect(out chan<- prometheus.Metric) {
 		set(unapproved, int64(c.NeedsApproval), c.Name)
 		set(unapprovedFrom, max(c.NeedsApprovalSince.Unix(), 0), c.Name)
 		set(catalogInfo, 1, c.Name, c.Digest)
+		if m := c.Mirror; m != nil {
+			set(mirrorImages, int64(m.Copied), c.Name, "copied")
+			set(mirrorImages, int64(m.Failing), c.Name, "failing")
+			set(mirrorImages, int64(m.Images-m.Copied-m.Failing), c.Name, "waiting")
+			set(mirrorLost, int64(m.Lost), c.Name)
+		}
 	}
+	out <- prometheus.MustNewConstMetric(mirrorBytes, prometheus.CounterValue, float64(now.MirroredBytes))
 	if k := now.Kubernetes; k != nil {
 		set(leader, oneIf(k.Leader))
 		set(kubeProblems, int64(len(k.Problems)))

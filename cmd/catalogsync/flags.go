@@ -73,12 +73,18 @@ func (f *backendFlags) asTyped() (flags string) {
 	return flags
 }
 
+func (f *backendFlags) target() (app.Target, error) {
+	if f.config == "" {
+		return app.Target{Server: cmp.Or(f.server, defaultServer), TokenFile: f.tokenFile}, nil
+	}
+	cfg, err := loadConfig(f.config)
+	return app.Target{Server: f.server, TokenFile: f.tokenFile, Config: cfg}, err
+}
+
 // ask opens the backend that the flags name, and calls one of its methods.
 func ask[Q, A any](ctx context.Context, flags *backendFlags, method func(app.Backend, context.Context, Q) (A, error), question Q) (none A, err error) {
-	target := app.Target{Server: flags.server, TokenFile: flags.tokenFile}
-	if flags.config == "" {
-		target.Server = cmp.Or(flags.server, defaultServer)
-	} else if target.Config, err = loadConfig(flags.config); err != nil {
+	target, err := flags.target()
+	if err != nil {
 		return none, err
 	}
 	backend, err := app.Open(ctx, target, flags.logger())

@@ -58,6 +58,7 @@ func execute() int {
 		checkCommand(), lintCommand(), doctorCommand(), explainCommand(), pendingCommand(), reviewCommand(), imagesCommand(), demoCommand(), versionCommand())
 	root.AddCommand(saveCommand(), loadCommand())
 
+	root.AddCommand(pruneCommand())
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

@@ -80,6 +80,10 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 			fmt.Fprintf(w, "\nWaiting for a person in catalog %s: %s. The longest wait began %s.\n", c.Name, bundles, when(c.NeedsApprovalSince))
 			fmt.Fprintf(w, "`catalogsync pending %s` lists them, and `catalogsync review` shows the risks of each.\n", c.Name)
 		}
+		if c.Mirror != nil {
+			fmt.Fprintf(w, "\nMirrored %d of %s of %s to %s\n", c.Mirror.Copied, words.Count(c.Mirror.Images, "image"), c.Name, c.Mirror.To)
+			printMirrorFailures(w, *c.Mirror, findings)
+		}
 		if c.AwaitsMemory {
 			fmt.Fprintf(w, "\nCatalog %s lets nothing through its holds until this store has learnt what was served before; `catalogsync pending` says why.\n", c.Name)
 		}

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"sync"
 
+	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
@@ -31,8 +33,7 @@ func syncCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var finish func()
-		options.Progress, finish = progress()
+		finish := showProgress(&options)
 		report, err := app.Sync(command.Context(), cfg, options, logger())
 		finish()
 		if err != nil {
@@ -47,18 +48,28 @@ func syncCommand() *cobra.Command {
 	return command
 }
 
-// progress draws a bar only on a terminal. Its total grows as each source's list comes in.
-func progress() (advance func(found, done int), finish func()) {
+// showProgress draws bars only on a terminal: one for the polls, and then one for the mirrors. Each total grows as more is found.
+func showProgress(options *app.SyncOptions) (finish func()) {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil, func() {}
+		return func() {}
 	}
 	var mu sync.Mutex
-	// The extra step keeps the bar from finishing while another source's list is on its way.
+	// The extra step keeps a bar from finishing while more is on its way.
 	bar := progressbar.NewOptions(1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("syncing"), progressbar.OptionClearOnFinish())
-	return func(found, done int) {
+	options.Progress = func(found, done int) {
 		mu.Lock()
 		defer mu.Unlock()
 		bar.AddMax(found)
 		_ = bar.Add(done)
-	}, func() { _ = bar.Finish() }
+	}
+	restart := sync.OnceFunc(bar.Reset)
+	options.Copying = func(done, total int, bytes int64) {
+		mu.Lock()
+		defer mu.Unlock()
+		restart()
+		bar.ChangeMax(total + 1)
+		bar.Describe(fmt.Sprintf("mirroring %d of %d images, %s", done, total, humanize.IBytes(uint64(bytes))))
+		_ = bar.Set(done)
+	}
+	return func() { _ = bar.Finish() }
 }

@@ -75,7 +75,7 @@ func (p *syncPrinter) print(r app.SyncReport) {
 
 // derived writes a derived catalog's part. Held removals come first, since they show in no change.
 func (p *syncPrinter) derived(c status.Catalog, changes []diff.Package) {
-	if len(changes)+len(c.Findings)+len(c.Waiting)+len(c.Retained) > 0 || c.Publish != nil {
+	if len(changes)+len(c.Findings)+len(c.Waiting)+len(c.Retained) > 0 || c.Publish != nil || c.Mirror != nil {
 		fmt.Fprintf(p.w, "catalog %s:\n", c.Name)
 	}
 	var others []catalog.Finding
@@ -95,6 +95,10 @@ func (p *syncPrinter) derived(c status.Catalog, changes []diff.Package) {
 		fmt.Fprintf(p.w, "  %d waiting for a person; see `catalogsync review`\n", c.NeedsApproval)
 	}
 	p.findings(others)
+	if c.Mirror != nil {
+		fmt.Fprintf(p.w, "  mirrored %d of %s to %s\n", c.Mirror.Copied, words.Count(c.Mirror.Images, "image"), c.Mirror.To)
+		printMirrorFailures(p.w, *c.Mirror, p.all)
+	}
 	if c.Publish != nil {
 		printPublished(p.w, *c.Publish, c.KeptInImage)
 	}
@@ -192,6 +196,19 @@ func printHeld(w io.Writer, held []status.HeldRemoval) {
 func printHeldPackages(w io.Writer, held []string) {
 	for _, name := range held {
 		fmt.Fprintln(w, "  held: "+redact.Line(name))
+	}
+}
+
+func printMirrorFailures(w io.Writer, mirror status.Mirror, all bool) {
+	listed := mirror.Failures
+	if !all {
+		listed = listed[:min(len(listed), findingsListed)]
+	}
+	for _, failure := range listed {
+		fmt.Fprintln(w, "  not mirrored: "+redact.Line(failure.Message))
+	}
+	if rest := mirror.Failing - len(listed); rest > 0 {
+		fmt.Fprintf(w, "  and %d more not mirrored; `catalogsync pending` names the bundles that wait\n", rest)
 	}
 }
 

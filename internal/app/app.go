@@ -11,6 +11,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/daemon"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/output/copier"
 	"catalogsync/internal/output/export"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/report/explain"
@@ -39,6 +40,8 @@ type Backend interface {
 	Cargo(ctx context.Context, catalog string) (io.ReadCloser, error)
 	// Plan says what the config in a file would change. The Target must have ForPlan set, and any Config must come from that file.
 	Plan(ctx context.Context, configFile string) (diff.Report, error)
+	// Prune lists the mirrored images that nothing needs. To delete them, the Target must have Writes set.
+	Prune(ctx context.Context, request copier.PruneRequest) (*copier.PruneReport, error)
 	Close()
 }
 
@@ -52,14 +55,17 @@ type Target struct {
 	TokenFile string
 	// ForPlan leaves the store's catalogs as they were last served, so that Config can be compared with them.
 	ForPlan bool
+	// Writes lets the backend change the store.
+	Writes bool
 }
 
-// Open returns the backend of a target. It changes no store and polls no source.
+// Open returns the backend of a target. It polls no source, and changes no store unless the target says so.
 func Open(ctx context.Context, target Target, log *slog.Logger) (Backend, error) {
 	if target.Config == nil {
 		return NewClient(ctx, target.Server, target.TokenFile)
 	}
-	core, err := daemon.Open(target.Config, log, daemon.OpenOptions{Dry: true, AsLastServed: target.ForPlan, Lifetime: ctx})
+	options := daemon.OpenOptions{Dry: !target.Writes, PollsFirst: target.Writes, AsLastServed: target.ForPlan, Lifetime: ctx}
+	core, err := daemon.Open(target.Config, log, options)
 	if err == nil {
 		return local{core}, nil
 	} else if !errors.Is(err, store.ErrLocked) {
@@ -115,5 +121,5 @@ func Usage(err error) error {
 // IsUsage reports whether an error is a mistake in the arguments or the config.
 func IsUsage(err error) bool {
 	_, marked := errors.AsType[usageError](err)
-	return marked || errors.Is(err, status.ErrUnknownCatalog) || errors.Is(err, upgrade.ErrUnknownVersion)
+	return marked || errors.Is(err, status.ErrUnknownCatalog) || errors.Is(err, upgrade.ErrUnknownVersion) || errors.Is(err, copier.ErrNoMirror)
 }

@@ -18,6 +18,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/output/copier"
 	"catalogsync/internal/output/export"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
@@ -158,6 +159,24 @@ func (c *Client) Plan(ctx context.Context, configFile string) (diff.Report, erro
 		err = errOtherServer
 	}
 	return plan, err
+}
+
+// Prune implements Backend.
+func (c *Client) Prune(ctx context.Context, request copier.PruneRequest) (*copier.PruneReport, error) {
+	method := http.MethodGet
+	if request.Delete {
+		method = http.MethodPost
+	}
+	report, err := decode[copier.PruneReport](c.send(ctx, method, "/api/v1/catalogs/"+url.PathEscape(request.Catalog)+"/prune", nil, slowReply))
+	refused, _ := errors.AsType[refusal](err)
+	switch {
+	case refused.code == http.StatusUnauthorized:
+		err = fmt.Errorf("%w; give it with --token-file", err)
+	case err == nil && report.Catalog != request.Catalog:
+		// Any JSON object would otherwise pass for a mirror with nothing to prune.
+		err = errOtherServer
+	}
+	return &report, err
 }
 
 // Close does nothing, since a client keeps no connection.

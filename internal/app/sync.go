@@ -23,6 +23,8 @@ type SyncOptions struct {
 	DryRun bool
 	// Progress, if set, is told of items as they are found and done.
 	Progress func(found, done int)
+	// Copying, if set, is told how far the mirrors have come.
+	Copying func(done, total int, bytes int64)
 }
 
 // SyncReport is the result of Sync.
@@ -32,7 +34,7 @@ type SyncReport struct {
 	Catalogs []status.Catalog `json:"catalogs"`
 	// Changes has every catalog that changed, down to its bundles and edges.
 	Changes []diff.Catalog `json:"changes"`
-	// Failed is set if a poll, a recall or a push failed, wholly or in part.
+	// Failed is set if a poll, a recall, a copy or a push failed, wholly or in part.
 	Failed bool `json:"-"`
 }
 
@@ -49,7 +51,9 @@ type SyncedSource struct {
 
 // Sync polls every source of a config once, and publishes the catalogs that ask for it.
 func Sync(ctx context.Context, cfg *config.Config, options SyncOptions, log *slog.Logger) (SyncReport, error) {
-	core, err := daemon.Open(cfg, log, daemon.OpenOptions{Dry: options.DryRun, PollsFirst: true, Progress: options.Progress, Lifetime: ctx})
+	core, err := daemon.Open(cfg, log, daemon.OpenOptions{
+		Dry: options.DryRun, PollsFirst: true, Progress: options.Progress, Copying: options.Copying, Lifetime: ctx,
+	})
 	if errors.Is(err, store.ErrLocked) {
 		return SyncReport{}, fmt.Errorf("%w; to have a running daemon poll now, use `catalogsync trigger SOURCE`", err)
 	} else if err != nil {

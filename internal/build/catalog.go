@@ -75,6 +75,8 @@ func (c *Catalog) ImageStages(pkg string, route []*Catalog, published func(by *C
 		stage := redirect.Stage{Published: published(each), Rewrites: each.Config.RewriteImages}
 		if each.Config.Mirror.To != "" {
 			stage.Copies = redirect.CopiesIn(images, each.Name)
+			// Only a copy moves a bundle into a mirror. Until then it stays where it was served from.
+			stage.Rewrites, stage.HasMirror = each.Curation.Memory.Rewrites, true
 		}
 		if !stage.IsZero() || (each == c && len(stages) > 0) {
 			stages = append(stages, stage)
@@ -108,7 +110,7 @@ func (b *Build) withImages(c, earlier *Catalog) *Catalog {
 	}
 	next := *c
 	next.Snapshot, next.Redirect = result.Served, result
-	next.Findings = slices.Concat(c.recallFindings(), c.Curation.Findings, checkListingSize(&next), result.Findings(c.Name))
+	next.Findings = slices.Concat(c.recallFindings(), c.Curation.Findings, checkListingSize(&next), result.Findings(c.Name), b.uncheckedFindings(&next))
 	return &next
 }
 

@@ -48,6 +48,9 @@ func (c *curation) standing() memory.Standing {
 	if next.Founded.IsZero() && !next.Blank && !slices.ContainsFunc(c.Sources, (*Source).isUnfilled) {
 		next.Founded = c.Now
 	}
+	if c.Config.Mirror.To == "" {
+		next.Rewrites = c.Config.RewriteImages
+	}
 	next.Keys, next.RemovalsAllowed = map[string][]string{}, map[string]time.Time{}
 	// What is retained from a source that has been renamed goes by the keys that it was served under.
 	for _, last := range c.Memory.Packages {

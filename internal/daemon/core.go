@@ -12,11 +12,13 @@ import (
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/build"
 	"catalogsync/internal/bundles"
+	"catalogsync/internal/copies"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/kube/legacy"
 	"catalogsync/internal/loop"
+	"catalogsync/internal/output/copier"
 	"catalogsync/internal/recall"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/report/upgrade"
@@ -36,6 +38,9 @@ type Core struct {
 	search   *recall.Search
 	library  *bundles.Library
 	reviewer *reviewer.Reviewer
+	// copier is nil until the outputs have been made.
+	copier  *copier.Service
+	copying func(done, total int, bytes int64)
 	// lifetime ends when the process is to stop, and cuts short the loading of the store and any build.
 	lifetime    context.Context
 	store       *store.Store
@@ -65,6 +70,8 @@ type OpenOptions struct {
 	// would otherwise count as served, and be retained and published although nobody was ever given it.
 	PollsFirst bool
 	Progress   func(found, done int)
+	// Copying is output.Env.Copying.
+	Copying func(done, total int, bytes int64)
 	// Lifetime, if set, cuts short the loading of the store when it ends.
 	Lifetime context.Context
 }
@@ -122,6 +129,8 @@ func (c *Core) open(cfg *config.Config, options OpenOptions, observer observer) 
 	}
 	c.ledgers = served.Ledgers{Ages: ledger.New(c.store, c.log), Images: redirect.OpenLedger(c.store), History: c.history, Recalls: recall.NewLedger()}
 	c.ledgers.Reviews = reviewer.OpenLedger(c.store)
+	c.ledgers.Copies = copies.OpenLedger(c.store)
+	c.copying = options.Copying
 	c.engine = sync.New(sync.Options{
 		Store: c.store, Ages: c.ledgers.Ages, NewSource: c.newSource, Observer: relay{observer, c}, Log: c.log, Progress: options.Progress,
 	})

@@ -88,10 +88,12 @@ func (c *Core) Pending(name string) (pending.Report, error) {
 
 // Images lists the images that a catalog needs.
 func (c *Core) Images(ctx context.Context, request mirror.Request) (*mirror.Report, error) {
-	content := c.Content(request.Catalog)
+	b := c.served.Current()
+	content := output.ContentOf(b, request.Catalog, c.History())
 	if content == nil {
 		return nil, c.UnknownCatalog(request.Catalog)
 	}
+	content.AddAwaited(b, c.ledgers.Copies.Known())
 	report, err := mirror.List(ctx, request, content, c.config.Load())
 	if errors.Is(err, catalog.ErrDamaged) {
 		c.Repair()

@@ -97,6 +97,9 @@ const (
 	AwaitsMemory     Code = "awaits-memory"
 	ApprovalUnmet    Code = "approval-unmet"
 	ServedUnapproved Code = "served-unapproved"
+	NotMirrored      Code = "not-mirrored"
+	MirrorLost       Code = "mirror-lost"
+	UncheckedImages  Code = "unchecked-images"
 )
 
 // IsError reports whether the code is an error's. Any other is a warning's, unless a source's `strict` makes it an error.

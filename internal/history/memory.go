@@ -1,6 +1,7 @@
 package history
 
 import (
+	"encoding/json"
 	"strings"
 	"sync"
 	"time"
@@ -27,6 +28,10 @@ func (h *History) Memory(name string) *memory.Catalog {
 		return memory.New()
 	}
 	remembered := &memory.Catalog{Standing: record.Standing, Packages: make(map[string]*memory.Package, len(record.packages)), Seen: record.seen}
+	if remembered.Rewrites == nil && record.Settings.Images.Mirror == "" {
+		// An earlier release kept them only here. With none, there is nothing to decode.
+		_ = json.Unmarshal([]byte(record.Settings.Images.Rewrites), &remembered.Rewrites)
+	}
 	for pkg, served := range record.packages {
 		remembered.Packages[pkg] = &memory.Package{
 			Note: served.Note, Digest: served.Digest,

@@ -32,6 +32,9 @@ type Images struct {
 	FlatBundles bool `json:"flatBundles,omitempty"`
 	// Rewrites is the JSON of `rewriteImages`.
 	Rewrites string `json:"rewrites,omitempty"`
+	// Mirror is `mirror.to`, and MaxPathDepth is the key beside it.
+	Mirror       string `json:"mirror,omitempty"`
+	MaxPathDepth int    `json:"maxPathDepth,omitempty"`
 }
 
 func imagesOf(publish config.Publish, rewrites []config.Rewrite) (images Images) {
@@ -68,6 +71,7 @@ func SettingsOf(source *sync.State) Settings {
 
 func derivedSettings(cfg config.Catalog) Settings {
 	s := Settings{Announcement: Announcement{Namespace: cfg.TargetNamespace}, Images: imagesOf(cfg.Publish, cfg.RewriteImages)}
+	s.Images.Mirror, s.Images.MaxPathDepth = cfg.Mirror.To, cfg.Mirror.MaxPathDepth
 	for _, rule := range cfg.Rules {
 		s.Rules = append(s.Rules, ruleSetting{rule.Package, string(encode(valuesOf(rule)))})
 	}

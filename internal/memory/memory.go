@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/config"
 	"catalogsync/internal/age"
 )
 
@@ -38,6 +39,8 @@ type Standing struct {
 	Keys map[string][]string `json:"keys,omitempty"`
 	// RemovalsAllowed has the last permission to remove that has been acted on, by source.
 	RemovalsAllowed map[string]time.Time `json:"removalsAllowed,omitempty"`
+	// Rewrites is `rewriteImages` as it last was with no `mirror`. It says where the bundles are that have not been copied since.
+	Rewrites []config.Rewrite `json:"rewrites,omitempty"`
 }
 
 // CountsAsOld reports whether no minAge holds a bundle back, because nobody can know for how long it had been there.

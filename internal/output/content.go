@@ -7,6 +7,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
+	"catalogsync/internal/copies"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/history"
@@ -30,6 +31,10 @@ type Content struct {
 	Origins map[string][]guard.Item
 	// Routes has the catalogs that each package has passed through, by its name.
 	Routes map[string][]*build.Catalog
+	// Awaited has the bundles whose images are asked for, as the catalog is handed them. Some may be served already.
+	// Copies has what the mirrors have read from bundles' images. Both are empty until AddAwaited is called.
+	Awaited []curate.Subject
+	Copies  copies.Known
 	// Sources has those that have been synced.
 	Sources []SourceDigest
 	// Record makes the memory that is kept beside an image. It is nil unless the catalog has holds and a memory.
@@ -112,6 +117,15 @@ func Unconfigured(name string, stored store.Source, retention time.Duration) *Co
 		Catalog:   &build.Catalog{Name: name, Snapshot: empty, Curation: &curate.Result{Snapshot: empty}},
 		Evidence:  guard.Evidence{Sources: []guard.SourceEvidence{source}},
 		Retention: retention,
+	}
+}
+
+// AddAwaited is for a list of what to copy, which must have the images that bundles are waiting for.
+func (c *Content) AddAwaited(b *build.Build, known copies.Known) {
+	c.Copies = known
+	for _, subject := range c.Curation.Requests.Copies {
+		subject.Bundle, _ = b.AsHanded(c.Catalog, subject)
+		c.Awaited = append(c.Awaited, subject)
 	}
 }
 

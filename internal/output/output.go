@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"catalogsync/internal/build"
+	"catalogsync/internal/bundles"
+	"catalogsync/internal/copies"
 	"catalogsync/internal/redirect"
 	"catalogsync/internal/source/credentials"
 	"catalogsync/internal/status"
@@ -39,6 +41,10 @@ type Env struct {
 	// Damaged is told of a read that met catalog.ErrDamaged.
 	Damaged      func()
 	BundleImages *redirect.Ledger
-	Credentials  credentials.Reader
-	Log          *slog.Logger
+	Copies       *copies.Ledger
+	Bundles      *bundles.Library
+	// Copying, if set, is told how many of the mirrors' images are done with, and how many bytes have been fetched for them.
+	Copying     func(done, total int, bytes int64)
+	Credentials credentials.Reader
+	Log         *slog.Logger
 }

@@ -31,6 +31,8 @@ type Stage struct {
 	Published       Bundles
 	// Rewrites apply to the bundles that have no copy.
 	Rewrites []config.Rewrite
+	// HasMirror keeps them from the images of `serveImages` too, which are not copied.
+	HasMirror bool `json:"-"`
 }
 
 // IsZero reports whether the stage leaves every image as it is.
@@ -40,7 +42,7 @@ func (s Stage) IsZero() bool {
 
 func (s Stage) equal(other Stage) bool {
 	return maps.Equal(s.Digests, other.Digests) && maps.Equal(s.Copies, other.Copies) &&
-		maps.Equal(s.Published, other.Published) && slices.Equal(s.Rewrites, other.Rewrites)
+		maps.Equal(s.Published, other.Published) && slices.Equal(s.Rewrites, other.Rewrites) && s.HasMirror == other.HasMirror
 }
 
 // DigestsIn returns the Digests of a stage from a catalog's memory.
@@ -111,7 +113,8 @@ func Apply(in Input) *Result {
 func stepsOf(pkg *catalog.Package, stages []Stage) steps {
 	earlier, own := slices.Clip(stages[:len(stages)-1]), stages[len(stages)-1]
 	published := Through(pkg, append(earlier, Stage{Published: own.Published}))
-	return steps{stages, published, Through(published, []Stage{{Copies: own.Copies, Rewrites: own.Rewrites}}), notMoved(published, own.Rewrites)}
+	moving := Stage{Copies: own.Copies, Rewrites: own.Rewrites, HasMirror: own.HasMirror}
+	return steps{stages, published, Through(published, []Stage{moving}), notMoved(published, own.Rewrites)}
 }
 
 func (r *Result) snapshot(step func(steps) *catalog.Package) *catalog.Snapshot {
@@ -145,7 +148,9 @@ func Through(pkg *catalog.Package, stages []Stage) *catalog.Package {
 			if digest := stage.Digests[bundle.ContentID()]; digest != "" {
 				image = imageref.Repository(image) + "@" + digest
 			}
-			image, _ = Rewrite(image, stage.Rewrites)
+			if !stage.HasMirror || bundle.WrittenImage() != "" {
+				image, _ = Rewrite(image, stage.Rewrites)
+			}
 			image = cmp.Or(stage.Copies[bundle.ContentID()], image)
 		}
 		images[bundle.Name] = image

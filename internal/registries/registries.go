@@ -113,10 +113,19 @@ func (r *Round) Read(ctx context.Context, source, image string, read func(Place)
 // Destination returns a client that may push under a prefix, which is a host and any path, and returns that path.
 // The admin has named it, so it needs no entry. One that matches gives it a login, a CA and `insecure`.
 func (r *Round) Destination(ctx context.Context, prefix string) (client *ociclient.Client, path string, err error) {
+	return r.named(ctx, prefix, true)
+}
+
+// Mirror is Destination for a client that only reads, since some registries refuse a login that asks for more than it may have.
+func (r *Round) Mirror(ctx context.Context, prefix string) (client *ociclient.Client, path string, err error) {
+	return r.named(ctx, prefix, false)
+}
+
+func (r *Round) named(ctx context.Context, prefix string, push bool) (client *ociclient.Client, path string, err error) {
 	prefix = imageref.TrimPrefix(prefix)
 	host, path, _ := strings.Cut(prefix, "/")
 	through := r.entryAccess(host, r.config.Registries.For(prefix))
-	through.push = true
+	through.push = push
 	client, err = r.connect(ctx, through)
 	return client, path, err
 }

@@ -36,6 +36,8 @@ func (c *Catalogs) Run(ctx context.Context) {
 			c.rebuild(ctx, change{})
 		case <-c.options.Reviews.Changed():
 			c.rebuild(ctx, change{})
+		case <-c.options.Copies.Changed():
+			c.rebuild(ctx, change{})
 		case <-c.options.Images.Changed():
 			c.rebuild(ctx, change{})
 		}

@@ -12,6 +12,7 @@ import (
 
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/build"
+	"catalogsync/internal/copies"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
@@ -29,6 +30,7 @@ type Ledgers struct {
 	History *history.History
 	Recalls *recall.Ledger
 	Reviews *reviewer.Ledger
+	Copies  *copies.Ledger
 }
 
 // Facts returns what the ledgers know now.
@@ -39,6 +41,7 @@ func (l Ledgers) Facts() build.Facts {
 		Now: l.Ages.Now(), FirstSeen: l.Ages.FirstSeen, AgeCorrections: corrections, AwaitsPeers: l.Ages.AwaitsPeers(),
 		Published: l.Images.Published(), Cuts: curate.Cuts{}, Memory: l.History.Memory, Recall: l.Recalls.Recall,
 		Reviews: l.Reviews.Reviews(),
+		Copies:  l.Copies.Known().Copies,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/age/ledger"
+	"catalogsync/internal/copies"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
 	"catalogsync/internal/recall"
@@ -44,6 +45,7 @@ func TestASlowBuildHoldsUpNoOtherSource(t *testing.T) {
 			},
 			Ledgers: Ledgers{
 				Ages: ledger.New(kept, log), Images: redirect.OpenLedger(kept), History: past, Recalls: recall.NewLedger(), Reviews: reviewer.OpenLedger(kept),
+				Copies: copies.OpenLedger(kept),
 			},
 			Swapped: func() {}, Changed: func(string, []diff.Package) {}, Log: log,
 		})

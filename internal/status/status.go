@@ -37,6 +37,8 @@ type Status struct {
 	// RestartNeeded has the keys that the config file has changed, and that only a restart applies.
 	RestartNeeded []string    `json:"restartNeeded,omitempty"`
 	Kubernetes    *Kubernetes `json:"kubernetes,omitempty"`
+	// MirroredBytes counts what this process has fetched for all mirrors.
+	MirroredBytes int64 `json:"mirroredBytes,omitempty"`
 }
 
 // Source is the state of one source.
@@ -139,6 +141,26 @@ type Catalog struct {
 	// Publish and KeptInImage are a derived catalog's. Those of a source's own catalog are with the source.
 	Publish     *Publish `json:"publish,omitempty"`
 	KeptInImage []string `json:"keptInImage,omitempty"`
+	Mirror      *Mirror  `json:"mirror,omitempty"`
+}
+
+// Mirror is the state of a catalog's `mirror`.
+type Mirror struct {
+	To string `json:"to"`
+	// Images counts those that the catalog needs. Those that are neither Copied nor Failing are on their way.
+	Images  int `json:"images"`
+	Copied  int `json:"copied"`
+	Failing int `json:"failing"`
+	// Lost counts those that the mirror once had, and that are not back yet.
+	Lost int `json:"lost"`
+	// Failures has the first of those that are failing.
+	Failures []MirrorFailure `json:"failures,omitempty"`
+}
+
+// MirrorFailure is an image that could not be copied. Its message names it too.
+type MirrorFailure struct {
+	Image   string `json:"image"`
+	Message string `json:"message"`
 }
 
 // WaitingTotal counts all that is waiting.

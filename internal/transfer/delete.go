@@ -42,6 +42,17 @@ func Delete(ctx context.Context, at Repository, unwanted, kept []Copy) (inUse []
 	return inUse, nil
 }
 
+// InUse returns what Delete would, and deletes nothing.
+func InUse(ctx context.Context, at Repository, unwanted, kept []Copy) (inUse []string, err error) {
+	used, err := usedManifests(ctx, at, unwanted, kept)
+	for _, record := range unwanted {
+		if used[record.Digest] {
+			inUse = append(inUse, record.Digest)
+		}
+	}
+	return inUse, err
+}
+
 // usedManifests reads every tag that the records do not account for, since deleting a manifest takes all its tags with it.
 func usedManifests(ctx context.Context, at Repository, unwanted, kept []Copy) (map[string]bool, error) {
 	used := map[string]bool{}

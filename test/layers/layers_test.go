@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/history", "internal/recall", "internal/reviewer"},
 	{"internal/build"},
 	{"sync"},
-	{"internal/ingest", "internal/bundles", "internal/redirect", "internal/age/ledger"},
+	{"internal/ingest", "internal/bundles", "internal/copies", "internal/redirect", "internal/age/ledger"},
 	{"internal/store"},
 	{"internal/source"},
 	{"internal/curate", "internal/review", "internal/diff", "internal/guard", "internal/search", "internal/age", "internal/memory", "internal/status"},

@@ -10,6 +10,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
+	"catalogsync/internal/copies"
 	"catalogsync/internal/imageref"
 	"catalogsync/internal/output"
 	"catalogsync/internal/redact"
@@ -30,15 +31,25 @@ func (r Request) Check() error {
 	return nil
 }
 
-// List reads every bundle of a catalog, one at a time. cfg is the config that the catalog is served under.
+// List reads every bundle that a catalog serves, or that waits for its images, one at a time. cfg is the config that the catalog is served under.
 func List(ctx context.Context, request Request, content *output.Content, cfg *config.Config) (*Report, error) {
 	found := collector{
 		report: &Report{Catalog: request.Catalog, Digest: content.Digest(), Images: []Image{}, Warnings: []Warning{}},
 		images: map[Reference]*Image{}, parsed: map[string]Reference{}, invalid: map[string][]string{},
-		doubtful: map[string]doubt{},
+		doubtful: map[string]doubt{}, known: content.Copies,
 	}
+	needed := map[string][]*catalog.Bundle{}
 	for _, member := range content.Redirect.BeforeRewrite.Packages() {
-		if err := found.addPackage(ctx, member.Package); err != nil {
+		needed[member.Name] = slices.Clone(member.Bundles)
+	}
+	for _, subject := range content.Awaited {
+		isListed := func(other *catalog.Bundle) bool { return copies.Key(other) == copies.Key(subject.Bundle) }
+		if !slices.ContainsFunc(needed[subject.Package], isListed) {
+			needed[subject.Package] = append(needed[subject.Package], subject.Bundle)
+		}
+	}
+	for _, pkg := range slices.Sorted(maps.Keys(needed)) {
+		if err := found.addPackage(ctx, pkg, needed[pkg]); err != nil {
 			return nil, err
 		}
 	}
@@ -69,13 +80,14 @@ type collector struct {
 	invalid map[string][]string
 	// doubtful has the texts that may name an image which the operator needs.
 	doubtful map[string]doubt
+	known    copies.Known
 }
 
 type doubt struct{ places, packages []string }
 
-func (c *collector) addPackage(ctx context.Context, pkg *catalog.Package) error {
+func (c *collector) addPackage(ctx context.Context, pkg string, bundles []*catalog.Bundle) error {
 	var withoutOperator []string
-	for _, bundle := range pkg.Bundles {
+	for _, bundle := range bundles {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -86,10 +98,14 @@ func (c *collector) addPackage(ctx context.Context, pkg *catalog.Package) error 
 		case err != nil:
 			return fmt.Errorf("bundle %s: %w", bundle.Name, err)
 		case bundle.Image != "" && !slices.ContainsFunc(mentions, mention.isOfOperator):
-			withoutOperator = append(withoutOperator, bundle.Name)
+			read := c.known.ImagesOf(pkg, bundle)
+			mentions = append(mentions, mentionsFrom(read, AsRelated, "")...)
+			if len(read) == 0 {
+				withoutOperator = append(withoutOperator, bundle.Name)
+			}
 		}
 		for _, m := range mentions {
-			c.add(m, pkg.Name, bundle.Name)
+			c.add(m, pkg, bundle.Name)
 		}
 	}
 	if len(withoutOperator) > 0 {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"catalogsync/internal/copies"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
@@ -40,6 +41,7 @@ type publisher struct {
 	options    ociclient.Options
 	repository string
 	ledger     *redirect.Ledger
+	copies     *copies.Ledger
 	// client is made anew for each push, so that it has the latest credentials.
 	client *ociclient.Client
 	// base is nil without `baseImage`.
@@ -66,7 +68,7 @@ func newPublisher(to target, env output.Env) *publisher {
 	limits := limit.Default()
 	limits.BlobSize = maxCatalogSize
 	p := &publisher{
-		target: to, repository: repository, ledger: env.BundleImages,
+		target: to, repository: repository, ledger: env.BundleImages, copies: env.Copies,
 		since: to.leadingSince, permissionSpent: to.leadingSince, found: map[string]time.Time{},
 		options: ociclient.Options{
 			Endpoint: host, Namespace: repository, Insecure: to.Insecure, Push: !to.looksOnly(),
@@ -141,6 +143,12 @@ func (p *publisher) publish(ctx context.Context, content *output.Content) outcom
 		p.permissionSpent = permissions
 	}
 	result.failure = errors.Join(result.failure, p.pushMemory(ctx, content))
+	// A package that the image keeps may name images which the catalog no longer needs, so those must not be pruned.
+	whole := content.Curated().Digest()
+	if len(next.keep) > 0 || result.guarded != nil {
+		whole = ""
+	}
+	result.failure = errors.Join(result.failure, p.copies.NotePublished(p.target.catalog, whole))
 	result.image = p.client.Reference(p.repository, image.Digest())
 	result.kept = slices.Sorted(maps.Keys(next.keep))
 	for _, name := range slices.Sorted(maps.Keys(p.bundles)) {

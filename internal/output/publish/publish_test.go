@@ -11,6 +11,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
+	"catalogsync/internal/copies"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/guard"
@@ -56,7 +57,8 @@ func publisherTo(t *testing.T, r *ocitest.Registry, tags config.TagList) *publis
 	h.Check(t, err)
 	t.Cleanup(func() { h.Check(t, empty.Close()) })
 	settings := config.Publish{Repository: r.Host + "/out/all", Insecure: true, Tags: tags}
-	return newPublisher(target{"ops", settings, time.Now().Add(-time.Minute), minTimeout}, output.Env{BundleImages: redirect.OpenLedger(empty)})
+	env := output.Env{BundleImages: redirect.OpenLedger(empty), Copies: copies.OpenLedger(empty)}
+	return newPublisher(target{"ops", settings, time.Now().Add(-time.Minute), minTimeout}, env)
 }
 
 func mustPublish(t *testing.T, p *publisher, content *output.Content) outcome {

@@ -13,6 +13,7 @@ import (
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/build"
 	"catalogsync/internal/bundles"
+	"catalogsync/internal/copies"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
 	"catalogsync/internal/limit"
@@ -86,6 +87,7 @@ type trial struct {
 func newTrial(basis Basis, fork *store.Store, inUse sync.Sources) *trial {
 	// Nothing polls or publishes in a trial, so its ledgers have nobody to wake.
 	ledgers := served.Ledgers{Ages: ledger.New(fork, slog.New(slog.DiscardHandler)), Images: redirect.OpenLedger(fork), History: basis.History.Fork(fork)}
+	ledgers.Copies = copies.OpenLedger(fork)
 	ledgers.Ages.Inherit(basis.Ages)
 	ledgers.Reviews = reviewer.OpenLedger(fork)
 	t := &trial{Build: &build.Build{Sources: inUse}, engine: basis.Engine, fork: fork, ledgers: ledgers, history: ledgers.History, library: bundles.Open(fork)}

@@ -9,6 +9,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/history"
@@ -55,6 +56,7 @@ func (t *trial) reportSince(before history.State, addRisks func([]diff.Catalog))
 	}
 	t.addRecalls(&report, before)
 	t.addOpenReviews(&report)
+	t.addAwaitedImages(&report)
 	t.addHeldRemovals(&report, before)
 	after := t.history.State()
 	for _, c := range t.Catalogs {
@@ -167,6 +169,28 @@ func (t *trial) addOpenReviews(report *diff.Report) {
 	}
 }
 
+// addAwaitedImages names the catalogs with bundles that wait for images of which the store knows nothing. A plan asks no registry.
+func (t *trial) addAwaitedImages(report *diff.Report) {
+	for _, c := range t.Catalogs {
+		if !c.Derived || !t.Config.AwaitsImages(&c.Config) {
+			continue
+		}
+		known := t.Facts.Copies(t.Config, c.Name)
+		var unasked []string
+		for _, subject := range c.Curation.Requests.Copies {
+			if known.Of(subject) == (curate.Copy{}) {
+				unasked = append(unasked, subject.Name)
+			}
+		}
+		if len(unasked) > 0 {
+			report.Changed = true
+			report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: c.Name, Message: fmt.Sprintf(
+				"catalog %s is shown as it is until the images of %s have been copied or found, and whether they can be is not known: %s%s",
+				c.Name, words.Count(len(unasked), "bundle"), redact.FirstFew(unasked), t.aboutDerived(c.Name))})
+		}
+	}
+}
+
 // addHeldRemovals adds the catalogs that would hold removals under changed settings, their own or those of what they derive from.
 // Their content stays as it is, so nothing else in the plan would show that the config does not take effect.
 func (t *trial) addHeldRemovals(report *diff.Report, before history.State) {
@@ -217,7 +241,15 @@ func (t *trial) addMovedImages(report *diff.Report, name string, earlier, now hi
 		add("catalog %s sends OLM to the images in %s* once they are pushed, so its clusters must be able to pull from there",
 			name, imageref.BundlesPrefix(now.Images.Repository, now.Images.FlatBundles))
 	}
-	if now.Images.Rewrites != earlier.Images.Rewrites {
+	moved := now.Images.Rewrites != earlier.Images.Rewrites
+	switch {
+	case now.Images.Mirror != "":
+		if moved || now.Images.Mirror != earlier.Images.Mirror || now.Images.MaxPathDepth != earlier.Images.MaxPathDepth {
+			add("catalog %s sends OLM to new places in %s once its images are copied, so its clusters must be able to pull from there", name, now.Images.Mirror)
+		}
+	case earlier.Images.Mirror != "":
+		add("catalog %s no longer has a mirror, so its clusters must be able to pull from where its sources or `rewriteImages` say", name)
+	case moved:
 		add("`rewriteImages` of catalog %s changes, so its bundle images must be at their new places first; `catalogsync images` lists them", name)
 	}
 }

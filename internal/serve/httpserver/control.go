@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"catalogsync/internal/diff"
+	"catalogsync/internal/output/copier"
 	"catalogsync/sync"
 )
 
@@ -17,6 +18,7 @@ type Control interface {
 	Trigger(ctx context.Context, source string, request sync.Request) error
 	// PlanReload fails with ErrBadConfig for a config that a reload would refuse.
 	PlanReload(ctx context.Context, config io.Reader) (diff.Report, error)
+	Prune(ctx context.Context, request copier.PruneRequest) (*copier.PruneReport, error)
 }
 
 // ErrBadConfig marks a config that a reload would refuse.
@@ -52,4 +54,9 @@ func (r controlRoutes) trigger(w http.ResponseWriter, request *http.Request) {
 
 func (r controlRoutes) plan(request *http.Request) (diff.Report, error) {
 	return r.PlanReload(request.Context(), request.Body)
+}
+
+// prune only lists, unless it is posted to.
+func (r controlRoutes) prune(request *http.Request) (*copier.PruneReport, error) {
+	return r.Prune(request.Context(), copier.PruneRequest{Catalog: request.PathValue("name"), Delete: request.Method == http.MethodPost})
 }

@@ -17,6 +17,7 @@ import (
 	"catalogsync/internal/build"
 	"catalogsync/internal/bundles"
 	"catalogsync/internal/history"
+	"catalogsync/internal/output/copier"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
@@ -76,7 +77,7 @@ var errHistoryUnreadable = errors.New("cannot read the history; see the daemon's
 func codeOf(err error) int {
 	_, isBad := errors.AsType[badRequest](err)
 	switch {
-	case isBad, errors.Is(err, ErrBadConfig):
+	case isBad, errors.Is(err, ErrBadConfig), errors.Is(err, copier.ErrNoMirror):
 		return http.StatusBadRequest
 	case errors.Is(err, status.ErrUnknownCatalog), errors.Is(err, upgrade.ErrUnknownVersion):
 		return http.StatusNotFound

@@ -62,6 +62,8 @@ func NewServer(options Options) *http.Server {
 	control := controlRoutes{options.Control}
 	mux.HandleFunc("GET /healthz", healthy)
 	mux.HandleFunc("GET /readyz", control.ready)
+	mux.Handle("GET /api/v1/catalogs/{name}/prune", serveReport(control.prune))
+	mux.Handle("POST /api/v1/catalogs/{name}/prune", access.privileged(serveReport(control.prune)))
 	mux.Handle("POST /api/v1/plan", access.privileged(serveReport(control.plan)))
 	mux.Handle("POST /api/v1/sources/{name}/sync", access.privileged(control.trigger))
 

@@ -1,0 +1,471 @@
+package copier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+
+	"catalogsync/internal/bundles"
+	"catalogsync/internal/copies"
+	"catalogsync/internal/imageref"
+	"catalogsync/internal/loop"
+	"catalogsync/internal/ociclient"
+	"catalogsync/internal/output/mirror"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/registries"
+	"catalogsync/internal/transfer"
+)
+
+const (
+	firstRetry, longestRetry = time.Second, 15 * time.Minute
+	// longestLook bounds how long a bundle goes on waiting once somebody else has copied its images.
+	longestLook = 30 * time.Second
+	// stragglers is how many pieces of work may be left for them not to count as a backlog.
+	stragglers = transfer.Parallel
+	// parallelReads is how many bundles of one host are read at a time. Each is in memory meanwhile.
+	parallelReads = 4
+)
+
+var (
+	// errAwaited is no passing failure to the copier, so that it does not try again at once.
+	errAwaited    = fmt.Errorf("%w: the leader has not copied it", transfer.ErrInvalid)
+	errAbsent     = errors.New("it is not there")
+	errUnreadable = errors.New("it is no sound bundle")
+)
+
+// attempt is how one piece of work stands.
+type attempt struct {
+	isRunning bool
+	// err is the last failure, and retry is when to try again.
+	err      error
+	failures int
+	retry    time.Time
+	backoff  loop.Backoff
+}
+
+func (a *attempt) end(err error) {
+	a.isRunning, a.err = false, err
+	if err == nil {
+		*a = attempt{}
+		return
+	}
+	a.backoff.First, a.backoff.Longest = firstRetry, longestRetry
+	if errors.Is(err, errAwaited) || errors.Is(err, errAbsent) {
+		a.backoff.Longest = longestLook
+	}
+	a.failures++
+	a.retry = time.Now().Add(a.backoff.Next())
+}
+
+// shift lasts for as long as some work is running. Its copier bounds all copies, and fetches each layer once.
+type shift struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	copier  *transfer.Copier
+	running int
+	// round is for new work. One keeps a failure to connect, so a retry gets another.
+	round *round
+	// remembered has, by host, what tells the copier of the earlier copies there.
+	remembered sync.Map
+}
+
+// round is the connections that some batches of work share.
+type round struct {
+	*registries.Round
+	reader  *bundles.Reader
+	batches int
+}
+
+func (s *Service) endShift() {
+	if s.shift != nil {
+		s.shift.cancel()
+		s.sent += s.shift.copier.Sent()
+		s.shift = nil
+	}
+}
+
+// retryNow follows what may have mended a failure.
+func (s *Service) retryNow() {
+	for _, each := range s.queue {
+		each.retry = time.Time{}
+	}
+	for _, w := range s.catalogs {
+		for _, each := range w.inOrder {
+			each.retry = time.Time{}
+		}
+	}
+	if s.shift != nil {
+		s.shift.round = nil
+	}
+}
+
+// batch is the work that one pass starts.
+type batch struct {
+	*Service
+	shift *shift
+	round *round
+	leads bool
+	// byHost has what is no copy. The copier has lanes of its own.
+	byHost map[lane][]func()
+	copies []task
+}
+
+// lane keeps a host that hangs from holding up another.
+type lane struct {
+	host  string
+	width int
+}
+
+// task is an image as it stood when its work was started.
+type task struct {
+	image
+	of *image
+}
+
+// start begins all work that is due, and returns when more will be.
+func (s *Service) start(ctx context.Context, now time.Time) (next time.Time) {
+	next = s.verified.Add(verifyEvery)
+	if s.pruning || (s.shift != nil && s.shift.ctx.Err() != nil) {
+		return next
+	}
+	b := &batch{Service: s, leads: s.leads, byHost: map[lane][]func(){}}
+	count, hasRetry := 0, false
+	take := func(a *attempt) bool {
+		if a.isRunning || (s.isOnce && a.err != nil) {
+			return false
+		}
+		if a.retry.After(now) {
+			next = slices.MinFunc([]time.Time{next, a.retry}, time.Time.Compare)
+			return false
+		}
+		count++
+		a.isRunning, hasRetry = true, hasRetry || a.err != nil
+		return true
+	}
+	for _, each := range s.queue {
+		if each.isWanted && (each.inDoubt || each.mustReadTag || !each.isWhole()) && take(&each.attempt) {
+			b.addImage(task{*each, each})
+		}
+	}
+	for _, w := range s.catalogs {
+		for _, each := range w.inOrder {
+			if each.mustRead() && each.subject.Bundle != nil && take(&each.attempt) {
+				b.addReading(each)
+			}
+		}
+	}
+	if count > 0 {
+		b.join(ctx, count, hasRetry)
+		s.workers.Go(b.run)
+	}
+	return next
+}
+
+func (b *batch) join(ctx context.Context, count int, hasRetry bool) {
+	s := b.Service
+	if s.shift == nil {
+		s.shift = &shift{copier: new(transfer.Copier)}
+		s.shift.ctx, s.shift.cancel = context.WithCancel(ctx)
+		s.lastOutcome = time.Now()
+	}
+	if s.shift.round == nil || hasRetry {
+		cfg := s.followed.Config
+		reader := s.env.Bundles.NewReader(bundles.Options{Config: cfg, Credentials: s.env.Credentials, Reach: bundles.Fetch, Requested: true})
+		s.shift.round = &round{Round: registries.NewRound(cfg, s.env.Credentials), reader: reader}
+	}
+	b.shift, b.round = s.shift, s.shift.round
+	b.shift.running += count
+	b.round.batches++
+}
+
+func (b *batch) add(image string, width int, work func()) {
+	host, _, _ := strings.Cut(image, "/")
+	b.byHost[lane{host, width}] = append(b.byHost[lane{host, width}], work)
+}
+
+func (b *batch) addImage(t task) {
+	switch {
+	case len(t.origins) == 0:
+		b.add(t.name.String(), transfer.Parallel, func() { b.look(t) })
+	case b.leads && t.inDoubt && t.isWhole() && len(t.record.Parts) > 0:
+		b.add(t.name.String(), transfer.Parallel, func() { b.verify(t) })
+	default:
+		b.copies = append(b.copies, t)
+	}
+}
+
+func (b *batch) run() {
+	var running sync.WaitGroup
+	for lane, queue := range b.byHost {
+		running.Go(func() {
+			var group errgroup.Group
+			group.SetLimit(lane.width)
+			for _, work := range queue {
+				group.Go(func() error {
+					work()
+					return nil
+				})
+			}
+			_ = group.Wait() // Each failure is noted on its own image.
+		})
+	}
+	byMirror := map[string][]task{}
+	for _, t := range b.copies {
+		host, _, _ := strings.Cut(t.name.String(), "/")
+		byMirror[host] = append(byMirror[host], t)
+	}
+	for host, tasks := range byMirror {
+		running.Go(func() { b.copyAll(host, tasks) })
+	}
+	running.Wait()
+
+	b.mu.Lock()
+	b.round.batches--
+	isLast := b.round.batches == 0
+	if isLast && b.shift.round == b.round {
+		b.shift.round = nil
+	}
+	b.mu.Unlock()
+	if isLast {
+		b.round.Close()
+		b.round.reader.Close()
+	}
+}
+
+// finish notes an outcome. apply is called under the mutex, and returns the failure that counts.
+func (b *batch) finish(a *attempt, apply func() error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err := apply(); err != nil && b.shift.ctx.Err() != nil {
+		a.isRunning = false
+	} else {
+		a.end(err)
+	}
+	b.hasNews, b.lastOutcome = true, time.Now()
+	b.shift.running--
+	if b.shift.running == 0 {
+		b.Wake()
+	}
+}
+
+// repository connects to an image's place in the mirror.
+func (b *batch) repository(name string, writes bool) (transfer.Repository, error) {
+	connect := b.round.Mirror
+	if writes {
+		connect = b.round.Destination
+	}
+	client, path, err := connect(b.shift.ctx, name)
+	if err != nil {
+		return transfer.Repository{}, unreachable{err}
+	}
+	return transfer.Repository{Client: client, Path: path}, nil
+}
+
+// unreachable hides its cause, since a mirror that turns everything down says nothing about one image.
+type unreachable struct{ cause error }
+
+func (e unreachable) Error() string { return "at the destination: " + e.cause.Error() }
+
+// look asks for an image that somebody else puts there. That may have been given only some of its platforms, so its manifest is enough.
+func (b *batch) look(t task) {
+	at, err := b.repository(t.name.Repository(), false)
+	var digest string
+	if err == nil {
+		digest, err = at.Digest(b.shift.ctx, t.name.Tag()+t.name.Digest())
+	}
+	b.finish(&t.of.attempt, func() error {
+		switch {
+		case errors.Is(err, ociclient.ErrMissing):
+			b.noteLacking(t.of)
+			return errAbsent
+		case err == nil:
+			b.noteWhole(t, transfer.Copy{Digest: digest, Tag: t.name.Tag()})
+		}
+		return err
+	})
+}
+
+// verify asks the mirror alone for every manifest and blob of a copy.
+func (b *batch) verify(t task) {
+	at, err := b.repository(t.name.Repository(), true)
+	if err == nil {
+		err = transfer.Check(b.shift.ctx, at, t.record.Copy)
+	}
+	b.finish(&t.of.attempt, func() error {
+		switch {
+		case errors.Is(err, transfer.ErrLost):
+			b.env.Log.Warn("the mirror has lost a part of an image, which is copied again", "image", t.name, "error", redact.Error(err))
+			b.noteLacking(t.of)
+			return nil
+		case err == nil:
+			t.of.inDoubt, t.of.mustReadTag = false, t.name.Tag() != ""
+		}
+		return err
+	})
+}
+
+func (b *batch) copyAll(host string, tasks []task) {
+	var jobs []transfer.Job
+	tasks = slices.DeleteFunc(tasks, func(t task) bool {
+		to, err := b.repository(t.name.Repository(), b.leads)
+		if err != nil {
+			b.noteCopy(t, transfer.Copy{}, err)
+		} else {
+			jobs = append(jobs, b.jobFor(t, to))
+		}
+		return err != nil
+	})
+	if b.leads && len(jobs) > 0 {
+		once, _ := b.shift.remembered.LoadOrStore(host, new(sync.Once))
+		once.(*sync.Once).Do(func() { b.remember(host) })
+	}
+	b.shift.copier.CopyAll(b.shift.ctx, jobs, func(i int, record transfer.Copy, err error) { b.noteCopy(tasks[i], record, err) })
+}
+
+// remember lets the copier mount the layers of earlier copies.
+func (b *batch) remember(host string) {
+	for _, record := range b.ledger.Records() {
+		if !imageref.IsUnder(record.Repository, host) || len(record.Parts) == 0 {
+			continue
+		}
+		if at, err := b.repository(record.Repository, true); err == nil {
+			b.shift.copier.Remember(at, record.Copy)
+		}
+	}
+}
+
+func (b *batch) jobFor(t task, to transfer.Repository) transfer.Job {
+	if !b.leads {
+		// A copy of the mirror onto itself writes nothing, unless a part is lacking.
+		return transfer.Job{Image: t.name.String(), From: transfer.Only(to), To: readOnly{to}, Tag: t.name.Tag()}
+	}
+	return transfer.Job{
+		Image: t.label(), From: b.placesOf(t), To: to, Tag: t.name.Tag(),
+		// Only the source can restore a lost signature. Every other try does without it, in case it has lost the image too.
+		Refresh: t.record != nil && t.record.Lost && t.failures%2 == 0,
+		Creating: func(record transfer.Copy) error {
+			b.ledger.Put(t.recordOf(record))
+			_ = b.ledger.Save() // The loop reports it. Without the record, a crash only leaves an image that is never pruned.
+			return nil
+		},
+	}
+}
+
+// placesOf tries each name of an image, since catalogs may know one digest from several registries.
+func (b *batch) placesOf(t task) transfer.Places {
+	return func(ctx context.Context, read func(transfer.Source) error) (first error) {
+		for _, from := range t.origins {
+			err := transfer.FromRegistries(b.round.Round, from.source, from.image.String())(ctx, read)
+			if err == nil {
+				return nil
+			} else if first == nil {
+				first = err
+			}
+		}
+		return first
+	}
+}
+
+// readOnly is the mirror as a replica that does not lead sees it.
+type readOnly struct{ transfer.Repository }
+
+func (readOnly) PutBlob(context.Context, v1.Descriptor, string, func() (io.Reader, error)) error {
+	return errAwaited
+}
+
+func (readOnly) PutManifest(context.Context, string, transfer.Manifest) error { return errAwaited }
+
+func (b *batch) noteCopy(t task, record transfer.Copy, err error) {
+	b.finish(&t.of.attempt, func() error {
+		_, isUnreachable := errors.AsType[unreachable](err)
+		switch {
+		case err == nil:
+			b.noteWhole(t, record)
+		case b.shift.ctx.Err() != nil:
+		case !b.leads && (errors.Is(err, errAwaited) || errors.Is(err, ociclient.ErrMissing)):
+			b.noteLacking(t.of)
+			return errAwaited
+		case t.isWhole() && !t.inDoubt && !isUnreachable && !transfer.AtDestination(err):
+			b.env.Log.Warn("cannot read a tag again, so the mirror keeps what it has", "image", t.label(), "error", redact.Error(err))
+			t.of.mustReadTag = false
+			return nil
+		case t.failures == 0:
+			b.env.Log.Error("cannot copy an image; the bundles that need it wait", "image", t.label(), "error", redact.Error(err))
+		}
+		return err
+	})
+}
+
+func (t task) recordOf(made transfer.Copy) copies.Record {
+	record := copies.Record{Repository: t.name.Repository(), Copy: made, Catalog: t.catalog}
+	if len(t.origins) > 0 {
+		record.Source = t.label()
+	}
+	if t.record != nil && t.record.Digest == made.Digest {
+		record.Lost = t.record.Lost
+	}
+	return record
+}
+
+func (b *batch) noteWhole(t task, made transfer.Copy) {
+	if earlier := t.of.record; earlier != nil && earlier.Digest != made.Digest {
+		moved := *earlier
+		moved.Whole, moved.Lost = false, false
+		b.ledger.Put(moved)
+	}
+	record := t.recordOf(made)
+	if !b.leads {
+		// The copier takes what is lacking for its own, and a replica that only looks has written nothing.
+		record.Parts = slices.Clone(record.Parts)
+		for i := range record.Parts {
+			record.Parts[i].Created = false
+		}
+	}
+	record.Whole, record.Lost = true, false
+	t.of.record, t.of.inDoubt, t.of.mustReadTag = b.ledger.Put(record), false, false
+}
+
+func (b *batch) noteLacking(each *image) {
+	each.inDoubt = false
+	if each.isWhole() {
+		lost := *each.record
+		lost.Whole, lost.Lost = false, true
+		each.record = b.ledger.Put(lost)
+	}
+}
+
+// addReading learns from a bundle's image which images its operator runs.
+func (b *batch) addReading(each *bundle) {
+	subject, digest, own := each.subject, each.own.record.Digest, each.Own
+	if subject.IsNamedByTag() {
+		subject.Bundle = subject.AtDigest(digest)
+	}
+	b.add(subject.OwnImage(), parallelReads, func() {
+		manifests, err := b.round.reader.Manifests(b.shift.ctx, subject)
+		var needs mirror.Needs
+		if err == nil {
+			needs, err = mirror.NeedsOf(subject.Bundle, manifests)
+		}
+		b.finish(&each.attempt, func() error {
+			if bundles.IsLasting(err) {
+				return fmt.Errorf("%w: %w", errUnreadable, err)
+			} else if err != nil {
+				return err
+			}
+			// The bundle is copied under the name by which the catalog is handed it.
+			handed, _ := mirror.ParseReference(own) // It has been placed, so it parses.
+			needs.Images[slices.Index(needs.Images, needs.Own)] = handed
+			each.take(needs)
+			each.Read, each.isNew, each.Ready, b.hasNewNeeds = digest, true, false, true
+			return nil
+		})
+	})
+}
