@@ -63,6 +63,14 @@ spec:
           annotations:
             summary: "The images of catalog {{ $labels.source }} cannot be pushed."
             runbook_url: docs/runbook.md#catalogsyncpublishfailing
+        # The wait lets an ordinary update be copied.
+        - alert: CatalogsyncMirrorBehind
+          expr: max by (job, namespace, catalog) (sum without (state) (catalogsync_mirror_images{state!="copied"})) > 0
+          for: 1h
+          labels: {severity: warning}
+          annotations:
+            summary: "The mirror of catalog {{ $labels.catalog }} lacks {{ $value }} images. The bundles that need them wait."
+            runbook_url: docs/runbook.md#catalogsyncmirrorbehind
         # On a cron schedule, replicas poll within 30 seconds of each other. On an interval they may be a whole
         # interval apart, so keep `for` above the longest one.
         - alert: CatalogsyncReplicasDisagree

@@ -161,6 +161,26 @@ tests:
               runbook_url: docs/runbook.md#catalogsyncpublishfailing
       - {alertname: CatalogsyncPublishFailing, eval_time: 55m, exp_alerts: []}
 
+  - name: a mirror copies an update, and later cannot copy an image
+    interval: 1m
+    input_series:
+      - series: 'catalogsync_mirror_images{instance="a", catalog="prod", state="copied"}'
+        values: 40x200
+      - series: 'catalogsync_mirror_images{instance="a", catalog="prod", state="waiting"}'
+        values: 9x30 0x170
+      - series: 'catalogsync_mirror_images{instance="a", catalog="prod", state="failing"}'
+        values: 0x69 2x90 0x40
+    alert_rule_test:
+      - {alertname: CatalogsyncMirrorBehind, eval_time: 65m, exp_alerts: []}
+      - alertname: CatalogsyncMirrorBehind
+        eval_time: 140m
+        exp_alerts:
+          - exp_labels: {severity: warning, catalog: prod}
+            exp_annotations:
+              summary: The mirror of catalog prod lacks 2 images. The bundles that need them wait.
+              runbook_url: docs/runbook.md#catalogsyncmirrorbehind
+      - {alertname: CatalogsyncMirrorBehind, eval_time: 170m, exp_alerts: []}
+
   - name: a replica lags by one poll, and later for good
     interval: 1m
     input_series:
