@@ -6,8 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
 )
 
@@ -20,6 +22,7 @@ const (
 	Config  CauseKind = "config"
 	Age     CauseKind = "age"
 	Review  CauseKind = "review"
+	Mirror  CauseKind = "mirror"
 	Upgrade CauseKind = "upgrade"
 	// Unknown is mostly for the revisions of releases that recorded no cause.
 	Unknown CauseKind = "unknown"
@@ -40,6 +43,7 @@ var (
 	upgradeCause   = Cause{Kind: Upgrade, Message: "an upgrade of catalogsync"}
 	ageCause       = Cause{Kind: Age, Message: "a bundle came of age"}
 	reviewCause    = Cause{Kind: Review, Message: "a bundle was reviewed, or the tag of its image was read"}
+	mirrorCause    = Cause{Kind: Mirror, Message: "the images of a bundle reached the mirror"}
 	allowedCause   = Cause{Kind: Poll, Message: "an admin allowed removals"}
 	recallCause    = Cause{Kind: Age, Message: "the store learnt what the catalog had served before"}
 	firstPollCause = Cause{Kind: Poll, Message: "the first poll of a source ended"}
@@ -133,6 +137,7 @@ func (r *round) derivedCause(c *build.Catalog, now, earlier catalogRecord, appro
 			return causes[slices.Min(slices.Collect(maps.Keys(causes)))]
 		}
 	}
+	waitedForImages := func(a catalog.Absence) bool { return a.Package == change.Name && a.Reason == curate.NotMirrored }
 	switch {
 	case !maps.EqualFunc(earlier.Standing.RemovalsAllowed, now.Standing.RemovalsAllowed, time.Time.Equal):
 		return allowedCause
@@ -140,8 +145,12 @@ func (r *round) derivedCause(c *build.Catalog, now, earlier catalogRecord, appro
 		return upgradeCause
 	case earlier.Standing.Blank:
 		return recallCause
+	case slices.ContainsFunc(earlier.absences, waitedForImages):
+		return mirrorCause
 	case c.Curation.Requests.AskForReviewOf(change.Name):
 		return reviewCause
+	case len(c.Curation.Requests.Copies) > 0:
+		return mirrorCause // It is a rebuilt bundle or a dependency, or it waited in another process.
 	case earlier.Standing.Founded.IsZero():
 		return firstPollCause
 	case len(earlier.ComesOfAge) > 0:

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -95,6 +96,7 @@ func TestOneImageHoldsUpOnlyItsBundles(t *testing.T) {
 	})
 	d := h.StartDaemon(t, m.config(m.to()))
 	m.expectWhole("the catalog", awaitBundles(t, d, "fine.v1.0.0"))
+	h.Eventually(t, "the history gives the cause", func() bool { return strings.Contains(d.Get("/api/v1/history?catalog=prod"), `"kind":"mirror"`) })
 	h.Eventually(t, "pending names the images and the causes", func() bool {
 		text := d.Get("/api/v1/pending")
 		return strings.Contains(text, missing+" is missing at its source") && strings.Contains(text, "registry.invalid is not under `registries`") &&
@@ -184,6 +186,41 @@ func TestANewMirrorMovesABundleOnlyOnceItIsCopied(t *testing.T) {
 	h.Check(t, m.pull(moved))
 }
 
+func TestANewStorePublishesNothingThatItCannotCopy(t *testing.T) {
+	t.Parallel()
+	m := newMirrored(t)
+	m.offer("app", one("1.0.0"))
+	text := m.config(m.to(), m.mirror.Publish("catalog"))
+	synced(t, text)
+	m.offer("app", one("2.0.0"))
+	m.upstream.Break("", h.Reply(http.StatusForbidden, "no"))
+	h.Run(t, 1, "sync", "--config", h.WriteConfig(t, text))
+	files, _ := m.mirror.Pull("catalog:latest")
+	published := bundlesOfFBC(t, files)
+	h.Equal(t, "what is published", slices.Sorted(maps.Keys(published)), []string{"app.v1.0.0"})
+	m.expectWhole("the published catalog", published)
+}
+
+func TestAnInlineBundleIsNotSentToAMirrorThatLacksIt(t *testing.T) {
+	t.Parallel()
+	m, catalogs := newMirrored(t), ocitest.New(t)
+	operand := m.upstream.Push("operators/app:v1", m.randomImage())
+	files := sample.New("app", "1.0.0").Files()
+	for i := range files {
+		files[i].Data = bytes.ReplaceAll(files[i].Data, []byte("registry.example.com/samples/app:v1.0.0"), []byte(operand))
+	}
+	h.WriteFiles(t, filepath.Join(m.folder, "app"), files)
+	rewrite := fmt.Sprintf("rewriteImages: [{from: %q, to: %q}]", catalogs.Host, m.host+"/moved")
+	text := m.config(m.to(), rewrite, catalogs.Publish("catalog", "serveImages: true"))
+	config := h.WriteConfig(t, strings.Replace(text, "type: fbc", "type: directory", 1))
+	h.Contains(t, h.Run(t, 0, "sync", "--config", config).Stdout, "[unchecked-images]")
+	h.Check(t, m.pull(m.place(operand)))
+	image, _ := catalogs.Pull("catalog:latest")
+	for _, named := range []map[string]string{bundlesOfFBC(t, image), bundlesServed(h.StartDaemonAt(t, config), "prod")} {
+		h.Contains(t, named["app.v1.0.0"], catalogs.Host+"/catalog-bundles/app@")
+	}
+}
+
 func TestRewriteImagesWaitsWhereItCanLook(t *testing.T) {
 	t.Parallel()
 	m := newMirrored(t)
@@ -208,8 +245,8 @@ func TestAReplicaThatDoesNotLeadOnlyLooks(t *testing.T) {
 	m.offer("app", one("1.0.0"))
 	cluster := httptest.NewServer(h.Reply(http.StatusServiceUnavailable, "down"))
 	t.Cleanup(cluster.Close)
-	d := h.StartDaemon(t, m.config(m.to())+
-		fmt.Sprintf("kubernetes: {enabled: true, leaderElection: true, namespace: olm, kubeconfig: %q}\n", h.WriteKubeconfig(t, cluster.URL)))
+	d := h.StartDaemon(t, m.config(m.to())+"kubernetes: {enabled: true, leaderElection: true, namespace: olm}\n",
+		"KUBECONFIG="+h.WriteKubeconfig(t, cluster.URL))
 	h.Eventually(t, "pending says why", func() bool { return strings.Contains(d.Get("/api/v1/pending"), "has not been copied by the leader") })
 	h.Equal(t, "what is served", len(bundlesServed(d, "prod")), 0)
 	h.Equal(t, "the requests to the source", m.upstream.TakeRequests(), nil)

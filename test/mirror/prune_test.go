@@ -118,6 +118,6 @@ func TestPruneRefusesWhileItIsNotSureWhatIsNeeded(t *testing.T) {
 	d.Settle("up")
 	m.expectPruned([]string{"--server", d.URL}, m.needs["app.v1.0.0"]...)
 	h.Contains(t, h.Run(t, 1, "prune", "--server", d.URL, "--catalog", "prod", "--delete").Stderr, "--token-file")
-	m.expectPruned([]string{"--config", config, "--delete"}, m.needs["app.v1.0.0"]...)
+	m.expectPruned([]string{"--server", d.URL, "--token-file", token, "--delete"}, m.needs["app.v1.0.0"]...)
 	h.Equal(t, "the old bundle is there", m.has(m.needs["app.v1.0.0"][0]), false)
 }
