@@ -36,6 +36,10 @@ func checkKeys(data []byte) error {
 		if err := root.Decode(new(any)); err != nil {
 			return err
 		}
+		var object struct{ Kind string }
+		if root.Decode(&object) == nil && object.Kind == "ImageSetConfiguration" {
+			return errors.New("this is an ImageSetConfiguration of oc-mirror; `catalogsync import FILE` prints the config for it")
+		}
 		problems = append(problems, checkNode(root, reflect.TypeFor[Config](), "")...)
 	}
 }

@@ -82,6 +82,12 @@ func readBounded(path string, content io.Reader) ([]byte, error) {
 	return data, err
 }
 
+// Check reports what is wrong with the text of a config. It opens no file that the text names.
+func Check(data []byte) error {
+	_, err := parse(data)
+	return err
+}
+
 func parse(data []byte) (*Config, error) {
 	if err := checkKeys(data); err != nil {
 		return nil, err

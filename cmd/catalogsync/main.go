@@ -56,7 +56,7 @@ func execute() int {
 	}
 	root.AddCommand(runCommand(), syncCommand(), planCommand(), diffCommand(), exportCommand(), triggerCommand(), statusCommand(),
 		checkCommand(), lintCommand(), doctorCommand(), explainCommand(), pendingCommand(), reviewCommand(), imagesCommand(), demoCommand(), versionCommand())
-	root.AddCommand(saveCommand(), loadCommand())
+	root.AddCommand(saveCommand(), loadCommand(), importCommand())
 
 	root.AddCommand(pruneCommand())
 	command, err := root.ExecuteContextC(ctx)

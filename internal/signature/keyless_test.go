@@ -74,6 +74,7 @@ func TestWhichKeylessSignaturesCount(t *testing.T) {
 		good, other := with(0, false), parse(ours.Sign(release, form, image+"bb"))
 		otherPayload, borrowedProofs, garbled := other, parse(theirs.Sign(release, form, image)), good
 		otherPayload.Payload, borrowedProofs.Material, garbled.Material = good.Payload, good.Material, good.Material[:200]
+		stranger := parse(ours.Sign(sigstoretest.Signer{Subject: "eve@example.com"}, form, image))
 		const refused = "trustedRoot does not vouch"
 		for name, c := range map[string]struct {
 			found   signature.Signature
@@ -83,7 +84,7 @@ func TestWhichKeylessSignaturesCount(t *testing.T) {
 			"a certificate that has since expired": {found: good},
 			"a timestamp beside the log":           {found: with(0, true)},
 			"one of two instances":                 {found: good, root: sigstoretest.Root(theirs, ours)},
-			"another subject":                      {found: parse(ours.Sign(sigstoretest.Signer{Subject: "eve@example.com"}, form, image)), refusal: "is eve@example.com"},
+			"another subject":                      {found: stranger, refusal: "is eve@example.com"},
 			"another issuer": {
 				found: parse(ours.Sign(sigstoretest.Signer{Issuer: "https://other.example.com", Subject: release.Subject}, form, image)), refusal: "other.example.com",
 			},

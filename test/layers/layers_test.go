@@ -14,7 +14,7 @@ import (
 // A name stands for its folder and all that is under it, unless a longer name says otherwise.
 var layers = [][]string{
 	{"cmd"},
-	{"internal/app", "internal/demo"},
+	{"internal/app", "internal/demo", "internal/ocmirror"},
 	{"internal/daemon"},
 	{"internal/serve", "internal/kube"},
 	{"metrics"},
