@@ -8,33 +8,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/blang/semver/v4"
-
 	"catalogsync/catalog"
-	"catalogsync/internal/archive"
-	"catalogsync/internal/bundleformat"
-	"catalogsync/internal/limit"
-	"catalogsync/internal/report/lint"
 	"catalogsync/internal/review"
+	"catalogsync/test/corpusbundle"
 	h "catalogsync/test/harness"
 )
-
-// compileFolder returns nil for a bundle that a source would reject.
-func compileFolder(t *testing.T, folder string) *catalog.Bundle {
-	t.Helper()
-	files, err := archive.ReadFolder(os.DirFS(folder), limit.Default())
-	h.Check(t, err)
-	files = slices.DeleteFunc(files, func(file archive.File) bool { return !bundleformat.Holds(file.Path) })
-	artifact, _ := lint.Compile(files, lint.Options{})
-	if artifact == nil {
-		return nil
-	}
-	members, findings := catalog.Assemble("", []catalog.Part{{Artifact: artifact}})
-	if len(members) != 1 {
-		t.Fatalf("%s: %v", folder, findings)
-	}
-	return members[0].Bundles[0]
-}
 
 func profileOf(t *testing.T, bundle *catalog.Bundle) *review.Profile {
 	t.Helper()
@@ -45,23 +23,6 @@ func profileOf(t *testing.T, bundle *catalog.Bundle) *review.Profile {
 		t.Fatalf("%s: %v", bundle.Name, err)
 	}
 	return profile
-}
-
-// versionFolders returns a package's bundle folders, the oldest first.
-func versionFolders(t *testing.T, pkg string) []string {
-	t.Helper()
-	folders, err := filepath.Glob(filepath.Join(pkg, "*", "manifests"))
-	h.Check(t, err)
-	for i, folder := range folders {
-		folders[i] = filepath.Dir(folder)
-	}
-	slices.SortStableFunc(folders, func(a, b string) int {
-		// A name that is no version sorts first.
-		first, _ := semver.ParseTolerant(filepath.Base(a))
-		second, _ := semver.ParseTolerant(filepath.Base(b))
-		return first.Compare(second)
-	})
-	return folders
 }
 
 // TestRealUpgrades takes a few packages, or the whole 2026 set if CATALOGSYNC_SOAK is `full`.
@@ -85,8 +46,8 @@ func checkKnownRisks(t *testing.T, root string) {
 		{"rabbitmq-cluster-operator", "2.20.1", "2.21.1", review.NewRights, []string{"delete on", "roles.rbac.authorization.k8s.io"}},
 		{"slurm-operator", "0.4.1", "1.0.0", review.CRDBreaking, []string{"drops the stored version v1alpha1"}},
 	} {
-		from := profileOf(t, compileFolder(t, filepath.Join(root, known.pkg, known.from)))
-		to := profileOf(t, compileFolder(t, filepath.Join(root, known.pkg, known.to)))
+		from := profileOf(t, corpusbundle.Compile(t, filepath.Join(root, known.pkg, known.from)))
+		to := profileOf(t, corpusbundle.Compile(t, filepath.Join(root, known.pkg, known.to)))
 		risks := review.Compare(from, to).Risks
 		isFound := slices.ContainsFunc(risks, func(risk review.Risk) bool {
 			return risk.Code == known.code && !slices.ContainsFunc(known.says, func(text string) bool { return !strings.Contains(risk.Message, text) })
@@ -104,8 +65,8 @@ func reviewNeighbours(t *testing.T, root string) {
 	counts := map[string]int{}
 	for _, pkg := range packages {
 		var from *review.Profile
-		for _, folder := range versionFolders(t, filepath.Join(root, pkg.Name())) {
-			bundle := compileFolder(t, folder)
+		for _, folder := range corpusbundle.Folders(t, filepath.Join(root, pkg.Name())) {
+			bundle := corpusbundle.Compile(t, folder)
 			if bundle == nil {
 				rejected++
 				continue

@@ -36,7 +36,8 @@ func (b bundle) manifests(t *testing.T) [][]byte {
 		modes += "{type: " + mode + ", supported: true}, "
 	}
 	account := cmp.Or(b.account, "op")
-	pod := fmt.Sprintf("{serviceAccountName: %s, containers: [{name: c, image: '%s', %s}], %s}", account, cmp.Or(b.image, "quay.io/acme/op:1"), b.container, b.pod)
+	image := cmp.Or(b.image, "quay.io/acme/op:1")
+	pod := fmt.Sprintf("{serviceAccountName: %s, containers: [{name: c, image: '%s', %s}], %s}", account, image, b.container, b.pod)
 	deployment := fmt.Sprintf("{name: %s, spec: {template: {spec: %s}}}", cmp.Or(b.deployment, "op"), pod)
 	csv := fmt.Sprintf("{kind: ClusterServiceVersion, metadata: {name: op}, spec: {installModes: [%s], install: {spec: {deployments: [%s], %s}}, %s}}",
 		modes, deployment, cmp.Or(b.install, grant("permissions", account, "")), b.spec)
@@ -124,8 +125,12 @@ func TestRights(t *testing.T) {
 	named := "{apiGroups: [''], resources: [secrets], verbs: [get], resourceNames: [tls]}"
 	watched := func(modes ...string) bundle { return bundle{install: grant("permissions", "op", pods), modes: modes} }
 	two := func(first, name, second string) bundle {
-		return bundle{install: fmt.Sprintf("clusterPermissions: [{serviceAccountName: op, rules: [%s]}, {serviceAccountName: %s, rules: [%s]}]", first, name, second)}
+		const format = "clusterPermissions: [{serviceAccountName: op, rules: [%s]}, {serviceAccountName: %s, rules: [%s]}]"
+		return bundle{install: fmt.Sprintf(format, first, name, second)}
 	}
+	mixed := pods + "," + secrets + "," + rule("", "users", "impersonate")
+	podReader := role("ClusterRole", "r", pods)
+	const aggregator = "{kind: ClusterRole, metadata: {name: r}, aggregationRule: {clusterRoleSelectors: [{}]}}"
 	onlyAll := everywhere(pods)
 	onlyAll.modes = []string{"AllNamespaces"}
 	aggregated := func(to, rules string) bundle {
@@ -140,7 +145,7 @@ func TestRights(t *testing.T) {
 	bound := func(name string) bundle { return shipping(binding("ClusterRoleBinding", name, operator)) }
 	check(t, NewRights, map[string]upgrade{
 		"a new verb":            {everywhere(pods), everywhere(rule("", "pods", "get, delete")), "ServiceAccount op gains, cluster-wide: delete on pods"},
-		"the gravest first":     {bundle{}, everywhere(pods + "," + secrets + "," + rule("", "users", "impersonate")), "impersonate on users; get on secrets; get on pods"},
+		"the gravest first":     {bundle{}, everywhere(mixed), "impersonate on users; get on secrets; get on pods"},
 		"split and reordered":   {everywhere(rule("", "pods, secrets", "get")), everywhere(secrets + "," + pods), ""},
 		"under a wildcard":      {everywhere(rule("*", "'*'", "get")), everywhere(secrets), ""},
 		"to a wildcard":         {everywhere(pods), everywhere(rule("", "pods", "'*'")), "every verb (*) on pods"},
@@ -152,7 +157,7 @@ func TestRights(t *testing.T) {
 		"made namespaced":       {everywhere(pods), watched(), ""},
 		"moved to a role":       {everywhere(pods), shipping(role("ClusterRole", "r", pods), binding("ClusterRoleBinding", "r", operator)), ""},
 		"out of a RoleBinding":  {shipping(role("ClusterRole", "r", pods), binding("RoleBinding", "r", operator)), watched(), "cluster-wide in the mode"},
-		"given to everyone":     {everywhere(pods), shipping(role("ClusterRole", "r", pods), binding("RoleBinding", "r", "kind: Group, name: all")), "Group all"},
+		"given to a group":      {everywhere(pods), shipping(podReader, binding("RoleBinding", "r", "kind: Group, name: all")), "Group all"},
 		"a renamed account":     {everywhere(pods), bundle{account: "new", install: grant("clusterPermissions", "new", pods)}, ""},
 		"renamed to default":    {everywhere(pods), bundle{account: "default", install: grant("clusterPermissions", "default", pods)}, "default gains"},
 		"moved to a workload":   {two(secrets, "job", pods), two(pods, "job", secrets), "ServiceAccount job gains, cluster-wide: get on secrets"},
@@ -169,7 +174,7 @@ func TestRights(t *testing.T) {
 		"an unbound role":       {bundle{}, shipping(role("ClusterRole", "r", secrets)), "ClusterRole r: get on secrets"},
 		"an overwritten role":   {everywhere(secrets), everywhere(secrets, role("ClusterRole", "'system:discovery'", secrets)), "system:discovery gains"},
 		"an aggregating role": {
-			bundle{}, shipping("{kind: ClusterRole, metadata: {name: r}, aggregationRule: {clusterRoleSelectors: [{}]}}", binding("ClusterRoleBinding", "r", operator)),
+			bundle{}, shipping(aggregator, binding("ClusterRoleBinding", "r", operator)),
 			"every ClusterRole that matches anything",
 		},
 		"aggregated":             {everywhere(secrets).owning("pots.acme.io"), aggregated("view", secrets), "Everyone with the role view gains"},
@@ -297,9 +302,10 @@ func numbered(count int, format string) string {
 }
 
 func TestWhatCannotBeJudgedIsARisk(t *testing.T) {
-	wide := func(prefix string) bundle { return everywhere(rule("", numbered(20_000, prefix+"%d"), "get")) }
+	wide := func(prefix string) bundle { return everywhere(rule("", numbered(6000, prefix+"%d"), "get")) }
 	many := numbered(1000, "w%d")
-	hook := bundle{spec: fmt.Sprintf("webhookdefinitions: [{rules: [{apiGroups: [%s], apiVersions: [%[1]s], resources: [%[1]s], operations: [CREATE]}]}]", many)}
+	rules := fmt.Sprintf("[{apiGroups: [%s], apiVersions: [%[1]s], resources: [%[1]s], operations: [CREATE]}]", many)
+	hook := bundle{spec: "webhookdefinitions: [{rules: " + rules + "}]"}
 	deep := strings.Repeat("{items: ", 300) + "{}" + strings.Repeat("}", 300)
 	check(t, Unreviewed, map[string]upgrade{
 		"many rights":     {wide("a"), wide("b"), "the rules of the roles"},
@@ -313,6 +319,7 @@ func TestWhatCannotBeJudgedIsARisk(t *testing.T) {
 
 func TestWhatCannotBeReadIsAnError(t *testing.T) {
 	many := numbered(1000, "w%d")
+	huge := fmt.Sprintf("{apiGroups: [%s], resources: [%[1]s], verbs: [%[1]s], resourceNames: [%[1]s]}", many)
 	csv := bundle{}.manifests(t)[0]
 	for want, manifests := range map[string][][]byte{
 		"no manifests":                nil,
@@ -321,7 +328,7 @@ func TestWhatCannotBeReadIsAnError(t *testing.T) {
 		"no kind":                     {csv, []byte(`{}`)},
 		"unmarshal":                   {csv, []byte(`{"kind":"Role","rules":"all"}`)},
 		"duplicate":                   {csv, []byte(`{"kind":"Role","rules":[],"Rules":[]}`)},
-		"too many to review":          everywhere(fmt.Sprintf("{apiGroups: [%s], resources: [%[1]s], verbs: [%[1]s], resourceNames: [%[1]s]}", many)).manifests(t),
+		"too many to review":          everywhere(huge).manifests(t),
 	} {
 		if _, err := Read(manifests, artifact.Needs{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error that says %q, got %v", want, err)
