@@ -21,9 +21,10 @@ var knownKinds = []string{
 
 // compareObjects names every object that differs, so that no difference between two bundles goes unmentioned.
 func (c *comparison) compareObjects() {
-	before := map[string][]byte{}
+	// Some bundles ship an object twice.
+	before := map[string][][]byte{}
 	for _, o := range c.from.shippedObjects() {
-		before[o.String()] = o.json
+		before[o.String()] = append(before[o.String()], o.json)
 	}
 	var differences, unknown []string
 	if !c.isInstall {
@@ -31,14 +32,14 @@ func (c *comparison) compareObjects() {
 			differences = append(differences, "the CSV differs in "+strings.Join(keys, ", "))
 		}
 	}
-	seen := map[string]bool{}
+	seen := map[string]int{}
 	for _, o := range c.to.shippedObjects() {
 		name := o.String()
-		earlier, existed := before[name]
-		isRepeated := seen[name]
-		seen[name] = true
+		nth := seen[name]
+		existed := nth < len(before[name])
+		seen[name]++
 		switch {
-		case bytes.Equal(earlier, o.json):
+		case existed && bytes.Equal(before[name][nth], o.json):
 			continue
 		case existed:
 			differences = append(differences, name+" differs")
@@ -48,12 +49,12 @@ func (c *comparison) compareObjects() {
 		switch {
 		case !slices.Contains(knownKinds, o.kind):
 			unknown = append(unknown, name+" is of a kind that is not reviewed")
-		case isRepeated && o.kind == crdKind:
+		case nth > 0 && o.kind == crdKind:
 			unknown = append(unknown, name+" is shipped twice")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(before)) {
-		if !seen[name] {
+		if seen[name] < len(before[name]) {
 			differences = append(differences, "drops "+name)
 		}
 	}

@@ -261,8 +261,9 @@ func TestRegistries(t *testing.T) {
 }
 
 func TestARebuildSaysWhatDiffers(t *testing.T) {
-	from := shipping("{kind: ConfigMap, metadata: {name: a}}", "{kind: Service, metadata: {name: b}}")
-	to := shipping("{kind: ConfigMap, metadata: {name: a}, data: {k: v}}")
+	const first, second = "{kind: Secret, metadata: {name: twice}}", "{kind: Secret, metadata: {name: twice}, data: {}}"
+	from := shipping(first, second, "{kind: ConfigMap, metadata: {name: a}}", "{kind: Service, metadata: {name: b}}")
+	to := shipping(first, second, "{kind: ConfigMap, metadata: {name: a}, data: {k: v}}")
 	to.image = "quay.io/acme/op:2"
 	to.spec = "description: new, minKubeVersion: 1.30.0"
 	want := Report{Risks: []Risk{}, Changes: []Change{
