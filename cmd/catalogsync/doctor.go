@@ -15,7 +15,8 @@ import (
 	"catalogsync/internal/app"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/doctor"
-	"catalogsync/internal/status"
+	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/words"
 )
 
@@ -24,6 +25,7 @@ var errNoCatalogs = errors.New("give --server or --config")
 type doctorRequest struct {
 	files                                 []string
 	kubeconfig, namespace, server, config string
+	tokenFile                             string
 }
 
 func doctorCommand() *cobra.Command {
@@ -41,6 +43,7 @@ func doctorCommand() *cobra.Command {
 	command.Flags().StringVarP(&request.namespace, "namespace", "n", "", "look at this `namespace` only (default: all)")
 	command.Flags().StringVar(&request.server, "server", "", "take the catalogs from the daemon at this `URL`")
 	command.Flags().StringVarP(&request.config, "config", "c", "", "take the catalogs from this config `file`'s store, or from the daemon that holds it")
+	command.Flags().StringVar(&request.tokenFile, "token-file", "", "the `file` with the webhook token, which a daemon needs to fetch a bundle")
 	command.MarkFlagsMutuallyExclusive("filename", "kubeconfig")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		var cfg *config.Config
@@ -53,8 +56,7 @@ func doctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		catalogs, unavailable := request.catalogs(command.Context(), cfg, logger())
-		report := doctor.Examine(objects, catalogs, unavailable)
+		report, unavailable := request.examine(command.Context(), objects, cfg, logger())
 		if err := printReport(output, report, func(w io.Writer) { printRisks(w, report) }); err != nil {
 			return err
 		}
@@ -88,16 +90,26 @@ func (r doctorRequest) objects(ctx context.Context) (*doctor.Objects, error) {
 	return objects, redact.Error(err)
 }
 
-func (r doctorRequest) catalogs(ctx context.Context, cfg *config.Config, log *slog.Logger) ([]status.Graphs, error) {
+// examine returns a report even if the catalogs are unavailable.
+func (r doctorRequest) examine(ctx context.Context, objects *doctor.Objects, cfg *config.Config, log *slog.Logger) (_ doctor.Report, unavailable error) {
 	if cfg == nil && r.server == "" {
-		return nil, errNoCatalogs
+		return doctor.Examine(objects, nil, errNoCatalogs, nil), errNoCatalogs
 	}
-	backend, err := app.Open(ctx, app.Target{Config: cfg, Server: r.server}, log)
+	backend, err := app.Open(ctx, app.Target{Config: cfg, Server: r.server, TokenFile: r.tokenFile}, log)
 	if err != nil {
-		return nil, err
+		return doctor.Examine(objects, nil, err, nil), err
 	}
 	defer backend.Close()
-	return backend.Graphs(ctx)
+	accountsOf := func(catalog, pkg, bundle string) ([]string, error) {
+		question := explain.Question{Catalog: catalog, Package: pkg, Version: bundle}
+		reviewed, err := backend.Review(ctx, upgrade.Question{Question: question, From: upgrade.FromNothing})
+		if err != nil {
+			return nil, err
+		}
+		return reviewed.Profile.ServiceAccounts, nil
+	}
+	catalogs, err := backend.Graphs(ctx)
+	return doctor.Examine(objects, catalogs, err, accountsOf), err
 }
 
 func printRisks(w io.Writer, report doctor.Report) {

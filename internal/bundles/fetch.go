@@ -86,7 +86,7 @@ func (r *Reader) fetch(ctx context.Context, subject curate.Subject) (tree string
 	name, digest := subject.OwnImage(), imageDigest(subject)
 	switch {
 	case subject.IsPlaceholder():
-		return "", invalid("the store no longer has the manifests of %s", subject.Name)
+		return "", fmt.Errorf("the store no longer has the manifests of %s", subject.Name)
 	case digest == "":
 		return "", fmt.Errorf("the tag of %s has not been read", name)
 	}

@@ -48,6 +48,9 @@ type daemon struct {
 	swapping stdsync.Mutex
 	// wasReady keeps a source that is added later from taking the pod out of its Services.
 	wasReady atomic.Bool
+	// A new store lacks the bundles that pass a review. reviewsAwaited is when only those first kept it from being ready.
+	isNewStore     bool
+	reviewsAwaited atomic.Pointer[time.Time]
 	// leaving is set once the daemon has been told to stop.
 	leaving atomic.Bool
 
@@ -83,6 +86,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer d.Close()
+	d.isNewStore = len(d.store.SourceNames()) == 0
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	d.metrics = metrics.New(registry, d.Status, d.store.Size)

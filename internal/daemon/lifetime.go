@@ -13,6 +13,9 @@ import (
 	"catalogsync/internal/status"
 )
 
+// A silent registry must not keep OLM from the other bundles for longer than this.
+const longestWaitForReviews = 20 * time.Second
+
 // Ready returns why the daemon should get no traffic, or nil.
 func (d *daemon) Ready() error {
 	if d.leaving.Load() {
@@ -35,6 +38,12 @@ func (d *daemon) Ready() error {
 	// A failure to recall may last, and must not keep OLM from the other catalogs.
 	if slices.ContainsFunc(d.Catalogs(), (*build.Catalog).IsRecalling) {
 		return errors.New("this store is new, and has not learnt yet what its catalogs served before")
+	}
+	if d.isNewStore && d.reviewer.IsBehind() {
+		d.reviewsAwaited.CompareAndSwap(nil, new(time.Now()))
+		if time.Since(*d.reviewsAwaited.Load()) < longestWaitForReviews {
+			return errors.New("this store is new, and its first reviews have not ended")
+		}
 	}
 	d.wasReady.Store(true)
 	return nil

@@ -27,6 +27,7 @@ func (c *Core) newSource(cfg config.Source, limits config.Limits) source.Source 
 	}
 	from := sourceTypes[cfg.Type](source.Settings{
 		Config: cfg, Limits: limits, Credentials: c.credentials, Transport: httpclient.New(options), Cache: c.store.Cache(cfg.Name),
+		Whole: func() *config.Config { return c.engine.Sources().Config },
 	})
 	if cfg.Verify.IsSet() {
 		return cautious{from, c.keysInDoubt.Load}

@@ -65,19 +65,35 @@ func (r *Round) Check(source, image string) error {
 // Places yields the places of an image that a source names, in the order to try them: the mirrors, and then its own host.
 // A place that cannot be reached comes as an error. The source's name is empty for an image that the config names.
 func (r *Round) Places(ctx context.Context, source, image string) iter.Seq2[Place, error] {
+	routes, err := r.routes(source, image)
+	if err != nil {
+		return func(yield func(Place, error) bool) { yield(Place{}, err) }
+	}
+	return r.placesOf(ctx, routes)
+}
+
+// Mirrors is Places without the image's own host, for a source that asks that one itself.
+func (r *Round) Mirrors(ctx context.Context, source, image string) iter.Seq2[Place, error] {
+	routes, _ := r.routes(source, image) // The source reports a name that cannot be used.
+	return r.placesOf(ctx, routes[:max(len(routes)-1, 0)])
+}
+
+func (r *Round) placesOf(ctx context.Context, routes []route) iter.Seq2[Place, error] {
 	return func(yield func(Place, error) bool) {
-		routes, err := r.routes(source, image)
-		if err != nil {
-			yield(Place{}, err)
-		}
 		for _, route := range routes {
-			place := Place{Repository: reference.Path(route.image), Reference: referenceOf(route.image), Image: route.image.String()}
+			var err error
+			place := PlaceOf(route.image)
 			place.Client, err = r.connect(ctx, route.access)
 			if !yield(place, err) {
 				return
 			}
 		}
 	}
+}
+
+// PlaceOf returns the place that a result of reference.ParseDockerRef names, with no client.
+func PlaceOf(image reference.Named) Place {
+	return Place{Repository: reference.Path(image), Reference: referenceOf(image), Image: image.String()}
 }
 
 func referenceOf(image reference.Named) string {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,10 +33,12 @@ type Profile struct {
 	CRDs         []CRD           `json:"crds,omitempty"`
 	APIServices  []string        `json:"apiServices,omitempty"`
 	Clusters     ClusterVersions `json:"clusterVersions"`
+	// ServiceAccounts are those that OLM creates for the bundle.
+	ServiceAccounts []string `json:"serviceAccounts,omitempty"`
 
 	deployments []deployment
 	ownedGroups map[string]bool
-	// accounts are the ServiceAccounts that OLM creates for the bundle.
+	// accounts is ServiceAccounts as a set.
 	accounts map[string]bool
 	// tokens are the ServiceAccounts whose tokens the cluster writes into shipped Secrets.
 	tokens []string
@@ -98,6 +102,7 @@ func Read(manifests [][]byte, needs artifact.Needs) (*Profile, error) {
 	if err := p.readRights(spec, &shipped); err != nil {
 		return nil, err
 	}
+	p.ServiceAccounts = slices.Sorted(maps.Keys(p.accounts))
 	return p, nil
 }
 

@@ -136,6 +136,16 @@ func (s *shift) follow() {
 	}
 }
 
+// IsBehind reports whether the build that is being served waits for a first try at some request.
+func (r *Reviewer) IsBehind() bool {
+	served := r.Build()
+	known, hasReviews := served.Facts.Reviews.(*facts)
+	return hasReviews && slices.ContainsFunc(jobsOf(served.Catalogs...), func(j job) bool {
+		_, isTried := known.answers[j.key]
+		return j.kind != keep && !isTried
+	})
+}
+
 // Unanswered returns the names of the bundles about which a catalog has asked what only a registry can tell.
 // hasUntried is false if that has been tried for each of them, and has failed.
 func (r *Reviewer) Unanswered(c *build.Catalog) (names []string, hasUntried bool) {

@@ -25,6 +25,8 @@ type Settings struct {
 	// Transport retries, paces and counts requests. It belongs to the source.
 	Transport *httpclient.Transport
 	Cache     Cache
+	// Whole returns the config that is in use, whose `registries` can change while the source lasts. It may be nil.
+	Whole func() *config.Config
 }
 
 // Origin is Source's, for a source that embeds its settings.

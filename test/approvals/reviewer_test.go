@@ -258,7 +258,12 @@ func TestABundleWaitsWhileItsRegistryIsDown(t *testing.T) {
 	i.SetFault(nil)
 	awaitServed(t, d, "prod", "kettle.v1.0.0", "kettle.v1.1.0", "toaster.v1.0.0")
 	awaitWaiting(t, d, "toaster.v1.1.0", "it is being reviewed")
-	d.Stop()
+	_, _, whyNotReady := d.Do(http.MethodGet, "/readyz")
+	h.Contains(t, whyNotReady, "its first reviews have not ended")
+
+	d = d.Restart()
+	d.Settle("up")
+	d.Get("/readyz")
 }
 
 func TestEachDigestIsFetchedOnceAndLetGoAfterwards(t *testing.T) {

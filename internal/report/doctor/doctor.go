@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 )
@@ -55,7 +56,8 @@ func (r *Report) skip(format string, args ...any) {
 }
 
 // Examine checks the objects, by themselves and against the catalogs. If the catalogs could not be read, unavailable says why.
-func Examine(objects *Objects, catalogs []status.Graphs, unavailable error) Report {
+// accountsOf is asked only about the bundles that could share a ServiceAccount, and whose catalog names none.
+func Examine(objects *Objects, catalogs []status.Graphs, unavailable error, accountsOf AccountReader) Report {
 	report := Report{Subscriptions: len(objects.subscriptions), InstallPlans: len(objects.plans), Risks: []Risk{}, Skipped: []string{}}
 	report.NotInFiles = objects.kindsNotInFiles()
 	report.add(objects.unreadable...)
@@ -66,6 +68,7 @@ func Examine(objects *Objects, catalogs []status.Graphs, unavailable error) Repo
 		report.skip("the checks of packages, channels, startingCSVs, upgrade paths and ServiceAccounts, which need the catalogs: %v", unavailable)
 	}
 
+	accounts := accountFinder{read: accountsOf, known: map[*catalog.Bundle]foundAccounts{}}
 	namespaces := map[string][]*subscription{}
 	for _, s := range objects.subscriptions {
 		namespaces[s.namespace] = append(namespaces[s.namespace], s)
@@ -86,9 +89,12 @@ func Examine(objects *Objects, catalogs []status.Graphs, unavailable error) Repo
 				if pkg := s.packageIn(served); pkg != nil {
 					report.add(s.deprecationRisks(pkg)...)
 				}
-				claims.add(s, bundles)
-				if len(neighbours) > 1 && slices.ContainsFunc(bundles, hidesAccounts) {
-					report.skip("the ServiceAccounts of package %s, since the catalog names its bundles' images and no account", s.spec.Package)
+				if len(neighbours) > 1 {
+					names, err := accounts.of(s, bundles)
+					claims.add(s, names)
+					if err != nil {
+						report.skip("the ServiceAccounts of package %s, which only its bundles' images name: %v", s.spec.Package, err)
+					}
 				}
 			}
 		}

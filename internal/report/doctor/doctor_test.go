@@ -147,7 +147,7 @@ func TestRisks(t *testing.T) {
 		{"a failed Job that nobody awaits", subscribe("db", "", installed) + job("a", "2026-01-01", holds("Failed")), "", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			report := Examine(read(t, test.documents), []status.Graphs{mainCatalog(t)}, nil)
+			report := Examine(read(t, test.documents), []status.Graphs{mainCatalog(t)}, nil, nil)
 			if got := codesOf(report); got != test.codes {
 				t.Fatalf("got the risks %q, want %q: %+v", got, test.codes, report.Risks)
 			}
@@ -161,11 +161,11 @@ func TestRisks(t *testing.T) {
 func TestAnAbsentObjectIsARiskOnlyIfItsKindWasListed(t *testing.T) {
 	for kind, code := range map[string]string{"ClusterServiceVersion": "csv-missing", "OperatorGroup": "operator-group", "CatalogSource": "catalog-missing"} {
 		objects := read(t, subscribe("db", "", "installedCSV: db.v1.0.0"))
-		if got := codesOf(Examine(objects, nil, nil)); got != "" {
+		if got := codesOf(Examine(objects, nil, nil, nil)); got != "" {
 			t.Errorf("with no list of %s, got the risks %q", kind, got)
 		}
 		objects.listed[listing{kind, "ns"}] = true
-		if got := codesOf(Examine(objects, nil, nil)); got != code {
+		if got := codesOf(Examine(objects, nil, nil, nil)); got != code {
 			t.Errorf("with an empty list of %s, got the risks %q, want %q", kind, got, code)
 		}
 	}
@@ -185,7 +185,7 @@ func TestACatalogThatCannotJudgeIsSkipped(t *testing.T) {
 		{"unreadable", status.Graphs{Name: "main", Synced: true}, errors.New("no daemon"), "no daemon", nil},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			report := Examine(read(t, subscribe("db", "", "")), []status.Graphs{test.served}, test.unavailable)
+			report := Examine(read(t, subscribe("db", "", "")), []status.Graphs{test.served}, test.unavailable, nil)
 			if len(report.Risks) > 0 || !strings.Contains(strings.Join(report.Skipped, "\n"), test.skipped) || !slices.Equal(report.Unsynced, test.unsynced) {
 				t.Errorf("got %+v, want no risk, a skip that says %q, and unsynced %q", report, test.skipped, test.unsynced)
 			}

@@ -54,20 +54,44 @@ func (p plan) risks() []Risk {
 // accountClaims lists, for each ServiceAccount of a namespace, the packages that create it.
 type accountClaims map[string][]string
 
-func (claims accountClaims) add(s *subscription, bundles []*catalog.Bundle) {
-	for _, bundle := range bundles {
-		for _, account := range bundle.ServiceAccounts {
-			// OLM does not create or own the default account.
-			if account != "" && account != "default" && !slices.Contains(claims[account], s.spec.Package) {
-				claims[account] = append(claims[account], s.spec.Package)
-			}
+func (claims accountClaims) add(s *subscription, accounts []string) {
+	for _, account := range accounts {
+		// OLM does not create or own the default account.
+		if account != "" && account != "default" && !slices.Contains(claims[account], s.spec.Package) {
+			claims[account] = append(claims[account], s.spec.Package)
 		}
 	}
 }
 
-// hidesAccounts is true of an index's bundle that has no manifests, whose accounts only its image knows.
-func hidesAccounts(bundle *catalog.Bundle) bool {
-	return bundle.Image != "" && len(bundle.ServiceAccounts) == 0
+// AccountReader returns the ServiceAccounts that a bundle's image names.
+type AccountReader func(catalog, pkg, bundle string) ([]string, error)
+
+// accountFinder reads each image once, however many namespaces subscribe to it.
+type accountFinder struct {
+	read  AccountReader
+	known map[*catalog.Bundle]foundAccounts
+}
+
+type foundAccounts struct {
+	names []string
+	err   error
+}
+
+// of reads no more images after one has failed, since each could cost a timeout. It still returns the accounts that it knows of.
+func (f accountFinder) of(s *subscription, bundles []*catalog.Bundle) (names []string, err error) {
+	for _, bundle := range bundles {
+		names = append(names, bundle.ServiceAccounts...)
+		if bundle.Image == "" || len(bundle.ServiceAccounts) > 0 || err != nil {
+			continue
+		}
+		found, isKnown := f.known[bundle]
+		if !isKnown {
+			found.names, found.err = f.read(s.spec.Source, s.spec.Package, bundle.Name)
+			f.known[bundle] = found
+		}
+		names, err = append(names, found.names...), found.err
+	}
+	return names, err
 }
 
 func (claims accountClaims) risks(namespace string) []Risk {

@@ -4,16 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/distribution/reference"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"catalogsync/config"
 	"catalogsync/internal/bundleformat"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/httpclient"
+	"catalogsync/internal/imageref"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/ociclient"
+	"catalogsync/internal/registries"
 	"catalogsync/internal/source"
 	"catalogsync/internal/source/image"
 )
@@ -35,37 +40,82 @@ type refusal struct {
 }
 
 // readImage brings the memory up to date with the image that the config names, if that is trusted. It returns nil if no signature is checked.
+// Mirrors come first. One that lacks the image or its signatures is passed over.
 func (c *catalog) readImage(ctx context.Context, poll source.Poll) (*signedImage, error) {
-	from, digest, err := c.followReference(ctx)
-	switch {
-	case err != nil:
+	var passedOver string
+	for mirror, err := range c.mirrors(ctx) {
+		var signed *signedImage
+		if err == nil {
+			signed, err = c.readFrom(ctx, poll, mirror)
+		}
+		if err == nil && signed != nil && signed.refusal != nil {
+			err = errors.New(signed.refusal.Message)
+		}
+		if err == nil {
+			return signed, nil
+		}
+		passedOver += fmt.Sprintf("; and its mirror %s: %v", imageref.Repository(mirror.Image), err)
+	}
+	var signed *signedImage
+	own, err := c.connect(ctx)
+	if err == nil {
+		signed, err = c.readFrom(ctx, poll, own)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w%s", err, passedOver)
+	}
+	return signed, nil
+}
+
+// unbounded leaves it to the pull to hold the layers against imageSize, so that its error names that key.
+func (c *catalog) unbounded() config.Limits {
+	limits := c.Limits
+	limits.BlobSize = limits.ImageSize + 1
+	return limits
+}
+
+func (c *catalog) mirrors(ctx context.Context) iter.Seq2[registries.Place, error] {
+	return func(yield func(registries.Place, error) bool) {
+		if c.Whole == nil {
+			return
+		}
+		cfg := *c.Whole()
+		cfg.Limits = c.unbounded()
+		round := registries.NewRound(&cfg, c.Credentials)
+		defer round.Close()
+		round.Mirrors(ctx, c.Config.Name, c.Config.Image)(yield)
+	}
+}
+
+func (c *catalog) connect(ctx context.Context) (registries.Place, error) {
+	named, err := reference.ParseDockerRef(c.Config.Image)
+	if err != nil {
+		return registries.Place{}, err
+	}
+	place := registries.PlaceOf(named)
+	place.Client, err = ociclient.Connect(ctx, ociclient.Options{
+		Endpoint: reference.Domain(named), Namespace: place.Repository, Insecure: c.Config.Insecure,
+		Token: c.Config.AuthorizationToken, Credentials: c.Credentials, Transport: c.Transport, Limits: c.unbounded(),
+	})
+	return place, err
+}
+
+func (c *catalog) readFrom(ctx context.Context, poll source.Poll, place registries.Place) (*signedImage, error) {
+	from := image.Repository{Client: place.Client, Name: place.Repository, Limits: c.Limits}
+	// A digest is asked for too, so that an image which the registry has lost does not go unnoticed.
+	digest, err := from.Client.Digest(ctx, from.Name, place.Reference)
+	if errors.Is(err, ociclient.ErrMissing) {
+		return nil, fmt.Errorf("the registry has no such image; check its repository, and its tag or digest: %w", err)
+	} else if err != nil {
 		return nil, err
-	case poll.Keys != nil:
+	}
+	if strings.Contains(place.Reference, ":") {
+		digest = place.Reference
+	}
+	if poll.Keys != nil {
 		return c.pullIfTrusted(ctx, poll, from, digest)
 	}
 	return nil, c.pullImage(ctx, from, digest)
-}
-
-func (c *catalog) followReference(ctx context.Context) (from image.Repository, digest string, err error) {
-	named, err := reference.ParseDockerRef(c.Config.Image)
-	if err != nil {
-		return from, "", err
-	}
-	// The pull holds the layers against imageSize itself, so that its error names that key.
-	unbounded := c.Limits
-	unbounded.BlobSize = c.Limits.ImageSize + 1
-	from = image.Repository{Name: reference.Path(named), Limits: c.Limits}
-	from.Client, err = ociclient.Connect(ctx, ociclient.Options{
-		Endpoint: reference.Domain(named), Namespace: from.Name, Insecure: c.Config.Insecure,
-		Token: c.Config.AuthorizationToken, Credentials: c.Credentials, Transport: c.Transport, Limits: unbounded,
-	})
-	if err != nil {
-		return from, "", err
-	}
-	if digest, err = resolve(ctx, from, named); errors.Is(err, ociclient.ErrMissing) {
-		err = fmt.Errorf("the registry has no such image; check its repository, and its tag or digest: %w", err)
-	}
-	return from, digest, err
 }
 
 func (c *catalog) pullImage(ctx context.Context, from image.Repository, digest string) (err error) {
@@ -90,15 +140,6 @@ func (c *catalog) pullImage(ctx context.Context, from image.Repository, digest s
 		c.refusal = refusal{digest, err}
 	}
 	return err
-}
-
-// resolve asks for a digest too, so that an image which the registry has lost does not go unnoticed.
-func resolve(ctx context.Context, from image.Repository, named reference.Named) (string, error) {
-	if pinned, hasDigest := named.(reference.Digested); hasDigest {
-		_, err := from.Client.Digest(ctx, from.Name, pinned.Digest().String())
-		return pinned.Digest().String(), err
-	}
-	return from.Client.Digest(ctx, from.Name, named.(reference.Tagged).Tag()) // ParseDockerRef gives it one or the other.
 }
 
 func (p *pull) findAndRun(ctx context.Context, digest string) error {
