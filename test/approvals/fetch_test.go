@@ -36,15 +36,15 @@ func TestOnlyWhatOLMWouldInstallPassesAReview(t *testing.T) {
 	hidden := ocitest.Layer(t, []archive.File{{Path: "other/annotations.yaml", Data: []byte("annotations: {}")}})
 	unlabelled := ocitest.Image(t, nil, ocitest.Layer(t, sample.Operator{Name: "unlabelled"}.Bundle(plain("1.1.0"), "stable")))
 	cases := map[string]struct{ image, why string }{
-		"platforms":  {i.Push("x:1", onPlatforms(harmless("platforms"), harmless("platforms"))), ""},
-		"unlabelled": {i.Push("x:2", unlabelled), ""},
-		"uneven":     {i.Push("x:3", onPlatforms(harmless("uneven"), risky("uneven"))), "its platforms have different manifests"},
-		"swapped":    {i.Push("x:4", imageOf(t, "swapped", plain("1.0.0"))), `holds another bundle, "swapped.v1.0.0"`},
-		"hiding":     {i.Push("x:5", ocitest.Bundle(t, sample.Operator{Name: "hiding"}.Bundle(plain("1.1.0"), "stable"), hidden)), "a person must read the image"},
-		"objects":    {i.Push("x:6", risky("objects")), "new-rights"},
-		"needy":      {i.Push("x:7", harmless("needy")), "new-dependency"},
-		"missing":    {i.Host + "/x:8", "the tag of its image cannot be read"},
-		"elsewhere":  {unlisted.Push("x:1", harmless("elsewhere")), "add `- host: " + unlisted.Host + "`"},
+		"platforms":  {i.Push("odd:1", onPlatforms(harmless("platforms"), harmless("platforms"))), ""},
+		"unlabelled": {i.Push("odd:2", unlabelled), ""},
+		"uneven":     {i.Push("odd:3", onPlatforms(harmless("uneven"), risky("uneven"))), "its platforms have different manifests"},
+		"swapped":    {i.Push("odd:4", imageOf(t, "swapped", plain("1.0.0"))), `holds another bundle, "swapped.v1.0.0"`},
+		"hiding":     {i.Push("odd:5", ocitest.Bundle(t, sample.Operator{Name: "hiding"}.Bundle(plain("1.1.0"), "stable"), hidden)), "a person must read the image"},
+		"objects":    {i.Push("odd:6", risky("objects")), "new-rights"},
+		"needy":      {i.Push("odd:7", harmless("needy")), "new-dependency"},
+		"missing":    {i.Host + "/odd:8", "the tag of its image cannot be read"},
+		"elsewhere":  {unlisted.Push("odd:1", harmless("elsewhere")), "add `- host: " + unlisted.Host + "`"},
 	}
 	approvals := ""
 	for name, c := range cases {
@@ -82,7 +82,8 @@ func TestMirrorsAreTriedFirst(t *testing.T) {
 	pkg := indexOf(t, origin, "kettle", plain("1.0.0"), plain("1.1.0"))
 	origin.Push("index:v1", fbctest.ImageOf(t, pkg))
 	mirrored := fmt.Sprintf("registries: [{host: %s, insecure: true, mirrors: [%s/copy]}]\n", origin.Host, cache.Host)
-	config := mirrored + "sources:\n" + fbctest.ImageSource("up", origin.Host+"/index:v1") + prodUnder(whenRisky) + approvalOf("kettle.v1.0.0", pkg.Bundles[0].Image)
+	config := mirrored + "sources:\n" + fbctest.ImageSource("up", origin.Host+"/index:v1") + prodUnder(whenRisky)
+	config += approvalOf("kettle.v1.0.0", pkg.Bundles[0].Image)
 	syncNewStore := func() {
 		d := desk{t: t, config: h.WriteConfig(t, config)}
 		d.run("sync")

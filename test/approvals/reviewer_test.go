@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -188,13 +187,17 @@ func TestATagThatIsPushedAgainAfterApprovalChangesNothing(t *testing.T) {
 		t.Helper()
 		awaitServed(t, d, "prod", "kettle.v1.0.0")
 		h.Equal(t, "the image over gRPC", imagesIn(d, "prod")["kettle.v1.0.0"], approved)
-		exported, err := os.ReadFile(filepath.Join(fbctest.Export(t, d, "prod"), "kettle", "catalog.json"))
-		h.Check(t, err)
-		h.Eventually(t, "the catalog is published", func() bool { return out.Has("catalog:latest") })
-		published, _ := out.Pull("catalog:latest")
-		for _, text := range []string{string(exported), fmt.Sprint(published)} {
+		exported := h.Exec(t, "grep", "-rh", "olm.bundle\\|image", fbctest.Export(t, d, "prod")).Expect(t, 0).Stdout
+		var published map[string]string
+		h.Eventually(t, "the bundle is published", func() bool {
+			if out.Has("catalog:latest") {
+				published, _ = out.Pull("catalog:latest")
+			}
+			return strings.Contains(fmt.Sprint(published), "kettle.v1.0.0")
+		})
+		for _, text := range []string{exported, fmt.Sprint(published)} {
 			h.Contains(t, text, approved)
-			if strings.Contains(text, "kettle:v1.0.0\"") {
+			if strings.Contains(text, "kettle:v1.0.0") {
 				t.Errorf("an output names the tag:\n%s", text)
 			}
 		}
@@ -205,11 +208,15 @@ func TestATagThatIsPushedAgainAfterApprovalChangesNothing(t *testing.T) {
 	d.Sync("up")
 	check()
 
-	d.Stop()
-	h.Check(t, os.RemoveAll(d.DataDir()))
-	out.Delete("catalog:latest")
-	d = d.Restart()
-	check()
+	for _, losesTheImageToo := range []bool{false, true} {
+		d.Stop()
+		h.Check(t, os.RemoveAll(d.DataDir()))
+		if losesTheImageToo {
+			out.Delete("catalog:latest")
+		}
+		d = d.Restart()
+		check()
+	}
 }
 
 func TestAMovedTagIsReviewedAgain(t *testing.T) {
@@ -217,8 +224,9 @@ func TestAMovedTagIsReviewedAgain(t *testing.T) {
 	i := newIndex(t)
 	pkg := indexOf(t, i.Registry, "kettle", reading("1.0.0", "pods"), reading("1.1.0", "pods"))
 	i.offer(byTag(pkg))
-	later := "  - {name: later, sources: [prod], rules: [" + whenRisky + "], approved: [" + strings.Trim(approvalOf("kettle.v1.0.0", pkg.Bundles[0].Image), " -\n") + "]}\n"
-	d := h.StartDaemon(t, i.config()+approvalOf("kettle.v1.0.0", pkg.Bundles[0].Image)+later)
+	approval := approvalOf("kettle.v1.0.0", pkg.Bundles[0].Image)
+	later := "  - name: later\n    sources: [prod]\n    rules: [" + whenRisky + "]\n    approved:\n"
+	d := h.StartDaemon(t, i.config()+approval+later+approval)
 	awaitImage := func(image string) {
 		t.Helper()
 		for _, stage := range []string{"prod", "later"} {
