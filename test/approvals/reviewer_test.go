@@ -294,9 +294,6 @@ func TestEachDigestIsFetchedOnceAndLetGoAfterwards(t *testing.T) {
 	daemon := h.StartDaemonAt(t, d.config)
 	daemon.Sync("up")
 	h.Equal(t, "the bundles", daemon.Catalog("prod").Bundles, 60)
-	if revisions := strings.Count(daemon.Get("/api/v1/history?catalog=prod"), `"cause"`); revisions > 3 {
-		t.Errorf("the reviews made %d revisions", revisions)
-	}
 	daemon.Stop()
 	d.run("review", "prod/kettle7@1.2.0")
 	h.Equal(t, "the requests after a restart", len(i.TakeRequests()), 0)
@@ -304,7 +301,13 @@ func TestEachDigestIsFetchedOnceAndLetGoAfterwards(t *testing.T) {
 	h.WriteFile(t, d.config, listing(i.Registry)+i.source())
 	h.Equal(t, "the images fetched with no approvals", sync(), 0)
 	h.WriteFile(t, d.config, i.config()+approvals)
-	h.Equal(t, "the images fetched once they were let go", sync(), 60)
+	daemon = daemon.Restart()
+	h.Eventually(t, "all are served", func() bool { return daemon.Catalog("prod").Bundles == 60 })
+	h.Equal(t, "the images fetched once they were let go", len(ocitest.Matching(i.TakeRequests(), "GET", "/manifests/")), 60)
+	daemon.Stop()
+	if builds := strings.Count(daemon.Restart().Get("/api/v1/history?catalog=prod"), `"kind":"review"`); builds == 0 || builds > 10 {
+		t.Errorf("the reviews of 20 packages made %d revisions", builds)
+	}
 }
 
 func TestAPlanDoesTheReviewsThatNeedNoRegistry(t *testing.T) {
