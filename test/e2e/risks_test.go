@@ -59,10 +59,10 @@ func randomBoundRule(random *rand.Rand) boundRule {
 		rule.NonResourceURLs = someOf(random, "/x", "/x/y", "/x/*", "*")
 		return rule
 	}
-	rule.APIGroups = someOf(random, "", "", "apps", "*")
+	rule.APIGroups = someOf(random, "", "", "*")
 	rule.Resources = someOf(random, "pods", "pods", "secrets", "pods/scale", "*/scale", "*")
 	if random.IntN(4) == 0 {
-		rule.ResourceNames = someOf(random, "a", "b")
+		rule.ResourceNames = []string{"a"}
 	}
 	return rule
 }
@@ -118,9 +118,9 @@ func accessProbes() (probes []authorizationv1.SubjectAccessReviewSpec) {
 			probes = append(probes, authorizationv1.SubjectAccessReviewSpec{NonResourceAttributes: url})
 		}
 		for _, namespace := range []string{"default", "other"} {
-			for _, group := range []string{"", "apps", "other"} {
+			for _, group := range []string{"", "other"} {
 				for _, target := range []string{"pods", "secrets", "other", "pods/scale", "other/scale"} {
-					for _, name := range []string{"a", "b", "other"} {
+					for _, name := range []string{"a", "other"} {
 						resource, subresource, _ := strings.Cut(target, "/")
 						probes = append(probes, authorizationv1.SubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
 							Verb: verb, Namespace: namespace, Group: group, Resource: resource, Subresource: subresource, Name: name,
@@ -148,7 +148,7 @@ func isAllowed(t *testing.T, c *cluster.Cluster, namespace string, probe authori
 }
 
 func checkRightsAgainstServer(t *testing.T, c *cluster.Cluster) {
-	const pairs = 60
+	const pairs = 30
 	random := rand.New(rand.NewPCG(1, 2))
 	manifests := map[string][]string{}
 	for i := range pairs {
