@@ -63,7 +63,7 @@ type sending struct {
 
 func (s *sending) run(ctx context.Context) error {
 	c, here := s.copier, keyOf(s.to, s.blob.Digest.String())
-	anywhere := itemKey{host: here.host, digest: here.digest}
+	anywhere := itemKey{here.host, "*", here.digest}
 	// docker-registry rewrites a blob's link in place, and meanwhile refuses the manifests that name it.
 	unlock, err := c.locks.lock(ctx, here)
 	if err != nil {
