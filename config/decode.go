@@ -23,7 +23,7 @@ func decodeValue(from, to reflect.Value) (any, error) {
 		to.Set(reflect.ValueOf(DefaultSource()))
 		return value, checkVerifyValues(value)
 	case time.Duration:
-		duration, err := parseDuration(text)
+		duration, err := ParseDuration(text)
 		if err != nil {
 			return nil, fmt.Errorf("%q is not a duration; write a number with a unit, such as 30s, 10m, 12h, 7d or 2w", fmt.Sprint(value))
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// parseDuration takes what Go does, such as 1.5h, and what Prometheus does, such as 7d or 1w2d.
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration takes what Go does, such as 1.5h, and what Prometheus does, such as 7d or 1w2d.
+func ParseDuration(text string) (time.Duration, error) {
 	text = strings.ToLower(strings.TrimSpace(text))
 	if !strings.ContainsAny(text, "dw") {
 		return time.ParseDuration(text)

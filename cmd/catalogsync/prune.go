@@ -2,6 +2,8 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -10,15 +12,18 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"catalogsync/config"
 	"catalogsync/internal/app"
+	"catalogsync/internal/output/airgap"
 	"catalogsync/internal/output/copier"
+	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/words"
 )
 
 func pruneCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "prune --catalog NAME [--delete] [--server URL] [--config FILE]",
+		Use:   "prune {--catalog NAME [--server URL] [--config FILE] | --receipt FILE [--to PREFIX]} [--delete]",
 		Short: "List the mirrored images that nothing needs any more, or delete them",
 		Args:  cobra.NoArgs,
 	}
@@ -26,23 +31,15 @@ func pruneCommand() *cobra.Command {
 	var request copier.PruneRequest
 	command.Flags().StringVar(&request.Catalog, "catalog", "", "the `name` of a catalog that has a mirror")
 	command.Flags().BoolVar(&request.Delete, "delete", false, "delete the images, and not only list them")
-	tokenFile := command.Flags().String("token-file", "", "the `file` with the daemon's webhook token (default: webhookTokenFile)")
-	cobra.CheckErr(command.MarkFlagRequired("catalog"))
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		target, err := flags.target()
-		if err != nil {
-			return err
+	var loaded loadedFlags
+	loaded.add(command)
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		var report *copier.PruneReport
+		if command.Flags().Changed("receipt") {
+			report, err = loaded.prune(command.Context(), request.Delete)
+		} else {
+			report, err = pruneMirror(command.Context(), flags, loaded.Token.File, request)
 		}
-		target.TokenFile, target.Writes = *tokenFile, request.Delete
-		if target.Config != nil {
-			target.TokenFile = cmp.Or(*tokenFile, localTokenFile(target.Config))
-		}
-		backend, err := app.Open(command.Context(), target, flags.logger())
-		if err != nil {
-			return err
-		}
-		defer backend.Close()
-		report, err := backend.Prune(command.Context(), request)
 		if err != nil {
 			return err
 		}
@@ -53,6 +50,59 @@ func pruneCommand() *cobra.Command {
 		return errReported
 	}
 	return command
+}
+
+func pruneMirror(ctx context.Context, flags *backendFlags, tokenFile string, request copier.PruneRequest) (*copier.PruneReport, error) {
+	target, err := flags.target()
+	if err != nil {
+		return nil, err
+	}
+	target.TokenFile, target.Writes = tokenFile, request.Delete
+	if target.Config != nil {
+		target.TokenFile = cmp.Or(tokenFile, localTokenFile(target.Config))
+	}
+	backend, err := app.Open(ctx, target, flags.logger())
+	if err != nil {
+		return nil, err
+	}
+	defer backend.Close()
+	return backend.Prune(ctx, request)
+}
+
+// loadedFlags are for pruning what `load` has pushed, where there is no daemon and no config.
+type loadedFlags struct {
+	airgap.Access
+	receipt, retention string
+}
+
+func (f *loadedFlags) add(command *cobra.Command) {
+	command.Flags().StringVar(&f.receipt, "receipt", "", "prune what loads have pushed for the catalog of this receipt `file`")
+	command.Flags().StringVar(&f.To, "to", "", "with --receipt, the `prefix` that they pushed under (default: the receipt's)")
+	command.Flags().StringVar(&f.retention, "retention", "30d", "with --receipt, the `time` for which an image stays after a load has dropped it")
+	addRegistryFlags(command, &f.Insecure, &f.CAFile, &f.Token)
+	command.Flags().Lookup("token-file").Usage = "the `file` with the daemon's webhook token or, with --receipt, the registry's credentials"
+	command.MarkFlagsOneRequired("catalog", "receipt")
+	for _, name := range []string{"receipt", "to", "retention", "insecure", "ca-file", "token-env"} {
+		command.MarkFlagsMutuallyExclusive("catalog", name)
+	}
+	command.MarkFlagsMutuallyExclusive("receipt", "config")
+	command.MarkFlagsMutuallyExclusive("receipt", "server")
+}
+
+func (f *loadedFlags) prune(ctx context.Context, deletes bool) (*copier.PruneReport, error) {
+	retention, err := config.ParseDuration(f.retention)
+	if err != nil || retention < 0 {
+		return nil, app.Usage(errors.New("--retention: write it like 30d or 0s"))
+	}
+	if err := (mirror.Request{To: f.To}).Check(); err != nil {
+		return nil, app.Usage(fmt.Errorf("--to: %w", err))
+	}
+	receipt, err := airgap.ReadReceipt(f.receipt)
+	if err != nil {
+		return nil, app.Usage(fmt.Errorf("--receipt: %w", err))
+	}
+	f.To = cmp.Or(f.To, receipt.To)
+	return airgap.Prune(ctx, airgap.PruneOptions{Catalog: receipt.Catalog, Access: f.Access, Retention: retention, Delete: deletes})
 }
 
 func printPruned(w io.Writer, report *copier.PruneReport) {

@@ -2,13 +2,13 @@ package airgap
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	"catalogsync/internal/output/mirror"
+	"catalogsync/internal/output/copier"
+	"catalogsync/internal/redact"
 	"catalogsync/internal/transfer"
 )
 
@@ -18,25 +18,11 @@ type PruneOptions struct {
 	Access
 	// Retention is how long an image stays after the catalog has stopped needing it.
 	Retention time.Duration
-	// Needed, if set, reports whether something else needs an image, given its name at its source and in the registry, both by digest.
-	Needed func(source, place mirror.Reference) bool
-	Delete bool
-}
-
-// Pruned is the result of Prune. It names images by their digests, in the registry.
-type Pruned struct {
-	Catalog string `json:"catalog"`
-	// Unneeded are the images that loads have created, and that nothing needs.
-	Unneeded []string `json:"unneeded"`
-	// Deleted are those of them that are gone now. The others are InUse by a tag that no load has set.
-	Deleted []string `json:"deleted"`
-	InUse   []string `json:"inUse"`
-	// Retained counts those that only the retention keeps.
-	Retained int `json:"retained"`
+	Delete    bool
 }
 
 // Prune goes by the receipts in the registry, since a file may be out of date, and since other catalogs under the prefix may share an image.
-func Prune(ctx context.Context, options PruneOptions) (*Pruned, error) {
+func Prune(ctx context.Context, options PruneOptions) (*copier.PruneReport, error) {
 	r, err := connect(ctx, options.Access)
 	if err != nil {
 		return nil, err
@@ -58,21 +44,29 @@ func Prune(ctx context.Context, options PruneOptions) (*Pruned, error) {
 				r.prefix, catalogPath(name), catalogTag)
 		}
 	}
-	p := &pruner{PruneOptions: options, registry: r, result: &Pruned{Catalog: options.Catalog, Unneeded: []string{}, Deleted: []string{}, InUse: []string{}}}
+	p := &pruner{PruneOptions: options, registry: r, unwanted: map[string][]Held{}, kept: map[string][]transfer.Copy{}}
+	p.report = &copier.PruneReport{Catalog: options.Catalog, Deleted: options.Delete, Images: []copier.Pruned{}, InUse: []copier.Pruned{}}
 	p.sort(receipts)
-	if !options.Delete || len(p.unwanted) == 0 {
-		return p.result, nil
+	for _, path := range slices.Sorted(maps.Keys(p.unwanted)) {
+		if err := p.pruneRepository(ctx, path); err != nil {
+			p.report.Failures = append(p.report.Failures, redact.Line(err.Error()))
+		}
 	}
-	err = p.delete(ctx)
-	return p.result, errors.Join(err, p.forgetDeleted(ctx))
+	if options.Delete && len(p.report.Images) > 0 {
+		if err := p.forgetDeleted(ctx); err != nil {
+			p.report.Failures = append(p.report.Failures, redact.Line(err.Error()))
+		}
+	}
+	return p.report, nil
 }
 
 type pruner struct {
 	PruneOptions
 	registry *registry
-	result   *Pruned
+	report   *copier.PruneReport
 	// unwanted and kept have the copies in each repository, by its path.
-	unwanted, kept map[string][]transfer.Copy
+	unwanted map[string][]Held
+	kept     map[string][]transfer.Copy
 }
 
 func (p *pruner) nameOf(path, digest string) string {
@@ -80,75 +74,72 @@ func (p *pruner) nameOf(path, digest string) string {
 }
 
 func (p *pruner) sort(receipts map[string]*Receipt) {
-	p.unwanted, p.kept = map[string][]transfer.Copy{}, map[string][]transfer.Copy{}
-	isKept, isRetained := map[string]bool{}, map[string]bool{}
+	isNeeded, isRetained := map[string]bool{}, map[string]bool{}
 	for _, receipt := range receipts {
 		for _, image := range receipt.all() {
-			isNeeded := image.UnneededSince.IsZero() || p.isNeededElsewhere(image)
-			if !isNeeded && time.Since(image.UnneededSince) >= p.Retention {
+			reason := isNeeded
+			switch {
+			case image.UnneededSince.IsZero():
+			case time.Since(image.UnneededSince) < p.Retention:
+				reason = isRetained
+			default:
 				continue
 			}
 			p.kept[image.Path] = append(p.kept[image.Path], image.Copy)
 			for _, part := range image.Copy.Parts {
-				name := p.nameOf(image.Path, part.Digest)
-				isRetained[name] = !isNeeded && (isRetained[name] || !isKept[name])
-				isKept[name] = true
+				reason[p.nameOf(image.Path, part.Digest)] = true
 			}
 		}
 	}
 	for _, image := range receipts[p.Catalog].Unneeded {
-		name := p.nameOf(image.Path, image.Copy.Digest)
-		switch {
-		case !image.Copy.Created():
+		switch name := p.nameOf(image.Path, image.Copy.Digest); {
+		case !image.Copy.Created(), isNeeded[name]:
 		case isRetained[name]:
-			p.result.Retained++
-		case !isKept[name]:
-			p.unwanted[image.Path] = append(p.unwanted[image.Path], image.Copy)
-			p.result.Unneeded = append(p.result.Unneeded, name)
+			p.report.Retained++
+		default:
+			p.unwanted[image.Path] = append(p.unwanted[image.Path], image)
 		}
 	}
-	slices.Sort(p.result.Unneeded)
-	p.result.Unneeded = slices.Compact(p.result.Unneeded)
 }
 
-func (p *pruner) isNeededElsewhere(image Held) bool {
-	place, err := mirror.ParseReference(p.nameOf(image.Path, image.Copy.Digest))
-	return err != nil || (p.Needed != nil && p.Needed(image.Source.At(image.Copy.Digest), place))
-}
-
-func (p *pruner) delete(ctx context.Context) error {
-	for _, path := range slices.Sorted(maps.Keys(p.unwanted)) {
-		inUse, err := transfer.Delete(ctx, p.registry.at(path), p.unwanted[path], p.kept[path])
-		if err != nil {
-			return err
+func (p *pruner) pruneRepository(ctx context.Context, path string) error {
+	var records []transfer.Copy
+	for _, image := range p.unwanted[path] {
+		records = append(records, image.Copy)
+	}
+	act := transfer.InUse
+	if p.Delete {
+		act = transfer.Delete
+	}
+	inUse, err := act(ctx, p.registry.at(path), records, p.kept[path])
+	if err != nil {
+		return err
+	}
+	isListed := map[string]bool{}
+	for _, image := range p.unwanted[path] {
+		digest, list := image.Copy.Digest, &p.report.Images
+		if slices.Contains(inUse, digest) {
+			list = &p.report.InUse
 		}
-		for _, record := range p.unwanted[path] {
-			list := &p.result.Deleted
-			if slices.Contains(inUse, record.Digest) {
-				list = &p.result.InUse
-			}
-			if name := p.nameOf(path, record.Digest); !slices.Contains(*list, name) {
-				*list = append(*list, name)
-			}
+		if !isListed[digest] {
+			*list = append(*list, copier.Pruned{Image: p.nameOf(path, digest), Source: image.Source.String(), Size: image.Copy.Size, Unneeded: image.UnneededSince})
 		}
+		isListed[digest] = true
 	}
 	return nil
 }
 
 // forgetDeleted reads the receipt again, so that it does not undo a load that has begun meanwhile.
 func (p *pruner) forgetDeleted(ctx context.Context) error {
-	if len(p.result.Deleted) == 0 {
-		return nil
-	}
 	receipts, err := p.registry.receipts(ctx, p.Catalog)
 	receipt := receipts[p.Catalog]
 	if err != nil || receipt == nil {
 		return err
 	}
-	deleted := slices.Sorted(slices.Values(p.result.Deleted))
-	receipt.Unneeded = slices.DeleteFunc(receipt.Unneeded, func(image Held) bool {
-		_, isDeleted := slices.BinarySearch(deleted, p.nameOf(image.Path, image.Copy.Digest))
-		return isDeleted
-	})
+	isDeleted := map[string]bool{}
+	for _, each := range p.report.Images {
+		isDeleted[each.Image] = true
+	}
+	receipt.Unneeded = slices.DeleteFunc(receipt.Unneeded, func(image Held) bool { return isDeleted[p.nameOf(image.Path, image.Copy.Digest)] })
 	return p.registry.putReceipt(ctx, receipt)
 }
