@@ -9,10 +9,10 @@ import (
 
 const (
 	// Parallel is how many images are copied at a time from one host, not counting the slow ones.
-	Parallel = 16
+	Parallel = 32
 	// An image that has taken this long makes room for the next, unless its host has maxSlow such images already.
 	patience = 3 * time.Second
-	maxSlow  = 48
+	maxSlow  = 32
 )
 
 // lane bounds the copies from one host, so that a host which hangs holds up no other.

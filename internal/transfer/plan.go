@@ -206,6 +206,19 @@ func (p *plan) manifestAt(ctx context.Context, tag string) (*parsed, error) {
 	return &manifest, err
 }
 
+// dropsList takes a list of referrers out of the plan if the destination has the API after all. Some deny that while a repository is empty.
+func (p *plan) dropsList(ctx context.Context, tag string) bool {
+	i := slices.IndexFunc(p.record.Parts, func(part Part) bool { return part.Tag == tag && tag == referrersTag(part.Of) })
+	if i < 0 {
+		return false
+	}
+	_, hasAPI, _ := p.to.Referrers(ctx, p.record.Parts[i].Of) // A list that is not needed does no harm.
+	if hasAPI {
+		p.record.Parts = slices.Concat(p.record.Parts[:i], p.record.Parts[i+1:])
+	}
+	return hasAPI
+}
+
 // writeManifests comes after the blobs.
 func (p *plan) writeManifests(ctx context.Context, creating func(Copy) error) error {
 	if creating != nil && len(p.writes) > 0 {
@@ -215,6 +228,9 @@ func (p *plan) writeManifests(ctx context.Context, creating func(Copy) error) er
 	}
 	p.copier.Remember(p.to, p.record)
 	for _, w := range p.writes {
+		if p.dropsList(ctx, w.reference) {
+			continue
+		}
 		if err := p.to.PutManifest(ctx, w.reference, w.manifest); err != nil {
 			return atDestination(fmt.Errorf("write %s: %w", w.reference, err))
 		}

@@ -22,6 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"catalogsync/config"
 	"catalogsync/internal/archive"
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
@@ -42,7 +43,10 @@ type pair struct {
 func connect(t *testing.T, r *ocitest.Registry, push bool) *ociclient.Client {
 	transport := httpclient.New(httpclient.Options{Timeout: h.Patience})
 	t.Cleanup(transport.Close)
-	client, err := ociclient.Connect(t.Context(), ociclient.Options{Endpoint: r.Host, Insecure: true, Push: push, Transport: transport, Limits: limit.Default()})
+	login := h.WriteFile(t, t.TempDir()+"/config.json", fmt.Sprintf(`{"auths": {%q: {"username": "robot", "password": "secret"}}}`, r.Host))
+	client, err := ociclient.Connect(t.Context(), ociclient.Options{
+		Endpoint: r.Host, Insecure: true, Push: push, Token: config.Token{File: login}, Transport: transport, Limits: limit.Default(),
+	})
 	h.Check(t, err)
 	return client
 }

@@ -48,7 +48,7 @@ func TestACatalogCrossesTheGapAndSkopeoReadsTheFolder(t *testing.T) {
 	writes := s.takeWrites()
 	h.Equal(t, "the last write", writes[len(writes)-1], "PUT /v2/olm/catalogs/prod/manifests/latest")
 	s.expectServed("db.v1.0.0", "db.v1.1.0")
-	h.Equal(t, "the platforms", len(s.inside.Platforms(within(platforms))), 4)
+	h.Equal(t, "the platforms", len(s.inside.Platforms(s.within(platforms))), 4)
 	d := h.StartDaemon(t, "sources:\n"+fbctest.ImageSource("prod", s.prefix+"/catalogs/prod:latest"))
 	d.Settle("prod")
 	h.Equal(t, "the bundles of a follower", len(d.Dial("prod").Bundles()), 2)

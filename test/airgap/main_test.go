@@ -37,14 +37,14 @@ type site struct {
 	outside, inside *ocitest.Registry
 	// front sees the requests to prefix, which leads to the registry inside.
 	front          h.Interceptor
-	prefix         string
+	prefix, vendor string
 	config, folder string
 	base           v1.Layer
 }
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
-	s := &site{t: t, outside: ocitest.New(t), folder: filepath.Join(t.TempDir(), "catalog"), base: fbctest.BaseLayer(t, baseSize)}
+	s := &site{t: t, vendor: vendor, outside: ocitest.New(t), folder: filepath.Join(t.TempDir(), "catalog"), base: fbctest.BaseLayer(t, baseSize)}
 	s.inside, _ = ocitest.StartDistribution(t)
 	server := httptest.NewServer(s.front.Intercept(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.inside.Host})))
 	t.Cleanup(server.Close)
@@ -59,7 +59,7 @@ func (s *site) registries() string {
 }
 
 func (s *site) atVendor(image string) string {
-	return strings.Replace(image, s.outside.Host, vendor, 1)
+	return strings.Replace(image, s.outside.Host, s.vendor, 1)
 }
 
 func (s *site) program(name string) v1.Image {
@@ -110,9 +110,9 @@ func (s *site) load(dir string, flags ...string) (receipt string) {
 }
 
 // within returns the name that the registry inside has for an image of the vendor, or for one under the prefix.
-func within(image string) string {
-	if strings.HasPrefix(image, vendor) {
-		return "olm/" + image
+func (s *site) within(image string) string {
+	if path, isVendors := strings.CutPrefix(image, s.vendor); isVendors {
+		return "olm/" + strings.ReplaceAll(s.vendor, ":", "-") + path
 	}
 	return image[strings.Index(image, "/")+1:]
 }
@@ -134,10 +134,10 @@ func (s *site) expectServed(want ...string) {
 			if served = append(served, blob.Name); !strings.HasPrefix(blob.Image, s.prefix+"/") || !strings.Contains(blob.Image, "@") {
 				s.t.Fatalf("%s is served as %q", blob.Name, blob.Image)
 			}
-			manifests, _ := s.inside.Pull(within(blob.Image))
+			manifests, _ := s.inside.Pull(s.within(blob.Image))
 			h.Contains(s.t, fmt.Sprint(manifests), blob.Name)
 			for _, related := range blob.RelatedImages {
-				s.inside.Pull(within(related.Image))
+				s.inside.Pull(s.within(related.Image))
 			}
 		}
 	}
@@ -146,7 +146,7 @@ func (s *site) expectServed(want ...string) {
 }
 
 func (s *site) takeWrites() []string {
-	return slices.DeleteFunc(s.front.TakeRequests(), func(request string) bool {
+	return slices.DeleteFunc(append([]string{}, s.front.TakeRequests()...), func(request string) bool {
 		return strings.HasPrefix(request, "GET") || strings.HasPrefix(request, "HEAD")
 	})
 }

@@ -39,7 +39,7 @@ func TestPruneDeletesOnlyWhatLoadsCreatedAndNoCatalogNeeds(t *testing.T) {
 
 	h.Contains(t, s.prune(0, outdated, "--retention", "0s", "--delete").Stdout, "Deleted 3 images")
 	for image, stays := range map[string]bool{dropped: false, found: true, sharedImage: true} {
-		h.Equal(t, image+" stays", s.inside.Has(within(image)), stays)
+		h.Equal(t, image+" stays", s.inside.Has(s.within(image)), stays)
 	}
 	s.expectServed("db.v1.1.0")
 	h.Contains(t, s.prune(0, outdated, "--retention", "0s").Stdout, "There is nothing to prune.")

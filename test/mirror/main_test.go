@@ -1,4 +1,4 @@
-// Package mirror tests `catalogsync images`, `rewriteImages` and the guide to air gaps, through the binary.
+// Package mirror tests `catalogsync images` and `rewriteImages` through the binary.
 package mirror
 
 import (
