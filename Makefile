@@ -70,7 +70,7 @@ soak: modules
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v ./test/edges -rounds 20
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v ./test/soak
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run RealPackages ./test/observe
-	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -run NoCatalogIsEverAhead ./test/mirror
+	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -run 'NoCatalogIsEverAhead|AThousandCopies' ./test/mirror
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 2h -v -run ReadBack ./test/fbc
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run RealUpgrades ./internal/review
 	CATALOGSYNC_SOAK=full $(GO_TEST) -count 1 -timeout 1h -v -run 'Quick|Memo' ./internal/compile/... ./internal/manifest/...

@@ -43,7 +43,7 @@ var (
 
 // attempt is how one piece of work stands.
 type attempt struct {
-	isRunning bool
+	isRunning, onlyLooks bool
 	// err is the last failure, and retry is when to try again.
 	err      error
 	failures int
@@ -58,7 +58,8 @@ func (a *attempt) end(err error) {
 		return
 	}
 	a.backoff.First, a.backoff.Longest = firstRetry, longestRetry
-	if errors.Is(err, errAwaited) || errors.Is(err, errAbsent) {
+	// Quay refuses to speak of a repository that does not exist yet, so any failure of a look may end with somebody's copy.
+	if a.onlyLooks {
 		a.backoff.Longest = longestLook
 	}
 	a.failures++
@@ -152,6 +153,7 @@ func (s *Service) start(ctx context.Context, now time.Time) (next time.Time) {
 	}
 	for _, each := range s.queue {
 		if each.isWanted && (each.inDoubt || each.mustReadTag || !each.isWhole()) && take(&each.attempt) {
+			each.onlyLooks = !s.leads || len(each.origins) == 0
 			b.addImage(task{*each, each})
 		}
 	}
