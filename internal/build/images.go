@@ -66,7 +66,9 @@ func (b *Build) uncheckedFindings(c *Catalog) (findings []catalog.Finding) {
 			findings = append(findings, catalog.Findingf(finding.UncheckedImages, format, c.Name, redact.FirstFew(slices.Compact(hosts))))
 		}
 	}
-	add(unlisted, "catalog %s serves a new bundle at once, although its image may not be in %s yet; add that host to `registries` to have the bundle wait for it")
-	add(published, "catalog %s sends OLM to %s for the images of `serveImages`, which are neither copied to a mirror nor looked for there; publish them to the mirror")
+	add(unlisted, "catalog %s serves a new bundle at once, although its image may not be in %s yet; "+
+		"add that host to `registries` to have the bundle wait for it")
+	add(published, "catalog %s sends OLM to %s for the images of `serveImages`, which are neither copied to a mirror nor looked for there; "+
+		"publish them to the mirror")
 	return findings
 }

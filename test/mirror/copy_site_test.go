@@ -56,7 +56,8 @@ func newMirrored(t *testing.T) *mirrored {
 
 // config has the catalog `prod`. Each setting is a line of it, and a later catalog may follow.
 func (m *mirrored) config(settings ...string) string {
-	return fmt.Sprintf("registries: [{host: %q, insecure: true}, {host: %q, insecure: true}]\nsources:\n%scatalogs:\n  - name: prod\n    sources: [up]\n    %s\n",
+	return fmt.Sprintf("registries: [{host: %q, insecure: true}, {host: %q, insecure: true}]\n"+
+		"sources:\n%scatalogs:\n  - name: prod\n    sources: [up]\n    %s\n",
 		m.upstream.Host, m.host, fbctest.PathSource("up", m.folder), strings.Join(settings, "\n    "))
 }
 
@@ -76,7 +77,8 @@ func (m *mirrored) offer(pkg string, versions []string, others ...string) *fbcte
 	for i, version := range versions {
 		bundle := &p.Bundles[i]
 		if m.needs[bundle.Name] == nil {
-			own := m.upstream.Push("bundles/"+pkg+":v"+version, ocitest.Bundle(m.t, sample.Operator{Name: pkg}.Bundle(sample.Version{Version: version}, "stable")))
+			files := sample.Operator{Name: pkg}.Bundle(sample.Version{Version: version}, "stable")
+			own := m.upstream.Push("bundles/"+pkg+":v"+version, ocitest.Bundle(m.t, files))
 			m.needs[bundle.Name] = append([]string{own, m.upstream.Push("operators/"+pkg+":v"+version, m.randomImage())}, others...)
 		}
 		bundle.Image = m.needs[bundle.Name][0]

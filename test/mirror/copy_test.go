@@ -255,3 +255,12 @@ func TestAReplicaThatDoesNotLeadOnlyLooks(t *testing.T) {
 	m.expectWhole("the replica", awaitBundles(t, d, "app.v1.0.0"))
 	h.Contains(t, h.Run(t, 1, "prune", "--server", d.URL, "--catalog", "prod", "--delete").Stderr, "only the leader")
 }
+
+func TestSyncShowsTheMirrorsProgressOnATerminal(t *testing.T) {
+	t.Parallel()
+	m := newMirrored(t)
+	m.offer("app", one("1.0.0"))
+	command := fmt.Sprintf("%q sync --config %q", h.Binary(), h.WriteConfig(t, m.config(m.to())))
+	output := h.Exec(t, h.Tool(t, "script", "install util-linux"), "--quiet", "--return", "--command", command, "/dev/null").Expect(t, 0)
+	h.Contains(t, output.Stdout, "mirroring 0 of 2 images", "mirroring 2 of 2 images", "mirrored 2 of 2 images")
+}

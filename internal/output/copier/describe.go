@@ -122,11 +122,13 @@ func (t *tally) findings(name string) (findings []catalog.Finding) {
 	}
 	if t.Lost > 0 {
 		findings = append(findings, catalog.Findingf(finding.MirrorLost,
-			"the mirror of catalog %s has lost all or a part of these images, which no cluster can pull until they are copied again: %s", name, redact.FirstFew(t.lost)))
+			"the mirror of catalog %s has lost all or a part of these images, which no cluster can pull until they are copied again: %s",
+			name, redact.FirstFew(t.lost)))
 	}
 	if len(t.invalid) > 0 {
 		slices.Sort(t.invalid)
-		findings = append(findings, catalog.Findingf(finding.NotMirrored, "bundles of catalog %s have these in place of an image's name, so they are not copied: %.1000s",
+		findings = append(findings, catalog.Findingf(finding.NotMirrored,
+			"bundles of catalog %s have these in place of an image's name, so they are not copied: %.1000s",
 			name, redact.Line(redact.FirstFew(slices.Compact(t.invalid)))))
 	}
 	return findings
