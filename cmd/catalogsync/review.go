@@ -93,6 +93,9 @@ func (p reviewPrinter) standing() {
 	for _, baseline := range p.Against {
 		p.item(0, "It is compared with %s, %s.", p.quote(baseline.Bundle), baseline.Role.InWords())
 	}
+	if p.LacksApprovedBase() {
+		p.item(0, "That version is not approved either. `--from none` lists all that an approval would let in.")
+	}
 	if len(p.Against) == 0 {
 		p.item(0, "It is compared with nothing, so the risks are those of a first install.")
 	}

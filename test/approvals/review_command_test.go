@@ -107,6 +107,7 @@ func TestOnePasteApprovesAllThatNeedsAPerson(t *testing.T) {
 		needed = append(needed, each.Bundle+map[bool]string{true: " (served)"}[each.Served])
 	}
 	h.Equal(t, "what needs a person", needed, []string{"db.v1.0.0 (served)", "db.v2.0.0", `no, #{"é": [x]}`})
+	h.Contains(t, d.run("review", "prod/db@2.0.0"), "is waiting for a person", "That version is not approved either")
 	entries := d.run("pending", "--approvals")
 	h.Equal(t, "the entries that are marked", strings.Count(entries, "# served only because it was before"), 1)
 	d.paste(entries)

@@ -33,7 +33,9 @@ func startHostile(t *testing.T) *harness.Daemon {
 	operator := sample.Operator{
 		Name: "hostile", DisplayName: hostileText, Summary: hostileText + strings.Repeat("W", 300), IconSVG: hostileIcon,
 		Channels: []sample.Channel{{Name: hostileName, Head: "1.0.0"}, {Name: "4.10", Head: "1.0.0"}},
-		Versions: []sample.Version{{Version: "1.0.0", Replaces: hostileText, Skips: []string{hostileName}, SkipRange: hostileText, Reads: []string{hostileText}}},
+		Versions: []sample.Version{
+			{Version: "1.0.0", Replaces: hostileText, Skips: []string{hostileName}, SkipRange: hostileText, Reads: []string{hostileText}},
+		},
 	}
 	registry.PushOperator("main", "1.0.0", operator)
 	operator.Name, operator.IconSVG = hostileName, "<html><script>window.ran=1</script></html>"

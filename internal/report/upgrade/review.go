@@ -72,6 +72,11 @@ type Review struct {
 	Explanation explain.Answer  `json:"-"`
 }
 
+// LacksApprovedBase reports whether a person is asked to vouch for more than the review shows, since nobody has vouched for the baseline.
+func (r Review) LacksApprovedBase() bool {
+	return r.NeedsApproval && len(r.Against) == 1 && r.Against[0].Role == VersionBefore
+}
+
 // Release is one form of one bundle.
 type Release struct {
 	Bundle  string `json:"bundle"`

@@ -29,6 +29,7 @@ func functions() template.FuncMap {
 		"distinct":   explain.Distinct,
 		"exact":      func(at time.Time) string { return at.UTC().Format(time.RFC3339) },
 		"digest":     func(digest string) string { return shorten(strings.TrimPrefix(digest, "sha256:"), 13) },
+		"digests":    func(text string) string { return digestInText.ReplaceAllString(text, "$1…") },
 		"join":       strings.Join,
 		"sourceURL":  func(name string) string { return "/sources/" + url.PathEscape(name) },
 		"catalogURL": catalogURL,
@@ -78,7 +79,10 @@ func withCode(message string) template.HTML {
 	return template.HTML(ticked.ReplaceAllString(template.HTMLEscapeString(message), "<code>$1</code>"))
 }
 
-var ticked = regexp.MustCompile("`([^`]+)`")
+var (
+	ticked       = regexp.MustCompile("`([^`]+)`")
+	digestInText = regexp.MustCompile(`(@sha256:[0-9a-f]{12})[0-9a-f]{52}`)
+)
 
 // capped is the start of a list that may be too long to show.
 type capped[T any] struct {

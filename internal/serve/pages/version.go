@@ -108,7 +108,7 @@ func (s site) versionPage(w http.ResponseWriter, request *http.Request) {
 	if err != nil {
 		view.Failure, view.Unfetched = err.Error(), errors.Is(err, bundles.ErrNotAtHand)
 	}
-	if (report.NeedsApproval || report.State == upgrade.Waiting) && !report.Approved && report.Approval.Content != "" {
+	if (report.NeedsApproval || !report.Until.IsZero()) && !report.Approved && report.Approval.Content != "" {
 		view.Entry = pending.Entry(report.Approval)
 	}
 	view.Upgrades = lists.Filter(report.Explanation.Channels, explain.Channel.Concerns)
