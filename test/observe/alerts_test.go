@@ -39,26 +39,28 @@ func shippedRules(t *testing.T) (string, []alert) {
 
 func TestEachAlertFiresAndStaysQuiet(t *testing.T) {
 	rules, alerts := shippedRules(t)
-	cases := readProjectFile(t, "test/observe/testdata/alerts.yaml")
 	harness.Exec(t, promtool(t), "check", "rules", rules).Expect(t, 0)
-	harness.Exec(t, promtool(t), "test", "rules", harness.WriteFile(t, filepath.Join(filepath.Dir(rules), "cases.yaml"), string(cases))).Expect(t, 0)
-
-	var file struct {
-		Tests []struct {
-			Checks []struct {
-				AlertName string
-				Expected  []json.RawMessage `json:"exp_alerts"`
-			} `json:"alert_rule_test"`
-		}
-	}
-	harness.Check(t, yaml.Unmarshal(cases, &file))
 	firing, quiet := map[string]bool{}, map[string]bool{}
-	for _, test := range file.Tests {
-		for _, check := range test.Checks {
-			if len(check.Expected) > 0 {
-				firing[check.AlertName] = true
-			} else {
-				quiet[check.AlertName] = true
+	for _, name := range []string{"alerts.yaml", "alerts-of-days.yaml"} {
+		cases := readProjectFile(t, "test/observe/testdata/"+name)
+		harness.Exec(t, promtool(t), "test", "rules", harness.WriteFile(t, filepath.Join(filepath.Dir(rules), name), string(cases))).Expect(t, 0)
+
+		var file struct {
+			Tests []struct {
+				Checks []struct {
+					AlertName string
+					Expected  []json.RawMessage `json:"exp_alerts"`
+				} `json:"alert_rule_test"`
+			}
+		}
+		harness.Check(t, yaml.Unmarshal(cases, &file))
+		for _, test := range file.Tests {
+			for _, check := range test.Checks {
+				if len(check.Expected) > 0 {
+					firing[check.AlertName] = true
+				} else {
+					quiet[check.AlertName] = true
+				}
 			}
 		}
 	}

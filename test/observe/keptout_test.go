@@ -63,7 +63,8 @@ catalogs:
 	b.open(d.URL + "/catalogs/prod/packages/lib")
 	b.expect(".included a", "cache")
 	b.open(d.URL + "/catalogs/prod/packages/other")
-	harness.Contains(t, b.text(), "`packages` of catalog prod does not choose other")
+	harness.Contains(t, b.text(), "packages of catalog prod does not choose other")
+	b.expect(".causes .message code", "packages")
 	b.open(d.URL + "/catalogs/prod?q=legacy")
 	b.expect(".kept-out a", "legacy")
 }
