@@ -17,7 +17,7 @@ import (
 
 func loadCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "load --dir DIR --to PREFIX [--receipt FILE]",
+		Use:   "load --dir DIR --to PREFIX [--receipt FILE] [--cluster-files DIR]",
 		Short: "Check a folder that save has written, and push its images and its catalog",
 		Args:  cobra.NoArgs,
 	}
@@ -29,11 +29,15 @@ func loadCommand() *cobra.Command {
 	command.Flags().StringVar(&receipt, "receipt", "", "write what the registry holds to this `file`, for save --since and prune")
 	command.Flags().IntVar(&options.MaxPathDepth, "max-path-depth", 0, "how many path segments a repository may have, for a registry that limits that")
 	command.Flags().BoolVar(&options.Force, "force", false, "replace a catalog that is newer than the folder")
+	files := addClusterFilesFlags(command)
 	addRegistryFlags(command, &options.Insecure, &options.CAFile, &options.Token)
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("dir"), command.MarkFlagRequired("to")))
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if err := checkLoadOptions(options); err != nil {
 			return app.Usage(err)
+		}
+		if err := files.check(); err != nil {
+			return err
 		}
 		var finish func()
 		options.Progress, finish = copyProgress()
@@ -44,11 +48,19 @@ func loadCommand() *cobra.Command {
 		}
 		if receipt != "" {
 			if err := loaded.Receipt.WriteFile(receipt); err != nil {
-				return fmt.Errorf("%s is loaded, but its receipt was not written, so run this again: %w", loaded.Image, err)
+				return fmt.Errorf("%s is loaded, but its receipt was not written, so run this again: %w", loaded.CatalogImage.Reference, err)
 			}
 		}
+		var written mirror.Output
+		if files.dir != "" {
+			if written, err = files.write(loaded.Report); err != nil {
+				return fmt.Errorf("%s is loaded, but the cluster's files were not written: %w", loaded.CatalogImage.Reference, err)
+			}
+			printWarnings(written.Warnings)
+		}
 		return printReport(output, loaded, func(w io.Writer) {
-			fmt.Fprintf(w, "Loaded %s, with %s.\n", loaded.Image, words.Count(len(loaded.Images), "image"))
+			fmt.Fprintf(w, "Loaded %s, with %s.\n", loaded.CatalogImage.Reference, words.Count(len(loaded.Images), "image"))
+			fmt.Fprintf(w, "%s", written.Data)
 		})
 	}
 	return command

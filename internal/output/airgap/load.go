@@ -34,11 +34,8 @@ type LoadOptions struct {
 type Loaded struct {
 	// Report has each image's source and destination, and leaves out the catalog's own. An inline bundle's image has its destination as its source.
 	*mirror.Report
-	// Image is the catalog's by its tag, and Pinned by its digest.
-	Image  string `json:"catalogImage"`
+	// Pinned is the catalog's image by its digest.
 	Pinned string `json:"catalogImageByDigest"`
-	// Runnable is set if that image has opm, which a CatalogSource needs.
-	Runnable bool `json:"runnable"`
 	// Pushed is how many bytes of layers this run has sent.
 	Pushed  int64    `json:"pushedBytes"`
 	Receipt *Receipt `json:"-"`
@@ -180,9 +177,7 @@ func (l *loader) push(ctx context.Context, image ociclient.Image) (*Loaded, erro
 		return nil, fmt.Errorf("move %s: %w", l.catalogName(), err)
 	}
 	pinned := l.places[saved.Source].At(image.Digest()).String()
-	return &Loaded{
-		Report: l.report(), Image: l.catalogName(), Pinned: pinned, Runnable: l.contents.Runnable, Pushed: l.copier.Sent(), Receipt: receipt,
-	}, nil
+	return &Loaded{Report: l.report(), Pinned: pinned, Pushed: l.copier.Sent(), Receipt: receipt}, nil
 }
 
 // announce lists in the registry's receipt the manifests that are about to be created, as not needed yet. After a crash,
@@ -238,6 +233,7 @@ func (l *loader) pushImages(ctx context.Context, images []savedImage) ([]Held, e
 
 func (l *loader) report() *mirror.Report {
 	report := &mirror.Report{Catalog: l.contents.Catalog, Digest: l.contents.Digest, Images: []mirror.Image{}, Warnings: []mirror.Warning{}}
+	report.CatalogImage = mirror.CatalogImage{Reference: l.catalogName(), Runs: l.contents.Runnable}
 	for _, saved := range l.contents.Images[:len(l.contents.Images)-1] {
 		image := saved.Image
 		image.Destination = l.places[image.Source]
@@ -249,7 +245,7 @@ func (l *loader) report() *mirror.Report {
 	slices.SortFunc(report.Images, func(a, b mirror.Image) int { return strings.Compare(a.Source.String(), b.Source.String()) })
 	if l.Insecure {
 		host, _, _ := strings.Cut(l.To, "/")
-		report.InsecureRegistries = []string{host}
+		report.InsecureMirrors = []string{host}
 	}
 	return report
 }
