@@ -122,7 +122,11 @@ func neverAhead(t *testing.T, seed uint64, steps int) {
 	look := func(d *h.Daemon) (served, published map[string]string) {
 		served = bundlesServed(d, "prod")
 		check("the served catalog", served)
-		check("the catalog over HTTP", bundlesOfFBC(t, map[string]string{"all.json": d.Get("/catalogs/prod/api/v1/all")}))
+		// A new store answers 503 until it has looked for what was published before.
+		if code, _, body := d.Do(http.MethodGet, "/catalogs/prod/api/v1/all"); code != http.StatusServiceUnavailable {
+			h.Equal(t, "the status of the catalog over HTTP", code, http.StatusOK)
+			check("the catalog over HTTP", bundlesOfFBC(t, map[string]string{"all.json": body}))
+		}
 		if catalogs.Has("catalog:latest") {
 			files, _ := catalogs.Pull("catalog:latest")
 			published = bundlesOfFBC(t, files)
