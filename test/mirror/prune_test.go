@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -120,4 +121,32 @@ func TestPruneRefusesWhileItIsNotSureWhatIsNeeded(t *testing.T) {
 	h.Contains(t, h.Run(t, 1, "prune", "--server", d.URL, "--catalog", "prod", "--delete").Stderr, "--token-file")
 	m.expectPruned([]string{"--server", d.URL, "--token-file", token, "--delete"}, m.needs["app.v1.0.0"]...)
 	h.Equal(t, "the old bundle is there", m.has(m.needs["app.v1.0.0"][0]), false)
+}
+
+func TestPruneSparesWhatIsStillServedFromAnEarlierMirror(t *testing.T) {
+	t.Parallel()
+	m := newMirrored(t)
+	operand := m.upstream.Push("operands/db:1", m.randomImage())
+	m.offer("stays", one("1.0.0"), m.upstream.Host+"/operands/db:1")
+	m.offer("moves", one("1.0.0"))
+	m.offer("retained", one("1.0.0"))
+	later := "  - name: later\n    sources: [prod]\n    packages: [retained]\n"
+	config := synced(t, m.config(m.to())+later)
+
+	// The new mirror is on another host, and cannot be given all that one bundle needs.
+	next, _ := ocitest.StartDistribution(t)
+	later += "    rules: [{package: retained, minAge: 1h}]\n"
+	text := "retention: 0s\n" + m.config(fmt.Sprintf("mirror: {to: %q}", next.Host)) + later
+	h.WriteFile(t, config, strings.Replace(text, "registries: [", fmt.Sprintf("registries: [{host: %q, insecure: true}, ", next.Host), 1))
+	m.offer("retained", one("2.0.0"))
+	m.upstream.Break("/operators/stays/", h.Reply(http.StatusForbidden, "no"))
+	h.Run(t, 1, "sync", "--config", config)
+	flags := []string{"--config", config, "--delete"}
+	m.expectPruned(flags, m.needs["moves.v1.0.0"]...)
+	m.expectWhole("the catalog", map[string]string{"stays.v1.0.0": bundlesExported(t, config, "prod")["stays.v1.0.0"]})
+	m.expectWhole("the later stage", map[string]string{"retained.v1.0.0": bundlesExported(t, config, "later")["retained.v1.0.0"]})
+
+	m.upstream.SetFault(nil)
+	h.Run(t, 0, "sync", "--config", config)
+	m.expectPruned(flags, m.needs["stays.v1.0.0"][0], m.needs["stays.v1.0.0"][1], operand)
 }

@@ -1,8 +1,10 @@
 package copier
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"catalogsync/internal/copies"
@@ -120,13 +122,16 @@ func (s *Service) answers() copies.Known {
 
 // markUnneeded starts the retention of what nothing needs any more. Nobody verifies that, so it no longer counts as whole.
 func (s *Service) markUnneeded(now time.Time) {
-	for _, record := range s.ledger.Records() {
+	records := s.ledger.Records()
+	isLeftBehind := s.leftBehind(records)
+	for _, record := range records {
 		each := s.images[record.Name()]
 		isCurrent := each != nil && each.isWanted && (each.record == nil || each.record.Digest == record.Digest)
+		isNeeded := isCurrent || isLeftBehind[record]
 		next := *record
 		switch {
-		case isCurrent && record.Unneeded.IsZero(), each != nil && each.isRunning:
-		case isCurrent:
+		case isNeeded && record.Unneeded.IsZero(), each != nil && each.isRunning:
+		case isNeeded:
 			next.Unneeded = time.Time{}
 			s.ledger.Put(next)
 		case !slices.ContainsFunc(record.Parts, func(part transfer.Part) bool { return part.Created }):
@@ -136,4 +141,46 @@ func (s *Service) markUnneeded(now time.Time) {
 			s.ledger.Put(next)
 		}
 	}
+}
+
+// leftBehind returns the copies that are still in use although the config now gives them another place. A bundle is served
+// from its earlier place until the new one has all of its images, and for as long as a later stage retains it.
+func (s *Service) leftBehind(records []*copies.Record) map[*copies.Record]bool {
+	unplaced := slices.DeleteFunc(slices.Clone(records), func(record *copies.Record) bool {
+		each := s.images[record.Name()]
+		return each != nil && each.isWanted
+	})
+	if len(unplaced) == 0 {
+		return nil
+	}
+	isUnplaced := map[string]bool{}
+	for _, record := range unplaced {
+		isUnplaced[record.ByDigest()] = true
+	}
+	// inUse has names in a mirror, names at a source, and digests.
+	inUse, hasStayed := map[string]bool{}, map[[2]string]bool{}
+	for _, c := range s.followed.Catalogs {
+		for pkg, each := range bundlesOf(c) {
+			if isUnplaced[each.Image] {
+				inUse[each.Image], hasStayed[[2]string{pkg, each.Name}] = true, true
+			}
+		}
+	}
+	for _, w := range s.catalogs {
+		for _, each := range w.inOrder {
+			// An inline bundle has no image that shows where it is served from.
+			if !hasStayed[[2]string{each.subject.Package, each.Name}] && (each.Own != "" || each.Ready) {
+				continue
+			}
+			for _, name := range each.Images {
+				_, digest, _ := strings.Cut(name, "@")
+				inUse[cmp.Or(digest, name)] = true
+			}
+		}
+	}
+	left := map[*copies.Record]bool{}
+	for _, record := range unplaced {
+		left[record] = inUse[record.ByDigest()] || inUse[record.Digest] || inUse[record.Source]
+	}
+	return left
 }
