@@ -48,9 +48,9 @@ type daemon struct {
 	swapping stdsync.Mutex
 	// wasReady keeps a source that is added later from taking the pod out of its Services.
 	wasReady atomic.Bool
-	// A new store lacks the bundles that pass a review. reviewsAwaited is when only those first kept it from being ready.
-	isNewStore     bool
-	reviewsAwaited atomic.Pointer[time.Time]
+	// A new store lacks the bundles that pass a review or are in a mirror. holdsAwaited is when only those first kept it from being ready.
+	isNewStore   bool
+	holdsAwaited atomic.Pointer[time.Time]
 	// leaving is set once the daemon has been told to stop.
 	leaving atomic.Bool
 

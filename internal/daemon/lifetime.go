@@ -14,7 +14,7 @@ import (
 )
 
 // A silent registry must not keep OLM from the other bundles for longer than this.
-const longestWaitForReviews = 20 * time.Second
+const longestWaitForHolds = 20 * time.Second
 
 // Ready returns why the daemon should get no traffic, or nil.
 func (d *daemon) Ready() error {
@@ -39,10 +39,10 @@ func (d *daemon) Ready() error {
 	if slices.ContainsFunc(d.Catalogs(), (*build.Catalog).IsRecalling) {
 		return errors.New("this store is new, and has not learnt yet what its catalogs served before")
 	}
-	if d.isNewStore && d.reviewer.IsBehind() {
-		d.reviewsAwaited.CompareAndSwap(nil, new(time.Now()))
-		if time.Since(*d.reviewsAwaited.Load()) < longestWaitForReviews {
-			return errors.New("this store is new, and its first reviews have not ended")
+	if d.isNewStore && (d.reviewer.IsBehind() || d.copier.IsBehind()) {
+		d.holdsAwaited.CompareAndSwap(nil, new(time.Now()))
+		if time.Since(*d.holdsAwaited.Load()) < longestWaitForHolds {
+			return errors.New("this store is new, and its first look at the mirrors or its first reviews have not ended")
 		}
 	}
 	d.wasReady.Store(true)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/build"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
@@ -20,6 +21,19 @@ type summary struct {
 	mirrors  map[string]*status.Mirror
 	findings map[string][]catalog.Finding
 	sent     int64
+	// answered has the catalogs of the build for which all work had ended, and all answers had been given. It is nil if there was none.
+	answered []*build.Catalog
+}
+
+// IsBehind reports whether the build that is being served waits for a first try at some image, or lacks its outcome.
+func (s *Service) IsBehind() bool {
+	answered, known, b := s.summary.Load().answered, s.ledger.Known(), s.env.Build()
+	return slices.ContainsFunc(b.InOrder, func(c *build.Catalog) bool {
+		if !c.Derived || !b.Config.AwaitsImages(&c.Config) {
+			return false
+		}
+		return !slices.Equal(answered, b.Catalogs) || b.Facts.Copies(b.Config, c.Name) != known.Copies(b.Config, c.Name)
+	})
 }
 
 func (s *summary) isWhole() bool {
@@ -45,6 +59,8 @@ func (s *Service) summarize() {
 	next := &summary{mirrors: map[string]*status.Mirror{}, findings: map[string][]catalog.Finding{}, sent: s.sent}
 	if s.shift != nil {
 		next.sent += s.shift.copier.Sent()
+	} else if !s.hasNews {
+		next.answered = s.followed.Catalogs
 	}
 	done, total := 0, 0
 	for name, w := range s.catalogs {

@@ -350,7 +350,7 @@ func (b *batch) jobFor(t task, to transfer.Repository) transfer.Job {
 		return transfer.Job{Image: t.name.String(), From: transfer.Only(to), To: readOnly{to}, Tag: t.name.Tag()}
 	}
 	return transfer.Job{
-		Image: t.label(), From: b.placesOf(t), To: to, Tag: t.name.Tag(),
+		Image: t.label(), From: b.placesOf(t, to), To: to, Tag: t.name.Tag(),
 		// Only the source can restore a lost signature. Every other try does without it, in case it has lost the image too.
 		Refresh: t.record != nil && t.record.Lost && t.failures%2 == 0,
 		Creating: func(record transfer.Copy) error {
@@ -362,7 +362,7 @@ func (b *batch) jobFor(t task, to transfer.Repository) transfer.Job {
 }
 
 // placesOf tries each name of an image, since catalogs may know one digest from several registries.
-func (b *batch) placesOf(t task) transfer.Places {
+func (b *batch) placesOf(t task, to transfer.Repository) transfer.Places {
 	return func(ctx context.Context, read func(transfer.Source) error) (first error) {
 		for _, from := range t.origins {
 			err := transfer.FromRegistries(b.round.Round, from.source, from.image.String())(ctx, read)
@@ -372,8 +372,29 @@ func (b *batch) placesOf(t task) transfer.Places {
 				first = err
 			}
 		}
+		// A new store has no record to keep, and the mirror may have the only copy that is left.
+		if t.record == nil && hasCopyUnder(ctx, to, t.name.Tag()) && read(to) == nil {
+			b.warnOfTag(t, first)
+			return nil
+		}
 		return first
 	}
+}
+
+// hasCopyUnder reports whether a tag, which may be empty, leads to a copy that was finished.
+func hasCopyUnder(ctx context.Context, at transfer.Repository, tag string) bool {
+	if tag == "" {
+		return false
+	}
+	digest, err := at.Digest(ctx, tag)
+	if err == nil {
+		_, err = at.Digest(ctx, transfer.OwnTag(digest))
+	}
+	return err == nil
+}
+
+func (b *batch) warnOfTag(t task, cause error) {
+	b.env.Log.Warn("cannot read a tag again, so the mirror keeps what it has", "image", t.label(), "error", redact.Error(cause))
 }
 
 // readOnly is the mirror as a replica that does not lead sees it.
@@ -396,7 +417,7 @@ func (b *batch) noteCopy(t task, record transfer.Copy, err error) {
 			b.noteLacking(t.of)
 			return errAwaited
 		case t.isWhole() && !t.inDoubt && !isUnreachable && !transfer.AtDestination(err):
-			b.env.Log.Warn("cannot read a tag again, so the mirror keeps what it has", "image", t.label(), "error", redact.Error(err))
+			b.warnOfTag(t, err)
 			t.of.mustReadTag = false
 			return nil
 		case t.failures == 0:
