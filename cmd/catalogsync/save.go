@@ -81,7 +81,7 @@ func printSaved(w io.Writer, saved *airgap.Saved) {
 		fmt.Fprintf(w, "Left out %s that the receipt has.\n", words.Count(saved.InBase, "image"))
 	}
 	if !saved.Runnable {
-		fmt.Fprintln(w, "The catalog's image has no opm. To run it as a CatalogSource, save it with --base-image.")
+		fmt.Fprintln(w, "The catalog's image has no opm, so its CatalogSource needs OLM 0.33. For an earlier OLM, save it with --base-image.")
 	}
 }
 

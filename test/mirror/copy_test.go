@@ -264,3 +264,12 @@ func TestSyncShowsTheMirrorsProgressOnATerminal(t *testing.T) {
 	output := h.Exec(t, h.Tool(t, "script", "install util-linux"), "--quiet", "--return", "--command", command, "/dev/null").Expect(t, 0)
 	h.Contains(t, output.Stdout, "mirroring 0 of 2 images", "mirroring 2 of 2 images", "mirrored 2 of 2 images")
 }
+
+func TestALaterStageIsSavedFromTheMirrorOfAnEarlierOne(t *testing.T) {
+	t.Parallel()
+	m := newMirrored(t)
+	m.offer("app", one("1.0.0"))
+	config := synced(t, m.config(m.to())+"  - {name: later, sources: [prod]}\n")
+	m.upstream.Break("", h.Reply(http.StatusNotFound, "gone"))
+	h.Contains(t, h.Run(t, 0, "save", "--config", config, "--catalog", "later", "--dir", t.TempDir()).Stdout, "Saved later and 2 images")
+}

@@ -22,6 +22,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/archive"
+	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
@@ -50,7 +51,7 @@ type cargoList struct {
 }
 
 type cargoImage struct {
-	// Image has a Destination only if the catalog has a mirror that holds it.
+	// Image has a Destination only if the catalog or an earlier stage has a mirror that holds it.
 	mirror.Image
 	// NamedBy is the source whose own host may be asked for it.
 	NamedBy string `json:"namedBy,omitempty"`
@@ -119,13 +120,17 @@ func (s *sender) send(ctx context.Context, cfg *config.Config, manifests Manifes
 var warningsOfASave = []mirror.Code{mirror.ShortName, mirror.InvalidReference, mirror.PossibleImage, mirror.OutOfDate, mirror.Withheld}
 
 func (s *sender) cargoImageOf(image mirror.Image) *cargoImage {
-	if s.content.Config.Mirror.To == "" {
-		image.Destination = mirror.Reference{}
-	}
 	var source string
+	var route []*build.Catalog
 	if len(image.Packages) > 0 {
 		member, _ := s.content.Package(image.Packages[0])
-		source = member.Source
+		source, route = member.Source, s.content.Routes[member.Name]
+	}
+	image.Destination = mirror.Reference{}
+	for _, stage := range append(slices.Clip(route), s.content.Catalog) {
+		if stage.Config.Mirror.To != "" {
+			image.Destination, _ = mirror.PlacesOf(stage.Config).Destination(image.Source) // Without one, it is read from its source.
+		}
 	}
 	return &cargoImage{image, source}
 }
@@ -135,8 +140,7 @@ func (s *sender) add(source mirror.Reference, role mirror.Role, pkg string) {
 	defer s.mu.Unlock()
 	image := s.images[source]
 	if image == nil {
-		destination, _ := mirror.PlacesOf(s.content.Config).Destination(source) // Without one, it is read from its source.
-		s.images[source] = s.cargoImageOf(mirror.Image{Source: source, Destination: destination, Roles: []mirror.Role{role}, Packages: []string{pkg}})
+		s.images[source] = s.cargoImageOf(mirror.Image{Source: source, Roles: []mirror.Role{role}, Packages: []string{pkg}})
 	} else if !slices.Contains(image.Packages, pkg) {
 		image.Packages = slices.Sorted(slices.Values(append(image.Packages, pkg)))
 	}

@@ -188,7 +188,7 @@ func (s *saver) copyImages(ctx context.Context, images []cargoImage) ([]savedIma
 	return saved, nil
 }
 
-// placesOf starts with the catalog's own mirror, which has what is served even if its source no longer does.
+// placesOf starts with the mirror that the catalog is served from, which has what is served even if its source no longer does.
 func (s *saver) placesOf(image cargoImage) transfer.Places {
 	if _, isBuilt := builtPath(image.Source); isBuilt {
 		return transfer.Only(transfer.Built{Content: s.cargo.built, Base: s.baseLayers})
