@@ -109,12 +109,13 @@ func (s *site) load(dir string, flags ...string) (receipt string) {
 	return receipt
 }
 
-// within returns the name that the registry inside has for an image of the vendor, or for one under the prefix.
+// within returns the name that the registry inside has for an image.
 func (s *site) within(image string) string {
-	if path, isVendors := strings.CutPrefix(image, s.vendor); isVendors {
-		return "olm/" + strings.ReplaceAll(s.vendor, ":", "-") + path
+	host, path, _ := strings.Cut(image, "/")
+	if strings.HasPrefix(image, s.prefix+"/") {
+		return path
 	}
-	return image[strings.Index(image, "/")+1:]
+	return "olm/" + strings.ReplaceAll(host, ":", "-") + "/" + path
 }
 
 // expectServed pulls the catalog that is inside, and every image that it names.

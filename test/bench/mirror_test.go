@@ -215,20 +215,14 @@ func BenchmarkMirror(b *testing.B) {
 			v.served.Store(0)
 			program.run(mirror)
 			got.add(program.name, time.Since(began).Seconds())
-			got.add(program.name+" source", float64(v.requests.Load())/float64(len(v.images)))
-			got.add(program.name+" mirror", float64(mirror.requests.Load())/float64(len(v.images)))
-			got.add(program.name+" fetched", mebibytes(v.served.Load()))
-			got.add(program.name+" cpu", h.CPUTime(b, mirror.process.PID()).Seconds())
+			fmt.Printf("%s: %.1f s, %d requests to the source for %.0f MiB, and %d to the mirror, which took %.1f s of CPU\n", program.name,
+				time.Since(began).Seconds(), v.requests.Load(), mebibytes(v.served.Load()), mirror.requests.Load(), h.CPUTime(b, mirror.process.PID()).Seconds())
 			v.expectMirrored(mirror)
 			mirror.process.Kill()
 		}
 	}
-	fmt.Printf("\n| | Time | catalogsync takes | Requests for each image, to the source and to the mirror | Fetched | The mirror's CPU | Each run |\n")
-	for _, program := range programs {
-		who := program.name
-		fmt.Printf("| %s | %.1f s | %.2f of it | %.1f and %.1f | %.0f MiB | %.1f s | %.1f |\n", who, got.median(who), got.median("catalogsync")/got.median(who),
-			got.median(who+" source"), got.median(who+" mirror"), got.median(who+" fetched"), got.median(who+" cpu"), got[who])
-	}
+	ours := got.median("catalogsync")
+	fmt.Printf("\nthe median is %.1f s: %.2f of skopeo's, and %.2f of Pusher's\n", ours, ours/got.median("skopeo"), ours/got.median("Pusher"))
 }
 
 // BenchmarkMirrorUpdate counts what a second run and a new version cost, in a mirror and in a folder.
