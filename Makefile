@@ -16,7 +16,7 @@ GO_TEST = PATH="$(TOOLS):$$PATH" test/loopback go test
 TEST_BINARY = $(CURDIR)/bin/test/catalogsync
 # Go's cache of results does not see that the binary has changed. Most tests wait for a daemon, so more of them can run than there are cores.
 SUITES_TEST = CATALOGSYNC_BINARY=$(TEST_BINARY) $(GO_TEST) -count 1 -parallel 4 -timeout 25m
-LONG_SUITES = bench|edges|observe|parity|promotion|property|resolver|signatures|soak
+LONG_SUITES = airgap|bench|edges|observe|parity|promotion|property|resolver|signatures|soak
 # The binary goes into an image that has no C library.
 NODE_TEST = PATH="$(TOOLS):$$PATH" CGO_ENABLED=0 test/node/isolate go test -count 1 -timeout 45m -v
 
