@@ -160,7 +160,9 @@ func (v *vendor) each(parallel int, copyTo func(from, to string) error, mirror *
 	var group errgroup.Group
 	group.SetLimit(parallel)
 	for _, image := range v.images {
-		group.Go(func() error { return copyTo(image, strings.Replace(v.placeOf(image, mirror), "@sha256:", ":digest-", 1)) })
+		group.Go(func() error {
+			return copyTo(image, strings.Replace(v.placeOf(image, mirror), "@sha256:", ":digest-", 1))
+		})
 	}
 	h.Check(v.b, group.Wait())
 }
