@@ -77,6 +77,8 @@ func SendCargo(ctx context.Context, w io.Writer, content *output.Content, cfg *c
 type sender struct {
 	entries *tar.Writer
 	content *output.Content
+	// packages has the catalog's by name, with the images that the folder names.
+	packages map[string]catalog.Member
 
 	mu     sync.Mutex
 	images map[mirror.Reference]*cargoImage
@@ -99,6 +101,7 @@ func (s *sender) send(ctx context.Context, cfg *config.Config, manifests Manifes
 	for _, image := range report.Images {
 		s.images[image.Source] = s.cargoImageOf(image)
 	}
+	s.pinTags()
 	if err := s.sendFiles(); err != nil {
 		return cargoList{}, err
 	}
@@ -146,6 +149,27 @@ func (s *sender) add(source mirror.Reference, role mirror.Role, pkg string) {
 	}
 }
 
+// pinTags names each bundle by the digest at which a mirror serves it. Its tag may have moved on, at the source or in the mirror.
+func (s *sender) pinTags() {
+	s.packages = map[string]catalog.Member{}
+	for _, member := range s.content.Redirect.BeforeRewrite.Packages() {
+		images := map[string]string{}
+		for _, bundle := range member.Bundles {
+			if !s.content.Derived || bundle.ContentDigest() != "" {
+				continue
+			}
+			digest := s.content.Curation.Memory.Image(member.Name, bundle).ServedDigest()
+			if tagged, err := mirror.ParseReference(bundle.Image); err == nil && digest != "" {
+				delete(s.images, tagged)
+				s.add(tagged.At(digest), mirror.AsBundle, member.Name)
+				images[bundle.Name] = bundle.AtDigest(digest).Image
+			}
+		}
+		member.Package = member.WithImages(images)
+		s.packages[member.Name] = member
+	}
+}
+
 func (s *sender) sendFiles() error {
 	items := s.content.FBCItems()
 	for _, name := range slices.Sorted(maps.Keys(items)) {
@@ -159,8 +183,7 @@ func (s *sender) sendFiles() error {
 func (s *sender) sendFile(name string, items guard.Files) (err error) {
 	var pkg *catalog.Package
 	if name != fbc.Extras {
-		member, _ := s.content.Redirect.BeforeRewrite.Package(name)
-		if pkg, err = s.sendInlineBundles(member.Package); err != nil {
+		if pkg, err = s.sendInlineBundles(s.packages[name].Package); err != nil {
 			return err
 		}
 	}
@@ -204,7 +227,7 @@ func (s *sender) sendInlineBundles(pkg *catalog.Package) (*catalog.Package, erro
 func (s *sender) addOperators(ctx context.Context, manifests Manifests) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(httpclient.Parallel)
-	for _, member := range s.content.Redirect.BeforeRewrite.Packages() {
+	for _, member := range s.packages {
 		for _, bundle := range member.Bundles {
 			group.Go(func() error {
 				if err := s.addOperator(ctx, curate.Subject{Source: member.Source, Package: member.Name, Bundle: bundle}, manifests); err != nil {
