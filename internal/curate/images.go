@@ -13,8 +13,12 @@ func pinned(in *memory.Catalog, pkg string, bundle *catalog.Bundle) *catalog.Bun
 	return bundle.AtDigest(in.Image(pkg, bundle).Digest)
 }
 
+// asLastPinned also counts the digest of a copy, since a mirror serves by digest even while it follows a tag.
 func (c *curation) asLastPinned(pkg string, bundle *catalog.Bundle) *catalog.Bundle {
-	return pinned(c.Memory, pkg, bundle)
+	if !bundle.IsNamedByTag() {
+		return bundle
+	}
+	return bundle.AtDigest(c.Memory.Image(pkg, bundle).ServedDigest())
 }
 
 // stageImage says how the earlier stage that offers a bundle serves it. It is the zero value if the bundle comes straight from a source.
@@ -48,6 +52,10 @@ func (c *curation) imagesOf(pkg *curated) (images map[string]memory.Image) {
 			continue
 		}
 		image := c.Memory.Image(pkg.Name, bundle)
+		// The mirror would otherwise go on following the tag of a bundle that it copied before `approval` was set.
+		if bundle.IsNamedByTag() && strictestApproval(pkg.rules) != nil {
+			image.Digest = image.ServedDigest()
+		}
 		if pkg.keptFor == "" && bundle == pkg.Bundle(bundle.Name) {
 			image = c.moved(pkg, bundle, image)
 		}

@@ -133,21 +133,9 @@ func TestWhatTheMirrorLosesIsCopiedAgain(t *testing.T) {
 func TestOperandsAreReadFromABundleThatTheIndexNamesByTag(t *testing.T) {
 	t.Parallel()
 	m := newMirrored(t)
-	push := func() (own, operand string) {
-		operand = m.upstream.Push("operators/app:v1", m.randomImage())
-		files := sample.Operator{Name: "app"}.Bundle(sample.Version{Version: "1.0.0"}, "stable")
-		for i := range files {
-			files[i].Data = bytes.ReplaceAll(files[i].Data, []byte("registry.example.com/samples/app:v1.0.0"), []byte(operand))
-		}
-		return m.upstream.Push("bundles/app:v1", ocitest.Bundle(t, files)), operand
-	}
-	p := fbctest.New("app", "1.0.0")
-	p.Bundles[0].Image = m.upstream.Host + "/bundles/app:v1"
-	m.write(p)
 	config := h.WriteConfig(t, m.config(m.to()))
 	for range 2 {
-		own, operand := push()
-		m.needs["app.v1.0.0"] = []string{own, operand}
+		_, operand := m.offerByTag()
 		h.Run(t, 0, "sync", "--config", config)
 		exported := bundlesExported(t, config, "prod")
 		h.Equal(t, "the bundles", len(exported), 1)
