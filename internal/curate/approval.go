@@ -21,7 +21,7 @@ type Decision struct {
 	// why is the cause against the bundle. If isOpen is set, that is only that an answer is still to come.
 	why    cause
 	isOpen bool
-	// isWanted is set if the source offers the bundle, and the filters let it in.
+	// isWanted is set if the source offers the bundle, and the filters let it into one of the source's channels, or into one that may be retained.
 	isWanted bool
 }
 
@@ -52,9 +52,12 @@ func (c *curation) decide(req request) *approval {
 		return nil
 	}
 	var line []*Decision
+	if a.rule != nil {
+		a.req.last = c.lastServed(req.Name, req.Package)
+	}
 	wanted := req.wanted()
 	for _, bundle := range req.Bundles {
-		d := &Decision{Subject: a.subject(c.asStageServes(req.offer, bundle)), isWanted: wanted[bundle.Name]}
+		d := &Decision{Subject: a.subject(c.asStageServes(req.offer, bundle)), isWanted: wanted[bundle.Name] || a.req.couldRetain(bundle)}
 		if d.ContentDigest() == "" && (a.isNamed(bundle) || (a.rule != nil && d.isWanted)) {
 			a.readTag(d)
 		}
@@ -62,7 +65,6 @@ func (c *curation) decide(req request) *approval {
 		a.decisions[bundle.Name], line = d, append(line, d)
 	}
 	if a.rule != nil {
-		a.req.last = c.lastServed(req.Name, req.Package)
 		a.walk(append(line, a.departed()...))
 	}
 	return a

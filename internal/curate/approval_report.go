@@ -35,6 +35,10 @@ func (c *curation) reportApprovals() {
 
 func (a *approval) listUnapproved(pkg *curated) {
 	var servedAnyway []string
+	waits := map[string]bool{}
+	for _, wait := range pkg.waiting {
+		waits[wait.Bundle] = true
+	}
 	for _, bundle := range pkg.Bundles {
 		d := a.decisions[bundle.Name]
 		if d.why.reason == "" || d.isOpen || !d.isWanted {
@@ -42,7 +46,7 @@ func (a *approval) listUnapproved(pkg *curated) {
 		}
 		isInCatalog := pkg.served != nil && pkg.served.Bundle(bundle.Name) == bundle
 		switch isServed := a.isServed(d.Bundle); {
-		case isServed && !isInCatalog:
+		case !isInCatalog && (isServed || !waits[bundle.Name]):
 			continue
 		case isServed:
 			servedAnyway = append(servedAnyway, bundle.Name)

@@ -215,3 +215,38 @@ func TestATagIsServedByTheDigestThatWasRead(t *testing.T) {
 	s.expect(0, "stable: 1t 2t", "stable: 1t 2t")
 	s.expectDigests("a", "d")
 }
+
+func TestARetainedChannelTakesNothingUnreviewedFromAChannelThatIsLeftOut(t *testing.T) {
+	s, _ := newReviewedStory(t, config.ApprovalAlways, "1")
+	s.cfg.Rules[0].Channels = config.Names{"stable"}
+	s.expect(0, "stable: 1", "stable: 1")
+	s.expect(0, "stable: 2; old: 1b", "stable: 1", Replaced)
+}
+
+func TestARetainedChannelKeepsTheDigestOfATagThatIsLeftOut(t *testing.T) {
+	s, r := newReviewedStory(t, config.ApprovalRisky)
+	s.cfg.Rules[0].Channels = config.Names{"stable"}
+	s.cfg.Approved = []config.Approval{{Bundle: "op.v1.0.0", Content: digestOf("a")}}
+	r.tags["2"], r.tags["3"] = "b", "c"
+	r.verdicts["a>c"], r.verdicts["a>d"] = gains, gains
+	s.expect(0, "stable: 1t 2t", "stable: 1t 2t")
+	r.tags["2"] = "d"
+	s.expect(0, "stable: 3t; old: 1t 2t", "stable: 1t 2t", Replaced)
+	s.expectDigests("a", "b")
+}
+
+func TestWhatLatestLeavesOutInAnyCaseNeedsNoPerson(t *testing.T) {
+	s, r := newReviewedStory(t, config.ApprovalRisky, "3")
+	s.cfg.Rules[0].Latest = new(1)
+	r.verdicts["3>4"] = gains
+	s.expect(0, "stable: 1 2 3 4", "stable: 3")
+	s.expectWait("4", "new-rights")
+	if len(s.result.Waiting) != 1 || len(s.result.NeedsApproval) != 1 {
+		t.Fatalf("%d need approval, and these wait: %+v", len(s.result.NeedsApproval), s.result.Waiting)
+	}
+
+	// There is room for one more, so an approval would make a difference.
+	s.cfg.Rules[0].Latest = new(2)
+	s.expect(0, "stable: 1 2 3 4", "stable: 3")
+	s.expectWait("2", "no approved version below it")
+}

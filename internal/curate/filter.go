@@ -27,6 +27,13 @@ func (r request) wanted() map[string]bool {
 	return wanted
 }
 
+// couldRetain reports whether a retained channel would take one of the source's bundles, wherever the source has moved it since.
+func (r request) couldRetain(bundle *catalog.Bundle) bool {
+	return r.last.form != nil && slices.ContainsFunc(r.last.form.Channels, func(served catalog.Channel) bool {
+		return served.Entry(bundle.Name) != nil && r.unwanted(served.Name, bundle).reason == ""
+	})
+}
+
 // filter adds the cause for each entry of a channel that a filter keeps out. `latest` comes later, since it counts only what is ready.
 func (r request) filter(channel catalog.Channel, causes map[place]cause) {
 	if len(r.rules) == 0 && r.cluster == (cluster{}) {

@@ -93,6 +93,31 @@ func (d *draft) holdBehindSteps(channel catalog.Channel) {
 	}
 }
 
+// endNeedlessWaits follows keepLatest. Nobody has to approve a bundle that is older than all that `latest` keeps of a full channel.
+func (d *draft) endNeedlessWaits(channel catalog.Channel, sequence func() *graph.Sequence, causes map[place]cause) {
+	fewest := latestRule(d.rules, channel.Name)
+	_, isRetained := d.retained[channel.Name]
+	if fewest == nil || isRetained || d.awaited.Channel == channel.Name || !d.waitsIn(channel.Name) {
+		return
+	}
+	entries := slices.Clone(channel.Entries)
+	sortOldestFirst(entries, channel, sequence())
+	kept := 0
+	for _, entry := range slices.Backward(entries) {
+		at := place{channel.Name, entry.Name}
+		switch wait := d.waits[at]; {
+		case kept >= *fewest.Latest && wait.reason == Unapproved:
+			delete(d.waits, at)
+			causes[at] = fewest.notLatest()
+		case wait.reason != "" && wait != d.unready[entry.Name]:
+			// It waits behind a step, which may be any of the older ones.
+			return
+		case causes[at].reason == "":
+			kept++
+		}
+	}
+}
+
 // needsPlace reports whether the catalog would take something away by leaving an entry out.
 // That is not so if the bundle is new to a served channel, and stays in another.
 func (d *draft) needsPlace(at place) bool {

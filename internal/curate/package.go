@@ -76,6 +76,7 @@ func curatePackage(req request, previous *curated, cuts Cuts) *curated {
 	sequence := lazySequence(merged)
 	for _, channel := range merged.Channels {
 		keepLatest(req.rules, channel, sequence, causes)
+		d.endNeedlessWaits(channel, sequence, causes)
 	}
 	c.cut = cuts.of(merged, causes, d.defaults(), previousCut)
 	c.served, c.findings = c.cut.served, append(c.findings, c.cut.findings...)
