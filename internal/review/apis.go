@@ -86,6 +86,7 @@ func (p *Profile) readAPIs(spec *csvSpec) {
 
 	for _, api := range spec.APIServiceDefinitions.Owned {
 		p.APIServices = append(p.APIServices, fmt.Sprintf("%s (%s/%s)", api.Kind, api.Group, api.Version))
+		p.aggregatedAPIs = append(p.aggregatedAPIs, api.Group+"/"+api.Version)
 	}
 	p.APIServices = sorted(p.APIServices)
 }
@@ -108,11 +109,12 @@ func (p *Profile) owns(group, resource string) bool {
 // isOwnAPI reports whether a resource is the operator's own. Any bundle can claim a CRD, so a new claim counts
 // only in a group that the operator had already, and not in one that the platform shares out among many.
 func (c *comparison) isOwnAPI(group, resource string) bool {
-	if !c.to.owns(group, resource) {
-		return false
-	}
+	return c.to.owns(group, resource) && (c.from.owns(group, resource) || c.isOwnGroup(group))
+}
+
+func (c *comparison) isOwnGroup(group string) bool {
 	isShared := slices.ContainsFunc(platformDomains, func(domain string) bool { return strings.HasSuffix("."+group, "."+domain) })
-	return c.from.owns(group, resource) || !isShared && (c.isInstall || c.from.ownedGroups[group])
+	return !isShared && (c.isInstall || c.from.ownedGroups[group])
 }
 
 var platformDomains = []string{"k8s.io", "kubernetes.io", "openshift.io", "monitoring.coreos.com", "operators.coreos.com"}
@@ -148,6 +150,22 @@ func (c *comparison) compareAPIs() {
 		added = append(added, "APIService for "+api)
 	}
 	c.change(TopicAPIs, c.wording("New APIs", "APIs"), added)
+}
+
+// compareClaims finds the APIs that a bundle may take over from somebody else. It needs no rule for that, since OLM does it with its own rights.
+func (c *comparison) compareClaims() {
+	c.risk(NewWebhook, true, c.wording("Adds", "Has")+" APIServices, which get every request for these APIs, and make discovery fail while they are down",
+		sorted(without(c.to.aggregatedAPIs, c.from.aggregatedAPIs)))
+
+	var claimed []string
+	for _, after := range c.to.CRDs {
+		before := c.from.crd(after.Name)
+		isNew := before == nil || after.Owned && !before.Owned
+		if isNew && after.json != nil && !c.isInstall && !c.isOwnGroup(groupOf(after.Name)) {
+			claimed = append(claimed, after.Name)
+		}
+	}
+	c.risk(NewRights, false, "Claims CRDs in API groups that are not its own, and OLM overwrites any that the cluster has under these names", claimed)
 }
 
 func (crd *CRD) servedVersions() []string {

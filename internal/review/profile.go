@@ -38,6 +38,8 @@ type Profile struct {
 
 	deployments []deployment
 	ownedGroups map[string]bool
+	// aggregatedAPIs has the group and the version of each APIService.
+	aggregatedAPIs []string
 	// accounts is ServiceAccounts as a set.
 	accounts map[string]bool
 	// tokens are the ServiceAccounts whose tokens the cluster writes into shipped Secrets.

@@ -14,7 +14,7 @@ import (
 )
 
 // Version must be raised whenever the same bundles would get other risks, since verdicts are stored.
-const Version = 1
+const Version = 2
 
 // Code is a kind of risk.
 type Code string
@@ -95,6 +95,7 @@ func Compare(from, to *Profile) Report {
 	c.comparePrivileges()
 	c.compareWebhooks()
 	c.compareAPIs()
+	c.compareClaims()
 	c.compareCRDs()
 	c.compareInstallModes()
 	c.compareDependencies()

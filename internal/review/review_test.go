@@ -250,6 +250,22 @@ func TestWhereItInstalls(t *testing.T) {
 	})
 }
 
+func TestClaimsToAPIs(t *testing.T) {
+	owner := bundle{}.owning("pots.acme.io")
+	check(t, NewRights, map[string]upgrade{
+		"a CRD in its group":   {owner, bundle{}.owning("pots.acme.io", "pans.acme.io"), ""},
+		"another's CRD":        {owner, bundle{}.owning("pots.acme.io", "issuers.cert-manager.io"), "issuers.cert-manager.io"},
+		"shipped and no more":  {owner, shipping(crdOf("subscriptions.operators.coreos.com", "version: v1")).owning("pots.acme.io"), "subscriptions"},
+		"one that it had then": {bundle{}.owning("jugs.config.openshift.io"), bundle{}.owning("jugs.config.openshift.io"), ""},
+	})
+	serving := func(apis string) bundle { return bundle{spec: "apiservicedefinitions: {owned: [" + apis + "]}"} }
+	const pods, nodes = "{group: metrics.k8s.io, version: v1beta1, kind: PodMetrics}", "{group: metrics.k8s.io, version: v1beta1, kind: NodeMetrics}"
+	check(t, NewWebhook, map[string]upgrade{
+		"an APIService":      {bundle{}, serving(pods), "metrics.k8s.io/v1beta1"},
+		"another kind in it": {serving(pods), serving(pods + "," + nodes), ""},
+	})
+}
+
 func TestRegistries(t *testing.T) {
 	check(t, NewRegistry, map[string]upgrade{
 		"another repository":   {bundle{}, bundle{image: "quay.io/acme/other:2"}, ""},
