@@ -1,7 +1,6 @@
 package signature
 
 import (
-	"reflect"
 	"slices"
 
 	"catalogsync/internal/intern"
@@ -17,7 +16,7 @@ const (
 // Signatures by other keys are stored up to this many bytes for an image, so that a key which is added later applies with no network.
 const roomForOthers = 8 << 10
 
-// Evidence is what is stored of an image's signatures. It holds no verdict, so other keys can judge it afresh.
+// Evidence is what is stored of an image's signatures. Other keys can judge it afresh.
 // The zero value means that none have been fetched.
 type Evidence struct {
 	// Digest is the image's. It is empty if nobody knows which image a release came from.
@@ -56,6 +55,9 @@ func (k *Keys) Collect(digest string, found Found, earlier Evidence) Evidence {
 		before := len(awaited)
 		awaited = slices.DeleteFunc(awaited, func(candidate key) bool { return k.made(candidate, s) })
 		if len(awaited) < before {
+			if certified := k.verdictOn(s).certified; certified != (Signer{}) {
+				s.Certified = k.root.note(s, certified)
+			}
 			e.Signatures = append(e.Signatures, s)
 		} else if isNew {
 			others = append(others, s)
@@ -64,7 +66,7 @@ func (k *Keys) Collect(digest string, found Found, earlier Evidence) Evidence {
 	room := roomForOthers
 	for _, s := range others {
 		// The first is kept whatever its size, since it tells an image that another key signed from an unsigned one.
-		isKept := slices.ContainsFunc(e.Signatures, func(kept Signature) bool { return reflect.DeepEqual(kept, s) })
+		isKept := slices.ContainsFunc(e.Signatures, func(kept Signature) bool { return kept.sum() == s.sum() })
 		if size := s.Size(); !isKept && (size <= room || len(e.Signatures) == 0) {
 			e.Signatures = append(e.Signatures, s)
 			room -= size

@@ -220,3 +220,15 @@ func TestTrustedRoots(t *testing.T) {
 		h.Contains(t, fmt.Sprint(err), problem)
 	}
 }
+
+func TestWhatARootHasCertifiedIsStoredAndStillJudged(t *testing.T) {
+	instance := sigstoretest.New(t)
+	root := sigstoretest.Root(instance)
+	evidence := stored(t, read(t, policyOf(t, root, release.Subject)), parse(instance.Sign(release, ocitest.SigTag, image)))
+	if certified := evidence.Signatures[0].Certified; certified == nil || certified.Subject != release.Subject {
+		t.Fatalf("it stores %v", certified)
+	}
+	h.Equal(t, "the same policy admits it", read(t, policyOf(t, root, release.Subject)).Admit(evidence), true)
+	h.Equal(t, "another identity admits it", read(t, policyOf(t, root, "other")).Admit(evidence), false)
+	h.Equal(t, "another root admits it", read(t, policyOf(t, sigstoretest.Root(sigstoretest.New(t)), release.Subject)).Admit(evidence), false)
+}

@@ -103,8 +103,25 @@ func period(valid *protocommon.TimeRange) string {
 	return fmt.Sprint(valid.GetStart().AsTime().UnixMilli(), valid.GetEnd() != nil, valid.GetEnd().AsTime().UnixMilli())
 }
 
+// Certified is whom a trusted root has vouched for as the maker of a signature.
+type Certified struct {
+	Signer
+	// Under sums up the root, the signature and the signer. If any of them differs, the signature is checked again.
+	Under string `json:"under"`
+}
+
+// checkVersion must be raised whenever certify would refuse what it took before, as after a fix in sigstore-go.
+const checkVersion = "1"
+
+func (r *trustedRoot) note(s Signature, signer Signer) *Certified {
+	return &Certified{signer, fmt.Sprintf("%x", fingerprintOf(checkVersion, fmt.Sprintf("%x %x", r.parts, s.sum()), signer.Issuer, signer.Subject))}
+}
+
 // certify returns the identity that made a keyless signature. Whether that is a trusted one, and what it signed, is for the caller to check.
 func (r *trustedRoot) certify(s Signature) (certified Signer, err error) {
+	if s.Certified != nil && *s.Certified == *r.note(s, s.Certified.Signer) {
+		return s.Certified.Signer, nil
+	}
 	// Anyone who can push chooses these bytes, and the store keeps them. A panic in one of many parsers would end every later start.
 	defer func() {
 		if recover() != nil {

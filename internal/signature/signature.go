@@ -31,6 +31,8 @@ type Signature struct {
 	// Material has the certificate of a keyless signature, and the proofs of when it was made: a Sigstore bundle in protobuf, less its content.
 	// Earlier releases stored none, and knew no identities. So their evidence predates any keys that need it, and is fetched again.
 	Material []byte `json:"material,omitempty"`
+	// Certified saves checking the material again at each start, which takes milliseconds. Only Collect sets it, and never a registry.
+	Certified *Certified `json:"certified,omitempty"`
 }
 
 // Size is the number of bytes that are stored.

@@ -230,3 +230,28 @@ func TestTheIDOfKeysIsTheOneThatStoresHold(t *testing.T) {
 		t.Errorf("got the ID %s and the fingerprints %s, and want %s", keys.ID(), keys.Fingerprints(), want)
 	}
 }
+
+func TestACertificateIsNotCheckedAgainWhileNothingHasChanged(t *testing.T) {
+	// No check could pass this material, so only the note can.
+	root, maker := &trustedRoot{parts: []fingerprint{fingerprintOf("a")}}, Signer{Issuer: "i", Subject: "s"}
+	noted := Signature{Payload: []byte("p"), Material: []byte("garbled")}
+	noted.Certified = root.note(noted, maker)
+	if certified, err := root.certify(noted); err != nil || certified != maker {
+		t.Fatalf("it gives %v and %v", certified, err)
+	}
+	otherPayload, otherMaker := noted, noted
+	otherPayload.Payload = []byte("q")
+	otherMaker.Certified = &Certified{Signer{Issuer: "i", Subject: "t"}, noted.Certified.Under}
+	for name, c := range map[string]struct {
+		root *trustedRoot
+		Signature
+	}{
+		"root":    {&trustedRoot{parts: []fingerprint{fingerprintOf("b")}}, noted},
+		"payload": {root, otherPayload},
+		"maker":   {root, otherMaker},
+	} {
+		if _, err := c.root.certify(c.Signature); err == nil {
+			t.Errorf("the note holds for another %s", name)
+		}
+	}
+}
