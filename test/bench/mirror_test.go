@@ -223,8 +223,7 @@ func BenchmarkMirror(b *testing.B) {
 			mirror.process.Kill()
 		}
 	}
-	ours := got.median("catalogsync")
-	fmt.Printf("\nthe median is %.1f s: %.2f of skopeo's, and %.2f of Pusher's\n", ours, ours/got.median("skopeo"), ours/got.median("Pusher"))
+	reportRatios(b.Name(), got, []ratio{{"against skopeo", "catalogsync", "skopeo", "s", 0.35}, {"against Pusher", "catalogsync", "Pusher", "s", 0.9}})
 }
 
 // BenchmarkMirrorUpdate counts what a second run and a new version cost, in a mirror and in a folder.
@@ -275,7 +274,7 @@ func BenchmarkMirrorMemory(b *testing.B) {
 		v, mirror := source(), startFarRegistry(b, mirrorDelay)
 		without, with := peakOfSync(b, v.config(nil)), peakOfSync(b, v.config(mirror))
 		v.expectMirrored(mirror)
-		fmt.Printf("\n%s: a peak of %.0f MiB, and of %.0f MiB with no mirror\n", what, with, without)
+		fmt.Printf("\n%s: a peak of %.0f MiB, and of %.0f MiB with no mirror; the target is at most 64 MiB more\n", what, with, without)
 	}
 }
 
