@@ -33,7 +33,9 @@ type approval struct {
 	rule *rule
 	// decisions has one for each bundle that the source offers, by name.
 	decisions map[string]*Decision
-	requests  Requests
+	// passed has the bundles that a later one may be an upgrade from, the oldest first.
+	passed   []*Decision
+	requests Requests
 }
 
 func strictestApproval(rules []*rule) *rule {
@@ -123,7 +125,7 @@ func (a *approval) departed() (line []*Decision) {
 		}
 	}
 	for _, bundle := range a.Reviews.Kept(a.req.Name) {
-		if a.isApproved(bundle) {
+		if a.isApproved(bundle) || a.decisions[bundle.Name] == nil {
 			add(bundle)
 		}
 	}
@@ -145,20 +147,35 @@ func (a *approval) walk(line []*Decision) {
 		}
 		// What was approved and then blocked vouches for nothing, since it may be its rights that got it blocked.
 		isBlocked := blockedBy(a.req.rules, versionToBlock(d.Bundle)).reason != ""
-		switch {
-		case isBlocked || d.ContentDigest() == "":
-		case d.Approved:
-			base, previous, isPreviousOpen = d.Subject, d.Subject, false
-		case a.isServed(d.Bundle):
-			previous, isPreviousOpen = d.Subject, false
-		case d.isWanted && (d.isOpen || d.why.reason == ""):
-			// To assume that it passes lets all the reviews of a package be asked for at once.
-			previous, isPreviousOpen = d.Subject, d.isOpen
+		isServed := d.Approved || a.decisions[d.Name] != d || a.isServed(d.Bundle)
+		// To assume that an open review passes lets all those of a package be asked for at once.
+		mayPass := d.isWanted && (d.isOpen || d.why.reason == "")
+		if isBlocked || d.ContentDigest() == "" || (!isServed && !mayPass) {
+			continue
+		}
+		a.passed, previous, isPreviousOpen = append(a.passed, d), d.Subject, d.isOpen && !isServed
+		if d.Approved {
+			base = d.Subject
 		}
 	}
 	if a.rule.Approval == config.ApprovalRisky && base.Bundle != nil {
 		a.requests.Keep = append(a.requests.Keep, base)
 	}
+}
+
+// keepNewest asks for the newest bundle that clusters may run to be kept. They go on running it after its source has withdrawn it.
+func (a *approval) keepNewest(pkg *curated) {
+	for _, d := range slices.Backward(a.passed) {
+		if a.rule.Approval == config.ApprovalRisky && (a.decisions[d.Name] != d || pkg.serves(d.Name)) {
+			a.requests.Keep = append(a.requests.Keep, d.Subject)
+			return
+		}
+	}
+}
+
+// serves reports whether the source's form of a bundle is served.
+func (c *curated) serves(bundle string) bool {
+	return c.served != nil && c.served.Bundle(bundle) == c.Bundle(bundle)
 }
 
 // sequenceOf saves the order for the next curation.
@@ -196,6 +213,9 @@ func (a *approval) judge(d *Decision, isPreviousOpen bool) {
 		// A field that came after the base and goes again is no risk against the base, and still breaks a cluster that uses it.
 		if d.Previous.Bundle != nil && (d.isOpen || d.why.reason == "") {
 			a.compare(d, d.Previous, func(v Verdict) []string { return v.Losses })
+			if d.why.reason != "" && !d.isOpen {
+				a.requests.Keep = append(a.requests.Keep, d.Previous)
+			}
 		}
 		if d.Previous.Bundle != nil && isPreviousOpen && d.why.reason == "" {
 			d.why, d.isOpen = a.cause("it is being reviewed"), true

@@ -22,6 +22,7 @@ func (c *curation) reportApprovals() {
 		a := c.approvals[name]
 		c.result.decisions[name] = a.decisions
 		if c.mayBeServed(name) {
+			a.keepNewest(c.result.packages[name])
 			c.result.Requests.add(a.requests)
 			a.listUnapproved(c.result.packages[name])
 			a.reportOverruled()
@@ -44,7 +45,7 @@ func (a *approval) listUnapproved(pkg *curated) {
 		if d.why.reason == "" || d.isOpen || !d.isWanted {
 			continue
 		}
-		isInCatalog := pkg.served != nil && pkg.served.Bundle(bundle.Name) == bundle
+		isInCatalog := pkg.serves(bundle.Name)
 		switch isServed := a.isServed(d.Bundle); {
 		case !isInCatalog && (isServed || !waits[bundle.Name]):
 			continue

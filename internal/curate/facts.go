@@ -23,7 +23,7 @@ type Reviews interface {
 	// Reading says what the image of a subject was found to be.
 	Reading(Subject) Reading
 	Verdict(Comparison) Verdict
-	// Kept returns a placeholder for each of a package's approved bundles whose manifests are kept. Its content ID is the approved digest.
+	// Kept returns a placeholder for each of a package's bundles whose manifests are kept. Its content ID is its content digest.
 	Kept(pkg string) []*catalog.Bundle
 }
 
@@ -61,7 +61,7 @@ type Requests struct {
 	// Readings are for bundles that their sources name by tag.
 	Readings    []Subject
 	Comparisons []Comparison
-	// Keep has the approved bundles that later ones are compared with, also after their source has dropped them.
+	// Keep has the bundles that later ones are compared with, also after their source has dropped them.
 	Keep []Subject
 	// Copies has the bundles that are served or are going to be.
 	Copies []Subject

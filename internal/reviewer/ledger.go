@@ -65,7 +65,7 @@ func (a answer) saysTheSame(other answer) bool {
 	return a.Reading == other.Reading && reflect.DeepEqual(a.Verdict, other.Verdict) && reflect.DeepEqual(a.Kept, other.Kept)
 }
 
-// keptBundle is an approved bundle whose manifests the library keeps.
+// keptBundle is a bundle whose manifests the library keeps.
 type keptBundle struct {
 	Package string         `json:"package"`
 	Name    string         `json:"name"`

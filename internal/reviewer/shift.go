@@ -211,7 +211,7 @@ func (s *shift) forgetUnasked() {
 	if s.reach == bundles.AtHand || !isSettled {
 		return
 	}
-	asked, approved := map[key]bool{}, map[string]bool{}
+	asked, toKeep := map[key]bool{}, map[string]bool{}
 	var subjects []curate.Subject
 	for _, j := range s.jobs {
 		asked[j.key] = true
@@ -220,12 +220,15 @@ func (s *shift) forgetUnasked() {
 	for _, c := range served.Catalogs {
 		subjects = append(subjects, c.Curation.Requests.Copies...)
 		for _, entry := range c.Config.Approved {
-			approved[entry.Content] = true
+			toKeep[entry.Content] = true
+		}
+		for _, subject := range c.Curation.Requests.Keep {
+			toKeep[subject.ContentDigest()] = true
 		}
 	}
 	var kept []string
 	for name, known := range s.Ledger.current() {
-		if known.Kept != nil && approved[known.Kept.Digest] {
+		if known.Kept != nil && toKeep[known.Kept.Digest] {
 			kept = append(kept, known.Kept.Digest)
 		} else if !asked[name] {
 			s.unrecorded[name] = nil

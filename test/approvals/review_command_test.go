@@ -77,6 +77,22 @@ func TestAReviewHasTheLossForWhichABundleWaits(t *testing.T) {
 	h.Contains(t, d.run("review", "prod/db@3.0.0"), "is waiting for a person", "[api-removed, against db.v2.0.0]", "gadgets.db.example.com")
 }
 
+func TestALossStillCountsAfterTheVersionBeforeIsWithdrawn(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t, prodUnder(whenRisky))
+	d.offer(chainOf("db", plain("1.0.0")))
+	d.approveAll()
+	d.offer(withGadgets(chainOf("db", plain("1.0.0"), plain("2.0.0")), "2.0.0"))
+	d.run("sync")
+	d.offer(chainOf("db", plain("1.0.0")))
+	d.run("sync")
+	d.offer(chainOf("db", plain("1.0.0"), plain("3.0.0")))
+	for range 2 {
+		d.run("sync")
+		h.Equal(t, "the review", gist(d.review("prod/db@3.0.0")), "waiting, approved 1.0.0, lastPassed 2.0.0, api-removed")
+	}
+}
+
 func TestTheEntryGoesToTheStageThatHoldsTheBundle(t *testing.T) {
 	t.Parallel()
 	d := newDesk(t, strings.Replace(prodUnder(whenRisky), "  - name: prod", "  - {name: late, sources: [prod]}\n  - name: prod", 1))
