@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/memory"
+	"catalogsync/internal/store"
 )
 
 // PackagesIn returns what finds a package as a derived catalog served it in some state, or nil. What the store has dropped since is a placeholder.
@@ -18,6 +20,24 @@ func (h *History) PackagesIn(state State) func(name, pkg string) *catalog.Packag
 			return h.restore(served)
 		}
 		return nil
+	}
+}
+
+// SourcePackagesIn is PackagesIn for sources. Their records here name no artifacts, so it takes those from the store that served that state.
+func (h *History) SourcePackagesIn(state State, from *store.Store) func(name, pkg string) *catalog.Package {
+	return func(name, pkg string) *catalog.Package {
+		served := state.catalogs[name].packages[pkg]
+		outline, _ := unpacked[storedOutline](served.outline) // With no outline, nothing is restored.
+		served.Artifacts = nil
+		for _, record := range from.Source(name).Records {
+			if record.Served != nil && record.Repository == cmp.Or(outline.Terms.Repository, pkg) {
+				served.Artifacts = append(served.Artifacts, record.Served.Artifact)
+			}
+		}
+		if len(served.Artifacts) == 0 {
+			return nil
+		}
+		return h.restore(served)
 	}
 }
 

@@ -15,7 +15,7 @@ func TestEveryReportSaysWhatWaitsAndWhatIsRetained(t *testing.T) {
 	up := newIndexFolder(t, fbctest.New("grown", "1.0.0"), fbctest.New("moved", "1.0.0"), fbctest.New("rebuilt", "1.0.0"), fbctest.New("replaced", "1.0.0"))
 	d := up.serve(prodAfterAWeek)
 	h.Contains(t, h.Run(t, 0, "pending", "--server", d.URL).Stdout, "[ages-assumed]", "Nothing is waiting, and nothing is retained.")
-	h.Contains(t, d.Get("/api/v1/pending?catalog=up"), `{"waiting":[],"retained":[],"findings":[]}`)
+	h.Contains(t, d.Get("/api/v1/pending?catalog=up"), `{"waiting":[],"retained":[],"approvals":[],"findings":[]}`)
 
 	moved := fbctest.New("moved", "1.0.0", "2.0.0")
 	moved.DefaultChannel = "v2"

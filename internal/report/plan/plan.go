@@ -69,7 +69,11 @@ func Make(ctx context.Context, basis Basis, next *config.Config) (diff.Report, e
 	return t.reportSince(before, func(changes []diff.Catalog) {
 		reader := t.library.NewReader(bundles.Options{Config: next, Reach: bundles.AtHand})
 		defer reader.Close()
-		upgrade.AddRisks(ctx, changes, upgrade.Between(t.history.PackagesIn(before), earlier, t.Build), reader)
+		sides := upgrade.Between(t.history.PackagesIn(before), earlier, t.Build)
+		if inUse.Config == nil {
+			sides.Earlier = append(sides.Earlier, t.history.SourcePackagesIn(before, basis.Store))
+		}
+		upgrade.AddRisks(ctx, changes, sides, reader)
 	})
 }
 
