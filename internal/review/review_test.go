@@ -97,8 +97,8 @@ func everywhere(rules string, objects ...string) bundle {
 
 func shipping(objects ...string) bundle { return bundle{objects: objects} }
 
-func role(kind, metadata, rules string) string {
-	return fmt.Sprintf("{kind: %s, metadata: {name: %s}, rules: [%s]}", kind, metadata, rules)
+func clusterRole(metadata, rules string) string {
+	return fmt.Sprintf("{kind: ClusterRole, metadata: {name: %s}, rules: [%s]}", metadata, rules)
 }
 
 func binding(kind, role, subject string) string {
@@ -129,12 +129,12 @@ func TestRights(t *testing.T) {
 		return bundle{install: fmt.Sprintf(format, first, name, second)}
 	}
 	mixed := pods + "," + secrets + "," + rule("", "users", "impersonate")
-	podReader := role("ClusterRole", "r", pods)
+	podReader := clusterRole("r", pods)
 	const aggregator = "{kind: ClusterRole, metadata: {name: r}, aggregationRule: {clusterRoleSelectors: [{}]}}"
 	onlyAll := everywhere(pods)
 	onlyAll.modes = []string{"AllNamespaces"}
 	aggregated := func(to, rules string) bundle {
-		return shipping(role("ClusterRole", "r, labels: {"+aggregateTo+to+": 'true'}", rules)).owning("pots.acme.io")
+		return shipping(clusterRole("r, labels: {"+aggregateTo+to+": 'true'}", rules)).owning("pots.acme.io")
 	}
 	owner := bundle{}.owning("pots.acme.io", "jugs.config.openshift.io")
 	claiming := func(plural, group string) bundle {
@@ -155,8 +155,8 @@ func TestRights(t *testing.T) {
 		"made cluster-wide":     {watched(), everywhere(pods), "cluster-wide: get on pods"},
 		"cluster-wide already":  {watched("AllNamespaces"), onlyAll, ""},
 		"made namespaced":       {everywhere(pods), watched(), ""},
-		"moved to a role":       {everywhere(pods), shipping(role("ClusterRole", "r", pods), binding("ClusterRoleBinding", "r", operator)), ""},
-		"out of a RoleBinding":  {shipping(role("ClusterRole", "r", pods), binding("RoleBinding", "r", operator)), watched(), "cluster-wide in the mode"},
+		"moved to a role":       {everywhere(pods), shipping(clusterRole("r", pods), binding("ClusterRoleBinding", "r", operator)), ""},
+		"out of a RoleBinding":  {shipping(clusterRole("r", pods), binding("RoleBinding", "r", operator)), watched(), "cluster-wide in the mode"},
 		"given to a group":      {everywhere(pods), shipping(podReader, binding("RoleBinding", "r", "kind: Group, name: all")), "Group all"},
 		"a renamed account":     {everywhere(pods), bundle{account: "new", install: grant("clusterPermissions", "new", pods)}, ""},
 		"renamed to default":    {everywhere(pods), bundle{account: "default", install: grant("clusterPermissions", "default", pods)}, "default gains"},
@@ -170,9 +170,9 @@ func TestRights(t *testing.T) {
 		"a role of the cluster": {bound("view"), bound("edit"), "the rights of ClusterRole edit"},
 		"the same SCC":          {everywhere(scc), bound("system:openshift:scc:anyuid"), ""},
 		"another SCC":           {everywhere(scc), bound("system:openshift:scc:privileged"), "scc:privileged"},
-		"a role for metrics":    {bundle{}, shipping(role("ClusterRole", "r", "{nonResourceURLs: [/metrics], verbs: [get]}")), ""},
-		"an unbound role":       {bundle{}, shipping(role("ClusterRole", "r", secrets)), "ClusterRole r: get on secrets"},
-		"an overwritten role":   {everywhere(secrets), everywhere(secrets, role("ClusterRole", "'system:discovery'", secrets)), "system:discovery gains"},
+		"a role for metrics":    {bundle{}, shipping(clusterRole("r", "{nonResourceURLs: [/metrics], verbs: [get]}")), ""},
+		"an unbound role":       {bundle{}, shipping(clusterRole("r", secrets)), "ClusterRole r: get on secrets"},
+		"an overwritten role":   {everywhere(secrets), everywhere(secrets, clusterRole("'system:discovery'", secrets)), "system:discovery gains"},
 		"an aggregating role": {
 			bundle{}, shipping(aggregator, binding("ClusterRoleBinding", "r", operator)),
 			"every ClusterRole that matches anything",

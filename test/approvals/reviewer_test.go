@@ -27,10 +27,10 @@ func imagesIn(d *h.Daemon, catalog string) map[string]string {
 	return images
 }
 
-func awaitServed(t *testing.T, d *h.Daemon, catalog string, bundles ...string) {
+func awaitServed(t *testing.T, d *h.Daemon, bundles ...string) {
 	t.Helper()
-	h.Eventually(t, fmt.Sprint(catalog, " serves ", bundles), func() bool {
-		images := imagesIn(d, catalog)
+	h.Eventually(t, fmt.Sprint("prod serves ", bundles), func() bool {
+		images := imagesIn(d, "prod")
 		return len(images) == len(bundles) && !slices.ContainsFunc(bundles, func(name string) bool {
 			_, isServed := images[name]
 			return !isServed
@@ -155,23 +155,23 @@ func TestHarmlessUpgradesFlowFromEachKindOfSource(t *testing.T) {
 			d := h.StartDaemon(t, config)
 			awaitWaiting(t, d, "kettle.v1.0.0", "no approved version below it")
 			d.Reload(config + h.Run(t, 0, "pending", "--approvals", "--server", d.URL).Stdout)
-			awaitServed(t, d, "prod", "kettle.v1.0.0")
+			awaitServed(t, d, "kettle.v1.0.0")
 
 			up.offer(plain("1.0.0"), plain("1.1.0"), reading("1.2.0", "secrets"))
 			d.Sync("up")
 			awaitWaiting(t, d, "kettle.v1.2.0", "against kettle.v1.0.0 it has new-rights")
-			awaitServed(t, d, "prod", "kettle.v1.0.0", "kettle.v1.1.0")
+			awaitServed(t, d, "kettle.v1.0.0", "kettle.v1.1.0")
 			h.Contains(t, d.Get("/api/v1/history?catalog=prod&limit=1"), `"kind":"review"`)
 
 			// Upstream prunes the approved base, and the store is swept and opened again.
 			up.offer(plain("1.1.0"))
 			d.Sync("up")
-			awaitServed(t, d, "prod", "kettle.v1.1.0")
+			awaitServed(t, d, "kettle.v1.1.0")
 			d = d.Restart()
 			up.offer(plain("1.1.0"), plain("1.3.0"), reading("1.4.0", "pods"))
 			d.Sync("up")
 			awaitWaiting(t, d, "kettle.v1.4.0", "against kettle.v1.0.0 it has new-rights")
-			awaitServed(t, d, "prod", "kettle.v1.1.0", "kettle.v1.3.0")
+			awaitServed(t, d, "kettle.v1.1.0", "kettle.v1.3.0")
 		})
 	}
 }
@@ -185,7 +185,7 @@ func TestATagThatIsPushedAgainAfterApprovalChangesNothing(t *testing.T) {
 	d := h.StartDaemon(t, i.config()+approvalOf("kettle.v1.0.0", approved)+"    "+out.Publish("catalog")+"\n")
 	check := func() {
 		t.Helper()
-		awaitServed(t, d, "prod", "kettle.v1.0.0")
+		awaitServed(t, d, "kettle.v1.0.0")
 		h.Equal(t, "the image over gRPC", imagesIn(d, "prod")["kettle.v1.0.0"], approved)
 		exported := h.Exec(t, "grep", "-rh", "olm.bundle\\|image", fbctest.Export(t, d, "prod")).Expect(t, 0).Stdout
 		var published map[string]string
@@ -261,10 +261,10 @@ func TestABundleWaitsWhileItsRegistryIsDown(t *testing.T) {
 	approvals := approvalOf("kettle.v1.0.0", kettle.Bundles[0].Image) + approvalOf("toaster.v1.0.0", toaster.Bundles[0].Image)
 	d := h.StartDaemon(t, listing(i.Registry, silent)+i.source("requestTimeout: 1h")+prodUnder(whenRisky)+approvals)
 	awaitWaiting(t, d, "kettle.v1.1.0", "closed for now")
-	awaitServed(t, d, "prod", "kettle.v1.0.0", "toaster.v1.0.0")
+	awaitServed(t, d, "kettle.v1.0.0", "toaster.v1.0.0")
 
 	i.SetFault(nil)
-	awaitServed(t, d, "prod", "kettle.v1.0.0", "kettle.v1.1.0", "toaster.v1.0.0")
+	awaitServed(t, d, "kettle.v1.0.0", "kettle.v1.1.0", "toaster.v1.0.0")
 	awaitWaiting(t, d, "toaster.v1.1.0", "it is being reviewed")
 	_, _, whyNotReady := d.Do(http.MethodGet, "/readyz")
 	h.Contains(t, whyNotReady, "its first reviews have not ended")

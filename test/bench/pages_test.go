@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"net/url"
 	"slices"
@@ -13,6 +14,8 @@ import (
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 )
+
+var versionStep = flag.Int("version-step", 1, "load the page of only every so many versions")
 
 // measurePages loads every page of the daemon's one catalog, and some searches. It says which was the slowest of each.
 func measurePages(b *testing.B, d *h.Daemon) string {
@@ -54,8 +57,12 @@ func measureVersionPages(b *testing.B, d *h.Daemon) string {
 		took time.Duration
 	}
 	var loads []load
+	passed := 0
 	for _, pkg := range graphs[0].Packages {
 		for _, bundle := range pkg.Bundles {
+			if passed++; passed%*versionStep != 0 {
+				continue
+			}
 			path, start := "/catalogs/"+ns+"/packages/"+pkg.Name+"/versions/"+url.PathEscape(bundle.Name), time.Now()
 			page := d.Get(path)
 			loads = append(loads, load{path, time.Since(start)})

@@ -154,8 +154,8 @@ func (m *mirrored) deleteLayer(image string) {
 }
 
 // bundlesServed returns each bundle's image, by the bundle's name.
-func bundlesServed(d *h.Daemon, catalog string) map[string]string {
-	client := d.Dial(catalog)
+func bundlesServed(d *h.Daemon) map[string]string {
+	client := d.Dial("prod")
 	defer client.Conn.Close()
 	served := map[string]string{}
 	for _, bundle := range client.Bundles() {
@@ -168,7 +168,7 @@ func awaitBundles(t *testing.T, d *h.Daemon, want ...string) map[string]string {
 	t.Helper()
 	var served map[string]string
 	h.Eventually(t, fmt.Sprint("just these are served: ", want), func() bool {
-		served = bundlesServed(d, "prod")
+		served = bundlesServed(d)
 		return len(served) == len(want) && !slices.ContainsFunc(want, func(bundle string) bool { return served[bundle] == "" })
 	})
 	return served

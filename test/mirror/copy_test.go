@@ -70,7 +70,7 @@ func TestSyncMirrorsBeforeItPublishes(t *testing.T) {
 
 	m.upstream.Server.Close()
 	m.front.Break("", h.Reply(http.StatusServiceUnavailable, "down"))
-	h.Equal(t, "what a restart serves with no network", bundlesServed(h.StartDaemonAt(t, config), "prod"), published)
+	h.Equal(t, "what a restart serves with no network", bundlesServed(h.StartDaemonAt(t, config)), published)
 }
 
 func TestOneImageHoldsUpOnlyItsBundles(t *testing.T) {
@@ -123,7 +123,7 @@ func TestWhatTheMirrorLosesIsCopiedAgain(t *testing.T) {
 	m.deleteLayer(m.needs["app.v1.0.0"][1])
 	d.Sync("up")
 	h.Eventually(t, "both losses are noticed", func() bool { return d.Catalog("prod").Mirror.Lost == 2 && hasFinding(d, finding.MirrorLost) })
-	h.Equal(t, "what is served meanwhile", bundlesServed(d, "prod"), served)
+	h.Equal(t, "what is served meanwhile", bundlesServed(d), served)
 	m.upstream.SetFault(nil)
 	d.Sync("up")
 	h.Eventually(t, "the finding has gone", func() bool { return !hasFinding(d, finding.MirrorLost) })
@@ -204,7 +204,7 @@ func TestAnInlineBundleIsNotSentToAMirrorThatLacksIt(t *testing.T) {
 	h.Contains(t, h.Run(t, 0, "sync", "--config", config).Stdout, "[unchecked-images]")
 	h.Check(t, m.pull(m.place(operand)))
 	image, _ := catalogs.Pull("catalog:latest")
-	for _, named := range []map[string]string{bundlesOfFBC(t, image), bundlesServed(h.StartDaemonAt(t, config), "prod")} {
+	for _, named := range []map[string]string{bundlesOfFBC(t, image), bundlesServed(h.StartDaemonAt(t, config))} {
 		h.Contains(t, named["app.v1.0.0"], catalogs.Host+"/catalog-bundles/app@")
 	}
 }
@@ -236,7 +236,7 @@ func TestAReplicaThatDoesNotLeadOnlyLooks(t *testing.T) {
 	d := h.StartDaemon(t, m.config(m.to())+"kubernetes: {enabled: true, leaderElection: true, namespace: olm}\n",
 		"KUBECONFIG="+h.WriteKubeconfig(t, cluster.URL))
 	h.Eventually(t, "pending says why", func() bool { return strings.Contains(d.Get("/api/v1/pending"), "has not been copied by the leader") })
-	h.Equal(t, "what is served", len(bundlesServed(d, "prod")), 0)
+	h.Equal(t, "what is served", len(bundlesServed(d)), 0)
 	h.Equal(t, "the requests to the source", m.upstream.TakeRequests(), nil)
 	h.Equal(t, "the uploads", ocitest.Matching(m.front.TakeRequests(), "POST "), []string{})
 	synced(t, m.config(m.to()))

@@ -29,7 +29,7 @@ func TestANewStoreIsNotReadyBeforeItHasLookedAtTheMirror(t *testing.T) {
 	h.Equal(t, "it is ready before the mirror answers", isReady(), false)
 	close(release)
 	h.Eventually(t, "it is ready", isReady)
-	h.Equal(t, "the bundles once it is ready", len(bundlesServed(d, "prod")), 1)
+	h.Equal(t, "the bundles once it is ready", len(bundlesServed(d)), 1)
 }
 
 func TestANewStoreKeepsATagThatOnlyTheMirrorHas(t *testing.T) {

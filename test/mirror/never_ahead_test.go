@@ -120,7 +120,7 @@ func neverAhead(t *testing.T, seed uint64, steps int) {
 		}
 	}
 	look := func(d *h.Daemon) (served, published map[string]string) {
-		served = bundlesServed(d, "prod")
+		served = bundlesServed(d)
 		check("the served catalog", served)
 		// A new store answers 503 until it has looked for what was published before.
 		if code, _, body := d.Do(http.MethodGet, "/catalogs/prod/api/v1/all"); code != http.StatusServiceUnavailable {
