@@ -9,6 +9,8 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"catalogsync/internal/lists"
 )
 
 // Grant is all that one holder may do in one scope.
@@ -198,7 +200,7 @@ func (p *Profile) readRights(spec *csvSpec, shipped *shippedRBAC) error {
 	}
 	slices.SortFunc(p.Rights, func(a, b Grant) int {
 		return cmp.Or(
-			trueFirst(a.Holder.isOwnAccount(), b.Holder.isOwnAccount()),
+			lists.TrueFirst(a.Holder.isOwnAccount(), b.Holder.isOwnAccount()),
 			cmp.Compare(a.Holder.Kind, b.Holder.Kind),
 			cmp.Compare(a.Holder.Namespace, b.Holder.Namespace),
 			cmp.Compare(a.Holder.Name, b.Holder.Name),

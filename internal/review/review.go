@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 )
 
@@ -110,7 +111,7 @@ func Compare(from, to *Profile) Report {
 // ByGravity puts the graver risk first.
 func ByGravity(a, b Risk) int {
 	codes := Codes()
-	return cmp.Or(trueFirst(a.Grave, b.Grave), slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
+	return cmp.Or(lists.TrueFirst(a.Grave, b.Grave), slices.Index(codes, a.Code)-slices.Index(codes, b.Code))
 }
 
 // comparison is a report in the making.
@@ -199,17 +200,6 @@ type budget int
 func (b *budget) spend(steps int) bool {
 	*b -= budget(steps)
 	return *b >= 0
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	default:
-		return 1
-	}
 }
 
 // sorted sorts a list in place, and drops what is repeated.

@@ -8,6 +8,8 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/component-helpers/auth/rbac/validation"
+
+	"catalogsync/internal/lists"
 )
 
 // maxRightsSteps is a few seconds of work. Covers tests every single right against every word of the earlier rules.
@@ -188,7 +190,7 @@ func (r *rightsComparison) isHarmless(holder Holder, right rbacv1.PolicyRule) bo
 func (r *rightsComparison) report(gains []gain) {
 	const maxHolders = 6
 	slices.SortStableFunc(gains, func(a, b gain) int {
-		return cmp.Or(trueFirst(a.isGrave(), b.isGrave()), trueFirst(!a.isUnbound(), !b.isUnbound()), cmp.Compare(a.gravity, b.gravity))
+		return cmp.Or(lists.TrueFirst(a.isGrave(), b.isGrave()), lists.TrueFirst(!a.isUnbound(), !b.isUnbound()), cmp.Compare(a.gravity, b.gravity))
 	})
 	var others, unbound []string
 	var othersAreGrave bool

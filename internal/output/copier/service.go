@@ -1,8 +1,8 @@
 // Package copier keeps the mirrors filled. It copies the images of the bundles that catalogs ask for, looks for those
 // that somebody else copies, and tells the ledger which bundles may be served.
 //
-// One loop does the deciding, in passes. A pass follows the build (wants.go), works out each bundle's answer (answers.go),
-// and starts what is due (work.go). The work runs beside the loop, and only notes its outcome on the image that it was for.
+// One loop does the deciding, in passes. A pass follows the build (wants.go, places.go), works out each bundle's answer (answers.go),
+// and starts what is due (work.go). The work (images.go) runs beside the loop, and only notes its outcome on the image that it was for.
 package copier
 
 import (
