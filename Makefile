@@ -17,10 +17,12 @@ TEST_BINARY = $(CURDIR)/bin/test/catalogsync
 # Go's cache of results does not see that the binary has changed. Most tests wait for a daemon, so more of them can run than there are cores.
 SUITES_TEST = CATALOGSYNC_BINARY=$(TEST_BINARY) $(GO_TEST) -count 1 -parallel 4 -timeout 25m
 LONG_SUITES = airgap|bench|edges|observe|parity|promotion|property|resolver|signatures|soak
+# These mostly compute, which takes five times as long under the race detector. The other suites run the same daemon.
+NO_RACE = internal/(compile|graph|history|manifest|review)|test/(bench|changes|compat|edges|fbc|layers|observe|ocmirror|parity|property|resolver|rules)
 # The binary goes into an image that has no C library.
 NODE_TEST = PATH="$(TOOLS):$$PATH" CGO_ENABLED=0 test/node/isolate go test -count 1 -timeout 45m -v
 
-.PHONY: build demo modules crds test-binary test test-all e2e e2e-node e2e-node-short install-corpus parity soak fuzz bench lint tools node-tools dist image clean
+.PHONY: build demo modules crds test-binary test test-race test-all e2e e2e-node e2e-node-short install-corpus parity soak fuzz bench lint tools node-tools dist image clean
 
 build:
 	$(BUILD) -o bin/catalogsync ./cmd/catalogsync
@@ -38,6 +40,11 @@ test-binary: modules
 
 test: test-binary
 	$(SUITES_TEST) -short $(TESTFLAGS) $$(go list ./... | grep -vE '/test/($(LONG_SUITES))$$')
+
+test-race: override TESTFLAGS += -race
+test-race: export CGO_ENABLED = 1
+test-race: test-binary
+	$(SUITES_TEST) -short $(TESTFLAGS) $$(go list ./... | grep -vE '/($(NO_RACE))$$')
 
 test-all: test-binary
 	$(SUITES_TEST) $(TESTFLAGS) ./...
