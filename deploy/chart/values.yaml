@@ -8,7 +8,7 @@ image:
   # Names of Secrets.
   pullSecrets: []
 
-# The config file (docs/configuration.md), as a mapping, or as text from `--set-file config=FILE`.
+# The config file (docs/reference/configuration.md), as a mapping, or as text from `--set-file config=FILE`.
 # A change is reloaded with no restart. The chart itself sets dataDir, listen, and from the values below most of `kubernetes`.
 config:
 
@@ -49,7 +49,7 @@ openshift: false
 # Where CatalogSources go. The default is `olm`, or with `openshift` it is `openshift-marketplace`, or with `legacy` the release's own.
 catalogNamespace: ""
 
-# Serve marketplace's OperatorSources and CatalogSourceConfigs in the release's namespace (docs/migrate.md).
+# Serve marketplace's OperatorSources and CatalogSourceConfigs in the release's namespace (docs/guides/migrate.md).
 legacy:
   enabled: false
   # Where marketplace's own CRDs exist, take them over with `helm install --take-ownership`.

@@ -1,7 +1,7 @@
 // Package finding names the kinds of finding, and collects findings while a package is checked.
 package finding
 
-// Code names a kind of finding. Users match on these words, so they never change. docs/findings.md explains each.
+// Code names a kind of finding. Users match on these words, so they never change. docs/reference/findings.md explains each.
 type Code string
 
 // Errors that reject a release.

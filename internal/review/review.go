@@ -20,7 +20,7 @@ const Version = 2
 // Code is a kind of risk.
 type Code string
 
-// The codes are explained in docs/review-risks.md.
+// The codes are explained in docs/reference/review-risks.md.
 const (
 	Unreviewed         Code = "unreviewed"
 	NewRights          Code = "new-rights"

@@ -29,7 +29,7 @@ func TestTheGuide(t *testing.T) {
 	shell.Trust(r.Server)
 	shell.Env = append(shell.Env, "INDEX="+r.Host+"/index:latest")
 	var d *harness.Daemon
-	for _, step := range harness.ReadGuide(t, "guide.md") {
+	for _, step := range harness.ReadGuide(t, "guides/first-catalog.md") {
 		switch {
 		case step.Heading == "When a release arrives":
 			publish("1.0.0", "1.1.0", "1.2.0", "1.3.0", "1.4.0")

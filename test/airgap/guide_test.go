@@ -39,7 +39,7 @@ func TestTheGuide(t *testing.T) {
 	}
 	dropped := release("1.0.0", "1.1.0", "1.2.0").Bundles[1].Image
 
-	for _, step := range h.ReadGuide(t, "air-gap.md") {
+	for _, step := range h.ReadGuide(t, "guides/air-gap.md") {
 		if step.Heading == "Copy with another tool" {
 			break
 		}

@@ -31,7 +31,7 @@ func TestTheGuide(t *testing.T) {
 	masked := func(text string) string {
 		return firstSeen.ReplaceAllString(anyDigest.ReplaceAllString(text, "sha256:…"), "TIME")
 	}
-	for _, step := range h.ReadGuide(t, "approvals.md") {
+	for _, step := range h.ReadGuide(t, "guides/approvals.md") {
 		switch {
 		case step.Heading == "When upgrades arrive":
 			publish(plain("1.0.0"), plain("1.1.0"), reading("1.2.0", "secrets"))

@@ -27,7 +27,7 @@ func TestDocsListEachFindingWithItsSeverity(t *testing.T) {
 		inCode[code] = catalog.Findingf(finding.Code(code), "").Severity
 	}
 	if diff := cmp.Diff(documentedCodes(t), inCode); diff != "" || len(inCode) == 0 {
-		t.Errorf("docs/findings.md (-) and the %d codes of internal/finding (+) differ:\n%s", len(inCode), diff)
+		t.Errorf("docs/reference/findings.md (-) and the %d codes of internal/finding (+) differ:\n%s", len(inCode), diff)
 	}
 }
 
@@ -58,7 +58,7 @@ func declaredCodes(t *testing.T) []string {
 
 // documentedCodes takes the codes from the first column of each table, and the severity from the heading above it.
 func documentedCodes(t *testing.T) map[string]catalog.Severity {
-	page, err := os.ReadFile(filepath.Join(h.Root(), "docs", "findings.md"))
+	page, err := os.ReadFile(filepath.Join(h.Root(), "docs", "reference", "findings.md"))
 	h.Check(t, err)
 	quoted := regexp.MustCompile("`([^`]+)`")
 	codes := map[string]catalog.Severity{}

@@ -12,7 +12,7 @@ import (
 // test/airgap runs the rest of the guide.
 func TestTheGuidesLoopCopiesAMappingThatSkopeoSyncCannot(t *testing.T) {
 	t.Parallel()
-	steps := h.ReadGuide(t, "air-gap.md")
+	steps := h.ReadGuide(t, "guides/air-gap.md")
 	loop := slices.IndexFunc(steps, func(step h.GuideStep) bool { return strings.Contains(step.Script, "-o mapping") })
 	if loop < 0 {
 		t.Fatal("the guide does not copy by a mapping")

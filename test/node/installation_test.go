@@ -90,7 +90,7 @@ func (in *installation) pushPrograms(operator sample.Operator) {
 	}
 }
 
-// apply follows docs/install.md in a copy of a checkout's deploy/: it names the image and the sources, and applies a kustomization.
+// apply follows docs/guides/install.md in a copy of a checkout's deploy/: it names the image and the sources, and applies a kustomization.
 func (in *installation) apply(checkout, tag, kustomization, sources string) {
 	in.t.Helper()
 	dir := in.t.TempDir()

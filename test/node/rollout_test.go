@@ -72,7 +72,7 @@ func TestReplicasNeverCutOLMOff(t *testing.T) {
 	in.AwaitCSV(t, in.subscribe("main", "queue"), "queue.v1.0.0")
 }
 
-// The log has the figures in docs/install.md. That the clients see this gap also shows that they would see one among replicas.
+// The log has the figures in docs/guides/install.md. That the clients see this gap also shows that they would see one among replicas.
 func TestTheSinglePodComesBackFromItsVolume(t *testing.T) {
 	in, want := newInstallation(t), []string{"cache"}
 	in.push("cache", "1.0.0")

@@ -185,7 +185,7 @@ func TestPrometheusFeedsEveryPanelFromTwoReplicas(t *testing.T) {
 	if output, err := check.CombinedOutput(); err != nil {
 		t.Errorf("promtool check metrics: %v\n%s", err, output)
 	}
-	manual := string(readProjectFile(t, "docs/monitoring.md"))
+	manual := string(readProjectFile(t, "docs/guides/monitoring.md"))
 	for _, name := range regexp.MustCompile(`# TYPE ((?:catalogsync|app_registry)_\w+)`).FindAllStringSubmatch(exposed, -1) {
 		harness.Contains(t, manual, "`"+name[1]+"`")
 	}

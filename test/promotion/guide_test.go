@@ -31,7 +31,7 @@ func TestTheGuide(t *testing.T) {
 	var prod *h.Daemon
 	first, second := []string{"cache.v1.0.0", "cache.v1.2.0"}, []string{"cache.v1.0.0", "cache.v1.2.0", "cache.v1.3.0"}
 	servedAtHeading := map[string][]string{"When a release arrives": first, "Promote": first, "Roll back": second, "What stays pullable": first}
-	for _, step := range h.ReadGuide(t, "promotion.md") {
+	for _, step := range h.ReadGuide(t, "guides/promotion.md") {
 		if want, isDue := servedAtHeading[step.Heading]; isDue {
 			h.Eventually(t, "before "+step.Heading+", prod serves "+strings.Join(want, ", "), func() bool {
 				return prod.Settle("prod").Phase == status.Succeeded && slices.Equal(slices.Sorted(maps.Keys(servedImages(t, prod, "prod"))), want)

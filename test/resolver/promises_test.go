@@ -13,7 +13,7 @@ import (
 	"catalogsync/internal/finding"
 )
 
-// promises checks one curated package against the rules in docs/curation.md, and counts the cases that it has met.
+// promises checks one curated package against the rules in docs/concepts/curation.md, and counts the cases that it has met.
 type promises struct {
 	source, served *catalog.Package
 	result         *curate.Result
@@ -70,7 +70,7 @@ func isCertain(source *oracle, from installed) bool {
 	return from.version != nil || err != nil || len(source.stepsFrom(olmV1, installed{version: &spelled})) == 0
 }
 
-// givesWayToItsVersion is the limit in docs/curation.md for a name alone. The version that it spells must still pass a step,
+// givesWayToItsVersion is the limit in docs/concepts/curation.md for a name alone. The version that it spells must still pass a step,
 // and an edge from the name to that step would count as leading down, so every edge that the name could get would pass the step by.
 func givesWayToItsVersion(source, served *oracle, from installed) bool {
 	spelled, err := semver.Parse(wholeVersion.FindString(from.name))
@@ -89,7 +89,7 @@ func isBelow(source *oracle, from installed, entry *oracleEntry, orEqual bool) b
 	return before < after || (orEqual && before == after)
 }
 
-// staysAtAHigherVersion is the limit in docs/curation.md for OLM v1, which takes no step down in version to a new head.
+// staysAtAHigherVersion is the limit in docs/concepts/curation.md for OLM v1, which takes no step down in version to a new head.
 func staysAtAHigherVersion(source, served *oracle, from installed) bool {
 	if steps, _ := served.path(olmV1, from); len(steps) > 0 {
 		from = steps[len(steps)-1].installed

@@ -89,7 +89,7 @@ func TestTheDocumentedCommandSatisfiesAClustersPolicy(t *testing.T) {
 	s, c := scene{ocitest.New(t), t, kinds[1], nil}, newCosign(t)
 	index, _ := s.pushIndex("ops/index:candidate")
 	repository, digest, _ := strings.Cut(index, "@")
-	manual, err := os.ReadFile("../../docs/signatures.md")
+	manual, err := os.ReadFile("../../docs/guides/signatures.md")
 	h.Check(t, err)
 	command := regexp.MustCompile(`cosign sign --key (?:.*\\\n)*.*`).Find(manual)
 	c.Env = append(c.Env, "REPOSITORY="+repository, "DIGEST="+digest)

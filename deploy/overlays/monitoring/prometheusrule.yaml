@@ -17,14 +17,14 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "Source {{ $labels.source }} has missed its scheduled refresh."
-            runbook_url: docs/runbook.md#catalogsyncsourcestale
+            runbook_url: docs/guides/runbook.md#catalogsyncsourcestale
         - alert: CatalogsyncSourceFailing
           expr: max by (job, namespace, source) (catalogsync_source_failing) == 1
           for: 15m
           labels: {severity: warning}
           annotations:
             summary: "Polls of source {{ $labels.source }} keep failing. Its last good content is served."
-            runbook_url: docs/runbook.md#catalogsyncsourcefailing
+            runbook_url: docs/guides/runbook.md#catalogsyncsourcefailing
         # For a derived catalog, the label `source` has its name.
         - alert: CatalogsyncRemovalsHeld
           expr: max by (job, namespace, source) (catalogsync_removals_held) > 0
@@ -32,7 +32,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "Source or catalog {{ $labels.source }} holds back {{ $value }} removals until an admin allows them."
-            runbook_url: docs/runbook.md#catalogsyncremovalsheld
+            runbook_url: docs/guides/runbook.md#catalogsyncremovalsheld
         # Three days let a weekend pass. The time is 0 while nothing waits.
         - alert: CatalogsyncApprovalOverdue
           expr: time() - min by (job, namespace, catalog) (catalogsync_catalog_approval_needed_since_timestamp_seconds > 0) > 3 * 24 * 3600
@@ -40,7 +40,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "A bundle has waited for a person for more than three days in catalog {{ $labels.catalog }}."
-            runbook_url: docs/runbook.md#catalogsyncapprovaloverdue
+            runbook_url: docs/guides/runbook.md#catalogsyncapprovaloverdue
         # The wait lets the retries of a failed download pass.
         - alert: CatalogsyncReleaseRejected
           expr: max by (job, namespace, source) (catalogsync_releases_rejected) > 0
@@ -48,21 +48,21 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "Source {{ $labels.source }} has a release that was rejected or cannot be fetched."
-            runbook_url: docs/runbook.md#catalogsyncreleaserejected
+            runbook_url: docs/guides/runbook.md#catalogsyncreleaserejected
         - alert: CatalogsyncReloadFailed
           expr: min by (job, namespace) (catalogsync_config_last_reload_successful) == 0
           for: 5m
           labels: {severity: warning}
           annotations:
             summary: The config file was refused, and the daemon would not start with it.
-            runbook_url: docs/runbook.md#catalogsyncreloadfailed
+            runbook_url: docs/guides/runbook.md#catalogsyncreloadfailed
         - alert: CatalogsyncPublishFailing
           expr: max by (job, namespace, source) (catalogsync_publish_failing) == 1
           for: 15m
           labels: {severity: warning}
           annotations:
             summary: "The images of catalog {{ $labels.source }} cannot be pushed."
-            runbook_url: docs/runbook.md#catalogsyncpublishfailing
+            runbook_url: docs/guides/runbook.md#catalogsyncpublishfailing
         # The wait lets an ordinary update be copied.
         - alert: CatalogsyncMirrorBehind
           expr: max by (job, namespace, catalog) (sum without (state) (catalogsync_mirror_images{state!="copied"})) > 0
@@ -70,7 +70,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "The mirror of catalog {{ $labels.catalog }} lacks {{ $value }} images. The bundles that need them wait."
-            runbook_url: docs/runbook.md#catalogsyncmirrorbehind
+            runbook_url: docs/guides/runbook.md#catalogsyncmirrorbehind
         # On a cron schedule, replicas poll within 30 seconds of each other. On an interval they may be a whole
         # interval apart, so keep `for` above the longest one.
         - alert: CatalogsyncReplicasDisagree
@@ -79,11 +79,11 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: "Replicas serve different content as catalog {{ $labels.catalog }}."
-            runbook_url: docs/runbook.md#catalogsyncreplicasdisagree
+            runbook_url: docs/guides/runbook.md#catalogsyncreplicasdisagree
         - alert: CatalogsyncAbsent
           expr: absent(catalogsync_build_info)
           for: 5m
           labels: {severity: critical}
           annotations:
             summary: No catalogsync answers Prometheus. While a catalog is down, OLM installs nothing in the namespaces that see it.
-            runbook_url: docs/runbook.md#catalogsyncabsent
+            runbook_url: docs/guides/runbook.md#catalogsyncabsent
