@@ -67,6 +67,7 @@ func (c *Config) check() error {
 	p.label("kubernetes.catalogNamespace", k.CatalogNamespace)
 	p.require(k.Enabled || !k.LegacyAPI, "kubernetes.legacyAPI", "needs kubernetes.enabled: true")
 	p.require(k.Enabled || !k.LeaderElection, "kubernetes.leaderElection", "needs kubernetes.enabled: true")
+	p.require(k.Enabled || !k.ReportInstalls, "kubernetes.reportInstalls", "needs kubernetes.enabled: true")
 	p.require(k.LegacyPollInterval == 0 || k.LegacyPollInterval >= time.Second,
 		"kubernetes.legacyPollInterval", "%s is too short; use at least 1s", k.LegacyPollInterval)
 	p.require(len(c.Sources) > 0 || k.LegacyAPI, "sources", "list at least one, with name, endpoint and registryNamespace")

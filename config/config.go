@@ -116,6 +116,8 @@ type Kubernetes struct {
 	CatalogNamespace string `mapstructure:"catalogNamespace"`
 	LegacyAPI        bool   `mapstructure:"legacyAPI"`
 	LeaderElection   bool   `mapstructure:"leaderElection"`
+	// ReportInstalls has the daemon watch what its own cluster has installed from our catalogs.
+	ReportInstalls bool `mapstructure:"reportInstalls"`
 	// LegacyPollInterval is for OperatorSources, which have no such field. Zero means a source's default.
 	LegacyPollInterval time.Duration `mapstructure:"legacyPollInterval"`
 }

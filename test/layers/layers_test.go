@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/source"},
 	{"internal/curate", "internal/review", "internal/diff", "internal/guard", "internal/search", "internal/age", "internal/memory", "internal/status"},
 	{"internal/transfer"},
-	{"internal/compile", "internal/ociclient", "internal/registries"},
+	{"internal/compile", "internal/cluster", "internal/ociclient", "internal/registries"},
 	{"appregistry", "config", "internal/source/credentials", "internal/signature", "internal/httpclient"},
 	{"catalog"},
 	{"internal/graph", "internal/fbc", "internal/artifact", "internal/archive", "internal/manifest", "internal/bundleformat", "internal/finding"},
