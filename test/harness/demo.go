@@ -32,6 +32,27 @@ func CheckDemo(t *testing.T, command *exec.Cmd) {
 	follow(`(curl -X DELETE .*)`)
 	await("ledger-db", "mailer", "tracer")
 
+	prod := Dial(t, address, "prod")
+	served := func() (names []string) {
+		for _, bundle := range prod.Bundles() {
+			names = append(names, bundle.CsvName)
+		}
+		return slices.Sorted(slices.Values(names))
+	}
+	Equal(t, "what prod serves at first", served(), []string{"backup.v1.0.0", "backup.v1.1.0"})
+	Contains(t, follow(`What waits +(.*)`), "for a person", "backup 1.2.0")
+	Contains(t, follow(`Review it +(.*)`), "new-rights", "secrets")
+	Contains(t, Exec(t, "curl", "--fail", demo.Await(`Or in a browser +(\S+)\n`)[1]).Expect(t, 0).Stdout, "secrets")
+	follow(`Approve it +(.*)`)
+	Eventually(t, "the approved upgrade is served", func() bool { return slices.Contains(served(), "backup.v1.2.0") })
+	Contains(t, follow(`See it served +(.*)`), "is served", "It is approved.")
+	for _, bundle := range prod.Bundles() {
+		repository, digest, _ := strings.Cut(bundle.BundlePath, "@")
+		Contains(t, repository, demo.Await(`The mirror has +curl http://([^/]+)`)[1]+"/olm/")
+		Exec(t, "curl", "--fail", "http://"+strings.Replace(repository, "/", "/v2/", 1)+"/manifests/"+digest).Expect(t, 0)
+	}
+	Contains(t, follow(`The mirror has +(.*)`), `vendor/backup"`, `vendor/backup-bundle"`)
+
 	index := Dial(t, address, "index")
 	Eventually(t, "the demo serves its index", func() bool { return len(index.Packages()) == 1 })
 	Contains(t, fmt.Sprint(index.Bundles()), "It may deliver a message twice.")

@@ -49,6 +49,8 @@ type Version struct {
 	Skips                        []string
 	// Reads has resources of the core group that it may read in the whole cluster.
 	Reads []string
+	// Image is what the operator runs. By default it is on a host that does not exist.
+	Image string
 }
 
 // New returns an operator with one channel, stable, in which each version replaces the one before.
@@ -109,7 +111,7 @@ type view struct {
 	Operator
 	Version                                         Version
 	CSVName, ReplacesName, Group, Account, IconData string
-	SkipRange                                       string
+	SkipRange, Image                                string
 	SkipNames                                       []string
 }
 
@@ -124,6 +126,7 @@ func (o Operator) manifests(folder string, version Version) []archive.File {
 		Operator: o, Version: version, CSVName: o.CSV(version.Version), ReplacesName: o.CSV(version.Replaces), SkipRange: version.SkipRange,
 		Group: o.Name + ".example.com", Account: cmp.Or(o.ServiceAccount, o.Name), IconData: base64.StdEncoding.EncodeToString([]byte(icon)),
 	}
+	v.Image = cmp.Or(version.Image, "registry.example.com/samples/"+o.Name+":v"+version.Version)
 	v.SkipNames = lists.Map(version.Skips, o.CSV)
 	var files []archive.File
 	for _, name := range []string{"csv.yaml", "crd.yaml"} {
