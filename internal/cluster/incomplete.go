@@ -13,7 +13,7 @@ import (
 )
 
 // dumpCommand writes a dump. A cluster that lacks one of the two OLMs has none of that one's kinds.
-const dumpCommand = "`kubectl get subscriptions.operators.coreos.com,csv,installplans -A -o yaml`, " +
+const dumpCommand = "`kubectl get subscriptions.operators.coreos.com,csv,installplans,catalogsources -A -o yaml`, " +
 	"or for OLM v1 `kubectl get clusterextensions,clustercatalogs -o yaml`"
 
 // Incomplete returns a reason to think that the cluster runs more than Installs has, or nil if there is none.
@@ -24,8 +24,9 @@ func (c *Cluster) Incomplete() error {
 		}
 	}
 	for _, each := range c.Skipped {
-		// Without ClusterCatalogs, an extension's catalog is told by its name.
-		if each.Kind != ClusterCatalogKind || !apierrors.IsForbidden(each.Err) {
+		// A catalog that may not be read is told by its name.
+		isCatalog := each.Kind == ClusterCatalogKind || each.Kind == CatalogSourceKind
+		if !isCatalog || !apierrors.IsForbidden(each.Err) {
 			return fmt.Errorf("list %ss: %w", each.Kind, each.Err)
 		}
 	}

@@ -31,8 +31,8 @@ type Install struct {
 	// Channels are those that it follows. There are none if it takes any.
 	Channels []string `json:"channels,omitempty"`
 
-	// Source and SourceNamespace name a Subscription's CatalogSource.
-	Source, SourceNamespace string `json:"-"`
+	// Source and SourceNamespace name a Subscription's CatalogSource. SourceImage is that one's image, if it has one and was read.
+	Source, SourceNamespace, SourceImage string `json:"-"`
 	// Manual is set if a Subscription's upgrades wait for approval. Coming is the CSV that it is on its way to, if any.
 	Manual bool   `json:"-"`
 	Coming string `json:"-"`
@@ -112,11 +112,16 @@ func (c *CSV) Package() string {
 // Installs returns each operator once, sorted by namespace and package. See Incomplete for whether there may be more.
 func (c *Cluster) Installs() []Install {
 	var installs []Install
-	isNamed := map[place]bool{}
+	isNamed, images := map[place]bool{}, map[place]string{}
+	for _, source := range c.CatalogSources {
+		images[place{source.Namespace, source.Name}] = own(source.Spec.Image)
+	}
 	for _, s := range c.Subscriptions {
 		isNamed[place{s.Namespace, s.Status.InstalledCSV}], isNamed[place{s.Namespace, s.Status.CurrentCSV}] = true, true
 		if s.Malformed == nil {
-			installs = append(installs, s.Install(c.CSV(s.Namespace, s.Status.InstalledCSV)))
+			install := s.Install(c.CSV(s.Namespace, s.Status.InstalledCSV))
+			install.SourceImage = images[place{install.SourceNamespace, install.Source}]
+			installs = append(installs, install)
 		}
 	}
 	for _, e := range c.Extensions {

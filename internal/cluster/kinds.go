@@ -177,6 +177,9 @@ type Plan struct {
 // CatalogSource is a catalog of OLM v0.
 type CatalogSource struct {
 	Object `json:"-"`
+	Spec   struct {
+		Image string `json:"image"`
+	} `json:"spec"`
 	Status struct {
 		Connection struct {
 			Address string `json:"address"`

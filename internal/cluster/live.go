@@ -132,6 +132,7 @@ func (c *Cluster) readV0(ctx context.Context) {
 	c.listed[place{namespace, CSVKind}] = err == nil
 	c.skipIf(err, CSVKind, "installed CSVs, which may have failed or be gone; their versions are taken from the catalog or their names")
 	if !c.options.Surroundings {
+		c.skipIf(c.listKind(ctx, CatalogSourceKind, ""), CatalogSourceKind, "the images of CatalogSources")
 		return
 	}
 	c.skipIf(c.listKind(ctx, OperatorGroupKind, namespace), OperatorGroupKind, "the check of OperatorGroups")

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/redact"
@@ -16,6 +18,10 @@ type Graphs struct {
 	Namespace string `json:"namespace,omitempty"`
 	// Unannounced is set if it has no CatalogSource, so that no Subscription can use it.
 	Unannounced bool `json:"unannounced,omitempty"`
+	// Repository is where its image is published, if it is.
+	Repository string `json:"repository,omitempty"`
+	// KeptOut is nil in the reply of an earlier release.
+	KeptOut *KeptOut `json:"keptOut,omitempty"`
 	// Synced is false until each of its sources has had a successful poll, and it knows what it served before. Till then, what it lacks proves nothing.
 	Synced bool `json:"synced"`
 	// Doubts are those of all its sources.
@@ -23,6 +29,14 @@ type Graphs struct {
 	Packages []*catalog.Package `json:"packages"`
 	// SkipRangesOnEntries is always true. It tells a reader that OLM is given an entry's skipRange, and not its bundle's.
 	SkipRangesOnEntries bool `json:"skipRangesOnEntries"`
+}
+
+// KeptOut is what a catalog's rules, and those of its earlier stages, do not let in.
+type KeptOut struct {
+	Blocks []catalog.Block `json:"blocks,omitempty"`
+	// Absences are by package. Sources has each package's source, if some block applies only to some sources.
+	Absences map[string][]catalog.Absence `json:"absences,omitempty"`
+	Sources  map[string]string            `json:"sources,omitempty"`
 }
 
 // UnmarshalJSON checks and links each package, so that its channels can be asked for their graphs.
@@ -42,5 +56,6 @@ func (g *Graphs) UnmarshalJSON(data []byte) error {
 			return redact.Error(fmt.Errorf("catalog %s: %w", g.Name, err))
 		}
 	}
+	slices.SortFunc(g.Packages, func(a, b *catalog.Package) int { return strings.Compare(a.Name, b.Name) })
 	return nil
 }
