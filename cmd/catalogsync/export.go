@@ -29,15 +29,17 @@ func exportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "export --config FILE --catalog NAME --dir DIR",
 		Short: "Write a stored catalog as a file-based catalog, or as its original archives",
-		Long:  "Write a stored catalog into a folder. What an earlier export left there is removed, unless a failure or a held removal took it away, and nothing else is.",
-		Args:  cobra.NoArgs,
+		Long: `Write a stored catalog to a folder, as DIR/PACKAGE/catalogsync.json. Files of an earlier export that the catalog
+no longer has are deleted, and nothing else is. What a failure or a held removal took away is kept, and the command
+then exits 1.`,
+		Args: cobra.NoArgs,
 	}
 	file, output, logger := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelWarn)
 	var request export.Request
 	var dir, server string
 	command.Flags().StringVar(&request.Catalog, "catalog", "", "the `name` of a source or a derived catalog")
 	command.Flags().StringVar(&dir, "dir", "", "the `folder` to write to")
-	command.Flags().BoolVar(&request.Archives, "archives", false, "write the original archives")
+	command.Flags().BoolVar(&request.Archives, "archives", false, "write the original downloads, as DIR/REPOSITORY@RELEASE.tar.gz")
 	command.Flags().BoolVar(&request.Removed, "removed", false, "with --archives, include removed packages that retention still keeps")
 	command.Flags().StringVar(&server, "server", "", "the `URL` of the daemon that holds the store (default: listen.http)")
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("catalog"), command.MarkFlagRequired("dir")))

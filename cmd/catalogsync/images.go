@@ -16,9 +16,11 @@ import (
 
 func imagesCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "images --catalog NAME [--server URL] [--config FILE] [--to PREFIX] [--cluster-files DIR]",
+		Use:   "images --catalog NAME",
 		Short: "List the images that a catalog needs, or write the files that mirror them",
-		Args:  cobra.NoArgs,
+		Long: `List the images that a catalog needs, or write the files that mirror them.
+If the catalog may be incomplete, as before its first sync, it exits 1 and writes no file for another tool.`,
+		Args: cobra.NoArgs,
 	}
 	backend := addBackendFlags(command)
 	output := &choice{string(mirror.AsList), []string{
@@ -27,7 +29,7 @@ func imagesCommand() *cobra.Command {
 	var request mirror.Request
 	command.Flags().VarP(output, "output", "o", "the form of the list")
 	command.Flags().StringVar(&request.Catalog, "catalog", "", "the `name` of a source or a derived catalog")
-	command.Flags().StringVar(&request.To, "to", "", "the mirror's `prefix`, for the images that rewriteImages does not match")
+	command.Flags().StringVar(&request.To, "to", "", "the mirror's `prefix`, for the images that rewriteImages does not match (default: mirror.to)")
 	files := addClusterFilesFlags(command)
 	command.MarkFlagsMutuallyExclusive("output", "cluster-files")
 	cobra.CheckErr(command.MarkFlagRequired("catalog"))

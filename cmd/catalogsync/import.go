@@ -15,7 +15,13 @@ import (
 )
 
 func importCommand() *cobra.Command {
-	command := &cobra.Command{Use: "import FILE", Short: "Print the config for an oc-mirror ImageSetConfiguration", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Print the config for an oc-mirror ImageSetConfiguration",
+		Long: `Print the config for an oc-mirror ImageSetConfiguration, v2alpha1 or v1alpha2. It uses no network.
+What a config cannot express gets a note.`,
+		Args: cobra.ExactArgs(1),
+	}
 	to := command.Flags().String("to", "", "the `registry` to mirror and publish to, with any path, as oc-mirror was given it")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		prefix := strings.TrimPrefix(*to, "docker://")

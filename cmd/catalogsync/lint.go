@@ -34,6 +34,7 @@ func lintCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "lint PATH...",
 		Short: "Show the findings for package folders or archives, before they are pushed",
+		Long:  `Show the findings for package folders or archives, before they are pushed. It exits 1 on an error.`,
 		Args:  cobra.MinimumNArgs(1),
 	}
 	output := addOutputFlag(command)

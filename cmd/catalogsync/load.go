@@ -17,9 +17,11 @@ import (
 
 func loadCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "load --dir DIR --to PREFIX [--receipt FILE] [--cluster-files DIR]",
+		Use:   "load --dir DIR --to PREFIX",
 		Short: "Check a folder that save has written, and push its images and its catalog",
-		Args:  cobra.NoArgs,
+		Long: `Check a folder that save has written, and push its images and then its catalog. It needs no config.
+Run only one load or prune at a time under a prefix.`,
+		Args: cobra.NoArgs,
 	}
 	output := addOutputFlag(command)
 	var options airgap.LoadOptions
@@ -28,7 +30,7 @@ func loadCommand() *cobra.Command {
 	command.Flags().StringVar(&options.To, "to", "", "the `prefix` to push under, such as mirror.example.com/olm")
 	command.Flags().StringVar(&receipt, "receipt", "", "write what the registry holds to this `file`, for save --since and prune")
 	command.Flags().IntVar(&options.MaxPathDepth, "max-path-depth", 0, "how many path segments a repository may have, for a registry that limits that")
-	command.Flags().BoolVar(&options.Force, "force", false, "replace a catalog that is newer than the folder")
+	command.Flags().BoolVar(&options.Force, "force", false, "replace a catalog that is newer than the folder, or that no load pushed")
 	files := addClusterFilesFlags(command)
 	addRegistryFlags(command, &options.Insecure, &options.CAFile, &options.Token)
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("dir"), command.MarkFlagRequired("to")))

@@ -20,12 +20,13 @@ const causesListed, packagesListed = 20, 10
 
 func pendingCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "pending [CATALOG] [--server URL] [--config FILE]",
+		Use:   "pending [CATALOG]",
 		Short: "Show what is waiting, why and until when, and what is retained",
+		Long:  `Show what is waiting, why and until when, and what is retained meanwhile. It exits 0 even if something waits.`,
 		Args:  cobra.MaximumNArgs(1),
 	}
 	backend, output := addBackendFlags(command), addOutputFlag(command, "markdown")
-	all := command.Flags().Bool("all", false, "list every package and version, and count none")
+	all := command.Flags().Bool("all", false, "list every package and version, however many")
 	approvals := command.Flags().Bool("approvals", false, "print the entries that approve all that needs a person")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		report, err := ask(command.Context(), backend, app.Backend.Pending, strings.Join(args, ""))

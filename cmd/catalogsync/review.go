@@ -16,9 +16,11 @@ import (
 
 func reviewCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "review CATALOG/PACKAGE@VERSION [--from VERSION] [--server URL] [--config FILE]",
+		Use:   "review CATALOG/PACKAGE@VERSION",
 		Short: "Show the risks of an upgrade, and the entry that approves it",
-		Args:  cobra.ExactArgs(1),
+		Long: `Show the risks of an upgrade, and the entry that approves it. The version may be served, waiting or kept out.
+It exits 0 even if there are risks, and 1 if a bundle cannot be fetched or read.`,
+		Args: cobra.ExactArgs(1),
 	}
 	backend, output := addBackendFlags(command), addOutputFlag(command, "markdown")
 	from := command.Flags().String("from", "", "compare with this `version`, or with \""+upgrade.FromNothing+"\" for all that a first install is given")

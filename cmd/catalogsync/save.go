@@ -24,9 +24,11 @@ const smallestFileSize limit.Bytes = 64 << 10
 
 func saveCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "save --config FILE --catalog NAME --dir DIR [--since RECEIPT]",
+		Use:   "save --config FILE --catalog NAME --dir DIR",
 		Short: "Write a catalog and its images to a folder, to carry across an air gap",
-		Args:  cobra.NoArgs,
+		Long: `Write a catalog and its images to a folder as an OCI image layout, to carry across an air gap.
+It replaces an earlier save in that folder, and refuses a catalog that is empty or may be incomplete.`,
+		Args: cobra.NoArgs,
 	}
 	file, output, logger := addConfigFlag(command), addOutputFlag(command), addLogFlags(command, slog.LevelWarn)
 	var options airgap.SaveOptions

@@ -11,8 +11,12 @@ import (
 func triggerCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "trigger SOURCE|CATALOG",
-		Short: "Have a running daemon poll a source, or those of a catalog, now, and compare every digest",
-		Args:  cobra.ExactArgs(1),
+		Short: "Have a running daemon poll now, and compare every digest",
+		Long: `Have a running daemon poll a source now, compare every digest, and push again what its registries have lost.
+For a derived catalog, it polls the sources behind it.
+
+--allow-removals covers all that those sources and their catalogs hold at that moment, so look at status first.`,
+		Args: cobra.ExactArgs(1),
 	}
 	server := addServerFlag(command)
 	tokenFile := command.Flags().String("token-file", "", "the `file` with the webhook token, if the daemon has one")

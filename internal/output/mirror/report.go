@@ -66,7 +66,7 @@ type Warning struct {
 // Code is the kind of a warning.
 type Code string
 
-// The kinds of warning, which docs/reference/commands.md explains.
+// The kinds of warning, which docs/reference/reports.md explains.
 const (
 	ByTag            Code = "by-tag"
 	ShortName        Code = "short-name"
