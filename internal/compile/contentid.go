@@ -2,10 +2,11 @@ package compile
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -47,7 +48,10 @@ func (c *compiler) contentID(objects []object, declared []declaration, unchecked
 func (b fbcBundle) contentID() string {
 	var parts [][]byte
 	add := func(kind string, value []byte) {
-		parts = append(parts, sumOf(fmt.Appendf(nil, "%q%s", kind, value)))
+		sum := sha256.New()
+		sum.Write([]byte(strconv.Quote(kind)))
+		sum.Write(value)
+		parts = append(parts, sum.Sum(nil))
 	}
 	withoutPlace := func(image string) []byte { return []byte(image[strings.LastIndex(image, "@")+1:]) }
 	add("image", withoutPlace(b.Image))
