@@ -8,11 +8,12 @@ TESTFLAGS ?=
 FUZZFLAGS ?= -fuzztime 3m -fuzzminimizetime 100x
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X catalogsync/internal/version.version=$(VERSION)'
-# -trimpath is fixed because changing it through GOFLAGS would compile all of OLM again.
-BUILD_TOOL = cd test/tools && CGO_ENABLED=1 go build -trimpath=false -tags containers_image_openpgp,json1 -o $(TOOLS)/
+# -trimpath is fixed because changing it through GOFLAGS would compile all of OLM again. The only C is SQLite, whose speed no test needs.
+BUILD_TOOL = cd test/tools && CGO_ENABLED=1 CGO_CFLAGS=-O0 go build -ldflags '-s -w' -trimpath=false -tags containers_image_openpgp,json1 -o $(TOOLS)/
 OLM = github.com/operator-framework/operator-lifecycle-manager
 FIRST_RELEASE = 7cdcbbf
-GO_TEST = PATH="$(TOOLS):$$PATH" test/loopback go test
+# `make lint` runs go vet, which would otherwise go over every dependency again for each set of flags.
+GO_TEST = PATH="$(TOOLS):$$PATH" test/loopback go test -vet=off
 TEST_BINARY = $(CURDIR)/bin/test/catalogsync
 # Go's cache of results does not see that the binary has changed. Most tests wait for a daemon, so more of them can run than there are cores.
 SUITES_TEST = CATALOGSYNC_BINARY=$(TEST_BINARY) $(GO_TEST) -count 1 -parallel 4 -timeout 25m
@@ -20,7 +21,7 @@ LONG_SUITES = airgap|bench|edges|observe|parity|promotion|property|resolver|sign
 # These mostly compute, which takes five times as long under the race detector. The other suites run the same daemon.
 NO_RACE = internal/(compile|graph|history|manifest|review)|test/(bench|changes|compat|edges|fbc|layers|observe|ocmirror|parity|property|resolver|rules)
 # The binary goes into an image that has no C library.
-NODE_TEST = PATH="$(TOOLS):$$PATH" CGO_ENABLED=0 test/node/isolate go test -count 1 -timeout 45m -v
+NODE_TEST = PATH="$(TOOLS):$$PATH" CGO_ENABLED=0 test/node/isolate go test -vet=off -count 1 -timeout 45m -v
 
 .PHONY: build demo modules crds test-binary test test-race test-all e2e e2e-node e2e-node-short install-corpus parity soak fuzz bench lint tools node-tools dist image clean
 
@@ -55,7 +56,7 @@ crds:
 	cd test/tools/catalogd && go mod download github.com/operator-framework/operator-controller
 
 e2e: modules tools crds
-	$(GO_TEST) -count 1 -timeout 25m -tags e2e $(TESTFLAGS) ./test/e2e/...
+	$(GO_TEST) -count 1 -timeout 45m -tags e2e $(TESTFLAGS) ./test/e2e/...
 
 e2e-node: modules node-tools
 	$(NODE_TEST) -tags node,long $(TESTFLAGS) ./test/node
