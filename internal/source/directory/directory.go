@@ -1,4 +1,7 @@
 // Package directory polls a folder of package folders, bundle folders and archives. An item's key is its path inside the folder.
+//
+// A poll compares each file's size, modification time, change time and inode, and reads only what differs. So it sees an edit
+// even in a checkout whose modification times are fixed. A package that loses its package file is an error, and no removal.
 package directory
 
 import (

@@ -2,6 +2,9 @@
 //
 // Only a file's content says which packages it holds, so a poll reads the whole catalog before it can list any. It puts each
 // blob in the source's cache as JSON, and remembers where that came from. A later poll then parses only the blobs that are new.
+//
+// It reads a little more than opm does: UTF-16 with a byte-order mark, a list of blobs, an empty YAML document, and the files in a tar.gz.
+// A layer is read before its .indexignore is known, so the ignored files of an image count against the limits.
 package filebased
 
 import (

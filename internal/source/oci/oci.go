@@ -1,4 +1,10 @@
 // Package oci polls the bundle images under a namespace of an OCI registry. Each tag is an item, with the key REPOSITORY:TAG.
+//
+// Repositories come from /v2/_catalog. Quay lists there only those that a user was granted, so its public ones are added from its own API.
+// Of an image that has no bundle's labels, only the manifest and the config are read, once.
+//
+// Of an index, the first image that names a platform and that the registry holds is read. OLM is sent to that image's digest,
+// since a node of another architecture might not pull the index. Tags share a download only within a repository, since another may lack the blobs.
 package oci
 
 import (
