@@ -33,11 +33,15 @@ func TestTheReferenceNamesEveryFieldOfTheReports(t *testing.T) {
 	}
 }
 
+// jsonFields leaves out the fields of Kubernetes' and OLM's types, which those projects document.
 func jsonFields(value reflect.Type) (names []string) {
 	switch value.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Map:
 		return jsonFields(value.Elem())
 	case reflect.Struct:
+		if !strings.HasPrefix(value.PkgPath(), "catalogsync/") {
+			return nil
+		}
 		for field := range value.Fields() {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			if name == "-" || (name == "" && !field.Anonymous) {
