@@ -7,6 +7,7 @@ import (
 
 	"catalogsync/config"
 	"catalogsync/internal/kube"
+	"catalogsync/internal/kube/installed"
 	"catalogsync/internal/kube/legacy"
 	"catalogsync/internal/kube/reconcile"
 	"catalogsync/internal/status"
@@ -32,7 +33,7 @@ func (c *Core) prepareCluster(cfg config.Kubernetes) {
 	}
 }
 
-// joinCluster adds the edge that talks to the API server.
+// joinCluster adds the edges that talk to the API server.
 func (d *daemon) joinCluster() error {
 	if d.kubeClient == nil {
 		return nil
@@ -43,6 +44,10 @@ func (d *daemon) joinCluster() error {
 	}
 	d.cluster = reconcile.New(clusterHost{d}, client, d.legacy, len(d.store.SourceNames()) == 0, d.log)
 	d.edges = append(d.edges, d.cluster)
+	if d.config.Load().Kubernetes.ReportInstalls {
+		d.installed = installed.NewWatcher(clusterHost{d}, client, d.log)
+		d.edges = append(d.edges, d.installed)
+	}
 	return nil
 }
 
@@ -57,7 +62,7 @@ func (d *daemon) configure(cfg *config.Config) error {
 	return nil
 }
 
-// clusterHost is the daemon as the reconcile loop sees it.
+// clusterHost is the daemon as the edges in the cluster see it.
 type clusterHost struct{ *daemon }
 
 func (h clusterHost) Config() *config.Config { return h.config.Load() }

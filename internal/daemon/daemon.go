@@ -15,11 +15,11 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
 
 	"catalogsync/config"
 	"catalogsync/internal/build"
+	"catalogsync/internal/kube/installed"
 	"catalogsync/internal/kube/reconcile"
 	"catalogsync/internal/serve/grpcserver"
 	"catalogsync/internal/serve/httpserver"
@@ -60,6 +60,8 @@ type daemon struct {
 	edges []edge
 	// cluster is one of the edges, or nil.
 	cluster *reconcile.Loop
+	// installed is one of the edges, or nil.
+	installed *installed.Watcher
 	// leadingSince is when this replica became the one that writes to the cluster and publishes. It is the zero time on the others.
 	leadingSince atomic.Pointer[time.Time]
 
@@ -128,7 +130,7 @@ func Run(ctx context.Context, options Options) error {
 	d.address = reachableAt(httpListener.Addr())
 	httpServer := httpserver.NewServer(httpserver.Options{
 		Reports: d, Content: d, Control: d, Pages: d, WebhookToken: d.WebhookToken,
-		Metrics: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), Log: d.log,
+		Metrics: metrics.Handler(registry, d.Installs), Log: d.log,
 	})
 
 	ctx, fail := context.WithCancelCause(ctx)

@@ -32,6 +32,7 @@ const callTimeout = 10 * time.Second
 // Client reads and writes objects of any kind. Its errors name the object.
 type Client struct {
 	dynamic   *dynamic.DynamicClient
+	rest      rest.Interface
 	namespace string
 }
 
@@ -59,8 +60,11 @@ func NewClient(cfg config.Kubernetes, log *slog.Logger) (*Client, error) {
 		settings.Proxy = proxyExceptInCluster
 	}
 	settings.QPS, settings.Burst, settings.UserAgent = 50, 100, "catalogsync/"+version.String()
-	api, err := dynamic.NewForConfig(settings)
-	return &Client{api, cmp.Or(cfg.Namespace, namespace)}, err
+	api, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(settings))
+	if err != nil {
+		return nil, err
+	}
+	return &Client{dynamic.New(api), api, cmp.Or(cfg.Namespace, namespace)}, nil
 }
 
 // proxyExceptInCluster keeps a pod's calls to its own API server from the proxy that is meant for registries, which cannot reach that address.

@@ -37,6 +37,8 @@ type Status struct {
 	// RestartNeeded has the keys that the config file has changed, and that only a restart applies.
 	RestartNeeded []string    `json:"restartNeeded,omitempty"`
 	Kubernetes    *Kubernetes `json:"kubernetes,omitempty"`
+	// Installs is nil without `kubernetes.reportInstalls`.
+	Installs *Installs `json:"installs,omitempty"`
 	// MirroredBytes counts what this process has fetched for all mirrors.
 	MirroredBytes int64 `json:"mirroredBytes,omitempty"`
 }
@@ -157,6 +159,9 @@ type Mirror struct {
 	Failures []MirrorFailure `json:"failures,omitempty"`
 }
 
+// IsBehind reports whether it lacks an image that the catalog needs. It is false for nil.
+func (m *Mirror) IsBehind() bool { return m != nil && m.Copied < m.Images }
+
 // MirrorFailure is an image that could not be copied. Its message names it too.
 type MirrorFailure struct {
 	Image   string `json:"image"`
@@ -205,6 +210,13 @@ func (s Status) Publishings() []Publishing {
 type Kubernetes struct {
 	Leader   bool     `json:"leader"`
 	Problems []string `json:"problems"`
+}
+
+// Installs sums up what the daemon's own cluster has installed from our catalogs.
+type Installs struct {
+	// Problem says why that is not known just now. States then counts only those that need attention, as they were last seen.
+	Problem string         `json:"problem,omitempty"`
+	States  map[string]int `json:"states"`
 }
 
 // Count returns how many of a source's findings have that severity.
