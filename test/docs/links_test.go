@@ -109,7 +109,12 @@ func TestEveryPageThatTheCodeNamesExists(t *testing.T) {
 	pages := readPages(t)
 	checked := 0
 	for _, name := range projectFiles(t, ".go", ".yaml", ".json", ".tpl", ".txt", ".html") {
-		for _, match := range docsPath.FindAllStringSubmatch(read(t, name), -1) {
+		content := read(t, name)
+		// The pattern alone would take over a second for all the code.
+		if !strings.Contains(content, "docs/") {
+			continue
+		}
+		for _, match := range docsPath.FindAllStringSubmatch(content, -1) {
 			if match[1] != "" {
 				continue
 			}
