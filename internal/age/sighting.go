@@ -1,6 +1,19 @@
 // Package age says since when a source has shown each bundle, and how replicas agree on that. It is pure.
 //
 // The JSON of these types is stored, and what earlier releases stored must stay readable.
+//
+// An age belongs to a bundle's name and content, and not to its source, its channels or its package's other bundles.
+// A bundle that returns within `retention` goes on from the age that it had. What came due while no daemon ran waits for
+// the first poll, in case it has been withdrawn since.
+//
+// What a first sync listed counts as old, even if its download failed, for as long as the listing shows it unchanged.
+// A list of tags cannot show that, so an unread tag stays old for one day. What that sync could not list or accept is new when it arrives.
+//
+// Replicas share the ages of young bundles through a Lease, and each takes the earliest time that any has seen.
+// Only the replica whose first sync came first can make a bundle old.
+//
+// If the clock steps back by up to a day, ages stand still until it has caught up. A time that is further ahead
+// was written under a wrong clock, so that bundle's wait counts from when this was noticed.
 package age
 
 import (

@@ -1,5 +1,16 @@
 // Package graph answers every question about a channel's upgrade graph: which entry is the head,
 // where OLM takes an installed version next, and how loose bundles are joined. It is pure.
+//
+// The author's edges decide which of two bundles is the newer. `replaces` and `skips` count before a `skipRange`, and a channel's own edges
+// before those of other channels. Where no path leads between two bundles, or paths lead both ways, the version decides, and then the release.
+//
+// A repair keeps the rules of docs/concepts/upgrade-graphs.md. These are its corner cases:
+//
+//   - An edge may name a bundle that the catalog no longer has. That bundle is taken to be the version just before.
+//     If an edge for it would let a known version pass a required step by, only the version that its name spells gets one.
+//   - An entry that only an edge to an older bundle could join is left out too.
+//   - A new head that OLM v0 used to skip loses those of its edges that would pass a required step by.
+//   - An entry loses an edge from a newer bundle if OLM would take it, now that a better one is gone.
 package graph
 
 import (

@@ -2,6 +2,26 @@
 //
 // A source protects what its store holds. An output outlives stores, so it may hold more, or newer, content than the store
 // that is about to overwrite it. Each output therefore records the Items in its files, and asks Judge before it changes them.
+//
+// Judge looks at each item that would vanish from the output, or get other content. The first case that fits applies:
+//
+//   - A block names it. It goes, whatever else is kept.
+//   - A derived catalog leaves out too many whole packages at once, or all of several. It is held, unless `exclude` names it.
+//   - The config leaves it out. It goes, but a filter that leaves the whole output empty is taken for a typo.
+//   - This store saw it removed after the output was written, or withholds it. It goes, unless the keys admit nothing of its source.
+//   - Its repository cannot be read, or its source's last poll failed or is still running. It is kept until that is mended.
+//   - This store once had it with just that content. It goes.
+//   - The catalog would retain it, and this store never had it. It is kept until its replacement is served.
+//   - The output was written after the source's last poll. It is kept until the next poll or re-check.
+//   - Its repository serves another release of the whole package. It goes.
+//   - The source shows nothing, its list is capped, or too many items are absent at once. It is held.
+//   - The source no longer lists it. It goes.
+//
+// `--allow-removals` releases what is held, and never what is kept because of a failure. An output that is newer than the last poll
+// also gains nothing from that source, since an older store could bring back what was withdrawn.
+//
+// A folder of archives keeps single files. An FBC keeps a whole package, since its graph must stay valid.
+// An output with no record of its items is taken to have each package from the repository of that name, or else from any failing one.
 package guard
 
 import (

@@ -2,6 +2,9 @@
 // fetches and compares bundles, and records the answers in a Ledger. The next build reads those, and may ask more.
 //
 // Every replica has its own. The same bundles get the same verdict, so they agree.
+//
+// Each digest is fetched once, and its verdict is stored. A bundle that is named by tag is served by the digest that was read.
+// The tag is read again every hour and at each re-check. If it has moved, the new image is reviewed like any other.
 package reviewer
 
 import (

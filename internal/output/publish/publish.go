@@ -1,4 +1,12 @@
 // Package publish pushes a catalog as the images that OLM v1 takes: one for each inline bundle, and one for the FBC.
+//
+// The bundles go first, then the catalog under a tag that never moves, and the configured tags last. Before those move, every manifest
+// and layer is looked up, and what the registry has lost is pushed again. The catalog's packages are spread over layers by a hash of
+// their names, so that a change sends only its own layer.
+//
+// Nothing is pushed before each source's first poll has ended. A replica that becomes the leader polls before its first push,
+// so that it never publishes older content than the leader before it. Each push first reads the catalog that is there, and asks
+// package guard what may change. If that catalog cannot be read, nothing is pushed.
 package publish
 
 import (
