@@ -75,7 +75,8 @@ func TestTheShippedConfigsAreValid(t *testing.T) {
 }
 
 var (
-	hereDocument = regexp.MustCompile(`(?ms)<<-? ?'?EOF'?[^\n]*\n(.*?)^EOF$`)
+	hereDocument = regexp.MustCompile(`(?ms)<<'?(?:END|EOF)'?\n(.*?)^(?:END|EOF)$`)
+	variable     = regexp.MustCompile(`\$\w+`)
 	elidedDigest = regexp.MustCompile(`sha256:[0-9a-f]*…`)
 )
 
@@ -108,9 +109,8 @@ func yamlTexts(p page) (texts []string) {
 			continue
 		}
 		for _, match := range hereDocument.FindAllStringSubmatch(b.text, -1) {
-			// The shell would put something in the place of a variable.
-			if strings.Contains("\n"+match[1], "\nsources:") && !strings.Contains(match[1], "$") {
-				texts = append(texts, match[1])
+			if strings.Contains("\n"+match[1], "\nsources:") {
+				texts = append(texts, variable.ReplaceAllString(match[1], "registry.example.com/stand-in"))
 			}
 		}
 	}
