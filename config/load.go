@@ -25,14 +25,19 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	return cfg.withSoundKeys(path)
+}
+
+// withSoundKeys reads the key files and trusted roots, and returns the config if all are sound.
+func (c *Config) withSoundKeys(path string) (*Config, error) {
 	var p problems
-	for i, s := range cfg.Sources {
+	for i, s := range c.Sources {
 		p.verifyFiles(fmt.Sprintf("sources[%d]", i), s.Verify)
 	}
 	if len(p.list) > 0 {
 		return nil, fmt.Errorf("%s: %w", path, errors.Join(p.list...))
 	}
-	return cfg, nil
+	return c, nil
 }
 
 // LoadWithoutKeys is Load for a config whose key files may be only on a daemon's machine.
@@ -114,25 +119,9 @@ func parse(data []byte) (*Config, error) {
 }
 
 func (c *Config) resolvePaths(folder string) {
-	paths := []*string{&c.DataDir, &c.WebhookTokenFile}
-	for i := range c.Sources {
-		s := &c.Sources[i]
-		paths = append(paths, &s.Path, &s.CAFile, &s.AuthorizationToken.File, &s.Publish.CAFile, &s.Publish.AuthorizationToken.File)
-		paths = append(paths, &s.Verify.TrustedRoot)
-		for k := range s.Verify.PublicKeys {
-			paths = append(paths, &s.Verify.PublicKeys[k])
-		}
-	}
-	for i := range c.Registries {
-		paths = append(paths, &c.Registries[i].CAFile, &c.Registries[i].AuthorizationToken.File)
-	}
-	for i := range c.Catalogs {
-		publish := &c.Catalogs[i].Publish
-		paths = append(paths, &publish.CAFile, &publish.AuthorizationToken.File)
-	}
-	for _, path := range paths {
-		if *path != "" && !filepath.IsAbs(*path) {
-			*path = filepath.Join(folder, *path)
+	for _, path := range c.paths() {
+		if !filepath.IsAbs(*path.value) {
+			*path.value = filepath.Join(folder, *path.value)
 		}
 	}
 }

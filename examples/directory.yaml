@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../config/config.schema.json
 # A checkout that git-sync keeps current. The path may lead through its link.
 sources:
   - name: checkout

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../config/config.schema.json
 # An index image, and a file-based catalog on disk. Move the tag or edit a file, and the next poll serves it.
 sources:
   - name: upstream

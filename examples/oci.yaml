@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../config/config.schema.json
 # Bundle images under registry.example.com/operators. Push one, and it appears at the next poll.
 sources:
   - name: operators

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../config/config.schema.json
 # Moves an app registry's namespace to images: catalogsync sync --config publish.yaml
 # clustercatalog.yaml gives the result to OLM v1.
 sources:

@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../config/config.schema.json
 # A public and a private namespace, and a catalog for one team that draws on both.
 dataDir: /var/lib/catalogsync
 webhookTokenFile: /etc/catalogsync/webhook-token

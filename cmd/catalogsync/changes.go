@@ -1,15 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/app"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/gate"
+	"catalogsync/internal/report/plan"
 	"catalogsync/internal/words"
 )
 
@@ -20,10 +26,28 @@ const sameBundles = "its description or other metadata, with the same bundles an
 type reportFlags struct {
 	output   *choice
 	exitCode *bool
+	failOn   *failOn
 }
 
-func addReportFlags(command *cobra.Command) reportFlags {
-	return reportFlags{addOutputFlag(command, "markdown"), command.Flags().Bool("exit-code", false, "exit 1 if there is a difference, and 2 on any error")}
+// changeReport is what `plan` and `diff` print.
+type changeReport struct {
+	diff.Report
+	// Impact is nil unless a plan was given clusters.
+	*plan.Impact
+	// FailedOn has what --fail-on has found.
+	FailedOn []gate.Reason `json:"failedOn,omitempty"`
+}
+
+func addReportFlags(command *cobra.Command, codes gate.Codes) reportFlags {
+	usage := "exit 1 on these `codes` of risks, or on any with risk"
+	if slices.Contains(codes, string(catalog.Error)) {
+		usage = "exit 1 on these `codes` of risks and findings, or on any with risk, error or warning"
+	}
+	return reportFlags{
+		output:   addOutputFlag(command, "markdown"),
+		exitCode: command.Flags().Bool("exit-code", false, "exit 1 if there is a difference, and 2 on any error"),
+		failOn:   addFailOnFlag(command, codes, usage),
+	}
 }
 
 // failure keeps an error from passing for a difference. diff(1) has the same codes.
@@ -35,42 +59,46 @@ func (f reportFlags) failure(err error) error {
 }
 
 // print writes a report, with a word for its last line and a heading for its unknowns.
-func (f reportFlags) print(report diff.Report, total, unknowns string) error {
+func (f reportFlags) print(report changeReport, scope gate.Scope, total, unknowns string) error {
+	if report.Impact != nil {
+		report.FailedOn = f.failOn.codes.Risks(report.InstallRisks())
+		report.Unknowns = append(report.Unknowns, report.Doubts()...)
+	}
+	report.FailedOn = append(report.FailedOn, f.failOn.codes.Report(report.Report, scope)...)
+	report.Graphs = nil
 	if err := printReport(f.output, report, func(w io.Writer) { printChanges(newOutline(w, f.output), report, total, unknowns) }); err != nil {
 		return f.failure(err)
-	} else if report.Changed && *f.exitCode {
+	} else if len(report.FailedOn) > 0 || (report.Changed && *f.exitCode) {
 		return errReported
 	}
 	return nil
 }
 
-func printChanges(o *outline, report diff.Report, total, unknowns string) {
+func printChanges(o *outline, report changeReport, total, unknowns string) {
+	printReasons(o, "Failed on", report.FailedOn)
+	if report.Impact != nil {
+		printImpact(o, report.Impact)
+	}
 	printChangeRisks(o, report.Risks)
-	if len(report.Unknowns) > 0 {
-		o.heading(unknowns)
+	o.list(unknowns, lists.Map(report.Unknowns, func(unknown diff.Unknown) string { return "? " + o.quote(unknown.Message) }))
+	const findingsShown = 20
+	findings := lists.Map(errorsFirst(report.Findings), o.describe)
+	if rest := len(findings) - findingsShown; rest > 0 {
+		findings = append(findings[:findingsShown], fmt.Sprintf("and %d more, which -o json lists", rest))
 	}
-	for _, unknown := range report.Unknowns {
-		o.item(0, "? %s", o.quote(unknown.Message))
-	}
-	if len(report.Findings) > 0 {
-		const shown = 20
-		o.heading("Findings")
-		for _, found := range report.Findings[:min(shown, len(report.Findings))] {
-			o.finding(found)
-		}
-		if rest := len(report.Findings) - shown; rest > 0 {
-			o.item(0, "and %d more, which -o json lists", rest)
-		}
-	}
-	var all []diff.Package
-	for _, c := range report.Catalogs {
+	o.list("Findings", findings)
+	o.list("Notes", lists.Map(report.Notes, o.quote))
+	o.blocks(lists.Map(report.Catalogs, func(c diff.Catalog) string {
 		var lines strings.Builder
 		printCatalogChanges(&lines, c)
-		o.block("text", lines.String())
-		all = append(all, c.Packages...)
-	}
+		return lines.String()
+	})...)
+	all := lists.FlatMap(report.Catalogs, func(c diff.Catalog) []diff.Package { return c.Packages })
 	if text := describeNotReviewed(report.Catalogs); text != "" {
 		o.paragraph(text)
+	}
+	if report.Impact != nil {
+		o.paragraph(describeImpact(report.Impact))
 	}
 	switch {
 	case len(report.Catalogs) > 0:
@@ -85,17 +113,12 @@ func printChanges(o *outline, report diff.Report, total, unknowns string) {
 	}
 }
 
+func errorsFirst(findings []catalog.Finding) []catalog.Finding {
+	return slices.SortedStableFunc(slices.Values(findings), func(a, b catalog.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
+}
+
 func printChangeRisks(o *outline, risks []diff.Risk) {
-	if len(risks) > 0 {
-		o.heading("Risks")
-	}
-	for _, risk := range risks {
-		where := ""
-		if risk.Catalog != "" {
-			where = o.quote(risk.Catalog) + ": "
-		}
-		o.item(0, "! %s%s [%s]", where, o.quote(risk.Message), o.quote(string(risk.Code)))
-	}
+	o.list("Risks", lists.Map(risks, func(risk diff.Risk) string { return o.alarm(risk.Catalog, risk.Message, string(risk.Code)) }))
 }
 
 // describeNotReviewed returns nothing if the report has the risks of every upgrade.

@@ -14,17 +14,20 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/app"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/report/gate"
 )
 
 func diffCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "Show how two file-based catalogs differ",
-		Long:  "Show how two file-based catalogs differ. Each is a folder, a file, or an index image such as registry.example.com/catalogs/index:v1.",
-		Args:  cobra.ExactArgs(2),
+		Long: "Show how two file-based catalogs differ. Each is a folder, a file or an index image. An argument is an image if it\n" +
+			"starts with docker://, or with a registry's host that is not also a name in the working folder.\n\n" +
+			"A package that fails to load is listed as not compared, and the command fails.",
+		Args: cobra.ExactArgs(2),
 	}
 	// The report has every failure, so the log would only repeat them.
-	report, log := addReportFlags(command), slog.New(slog.DiscardHandler)
+	report, log := addReportFlags(command, gate.OfContent()), slog.New(slog.DiscardHandler)
 	access := config.DefaultSource()
 	addRegistryFlags(command, &access.Insecure, &access.CAFile, &access.AuthorizationToken)
 	file := command.Flags().StringP("config", "c", "", "a config `file` to take limits from")
@@ -46,7 +49,7 @@ func diffCommand() *cobra.Command {
 		if err != nil {
 			return report.failure(fmt.Errorf("diff: %w", err))
 		}
-		err = report.print(changes, "Difference", "Not compared")
+		err = report.print(changeReport{Report: changes}, gate.Scope{}, "Difference", "Not compared")
 		if len(changes.Unknowns) == 0 {
 			return err
 		}

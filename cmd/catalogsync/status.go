@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -11,13 +12,20 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/app"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/status"
 	"catalogsync/internal/words"
 )
 
 func statusCommand() *cobra.Command {
-	command := &cobra.Command{Use: "status", Short: "Show a running daemon's sources and catalogs", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show a running daemon's sources and catalogs",
+		Long: "Show a running daemon's sources and catalogs. The digest of a catalog that is published is that of its image.\n" +
+			"Any other has a digest of its content, which is the same on replicas that agree.",
+		Args: cobra.NoArgs,
+	}
 	server, output := addServerFlag(command), addOutputFlag(command)
 	findings := command.Flags().Bool("findings", false, "list every finding")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -51,9 +59,10 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 			s.Name, s.Phase, when(s.LastSuccess), when(s.NextPoll), s.Count(catalog.Error), s.Count(catalog.Warning), s.Message)
 	}
 	fmt.Fprintln(table, "\nCATALOG\tPACKAGES\tBUNDLES\tDIGEST\tMISSING\tWAITING\tRETAINED")
+	publishings := state.Publishings()
 	for _, c := range state.Catalogs {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%.19s\t%s\t%d\t%d\n",
-			c.Name, c.Packages, c.Bundles, c.Digest, strings.Join(c.Missing, ","), c.WaitingTotal(), c.RetainedTotal())
+			c.Name, c.Packages, c.Bundles, digestOf(c, publishings), strings.Join(c.Missing, ","), c.WaitingTotal(), c.RetainedTotal())
 	}
 	_ = table.Flush()
 
@@ -93,7 +102,7 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 			fmt.Fprintln(w, "\nKubernetes:", problem)
 		}
 	}
-	for _, p := range state.Publishings() {
+	for _, p := range publishings {
 		if p.Image != "" {
 			fmt.Fprintf(w, "\nPublished %s as %s\n", p.Catalog, p.Image)
 		}
@@ -116,6 +125,16 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 	for _, c := range state.Catalogs {
 		list(c.Name, c.Findings)
 	}
+}
+
+// digestOf returns the digest that a user would pull, if the catalog has an image.
+func digestOf(c status.Catalog, publishings []status.Publishing) string {
+	published, publishes := lists.Find(publishings, func(p status.Publishing) bool { return p.Catalog == c.Name })
+	if !publishes {
+		return c.Digest
+	}
+	_, digest, _ := strings.Cut(published.Image, "@")
+	return cmp.Or(digest, "-")
 }
 
 func printSigners(w io.Writer, source status.Source) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"catalogsync/internal/app"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/status"
@@ -21,6 +21,7 @@ import (
 const changesListed, findingsListed = 20, 10
 
 // syncPrinter writes the text of `sync`: for each catalog its changes, then its errors, and then the rest in numbers.
+// What reaches clusters comes first, and what merely lies in a source is only counted.
 type syncPrinter struct {
 	w   io.Writer
 	all bool
@@ -30,28 +31,28 @@ type syncPrinter struct {
 
 // printSync has every risk first in Markdown, which is read in a pull request, and then the text.
 func printSync(o *outline, report app.SyncReport, all bool) {
+	if report.Refused {
+		printReasons(o, "Failed on these, so nothing was published", report.FailedOn)
+	} else {
+		printReasons(o, "Failed on", report.FailedOn)
+	}
 	if o.markdown {
-		printChangeRisks(o, diff.NewReport(report.Changes).Risks)
+		isListed := func(risk diff.Risk) bool {
+			return all || risk.Package == "" || report.Scope.Uses(risk.Catalog, risk.Package, risk.Package)
+		}
+		printChangeRisks(o, lists.Filter(diff.NewReport(report.Changes).Risks, isListed))
 	}
 	var lines strings.Builder
 	(&syncPrinter{w: &lines, all: all}).print(report)
-	o.verbatim("text", lines.String())
+	o.blocks(lines.String())
 }
 
 func (p *syncPrinter) print(r app.SyncReport) {
+	// A source that catalogs derive from has only its state before them, since a failure there says why they have not changed.
 	for i, source := range r.Sources {
-		counts, _, _ := diff.Count(source.Changes)
-		fmt.Fprintf(p.w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
-			counts[diff.Added], counts[diff.Updated], counts[diff.Removed], words.Count(r.Catalogs[i].Packages, "package"))
-		p.changes(r.ChangesTo(source.Name))
-		isAlsoAFinding := slices.ContainsFunc(source.Findings, func(f catalog.Finding) bool { return f.Repository == "" && f.Message == source.Message })
-		if (source.Phase == status.Failed || source.Paused) && !isAlsoAFinding {
-			fmt.Fprintln(p.w, "  "+source.Message)
-		}
-		printHeld(p.w, source.Held)
-		p.findings(slices.Concat(source.Findings, r.Catalogs[i].Findings))
-		if source.Publish != nil {
-			printPublished(p.w, *source.Publish, source.KeptInImage)
+		p.state(source, r.Catalogs[i])
+		if !r.Scope.Feeds(source.Name) {
+			p.content(r, source, r.Catalogs[i])
 		}
 	}
 	for _, c := range r.Catalogs[len(r.Sources):] {
@@ -62,7 +63,13 @@ func (p *syncPrinter) print(r app.SyncReport) {
 			fmt.Fprintf(p.w, "catalog %s: no longer in the config; %s removed\n", c.Name, words.Count(len(c.Packages), "package"))
 		}
 	}
-	if text := describeNotReviewed(r.Changes); text != "" {
+	for i, source := range r.Sources {
+		if r.Scope.Feeds(source.Name) {
+			p.under("source "+source.Name+":", func() { p.content(r, source, r.Catalogs[i]) })
+		}
+	}
+	served := lists.Filter(r.Changes, func(c diff.Catalog) bool { return p.all || !r.Scope.OnlyFeeds(c.Name) })
+	if text := describeNotReviewed(served); text != "" {
 		fmt.Fprintln(p.w, text)
 	}
 	if p.counted {
@@ -70,6 +77,51 @@ func (p *syncPrinter) print(r app.SyncReport) {
 	}
 	if r.DryRun {
 		fmt.Fprintln(p.w, "Dry run: nothing was stored.")
+	} else if r.NoPublish && !r.Refused {
+		fmt.Fprintln(p.w, "Nothing was mirrored or published. A sync without --no-publish does that.")
+	}
+}
+
+// under writes a title before whatever write writes, if it writes anything.
+func (p *syncPrinter) under(title string, write func()) {
+	var lines strings.Builder
+	w := p.w
+	p.w = &lines
+	write()
+	p.w = w
+	if lines.Len() > 0 {
+		fmt.Fprint(p.w, title+"\n"+lines.String())
+	}
+}
+
+func (p *syncPrinter) state(source app.SyncedSource, own status.Catalog) {
+	counts, _, _ := diff.Count(source.Changes)
+	fmt.Fprintf(p.w, "%s: %s; %d added, %d updated, %d removed; serving %s\n", source.Name, source.Phase,
+		counts[diff.Added], counts[diff.Updated], counts[diff.Removed], words.Count(own.Packages, "package"))
+	isAlsoAFinding := slices.ContainsFunc(source.Findings, func(f catalog.Finding) bool { return f.Repository == "" && f.Message == source.Message })
+	if (source.Phase == status.Failed || source.Paused) && !isAlsoAFinding {
+		fmt.Fprintln(p.w, "  "+source.Message)
+	}
+}
+
+// content writes the changes and the findings of a source.
+func (p *syncPrinter) content(r app.SyncReport, source app.SyncedSource, own status.Catalog) {
+	changes, findings := r.ChangesTo(source.Name), slices.Concat(source.Findings, own.Findings)
+	used := lists.Filter(changes, func(change diff.Package) bool { return p.all || r.Scope.Uses(source.Name, change.Name, change.Name) })
+	p.changes(used)
+	printHeld(p.w, source.Held)
+	// An error may be why the command fails, whatever it is about.
+	told := lists.Filter(findings, func(f catalog.Finding) bool {
+		return p.all || f.Severity == catalog.Error || r.Scope.HasFinding(source.Name, f)
+	})
+	p.findings(told)
+	if len(used) < len(changes) || len(told) < len(findings) {
+		p.counted = true
+		fmt.Fprintf(p.w, "  in packages that no catalog uses: %s, %s\n",
+			words.Count(len(changes)-len(used), "change"), words.Count(len(findings)-len(told), "warning"))
+	}
+	if source.Publish != nil {
+		printPublished(p.w, *source.Publish, source.KeptInImage)
 	}
 }
 
@@ -87,7 +139,7 @@ func (p *syncPrinter) derived(c status.Catalog, changes []diff.Package) {
 		}
 	}
 	printHeldPackages(p.w, c.Held)
-	p.changes(changes)
+	p.changes(slices.SortedStableFunc(slices.Values(changes), byGravestRisk))
 	if len(c.Waiting)+len(c.Retained) > 0 {
 		fmt.Fprintf(p.w, "  %d waiting, %d retained; see `catalogsync pending %s`\n", c.WaitingTotal(), c.RetainedTotal(), c.Name)
 	}
@@ -104,6 +156,13 @@ func (p *syncPrinter) derived(c status.Catalog, changes []diff.Package) {
 	}
 }
 
+func byGravestRisk(a, b diff.Package) int {
+	if len(a.Risks) == 0 || len(b.Risks) == 0 {
+		return lists.TrueFirst(len(a.Risks) > 0, len(b.Risks) > 0)
+	}
+	return diff.ByGravity(a.Risks[0], b.Risks[0])
+}
+
 // changes writes a line for each package, and under that its risks and, if it was updated, its bundles.
 func (p *syncPrinter) changes(changes []diff.Package) {
 	seen := map[diff.Kind]int{}
@@ -113,7 +172,7 @@ func (p *syncPrinter) changes(changes []diff.Package) {
 			detail = change
 		}
 		// A change that has a risk is never only counted.
-		if !p.all && len(detail.Risks) == 0 {
+		if !p.all && len(change.Risks) == 0 {
 			seen[change.Kind]++
 			if seen[change.Kind] > changesListed {
 				continue
@@ -126,7 +185,7 @@ func (p *syncPrinter) changes(changes []diff.Package) {
 		fmt.Fprintln(p.w, "  "+redact.Line(describeChange(change, len(lines) > 0)))
 		p.details(change.Risks, lines)
 	}
-	for _, kind := range []diff.Kind{diff.Added, diff.Updated, diff.Removed} {
+	for _, kind := range []diff.Kind{diff.Added, diff.Updated} {
 		p.rest("  ", seen[kind]-changesListed, string(kind))
 	}
 }
@@ -157,8 +216,7 @@ func (p *syncPrinter) rest(indent string, rest int, what string) {
 // findings lists the errors, and the warnings that are the admin's to mend. The packages' own warnings are counted by code.
 func (p *syncPrinter) findings(findings []catalog.Finding) {
 	if p.all {
-		errorsFirst := func(a, b catalog.Finding) int { return cmp.Compare(a.Severity, b.Severity) }
-		printFindings(p.w, slices.SortedStableFunc(slices.Values(findings), errorsFirst))
+		printFindings(p.w, errorsFirst(findings))
 		return
 	}
 	counts := map[catalog.Severity][]string{}

@@ -82,6 +82,9 @@ func isInline(subject curate.Subject) bool {
 	return subject.OwnImage() == "" && !subject.IsPlaceholder()
 }
 
+// Fetches reports whether the reader may ask a registry.
+func (r *Reader) Fetches() bool { return r.options.Reach == Fetch }
+
 // Manifests returns a bundle's objects as JSON, the CSV first. A bundle that is named by tag must have been given its digest.
 func (r *Reader) Manifests(ctx context.Context, subject curate.Subject) ([][]byte, error) {
 	content, err := r.read(ctx, subject)

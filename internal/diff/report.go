@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/status"
 )
 
 // Report is what `plan` and `diff` print.
@@ -18,6 +19,16 @@ type Report struct {
 	Catalogs []Catalog `json:"catalogs"`
 	// Findings are those that a changed config gives rise to.
 	Findings []catalog.Finding `json:"findings,omitempty"`
+	// Notes say what a plan against a base config has assumed, and what would wait.
+	Notes []string `json:"notes,omitempty"`
+	// Graphs is set in a plan, and is not printed. A daemon sends it only if it is asked to.
+	Graphs *Graphs `json:"graphs,omitempty"`
+}
+
+// Graphs has what installs are judged by, before and after a change.
+type Graphs struct {
+	Before []status.Graphs `json:"before"`
+	After  []status.Graphs `json:"after"`
 }
 
 // Catalog is how one catalog changed.
@@ -54,7 +65,7 @@ func NewReport(catalogs []Catalog) Report {
 			}
 		}
 	}
-	slices.SortStableFunc(r.Risks, byGravity)
+	slices.SortStableFunc(r.Risks, ByGravity)
 	return r
 }
 
@@ -62,7 +73,7 @@ func NewReport(catalogs []Catalog) Report {
 func (r *Report) AddRisk(risk Risk) {
 	r.Changed = true
 	r.Risks = append(r.Risks, risk)
-	slices.SortStableFunc(r.Risks, byGravity)
+	slices.SortStableFunc(r.Risks, ByGravity)
 }
 
 // Tally counts changes by their kind.

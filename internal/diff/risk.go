@@ -31,13 +31,20 @@ const (
 	DefaultChannelChanged RiskCode = "default-channel-changed"
 )
 
+// The risks to what a given cluster has installed.
+const (
+	InstallBlocked  RiskCode = "install-blocked"
+	InstallRemoved  RiskCode = "install-removed"
+	InstallStranded RiskCode = "install-stranded"
+)
+
 // gravestFirst starts with what nobody would see in a list of the changes.
 var gravestFirst = []RiskCode{
 	RemovalsHeld, Stranded, CatalogRemoved, PackageRemoved, ChannelRemoved, CatalogAnnounced, ImagesMoved, HeadMovedDown, DefaultChannelChanged,
 }
 
-// byGravity puts what a change does to a catalog before the risks of its bundles.
-func byGravity(a, b Risk) int {
+// ByGravity orders risks, the gravest first. It puts what a change does to a catalog before the risks of its bundles.
+func ByGravity(a, b Risk) int {
 	rank := func(r Risk) int {
 		if r.Bundle != "" {
 			return len(gravestFirst)
@@ -51,7 +58,7 @@ func byGravity(a, b Risk) int {
 // AddRisk adds one that the review of a bundle has found.
 func (p *Package) AddRisk(risk Risk) {
 	p.Risks = append(p.Risks, risk)
-	slices.SortStableFunc(p.Risks, byGravity)
+	slices.SortStableFunc(p.Risks, ByGravity)
 }
 
 // Risk is a change that a cluster's admin should hear of first.
@@ -102,7 +109,7 @@ func risksOf(p Package, old, now side) []Risk {
 		add(DefaultChannelChanged, "", "the default channel of %s changes from %s to %s, and a Subscription that names no channel follows it",
 			p.Name, old.DefaultChannel, now.DefaultChannel)
 	}
-	slices.SortStableFunc(risks, byGravity)
+	slices.SortStableFunc(risks, ByGravity)
 	return risks
 }
 

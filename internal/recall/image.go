@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"log/slog"
 	"slices"
 
 	"catalogsync/catalog"
@@ -20,6 +21,7 @@ import (
 	"catalogsync/internal/memory"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/redirect"
+	"catalogsync/internal/store"
 	"catalogsync/sync"
 )
 
@@ -32,8 +34,26 @@ type Image interface {
 	Close()
 }
 
-// fromImage returns the memory of a catalog that has published an image, and of each of its earlier stages, by name.
-func (r *restorer) fromImage(ctx context.Context, c *build.Catalog, image Image) (map[string]*memory.Catalog, error) {
+// Published returns the packages that a catalog's image holds, by name. They can be read for as long as the writer is open.
+func Published(ctx context.Context, b *build.Build, c *build.Catalog, image Image, into *store.Store, writer *store.Writer) (map[string]*catalog.Package, error) {
+	r := &restorer{build: b, store: into, writer: writer, log: slog.New(slog.DiscardHandler), fetched: map[string][]*catalog.Package{}}
+	record, err := r.readRecord(ctx, c, image)
+	if err != nil {
+		return nil, err
+	}
+	packages := map[string]*catalog.Package{}
+	// Nothing of this is served, so it needs no signature.
+	for name, pkg := range r.restore(c, record.last(), func(string) bool { return true }).Packages {
+		packages[name] = pkg.Form()
+	}
+	return packages, nil
+}
+
+// last returns the stage of the catalog that the record is of.
+func (r *Record) last() *stage { return &r.Stages[len(r.Stages)-1] }
+
+// readRecord returns the record that goes with an image, and fetches the content that the sources no longer offer.
+func (r *restorer) readRecord(ctx context.Context, c *build.Catalog, image Image) (*Record, error) {
 	record := &Record{Stages: []stage{{}}}
 	err := image.Record(ctx, func(file io.Reader) {
 		if decoded, err := decode(file); err == nil {
@@ -47,7 +67,7 @@ func (r *restorer) fromImage(ctx context.Context, c *build.Catalog, image Image)
 	}
 	r.takeCarried(c, record)
 	// The catalog may have been renamed since.
-	own := &record.Stages[len(record.Stages)-1]
+	own := record.last()
 	own.Name = c.Name
 	if own.Packages == nil {
 		own.Packages = map[string]outline{}
@@ -71,10 +91,16 @@ func (r *restorer) fromImage(ctx context.Context, c *build.Catalog, image Image)
 		r.warn(pkg, err)
 		return nil
 	})
+	return record, err
+}
+
+// fromImage returns the memory of a catalog that has published an image, and of each of its earlier stages, by name.
+func (r *restorer) fromImage(ctx context.Context, c *build.Catalog, image Image) (map[string]*memory.Catalog, error) {
+	record, err := r.readRecord(ctx, c, image)
 	if err != nil {
 		return nil, err
 	}
-	memories := map[string]*memory.Catalog{}
+	own, memories := record.last(), map[string]*memory.Catalog{}
 	for _, cfg := range r.build.Config.Stages(c.Name) {
 		s := record.stage(cfg.Name)
 		if s == nil || cfg.Name == c.Name {

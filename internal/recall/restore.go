@@ -97,8 +97,8 @@ func (r *restorer) restore(c *build.Catalog, s *stage, mayRetain func(source str
 		if mayRetain(o.Source) {
 			atHand = append(atHand, r.fetched[pkg]...)
 		}
-		if own := c.Curation.Memory.Packages[pkg]; own != nil && own.Form() != nil {
-			atHand = append(atHand, own.Form())
+		if own := c.Curation.Memory; c.Derived && own.Packages[pkg] != nil && own.Packages[pkg].Form() != nil {
+			atHand = append(atHand, own.Packages[pkg].Form())
 		}
 		draft := catalog.Package{Name: pkg}
 		if len(atHand) > 0 {

@@ -176,8 +176,10 @@ func (t *try) readImage(ctx context.Context, c *build.Catalog) imageResult {
 	timeout := time.AfterFunc(registryPatience, func() { cancel(fmt.Errorf("the registry has not answered in %s", registryPatience)) })
 	image, err := t.OpenImage(ctx, c.Config.Publish)
 	timeout.Stop()
-	if image == nil {
+	if err != nil {
 		return imageResult{err: cmp.Or(context.Cause(ctx), err)}
+	} else if image == nil {
+		return imageResult{}
 	}
 	defer image.Close()
 	memories, err := t.restorer().fromImage(ctx, c, image)

@@ -68,6 +68,9 @@ type Catalogs struct {
 	// building keeps an older build from being served or recorded after a newer one.
 	building  stdsync.Mutex
 	postponed atomic.Pointer[time.Time]
+	// history is the one that builds are recorded in.
+	history       atomic.Pointer[history.History]
+	assumesCopies atomic.Bool
 }
 
 // New serves nothing until Rebuild is called.
@@ -75,6 +78,7 @@ func New(options Options) *Catalogs {
 	c := &Catalogs{options: options, swapped: make(chan struct{}, 1), damageCheckDue: make(chan struct{}, 1)}
 	c.current.Store(new(build.Build))
 	c.postponed.Store(new(time.Time))
+	c.history.Store(options.History)
 	return c
 }
 
@@ -88,6 +92,17 @@ func (c *Catalogs) Postpone(from time.Time) {
 	}
 }
 
+// RecordIn has later builds recorded in another history. What a fork records does not count as served when the store is next opened.
+func (c *Catalogs) RecordIn(other *history.History) { c.history.Store(other) }
+
+// AssumeCopies has later builds take every image for copied. It is for a plan, which copies none.
+func (c *Catalogs) AssumeCopies() { c.assumesCopies.Store(true) }
+
+// Ahead returns the build that would be served if the images that are awaited had been copied. It is nil if ctx ends.
+func (c *Catalogs) Ahead(ctx context.Context) *build.Build {
+	return c.build(ctx, change{all: true, assumesCopies: true}, c.Current(), curate.Cuts{})
+}
+
 // Rebuild returns once all that has been committed and learnt so far is served. If ctx ends first, the last build stays.
 func (c *Catalogs) Rebuild(ctx context.Context) { c.rebuild(ctx, change{all: true}) }
 
@@ -99,7 +114,8 @@ type change struct {
 	all    bool
 	source string
 	// damaged is build.Facts.Damaged.
-	damaged map[string]bool
+	damaged       map[string]bool
+	assumesCopies bool
 }
 
 // rebuild makes its build outside the lock, so that a package which is slow to repair holds up no other change.
@@ -133,6 +149,9 @@ func (c *Catalogs) build(ctx context.Context, wanted change, previous *build.Bui
 	}
 	facts := c.options.Facts()
 	facts.Damaged, facts.Postponed, facts.Cuts = wanted.damaged, *c.postponed.Load(), cuts
+	if wanted.assumesCopies || c.assumesCopies.Load() {
+		facts.Copies = c.options.Copies.Known().Assumed
+	}
 	next, _ := build.Run(ctx, sources, facts, previous)
 	return next
 }
@@ -151,7 +170,7 @@ func (c *Catalogs) swap(next, previous *build.Build) {
 }
 
 func (c *Catalogs) record(served *build.Build) {
-	sources, err := c.options.History.Record(time.Now(), served)
+	sources, err := c.history.Load().Record(time.Now(), served)
 	if err != nil {
 		c.options.Log.Error("cannot store the history", "error", err)
 	}

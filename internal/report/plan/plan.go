@@ -1,5 +1,5 @@
 // Package plan says what a config would change. It builds the catalogs a second time, from a fork of the store
-// that lives in memory, so it changes nothing and polls no source.
+// that lives in memory, so it changes nothing and polls no source. A plan against a base config compares two builds that it is given.
 package plan
 
 import (
@@ -66,7 +66,7 @@ func Make(ctx context.Context, basis Basis, next *config.Config) (diff.Report, e
 	} else if err != nil {
 		return diff.Report{}, err
 	}
-	return t.reportSince(before, func(changes []diff.Catalog) {
+	report, err := t.reportSince(before, func(changes []diff.Catalog) {
 		reader := t.library.NewReader(bundles.Options{Config: next, Reach: bundles.AtHand})
 		defer reader.Close()
 		sides := upgrade.Between(t.history.PackagesIn(before), earlier, t.Build)
@@ -75,6 +75,11 @@ func Make(ctx context.Context, basis Basis, next *config.Config) (diff.Report, e
 		}
 		upgrade.AddRisks(ctx, changes, sides, reader)
 	})
+	if err != nil {
+		return diff.Report{}, err
+	}
+	report.Graphs = t.graphsSince(earlier, before, report.Catalogs)
+	return report, nil
 }
 
 // trial is a fork of the store, and the last build that was made from it.

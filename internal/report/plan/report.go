@@ -6,17 +6,16 @@ import (
 	"slices"
 	"strings"
 
-	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
-	"catalogsync/internal/finding"
 	"catalogsync/internal/history"
 	"catalogsync/internal/imageref"
 	"catalogsync/internal/lists"
 	"catalogsync/internal/recall"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/store"
 	"catalogsync/internal/words"
 	"catalogsync/sync"
@@ -57,18 +56,24 @@ func (t *trial) reportSince(before history.State, addRisks func([]diff.Catalog))
 	t.addRecalls(&report, before)
 	t.addOpenReviews(&report)
 	t.addAwaitedImages(&report)
-	t.addHeldRemovals(&report, before)
-	after := t.history.State()
-	for _, c := range t.Catalogs {
-		earlier, known := before.Settings(c.Name)
-		now, _ := after.Settings(c.Name)
-		if known {
-			addAnnouncement(&report, c.Name, earlier, now)
-			t.addMovedImages(&report, c.Name, earlier, now)
-		}
-		t.addFindings(&report, c, earlier, now)
-	}
+	t.side().addSettings(&report, before)
 	return report, nil
+}
+
+func (t *trial) side() Side { return Side{Build: t.Build, Served: t.history.State()} }
+
+// addSettings adds what follows from changed settings, and shows in no catalog's content.
+func (s Side) addSettings(report *diff.Report, before history.State) {
+	s.addHeldRemovals(report, before)
+	for _, c := range s.Catalogs {
+		earlier, known := before.Settings(c.Name)
+		now, _ := s.Served.Settings(c.Name)
+		if known {
+			addAnnouncement(report, c.Name, earlier, now)
+			s.addMovedImages(report, c.Name, earlier, now)
+		}
+		s.addFindings(report, c, earlier, now)
+	}
 }
 
 func (t *trial) unknownUntilPolled(cfg config.Source, why string) diff.Unknown {
@@ -76,14 +81,14 @@ func (t *trial) unknownUntilPolled(cfg config.Source, why string) diff.Unknown {
 	if cfg.Paused {
 		message += ", and it is paused"
 	}
-	return diff.Unknown{Catalog: cfg.Name, Message: message + t.aboutDerived(cfg.Name)}
+	return diff.Unknown{Catalog: cfg.Name, Message: message + t.side().aboutDerived(cfg.Name)}
 }
 
 // aboutDerived returns the end of a message that also holds for the catalogs which derive from one, or "" if none does.
-func (t *trial) aboutDerived(name string) string {
+func (s Side) aboutDerived(name string) string {
 	var derived []string
-	for _, c := range t.Config.Catalogs {
-		if slices.ContainsFunc(t.Config.Stages(c.Name), func(stage *config.Catalog) bool { return slices.Contains(stage.Sources, name) }) {
+	for _, c := range s.Config.Catalogs {
+		if slices.ContainsFunc(s.Config.Stages(c.Name), func(stage *config.Catalog) bool { return slices.Contains(stage.Sources, name) }) {
 			derived = append(derived, c.Name)
 		}
 	}
@@ -91,6 +96,13 @@ func (t *trial) aboutDerived(name string) string {
 		return ""
 	}
 	return "; that also holds for what is derived from it: " + redact.FirstFew(derived)
+}
+
+// NeedsPoll reports whether only a poll can tell what a source will serve, now that its settings have come from those of an earlier state.
+func NeedsPoll(state *sync.State, before history.State) bool {
+	earlier, known := before.Settings(state.Config.Name)
+	_, byConfig := awaitedPoll(state, earlier, known)
+	return byConfig
 }
 
 // awaitedPoll says why only a poll can tell what a source will serve, and whether a change to the config is the cause.
@@ -110,15 +122,15 @@ func awaitedPoll(state *sync.State, earlier history.Settings, known bool) (why s
 	if !known {
 		return "is shown as it was stored, and what it holds now is not known until a poll", true
 	}
-	keys := slices.DeleteFunc(now.ChangedKeys(earlier), func(key string) bool { return !needsPoll(state, key, earlier, now, selected) })
+	keys := slices.DeleteFunc(now.ChangedKeys(earlier), func(key string) bool { return !keyNeedsPoll(state, key, earlier, now, selected) })
 	if len(keys) > 0 {
 		return "has a change to " + strings.Join(keys, ", ") + "; what is stored is shown, and what that brings from the source is not known until a poll", true
 	}
 	return "", false
 }
 
-// needsPoll reports whether the change of a source's key can bring what the store lacks. Any key that is not named here is assumed to.
-func needsPoll(state *sync.State, key string, earlier, now history.Settings, records []store.Record) bool {
+// keyNeedsPoll reports whether the change of a source's key can bring what the store lacks. Any key that is not named here is assumed to.
+func keyNeedsPoll(state *sync.State, key string, earlier, now history.Settings, records []store.Record) bool {
 	lacksOneOf := func(these, others config.Names) bool {
 		return slices.ContainsFunc(others, func(name string) bool { return !slices.Contains(these, name) })
 	}
@@ -165,7 +177,7 @@ func (t *trial) addOpenReviews(report *diff.Report) {
 		report.Changed = report.Changed || hasUntried
 		report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: c.Name, Message: fmt.Sprintf(
 			"a plan asks no registry, so it is not known whether catalog %s would let these through once their images are read: %s%s",
-			c.Name, redact.FirstFew(open), t.aboutDerived(c.Name))})
+			c.Name, redact.FirstFew(open), t.side().aboutDerived(c.Name))})
 	}
 }
 
@@ -186,23 +198,22 @@ func (t *trial) addAwaitedImages(report *diff.Report) {
 			report.Changed = true
 			report.Unknowns = append(report.Unknowns, diff.Unknown{Catalog: c.Name, Message: fmt.Sprintf(
 				"catalog %s is shown as it is until the images of %s have been copied or found, and whether they can be is not known: %s%s",
-				c.Name, words.Count(len(unasked), "bundle"), redact.FirstFew(unasked), t.aboutDerived(c.Name))})
+				c.Name, words.Count(len(unasked), "bundle"), redact.FirstFew(unasked), t.side().aboutDerived(c.Name))})
 		}
 	}
 }
 
 // addHeldRemovals adds the catalogs that would hold removals under changed settings, their own or those of what they derive from.
 // Their content stays as it is, so nothing else in the plan would show that the config does not take effect.
-func (t *trial) addHeldRemovals(report *diff.Report, before history.State) {
-	after := t.history.State()
+func (s Side) addHeldRemovals(report *diff.Report, before history.State) {
 	isChanged := func(name string) bool {
 		earlier, _ := before.Settings(name)
-		now, _ := after.Settings(name)
+		now, _ := s.Served.Settings(name)
 		return now.Differ(earlier)
 	}
-	for _, c := range t.Catalogs {
+	for _, c := range s.Catalogs {
 		held := c.Curation.Held
-		stageIsChanged := slices.ContainsFunc(t.Config.Stages(c.Name), func(stage *config.Catalog) bool { return isChanged(stage.Name) })
+		stageIsChanged := slices.ContainsFunc(s.Config.Stages(c.Name), func(stage *config.Catalog) bool { return isChanged(stage.Name) })
 		if len(held) > 0 && (stageIsChanged || slices.ContainsFunc(c.Roots, isChanged)) {
 			message := fmt.Sprintf("the removal of %s would be held, so they stay as they are until an admin allows it: %s",
 				words.Count(len(held), "package"), redact.FirstFew(held))
@@ -229,9 +240,9 @@ func addAnnouncement(report *diff.Report, name string, earlier, now history.Sett
 }
 
 // addMovedImages adds a catalog whose bundles OLM is to get from elsewhere.
-func (t *trial) addMovedImages(report *diff.Report, name string, earlier, now history.Settings) {
+func (s Side) addMovedImages(report *diff.Report, name string, earlier, now history.Settings) {
 	add := func(format string, args ...any) {
-		report.AddRisk(diff.Risk{Code: diff.ImagesMoved, Catalog: name, Message: fmt.Sprintf(format, args...) + t.aboutDerived(name)})
+		report.AddRisk(diff.Risk{Code: diff.ImagesMoved, Catalog: name, Message: fmt.Sprintf(format, args...) + s.aboutDerived(name)})
 	}
 	switch {
 	case now.Images.Repository == earlier.Images.Repository && now.Images.FlatBundles == earlier.Images.FlatBundles:
@@ -255,15 +266,14 @@ func (t *trial) addMovedImages(report *diff.Report, name string, earlier, now hi
 }
 
 // addFindings adds what is wrong with a catalog's settings, if they have changed.
-func (t *trial) addFindings(report *diff.Report, c *build.Catalog, earlier, now history.Settings) {
+func (s Side) addFindings(report *diff.Report, c *build.Catalog, earlier, now history.Settings) {
 	contentChanged := slices.ContainsFunc(report.Catalogs, func(changed diff.Catalog) bool { return changed.Name == c.Name })
 	holdsRemovals := slices.ContainsFunc(report.Risks, func(risk diff.Risk) bool { return risk.Code == diff.RemovalsHeld && risk.Catalog == c.Name })
 	if !contentChanged && !holdsRemovals && !now.Differ(earlier) && now.Images == earlier.Images {
 		return
 	}
 	report.Findings = append(report.Findings, c.Findings...)
-	if state := t.Source(c.Name); state != nil {
-		unmetPins := lists.Filter(state.Findings, func(found catalog.Finding) bool { return found.Code == finding.PinUnmet })
-		report.Findings = append(report.Findings, unmetPins...)
+	if state := s.Source(c.Name); state != nil {
+		report.Findings = append(report.Findings, lists.Filter(state.Findings, explain.IsAboutConfig)...)
 	}
 }

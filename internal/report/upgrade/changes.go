@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -59,6 +60,15 @@ func Between(remembered Finder, before, after *build.Build) Sides {
 // No cluster upgrades within a package that has only just come, so a first sync reviews nothing.
 // Past the budget bundles are only marked, and the newest of each package are the last to be left out.
 func AddRisks(ctx context.Context, changes []diff.Catalog, sides Sides, reader *bundles.Reader) {
+	addRisks(ctx, changes, sides, reader, manifestBudget)
+}
+
+// AddEveryRisk is AddRisks with no budget, for a report that a pipeline goes by.
+func AddEveryRisk(ctx context.Context, changes []diff.Catalog, sides Sides, reader *bundles.Reader) {
+	addRisks(ctx, changes, sides, reader, math.MaxInt)
+}
+
+func addRisks(ctx context.Context, changes []diff.Catalog, sides Sides, reader *bundles.Reader, budget int) {
 	var jobs []job
 	for _, c := range changes {
 		for i := range c.Packages {
@@ -68,7 +78,7 @@ func AddRisks(ctx context.Context, changes []diff.Catalog, sides Sides, reader *
 		}
 	}
 	slices.SortStableFunc(jobs, func(a, b job) int { return cmp.Or(a.tier-b.tier, a.newer-b.newer) })
-	r := reviewer{reader: reader, left: manifestBudget, done: map[pair]review.Report{}}
+	r := reviewer{reader: reader, left: budget, done: map[pair]review.Report{}}
 	for _, each := range jobs {
 		if ctx.Err() == nil {
 			r.do(ctx, each)
@@ -82,6 +92,8 @@ type job struct {
 	change *diff.Bundle
 	// tier puts derived catalogs first, and newer counts the package's jobs for higher versions.
 	tier, newer int
+	// replacesAnother is set if a lower version has gone, so that some cluster upgrades to this one.
+	replacesAnother bool
 }
 
 type changedPackage struct {
@@ -105,9 +117,10 @@ func jobsOf(catalogName string, change *diff.Package, sides Sides) (jobs []job) 
 	if sides.IsDerived(catalogName) {
 		tier = 0
 	}
+	lowestGone := slices.IndexFunc(change.Bundles, func(b diff.Bundle) bool { return b.Kind == diff.Removed })
 	for i, bundle := range slices.Backward(change.Bundles) {
 		if bundle.Kind != diff.Removed && pkg.after.Package != nil && pkg.after.Bundle(bundle.Name) != nil {
-			jobs = append(jobs, job{pkg, &change.Bundles[i], tier, len(jobs)})
+			jobs = append(jobs, job{pkg, &change.Bundles[i], tier, len(jobs), 0 <= lowestGone && lowestGone < i})
 		}
 	}
 	return jobs
@@ -151,6 +164,9 @@ func (r *reviewer) do(ctx context.Context, j job) {
 		j.change.Differs = listedDifferences(from, to)
 	} else {
 		if from = j.lineage().before(to); from == nil {
+			if j.replacesAnother {
+				j.change.NotReviewed = diff.NotAtHand
+			}
 			return
 		}
 		against = from.Name
@@ -191,14 +207,14 @@ func (r *reviewer) compare(ctx context.Context, from, to curate.Subject) (review
 	switch {
 	case isDone:
 		return report, nil
-	case from.ContentDigest() == "" || to.ContentDigest() == "":
+	case !r.reader.Fetches() && (from.ContentDigest() == "" || to.ContentDigest() == ""):
 		return review.Report{}, bundles.ErrNotAtHand // Only a registry knows what a tag names.
 	case r.left <= 0:
 		return review.Report{}, errOverBudget
 	}
 	var profiles []*review.Profile
 	for _, subject := range []curate.Subject{from, to} {
-		profile, err := r.reader.Profile(ctx, subject)
+		profile, err := r.profile(ctx, subject)
 		if !needsFetch(err) {
 			r.left -= max(leastCost, subject.MessageSize(true))
 		}
@@ -209,6 +225,18 @@ func (r *reviewer) compare(ctx context.Context, from, to curate.Subject) (review
 	}
 	r.done[key] = review.Compare(profiles[0], profiles[1])
 	return r.done[key], nil
+}
+
+func (r *reviewer) profile(ctx context.Context, subject curate.Subject) (*review.Profile, error) {
+	if subject.IsNamedByTag() && subject.ContentDigest() == "" {
+		subject.Bundle = subject.AsCompiled()
+		digest, err := r.reader.ReadTag(ctx, subject)
+		if err != nil {
+			return nil, err
+		}
+		subject.Bundle = subject.AtDigest(digest)
+	}
+	return r.reader.Profile(ctx, subject)
 }
 
 // listedDifferences says how two forms of a bundle differ in what a catalog lists of them.
