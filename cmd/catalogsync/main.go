@@ -42,8 +42,11 @@ func execute() int {
 
 	started := false
 	root := &cobra.Command{
-		Use:           "catalogsync",
-		Short:         "Keep operator catalogs in step with registries, and serve them to OLM",
+		Use:   "catalogsync",
+		Short: "Keep operator catalogs in step with registries, and serve them to OLM",
+		Long: "Keep operator catalogs in step with registries, and serve them to OLM.\n\n" +
+			"The exit status is 0 for success, 1 for failure, and 2 for wrong usage or a bad config. Logs go to stderr. " +
+			"A daemon that a command asks must not be of an earlier release than the command.",
 		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -56,9 +59,8 @@ func execute() int {
 	}
 	root.AddCommand(runCommand(), syncCommand(), planCommand(), diffCommand(), exportCommand(), triggerCommand(), statusCommand(),
 		checkCommand(), lintCommand(), doctorCommand(), explainCommand(), pendingCommand(), reviewCommand(), imagesCommand(), demoCommand(), versionCommand())
-	root.AddCommand(saveCommand(), loadCommand(), importCommand())
+	root.AddCommand(saveCommand(), loadCommand(), importCommand(), pruneCommand(), installsCommand())
 
-	root.AddCommand(pruneCommand())
 	command, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

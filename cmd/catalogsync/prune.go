@@ -23,20 +23,29 @@ import (
 
 func pruneCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "prune {--catalog NAME [--server URL] [--config FILE] | --receipt FILE [--to PREFIX]} [--delete]",
+		Use:   "prune {--catalog NAME [--server URL] [--config FILE] | --receipt FILE [--to PREFIX]} [--cluster CLUSTER]... [--delete]",
 		Short: "List the mirrored images that nothing needs any more, or delete them",
-		Args:  cobra.NoArgs,
+		Long: "List the mirrored images that nothing needs any more, or delete them. " +
+			"With --catalog it looks at that catalog's mirror, and with --receipt at what loads have pushed. " +
+			"With --cluster it spares what those clusters run or are installing, and does nothing if one cannot be read.",
+		Args: cobra.NoArgs,
 	}
 	flags, output := addBackendFlags(command), addOutputFlag(command)
 	var request copier.PruneRequest
 	command.Flags().StringVar(&request.Catalog, "catalog", "", "the `name` of a catalog that has a mirror")
 	command.Flags().BoolVar(&request.Delete, "delete", false, "delete the images, and not only list them")
+	clusters := addClusterFlags(command, "spare what runs in this")
 	var loaded loadedFlags
 	loaded.add(command)
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if clusters.given() {
+			if request.Running, err = copier.ReadRunning(command.Context(), clusters.orCurrent(), clusters.options); err != nil {
+				return err
+			}
+		}
 		var report *copier.PruneReport
 		if command.Flags().Changed("receipt") {
-			report, err = loaded.prune(command.Context(), request.Delete)
+			report, err = loaded.prune(command.Context(), request)
 		} else {
 			report, err = pruneMirror(command.Context(), flags, loaded.Token.File, request)
 		}
@@ -89,7 +98,7 @@ func (f *loadedFlags) add(command *cobra.Command) {
 	command.MarkFlagsMutuallyExclusive("receipt", "server")
 }
 
-func (f *loadedFlags) prune(ctx context.Context, deletes bool) (*copier.PruneReport, error) {
+func (f *loadedFlags) prune(ctx context.Context, request copier.PruneRequest) (*copier.PruneReport, error) {
 	retention, err := config.ParseDuration(f.retention)
 	if err != nil || retention < 0 {
 		return nil, app.Usage(errors.New("--retention: write it like 30d or 0s"))
@@ -102,7 +111,8 @@ func (f *loadedFlags) prune(ctx context.Context, deletes bool) (*copier.PruneRep
 		return nil, app.Usage(fmt.Errorf("--receipt: %w", err))
 	}
 	f.To = cmp.Or(f.To, receipt.To)
-	return airgap.Prune(ctx, airgap.PruneOptions{Catalog: receipt.Catalog, Access: f.Access, Retention: retention, Delete: deletes})
+	options := airgap.PruneOptions{Catalog: receipt.Catalog, Access: f.Access, Retention: retention, Delete: request.Delete, Running: request.Running}
+	return airgap.Prune(ctx, options)
 }
 
 func printPruned(w io.Writer, report *copier.PruneReport) {
@@ -125,6 +135,9 @@ func printPruned(w io.Writer, report *copier.PruneReport) {
 	}
 	if report.Retained > 0 {
 		fmt.Fprintf(w, "Kept until `retention` ends: %s.\n", words.Count(report.Retained, "image"))
+	}
+	if report.Running > 0 {
+		fmt.Fprintf(w, "Kept for the clusters: %s.\n", words.Count(report.Running, "image"))
 	}
 	if len(report.InUse) > 0 {
 		fmt.Fprintf(w, "Kept for another tag or index: %s, which -o json lists.\n", words.Count(len(report.InUse), "image"))

@@ -75,7 +75,9 @@ func (c *Client) Status(ctx context.Context) (status.Status, error) {
 func (c *Client) Trigger(ctx context.Context, source string, allowRemovals bool) error {
 	route := fmt.Sprintf("/api/v1/sources/%s/sync?allowRemovals=%t", url.PathEscape(source), allowRemovals)
 	body, err := c.send(ctx, http.MethodPost, route, nil, quickReply)
-	if err != nil {
+	if refused, _ := errors.AsType[refusal](err); refused.code == http.StatusUnauthorized {
+		return fmt.Errorf("%w; give it with --token-file", err)
+	} else if err != nil {
 		return err
 	}
 	return body.Close()
@@ -163,11 +165,15 @@ func (c *Client) Plan(ctx context.Context, configFile string) (diff.Report, erro
 
 // Prune implements Backend.
 func (c *Client) Prune(ctx context.Context, request copier.PruneRequest) (*copier.PruneReport, error) {
-	method := http.MethodGet
-	if request.Delete {
+	method, route := http.MethodGet, "/api/v1/catalogs/"+url.PathEscape(request.Catalog)+"/prune"
+	var body io.Reader
+	if request.Running != nil {
+		encoded, _ := json.Marshal(request) // Its types cannot make encoding fail.
+		method, route, body = http.MethodPost, route+"/sparing", bytes.NewReader(encoded)
+	} else if request.Delete {
 		method = http.MethodPost
 	}
-	report, err := decode[copier.PruneReport](c.send(ctx, method, "/api/v1/catalogs/"+url.PathEscape(request.Catalog)+"/prune", nil, slowReply))
+	report, err := decode[copier.PruneReport](c.send(ctx, method, route, body, slowReply))
 	refused, _ := errors.AsType[refusal](err)
 	switch {
 	case refused.code == http.StatusUnauthorized:

@@ -1,10 +1,12 @@
 package copies
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
+	"catalogsync/internal/lists"
 	"catalogsync/internal/transfer"
 )
 
@@ -17,6 +19,8 @@ type Record struct {
 	// Source is the image that it is a copy of, and Catalog is the one that it was copied for.
 	Source  string `json:"source,omitempty"`
 	Catalog string `json:"catalog,omitempty"`
+	// NeededBy names every bundle that has needed it, sorted. A cluster may run one long after all catalogs have dropped it.
+	NeededBy []string `json:"neededBy,omitempty"`
 	// Whole is set while the image is needed, and the mirror was last seen to have all of it under that name.
 	Whole bool `json:"whole,omitempty"`
 	// Lost is set from when the mirror was found to lack a part until it is whole again.
@@ -36,6 +40,14 @@ func (r *Record) Name() string {
 // ByDigest is the name that never moves.
 func (r *Record) ByDigest() string { return r.Repository + "@" + r.Digest }
 
+// NamesAll reports whether NeededBy has each of some bundles.
+func (r *Record) NamesAll(bundles []string) bool {
+	return !slices.ContainsFunc(bundles, func(name string) bool {
+		_, found := slices.BinarySearch(r.NeededBy, name)
+		return !found
+	})
+}
+
 func (r *Record) key() string { return imageKey + r.Name() + " " + r.Digest }
 
 // Records returns all, in no order.
@@ -45,11 +57,13 @@ func (l *Ledger) Records() []*Record {
 	return slices.Collect(maps.Values(l.records))
 }
 
-// Put replaces the record of that name and digest. What the earlier one had created stays created.
+// Put replaces the record of that name and digest. What the earlier one had created stays created, and its bundles stay named.
 func (l *Ledger) Put(record Record) *Record {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if earlier := l.records[record.key()]; earlier != nil && len(record.Parts) == 0 {
+	earlier := l.records[record.key()]
+	record.NeededBy = lists.Union(record.NeededBy, cmp.Or(earlier, &Record{}).NeededBy)
+	if earlier != nil && len(record.Parts) == 0 {
 		record.Copy, record.Source, record.Catalog = earlier.Copy, earlier.Source, earlier.Catalog
 	} else if earlier != nil {
 		record.Parts = slices.Clone(record.Parts)

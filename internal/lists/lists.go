@@ -100,3 +100,10 @@ func TrueFirst(a, b bool) int {
 	}
 	return 1
 }
+
+// Union returns the texts of some lists in a new one, sorted and each once. It leaves out the empty text.
+func Union(all ...[]string) []string {
+	joined := slices.DeleteFunc(slices.Concat(all...), func(text string) bool { return text == "" })
+	slices.Sort(joined)
+	return slices.Compact(joined)
+}

@@ -27,6 +27,7 @@ import (
 	"catalogsync/internal/fbc"
 	"catalogsync/internal/guard"
 	"catalogsync/internal/httpclient"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/output"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/output/publish"
@@ -55,6 +56,8 @@ type cargoImage struct {
 	mirror.Image
 	// NamedBy is the source whose own host may be asked for it.
 	NamedBy string `json:"namedBy,omitempty"`
+	// NeededBy names the bundles that need it.
+	NeededBy []string `json:"neededBy,omitempty"`
 }
 
 // Manifests returns the objects in a bundle's image, as JSON and with the CSV first.
@@ -113,6 +116,7 @@ func (s *sender) send(ctx context.Context, cfg *config.Config, manifests Manifes
 	list := cargoList{Digest: report.Digest, Labels: publish.Labels(s.content)}
 	list.Warnings = slices.DeleteFunc(report.Warnings, func(w mirror.Warning) bool { return !slices.Contains(warningsOfASave, w.Code) })
 	for _, image := range s.images {
+		image.NeededBy = lists.Union(image.NeededBy)
 		list.Images = append(list.Images, *image)
 	}
 	slices.SortFunc(list.Images, func(a, b cargoImage) int { return strings.Compare(a.Source.String(), b.Source.String()) })
@@ -135,18 +139,20 @@ func (s *sender) cargoImageOf(image mirror.Image) *cargoImage {
 			image.Destination, _ = mirror.PlacesOf(stage.Config).Destination(image.Source) // Without one, it is read from its source.
 		}
 	}
-	return &cargoImage{image, source}
+	return &cargoImage{image, source, image.Bundles}
 }
 
-func (s *sender) add(source mirror.Reference, role mirror.Role, pkg string) {
+func (s *sender) add(source mirror.Reference, role mirror.Role, pkg, bundle string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	image := s.images[source]
 	if image == nil {
-		s.images[source] = s.cargoImageOf(mirror.Image{Source: source, Roles: []mirror.Role{role}, Packages: []string{pkg}})
+		image = s.cargoImageOf(mirror.Image{Source: source, Roles: []mirror.Role{role}, Packages: []string{pkg}})
+		s.images[source] = image
 	} else if !slices.Contains(image.Packages, pkg) {
 		image.Packages = slices.Sorted(slices.Values(append(image.Packages, pkg)))
 	}
+	image.NeededBy = append(image.NeededBy, bundle)
 }
 
 // pinTags names each bundle by the digest at which a mirror serves it. Its tag may have moved on, at the source or in the mirror.
@@ -161,7 +167,7 @@ func (s *sender) pinTags() {
 			digest := s.content.Curation.Memory.Image(member.Name, bundle).ServedDigest()
 			if tagged, err := mirror.ParseReference(bundle.Image); err == nil && digest != "" {
 				delete(s.images, tagged)
-				s.add(tagged.At(digest), mirror.AsBundle, member.Name)
+				s.add(tagged.At(digest), mirror.AsBundle, member.Name, bundle.Name)
 				images[bundle.Name] = bundle.AtDigest(digest).Image
 			}
 		}
@@ -217,7 +223,7 @@ func (s *sender) sendInlineBundles(pkg *catalog.Package) (*catalog.Package, erro
 				return nil, err
 			}
 		}
-		s.add(name, mirror.AsBundle, pkg.Name)
+		s.add(name, mirror.AsBundle, pkg.Name, bundle.Name)
 		images[bundle.Name] = name.String()
 	}
 	return pkg.WithImages(images), nil
@@ -251,7 +257,7 @@ func (s *sender) addOperator(ctx context.Context, subject curate.Subject, manife
 	}
 	needs, err = mirror.NeedsOf(subject.Bundle, objects)
 	for _, image := range needs.Images {
-		s.add(image, mirror.AsRelated, subject.Package)
+		s.add(image, mirror.AsRelated, subject.Package, subject.Name)
 	}
 	return err
 }

@@ -43,6 +43,8 @@ type contents struct {
 type savedImage struct {
 	mirror.Image
 	Copy transfer.Copy `json:"copy"`
+	// NeededBy names the bundles that need it.
+	NeededBy []string `json:"neededBy,omitempty"`
 	// InBase is set if an update leaves out all of it.
 	InBase bool `json:"inBase,omitempty"`
 }

@@ -90,7 +90,7 @@ func (l *loader) inFolder(image savedImage) layout.Repository {
 }
 
 func (l *loader) heldOf(image savedImage) Held {
-	return Held{Source: image.Source, Path: l.paths[image.Source], Copy: image.Copy}
+	return Held{Source: image.Source, Path: l.paths[image.Source], Copy: image.Copy, NeededBy: image.NeededBy}
 }
 
 func (l *loader) placeImages() error {

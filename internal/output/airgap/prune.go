@@ -19,6 +19,8 @@ type PruneOptions struct {
 	// Retention is how long an image stays after the catalog has stopped needing it.
 	Retention time.Duration
 	Delete    bool
+	// Running, which may be nil, is spared.
+	Running *copier.Running
 }
 
 // Prune goes by the receipts in the registry, since a file may be out of date, and since other catalogs under the prefix may share an image.
@@ -73,8 +75,17 @@ func (p *pruner) nameOf(path, digest string) string {
 	return p.registry.prefix + "/" + path + "@" + digest
 }
 
+// purposes is NeededBy, but for the catalog's own image, which is known to be no bundle's.
+func (h Held) purposes(catalog string) []string {
+	if h.Source.Repository() == builtHost+"/"+catalogPath(catalog) {
+		return []string{h.Source.Repository()}
+	}
+	return h.NeededBy
+}
+
 func (p *pruner) sort(receipts map[string]*Receipt) {
-	isNeeded, isRetained := map[string]bool{}, map[string]bool{}
+	isNeeded, isRetained, isRunning := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	clustersNeed := p.Running.Needs()
 	for _, receipt := range receipts {
 		for _, image := range receipt.all() {
 			reason := isNeeded
@@ -82,6 +93,8 @@ func (p *pruner) sort(receipts map[string]*Receipt) {
 			case image.UnneededSince.IsZero():
 			case time.Since(image.UnneededSince) < p.Retention:
 				reason = isRetained
+			case clustersNeed(image.purposes(receipt.Catalog), image.Copy.Digest, image.Source.String(), p.registry.prefix+"/"+image.Path+":"+image.Copy.Tag):
+				reason = isRunning
 			default:
 				continue
 			}
@@ -96,6 +109,8 @@ func (p *pruner) sort(receipts map[string]*Receipt) {
 		case !image.Copy.Created(), isNeeded[name]:
 		case isRetained[name]:
 			p.report.Retained++
+		case isRunning[name]:
+			p.report.Running++
 		default:
 			p.unwanted[image.Path] = append(p.unwanted[image.Path], image)
 		}

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"catalogsync/internal/imageref"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/transfer"
@@ -40,6 +41,8 @@ type Held struct {
 	// Path is its repository, under the prefix.
 	Path string        `json:"path"`
 	Copy transfer.Copy `json:"copy"`
+	// NeededBy names every bundle that has needed it. A cluster may run one long after the catalog has dropped it.
+	NeededBy []string `json:"neededBy,omitempty"`
 	// UnneededSince is zero while the catalog needs it.
 	UnneededSince time.Time `json:"unneededSince,omitzero"`
 }
@@ -58,12 +61,18 @@ func (r Receipt) withImages(images []Held, now time.Time) *Receipt {
 		isListed[image.key()] = true
 	}
 	earlier := r.all()
-	r.Images, r.Unneeded = images, nil
+	r.Images, r.Unneeded = slices.Clone(images), nil
 	for _, image := range earlier {
 		if !isListed[image.key()] {
 			isListed[image.key()] = true
 			image.UnneededSince = cmp.Or(image.UnneededSince, now)
 			r.Unneeded = append(r.Unneeded, image)
+		}
+	}
+	entries := lists.Group(slices.Concat(images, earlier), Held.key)
+	for _, list := range [][]Held{r.Images, r.Unneeded} {
+		for i, image := range list {
+			list[i].NeededBy = lists.Union(lists.FlatMap(entries[image.key()], func(entry Held) []string { return entry.NeededBy }))
 		}
 	}
 	return &r

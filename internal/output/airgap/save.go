@@ -168,7 +168,7 @@ func (s *saver) copyImages(ctx context.Context, images []cargoImage) ([]savedIma
 	var copied []*savedImage
 	for i, image := range images {
 		held, isHeld := s.held[image.Source]
-		saved[i] = savedImage{Image: image.Image, Copy: held, InBase: isHeld && i < len(images)-1}
+		saved[i] = savedImage{Image: image.Image, Copy: held, NeededBy: image.NeededBy, InBase: isHeld && i < len(images)-1}
 		saved[i].Destination = mirror.Reference{}
 		// A tag may have moved since.
 		if !saved[i].InBase || image.Source.Tag() != "" {

@@ -130,6 +130,9 @@ func (s *Service) markUnneeded(now time.Time) {
 		isNeeded := isCurrent || isLeftBehind[record]
 		next := *record
 		switch {
+		case isCurrent && !record.NamesAll(each.neededBy):
+			next.NeededBy, next.Unneeded = each.neededBy, time.Time{}
+			s.ledger.Put(next)
 		case isNeeded && record.Unneeded.IsZero(), each != nil && each.isRunning:
 		case isNeeded:
 			next.Unneeded = time.Time{}

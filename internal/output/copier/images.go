@@ -189,7 +189,7 @@ func (b *batch) noteCopy(t task, record transfer.Copy, err error) {
 }
 
 func (t task) recordOf(made transfer.Copy) copies.Record {
-	record := copies.Record{Repository: t.name.Repository(), Copy: made, Catalog: t.catalog}
+	record := copies.Record{Repository: t.name.Repository(), Copy: made, Catalog: t.catalog, NeededBy: t.neededBy}
 	if len(t.origins) > 0 {
 		record.Source = t.label()
 	}

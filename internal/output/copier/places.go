@@ -19,7 +19,7 @@ func (s *Service) place() {
 	}
 	s.images, s.queue, s.hasNews = map[string]*image{}, nil, true
 	for _, each := range p.earlier {
-		each.isWanted, each.origins = false, nil
+		each.isWanted, each.origins, each.neededBy = false, nil, nil
 	}
 	for _, c := range s.followed.InOrder {
 		if w := s.catalogs[c.Name]; w != nil {
@@ -58,7 +58,7 @@ func (p placing) placeBundle(w *wanted, b *bundle) {
 				b.fault = cmp.Or(b.fault, err)
 				continue
 			}
-			b.images = append(b.images, placed)
+			b.images, placed.neededBy = append(b.images, placed), append(placed.neededBy, cmp.Or(b.Name, mirror.ForAdditionalImages))
 			if source == own {
 				b.own = placed
 			}

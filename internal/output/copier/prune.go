@@ -25,10 +25,10 @@ var ErrNoMirror = errors.New("has no `mirror`, so nothing was copied for it")
 
 // PruneRequest says which mirror to prune.
 type PruneRequest struct {
-	Catalog string
-	Delete  bool
-	// Spared has more images that must stay, such as those that clusters run. Each is a name at its source or in the mirror.
-	Spared []string
+	Catalog string `json:"-"`
+	Delete  bool   `json:"delete"`
+	// Running, which may be nil, is spared.
+	Running *Running `json:"running"`
 }
 
 // PruneReport lists the images that were copied to a mirror, and that nothing needs any more.
@@ -41,6 +41,8 @@ type PruneReport struct {
 	InUse []Pruned `json:"inUse"`
 	// Retained counts those that a revision within `retention` needs.
 	Retained int `json:"retained"`
+	// Running counts those that stay only because a cluster needs them.
+	Running int `json:"running"`
 	// Failures say which repositories could not be read or pruned.
 	Failures []string `json:"failures,omitempty"`
 }
@@ -103,7 +105,7 @@ func (s *Service) beginPrune(ctx context.Context, request PruneRequest) (*prunin
 	case s.pruning:
 		return nil, errors.New("another prune is running")
 	}
-	spared, err := s.spared(ctx, w, request.Spared)
+	spared, err := s.spared(ctx, w)
 	if err != nil {
 		return nil, fmt.Errorf("nothing is pruned, since it is not sure what is needed: %w", err)
 	}
@@ -120,15 +122,16 @@ func (s *Service) beginPrune(ctx context.Context, request PruneRequest) (*prunin
 		report:   &PruneReport{Catalog: request.Catalog, Deleted: request.Delete, Images: []Pruned{}, InUse: []Pruned{}},
 		unwanted: map[string][]*copies.Record{}, kept: map[string][]*copies.Record{},
 	}
-	p.choose(w, spared, now.Add(-b.Config.Retention))
+	p.choose(w, spared, request.Running, now.Add(-b.Config.Retention))
 	s.pruning = true
 	return p, nil
 }
 
 // choose goes by digest, since one image may be in a repository under several names.
-func (p *pruning) choose(w *wanted, spared map[string]bool, cutoff time.Time) {
+func (p *pruning) choose(w *wanted, spared map[string]bool, running *Running, cutoff time.Time) {
 	records := p.ledger.Records()
-	needed, retained := map[string]bool{}, map[string]bool{}
+	needed, retained, inClusters := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	clustersNeed := running.Needs()
 	for _, record := range records {
 		isForCatalog := record.Catalog == w.config.Name || imageref.IsUnder(record.Repository, w.config.Mirror.To)
 		isSpared := spared[record.Digest] || spared[record.Name()] || spared[record.Source] || p.images[record.ByDigest()] != nil
@@ -136,6 +139,8 @@ func (p *pruning) choose(w *wanted, spared map[string]bool, cutoff time.Time) {
 			needed[record.ByDigest()] = true
 		} else if record.Unneeded.After(cutoff) && record.Created() {
 			retained[record.ByDigest()] = true
+		} else if clustersNeed(record.NeededBy, record.Digest, record.Name(), record.Source) {
+			inClusters[record.ByDigest()] = true
 		}
 	}
 	for _, record := range records {
@@ -143,13 +148,16 @@ func (p *pruning) choose(w *wanted, spared map[string]bool, cutoff time.Time) {
 		if needed[name] {
 			delete(retained, name)
 		}
-		if needed[name] || retained[name] || !record.Created() {
+		if needed[name] || retained[name] {
+			delete(inClusters, name)
+		}
+		if needed[name] || retained[name] || inClusters[name] || !record.Created() {
 			p.kept[record.Repository] = append(p.kept[record.Repository], record)
 		} else {
 			p.unwanted[record.Repository] = append(p.unwanted[record.Repository], record)
 		}
 	}
-	p.report.Retained = len(retained)
+	p.report.Retained, p.report.Running = len(retained), len(inClusters)
 }
 
 func (s *Service) endPrune(p *pruning) {

@@ -18,8 +18,8 @@ import (
 
 // spared returns the names and the digests of the images that must stay although no mirror is filled with them.
 // It fails while it cannot be known what a catalog that uses the mirror needs.
-func (s *Service) spared(ctx context.Context, pruned *wanted, more []string) (map[string]bool, error) {
-	names := slices.Clone(more)
+func (s *Service) spared(ctx context.Context, pruned *wanted) (map[string]bool, error) {
+	var names []string
 	host, _, _ := strings.Cut(pruned.config.Mirror.To, "/")
 	for _, c := range s.followed.Catalogs {
 		movesImages := slices.ContainsFunc(s.followed.Config.Stages(c.Name), func(stage *config.Catalog) bool {
@@ -47,14 +47,7 @@ func (s *Service) spared(ctx context.Context, pruned *wanted, more []string) (ma
 			}
 		}
 	}
-	spared := map[string]bool{}
-	for _, name := range names {
-		if parsed, err := mirror.ParseReference(name); err == nil {
-			spared[parsed.String()], spared[parsed.Digest()] = true, true
-		}
-	}
-	delete(spared, "")
-	return spared, nil
+	return namesAndDigests(names), nil
 }
 
 // bundlesOf yields the bundles that a catalog serves or waits for, with their packages.

@@ -46,6 +46,8 @@ type image struct {
 	// origins is empty if the image is only looked for.
 	origins []origin
 	catalog string
+	// neededBy names the bundles that it is wanted for.
+	neededBy []string
 	// record is nil until the mirror has been seen to have it.
 	record *copies.Record
 	// inDoubt is set until the mirror has been asked about it again. mustReadTag is set while its source is to be asked too.

@@ -54,7 +54,7 @@ func List(ctx context.Context, request Request, content *output.Content, cfg *co
 		}
 	}
 	for _, image := range content.Config.Mirror.AdditionalImages {
-		found.add(mention{text: image, role: AsAdditional}, "", "`additionalImages`")
+		found.add(mention{text: image, role: AsAdditional}, "", ForAdditionalImages)
 	}
 	report := found.finish()
 	report.checkSources(content)
@@ -135,7 +135,7 @@ func (c *collector) add(m mention, pkg, bundle string) {
 		image = &Image{Source: source, Packages: []string{}}
 		c.images[source] = image
 	}
-	image.Roles = withSorted(image.Roles, m.role)
+	image.Roles, image.Bundles = withSorted(image.Roles, m.role), append(image.Bundles, bundle)
 	if pkg != "" {
 		image.Packages = withSorted(image.Packages, pkg)
 	}

@@ -37,7 +37,12 @@ type Image struct {
 	Packages    []string  `json:"packages"`
 	// WrittenAs has the catalog's spellings of it that differ from Source.
 	WrittenAs []string `json:"writtenAs,omitempty"`
+	// Bundles names those that need it, in no order and perhaps twice.
+	Bundles []string `json:"-"`
 }
+
+// ForAdditionalImages stands for the bundle of an image that the config names.
+const ForAdditionalImages = "`additionalImages`"
 
 // Role is why a bundle needs an image.
 type Role string

@@ -2,6 +2,7 @@ package httpserver
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -59,4 +60,15 @@ func (r controlRoutes) plan(request *http.Request) (diff.Report, error) {
 // prune only lists, unless it is posted to.
 func (r controlRoutes) prune(request *http.Request) (*copier.PruneReport, error) {
 	return r.Prune(request.Context(), copier.PruneRequest{Catalog: request.PathValue("name"), Delete: request.Method == http.MethodPost})
+}
+
+// pruneSparing has a route of its own, so that a daemon which does not know of clusters refuses the request, and deletes nothing.
+func (r controlRoutes) pruneSparing(request *http.Request) (*copier.PruneReport, error) {
+	// A name takes some 150 bytes, and each is sent once, however many clusters run it.
+	const maxSize = 32 << 20
+	asked := copier.PruneRequest{Catalog: request.PathValue("name")}
+	if err := json.NewDecoder(io.LimitReader(request.Body, maxSize)).Decode(&asked); err != nil || asked.Running == nil {
+		return nil, badRequest("send what the clusters run as JSON, in `running`, and in at most 32 MiB")
+	}
+	return r.Prune(request.Context(), asked)
 }

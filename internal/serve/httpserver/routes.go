@@ -64,6 +64,7 @@ func NewServer(options Options) *http.Server {
 	mux.HandleFunc("GET /readyz", control.ready)
 	mux.Handle("GET /api/v1/catalogs/{name}/prune", serveReport(control.prune))
 	mux.Handle("POST /api/v1/catalogs/{name}/prune", access.privileged(serveReport(control.prune)))
+	mux.Handle("POST /api/v1/catalogs/{name}/prune/sparing", access.privileged(serveReport(control.pruneSparing)))
 	mux.Handle("POST /api/v1/plan", access.privileged(serveReport(control.plan)))
 	mux.Handle("POST /api/v1/sources/{name}/sync", access.privileged(control.trigger))
 
