@@ -26,6 +26,8 @@ import (
 type Backend interface {
 	// Graphs returns every catalog's upgrade graphs.
 	Graphs(ctx context.Context) ([]status.Graphs, error)
+	// Declared says what a bundle's CSV asks of a cluster. It fetches nothing.
+	Declared(ctx context.Context, catalog, pkg, bundle string) (status.Declared, error)
 	// Explain says why a package or a version is or is not served.
 	Explain(ctx context.Context, question explain.Question) (explain.Answer, error)
 	// Pending says what is waiting and what is retained in a catalog or, with "", in all.
@@ -82,6 +84,10 @@ func Open(ctx context.Context, target Target, log *slog.Logger) (Backend, error)
 type local struct{ *daemon.Core }
 
 func (l local) Graphs(context.Context) ([]status.Graphs, error) { return l.Core.Graphs(), nil }
+
+func (l local) Declared(_ context.Context, catalog, pkg, bundle string) (status.Declared, error) {
+	return l.Core.Declared(catalog, pkg, bundle)
+}
 
 func (l local) Explain(_ context.Context, question explain.Question) (explain.Answer, error) {
 	return l.Core.Explain(question)

@@ -88,6 +88,12 @@ func (c *Client) Graphs(ctx context.Context) ([]status.Graphs, error) {
 	return decode[[]status.Graphs](c.send(ctx, http.MethodGet, "/api/v1/graphs", nil, quickReply))
 }
 
+// Declared implements Backend.
+func (c *Client) Declared(ctx context.Context, catalog, pkg, bundle string) (status.Declared, error) {
+	query := url.Values{"catalog": {catalog}, "package": {pkg}, "bundle": {bundle}}
+	return decode[status.Declared](c.send(ctx, http.MethodGet, "/api/v1/declared?"+query.Encode(), nil, quickReply))
+}
+
 // Explain implements Backend.
 func (c *Client) Explain(ctx context.Context, question explain.Question) (explain.Answer, error) {
 	query := url.Values{"catalog": {question.Catalog}, "package": {question.Package}, "version": {question.Version}}

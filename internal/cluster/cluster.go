@@ -175,8 +175,8 @@ func (c *Cluster) takes(o *Object) bool {
 		return manifest.Field[string](o.Manifest, "spec", "namespace") == wanted
 	}
 	o.Namespace = cmp.Or(o.Namespace, wanted)
-	// A Subscription's catalog, and the Jobs that unpack its bundles, are usually in another namespace.
-	return o.Namespace == wanted || o.Kind == CatalogSourceKind || o.Kind == JobKind
+	// A Subscription's catalog, and the Jobs that unpack its bundles, are usually in another namespace. So is a group that watches this one.
+	return o.Namespace == wanted || o.Kind == CatalogSourceKind || o.Kind == JobKind || o.Kind == OperatorGroupKind
 }
 
 // decode fills a typed object, and then the Object that it embeds. It notes a failure.

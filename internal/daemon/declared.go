@@ -1,12 +1,9 @@
 package daemon
 
 import (
-	"encoding/json"
 	"fmt"
-	"slices"
 
-	"github.com/operator-framework/api/pkg/operators/v1alpha1"
-
+	"catalogsync/internal/compile"
 	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/status"
 )
@@ -27,17 +24,6 @@ func (c *Core) Declared(catalog, pkg, bundle string) (status.Declared, error) {
 	if err != nil || data == nil {
 		return declared, err
 	}
-	var csv struct {
-		Spec struct {
-			InstallModes []v1alpha1.InstallMode        `json:"installModes"`
-			Webhooks     []v1alpha1.WebhookDescription `json:"webhookdefinitions"`
-		} `json:"spec"`
-	}
-	// A CSV that OLM cannot read has a finding of its own.
-	declared.HasCSV = json.Unmarshal(data, &csv) == nil
-	declared.InstallModes = csv.Spec.InstallModes
-	declared.ConvertsCRDs = slices.ContainsFunc(csv.Spec.Webhooks, func(w v1alpha1.WebhookDescription) bool {
-		return w.Type == v1alpha1.ConversionWebhook
-	})
-	return declared, nil
+	declared.InstallModes, declared.RefusedByOLMv0, err = compile.Declarations(bundle, data)
+	return declared, err
 }

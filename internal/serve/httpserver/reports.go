@@ -35,6 +35,7 @@ var errTooSlow = fmt.Errorf("no answer within %s; run the command against a copy
 type Reports interface {
 	Status() status.Status
 	Graphs() []status.Graphs
+	Declared(catalog, pkg, bundle string) (status.Declared, error)
 	Catalog(name string) *build.Catalog
 	History() history.State
 	Explain(question explain.Question) (explain.Answer, error)
@@ -92,6 +93,15 @@ func codeOf(err error) int {
 func (r reportRoutes) status(*http.Request) (status.Status, error) { return r.Status(), nil }
 
 func (r reportRoutes) graphs(*http.Request) ([]status.Graphs, error) { return r.Graphs(), nil }
+
+func (r reportRoutes) declared(request *http.Request) (status.Declared, error) {
+	query := request.URL.Query()
+	catalog, pkg, bundle := query.Get("catalog"), query.Get("package"), query.Get("bundle")
+	if catalog == "" || pkg == "" || bundle == "" {
+		return status.Declared{}, badRequest("give catalog, package and bundle")
+	}
+	return r.Declared(catalog, pkg, bundle)
+}
 
 // explain takes the package from the query, since a path cannot hold every name.
 func (r reportRoutes) explain(request *http.Request) (explain.Answer, error) {

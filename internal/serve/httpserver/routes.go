@@ -44,6 +44,7 @@ func NewServer(options Options) *http.Server {
 	reports := reportRoutes{options.Reports, log}
 	mux.Handle("GET /api/v1/status", serveReport(reports.status))
 	mux.Handle("GET /api/v1/graphs", serveReport(reports.graphs))
+	mux.Handle("GET /api/v1/declared", serveReport(reports.declared))
 	mux.Handle("GET /api/v1/history", serveReport(reports.history))
 	mux.Handle("GET /api/v1/explain", serveReport(reports.explain))
 	mux.Handle("GET /api/v1/pending", serveReport(reports.pending))
