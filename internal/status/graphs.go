@@ -20,6 +20,8 @@ type Graphs struct {
 	Unannounced bool `json:"unannounced,omitempty"`
 	// Repository is where its image is published, if it is.
 	Repository string `json:"repository,omitempty"`
+	// OpenShiftVersion is that of the clusters that it is for, if the config says.
+	OpenShiftVersion string `json:"openshiftVersion,omitempty"`
 	// KeptOut is nil in the reply of an earlier release.
 	KeptOut *KeptOut `json:"keptOut,omitempty"`
 	// Synced is false until each of its sources has had a successful poll, and it knows what it served before. Till then, what it lacks proves nothing.

@@ -17,6 +17,7 @@ func GraphsOf(b *build.Build, file *config.Config) []status.Graphs {
 		graphs := status.Graphs{
 			Name: served.Name, Namespace: served.Namespace(file), Unannounced: source.Unannounced(file.Sources, served.Name),
 			Repository: served.Config.Publish.Repository, Packages: []*catalog.Package{}, SkipRangesOnEntries: true, KeptOut: keptOutOf(served),
+			OpenShiftVersion: served.Config.OpenShiftVersion,
 		}
 		for _, name := range served.Roots {
 			// With the legacy API, a catalog can name a source that does not exist yet.
