@@ -178,13 +178,23 @@ func parseJSON(data []byte) (documents []manifest.Object, err error) {
 func parseYAML(data []byte) (documents []manifest.Object, err error) {
 	parser := manifest.Parser{Limits: limit.Default()}
 	parser.Limits.YAMLNodes = maxValues
-	parsed, err := parser.Parse(data)
+	isItems := func(key string) bool { return strings.HasPrefix(key, "items ") }
+	parsed, err := parser.Parse(separateLists(data))
 	for _, each := range parsed {
-		// Two lists that were joined with no line of dashes between them would leave only the second.
-		if _, isList := each.Object["items"]; isList && slices.ContainsFunc(each.RepeatedKeys, func(key string) bool { return strings.HasPrefix(key, "items ") }) {
+		if _, isList := each.Object["items"]; isList && slices.ContainsFunc(each.RepeatedKeys, isItems) {
 			return nil, errors.New("it has several lists in one document; put a line of --- between them")
 		}
 		documents = append(documents, each.Object)
 	}
 	return documents, err
+}
+
+// separateLists gives a document of its own to each List that kubectl has appended to a file. YAML would keep only the items of the last.
+func separateLists(data []byte) []byte {
+	for _, start := range []string{"apiVersion: v1\nitems:", "apiVersion: v1\r\nitems:"} {
+		if joined := []byte("\n" + start); bytes.Contains(data, joined) {
+			data = bytes.ReplaceAll(data, joined, []byte("\n---\n"+start))
+		}
+	}
+	return data
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	d "catalogsync/test/dumptest"
 	h "catalogsync/test/harness"
 )
 
@@ -43,4 +44,25 @@ func TestPruneDeletesOnlyWhatLoadsCreatedAndNoCatalogNeeds(t *testing.T) {
 	}
 	s.expectServed("db.v1.1.0")
 	h.Contains(t, s.prune(0, outdated, "--retention", "0s").Stdout, "There is nothing to prune.")
+}
+
+func TestPruneSparesWhatClustersRun(t *testing.T) {
+	s := newSite(t)
+	db := s.operator("db", "1.0.0", "1.1.0", "1.2.0")
+	s.sync(db)
+	first := s.load(s.save())
+	s.sync(s.operator("db", "2.0.0"))
+	receipt := s.load(s.save("--since", first))
+
+	flags := []string{"--retention", "0s", "--delete", d.Flag(t, "v0", d.Installed("prod", "db", "1.0.0")...), d.Flag(t, "v1", d.Extension("db", "1.1.0"))}
+	s.takeWrites()
+	h.Contains(t, s.prune(1, receipt, append(flags, d.Flag(t, "empty"))...).Stderr, "nothing is pruned", "cannot read cluster empty")
+	h.Equal(t, "the writes", s.takeWrites(), []string{})
+
+	h.Contains(t, s.prune(0, receipt, flags...).Stdout, "Kept for the clusters: 4 images.")
+	for i, bundle := range db.Bundles {
+		for _, related := range bundle.RelatedImages {
+			h.Equal(t, related.Image+" stays", s.inside.Has(s.within(related.Image)), i < 2)
+		}
+	}
 }
