@@ -17,7 +17,7 @@ import (
 // It has an API server of its own, since it begins without OLM v1's CRDs, and reads every namespace.
 func TestInstallsReadsClusterExtensions(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, cluster.Options{})
+	c := cluster.Start(t, cluster.Options{CRDs: true})
 	folder := h.WriteFiles(t, t.TempDir(), fbctest.Files(fbctest.New("kettle", "1.0.0", "1.1.0", "1.2.0"), fbctest.New("lamp", "1.0.0", "2.0.0")))
 	config := h.WriteConfig(t, "sources:\n"+fbctest.PathSource("up", folder)+"catalogs: [{name: prod, sources: [up], rules: [{package: kettle, block: [1.1.0]}]}]\n")
 	h.Run(t, 0, "sync", "--config", config)

@@ -133,7 +133,7 @@ func TestAContextThatHangsOrRefusesIsNamed(t *testing.T) {
 		}
 	}))
 	t.Cleanup(server.Close)
-	clusters, contexts, args := "clusters:\n", "contexts:\n", []string{"--cluster=unknown", "--cluster-timeout=2s"}
+	clusters, contexts, args := "clusters:\n", "contexts:\n", []string{"--cluster=unknown", "--cluster-timeout=3s"}
 	for _, name := range []string{"hanging", "refusing", "bare", "good"} {
 		clusters += fmt.Sprintf("- {name: %s, cluster: {server: %s/%[1]s}}\n", name, server.URL)
 		contexts += fmt.Sprintf("- {name: %s, context: {cluster: %[1]s}}\n", name)
@@ -142,7 +142,7 @@ func TestAContextThatHangsOrRefusesIsNamed(t *testing.T) {
 	kubeconfig := h.WriteFile(t, filepath.Join(t.TempDir(), "kubeconfig"), "current-context: good\n"+clusters+contexts)
 
 	got := judge(t, 1, append(args, "--config", config, "--kubeconfig", kubeconfig)...)
-	for i, says := range []string{"unknown: the kubeconfig has no such context", "hanging: it was not read within 2s", "refusing: list Subscriptions", "is OLM installed?"} {
+	for i, says := range []string{"unknown: the kubeconfig has no such context", "hanging: it was not read within 3s", "refusing: list Subscriptions", "is OLM installed?"} {
 		h.Contains(t, got.Unreadable[i].Cluster+": "+got.Unreadable[i].Error, says)
 	}
 	h.Equal(t, "the good one", []string{got.Installs[0].Cluster, got.Installs[0].State}, []string{"good", "blocked"})

@@ -159,14 +159,15 @@ func (o *offer) decide(install cluster.Install) Verdict {
 	case block != "":
 		verdict.Next = cmp.Or(way.next, "Uninstall it, or have the catalog serve a version that it can upgrade to.")
 		return with(Blocked, "The version is blocked: "+block+".")
-	case o.served == nil && !o.catalog.Synced:
+	case !o.catalog.Synced && (o.served == nil || way.stuck != ""):
 		return inDoubt(fmt.Sprintf("Catalog %s has a source that has never been synced, or has yet to learn what it served before.", o.catalog.Name),
 			"Run `catalogsync sync`, or wait for the daemon.")
 	case o.served == nil:
 		verdict.Next = "Restore the package, move to another catalog, or uninstall the operator."
 		return with(Removed, o.whyRemoved())
 	case node.Version == "" && !o.knows(node.Name) && (way.stuck != "" || !o.blocker.IsEmpty()):
-		return inDoubt("Its version is not known, since its CSV was not read and the catalog does not have it.", "Add the CSVs to the dump.")
+		return inDoubt("Its version is not known, since its CSV was not read and the catalog does not have it.",
+			"Check that its CSV exists, and is in the dump if there is one.")
 	case way.stuck != "" && o.isWaiting(node):
 		verdict.Next = ""
 		return with(Current, "It is ahead of the catalog, where this version is still waiting.")

@@ -70,7 +70,7 @@ func NewServer(options Options) *http.Server {
 	mux.Handle("POST /api/v1/sources/{name}/sync", access.privileged(control.trigger))
 
 	return &http.Server{
-		Handler:           http.NewCrossOriginProtection().Handler(withWriteTimeout(access.refuseRebinding(mux))),
+		Handler:           http.NewCrossOriginProtection().Handler(withWriteTimeout(access.refuseRebinding(access.noteAudience(mux)))),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      writeTimeout,
