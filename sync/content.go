@@ -27,6 +27,8 @@ type Content struct {
 	Absences catalog.Absences
 	// PinnedEntries are what pins took out of the channels of a file-based catalog.
 	PinnedEntries catalog.Absences
+	// AllowedByAdmin is set if the commit that made this content removed something under --allow-removals.
+	AllowedByAdmin bool
 	// itemDoubts are the doubts that follow from the records.
 	itemDoubts status.Doubts
 	signing    func() signing

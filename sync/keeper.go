@@ -144,6 +144,7 @@ func (k *keeper) restore(ctx context.Context, sound artifacts) error {
 // commit stores a revision, and only then makes it the content.
 func (k *keeper) commit(batch *ingest.Batch, next *revision) error {
 	committed := k.assemble(next)
+	committed.AllowedByAdmin = next.allowedByAdmin
 	// As a rule these are one map, so comparing them takes no time.
 	sameBase := reflect.DeepEqual(k.stored().Records, next.base)
 	if err := batch.Commit(next.update); err != nil {
@@ -201,6 +202,8 @@ type revision struct {
 	update store.Update
 	// newArtifacts is set once there is an artifact that the revision did not start with.
 	newArtifacts bool
+	// allowedByAdmin is Content.AllowedByAdmin.
+	allowedByAdmin bool
 }
 
 func newRevision(base map[string]store.Record, opened artifacts) *revision {

@@ -266,6 +266,7 @@ func (p *activePoll) commit(ctx context.Context, batch *ingest.Batch, outcomes [
 		return nil
 	}
 	next.update.Progress, p.result.leftUnused = &p.progress, true
+	next.allowedByAdmin = p.request.AllowRemovals && len(gone) > 0
 	if err := p.keeper.commit(batch, next); err != nil {
 		return err
 	}
