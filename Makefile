@@ -19,7 +19,7 @@ TEST_BINARY = $(CURDIR)/bin/test/catalogsync
 SUITES_TEST = CATALOGSYNC_BINARY=$(TEST_BINARY) $(GO_TEST) -count 1 -parallel 4 -timeout 25m
 LONG_SUITES = airgap|bench|edges|observe|parity|promotion|property|resolver|signatures|soak
 # These mostly compute, which takes five times as long under the race detector. The other suites run the same daemon.
-NO_RACE = internal/(compile|graph|history|manifest|review)|test/(bench|changes|compat|edges|fbc|layers|observe|ocmirror|parity|property|resolver|rules)
+NO_RACE = internal/(compile|graph|history|manifest|review)|test/(bench|changes|compat|docs|edges|fbc|layers|observe|ocmirror|parity|property|resolver|rules)
 # The binary goes into an image that has no C library.
 NODE_TEST = PATH="$(TOOLS):$$PATH" CGO_ENABLED=0 test/node/isolate go test -vet=off -count 1 -timeout 45m -v
 
@@ -140,6 +140,8 @@ dist:
 		name=catalogsync-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} $(BUILD) -o $(DIST)/$$name/catalogsync ./cmd/catalogsync; \
 		cp -R README.md CHANGELOG.md docs examples deploy $(DIST)/$$name/; \
+		mkdir $(DIST)/$$name/config; \
+		cp config/config.schema.json $(DIST)/$$name/config/; \
 		tar -C $(DIST) -czf $(DIST)/$$name.tar.gz $$name; \
 		rm -r $(DIST)/$$name; \
 	done
