@@ -41,7 +41,8 @@ func TestThePageOfCommandsIsTheirHelp(t *testing.T) {
 	var page strings.Builder
 	page.WriteString("# Commands\n\n<!-- Generated from the help by: go test ./test/docs -update -->\n\n")
 	fmt.Fprintf(&page, "%s\n\n", markUp(description(root)))
-	page.WriteString("[Reports](reports.md) explains what the commands print. `catalogsync completion` sets up a shell's completion.\n\n## Shared flags\n\n")
+	page.WriteString("[Reports](reports.md) explains what the commands print. `catalogsync completion` sets up a shell's completion.\n\n")
+	page.WriteString("## Shared flags\n\nEach command names the ones that it takes.\n\n")
 	for _, name := range slices.Sorted(maps.Keys(shared)) {
 		page.WriteString(shared[name].item())
 	}

@@ -199,6 +199,7 @@ func TestBothAcceptEachFormOfAValue(t *testing.T) {
 		index("verify: {publicKeys: k.pub}"),
 		index("verify: {trustedRoot: r.json, identities: [{issuer: 'https://i.example.com', subject: s}]}"),
 		catalog("kubernetesVersion: v1.34.2+k3s1, openshiftVersion: '4.21'"),
+		catalog("rules: , approved: , rewriteImages: ") + "\nregistries:",
 		rule("block: 1.2.3, minAge: 0s, upgrades: [{from: 1.0.0, to: 2.0.0}]"),
 	} {
 		j.expectValid("a valid config", text)

@@ -11,19 +11,21 @@ import (
 	"catalogsync/internal/output/copier"
 	"catalogsync/internal/output/mirror"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/installs"
 	"catalogsync/internal/report/pending"
+	"catalogsync/internal/report/plan"
 	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/status"
 )
 
 func TestTheReferenceNamesEveryFieldOfTheReports(t *testing.T) {
 	var reference string
-	for _, name := range []string{"api", "reports", "findings"} {
+	for _, name := range []string{"api", "reports", "findings", "bundles"} {
 		reference += read(t, "docs/reference/"+name+".md")
 	}
 	for _, report := range []any{
 		status.Status{}, explain.Answer{}, pending.Report{}, upgrade.Review{}, diff.Report{}, app.SyncReport{},
-		history.Revision{}, mirror.Report{}, copier.PruneReport{},
+		history.Revision{}, mirror.Report{}, copier.PruneReport{}, status.Graphs{}, status.Declared{}, installs.Report{}, plan.Impact{},
 	} {
 		for _, field := range jsonFields(reflect.TypeOf(report)) {
 			if !strings.Contains(reference, code(field)) {

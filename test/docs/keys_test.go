@@ -106,7 +106,8 @@ func TestTheSchemaHasTheLoadersKeysAndTypes(t *testing.T) {
 		}
 		switch name := n.definition(); name {
 		case "":
-			inSchema[key] = fmt.Sprint(n.Type)
+			// A list that may be left with no value is still a list.
+			inSchema[key] = strings.Replace(fmt.Sprint(n.Type), "[array null]", "array", 1)
 		case "duration", "size", "names", "strings":
 			inSchema[key] = name
 		default:
