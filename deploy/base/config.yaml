@@ -10,6 +10,7 @@ data:
     listen: {grpc: ":50051", http: ":8080"}
     kubernetes:
       enabled: true
+      reportInstalls: true
       catalogNamespace: olm
     sources:
       - name: community

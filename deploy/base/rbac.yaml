@@ -47,3 +47,27 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: catalogsync-catalogs}
 subjects:
   - {kind: ServiceAccount, name: catalogsync, namespace: catalogsync}
+---
+# This is for `kubernetes.reportInstalls`. Without it the daemon serves as usual, and says that it cannot report.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: catalogsync-installs
+rules:
+  - apiGroups: [operators.coreos.com]
+    resources: [subscriptions, catalogsources]
+    verbs: [list, watch]
+  - apiGroups: [operators.coreos.com]
+    resources: [clusterserviceversions]
+    verbs: [get]
+  - apiGroups: [olm.operatorframework.io]
+    resources: [clusterextensions, clustercatalogs]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: catalogsync-installs
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: catalogsync-installs}
+subjects:
+  - {kind: ServiceAccount, name: catalogsync, namespace: catalogsync}

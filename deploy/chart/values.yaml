@@ -49,6 +49,9 @@ openshift: false
 # Where CatalogSources go. The default is `olm`, or with `openshift` it is `openshift-marketplace`, or with `legacy` the release's own.
 catalogNamespace: ""
 
+# Report what the cluster has installed from these catalogs. This grants the right to read Subscriptions and their like in all namespaces.
+reportInstalls: true
+
 # Serve marketplace's OperatorSources and CatalogSourceConfigs in the release's namespace (docs/guides/migrate.md).
 legacy:
   enabled: false

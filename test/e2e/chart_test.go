@@ -110,6 +110,14 @@ func TestTheChartPassesAConfigFileThroughAndGrantsItsNamespaces(t *testing.T) {
 	harness.Equal(t, "the namespaces", slices.Sorted(slices.Values(granted)), []string{"olm", "team"})
 }
 
+func TestTheChartGrantsNothingAcrossTheClusterWithoutReportInstalls(t *testing.T) {
+	t.Parallel()
+	manifests := helmTemplate(t, "own", "--set-json", chartSources, "--set", "reportInstalls=false").Expect(t, 0).Stdout
+	for _, text := range []string{"ClusterRoleBinding", "subscriptions", "REPORTINSTALLS"} {
+		expectEqual(t, "the chart has "+text, strings.Contains(manifests, text), false)
+	}
+}
+
 func TestTheChartNamesAWrongValue(t *testing.T) {
 	t.Parallel()
 	for value, want := range map[string]string{
@@ -123,6 +131,7 @@ func TestTheChartNamesAWrongValue(t *testing.T) {
 		"env[0].name=CATALOGSYNC_LISTEN_SHUTDOWNDELAY": "the chart sets itself",
 		"storage.size=1.2.3Gi":                         "storage/size",
 		"storage.className=-":                          "storage/className",
+		"config.kubernetes.reportInstalls=false":       "set only the value",
 		"replicas=0":                                   "replicas",
 		"storage.size=5":                               "storage/size",
 		"image.repository=":                            "set image.repository",

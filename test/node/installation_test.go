@@ -64,6 +64,7 @@ func (in *installation) remove() {
 	in.Kubectl(in.t, "delete", "catalogsources", "--all", "--all-namespaces")
 	in.Kubectl(in.t, "delete", "rolebindings", "--all-namespaces", "--field-selector", "metadata.name=catalogsync-catalogs")
 	in.Kubectl(in.t, "delete", "clusterrole", "catalogsync-catalogs", "--ignore-not-found")
+	in.Kubectl(in.t, "delete", "clusterrole,clusterrolebinding", "catalogsync-installs", "--ignore-not-found")
 }
 
 // push pushes an operator to the app registry's namespace `main`, and the images that its versions run.

@@ -11,14 +11,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"catalogsync/test/harness"
+	"catalogsync/test/promtest"
 )
-
-type alert struct {
-	Alert, Expr string
-	Annotations struct {
-		Runbook string `json:"runbook_url"`
-	}
-}
 
 func readProjectFile(t *testing.T, path string) []byte {
 	data, err := os.ReadFile(filepath.Join(harness.Root(), path))
@@ -28,17 +22,8 @@ func readProjectFile(t *testing.T, path string) []byte {
 
 func promtool(t *testing.T) string { return harness.Tool(t, "promtool", "install Debian's prometheus") }
 
-// shippedRules writes the PrometheusRule's spec as a rule file, and returns its path and its alerts.
-func shippedRules(t *testing.T) (string, []alert) {
-	var object struct{ Spec json.RawMessage }
-	harness.Check(t, yaml.Unmarshal(readProjectFile(t, "deploy/overlays/monitoring/prometheusrule.yaml"), &object))
-	var spec struct{ Groups []struct{ Rules []alert } }
-	harness.Check(t, json.Unmarshal(object.Spec, &spec))
-	return harness.WriteFile(t, filepath.Join(t.TempDir(), "rules.yaml"), string(object.Spec)), spec.Groups[0].Rules
-}
-
 func TestEachAlertFiresAndStaysQuiet(t *testing.T) {
-	rules, alerts := shippedRules(t)
+	rules, alerts := promtest.ShippedRules(t)
 	harness.Exec(t, promtool(t), "check", "rules", rules).Expect(t, 0)
 	firing, quiet := map[string]bool{}, map[string]bool{}
 	for _, name := range []string{"alerts.yaml", "alerts-of-days.yaml"} {
@@ -72,7 +57,7 @@ func TestEachAlertFiresAndStaysQuiet(t *testing.T) {
 }
 
 func TestEachAlertLinksToItsRunbookSection(t *testing.T) {
-	_, alerts := shippedRules(t)
+	_, alerts := promtest.ShippedRules(t)
 	for _, a := range alerts {
 		path, anchor, _ := strings.Cut(a.Annotations.Runbook, "#")
 		if anchor != strings.ToLower(a.Alert) {

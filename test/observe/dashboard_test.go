@@ -18,6 +18,7 @@ import (
 
 	"catalogsync/internal/demo/sample"
 	"catalogsync/test/harness"
+	"catalogsync/test/promtest"
 )
 
 const dashboardFile = "deploy/grafana/catalogsync.json"
@@ -35,7 +36,7 @@ type panel struct {
 	Type, Title, Description string
 	Datasource               struct{ UID string }
 	GridPos                  struct{ X, Y, W, H int }
-	Targets                  []struct{ Expr, LegendFormat string }
+	Targets                  []query
 	FieldConfig              struct {
 		Defaults struct {
 			Unit       string
@@ -44,25 +45,28 @@ type panel struct {
 	}
 }
 
+type query struct{ Expr, LegendFormat string }
+
 func readDashboard(t *testing.T) dashboard {
 	var board dashboard
 	harness.Check(t, json.Unmarshal(readProjectFile(t, dashboardFile), &board))
 	return board
 }
 
-// show runs a panel's queries with the variables filled in as Grafana would.
-func (p prometheus) show(shown panel, source, catalog string) map[string]float64 {
-	p.t.Helper()
-	variables := strings.NewReplacer("$source", source, "$catalog", catalog, "$__rate_interval", "10m", "$__interval", "10m")
+// show runs a panel's queries with the variables filled in as Grafana would. They come as pairs of a name and a value, and others are set to All.
+func show(t *testing.T, p promtest.Server, shown panel, chosen ...string) map[string]float64 {
+	t.Helper()
+	variables := strings.NewReplacer(append(chosen, "$source", ".*", "$catalog", ".*", "$cluster", ".*", "$__rate_interval", "10m", "$__interval", "10m")...)
 	all := map[string]float64{}
 	for _, target := range shown.Targets {
-		values := p.query(variables.Replace(target.Expr), target.LegendFormat)
-		if len(values) == 0 {
-			p.t.Errorf("panel %q has no data for %s and %s: %s", shown.Title, source, catalog, target.Expr)
-		}
-		maps.Copy(all, values)
+		maps.Copy(all, p.Query(variables.Replace(target.Expr), target.LegendFormat))
 	}
 	return all
+}
+
+// isOfInstalls holds for the panels that have no data without kubernetes.reportInstalls.
+func (p panel) isOfInstalls() bool {
+	return len(p.Targets) > 0 && strings.Contains(p.Targets[0].Expr, "catalogsync_installs")
 }
 
 func TestDashboardIsWellFormed(t *testing.T) {
@@ -71,7 +75,7 @@ func TestDashboardIsWellFormed(t *testing.T) {
 	for _, variable := range board.Templating.List {
 		variables = append(variables, variable.Type+" "+variable.Name)
 	}
-	if board.Inputs != nil || !slices.Equal(variables, []string{"datasource datasource", "query source", "query catalog"}) {
+	if board.Inputs != nil || !slices.Equal(variables, []string{"datasource datasource", "query source", "query catalog", "query cluster"}) {
 		t.Errorf("inputs %s, variables %q", board.Inputs, variables)
 	}
 	area := func(p panel) image.Rectangle {
@@ -116,16 +120,16 @@ func TestPrometheusFeedsEveryPanelFromTwoReplicas(t *testing.T) {
 		}
 	}
 	activity()
-	p := startPrometheus(t, replicas...)
-	p.await("count(count_over_time(catalogsync_build_info[10m]) >= 3) == 2")
-	_, alerts := shippedRules(t)
+	p := promtest.Start(t, promtest.Target{URL: replicas[0].URL}, promtest.Target{URL: replicas[1].URL})
+	p.Await("count(count_over_time(catalogsync_build_info[10m]) >= 3) == 2")
+	_, alerts := promtest.ShippedRules(t)
 	expectAlerts := func(want ...string) {
 		t.Helper()
 		var met []string
 		harness.Eventually(t, fmt.Sprint("the conditions of just these alerts hold: ", want), func() bool {
 			met = nil
 			for _, a := range alerts {
-				if len(p.query("count("+a.Expr+")", "")) > 0 {
+				if len(p.Query("count("+a.Expr+")", "")) > 0 {
 					met = append(met, strings.TrimPrefix(a.Alert, "Catalogsync"))
 				}
 			}
@@ -148,13 +152,21 @@ func TestPrometheusFeedsEveryPanelFromTwoReplicas(t *testing.T) {
 	activity()
 	replicas[1].Reload(config + "nonsense: true\n")
 	expectAlerts("SourceFailing", "RemovalsHeld", "ReleaseRejected", "ReloadFailed")
-	p.await("count(rate(catalogsync_grpc_requests_total[10m]) > 0) == 2")
-	p.await(`count(rate(app_registry_request_total{code="503"}[10m]) > 0) == 2`)
+	p.Await("count(rate(catalogsync_grpc_requests_total[10m]) > 0) == 2")
+	p.Await(`count(rate(app_registry_request_total{code="503"}[10m]) > 0) == 2`)
 
 	board, shown := readDashboard(t), map[string]map[string]float64{}
 	for _, each := range board.Panels {
-		shown[each.Title] = p.show(each, ".*", ".*")
-		p.show(each, "(main|bulk)", "main")
+		shown[each.Title] = show(t, p, each)
+		for _, target := range each.Targets {
+			alone := panel{Targets: []query{target}}
+			for _, chosen := range [][]string{nil, {"$source", "(main|bulk)", "$catalog", "main"}} {
+				// These daemons do not watch a cluster, which must not look like one with nothing wrong.
+				if values := show(t, p, alone, chosen...); (len(values) == 0) != each.isOfInstalls() {
+					t.Errorf("panel %q shows %v for %q: %s", each.Title, values, chosen, target.Expr)
+				}
+			}
+		}
 	}
 	for title, want := range map[string]map[string]float64{
 		"Failing sources": {"Failing sources": 1}, "Held removals": {"Held removals": 11}, "Rejected releases": {"Rejected releases": 1},
@@ -172,9 +184,9 @@ func TestPrometheusFeedsEveryPanelFromTwoReplicas(t *testing.T) {
 	if errs := shown["Registry errors"]; errs["partners"] == 0 || errs["main"] != 0 {
 		t.Errorf("Registry errors shows %v", errs)
 	}
-	for _, variable := range board.Templating.List[1:] {
+	for _, variable := range board.Templating.List[1:3] {
 		parts := regexp.MustCompile(`^label_values\((\w+), (\w+)\)$`).FindStringSubmatch(variable.Query)
-		if choices := p.query(fmt.Sprintf("count by (%s) (%s)", parts[2], parts[1]), "{{"+parts[2]+"}}"); len(choices) != 5 {
+		if choices := p.Query(fmt.Sprintf("count by (%s) (%s)", parts[2], parts[1]), "{{"+parts[2]+"}}"); len(choices) != 5 {
 			t.Errorf("variable %s offers %v", variable.Name, choices)
 		}
 	}
@@ -185,7 +197,7 @@ func TestPrometheusFeedsEveryPanelFromTwoReplicas(t *testing.T) {
 	if output, err := check.CombinedOutput(); err != nil {
 		t.Errorf("promtool check metrics: %v\n%s", err, output)
 	}
-	manual := string(readProjectFile(t, "docs/guides/monitoring.md"))
+	manual := string(readProjectFile(t, "docs/reference/metrics.md"))
 	for _, name := range regexp.MustCompile(`# TYPE ((?:catalogsync|app_registry)_\w+)`).FindAllStringSubmatch(exposed, -1) {
 		harness.Contains(t, manual, "`"+name[1]+"`")
 	}

@@ -4,6 +4,9 @@
 {{- range $key, $value := dict "catalogNamespace" "catalogNamespace" "legacyAPI" "legacy.enabled" "leaderElection" "replicas" }}
 {{- if hasKey ($config.kubernetes | default dict) $key }}{{ fail (printf "config.kubernetes.%s would be ignored; set the value %s in its place" $key $value) }}{{ end }}
 {{- end }}
+{{- if ne (dig "reportInstalls" .Values.reportInstalls ($config.kubernetes | default dict) | empty) (empty .Values.reportInstalls) }}
+{{- fail "config.kubernetes.reportInstalls differs from the value reportInstalls, which also grants the rights; set only the value" }}
+{{- end }}
 {{- with ($config.kubernetes | default dict).namespace }}
 {{- if ne (toString .) $.Release.Namespace }}{{ fail "config.kubernetes.namespace is not the release's namespace, where the pods and their rights are; remove it" }}{{ end }}
 {{- end }}

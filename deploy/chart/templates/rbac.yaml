@@ -79,3 +79,29 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $cata
 subjects:
   - {kind: ServiceAccount, name: catalogsync, namespace: {{ $namespace }}}
 {{- end }}
+{{- if .Values.reportInstalls }}
+{{- $installs := print .Release.Name "-installs" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $installs }}
+rules:
+  - apiGroups: [operators.coreos.com]
+    resources: [subscriptions, catalogsources]
+    verbs: [list, watch]
+  - apiGroups: [operators.coreos.com]
+    resources: [clusterserviceversions]
+    verbs: [get]
+  - apiGroups: [olm.operatorframework.io]
+    resources: [clusterextensions, clustercatalogs]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $installs }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $installs }}}
+subjects:
+  - {kind: ServiceAccount, name: catalogsync, namespace: {{ $namespace }}}
+{{- end }}

@@ -2,7 +2,7 @@
 {{- if and $replicated .Values.storage.existingClaim }}{{ fail "storage.existingClaim is for one replica, since each needs a volume of its own" }}{{ end }}
 {{- $image := required "set image.repository to where you pushed the result of `make image`" .Values.image.repository }}
 {{- if regexMatch "[:@][^/]*$" $image }}{{ fail "image.repository ends in a tag or a digest; put that in image.tag or image.digest" }}{{ end }}
-{{- $own := list "DATADIR" "LISTEN_GRPC" "LISTEN_HTTP" "LISTEN_SHUTDOWNDELAY" "KUBERNETES_ENABLED" "KUBERNETES_CATALOGNAMESPACE" "KUBERNETES_LEGACYAPI" "KUBERNETES_LEADERELECTION" }}
+{{- $own := list "DATADIR" "LISTEN_GRPC" "LISTEN_HTTP" "LISTEN_SHUTDOWNDELAY" "KUBERNETES_ENABLED" "KUBERNETES_CATALOGNAMESPACE" "KUBERNETES_LEGACYAPI" "KUBERNETES_LEADERELECTION" "KUBERNETES_REPORTINSTALLS" }}
 {{- range .Values.env }}
 {{- if and (hasPrefix "CATALOGSYNC_" .name) (has (trimPrefix "CATALOGSYNC_" .name) $own) }}{{ fail (printf "env has %s, which the chart sets itself; remove it" .name) }}{{ end }}
 {{- end }}
@@ -75,6 +75,9 @@ spec:
             - {name: CATALOGSYNC_LISTEN_HTTP, value: ":8080"}
             - {name: CATALOGSYNC_KUBERNETES_ENABLED, value: "true"}
             - {name: CATALOGSYNC_KUBERNETES_CATALOGNAMESPACE, value: {{ include "catalogsync.catalogNamespace" . | quote }}}
+            {{- if .Values.reportInstalls }}
+            - {name: CATALOGSYNC_KUBERNETES_REPORTINSTALLS, value: "true"}
+            {{- end }}
             {{- if .Values.legacy.enabled }}
             - {name: CATALOGSYNC_KUBERNETES_LEGACYAPI, value: "true"}
             {{- end }}

@@ -8,4 +8,5 @@ data:
     listen: {grpc: ":50051", http: ":8080"}
     kubernetes:
       enabled: true
+      reportInstalls: true
       legacyAPI: true

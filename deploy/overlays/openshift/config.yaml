@@ -9,6 +9,7 @@ data:
     listen: {grpc: ":50051", http: ":8080"}
     kubernetes:
       enabled: true
+      reportInstalls: true
     sources:
       - name: community
         endpoint: https://quay.example.com/cnr

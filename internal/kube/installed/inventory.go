@@ -114,6 +114,7 @@ func (v *inventory) nextUnread() (k key, csv string, found bool) {
 	for k := range v.unread {
 		return k, v.entries[k].install.Bundle, true
 	}
+	v.unread = map[key]bool{} // See judgeOutdated.
 	return key{}, "", false
 }
 

@@ -19,5 +19,5 @@ tests:
           - exp_labels: {severity: warning, catalog: prod}
             exp_annotations:
               summary: A bundle has waited for a person for more than three days in catalog prod.
-              runbook_url: docs/runbook.md#catalogsyncapprovaloverdue
+              runbook_url: docs/guides/runbook.md#catalogsyncapprovaloverdue
       - {alertname: CatalogsyncApprovalOverdue, eval_time: 97h, exp_alerts: []}

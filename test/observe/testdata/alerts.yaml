@@ -17,7 +17,7 @@ tests:
           - exp_labels: {severity: warning, source: main}
             exp_annotations:
               summary: Source main has missed its scheduled refresh.
-              runbook_url: docs/runbook.md#catalogsyncsourcestale
+              runbook_url: docs/guides/runbook.md#catalogsyncsourcestale
       - {alertname: CatalogsyncSourceStale, eval_time: 62m, exp_alerts: []}
 
   - name: a nightly source is fresh all day, and stale once it misses a night
@@ -37,7 +37,7 @@ tests:
           - exp_labels: {severity: warning, source: main}
             exp_annotations:
               summary: Source main has missed its scheduled refresh.
-              runbook_url: docs/runbook.md#catalogsyncsourcestale
+              runbook_url: docs/guides/runbook.md#catalogsyncsourcestale
 
   - name: a paused source has no due time
     interval: 1m
@@ -66,7 +66,7 @@ tests:
           - exp_labels: {severity: warning, source: main}
             exp_annotations:
               summary: Polls of source main keep failing. Its last good content is served.
-              runbook_url: docs/runbook.md#catalogsyncsourcefailing
+              runbook_url: docs/guides/runbook.md#catalogsyncsourcefailing
       - {alertname: CatalogsyncSourceFailing, eval_time: 55m, exp_alerts: []}
 
   - name: two replicas hold the same removals
@@ -84,7 +84,7 @@ tests:
           - exp_labels: {severity: warning, source: main}
             exp_annotations:
               summary: Source or catalog main holds back 12 removals until an admin allows them.
-              runbook_url: docs/runbook.md#catalogsyncremovalsheld
+              runbook_url: docs/guides/runbook.md#catalogsyncremovalsheld
       - {alertname: CatalogsyncRemovalsHeld, eval_time: 35m, exp_alerts: []}
 
   - name: a rejected release is followed by a good one
@@ -102,7 +102,7 @@ tests:
           - exp_labels: {severity: warning, source: main}
             exp_annotations:
               summary: Source main has a release that was rejected or cannot be fetched.
-              runbook_url: docs/runbook.md#catalogsyncreleaserejected
+              runbook_url: docs/guides/runbook.md#catalogsyncreleaserejected
       - {alertname: CatalogsyncReleaseRejected, eval_time: 55m, exp_alerts: []}
 
   - name: one replica refuses the config
@@ -120,7 +120,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: The config file was refused, and the daemon would not start with it.
-              runbook_url: docs/runbook.md#catalogsyncreloadfailed
+              runbook_url: docs/guides/runbook.md#catalogsyncreloadfailed
       - {alertname: CatalogsyncReloadFailed, eval_time: 35m, exp_alerts: []}
 
   - name: the leader cannot publish
@@ -138,7 +138,7 @@ tests:
           - exp_labels: {severity: warning, source: main}
             exp_annotations:
               summary: The images of catalog main cannot be pushed.
-              runbook_url: docs/runbook.md#catalogsyncpublishfailing
+              runbook_url: docs/guides/runbook.md#catalogsyncpublishfailing
       - {alertname: CatalogsyncPublishFailing, eval_time: 55m, exp_alerts: []}
 
   - name: a mirror copies an update, and later cannot copy an image
@@ -158,7 +158,7 @@ tests:
           - exp_labels: {severity: warning, catalog: prod}
             exp_annotations:
               summary: The mirror of catalog prod lacks 2 images. The bundles that need them wait.
-              runbook_url: docs/runbook.md#catalogsyncmirrorbehind
+              runbook_url: docs/guides/runbook.md#catalogsyncmirrorbehind
       - {alertname: CatalogsyncMirrorBehind, eval_time: 170m, exp_alerts: []}
 
   - name: a replica lags by one poll, and later for good
@@ -183,7 +183,7 @@ tests:
           - exp_labels: {severity: warning, catalog: main}
             exp_annotations:
               summary: Replicas serve different content as catalog main.
-              runbook_url: docs/runbook.md#catalogsyncreplicasdisagree
+              runbook_url: docs/guides/runbook.md#catalogsyncreplicasdisagree
 
   - name: two installations may differ
     interval: 1m
@@ -210,4 +210,101 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No catalogsync answers Prometheus. While a catalog is down, OLM installs nothing in the namespaces that see it.
-              runbook_url: docs/runbook.md#catalogsyncabsent
+              runbook_url: docs/guides/runbook.md#catalogsyncabsent
+
+  - name: two clusters run a blocked version, and the one with two replicas upgrades
+    interval: 1m
+    input_series:
+      - series: 'catalogsync_installs{cluster="east", instance="a", catalog="prod", package="cache", version="1.0.0", install_namespace="team", state="blocked"}'
+        values: 1x9 stale
+      - series: 'catalogsync_installs{cluster="east", instance="b", catalog="prod", package="cache", version="1.0.0", install_namespace="team", state="blocked"}'
+        values: 1x9 stale
+      - series: 'catalogsync_installs{cluster="east", instance="a", catalog="prod", package="cache", version="1.1.0", install_namespace="team", state="current"}'
+        values: _x10 1x10
+      - series: 'catalogsync_installs{cluster="west", instance="a", catalog="prod", package="cache", version="1.0.0", install_namespace="team", state="blocked"}'
+        values: 1x20
+    alert_rule_test:
+      - alertname: CatalogsyncInstallBlocked
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: east, catalog: prod, package: cache, version: 1.0.0, install_namespace: team}
+            exp_annotations:
+              summary: cache 1.0.0 is installed in team, and catalog prod blocks that version.
+              runbook_url: docs/guides/runbook.md#catalogsyncinstallblocked
+          - exp_labels: {severity: warning, cluster: west, catalog: prod, package: cache, version: 1.0.0, install_namespace: team}
+            exp_annotations:
+              summary: cache 1.0.0 is installed in team, and catalog prod blocks that version.
+              runbook_url: docs/guides/runbook.md#catalogsyncinstallblocked
+      - alertname: CatalogsyncInstallBlocked
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: west, catalog: prod, package: cache, version: 1.0.0, install_namespace: team}
+            exp_annotations:
+              summary: cache 1.0.0 is installed in team, and catalog prod blocks that version.
+              runbook_url: docs/guides/runbook.md#catalogsyncinstallblocked
+      - {alertname: CatalogsyncInstallRemoved, eval_time: 5m, exp_alerts: []}
+
+  - name: a new store cannot judge yet, then lacks the package, and then has it; the scrape comes through a proxy
+    interval: 1m
+    input_series:
+      - series: 'catalogsync_installs{instance="a", catalog="prod", package="cache", version="1.0.0", install_namespace="", state="unknown"}'
+        values: 1x9 stale
+      - series: 'catalogsync_installs{instance="a", catalog="prod", package="cache", version="1.0.0", install_namespace="", state="removed"}'
+        values: _x10 1x9 stale
+      - series: 'catalogsync_installs{instance="a", catalog="prod", package="cache", version="1.0.0", install_namespace="", state="behind"}'
+        values: _x20 1x10
+    alert_rule_test:
+      - {alertname: CatalogsyncInstallRemoved, eval_time: 9m, exp_alerts: []}
+      - alertname: CatalogsyncInstallRemoved
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, catalog: prod, package: cache, version: 1.0.0}
+            exp_annotations:
+              summary: cache 1.0.0 is installed, and catalog prod no longer has the package.
+              runbook_url: docs/guides/runbook.md#catalogsyncinstallremoved
+      - {alertname: CatalogsyncInstallBlocked, eval_time: 12m, exp_alerts: []}
+      - {alertname: CatalogsyncInstallRemoved, eval_time: 21m, exp_alerts: []}
+
+  - name: an install is stranded for a moment, and later for good
+    interval: 1m
+    input_series:
+      - series: 'catalogsync_installs{instance="a", catalog="prod", package="cache", version="1.0.0", install_namespace="team", state="stranded"}'
+        values: 1x9 stale _x19 1x30
+    alert_rule_test:
+      - {alertname: CatalogsyncInstallStranded, eval_time: 9m, exp_alerts: []}
+      - {alertname: CatalogsyncInstallStranded, eval_time: 20m, exp_alerts: []}
+      - alertname: CatalogsyncInstallStranded
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, catalog: prod, package: cache, version: 1.0.0, install_namespace: team}
+            exp_annotations:
+              summary: cache 1.0.0 is installed in team, and catalog prod has no upgrades from it to the head.
+              runbook_url: docs/guides/runbook.md#catalogsyncinstallstranded
+
+  - name: one replica cannot read the cluster for a while
+    interval: 1m
+    input_series:
+      - series: 'catalogsync_installs_known{instance="a"}'
+        values: 1x40
+      - series: 'catalogsync_installs_known{instance="b"}'
+        values: 0x29 1x10
+    alert_rule_test:
+      - {alertname: CatalogsyncInstallsUnknown, eval_time: 10m, exp_alerts: []}
+      - alertname: CatalogsyncInstallsUnknown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The daemon cannot read what the cluster has installed, so the alerts on installs may miss something.
+              runbook_url: docs/guides/runbook.md#catalogsyncinstallsunknown
+      - {alertname: CatalogsyncInstallsUnknown, eval_time: 31m, exp_alerts: []}
+
+  - name: two clusters serve different catalogs of one name
+    interval: 1m
+    input_series:
+      - series: 'catalogsync_catalog_info{cluster="east", instance="a", catalog="main", digest="old"}'
+        values: 1x60
+      - series: 'catalogsync_catalog_info{cluster="west", instance="a", catalog="main", digest="new"}'
+        values: 1x60
+    alert_rule_test:
+      - {alertname: CatalogsyncReplicasDisagree, eval_time: 50m, exp_alerts: []}

@@ -1,0 +1,59 @@
+package observe
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/grafana/grafana-foundation-sdk/go/cog"
+	"github.com/grafana/grafana-foundation-sdk/go/cog/variants"
+	grafana "github.com/grafana/grafana-foundation-sdk/go/dashboard"
+	"github.com/grafana/grafana-foundation-sdk/go/prometheus"
+	"github.com/grafana/grafana-foundation-sdk/go/stat"
+	"github.com/grafana/grafana-foundation-sdk/go/table"
+	"github.com/grafana/grafana-foundation-sdk/go/timeseries"
+
+	"catalogsync/test/harness"
+)
+
+func checkAgainstGrafanasSchema(data []byte) error {
+	runtime := cog.NewRuntime()
+	runtime.RegisterDataqueryVariant(prometheus.VariantConfig())
+	for _, kind := range []variants.PanelcfgConfig{stat.VariantConfig(), table.VariantConfig(), timeseries.VariantConfig()} {
+		runtime.RegisterPanelcfgVariant(kind)
+	}
+	var board grafana.Dashboard
+	if err := board.UnmarshalJSONStrict(data); err != nil {
+		return err
+	}
+	faults := board.Validate()
+	for _, each := range board.Panels {
+		if each.Panel == nil {
+			continue
+		}
+		// The options of any other kind of panel would pass unread.
+		if _, isKnown := runtime.ConfigForPanelcfgVariant(each.Panel.Type); !isKnown {
+			faults = errors.Join(faults, fmt.Errorf("the schema of panels of type %q is not registered", each.Panel.Type))
+		}
+		for _, part := range []any{each.Panel.Options, each.Panel.FieldConfig.Defaults.Custom} {
+			if typed, hasRules := part.(interface{ Validate() error }); hasRules {
+				faults = errors.Join(faults, typed.Validate())
+			}
+		}
+	}
+	return faults
+}
+
+func TestDashboardPassesGrafanasSchema(t *testing.T) {
+	shipped := readProjectFile(t, dashboardFile)
+	harness.Check(t, checkAgainstGrafanasSchema(shipped))
+	for right, wrong := range map[string]string{
+		`"graphTooltip"`: `"graphToolTip"`, `"legendFormat"`: `"legend"`, `"colorMode"`: `"colourMode"`, `"drawStyle"`: `"style"`,
+		`"showHeader"`: `"header"`, `"w": 12`: `"w": 25`, `"type": "table"`: `"type": "tabel"`,
+	} {
+		if checkAgainstGrafanasSchema(bytes.Replace(shipped, []byte(right), []byte(wrong), 1)) == nil {
+			t.Errorf("the schema lets %s pass in place of %s", wrong, right)
+		}
+	}
+}
