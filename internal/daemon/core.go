@@ -21,7 +21,6 @@ import (
 	"catalogsync/internal/output/copier"
 	"catalogsync/internal/recall"
 	"catalogsync/internal/redirect"
-	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/reviewer"
 	"catalogsync/internal/served"
 	"catalogsync/internal/source/credentials"
@@ -96,14 +95,6 @@ func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, err
 		core.reviewer.Settle(core.lifetime, bundles.AtHand, core.rebuild)
 	}
 	return core, nil
-}
-
-// ChangesSinceOpen says how the catalogs differ from those that the store had last served when Open was called.
-// unpolled is the build from before any poll, which has the earlier forms of the sources' bundles.
-func (c *Core) ChangesSinceOpen(ctx context.Context, unpolled *build.Build) ([]diff.Catalog, error) {
-	changes, err := c.History().Since(c.history.Baseline())
-	c.AddRisks(ctx, changes, upgrade.Between(c.history.PackagesIn(c.history.Baseline()), unpolled, c.Build()))
-	return changes, err
 }
 
 // Build returns the build that is being served.

@@ -88,6 +88,9 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer d.Close()
+	if err := d.forgetGate(); err != nil {
+		d.log.Warn("cannot store that the daemon accepts what a sync has refused", "error", err)
+	}
 	d.isNewStore = len(d.store.SourceNames()) == 0
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

@@ -16,6 +16,9 @@ import (
 
 // Export writes the stream that export.Save takes.
 func (c *Core) Export(w io.Writer, request export.Request) error {
+	if err := c.checkPassed(); err != nil {
+		return err
+	}
 	content, err := c.exportContent(request.Catalog, request.Removed)
 	if err != nil {
 		return err
@@ -29,6 +32,9 @@ func (c *Core) Export(w io.Writer, request export.Request) error {
 
 // Cargo writes the stream that airgap.ReadCargo takes.
 func (c *Core) Cargo(ctx context.Context, w io.Writer, name string) error {
+	if err := c.checkPassed(); err != nil {
+		return err
+	}
 	content := c.Content(name)
 	if content == nil {
 		return c.UnknownCatalog(name)

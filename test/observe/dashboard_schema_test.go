@@ -2,6 +2,7 @@ package observe
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"testing"
@@ -17,6 +18,14 @@ import (
 	"catalogsync/test/harness"
 )
 
+// unlessEmpty is needed because the SDK reports success as an empty list of errors.
+func unlessEmpty(err error) error {
+	if list, isList := errors.AsType[cog.BuildErrors](err); isList && len(list) == 0 {
+		return nil
+	}
+	return err
+}
+
 func checkAgainstGrafanasSchema(data []byte) error {
 	runtime := cog.NewRuntime()
 	runtime.RegisterDataqueryVariant(prometheus.VariantConfig())
@@ -24,10 +33,10 @@ func checkAgainstGrafanasSchema(data []byte) error {
 		runtime.RegisterPanelcfgVariant(kind)
 	}
 	var board grafana.Dashboard
-	if err := board.UnmarshalJSONStrict(data); err != nil {
+	if err := json.Unmarshal(data, &board); err != nil {
 		return err
 	}
-	faults := board.Validate()
+	faults := errors.Join(unlessEmpty(new(grafana.Dashboard).UnmarshalJSONStrict(data)), unlessEmpty(board.Validate()))
 	for _, each := range board.Panels {
 		if each.Panel == nil {
 			continue
@@ -38,9 +47,17 @@ func checkAgainstGrafanasSchema(data []byte) error {
 		}
 		for _, part := range []any{each.Panel.Options, each.Panel.FieldConfig.Defaults.Custom} {
 			if typed, hasRules := part.(interface{ Validate() error }); hasRules {
-				faults = errors.Join(faults, typed.Validate())
+				faults = errors.Join(faults, unlessEmpty(typed.Validate()))
 			}
 		}
+	}
+	// The strict reading of a panel passes over its fieldConfig.
+	var raw struct {
+		Panels []struct{ FieldConfig json.RawMessage }
+	}
+	faults = errors.Join(faults, json.Unmarshal(data, &raw))
+	for _, each := range raw.Panels {
+		faults = errors.Join(faults, unlessEmpty(new(grafana.FieldConfigSource).UnmarshalJSONStrict(each.FieldConfig)))
 	}
 	return faults
 }
@@ -50,7 +67,7 @@ func TestDashboardPassesGrafanasSchema(t *testing.T) {
 	harness.Check(t, checkAgainstGrafanasSchema(shipped))
 	for right, wrong := range map[string]string{
 		`"graphTooltip"`: `"graphToolTip"`, `"legendFormat"`: `"legend"`, `"colorMode"`: `"colourMode"`, `"drawStyle"`: `"style"`,
-		`"showHeader"`: `"header"`, `"w": 12`: `"w": 25`, `"type": "table"`: `"type": "tabel"`,
+		`"noValue"`: `"none"`, `"showHeader"`: `"header"`, `"w": 12`: `"w": 25`, `"type": "table"`: `"type": "tabel"`,
 	} {
 		if checkAgainstGrafanasSchema(bytes.Replace(shipped, []byte(right), []byte(wrong), 1)) == nil {
 			t.Errorf("the schema lets %s pass in place of %s", wrong, right)
