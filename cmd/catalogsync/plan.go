@@ -18,6 +18,7 @@ import (
 
 type planRequest struct {
 	file, base, server, tokenFile string
+	withGraphs                    bool
 	log                           *slog.Logger
 }
 
@@ -45,6 +46,7 @@ func planCommand() *cobra.Command {
 	command.MarkFlagsMutuallyExclusive("base", "server")
 	command.MarkFlagsMutuallyExclusive("base", "token-file")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		request.withGraphs = clusters.given()
 		ctx, codes := command.Context(), report.failOn.codes
 		request.file, request.log = *file, logger()
 		if command.Flags().Changed("base") && request.base == "" {
@@ -117,7 +119,7 @@ func (r planRequest) againstBase(ctx context.Context, cfg *config.Config, codes 
 }
 
 func (r planRequest) againstBackend(ctx context.Context, cfg *config.Config) (plan.Outcome, error) {
-	target := app.Target{Server: r.server, TokenFile: cmp.Or(r.tokenFile, localTokenFile(cfg)), ForPlan: true}
+	target := app.Target{Server: r.server, TokenFile: cmp.Or(r.tokenFile, localTokenFile(cfg)), ForPlan: true, WithGraphs: r.withGraphs}
 	if r.server == "" {
 		target.Config = cfg
 	}

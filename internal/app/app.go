@@ -57,6 +57,8 @@ type Target struct {
 	TokenFile string
 	// ForPlan leaves the store's catalogs as they were last served, so that Config can be compared with them.
 	ForPlan bool
+	// WithGraphs has a daemon's plan include what installs are judged by.
+	WithGraphs bool
 	// Writes lets the backend change the store.
 	Writes bool
 }
@@ -64,7 +66,7 @@ type Target struct {
 // Open returns the backend of a target. It polls no source, and changes no store unless the target says so.
 func Open(ctx context.Context, target Target, log *slog.Logger) (Backend, error) {
 	if target.Config == nil {
-		return NewClient(ctx, target.Server, target.TokenFile)
+		return target.client(ctx, target.Server)
 	}
 	options := daemon.OpenOptions{Dry: !target.Writes, PollsFirst: target.Writes, AsLastServed: target.ForPlan, Lifetime: ctx}
 	core, err := daemon.Open(target.Config, log, options)
@@ -73,9 +75,17 @@ func Open(ctx context.Context, target Target, log *slog.Logger) (Backend, error)
 	} else if !errors.Is(err, store.ErrLocked) {
 		return nil, err
 	}
-	client, err := NewClient(ctx, cmp.Or(target.Server, target.Config.Listen.HTTP), target.TokenFile)
+	client, err := target.client(ctx, cmp.Or(target.Server, target.Config.Listen.HTTP))
 	if err == nil && target.Server == "" {
 		client.advice = "a process holds the store, and nothing answers at this config's listen.http; if you have changed that, name the daemon with --server:"
+	}
+	return client, err
+}
+
+func (t Target) client(ctx context.Context, server string) (*Client, error) {
+	client, err := NewClient(ctx, server, t.TokenFile)
+	if err == nil {
+		client.plansWithGraphs = t.WithGraphs
 	}
 	return client, err
 }

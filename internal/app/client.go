@@ -43,7 +43,8 @@ type Client struct {
 	baseURL string
 	token   string
 	// advice begins the error when nothing answers.
-	advice string
+	advice          string
+	plansWithGraphs bool
 }
 
 // NewClient takes a URL or a listen address, and the file with the webhook token if the daemon has one.
@@ -52,7 +53,7 @@ func NewClient(ctx context.Context, server, tokenFile string) (*Client, error) {
 	if err != nil {
 		return nil, Usage(err)
 	}
-	return &Client{baseURL(server), token, "cannot reach the daemon; is it running, and is --server right?"}, nil
+	return &Client{baseURL: baseURL(server), token: token, advice: "cannot reach the daemon; is it running, and is --server right?"}, nil
 }
 
 func baseURL(server string) string {
@@ -157,7 +158,11 @@ func (c *Client) Plan(ctx context.Context, configFile string) (diff.Report, erro
 	if err != nil {
 		return diff.Report{}, err
 	}
-	plan, err := decode[diff.Report](c.send(ctx, http.MethodPost, "/api/v1/plan", bytes.NewReader(content), slowReply))
+	route := "/api/v1/plan"
+	if c.plansWithGraphs {
+		route += "?graphs=true"
+	}
+	plan, err := decode[diff.Report](c.send(ctx, http.MethodPost, route, bytes.NewReader(content), slowReply))
 	refused, _ := errors.AsType[refusal](err)
 	switch {
 	case refused.code == http.StatusUnauthorized:

@@ -33,9 +33,10 @@ type Install struct {
 
 	// Source and SourceNamespace name a Subscription's CatalogSource. SourceImage is that one's image, if it has one and was read.
 	Source, SourceNamespace, SourceImage string `json:"-"`
-	// Manual is set if a Subscription's upgrades wait for approval. Coming is the CSV that it is on its way to, if any.
-	Manual bool   `json:"-"`
-	Coming string `json:"-"`
+	// Manual is set if a Subscription's upgrades wait for approval.
+	Manual bool `json:"-"`
+	// Leaving is the CSV that still runs while an upgrade from it is unfinished. A Subscription names the new one as soon as that exists.
+	Leaving graph.Node `json:"-"`
 
 	// Range has the versions that an extension allows. SelfCertified is set if it needs no upgrade edge to get to one.
 	Range         string `json:"-"`
@@ -64,13 +65,18 @@ func (s *Subscription) Install(csv *CSV) Install {
 	if s.Spec.Channel != "" {
 		install.Channels = []string{own(s.Spec.Channel)}
 	}
-	if s.Status.CurrentCSV != s.Status.InstalledCSV {
-		install.Coming = own(s.Status.CurrentCSV)
-	}
 	if csv != nil {
 		install.Version, install.Release = own(csv.Spec.Version), own(csv.Spec.Release)
 	}
 	return install
+}
+
+// Leaving returns what Install.Leaving is for a CSV that replaces another, which may be nil.
+func (c *CSV) Leaving(replaced *CSV) graph.Node {
+	if replaced == nil || c.Status.Phase == v1alpha1.CSVPhaseSucceeded {
+		return graph.Node{}
+	}
+	return graph.Node{Name: own(replaced.Name), Version: own(replaced.Spec.Version), Release: own(replaced.Spec.Release)}
 }
 
 // Install returns what the extension has installed. catalogs are all that its cluster has, or none if they are not known.
@@ -119,7 +125,11 @@ func (c *Cluster) Installs() []Install {
 	for _, s := range c.Subscriptions {
 		isNamed[place{s.Namespace, s.Status.InstalledCSV}], isNamed[place{s.Namespace, s.Status.CurrentCSV}] = true, true
 		if s.Malformed == nil {
-			install := s.Install(c.CSV(s.Namespace, s.Status.InstalledCSV))
+			csv := c.CSV(s.Namespace, s.Status.InstalledCSV)
+			install := s.Install(csv)
+			if csv != nil {
+				install.Leaving = csv.Leaving(c.CSV(s.Namespace, csv.Spec.Replaces))
+			}
 			install.SourceImage = images[place{install.SourceNamespace, install.Source}]
 			installs = append(installs, install)
 		}

@@ -122,8 +122,9 @@ type CSV struct {
 	Object   `json:"-"`
 	Metadata Metadata `json:"metadata"`
 	Spec     struct {
-		Version string `json:"version"`
-		Release string `json:"release"`
+		Version  string `json:"version"`
+		Release  string `json:"release"`
+		Replaces string `json:"replaces"`
 	} `json:"spec"`
 	Status struct {
 		Phase   v1alpha1.ClusterServiceVersionPhase `json:"phase"`

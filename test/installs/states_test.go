@@ -71,6 +71,11 @@ func TestEachInstallHasTheFirstStateThatFits(t *testing.T) {
 	byTier := func(tier string) []d.Object {
 		return append(withSpec(extension("", "kettle", "1.1.0"), "source.catalog.selector.matchLabels.tier", tier), theirs, ours)
 	}
+	upgrading := func(phase string) []d.Object {
+		objects := d.Installed("prod", "kettle", "1.2.0")
+		objects[1].With("status.phase", phase).With("spec.replaces", "kettle.v1.1.0")
+		return append(objects, d.CSV("kettle", "kettle.v1.1.0", "1.1.0").With("status.phase", "Replacing"))
+	}
 	cases := []struct {
 		name    string
 		objects []d.Object
@@ -86,6 +91,8 @@ func TestEachInstallHasTheFirstStateThatFits(t *testing.T) {
 		{"an earlier stage's block", d.Installed("prod", "kettle", "1.1.0"), "blocked", "rules[0].block of catalog stage"},
 		{"a block, in the source's own catalog", d.Installed("up", "kettle", "1.1.0"), "behind", ""},
 		{"a blocked version that upstream lacks", d.Installed("prod", "kettle", "0.9.3"), "blocked", "Publish a version"},
+		{"an unfinished upgrade from a blocked version", upgrading("Pending"), "blocked", "The upgrade to 1.2.0 has begun."},
+		{"a finished one", upgrading("Succeeded"), "current", ""},
 		{"a block of all versions", d.Installed("prod", "doomed", "1.0.0"), "blocked", "Uninstall"},
 		{"a block in its channel", withSpec(d.Installed("prod", "lamp", "2.0.0"), "channel", "fast"), "blocked", "2.1.0"},
 		{"a block in another channel", d.Installed("prod", "lamp", "2.0.0"), "behind", ""},
@@ -103,6 +110,7 @@ func TestEachInstallHasTheFirstStateThatFits(t *testing.T) {
 		{"a deprecated package", d.Installed("prod", "ended", "1.0.0"), "deprecated", "another operator"},
 		{"somebody else's catalog", d.Installed("vendor", "kettle", "1.1.0"), "", "is not one of ours. Catalog stage blocks this version."},
 		{"our image under another name", append(d.Installed("mine", "kettle", "1.1.0"), loaded), "blocked", ""},
+		{"a CSV with no Subscription", append(extension("vendor", "lamp", "1.0.0"), d.CSV("a", "kettle.v1.1.0", "1.1.0")), "", "No Subscription owns it"},
 		{"nothing installed yet", []d.Object{d.Subscription("a", "prod", "kettle", "")}, "", "not installed it yet"},
 
 		{"v1, the head", extension("prod", "kettle", "1.2.0"), "current", ""},
@@ -129,7 +137,8 @@ func TestEachInstallHasTheFirstStateThatFits(t *testing.T) {
 	config := synced(t, "sources:\n"+source(t, "up", upstream()...)+stagesConfig)
 	fromStore := judge(t, 0, append(clusters, "--config", config)...)
 	verdicts := slices.Concat(fromStore.Installs, fromStore.NotJudged)
-	h.Equal(t, "the number of installs", len(verdicts), len(cases))
+	// One case has two installs, of which the first counts.
+	h.Equal(t, "the number of installs", len(verdicts), len(cases)+1)
 	for _, test := range cases {
 		t.Run(test.name, func(t *testing.T) {
 			got := verdicts[slices.IndexFunc(verdicts, func(v verdict) bool { return v.Cluster == test.name })]
@@ -157,8 +166,8 @@ func TestThreeOfFortyClustersRunABlockedVersion(t *testing.T) {
   Why:    The version is blocked: rules[0].block of catalog prod has "1.1.0".
   Next:   OLM upgrades it to 1.2.0.
 
-STATE    PACKAGE  VERSION  CATALOG  WHERE                       NEXT
-current  kettle   1.2.0    prod     edge-00/kettle and 36 more  -
+STATE    PACKAGE  VERSION  CATALOG  WHERE                       NOTE
+current  kettle   1.2.0    prod     edge-00/kettle and 36 more  It is the head.
 
 40 installs in 40 clusters: 3 blocked, 37 current.
 `)

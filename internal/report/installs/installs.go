@@ -49,6 +49,8 @@ type Verdict struct {
 	// UpgradesTo is the version that OLM takes next, and Head is that of the channel's head.
 	UpgradesTo string `json:"upgradesTo,omitempty"`
 	Head       string `json:"head,omitempty"`
+	// BlockedIn names a catalog of ours that blocks the version, if it was not judged because it follows none of them.
+	BlockedIn string `json:"blockedIn,omitempty"`
 	// InDoubt is set if it is installed from one of our catalogs, and the facts to judge it by are lacking.
 	InDoubt bool `json:"inDoubt,omitempty"`
 }

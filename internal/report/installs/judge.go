@@ -48,9 +48,25 @@ func (j *Judge) Judge(install cluster.Install) Verdict {
 	case len(ours) == 0:
 		return j.passOver(install, "It selects none of our catalogs.")
 	case install.Kind == cluster.SubscriptionKind:
-		return j.offer(ours[0], install.Package).judge(install)
+		return j.offer(ours[0], install.Package).judgeSubscription(install)
 	}
 	return j.judgeExtension(install, ours)
+}
+
+// judgeSubscription does not call an install free of a blocked version until the upgrade from that has ended.
+func (o *offer) judgeSubscription(install cluster.Install) Verdict {
+	verdict := o.judge(install)
+	if verdict.State == Blocked || install.Leaving.Name == "" {
+		return verdict
+	}
+	install.Bundle, install.Version, install.Release = install.Leaving.Name, install.Leaving.Version, install.Leaving.Release
+	earlier := o.judge(install)
+	if earlier.State != Blocked {
+		return verdict
+	}
+	earlier.UpgradesTo = cmp.Or(verdict.Version, verdict.Bundle)
+	earlier.Next = redact.Line(fmt.Sprintf("The upgrade to %s has begun. If it does not end, `catalogsync doctor` says why.", earlier.UpgradesTo))
+	return earlier
 }
 
 // judgeExtension chooses among catalogs, since OLM v1 takes a bundle from whichever has one, and does not note which.
@@ -82,15 +98,17 @@ func (j *Judge) judgeExtension(install cluster.Install, ours []*status.Graphs) V
 
 // passOver gives no state. It does mention a block, since whoever has blocked a version wants to know of all who run it.
 func (j *Judge) passOver(install cluster.Install, reason string) Verdict {
+	var blockedIn string
 	for _, each := range j.catalogs {
 		o := j.offer(each, install.Package)
 		if node := o.nodeOf(install); (o.knowsPackage() || o.namesPackage) && o.blockOn(node, nil) != "" {
+			blockedIn = each.Name
 			reason += fmt.Sprintf(" Catalog %s blocks this version.", each.Name)
 			break
 		}
 	}
 	install.Version = cmp.Or(install.Version, versionInName(install.Bundle))
-	return Verdict{Install: install, Reason: redact.Line(reason)}
+	return Verdict{Install: install, Reason: redact.Line(reason), BlockedIn: blockedIn}
 }
 
 func (j *Judge) offer(in *status.Graphs, pkg string) *offer {

@@ -54,7 +54,11 @@ func (r controlRoutes) trigger(w http.ResponseWriter, request *http.Request) {
 }
 
 func (r controlRoutes) plan(request *http.Request) (diff.Report, error) {
-	return r.PlanReload(request.Context(), request.Body)
+	report, err := r.PlanReload(request.Context(), request.Body)
+	if !request.URL.Query().Has("graphs") {
+		report.Graphs = nil
+	}
+	return report, err
 }
 
 // prune only lists, unless it is posted to.
