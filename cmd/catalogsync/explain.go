@@ -25,7 +25,9 @@ func explainCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain CATALOG/PACKAGE[@VERSION] [--server URL] [--config FILE]",
 		Short: "Say why a package or a version is or is not served, and where it upgrades to",
-		Args:  cobra.ExactArgs(1),
+		Long: "Say why a package or a version is or is not served, and where the version upgrades to under each OLM. " +
+			"VERSION may also be a bundle's name, and need not be in any source. It exits 0 whether or not the thing is served.",
+		Args: cobra.ExactArgs(1),
 	}
 	backend, output := addBackendFlags(command), addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -62,6 +64,9 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 	if answer.Bundle != "" && answer.Bundle != answer.Version && !strings.HasSuffix(answer.Bundle, "v"+strings.TrimPrefix(answer.Version, "v")) {
 		line(2, "That is the bundle %s.", answer.Bundle)
 	}
+	if answer.IsUnknown() {
+		line(2, "No bundle or edge names it, so check the spelling. What follows holds only if a cluster does run it.")
+	}
 	if answer.Included != nil {
 		line(2, "%s", answer.Included.Message)
 	}
@@ -73,10 +78,17 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 	} else if answer.Approval != nil {
 		line(2, "It is approved.")
 	}
+	when := func(at time.Time) string {
+		return words.Relative(at, time.Now()) + ", at " + at.UTC().Format(time.RFC3339)
+	}
 	section := func(title string, items int) {
 		if items > 0 {
 			fmt.Fprintf(w, "\n%s:\n", title)
 		}
+	}
+	section("Deprecated", len(answer.Deprecations))
+	for _, deprecation := range answer.Deprecations {
+		line(2, "%s: %s", explain.SubjectOf(deprecation), deprecation.Message)
 	}
 	// What waits is among what is kept out, but for a rebuilt bundle, whose earlier form says so here.
 	section("Retained", len(answer.Retained))
@@ -84,7 +96,7 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 		line(2, "%s", retainedHeading(group))
 		line(4, "%s", group.Message)
 		if !group.Until.IsZero() {
-			line(4, "What replaces it is due %s.", words.Relative(group.Until, time.Now()))
+			line(4, "What replaces it is due %s.", when(group.Until))
 		}
 	}
 	section("Kept out", len(answer.KeptOut))
@@ -93,7 +105,7 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 		line(2, "%s", causeHeading(group))
 		line(4, "%s", cause.Message)
 		if !cause.Until.IsZero() {
-			line(4, "It comes of age %s.", words.Relative(cause.Until, time.Now()))
+			line(4, "It comes of age %s.", when(cause.Until))
 		}
 	}
 	reviews := reviewCommands(answer)
@@ -104,7 +116,7 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 	if answer.Version == "" {
 		section("Channels", len(answer.Channels))
 	} else {
-		section("Upgrades", len(answer.Channels))
+		section("Upgrades", len(answer.Channels)+len(answer.LostChannels))
 	}
 	for _, channel := range answer.Channels {
 		name := channel.Name
@@ -124,6 +136,9 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 				line(4, "It is stuck: %s.", upgrade.Stuck)
 			}
 		}
+	}
+	if len(answer.LostChannels) > 0 {
+		line(2, "%s: no upgrade, since the catalog has no such channel", strings.Join(answer.LostChannels, ", "))
 	}
 	section("Findings", len(answer.Findings))
 	for _, found := range answer.Findings {

@@ -11,6 +11,8 @@ import (
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
+	"catalogsync/internal/lists"
+	"catalogsync/sync"
 )
 
 // CauseKind says what set a change off.
@@ -35,8 +37,12 @@ type Cause struct {
 	Source string `json:"source,omitempty"`
 	// Settings has the keys and rules that changed.
 	Settings []string `json:"settings,omitempty"`
+	// Allowed is set if an admin let the change through with --allow-removals.
+	Allowed bool `json:"allowed,omitempty"`
 	// Message says all of that in words.
 	Message string `json:"message"`
+	// Rules has what each rule said that the cause or its changes name, since a rule's number may later be another's.
+	Rules []Rule `json:"rules,omitempty"`
 }
 
 var (
@@ -44,7 +50,7 @@ var (
 	ageCause       = Cause{Kind: Age, Message: "a bundle came of age"}
 	reviewCause    = Cause{Kind: Review, Message: "a bundle was reviewed, or the tag of its image was read"}
 	mirrorCause    = Cause{Kind: Mirror, Message: "the images of a bundle reached the mirror"}
-	allowedCause   = Cause{Kind: Poll, Message: "an admin allowed removals"}
+	allowedCause   = Cause{Kind: Poll, Allowed: true, Message: "an admin allowed removals"}
 	recallCause    = Cause{Kind: Age, Message: "the store learnt what the catalog had served before"}
 	firstPollCause = Cause{Kind: Poll, Message: "the first poll of a source ended"}
 	unknownCause   = Cause{Kind: Unknown, Message: "no cause was recorded"}
@@ -54,6 +60,7 @@ var (
 func (c Cause) ofStage(name string) Cause {
 	if c.Source == "" {
 		c.Source, c.Message = name, "in catalog "+name+", "+c.Message
+		c.Rules = lists.Map(c.Rules, func(rule Rule) Rule { return Rule{rule.Place + ofCatalog + name, rule.Text} })
 	}
 	return c
 }
@@ -73,10 +80,10 @@ func removalCause(name string, earlier Settings) Cause {
 	return Cause{Kind: Config, Message: "catalog " + name + " was removed from the config"}
 }
 
-// sourceCause says why a source's own catalog changed. The settings and the build change only when a source is loaded from the
+// sourceCause says why a package of a source's own catalog changed. The settings and the build change only when a source is loaded from the
 // store, and that is recorded before its first poll. So whatever else happens to it is the work of a poll.
-func (r *round) sourceCause(name string, now, earlier catalogRecord) Cause {
-	keys := now.Settings.ChangedKeys(earlier.Settings)
+func (r *round) sourceCause(source *sync.State, keys []string, now, earlier catalogRecord, change diff.Package) Cause {
+	name := source.Config.Name
 	switch {
 	case r.migrating:
 		return unknownCause
@@ -86,6 +93,8 @@ func (r *round) sourceCause(name string, now, earlier catalogRecord) Cause {
 		return configCause(name, keys)
 	case earlier.Build != now.Build:
 		return upgradeCause
+	case source.AllowedByAdmin && slices.ContainsFunc(change.Bundles, func(b diff.Bundle) bool { return b.Kind == diff.Removed }):
+		return Cause{Kind: Poll, Source: name, Allowed: true, Message: "an admin allowed removals from source " + name}
 	}
 	return Cause{Kind: Poll, Source: name, Message: "a poll of source " + name}
 }

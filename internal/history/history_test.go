@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -203,5 +204,34 @@ func TestOnlyTheNewestRevisionsAreKept(t *testing.T) {
 	}
 	if revisions := revisionsOf(t, h, "up"); len(revisions) != 200 || revisions[0].Packages[0].To != "1.209.0" {
 		t.Errorf("%d revisions are kept, want the last 200", len(revisions))
+	}
+	// The first record begins the history, and is no revision.
+	if dropped := h.State().Dropped("up"); dropped.Revisions != 9 || !dropped.Before.Equal(revisionsOf(t, h, "up")[199].Time) {
+		t.Errorf("dropped: %+v", dropped)
+	}
+}
+
+func TestARevisionKeepsWhatItsRulesSaid(t *testing.T) {
+	h, members := open(t, t.TempDir()), []catalog.Member{chain(t, "p", 0, 4)}
+	under := func(rules ...config.Rule) {
+		stage, prod := config.Catalog{Name: "stage", Sources: config.Names{"up"}, Rules: rules}, config.Catalog{Name: "prod", Sources: config.Names{"stage"}}
+		_, err := h.Record(time.Now(), buildOf(t, members, stage, prod))
+		check(t, err)
+	}
+	block := config.Rule{Package: "p", Block: config.Ranges{"<1.1.0"}}
+	under()
+	under(block)
+	under(config.Rule{Package: "*", Latest: new(2)}, block)
+	under(config.Rule{Package: "*", Latest: new(1)}, block)
+	var got []string
+	for _, revision := range append(revisionsOf(t, h, "stage")[:3], revisionsOf(t, h, "prod")[2]) {
+		got = append(got, fmt.Sprint(revision.Cause.Rules))
+	}
+	want := []string{
+		`[{rules[0] {package: "*", latest: 1}} {the former rules[0] {package: "*", latest: 2}}]`, `[{rules[0] {package: "*", latest: 2}}]`,
+		`[{rules[0] {package: "p", block: ["<1.1.0"]}}]`, `[{rules[0] of catalog stage {package: "p", block: ["<1.1.0"]}}]`,
+	}
+	if removal := h.State().Removals("stage")[0]; !slices.Equal(got, want) || !strings.Contains(removal.Rule, "<1.1.0") {
+		t.Errorf("the revisions quote %q, and the first removal %q", got, removal.Rule)
 	}
 }

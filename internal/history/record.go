@@ -118,27 +118,35 @@ func (r *round) recordCatalog(b *build.Build, c *build.Catalog) {
 	if changes := r.compare(earlier, record); len(changes) > 0 {
 		addReasons(changes, record.absences)
 		addSigners(changes, b, c)
-		r.addRevisions(c, earlier, &record, changes)
+		r.addRevisions(b, c, earlier, &record, changes)
 	}
 	r.next.catalogs[c.Name] = record
 }
 
 // addRevisions adds a revision for each cause.
-func (r *round) addRevisions(c *build.Catalog, earlier catalogRecord, record *catalogRecord, changes []diff.Package) {
-	if !c.Derived {
-		cause := r.sourceCause(c.Name, *record, earlier)
-		r.note(c.Name, record, cause, cause, changes)
+func (r *round) addRevisions(b *build.Build, c *build.Catalog, earlier catalogRecord, record *catalogRecord, changes []diff.Package) {
+	var causes []Cause
+	if c.Derived {
+		approvals := record.Settings.newApprovals(earlier.Settings)
+		causes = lists.Map(changes, func(change diff.Package) Cause { return r.derivedCause(c, *record, earlier, approvals, change) })
+	} else {
+		keys := record.Settings.ChangedKeys(earlier.Settings)
+		causes = lists.Map(changes, func(change diff.Package) Cause {
+			return r.sourceCause(b.Source(c.Name), keys, *record, earlier, change)
+		})
 		r.news = append(r.news, diff.Catalog{Name: c.Name, Kind: diff.Updated, Packages: changes})
-		return
 	}
-	approvals := record.Settings.newApprovals(earlier.Settings)
-	causes := lists.Map(changes, func(change diff.Package) Cause { return r.derivedCause(c, *record, earlier, approvals, change) })
 	byCause := map[string][]diff.Package{}
 	for i, cause := range causes {
 		byCause[cause.Message] = append(byCause[cause.Message], changes[i])
 	}
 	for _, cause := range lists.Distinct(causes, func(cause Cause) string { return cause.Message }) {
-		r.note(c.Name, record, cause, cause.ofStage(c.Name), byCause[cause.Message])
+		if cause.Source == "" {
+			cause.Rules = record.Settings.quoteChanged(earlier.Settings, cause.Settings)
+		}
+		passedOn := cause.ofStage(c.Name)
+		cause.Rules = r.withReasons(cause.Rules, record.Settings, byCause[cause.Message])
+		r.note(c.Name, record, cause, passedOn, byCause[cause.Message])
 	}
 }
 

@@ -20,6 +20,8 @@ type Removal struct {
 	Revision int       `json:"revision"`
 	Time     time.Time `json:"time"`
 	Cause    string    `json:"cause"`
+	// Rule is what the rule said that Cause names last, if it names one.
+	Rule string `json:"rule,omitempty"`
 	// Whole is set if the package went. Otherwise Terms has only its name and the bundles that went.
 	Whole bool         `json:"whole,omitempty"`
 	Terms search.Terms `json:"terms"`
@@ -37,6 +39,9 @@ func (r *round) addRemovals(catalog string, record *catalogRecord, changes []dif
 		removal := Removal{Revision: revision.ID, Time: revision.Time, Cause: revision.Cause.Message, Whole: change.Kind == diff.Removed}
 		if revision.Cause.Kind == Poll && revision.Cause.Source != "" {
 			removal.Cause = "source " + revision.Cause.Source + " no longer offered it"
+			if revision.Cause.Allowed {
+				removal.Cause += ", and an admin allowed its removal"
+			}
 		}
 		for _, bundle := range change.Bundles {
 			if bundle.Kind == diff.Removed {
@@ -44,6 +49,7 @@ func (r *round) addRemovals(catalog string, record *catalogRecord, changes []dif
 			}
 			if bundle.Reason != "" {
 				removal.Cause = revision.Cause.Message + ", and then " + bundle.Reason + " kept it out"
+				removal.Rule = revision.Cause.ruleBehind(bundle.Reason)
 			}
 		}
 		if removal.Whole {

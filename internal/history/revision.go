@@ -166,6 +166,23 @@ func (s State) Revisions(query Query) (revisions []Revision, more int, err error
 	return revisions, more, nil
 }
 
+// Dropped is the start of a catalog's history that is no longer kept.
+type Dropped struct {
+	Catalog   string
+	Revisions int
+	// Before is the time of the oldest revision that is kept.
+	Before time.Time
+}
+
+// Dropped says what the bounds have pushed out of a catalog's history. Its Revisions is 0 if that is whole.
+func (s State) Dropped(catalog string) Dropped {
+	kept := s.catalogs[catalog].revisions
+	if len(kept) == 0 {
+		return Dropped{Catalog: catalog}
+	}
+	return Dropped{catalog, kept[0].ID - 1, kept[0].Time}
+}
+
 // LastChanges returns when each package of a catalog last changed. It lacks those whose last change is no longer kept.
 func (s State) LastChanges(catalog string) map[string]time.Time {
 	last := map[string]time.Time{}

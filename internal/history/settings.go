@@ -115,7 +115,7 @@ func (s Settings) changedRules(earlier Settings, matters func(ruleSetting) bool)
 	}
 	for i, rule := range earlier.Rules {
 		if matters(rule) && !slices.Contains(s.Rules, rule) && !edited[rule.Package] {
-			places = append(places, fmt.Sprintf("the former rules[%d]", i))
+			places = append(places, fmt.Sprintf("%srules[%d]", former, i))
 		}
 	}
 	return places

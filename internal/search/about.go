@@ -15,16 +15,16 @@ type About struct {
 	} `json:"provider"`
 }
 
-// ReadAbout reads the CSV of the default channel's head, and falls back on the package's own description.
-func ReadAbout(pkg *catalog.Package) (About, error) {
+// ReadAbout reads a bundle's CSV. A package's own description speaks of the default channel's head, so only that one falls back on it.
+func ReadAbout(pkg *catalog.Package, bundle *catalog.Bundle) (About, error) {
 	var csv struct {
 		Spec About `json:"spec"`
 	}
-	data, err := pkg.Head().CSV()
+	data, err := bundle.CSV()
 	if err == nil && data != nil { // An index's bundle may have no CSV.
 		err = json.Unmarshal(data, &csv)
 	}
-	if err == nil && csv.Spec.Description == "" {
+	if err == nil && csv.Spec.Description == "" && bundle.Name == pkg.Head().Name {
 		csv.Spec.Description, err = pkg.Description()
 	}
 	csv.Spec.Description = strings.TrimSpace(csv.Spec.Description)

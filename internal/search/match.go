@@ -11,30 +11,6 @@ import (
 	"catalogsync/internal/lists"
 )
 
-// Query is what a user has typed, in lower case. The empty one matches everything.
-type Query struct {
-	whole string
-	words []string
-}
-
-// Parse returns the query of some text.
-func Parse(text string) Query {
-	// `explain` writes a version as PACKAGE@VERSION.
-	words := strings.Fields(strings.ToLower(strings.ReplaceAll(text, "@", " ")))
-	return Query{strings.Join(words, " "), words}
-}
-
-// Empty reports whether the query has no word.
-func (q Query) Empty() bool { return len(q.words) == 0 }
-
-// In reports whether the texts together hold every word.
-func (q Query) In(texts ...string) bool {
-	text := strings.ToLower(strings.Join(texts, " "))
-	return !slices.ContainsFunc(q.words, func(word string) bool { return !strings.Contains(text, word) })
-}
-
-func (q Query) is(text string) bool { return strings.EqualFold(q.whole, text) }
-
 // Rank orders matches, from the best.
 type Rank int
 
@@ -44,8 +20,10 @@ const (
 	exactBundle
 	exactAPI
 	exactFormerAPI
+	nearName
 	startOfName
 	partOfName
+	partOfProvider
 	partOfAPI
 	partOfBundle
 	partOfSummary
@@ -69,12 +47,16 @@ func (q Query) Match(t Terms) (Match, bool) {
 		return Match{Rank: exactName, What: "the package's name"}, true
 	} else if i := slices.IndexFunc(t.Titles, q.is); i >= 0 {
 		return Match{Rank: exactTitle, What: "the display name " + t.Titles[i]}, true
-	} else if i := slices.IndexFunc(t.Bundles, q.is); i >= 0 {
+	} else if i := slices.IndexFunc(t.Bundles, func(bundle string) bool { return q.isBundle(t.Name, bundle) }); i >= 0 {
 		return bundleMatch(exactBundle, t.Bundles[i]), true
 	} else if i := slices.IndexFunc(t.APIs, q.isAPI); i >= 0 && t.APIs[i].Bundle == "" {
-		return apiMatch(exactAPI, t.APIs[i]), true
+		return q.apiMatch(exactAPI, t.APIs[i]), true
 	} else if i >= 0 {
-		return apiMatch(exactFormerAPI, t.APIs[i]), true
+		return q.apiMatch(exactFormerAPI, t.APIs[i]), true
+	} else if q.isNearly(t.Name) {
+		return Match{Rank: nearName, What: "the package's name"}, true
+	} else if i := slices.IndexFunc(t.Titles, q.isNearly); i >= 0 {
+		return Match{Rank: nearName, What: "the display name " + t.Titles[i]}, true
 	}
 	return q.matchPart(t)
 }
@@ -89,16 +71,38 @@ func (q Query) matchPart(t Terms) (Match, bool) {
 		return Match{Rank: partOfName, What: "the display name " + t.Titles[i]}, true
 	} else if q.In(t.Repository) {
 		return Match{Rank: partOfName, What: "the repository " + t.Repository}, true
-	} else if i := slices.IndexFunc(t.APIs, func(api API) bool { return q.In(api.Kind, api.resource()) }); i >= 0 {
-		return apiMatch(partOfAPI, t.APIs[i]), true
-	} else if i := slices.IndexFunc(t.Bundles, inOne); i >= 0 {
+	} else if q.In(t.Provider) {
+		return Match{Rank: partOfProvider, What: "the provider " + t.Provider}, true
+	} else if i := slices.IndexFunc(t.APIs, q.inAPI); i >= 0 {
+		return q.apiMatch(partOfAPI, t.APIs[i]), true
+	} else if i := slices.IndexFunc(t.Bundles, func(bundle string) bool { return q.In(t.Name, bundle) }); i >= 0 {
 		return bundleMatch(partOfBundle, t.Bundles[i]), true
 	} else if q.In(t.Summary) {
 		return Match{Rank: partOfSummary, What: "what it says of itself"}, true
 	}
 	kinds := lists.Map(t.APIs, func(api API) string { return api.Kind })
-	texts := slices.Concat([]string{t.Name, t.Repository, t.Summary}, t.Titles, kinds)
+	texts := slices.Concat([]string{t.Name, t.Repository, t.Summary, t.Provider}, t.Titles, kinds)
 	return Match{Rank: scattered, What: "words of its names, APIs and summary"}, q.In(texts...)
+}
+
+// isBundle takes a bundle's name, and its package's name with its version.
+func (q Query) isBundle(pkg, bundle string) bool {
+	version := strings.TrimPrefix(q.VersionOf(pkg), "v")
+	return q.is(bundle) || (version != "" && strings.HasSuffix(bundle, version) && holds(bundle, version))
+}
+
+// inAPI takes parts of a kind and its group, and the whole of GROUP/VERSION or GROUP/VERSION/KIND.
+func (q Query) inAPI(api API) bool {
+	text := strings.ToLower(api.Kind + " " + api.resource())
+	return !slices.ContainsFunc(q.words, func(word string) bool {
+		group, rest, hasVersion := strings.Cut(word, "/")
+		if !hasVersion {
+			return !holds(text, word) && word != api.Version
+		}
+		version, kind, _ := strings.Cut(rest, "/")
+		isOtherVersion := api.Version != "" && version != "" && version != api.Version
+		return group != api.Group || isOtherVersion || (kind != "" && !strings.EqualFold(kind, api.Kind))
+	})
 }
 
 // isAPI takes a kind, and a kind or its plural with the group, as kubectl does.
@@ -122,12 +126,23 @@ func bundleMatch(rank Rank, name string) Match {
 	return Match{Rank: rank, What: "the version " + name, Bundle: name}
 }
 
-func apiMatch(rank Rank, api API) Match {
+func (q Query) apiMatch(rank Rank, api API) Match {
 	what := fmt.Sprintf("the API %s of %s", api.Kind, api.Group)
+	if api.Version != "" && strings.Contains(q.whole, api.Version) {
+		what += "/" + api.Version
+	}
 	if api.Channel != "" {
 		what += ", in channel " + api.Channel
 	} else if api.Bundle != "" {
 		what += ", in " + api.Bundle + " and in no head"
 	}
 	return Match{Rank: rank, What: what, Channel: api.Channel}
+}
+
+// VersionMatch is for a query that is a package's name and a version. bundle is the one that has that version, or "" if none does.
+func VersionMatch(version, bundle string) Match {
+	if bundle == "" {
+		return Match{Rank: startOfName, What: "the package's name, but " + version + " is not served here", Bundle: version}
+	}
+	return bundleMatch(exactBundle, bundle)
 }

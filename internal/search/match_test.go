@@ -43,3 +43,20 @@ func TestAMatchSaysWhichChannelHasTheKind(t *testing.T) {
 		t.Errorf("got %+v", match)
 	}
 }
+
+func TestAQueryFindsWhatWasMeant(t *testing.T) {
+	terms := Terms{
+		Name: "cert-manager", Provider: "Acme Corp", Bundles: []string{"certs.v17.0.1", "certs.v7.0.12", "certs.v7.0.1-rc1", "certs.v7.0.1"},
+		APIs: []API{{Kind: "Order", Group: "acme.io", Version: "v1beta1"}, {Kind: "Issuer", Group: "acme.io", Version: "v1"}},
+	}
+	for text, want := range map[string]string{
+		"cert-manager@7.0.1": "the version certs.v7.0.1", "prod/cert-manager@V7.0.1": "the version certs.v7.0.1", "cert 7.0": "the version certs.v7.0.12",
+		"certmanager": "the package's name", "Cert Manager": "the package's name", "acme corp": "the provider Acme Corp",
+		"acme.io/v1": "the API Issuer of acme.io/v1", "acme.io/v1beta1/Order": "the API Order of acme.io/v1beta1",
+		"0.1": "", "cert-manager@7.0.2": "", "certs.v17.0.10": "", "acme.io/v2": "", "acme.io/v1/Order": "", "_": "",
+	} {
+		if match, matches := Parse(text).Match(terms); matches != (want != "") || (matches && match.What != want) {
+			t.Errorf("%q gives %q and %t, want %q", text, match.What, matches, want)
+		}
+	}
+}

@@ -19,12 +19,16 @@ type Terms struct {
 	Summary string   `json:"summary,omitempty"`
 	Bundles []string `json:"bundles,omitempty"`
 	APIs    []API    `json:"apis,omitempty"`
+	// Provider is left to the caller of TermsOf, since it would cost a sync the reading of a CSV for each package.
+	Provider string `json:"-"`
 }
 
 // API is a kind that some version of a package provides.
 type API struct {
 	Kind  string `json:"kind"`
 	Group string `json:"group"`
+	// Version is empty in what earlier releases have stored.
+	Version string `json:"version,omitempty"`
 	// Channel names one whose head has it. Bundle, if no head has it, names a version that does.
 	// Both are empty if the head of the default channel has it.
 	Channel string `json:"channel,omitempty"`
@@ -36,15 +40,15 @@ func TermsOf(member catalog.Member) Terms {
 	head := member.Head()
 	terms := Terms{Name: member.Name, Repository: member.Repository, Summary: head.Summary}
 	if terms.Summary == "" {
-		about, _ := ReadAbout(member.Package) // A package whose files are damaged is still found by all the rest.
+		about, _ := ReadAbout(member.Package, head) // A package whose files are damaged is still found by all the rest.
 		terms.Summary = redact.Line(about.Description)
 	}
 	known := map[API]bool{}
 	addAPIs := func(bundle *catalog.Bundle, where API) {
 		for _, gvk := range bundle.Provides {
-			if api := (API{Kind: gvk.Kind, Group: gvk.Group}); !known[api] {
+			if api := (API{Kind: gvk.Kind, Group: gvk.Group, Version: gvk.Version}); !known[api] {
 				known[api] = true
-				where.Kind, where.Group = gvk.Kind, gvk.Group
+				where.Kind, where.Group, where.Version = gvk.Kind, gvk.Group, gvk.Version
 				terms.APIs = append(terms.APIs, where)
 			}
 		}

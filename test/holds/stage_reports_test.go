@@ -30,7 +30,7 @@ func TestTheLastOfThreeStagesSaysWhatTheEarlierOnesDo(t *testing.T) {
 		cause := d.Explain(subject).KeptOut[0]
 		h.Equal(t, "why "+subject+" is kept out", []string{string(cause.Reason), cause.Catalog}, []string{"filter", "dev"})
 	}
-	h.Contains(t, d.Get("/catalogs/prod?q=unchosen"), "`packages` of catalog dev does not choose it")
+	h.Contains(t, d.Get("/catalogs/prod?q=unchosen"), "<code>packages</code> of catalog dev does not choose it")
 
 	// The second block is of a version that only the later stages still have.
 	d.Reload(up.config(stages("{package: a, block: [1.1.0]}, {package: b, block: [1.0.0]}")))

@@ -119,6 +119,18 @@ func (b browser) checkLayout(name string) {
 	}
 }
 
+// unfold opens all that the page has folded.
+func (b browser) unfold() {
+	b.t.Helper()
+	evaluate[int](b, `[...document.querySelectorAll("details")].map(e => e.open = true).length`)
+}
+
+// topOf returns how many pixels down the page an element starts.
+func (b browser) topOf(selector string) float64 {
+	b.t.Helper()
+	return evaluate[float64](b, `document.querySelector(`+strconv.Quote(selector)+`).getBoundingClientRect().top + scrollY`)
+}
+
 // focusAndEnter follows a link by the keyboard.
 func focusAndEnter(selector string) chromedp.Action[chromedp.Void] {
 	return chromedp.SendKeys(chromedp.CSS(selector), "\r")

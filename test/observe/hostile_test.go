@@ -65,7 +65,7 @@ func TestHostileTextStaysText(t *testing.T) {
 	inert("search", hostileText)
 	b.click(".package")
 	inert("package", hostileText)
-	b.expect(".hero bdi", hostileText)
+	b.expect(".hero h1 > bdi", hostileText)
 
 	var subscription v1alpha1.Subscription
 	harness.Check(t, yaml.UnmarshalStrict([]byte(b.texts("#subscription")[0]), &subscription))
@@ -83,9 +83,9 @@ func TestHostileTextStaysText(t *testing.T) {
 		b.open(d.URL + path)
 		inert(name, "onerror")
 	}
-	b.open(d.URL + "/catalogs/main?q=sample")
+	b.open(d.URL + "/catalogs/main?q=dots")
 	b.click(".package")
-	b.expect(".hero bdi", "..")
+	b.expect(".hero h1 > bdi", "..")
 	b.click(".versions .head a")
 	b.expect("h1 bdi", "..")
 

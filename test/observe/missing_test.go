@@ -44,6 +44,9 @@ func TestWhatFoundAPackageFindsItsRemoval(t *testing.T) {
 		harness.Contains(t, b.text(), "Cause: source main no longer offered it.")
 	}
 	b.checkLayout("removed")
+	b.click(".removals a")
+	b.expect(".empty", "No change to this package is among the revisions that are kept.")
+	harness.Contains(t, b.text(), "The history of main has dropped 3 revisions from before", "Cause: source main no longer offered it.")
 	b.open(d.URL + "/search?q=db.v1.0.0")
 	harness.Contains(t, b.texts(".removals li")[0], "1 version removed", "db.v1.0.0")
 
@@ -83,8 +86,8 @@ func TestNotServedGroupsByPackage(t *testing.T) {
 
 	b.open(d.URL)
 	b.click(`.bar a[href="/not-served"]`)
-	b.expect(".gaps h3", "web", "db")
-	b.expect(".gaps .instead", "Nothing of it is served", "Served: 2 versions. The head of stable is 2.0.0.")
+	b.expect(".gaps h3", "web", "db", "warned")
+	b.expect(".gaps .instead", "Nothing of it is served", "Served: 2 versions. The head of stable is 2.0.0.", "Nothing of it is served")
 	b.expect(".gaps .code", "missing-head", "missing-head", "unreadable-file")
 	b.expect(".gaps summary", "1 more like it")
 	if message := b.texts(".gaps .message")[1]; !strings.Contains(message, "; 3.0.0/") || strings.Contains(message, "1.0.0/") {
@@ -92,7 +95,7 @@ func TestNotServedGroupsByPackage(t *testing.T) {
 	}
 	b.checkLayout("not-served")
 
-	harness.Check(t, chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS(".harmless summary"))))
+	harness.Check(t, chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS(".warnings summary"))))
 	b.click(`.counts a[href$="stuck-version"]`)
 	b.expect(".gaps h3", "warned")
 	b.expect(".gaps summary", "1 more like it")
@@ -103,7 +106,7 @@ func TestNotServedGroupsByPackage(t *testing.T) {
 	b.expect(".findings .code", "missing-head")
 
 	b.open(d.URL + "/not-served?catalog=team")
-	b.expect(".gaps h3", "db")
+	b.expect(".gaps h3", "db", "warned")
 	b.click(".gaps h3 a")
 	harness.Contains(t, b.text(), "source: team", "missing-head")
 }
@@ -153,7 +156,7 @@ func TestTheHistoryNamesEachBundle(t *testing.T) {
 	d.Reload("sources:\n" + other)
 	for _, path := range []string{"/", "/history"} {
 		b.open(d.URL + path)
-		harness.Contains(t, b.text(), "source main was removed from the config", "- bundle db.v1.0.0")
+		harness.Contains(t, b.text(), "main was removed from the config", "- bundle db.v1.0.0")
 	}
 	b.open(d.URL + "/sources/main")
 	b.click(".empty a")

@@ -23,9 +23,9 @@ func TestBrowseDemoFromFrontPageToGraph(t *testing.T) {
 		b.open(url)
 		return strings.Contains(b.text(), "Every catalog is fresh")
 	})
-	b.expect(".source .pill", "Succeeded", "Succeeded")
-	// Either source may end its first poll first.
-	harness.Equal(t, "the changes", slices.Sorted(slices.Values(b.texts(".changes a"))), []string{"cache", "ledger-db", "message-queue", "tracer"})
+	b.expect(".source .pill", "Succeeded", "Succeeded", "Succeeded")
+	// Any source may end its first poll first.
+	harness.Equal(t, "the changes", slices.Compact(slices.Sorted(slices.Values(b.texts(".changes a")))), []string{"backup", "cache", "ledger-db", "message-queue", "tracer"})
 	b.checkLayout("demo-front")
 
 	b.search(".bar input", "SQL backups")
@@ -60,6 +60,11 @@ func TestBrowseDemoFromFrontPageToGraph(t *testing.T) {
 	b.expect(".note.deprecation", "This channel is deprecated. It gets no more fixes. Move to the channel stable.")
 	b.expect("li.deprecation code", "message-queue.v1.4.0")
 	b.checkLayout("demo-deprecated")
+
+	b.open(url + "catalogs/prod/packages/backup")
+	b.click("#for-a-person a")
+	b.expect("h1 .tag, #state", "1.2.0", "waiting")
+	b.checkLayout("demo-review")
 }
 
 func TestCorpusPagesInEveryLook(t *testing.T) {

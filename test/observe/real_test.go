@@ -66,7 +66,7 @@ func checkStuckVersions(b browser, d *harness.Daemon) {
 		b.t.Errorf("%d lines run through one row", lines)
 	}
 
-	b.search(".below .filter input", "5.8.0")
+	b.search(".below input[name=version]", "5.8.0")
 	said := harness.Run(b.t, 0, "explain", "--server", d.URL, "main/grafana-operator@5.8.0").Stdout
 	for _, line := range b.texts(".answer .stuck") {
 		harness.Contains(b.t, said, line)
@@ -76,6 +76,7 @@ func checkStuckVersions(b browser, d *harness.Daemon) {
 
 func checkVersionPage(b browser, d *harness.Daemon) {
 	b.open(d.URL + "/catalogs/prod/packages/grafana-operator?channel=v5")
+	b.unfold()
 	b.click(`.versions a[href$="v5.11.0"]`)
 	b.expect("h1 .tag, #state, .against", "5.11.0", "served", "grafana-operator.v5.9.2")
 	b.search(".compare input", "5.0.0")
@@ -101,7 +102,7 @@ func checkManyChannels(b browser, d *harness.Daemon) {
 	for _, pkg := range []string{"project-quay", "strimzi-kafka-operator"} {
 		b.open(d.URL + "/catalogs/main/packages/" + pkg)
 		harness.Equal(b.t, "the channels listed", len(b.texts(".channels bdi")), len(d.Explain("main/"+pkg).Channels))
-		if top := evaluate[float64](b, `document.querySelector("#subscription").getBoundingClientRect().top`); top > 800 {
+		if top := b.topOf("#subscription"); top > 800 {
 			b.t.Errorf("the Subscription of %s starts %.0f pixels down, past the first screen", pkg, top)
 		}
 		last := b.texts(".channels tr:last-child bdi")[0]
@@ -131,7 +132,7 @@ func checkSearch(b browser, d *harness.Daemon) {
 	b.open(d.URL + "/catalogs/prod?q=SleepInfo")
 	b.expect(".kept-out a", "kube-green")
 	b.open(d.URL + "/catalogs/prod?q=project-quay")
-	harness.Contains(b.t, b.text(), "`packages` does not choose it")
+	harness.Contains(b.t, b.text(), "and packages does not choose it")
 }
 
 func checkEveryLook(b browser, d *harness.Daemon) {

@@ -82,9 +82,10 @@ func TestHeldRemovalsCanBeReadWhole(t *testing.T) {
 	b.open(d.URL)
 	b.expect(".verdict.warning h1", "Source main has 67 removals held")
 	b.click(".source .note a")
-	b.expect(".held li", gone...)
+	b.expect(".held li a", gone...)
 	b.checkLayout("held")
-	b.click(".held li:last-child a")
+	b.unfold()
+	b.click(".held details li:last-child a")
 	harness.Contains(t, b.texts("#held")[0], "Its removal is held.", gone[66])
 	if b.open(d.URL + "/catalogs/main/packages/an-operator-with-a-long-name-69"); len(b.texts("#held")) > 0 {
 		t.Error("a package that is still there is marked")

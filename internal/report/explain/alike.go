@@ -7,6 +7,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/lists"
+	"catalogsync/internal/status"
 )
 
 // GroupAlike groups findings by severity and code. It puts errors before warnings, then those that leave something out, and then the most frequent.
@@ -52,4 +53,18 @@ func GroupBy[T any](items []T, alike func(a, b T) bool) (groups [][]T) {
 		}
 	}
 	return groups
+}
+
+// CountFindings counts those of a derived catalog, or of a source together with its own catalog.
+func CountFindings(all status.Status, name string) (errors, warnings int) {
+	source := lists.First(all.Sources, func(s status.Source) bool { return s.Name == name })
+	own := lists.First(all.Catalogs, func(c status.Catalog) bool { return c.Name == name })
+	for _, found := range slices.Concat(source.Findings, own.Findings) {
+		if found.Severity == catalog.Error {
+			errors++
+		} else {
+			warnings++
+		}
+	}
+	return errors, warnings
 }

@@ -33,6 +33,10 @@ type Answer struct {
 	Approval *config.Approval `json:"approval,omitempty"`
 	// Included is set if the package is served only as a dependency.
 	Included *curate.Inclusion `json:"included,omitempty"`
+	// Deprecations are all of the package's or, with a version, those of the package, the version and the channels that it concerns.
+	Deprecations []catalog.Deprecation `json:"deprecations,omitempty"`
+	// LostChannels are those that the version is kept out of, and that the catalog does not serve at all.
+	LostChannels []string `json:"lostChannels,omitempty"`
 	// Channels are those that are served, the default one first.
 	Channels []Channel         `json:"channels"`
 	Findings []catalog.Finding `json:"findings"`
@@ -44,9 +48,11 @@ type Channel struct {
 	Default bool   `json:"default,omitempty"`
 	Head    string `json:"head"`
 	Bundles int    `json:"bundles"`
-	// HasVersion and Upgrades are about the version that was asked about. There is an upgrade for each OLM, v0 first.
-	HasVersion bool      `json:"hasVersion,omitempty"`
-	Upgrades   []Upgrade `json:"upgrades,omitempty"`
+	// The rest is about the version that was asked about. KeepsOutVersion is set if a setting takes it out of this channel.
+	HasVersion      bool `json:"hasVersion,omitempty"`
+	KeepsOutVersion bool `json:"keepsOutVersion,omitempty"`
+	// Upgrades has one for each OLM, v0 first.
+	Upgrades []Upgrade `json:"upgrades,omitempty"`
 }
 
 // Upgrade is where one OLM takes a cluster that runs a version, and follows a channel.
@@ -76,3 +82,14 @@ const (
 	Inferred EdgeKind = "inferred"
 	Admin    EdgeKind = "admin"
 )
+
+// SubjectOf says what is deprecated.
+func SubjectOf(d catalog.Deprecation) string {
+	switch {
+	case d.Bundle != "":
+		return "The version " + d.Bundle
+	case d.Channel != "":
+		return "The channel " + d.Channel
+	}
+	return "The package"
+}

@@ -122,14 +122,12 @@ func (in inquiry) filters(s sourceView) []catalog.Absence {
 
 // pinnedRelease is for a pin on a whole package, which keeps every other release from being read.
 func (in inquiry) pinnedRelease(s sourceView) []catalog.Absence {
-	for _, it := range s.items {
-		if pin := s.Config.Pin(it.repository); in.version != "" && !it.singleBundle && pin != "" && pin == it.release {
-			pinned := catalog.PinAbsence(s.Config.Name, it.repository, "release "+pin)
-			pinned.Message += ", which lacks this version, and reads no other"
-			return []catalog.Absence{pinned}
-		}
+	pinned := s.pinOfWholePackage()
+	if pinned == nil || in.version == "" {
+		return nil
 	}
-	return nil
+	pinned.Message += ", which lacks this version, and reads no other"
+	return []catalog.Absence{*pinned}
 }
 
 // faults returns the findings that may be why a source lacks the package or the version.

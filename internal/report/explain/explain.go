@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/maruel/natural"
+
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
@@ -37,7 +39,7 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 	if c == nil {
 		return Answer{}, status.ErrUnknownCatalog
 	}
-	in := inquiry{Catalog: c, build: b, pkg: q.Package, version: version(q.Version)}
+	in := inquiry{Catalog: c, build: b, pkg: q.Package, version: versionOf(q.Version)}
 	for _, state := range b.RootsOf(c) {
 		in.sources = append(in.sources, viewOf(state, statuses, q.Package))
 	}
@@ -75,10 +77,35 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 		answer.Retained = append(answer.Retained, holds.Retained...)
 	}
 	answer.Findings = in.findings()
+	keptOutOf := in.channelsThatKeepOut(answer.KeptOut)
+	answer.LostChannels = lists.Filter(keptOutOf, func(name string) bool { return in.member.Package == nil || in.member.Channel(name) == nil })
 	if in.member.Package != nil {
-		answer.Channels = in.channels()
+		answer.Channels = in.channels(keptOutOf)
+		answer.Deprecations = in.deprecations(answer.Channels)
 	}
 	return answer, nil
+}
+
+// channelsThatKeepOut returns those that the version in question was taken out of.
+func (in inquiry) channelsThatKeepOut(causes []catalog.Absence) []string {
+	if in.version == "" {
+		return nil
+	}
+	names := lists.FlatMap(causes, func(cause catalog.Absence) []string { return cause.Channels })
+	slices.SortFunc(names, natural.Compare)
+	return slices.Compact(names)
+}
+
+func (in inquiry) deprecations(channels []Channel) (bearing []catalog.Deprecation) {
+	concerned := lists.Set(lists.Filter(channels, Channel.Concerns), func(c Channel) string { return c.Name })
+	for _, d := range in.member.Deprecations {
+		isOfOther := (d.Channel != "" && !concerned[d.Channel]) || (d.Bundle != "" && d.Bundle != in.installed.Name)
+		if in.version == "" || !isOfOther {
+			d.Message = redact.Line(d.Message)
+			bearing = append(bearing, d)
+		}
+	}
+	return bearing
 }
 
 // findings returns those of the catalog and its sources that bear on the question, errors first.

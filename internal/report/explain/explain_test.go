@@ -179,11 +179,12 @@ func TestAFindingAboutTheGraphDoesNotHoldOnceRulesChangeIt(t *testing.T) {
 
 func TestWhichBundleAVersionMeans(t *testing.T) {
 	bundles := chain(t, "app", "1.0.0", "1.0.0+2", "2.0.0+1", "2.0.0+2").Bundles
-	for asked, want := range map[version]string{
+	for asked, want := range map[string]string{
 		"1.0.0": "1.0.0", "v1.0.0": "1.0.0", "app.v1.0.0+2": "1.0.0+2", "1.0.0_2": "1.0.0+2", "2.0": "2.0.0+2", "2.0.0+3": "", "app": "",
+		"V1.0.0": "1.0.0", "App.V1.0.0": "1.0.0",
 	} {
 		got := ""
-		if bundle := asked.best(bundles); bundle != nil {
+		if bundle := FindBundle(bundles, asked); bundle != nil {
 			got = bundle.Version
 		}
 		if got != want {

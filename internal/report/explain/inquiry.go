@@ -3,6 +3,7 @@ package explain
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/blang/semver/v4"
 
@@ -30,6 +31,14 @@ type inquiry struct {
 // version is a version or a bundle's name, as a user typed it.
 type version string
 
+// versionOf takes a capital V before a number for the small one.
+func versionOf(typed string) version {
+	if len(typed) > 1 && typed[0] == 'V' && unicode.IsDigit(rune(typed[1])) {
+		return version("v" + typed[1:])
+	}
+	return version(typed)
+}
+
 // is ignores a leading v. A tag has _ in place of +.
 func (v version) is(text string) bool {
 	plain := func(text string) string { return strings.ReplaceAll(strings.TrimPrefix(text, "v"), "_", "+") }
@@ -41,7 +50,7 @@ type fit int
 
 const (
 	noFit fit = iota
-	// sameCore is for a build of the version, such as 1.0.0+2 for 1.0.0.
+	// sameCore is for a build of the version, such as 1.0.0+2 for 1.0.0, and for its name in other letter case.
 	sameCore
 	exactFit
 )
@@ -49,6 +58,9 @@ const (
 func (v version) fit(name, bundleVersion string) fit {
 	if string(v) == name || v.is(bundleVersion) {
 		return exactFit
+	}
+	if strings.EqualFold(string(v), name) {
+		return sameCore
 	}
 	wanted, wantedErr := semver.ParseTolerant(string(v))
 	has, err := semver.ParseTolerant(bundleVersion)
@@ -72,7 +84,7 @@ func (v version) best(bundles []*catalog.Bundle) (best *catalog.Bundle) {
 
 // FindBundle returns the bundle that a user means by a version or a name, or nil.
 func FindBundle(bundles []*catalog.Bundle, text string) *catalog.Bundle {
-	return version(text).best(bundles)
+	return versionOf(text).best(bundles)
 }
 
 // findBundle looks among what is served, then in the chosen source, and then in the others.

@@ -58,28 +58,41 @@ func viewOf(state *sync.State, statuses []status.Source, pkg string) sourceView 
 			}
 		}
 	}
+	s.items = lists.Filter(itemsOf(state), func(it item) bool { return s.repositories[it.repository] })
+	slices.SortFunc(s.items, func(a, b item) int { return strings.Compare(a.key, b.key) })
+	return s
+}
+
+// itemsOf returns all that a source has listed, in no order.
+func itemsOf(state *sync.State) []item {
+	items := make([]item, 0, len(state.Records))
+	add := func(it item) {
+		if tag, isTag := strings.CutPrefix(it.key, it.repository+":"); isTag {
+			it.release = tag
+		}
+		items = append(items, it)
+	}
 	for key, record := range state.Records {
 		it := item{key: key, repository: record.Repository, singleBundle: record.SingleBundle}
 		if record.Served != nil {
 			it.release = record.Served.Name
 		}
-		s.add(it)
+		add(it)
 	}
 	for key, unread := range state.Stored.Listings.Unread {
 		if _, recorded := state.Records[key]; !recorded {
-			s.add(item{key: key, repository: cmp.Or(unread.Repository, key)})
+			add(item{key: key, repository: cmp.Or(unread.Repository, key)})
 		}
 	}
-	slices.SortFunc(s.items, func(a, b item) int { return strings.Compare(a.key, b.key) })
-	return s
+	return items
 }
 
-func (s *sourceView) add(it item) {
-	if !s.repositories[it.repository] {
-		return
+// pinOfWholePackage returns the pin that keeps the source from reading any other release of the package, or nil.
+func (s sourceView) pinOfWholePackage() *catalog.Absence {
+	for _, it := range s.items {
+		if pin := s.Config.Pin(it.repository); !it.singleBundle && pin != "" && pin == it.release {
+			return new(catalog.PinAbsence(s.Config.Name, it.repository, "release "+pin))
+		}
 	}
-	if tag, isTag := strings.CutPrefix(it.key, it.repository+":"); isTag {
-		it.release = tag
-	}
-	s.items = append(s.items, it)
+	return nil
 }

@@ -18,13 +18,14 @@ import (
 // This file is the one answer to where a version upgrades to. `explain`, doctor and a package's page all ask it.
 
 // channels returns the package's channels: the default one, and then the others in their natural order, in which 3.6 comes before 3.17.
-func (in inquiry) channels() []Channel {
+func (in inquiry) channels(keptOutOf []string) []Channel {
 	var channels []Channel
 	for i := range in.member.Channels {
 		served := &in.member.Channels[i]
 		channel := Channel{Name: served.Name, Default: served.Name == in.member.DefaultChannel, Head: served.Head().Name, Bundles: len(served.Entries)}
 		if in.version != "" {
 			channel.HasVersion = served.Entry(in.installed.Name) != nil
+			channel.KeepsOutVersion = slices.Contains(keptOutOf, served.Name)
 			channel.Upgrades = UpgradesIn(served.Graph(), in.installed)
 		}
 		channels = append(channels, channel)
@@ -146,5 +147,21 @@ func (s Step) String() string {
 
 // Concerns reports whether a cluster that runs the version is likely to follow the channel. That it is stuck in any other is no news.
 func (c Channel) Concerns() bool {
-	return c.Default || c.HasVersion || slices.ContainsFunc(c.Upgrades, func(u Upgrade) bool { return len(u.Steps) > 0 })
+	return c.Default || c.HasVersion || c.KeepsOutVersion || slices.ContainsFunc(c.Upgrades, func(u Upgrade) bool { return len(u.Steps) > 0 })
+}
+
+// OtherChannels names those that do not concern the version, and that no upgrade leads into.
+func (a Answer) OtherChannels() (names []string) {
+	for _, channel := range a.Channels {
+		if !channel.Concerns() {
+			names = append(names, channel.Name)
+		}
+	}
+	return names
+}
+
+// IsUnknown reports whether the catalog has the package, and nothing at all is known of the version. That is most often a slip in typing.
+func (a Answer) IsUnknown() bool {
+	isNotInSource := func(cause catalog.Absence) bool { return cause.Reason == catalog.NotInSource }
+	return a.Version != "" && a.Bundle == "" && len(a.Channels) > 0 && slices.ContainsFunc(a.KeptOut, isNotInSource)
 }

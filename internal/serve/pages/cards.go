@@ -8,6 +8,8 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
+	"catalogsync/internal/redact"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
 )
 
@@ -20,10 +22,11 @@ type packageCard struct {
 	Matched string
 }
 
-func cardOf(catalogName string, member catalog.Member) packageCard {
-	head, link := member.Head(), packageURL(catalogName, member.Name)
+// cardOf speaks of one bundle of a package.
+func cardOf(catalogName string, member catalog.Member, bundle *catalog.Bundle) packageCard {
+	link := packageURL(catalogName, member.Name)
 	return packageCard{
-		Name: member.Name, Title: cmp.Or(head.DisplayName, member.Name), Summary: head.Summary, Version: head.Version,
+		Name: member.Name, Title: cmp.Or(bundle.DisplayName, member.Name), Summary: bundle.Summary, Version: bundle.Version,
 		URL: link, IconURL: link + "/icon", Channels: len(member.Channels), Deprecation: deprecationOf(member.Package, "", ""),
 	}
 }
@@ -40,7 +43,7 @@ func (s site) find(q search.Query, c *build.Catalog) []hit {
 	for _, member := range c.Packages() {
 		if q.Empty() {
 			hits = append(hits, hit{Member: member})
-		} else if match, matches := q.Match(s.terms.of(member)); matches {
+		} else if match, matches := s.match(q, member); matches {
 			hits = append(hits, hit{member, match})
 		}
 	}
@@ -48,12 +51,32 @@ func (s site) find(q search.Query, c *build.Catalog) []hit {
 	return hits
 }
 
+// match means by PACKAGE@VERSION the bundle that `explain` does. If there is none, the package's page can still say why.
+func (s site) match(q search.Query, member catalog.Member) (search.Match, bool) {
+	version := q.VersionOf(member.Name)
+	if version == "" {
+		return q.Match(s.terms.of(member))
+	}
+	if bundle := explain.FindBundle(member.Bundles, version); bundle != nil {
+		return search.VersionMatch(version, bundle.Name), true
+	}
+	return search.VersionMatch(version, ""), true
+}
+
+// bundle returns the one that matched, or else the default channel's head.
+func (h hit) bundle() *catalog.Bundle {
+	if channel := h.Member.Channel(h.Match.Channel); channel != nil {
+		return channel.Head().Bundle
+	}
+	return cmp.Or(h.Member.Bundle(h.Match.Bundle), h.Head())
+}
+
 // cardsOf returns the first n hits, and links each card to the channel or the version that matched.
 func (s site) cardsOf(catalogName string, n int, hits []hit) capped[packageCard] {
 	return firstAs(n, hits, func(found hit) packageCard {
-		card := cardOf(catalogName, found.Member)
+		card := cardOf(catalogName, found.Member, found.bundle())
 		card.Matched = found.What
-		if card.Summary == "" {
+		if card.Summary == "" && found.bundle() == found.Head() {
 			card.Summary = shorten(s.terms.of(found.Member).Summary, 300)
 		}
 		if found.Bundle != "" {
@@ -89,6 +112,8 @@ func (c *termsCache) of(member catalog.Member) search.Terms {
 		c.byName = map[string][]cachedTerms{}
 	}
 	terms := search.TermsOf(member)
+	about, _ := search.ReadAbout(member.Package, member.Head()) // A package whose files are damaged is still found by all the rest.
+	terms.Provider = redact.Line(about.Provider.Name)
 	c.byName[member.Name] = slices.Concat([]cachedTerms{{member.Digest(), terms}}, first(formsKept-1, forms).Items)
 	return terms
 }

@@ -7,6 +7,8 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
 	"catalogsync/internal/history"
+	"catalogsync/internal/lists"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
 )
 
@@ -50,12 +52,14 @@ func (s site) cluesInAll(catalogs []*build.Catalog, text string) clues {
 	}
 }
 
-// rejectedIn lists the packages that match, and of which a finding leaves something out.
+// rejectedIn lists the packages that match, and of which a finding or a source's filter leaves something out.
 func (s site) rejectedIn(catalogs []*build.Catalog, filter gapFilter) gapList {
 	gaps := s.allGaps(catalogs)
 	for i := range gaps {
 		gaps[i].Findings = slices.DeleteFunc(slices.Clone(gaps[i].Findings), func(f catalog.Finding) bool { return !f.LeavesOut() })
 		gaps[i].KeptOut = catalog.Tally{}
+		// What a source offers is found by all its terms, and not by its name alone.
+		gaps[i].Causes = lists.Filter(gaps[i].Causes, func(cause explain.Cause) bool { return !cause.Offered })
 	}
 	return listGaps(gaps, filter, 1, cluesShown)
 }

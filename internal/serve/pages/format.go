@@ -22,6 +22,7 @@ func functions() template.FuncMap {
 		"number":     func(n int) string { return humanize.Comma(int64(n)) },
 		"relative":   func(at time.Time) string { return words.Relative(at, time.Now()) },
 		"clock":      func(at time.Time) string { return at.UTC().Format(time.DateTime) + " UTC" },
+		"minute":     func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04 UTC") },
 		"brief":      func(text string) string { return shorten(text, 200) },
 		"firstFew":   redact.FirstFew,
 		"origin":     catalog.Finding.Origin,
@@ -40,6 +41,7 @@ func functions() template.FuncMap {
 		"ticks":      withCode,
 		"pendingURL": pendingURL,
 		"historyURL": historyURL,
+		"explainURL": explainURL,
 	}
 }
 
@@ -59,6 +61,11 @@ func packageURL(catalog, name string) string {
 // versionURL takes the bundle's name, since several bundles may have one version.
 func versionURL(catalog, pkg, bundle string) string {
 	return packageURL(catalog, pkg) + "/versions/" + segment(bundle)
+}
+
+// explainURL is the whole of `explain`'s answer, as JSON.
+func explainURL(catalog, pkg string) string {
+	return "/api/v1/explain?" + url.Values{"catalog": {catalog}, "package": {pkg}}.Encode()
 }
 
 func segment(name string) string {
@@ -103,4 +110,15 @@ func firstAs[T, View any](n int, items []T, viewOf func(T) View) capped[View] {
 		views.Items = append(views.Items, viewOf(item))
 	}
 	return views
+}
+
+// folded is a list whose end is hidden until the reader asks for it.
+type folded[T any] struct{ Shown, Rest []T }
+
+// fold shows n items, or a few more rather than hide only those few.
+func fold[T any](n int, items []T) folded[T] {
+	if len(items) <= n+n/3 {
+		return folded[T]{Shown: items}
+	}
+	return folded[T]{items[:n], items[n:]}
 }

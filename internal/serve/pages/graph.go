@@ -105,5 +105,5 @@ func (f *fan) drawIn(x int, rows []versionRow) {
 }
 
 // Gutter is the width of the drawing, and CircleX where the circles are in it.
-func (l versionList) Gutter() int  { return l.CircleX() + nodeRadius + 3 }
-func (l versionList) CircleX() int { return l.Lanes*laneWidth + nodeX }
+func (r versionRow) Gutter() int  { return r.CircleX() + nodeRadius + 3 }
+func (r versionRow) CircleX() int { return r.lanes*laneWidth + nodeX }

@@ -47,9 +47,16 @@ func (s site) briefRevisions(query history.Query, changesEach int) []revision {
 	return revisions
 }
 
-// changesTo returns the last few changes to one package.
-func (s site) changesTo(catalog, pkg string) []revision {
-	return s.briefRevisions(history.Query{Catalogs: []string{catalog}, Package: pkg, Limit: 5}, 1)
+// packageChanges are the last few changes to one package.
+type packageChanges struct {
+	Revisions []revision
+	Dropped   history.Dropped
+	URL       string
+}
+
+func (s site) changesTo(catalog, pkg string) packageChanges {
+	revisions := s.briefRevisions(history.Query{Catalogs: []string{catalog}, Package: pkg, Limit: 5}, 1)
+	return packageChanges{revisions, s.daemon.History().Dropped(catalog), historyURL(catalog, pkg)}
 }
 
 // revisions merges some catalogs' histories, the newest first.
@@ -78,6 +85,9 @@ type historyView struct {
 	Catalogs          []string
 	Selected, Package string
 	Revisions         capped[revision]
+	Dropped           []history.Dropped
+	// Removals outlive their revisions. These are the package's whose revisions have been dropped.
+	Removals capped[removal]
 }
 
 func (s site) history(w http.ResponseWriter, request *http.Request) {
@@ -97,14 +107,26 @@ func (s site) history(w http.ResponseWriter, request *http.Request) {
 	case slices.Contains(view.Catalogs, view.Selected):
 		view.Revisions = s.revisions(history.Query{Catalogs: []string{view.Selected}, Package: view.Package}, changesOfOneCatalog)
 	case parameters.Has("catalog"):
-		s.notFound(w, "catalog", view.Selected)
+		s.notFound(w, request, "catalog", view.Selected)
 		return
 	default:
-		s.notFound(w, "source", view.Selected)
+		s.notFound(w, request, "source", view.Selected)
 		return
 	}
+	for _, name := range view.Catalogs {
+		dropped := s.daemon.History().Dropped(name)
+		if dropped.Revisions == 0 || (view.Selected != "" && view.Selected != name) {
+			continue
+		}
+		view.Dropped = append(view.Dropped, dropped)
+		for _, made := range slices.Backward(s.daemon.History().Removals(name)) {
+			if made.Terms.Name == view.Package && made.Revision <= dropped.Revisions {
+				view.Removals.Items = append(view.Removals.Items, removal{Removal: made, Catalog: name})
+			}
+		}
+	}
 	addDetails(view.Revisions.Items, lines)
-	s.render(w, http.StatusOK, "history", view)
+	s.render(w, request, http.StatusOK, "history", view)
 }
 
 // addDetails gives each change its first lines, for as long as the page has room. The rest are a link away.

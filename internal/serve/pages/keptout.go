@@ -9,6 +9,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/pending"
 	"catalogsync/internal/search"
@@ -116,16 +117,38 @@ type explanation struct {
 
 // causeList has groups of absences with one cause.
 type causeList struct {
-	capped[[]catalog.Absence]
-	catalog, pkg string
+	folded[causeGroup]
+	// More counts the groups that are left out, and WholeURL has them too.
+	More     int
+	WholeURL string
 }
 
-// URL returns the page of the version that is kept out. It is empty if no source has that version.
-func (l causeList) URL(cause catalog.Absence) string {
-	if cause.Bundle == "" || !slices.Contains(curate.Reasons(), cause.Reason) {
-		return ""
+// causeGroup is a cause with the versions that it keeps out.
+type causeGroup struct {
+	catalog.Absence
+	Versions folded[versionLink]
+}
+
+func listCauses(answer explain.Answer, causes []catalog.Absence) causeList {
+	const groupsUnfolded, versionsUnfolded = 6, 12
+	linkTo := func(cause catalog.Absence) versionLink {
+		link := versionLink{Label: cmp.Or(cause.Version, cause.Bundle)}
+		// For any other reason, no source need have the version.
+		if slices.Contains(curate.Reasons(), cause.Reason) {
+			link.URL = versionURL(answer.Catalog, answer.Package, cause.Bundle)
+		}
+		return link
 	}
-	return versionURL(l.catalog, l.pkg, cause.Bundle)
+	groups := firstAs(causesShown, explain.GroupCauses(causes), func(group []catalog.Absence) causeGroup {
+		ofBundles := lists.Filter(group, func(cause catalog.Absence) bool { return cause.Bundle != "" })
+		return causeGroup{group[0], fold(versionsUnfolded, lists.Map(ofBundles, linkTo))}
+	})
+	return causeList{fold(groupsUnfolded, groups.Items), groups.More, explainURL(answer.Catalog, answer.Package)}
+}
+
+// DeprecationOf returns the message about a channel, or "".
+func (e explanation) DeprecationOf(channel string) string {
+	return lists.First(e.Deprecations, func(d catalog.Deprecation) bool { return d.Channel == channel }).Message
 }
 
 // ForAPerson has the versions that wait for an approval, the newest first.
@@ -144,11 +167,15 @@ func (e explanation) ForAPerson() capped[versionLink] {
 
 func (s site) explanationOf(question explain.Question) explanation {
 	answer, _ := s.daemon.Explain(question) // A reload may just have removed the catalog.
+	return explanationFrom(answer)
+}
+
+func explanationFrom(answer explain.Answer) explanation {
 	// A cause that is a finding would be told twice.
 	causes := slices.DeleteFunc(slices.Clone(answer.KeptOut), func(cause catalog.Absence) bool {
-		return question.Version == "" && cause.Bundle == "" && cause.Code != "" && len(answer.Findings) > 0
+		return answer.Version == "" && cause.Bundle == "" && cause.Code != "" && len(answer.Findings) > 0
 	})
-	return explanation{answer, causeList{first(causesShown, explain.GroupCauses(causes)), answer.Catalog, answer.Package}, foldFindings(answer.Findings)}
+	return explanation{answer, listCauses(answer, causes), foldFindings(answer.Findings)}
 }
 
 // Rejected reports whether something that was pushed for the package has an error.
@@ -159,21 +186,25 @@ type absentView struct {
 	explanation
 	Unsettled unsettled
 	Removals  capped[removal]
-	Revisions []revision
+	Changes   packageChanges
+	Installs  installList
+	// OfVersion is about the version in the address, if any.
+	OfVersion *explanation
 }
 
-// absentPackage says why a package is not served. It is "not found" unless a source has bundles of it.
+// absentPackage says why a package is not served. It is "not found" unless a source has bundles of it, or the cluster runs it.
 func (s site) absentPackage(w http.ResponseWriter, request *http.Request, c *build.Catalog, name string) {
 	view := absentView{
 		explanation: s.explanationOf(explain.Question{Catalog: c.Name, Package: name}),
-		Unsettled:   unsettledAmong(s.daemon.Status(), c.Roots), Revisions: s.changesTo(c.Name, name),
+		Unsettled:   unsettledAmong(s.daemon.Status(), c.Roots), Changes: s.changesTo(c.Name, name), OfVersion: s.versionAskedFor(request, c.Name, name),
+		Installs: installsOf(s.daemon.Installs(request.Context()), c.Name, name, ""),
 	}
 	view.frame = view.Unsettled.whileLoading(frame{Title: name}, request)
 	removals := s.removalsFrom([]string{c.Name}, search.Parse(name))
 	view.Removals.Items = slices.DeleteFunc(removals, func(r removal) bool { return r.Terms.Name != name || !r.Whole })
 	code := http.StatusNotFound
-	if slices.ContainsFunc(view.KeptOut, func(cause catalog.Absence) bool { return cause.Bundle != "" }) {
+	if view.Installs.Total > 0 || slices.ContainsFunc(view.KeptOut, func(cause catalog.Absence) bool { return cause.Bundle != "" }) {
 		code = http.StatusOK
 	}
-	s.render(w, code, "absent", view)
+	s.render(w, request, code, "absent", view)
 }

@@ -11,6 +11,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
 	"catalogsync/internal/finding"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
 )
@@ -18,7 +19,7 @@ import (
 // gapFilter narrows the list of what is not served. Its fields are the page's parameters.
 type gapFilter struct {
 	Catalog, Text string
-	// Cause is a finding's code, a reason for keeping a bundle out, or `error` or `warning`.
+	// Cause is a finding's code, a reason that `explain` gives, or `error` or `warning`.
 	Cause string
 }
 
@@ -42,7 +43,7 @@ func (f gapFilter) With(cause string) string {
 	return f.URL(1)
 }
 
-// causeCount counts the findings with one code, or the bundles that are kept out for one reason.
+// causeCount counts the findings with one code, or the bundles and whole packages that are kept out for one reason.
 type causeCount struct {
 	Cause string
 	Tone  tone
@@ -52,22 +53,24 @@ type causeCount struct {
 type gapList struct {
 	Filter gapFilter
 	Rows   []gapRow
+	// Results counts the packages that pass the filter, on all pages.
+	Results int
 	pager
-	// Missing counts the causes that leave something out, and Harmless the warnings about what is served. Filter.Cause does not narrow them.
-	Missing, Harmless []causeCount
+	// Missing counts the causes that leave something out, and Warnings all warnings, by code. Filter.Cause does not narrow them.
+	Missing, Warnings []causeCount
+	// countedUnder has the package that each repository's findings are counted under, since one may hold several.
+	countedUnder map[[2]string]string
 }
 
-// AsksForHarmless reports whether the filter has chosen warnings about what is served.
-func (l gapList) AsksForHarmless() bool {
-	return l.Filter.Cause == string(catalog.Warning) || slices.ContainsFunc(l.Harmless, func(c causeCount) bool { return c.Cause == l.Filter.Cause })
+// AsksForWarnings reports whether the filter has chosen warnings that leave nothing out.
+func (l gapList) AsksForWarnings() bool {
+	isAsked := func(c causeCount) bool { return c.Cause == l.Filter.Cause }
+	return l.Filter.Cause == string(catalog.Warning) || (slices.ContainsFunc(l.Warnings, isAsked) && !slices.ContainsFunc(l.Missing, isAsked))
 }
 
-// HarmlessTotal counts those warnings.
-func (l gapList) HarmlessTotal() (total int) {
-	for _, count := range l.Harmless {
-		total += count.Count
-	}
-	return total
+// WarningsTotal counts all warnings.
+func (l gapList) WarningsTotal() int {
+	return lists.Sum(l.Warnings, func(c causeCount) int { return c.Count })
 }
 
 type gapRow struct {
@@ -77,6 +80,17 @@ type gapRow struct {
 	Listed  []alike
 	Counted []causeCount
 	Reasons []causeCount
+	// Settings are those of the gap's causes that pass the filter.
+	Settings []explain.Cause
+	// Together is set if the row stands for many packages, which one filter leaves out.
+	Together []string
+}
+
+// IsFaulty reports whether something went wrong with the package. Otherwise only settings keep it out.
+func (r gapRow) IsFaulty() bool { return slices.ContainsFunc(r.Findings, leavesOut) }
+
+func leavesOut(found catalog.Finding) bool {
+	return found.LeavesOut() || explain.IsAboutConfig(found) || found.Code == finding.ListCapped
 }
 
 // alike is a finding, with those that are like it.
@@ -100,7 +114,7 @@ func foldFindings(findings []catalog.Finding) []alike {
 
 // listGaps returns a page of the gaps that pass the filter. Those that are only warned of pass only if the filter asks for them.
 func listGaps(gaps []explain.Gap, filter gapFilter, page, perPage int) gapList {
-	list, q := gapList{Filter: filter}, search.Parse(filter.Text)
+	list, q := gapList{Filter: filter, countedUnder: map[[2]string]string{}}, search.Parse(filter.Text)
 	var chosen []gapRow
 	for _, gap := range gaps {
 		byName := q.In(gap.Package) || (gap.Served.Package != nil && q.In(gap.Served.Head().DisplayName))
@@ -109,20 +123,48 @@ func listGaps(gaps []explain.Gap, filter gapFilter, page, perPage int) gapList {
 				// Nobody knows the CSV's name in what is rejected, but most follow this pattern.
 				return !q.In(f.Message, gap.Package+".v"+strings.TrimPrefix(f.Release, "v"))
 			})
-			if !slices.ContainsFunc(gap.KeptOut.Names, func(name string) bool { return q.In(name) }) {
+			// Nobody has read the versions of what a filter leaves out, so any may be meant.
+			gap.Causes = lists.Filter(gap.Causes, func(cause explain.Cause) bool { return q.In(cause.Message) || q.VersionOf(gap.Package) != "" })
+			if !slices.ContainsFunc(gap.KeptOut.Names, func(name string) bool { return q.In(gap.Package, name) }) {
 				gap.KeptOut = catalog.Tally{}
 			}
 		}
-		if row := list.rowOf(gap, !q.Empty()); len(row.Listed)+len(row.Reasons) > 0 {
+		if row := list.rowOf(gap, !q.Empty()); len(row.Listed)+len(row.Reasons)+len(row.Settings) > 0 {
 			chosen = append(chosen, row)
 		}
 	}
-	for _, counts := range [][]causeCount{list.Missing, list.Harmless} {
+	for _, counts := range [][]causeCount{list.Missing, list.Warnings} {
 		slices.SortStableFunc(counts, compareCounts)
 	}
-	list.Rows, list.pager = paginate(chosen, page, perPage, filter.URL)
+	list.Results = len(chosen)
+	list.Rows, list.pager = paginate(joinFiltered(chosen), page, perPage, filter.URL)
 	return list
 }
+
+// joinFiltered makes one row of the many packages that one filter leaves out, since they would bury all else.
+func joinFiltered(rows []gapRow) (joined []gapRow) {
+	const few = 3
+	filterOf := func(row gapRow) string {
+		if row.Served.Package != nil || len(row.Listed)+len(row.Reasons) > 0 || len(row.Settings) != 1 || row.Settings[0].Filter == "" {
+			return ""
+		}
+		return row.Catalog + "/" + row.Settings[0].Filter
+	}
+	byFilter := lists.Group(rows, filterOf)
+	for _, row := range rows {
+		switch alike := byFilter[filterOf(row)]; {
+		case filterOf(row) == "" || len(alike) <= few:
+			joined = append(joined, row)
+		case alike[0].Package == row.Package:
+			row.Together = lists.Map(alike, func(each gapRow) string { return each.Package })
+			joined = append(joined, row)
+		}
+	}
+	return joined
+}
+
+// Names returns the first of the packages that the row stands for.
+func (r gapRow) Names() capped[string] { return first(itemsShown, r.Together) }
 
 // rowOf also counts the gap's causes. With listAll, it lists the warnings that leave nothing out too.
 func (l *gapList) rowOf(gap explain.Gap, listAll bool) gapRow {
@@ -130,18 +172,21 @@ func (l *gapList) rowOf(gap explain.Gap, listAll bool) gapRow {
 	if gap.Package != "" {
 		row.URL = packageURL(gap.Catalog, gap.Package)
 	}
-	for _, group := range explain.GroupAlike(gap.Findings) {
-		found, counts := group[0], &l.Harmless
-		leavesOut := found.LeavesOut() || explain.IsAboutConfig(found) || found.Code == finding.ListCapped
-		if leavesOut {
-			counts = &l.Missing
+	isListed := func(found catalog.Finding) bool {
+		hasReason := found.LeavesOut() && cause == string(found.Absence("").Reason)
+		return hasReason || cause == string(found.Code) || cause == string(found.Severity) || (cause == "" && (listAll || leavesOut(found)))
+	}
+	row.Listed = foldFindings(lists.Filter(gap.Findings, isListed))
+	for _, found := range gap.Findings {
+		l.count(gap, found)
+		if !isListed(found) {
+			addCount(&row.Counted, causeCount{string(found.Code), tone(found.Severity), 1})
 		}
-		count := causeCount{string(found.Code), tone(found.Severity), len(group)}
-		addCount(counts, count)
-		if cause == string(found.Code) || cause == string(found.Severity) || (cause == "" && (leavesOut || listAll)) {
-			row.Listed = append(row.Listed, alikeOf(group))
-		} else {
-			row.Counted = append(row.Counted, count)
+	}
+	for _, setting := range gap.Causes {
+		addCount(&l.Missing, causeCount{string(setting.Reason), neutral, 1})
+		if cause == "" || cause == string(setting.Reason) {
+			row.Settings = append(row.Settings, setting)
 		}
 	}
 	for _, reason := range reasonsOf(gap.KeptOut) {
@@ -151,6 +196,21 @@ func (l *gapList) rowOf(gap explain.Gap, listAll bool) gapRow {
 		}
 	}
 	return row
+}
+
+func (l *gapList) count(gap explain.Gap, found catalog.Finding) {
+	repository := [2]string{gap.Catalog, found.Repository}
+	if pkg, isCounted := l.countedUnder[repository]; isCounted && pkg != gap.Package {
+		return
+	}
+	l.countedUnder[repository] = gap.Package
+	one := causeCount{string(found.Code), tone(found.Severity), 1}
+	if leavesOut(found) {
+		addCount(&l.Missing, one)
+	}
+	if found.Severity == catalog.Warning {
+		addCount(&l.Warnings, one)
+	}
 }
 
 func addCount(counts *[]causeCount, more causeCount) {
@@ -195,12 +255,12 @@ func (s site) notServed(w http.ResponseWriter, request *http.Request) {
 	if filter.Catalog != "" {
 		c := s.daemon.Catalog(filter.Catalog)
 		if c == nil {
-			s.notFound(w, "catalog", filter.Catalog)
+			s.notFound(w, request, "catalog", filter.Catalog)
 			return
 		}
 		chosen, view.Unsettled = []*build.Catalog{c}, unsettledAmong(now, c.Roots)
 	}
 	view.frame = view.Unsettled.whileLoading(frame{Title: "Not served", Section: "not-served"}, request)
 	view.Gaps = listGaps(s.allGaps(chosen), filter, pageNumber(request), perPage)
-	s.render(w, http.StatusOK, "notserved", view)
+	s.render(w, request, http.StatusOK, "notserved", view)
 }

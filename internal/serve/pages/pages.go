@@ -2,13 +2,14 @@
 package pages
 
 import (
-	"bytes"
 	"context"
 	"embed"
 	"html/template"
+	"io"
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	stdsync "sync"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"catalogsync/internal/build"
 	"catalogsync/internal/history"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/installs"
 	"catalogsync/internal/report/pending"
 	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/status"
@@ -49,6 +51,10 @@ type Daemon interface {
 	CatalogNamespace(c *build.Catalog) string
 	// Unannounced reports whether the catalog has no CatalogSource.
 	Unannounced(c *build.Catalog) bool
+	// Installs takes the context of a request, which says what its caller may see.
+	Installs(context.Context) installs.Live
+	// Access returns `listen.http`, and `webhookTokenFile` or "".
+	Access() (listen, tokenFile string)
 }
 
 type site struct {
@@ -82,7 +88,7 @@ func Register(mux *http.ServeMux, daemon Daemon, log *slog.Logger) {
 	mux.HandleFunc("GET /catalogs/{catalog}/{package}", func(w http.ResponseWriter, request *http.Request) {
 		http.Redirect(w, request, packageURL(request.PathValue("catalog"), request.PathValue("package")), http.StatusFound)
 	})
-	mux.HandleFunc("GET /{page}", func(w http.ResponseWriter, request *http.Request) { s.notFound(w, "page", request.URL.Path) })
+	mux.HandleFunc("GET /{page}", func(w http.ResponseWriter, request *http.Request) { s.notFound(w, request, "page", request.URL.Path) })
 	mux.HandleFunc("GET /catalogs/{catalog}/packages/{package}/icon", s.icon)
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 }
@@ -96,6 +102,8 @@ type frame struct {
 	Query string
 	// Refresh is the number of seconds after which the browser loads the page again, or 0.
 	Refresh int
+	// RefreshURL is the page's address. Without it, a browser that was sent to a part of the page would only scroll there again.
+	RefreshURL string
 	// ToggleURL is the same page with the refresh turned off, or on again. It is empty if the page has none.
 	ToggleURL string
 }
@@ -119,13 +127,13 @@ func (f frame) refreshing(request *http.Request, loading bool) frame {
 	if f.Refresh > 0 {
 		parameters.Set("refresh", "off")
 	}
-	f.ToggleURL = "?" + parameters.Encode()
+	f.RefreshURL, f.ToggleURL = request.URL.RequestURI(), "?"+parameters.Encode()
 	return f
 }
 
 // render buffers the page, so that a failure is an error and not half a page.
-func (s site) render(w http.ResponseWriter, code int, name string, view any) {
-	var page bytes.Buffer
+func (s site) render(w http.ResponseWriter, request *http.Request, code int, name string, view any) {
+	var page strings.Builder
 	if err := templates().ExecuteTemplate(&page, name+".html", view); err != nil {
 		s.log.Error("cannot render a page", "page", name, "error", err)
 		http.Error(w, "cannot render the page; see the daemon's log", http.StatusInternalServerError)
@@ -136,7 +144,7 @@ func (s site) render(w http.ResponseWriter, code int, name string, view any) {
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	w.Header().Set("Cache-Control", "no-cache")
 	w.WriteHeader(code)
-	_, _ = page.WriteTo(w) // Only the client's going away can fail this.
+	_, _ = io.WriteString(w, s.reachFor(request).complete(page.String())) // Only the client's going away can fail this.
 }
 
 type notFoundView struct {
@@ -146,6 +154,7 @@ type notFoundView struct {
 	HasHistory bool
 }
 
-func (s site) notFound(w http.ResponseWriter, kind, name string) {
-	s.render(w, http.StatusNotFound, "notfound", notFoundView{frame{Title: "Not found"}, kind, name, slices.Contains(s.daemon.History().Catalogs(), name)})
+func (s site) notFound(w http.ResponseWriter, request *http.Request, kind, name string) {
+	view := notFoundView{frame{Title: "Not found"}, kind, name, slices.Contains(s.daemon.History().Catalogs(), name)}
+	s.render(w, request, http.StatusNotFound, "notfound", view)
 }

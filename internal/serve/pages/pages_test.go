@@ -1,7 +1,11 @@
 package pages
 
 import (
+	"context"
 	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +13,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/installs"
 	"catalogsync/internal/status"
 )
 
@@ -31,7 +36,7 @@ func TestVerdictFollowsEachSourcesSchedule(t *testing.T) {
 		for _, source := range sources {
 			states = append(states, stateOf(source, status.Catalog{Packages: 1}, now))
 		}
-		if got := judge(status.Status{Sources: sources}, states).Headline; got != want {
+		if got := judge(status.Status{Sources: sources}, states, installs.Live{}).Headline; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -40,7 +45,7 @@ func TestVerdictFollowsEachSourcesSchedule(t *testing.T) {
 func TestACatalogThatAwaitsItsMemoryIsNotGreen(t *testing.T) {
 	source := status.Source{Name: "up", Phase: status.Succeeded}
 	all := status.Status{Sources: []status.Source{source}, Catalogs: []status.Catalog{{Name: "up", Packages: 2}, {Name: "prod", Packages: 1, AwaitsMemory: true}}}
-	if v := judge(all, statesOf(all, time.Now())); v.Tone != warning {
+	if v := judge(all, statesOf(all, time.Now()), installs.Live{}); v.Tone != warning {
 		t.Errorf("the verdict is %+v", v)
 	}
 }
@@ -93,11 +98,80 @@ func TestVersionsAreBounded(t *testing.T) {
 		t.Errorf("%d rows, and %d more", len(list.Rows), list.More)
 	}
 }
+func TestADescriptionIsRenderedAndStaysHarmless(t *testing.T) {
+	const rel = ` rel="nofollow noreferrer"`
+	for markdown, want := range map[string]string{
+		"# Use\n- **one**\n- `two`":              "<h3>Use</h3><ul><li><strong>one</strong></li><li><code>two</code></li></ul>",
+		"a|b\n-|-:\n1|2":                         `<table><thead><tr><th>a</th><th align="right">b</th></tr></thead><tbody><tr><td>1</td><td align="right">2</td></tr></tbody></table>`,
+		"[docs](https://example.com/a)":          `<p><a href="https://example.com/a"` + rel + `>docs</a></p>`,
+		"<team@example.com>":                     `<p><a href="mailto:team@example.com"` + rel + `>team@example.com</a></p>`,
+		"![chart](https://example.com/a.png)":    `<p><a href="https://example.com/a.png"` + rel + `>chart</a></p>`,
+		"[![ci](https://a.test)](http://b.test)": `<p><a href="http://b.test"` + rel + `>ci</a></p>`,
+		"![](data:image/png;base64,AAAA)":        "<p></p>",
+		"[a](JavaScript:x) [b](/metrics) [c](//example.com) [d](java&#115;cript:x) <vbscript:x>": "<p>a b c d vbscript:x</p>",
+		"<script>x</script>\n\nin <namespace>":                                                   "<p>&lt;script&gt;x&lt;/script&gt;</p><p>in &lt;namespace&gt;</p>",
+	} {
+		if got := strings.ReplaceAll(string(renderDescription(markdown)), "\n", ""); got != want {
+			t.Errorf("%q gives %s", markdown, got)
+		}
+	}
+}
 
-func TestDescriptionBlocks(t *testing.T) {
-	got := about{Description: "one\ntwo\n\n## Use\n```sh\n# comment\n\nrun\n```\n[link](x)"}.Blocks()
-	want := []block{{"text", "one\ntwo\n"}, {"heading", "Use"}, {"code", "# comment\n\nrun\n"}, {"text", "[link](x)"}}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
+// costlyDescriptions ask a parser for work that grows faster than their length.
+func costlyDescriptions() map[string]string {
+	repeat := strings.Repeat
+	return map[string]string{
+		"quotes": repeat(">", 10_000) + repeat("\na", 5000), "lists": repeat("- ", 5000) + "a" + repeat("\n", 9000),
+		"table":      repeat("a|", 2000) + "\n" + repeat("-|", 2000) + repeat("\na", 5000),
+		"references": "[a]: https://example.com/" + repeat("x", 15_000) + "\n\n" + repeat("[a] ", 900),
+		"brackets":   repeat("[a](", 5000), "open links": repeat("[a](<", 990) + repeat("a", 15_000),
+		"emphasis": repeat("*a_ ", 5000), "runs": repeat("*", 10_000) + "a" + repeat("*", 9000), "ticks": repeat("`a``", 5000),
+		"lines": repeat("a\n", 1<<20), "modest lists": repeat("- ", 40) + "a" + repeat("\n", 19_000),
+	}
+}
+
+func TestACostlyDescriptionGivesASmallPage(t *testing.T) {
+	for name, markdown := range costlyDescriptions() {
+		if size := len(renderDescription(markdown)); size == 0 || size > 10*maxDescription {
+			t.Errorf("%s: %d bytes", name, size)
+		}
+	}
+}
+
+func BenchmarkACostlyDescription(b *testing.B) {
+	for name, markdown := range costlyDescriptions() {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				renderDescription(markdown)
+			}
+		})
+	}
+}
+
+type listening struct {
+	Daemon
+	listen, tokenFile string
+}
+
+func (l listening) Access() (string, string) { return l.listen, l.tokenFile }
+
+func TestACommandNamesAServerThatWillTakeIt(t *testing.T) {
+	for _, test := range []struct {
+		daemon                   listening
+		host, arrivedAt, through string
+		flags, caveat            string
+	}{
+		{listening{listen: ":8080"}, "localhost:9999", "127.0.0.1", "", "--server http://localhost:9999", ""},
+		{listening{listen: ":8080"}, "catalogs.example.com", "10.0.0.1", "", "--server http://localhost:8080", "Run it where the daemon runs"},
+		{listening{listen: "10.0.0.1:8080"}, "10.0.0.1:8080", "10.0.0.1", "", "--server http://10.0.0.1:8080", "The daemon refuses"},
+		{listening{tokenFile: "/my token"}, "example.com", "10.0.0.1", "https", "--server https://example.com --token-file '/my token'", "The file is"},
+	} {
+		ctx := context.WithValue(t.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.ParseIP(test.arrivedAt), Port: 8080})
+		request := httptest.NewRequestWithContext(ctx, http.MethodGet, "http://"+test.host, nil)
+		request.Header.Set("X-Forwarded-Proto", test.through)
+		got := site{daemon: test.daemon}.reachFor(request).release("up")
+		if got.Text != "catalogsync trigger up --allow-removals "+test.flags || !strings.HasPrefix(got.Caveat, test.caveat) || (test.caveat == "" && got.Caveat != "") {
+			t.Errorf("asked for %s: %+v", test.host, got)
+		}
 	}
 }

@@ -43,7 +43,7 @@ func (s site) pending(w http.ResponseWriter, request *http.Request) {
 	}
 	report, err := s.daemon.Pending(view.Catalog)
 	if err != nil {
-		s.notFound(w, "catalog", view.Catalog)
+		s.notFound(w, request, "catalog", view.Catalog)
 		return
 	}
 	if q := search.Parse(view.Text); !q.Empty() {
@@ -51,5 +51,5 @@ func (s site) pending(w http.ResponseWriter, request *http.Request) {
 	}
 	view.Findings, view.Waiting, view.Retained = report.Findings, pendingGroups(report.Waiting), pendingGroups(report.Retained)
 	view.ForAPerson = report.WaitingForAPerson()
-	s.render(w, http.StatusOK, "pending", view)
+	s.render(w, request, http.StatusOK, "pending", view)
 }

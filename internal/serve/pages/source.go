@@ -1,20 +1,71 @@
 package pages
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 	"time"
 
-	"catalogsync/internal/report/explain"
+	"github.com/maruel/natural"
+
+	"catalogsync/internal/build"
 	"catalogsync/internal/status"
 )
 
 type sourceView struct {
 	frame
 	Source sourceState
-	// Held has a group for each reason.
-	Held [][]status.HeldRemoval
-	Gaps gapList
+	Held   heldView
+	Gaps   gapList
+}
+
+const heldShown = 18
+
+// heldView is what a source's held removals would take away.
+type heldView struct {
+	// Packages has those that would go wholly first. Wholly and Partly count the two kinds.
+	Packages       folded[heldPackage]
+	Wholly, Partly int
+	Reasons        []string
+	Release        command
+}
+
+type heldPackage struct {
+	// URL is empty for an item of which nothing is served, and Name is then the item's.
+	Name, URL       string
+	Wholly          bool
+	Versions, Items int
+}
+
+func viewOfHeld(c *build.Catalog, held []status.HeldRemoval) (view heldView) {
+	items := map[string][]string{}
+	for _, removal := range held {
+		for _, name := range removal.Packages {
+			items[name] = append(items[name], removal.Item)
+		}
+		if len(removal.Packages) == 0 {
+			items[removal.Item] = []string{removal.Item}
+		}
+		if !slices.Contains(view.Reasons, removal.Reason) {
+			view.Reasons = append(view.Reasons, removal.Reason)
+		}
+	}
+	var wholly, partly []heldPackage
+	for _, name := range slices.SortedFunc(maps.Keys(items), natural.Compare) {
+		pkg := heldPackage{Name: name, Wholly: true, Items: len(items[name])}
+		if member, served := c.Package(name); served {
+			pkg.URL, pkg.Versions = packageURL(c.Name, name), len(member.Bundles)
+			// An item is a whole repository, or one bundle.
+			pkg.Wholly = pkg.Items >= pkg.Versions || slices.Contains(items[name], member.Repository)
+		}
+		if pkg.Wholly {
+			wholly = append(wholly, pkg)
+		} else {
+			partly = append(partly, pkg)
+		}
+	}
+	view.Packages, view.Wholly, view.Partly = fold(heldShown, append(wholly, partly...)), len(wholly), len(partly)
+	return view
 }
 
 func (s site) source(w http.ResponseWriter, request *http.Request) {
@@ -23,7 +74,7 @@ func (s site) source(w http.ResponseWriter, request *http.Request) {
 	i := slices.IndexFunc(states, func(state sourceState) bool { return state.Name == name })
 	c := s.daemon.Catalog(name)
 	if c == nil {
-		s.notFound(w, "source", name)
+		s.notFound(w, request, "source", name)
 		return
 	} else if i < 0 {
 		http.Redirect(w, request, catalogURL(name), http.StatusFound)
@@ -31,17 +82,19 @@ func (s site) source(w http.ResponseWriter, request *http.Request) {
 	}
 	view := sourceView{frame: frame{Title: name}.refreshing(request, states[i].Loading()), Source: states[i]}
 	view.Gaps = listGaps(s.daemon.Gaps(c, false), gapFilter{Catalog: name}, 1, gapsShown)
-	view.Held = explain.GroupBy(view.Source.Held, func(a, b status.HeldRemoval) bool { return a.Reason == b.Reason })
-	s.render(w, http.StatusOK, "source", view)
+	view.Held = viewOfHeld(c, view.Source.Held)
+	view.Held.Release = s.reachFor(request).release(name)
+	s.render(w, request, http.StatusOK, "source", view)
 }
 
-// heldOf returns the held removals that would take away some of a package.
-func heldOf(now status.Status, source, pkg string) []status.HeldRemoval {
-	i := slices.IndexFunc(now.Sources, func(s status.Source) bool { return s.Name == source })
-	if i < 0 {
-		return nil
+// heldOf returns the items of a package whose removal is held.
+func heldOf(source status.Source, pkg string) (items []string) {
+	for _, removal := range source.Held {
+		if slices.Contains(removal.Packages, pkg) {
+			items = append(items, removal.Item)
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(now.Sources[i].Held), func(h status.HeldRemoval) bool { return !slices.Contains(h.Packages, pkg) })
+	return items
 }
 
 // unsettled are the sources that may hold a package without our knowing.

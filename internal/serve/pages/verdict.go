@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"catalogsync/catalog"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/installs"
 	"catalogsync/internal/status"
 	"catalogsync/internal/words"
 )
@@ -52,13 +52,15 @@ func statesOf(all status.Status, now time.Time) []sourceState {
 		if i := slices.IndexFunc(all.Catalogs, func(c status.Catalog) bool { return c.Name == source.Name }); i >= 0 {
 			own = all.Catalogs[i]
 		}
-		states = append(states, stateOf(source, own, now))
+		state := stateOf(source, own, now)
+		state.Errors, state.Warnings = explain.CountFindings(all, source.Name)
+		states = append(states, state)
 	}
 	return states
 }
 
 func stateOf(source status.Source, own status.Catalog, now time.Time) sourceState {
-	state := sourceState{Source: source, Packages: own.Packages, Errors: source.Count(catalog.Error), Warnings: source.Count(catalog.Warning)}
+	state := sourceState{Source: source, Packages: own.Packages}
 	as := func(label string, tone tone, trouble, cause string) sourceState {
 		state.Label, state.Tone, state.Trouble, state.Cause = label, tone, trouble, cause
 		return state
@@ -108,10 +110,16 @@ type verdict struct {
 	Loading  []sourceState
 	// Problems are those that belong to no source's row.
 	Problems []string
+	// Installs are those that are blocked, removed or stranded.
+	Installs installList
 }
 
-func judge(all status.Status, sources []sourceState) verdict {
-	v := verdict{Problems: problemsOf(all, sources)}
+func judge(all status.Status, sources []sourceState, live installs.Live) verdict {
+	const installsShown = 10
+	v := verdict{Problems: problemsOf(all, sources), Installs: listInstalls(live, live.NeedingAttention(), installsShown)}
+	if live.Problem != "" {
+		v.Problems = append(v.Problems, "Installs cannot be reported: "+live.Problem)
+	}
 	paused, pending := 0, 0
 	for _, source := range sources {
 		switch {
@@ -127,6 +135,11 @@ func judge(all status.Status, sources []sourceState) verdict {
 	}
 	slices.SortStableFunc(v.Troubled, func(a, b sourceState) int { return cmp.Compare(a.Tone, b.Tone) }) // "error" comes before "warning".
 	switch {
+	case v.Installs.Total == 1:
+		only := v.Installs.Groups.Items[0]
+		v.Tone, v.Headline = bad, "An install of "+only.Package+" is "+only.Word()
+	case v.Installs.Total > 1:
+		v.Tone, v.Headline = bad, words.Count(v.Installs.Total, "install")+" need attention"
 	case len(v.Troubled) == 1:
 		v.Tone, v.Headline = v.Troubled[0].Tone, "Source "+v.Troubled[0].Name+" "+v.Troubled[0].Trouble
 	case len(v.Troubled) > 1:
@@ -168,6 +181,9 @@ func problemsOf(all status.Status, sources []sourceState) []string {
 		}
 	}
 	for _, c := range all.Catalogs {
+		if c.Mirror.IsBehind() {
+			problems = append(problems, mirrorProblem(c.Name, *c.Mirror))
+		}
 		if len(c.Held) > 0 {
 			problems = append(problems, fmt.Sprintf("Catalog %s has %s held, and serves them as they were: %s.",
 				c.Name, words.Count(len(c.Held), "removal"), redact.FirstFew(c.Held)))
@@ -195,4 +211,15 @@ func problemsOf(all status.Status, sources []sourceState) []string {
 		}
 	}
 	return problems
+}
+
+func mirrorProblem(name string, mirror status.Mirror) string {
+	problem := fmt.Sprintf("The mirror of catalog %s is behind: %s has %d of %s.", name, mirror.To, mirror.Copied, words.Count(mirror.Images, "image"))
+	if mirror.Lost > 0 {
+		problem += fmt.Sprintf(" It has lost %d.", mirror.Lost)
+	}
+	if len(mirror.Failures) > 0 {
+		problem += fmt.Sprintf(" %s cannot be copied. The first failure: %s", words.Count(mirror.Failing, "image"), mirror.Failures[0].Message)
+	}
+	return problem
 }

@@ -11,8 +11,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"catalogsync/internal/bundles"
-	"catalogsync/internal/lists"
-	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/pending"
 	"catalogsync/internal/report/upgrade"
@@ -32,10 +30,10 @@ type versionView struct {
 	Failure   string
 	Unfetched bool
 	// Command reviews the version. Entry is empty unless an approval would make a difference.
-	Command, Entry string
-	// Upgrades has the channels that the version bears on.
-	Upgrades []explain.Channel
-	Findings []alike
+	Command  command
+	Entry    string
+	Why      explanation
+	Installs installList
 
 	Maintainers  capped[v1alpha1.Maintainer]
 	InstallModes capped[string]
@@ -95,27 +93,28 @@ func (s site) versionPage(w http.ResponseWriter, request *http.Request) {
 	case request.Context().Err() != nil:
 		return
 	case errors.Is(err, status.ErrUnknownCatalog):
-		s.notFound(w, "catalog", question.Catalog)
+		s.notFound(w, request, "catalog", question.Catalog)
 		return
 	case report.Listed == nil:
-		s.notFound(w, "version", question.Package+"@"+question.Version)
+		s.notFound(w, request, "version", question.Package+"@"+question.Version)
 		return
 	}
 	view := versionView{Review: report, Label: cmp.Or(report.Version, report.Bundle), From: question.From}
-	view.Findings = foldFindings(report.Explanation.Findings)
+	view.Why = explanationFrom(report.Explanation)
+	view.Why.Version = view.Label
+	view.Installs = installsOf(s.daemon.Installs(request.Context()), report.Catalog, report.Package, report.Bundle)
 	view.Title = report.Package + " " + view.Label
-	view.Command = pending.ReviewCommand(report.Catalog, report.Package, report.Bundle) + " --server " + redact.ShellWord("http://"+request.Host)
 	if err != nil {
 		view.Failure, view.Unfetched = err.Error(), errors.Is(err, bundles.ErrNotAtHand)
 	}
+	view.Command = s.reachFor(request).review(report, view.Unfetched)
 	if (report.NeedsApproval || !report.Until.IsZero()) && !report.Approved && report.Approval.Content != "" {
 		view.Entry = pending.Entry(report.Approval)
 	}
-	view.Upgrades = lists.Filter(report.Explanation.Channels, explain.Channel.Concerns)
 	if report.Profile != nil {
 		view.addProfile(report.Profile)
 	}
-	s.render(w, http.StatusOK, "version", view)
+	s.render(w, request, http.StatusOK, "version", view)
 }
 
 func (v *versionView) addProfile(profile *review.Profile) {

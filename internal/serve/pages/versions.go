@@ -20,6 +20,12 @@ type versionList struct {
 	Lanes int
 }
 
+// Folded hides the older versions of a long channel, so that what follows the list can be found.
+func (l versionList) Folded() folded[versionRow] {
+	const unfolded = 10
+	return fold(unfolded, l.Rows)
+}
+
 type versionRow struct {
 	graph.Entry
 	// URL is empty for a version that no source has.
@@ -32,6 +38,8 @@ type versionRow struct {
 	Retained string
 	Upgrades []explain.Upgrade
 	Strokes  []stroke
+	// lanes is that of the whole list.
+	lanes int
 }
 
 // Kind is the CSS class of the row.
@@ -101,6 +109,9 @@ func listVersions(pkg *catalog.Package, channel *catalog.Channel, why explain.An
 		list.Rows = append(list.Rows, row)
 	}
 	list.Lanes = draw(list.Rows, arrows)
+	for i := range list.Rows {
+		list.Rows[i].lanes = list.Lanes
+	}
 	return list
 }
 
