@@ -121,8 +121,10 @@ func (c *Cluster) addList(list Object) {
 	} else if list.isOfOLM() {
 		c.seen[list.Kind] = true
 	}
-	for _, item := range manifest.Objects(list.Manifest, "items") {
-		c.add(item, list)
+	for _, item := range manifest.Field[[]any](list.Manifest, "items") {
+		// In a typed list, an item that is no mapping is a malformed object.
+		document, _ := item.(manifest.Object)
+		c.add(document, list)
 	}
 }
 

@@ -94,11 +94,11 @@ func (o Object) Decode(into any) error {
 	if err != nil {
 		return err
 	}
-	return inYAMLTerms(kubejson.UnmarshalCaseSensitivePreserveInts(data, into))
+	return InYAMLTerms(kubejson.UnmarshalCaseSensitivePreserveInts(data, into))
 }
 
-// inYAMLTerms words a type error for someone who is looking at YAML.
-func inYAMLTerms(err error) error {
+// InYAMLTerms words a type error for someone who is looking at YAML.
+func InYAMLTerms(err error) error {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return err

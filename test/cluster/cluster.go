@@ -29,6 +29,8 @@ type Options struct {
 	CRDs bool
 	// OLM also runs its operators, with the proxy and the stand-in for the kubelet.
 	OLM bool
+	// OpenShift, if set, is a release. OLM's openshift controller then runs as it does there, on stand-ins for the CRDs that it needs. Nothing is installed.
+	OpenShift string
 	// Node adds a real node, and OLM then needs neither stand-in. It works only under test/node/isolate.
 	Node bool
 	// NetworkPolicies makes the node enforce them.
@@ -104,11 +106,13 @@ func (c *Cluster) Start(t testing.TB, options Options) {
 	if options.Node {
 		c.startNode(t)
 	}
-	if options.CRDs || options.OLM {
+	if options.CRDs || options.OLM || options.OpenShift != "" {
 		c.installCRDs(t)
 	}
 	if options.OLM {
 		c.startOLM(t)
+	} else if options.OpenShift != "" {
+		c.startOpenShiftController(t)
 	}
 }
 

@@ -136,7 +136,7 @@ func TestDoctorReadsFilesAsPeopleSaveThem(t *testing.T) {
 		{Path: "._a.yaml", Data: []byte("\x00\x05")},
 		{Path: "notes.txt", Data: []byte("kind: [")},
 	})
-	report := examine(t, []string{"unreadable", "malformed", "config-shape", "config-shape"}, "-f", dir)
+	report := examine(t, []string{"unreadable", "config-shape", "malformed", "config-shape"}, "-f", dir)
 	harness.Contains(t, report.Risks[0].Object, "a.yaml, document 2")
 	harness.Contains(t, report.Risks[3].Object, "Subscription d/listed", "list.json")
 	if report := examine(t, nil, "-f", writeManifest(t, subscribe("b", "db", "  config: []")), "-f", writeManifest(t, subscribe("a", "db")), "-n", "a"); report.Subscriptions != 1 {

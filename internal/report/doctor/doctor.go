@@ -1,143 +1,185 @@
-// Package doctor finds the risks in Subscriptions that no catalog can remove. It only reads.
+// Package doctor finds the risks in what clusters ask of OLM, which no catalog can remove. It only reads.
+//
+// It makes OLM's own checks ahead of OLM, and names a risk only where it has all the facts. What it cannot tell, it lists as skipped.
+// For OLM v0 the checks follow the resolver (resolve.go, dependencies.go, catalogs.go), the OperatorGroup controller (groups.go, apis.go),
+// a CSV's way from Pending to Installing (requirements.go) and the openshift controller (openshift.go). extensions.go follows OLM v1's resolver.
+// It leaves to OLM a CSV's native APIs, the rights of a group's ServiceAccount, and whether a CRD's upgrade suits the resources that exist.
 package doctor
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+	"time"
 
-	"github.com/dustin/go-humanize/english"
+	"github.com/blang/semver/v4"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/cluster"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/installs"
 	"catalogsync/internal/status"
 )
 
-// Risk is one thing to mend. All its text is printable.
-type Risk struct {
-	Code        string `json:"code"`
-	Object      string `json:"object"`
-	Problem     string `json:"problem"`
-	Consequence string `json:"consequence"`
-	Fix         string `json:"fix"`
-	// Example is YAML of the right shape.
-	Example string `json:"example,omitempty"`
+// Options say what clusters are held against.
+type Options struct {
+	// Catalogs are ours. If they could not be read, Unavailable says why.
+	Catalogs    []status.Graphs
+	Unavailable error
+	Bundles     Bundles
+	// GlobalNamespace has the catalogs that every namespace sees. If it is empty, it is told from the objects.
+	GlobalNamespace string
+	// OpenShift, if set, is the release that the clusters are to be upgraded to. Next, if set, names our catalog for it.
+	OpenShift *semver.Version
+	Next      string
+	// Several is set if more than one cluster is examined, so that what is said of each must name it.
+	Several bool
 }
 
-// Report is the result of an examination.
-type Report struct {
-	Subscriptions int    `json:"subscriptions"`
-	InstallPlans  int    `json:"installPlans"`
-	Risks         []Risk `json:"risks"`
-	// Unapplied counts the Subscriptions from files that have no status, so that nothing is known of what OLM makes of them.
-	Unapplied int `json:"unapplied,omitempty"`
-	// NotInFiles has the kinds that would tell more, and of which files from a cluster had no object.
-	NotInFiles []string `json:"notInFiles,omitempty"`
-	// Skipped says what was not checked, and why.
-	Skipped []string `json:"skipped"`
-	// Unsynced has those of our catalogs that a Subscription uses, and that could not judge it because they have never been synced.
-	Unsynced []string `json:"unsynced,omitempty"`
+// Bundles reads what the graphs do not have.
+type Bundles interface {
+	Declared(ctx context.Context, catalog, pkg, bundle string) (status.Declared, error)
+	// ServiceAccounts fetches the bundle's image.
+	ServiceAccounts(ctx context.Context, catalog, pkg, bundle string) ([]string, error)
 }
 
-func (r *Report) add(risks ...Risk) {
-	for _, risk := range risks {
-		for _, text := range []*string{&risk.Object, &risk.Problem, &risk.Consequence, &risk.Fix} {
-			*text = redact.Line(*text)
+// Doctor examines clusters, and asks about each bundle once. It is safe for concurrent use.
+type Doctor struct {
+	Options
+	judge *installs.Judge
+	next  *status.Graphs
+
+	mu        sync.Mutex
+	accounts  map[*catalog.Bundle]answer[[]string]
+	declared  map[*catalog.Bundle]answer[status.Declared]
+	providers map[providerKey][]offered
+}
+
+type answer[T any] struct {
+	value T
+	err   error
+}
+
+// New fails if the catalogs cannot answer what is asked about OpenShift.
+func New(options Options) (*Doctor, error) {
+	d := &Doctor{
+		Options: options, judge: installs.NewJudge(options.Catalogs), accounts: map[*catalog.Bundle]answer[[]string]{},
+		declared: map[*catalog.Bundle]answer[status.Declared]{}, providers: map[providerKey][]offered{},
+	}
+	if d.OpenShift != nil && slices.ContainsFunc(d.Catalogs, func(c status.Graphs) bool { return c.KeptOut == nil }) {
+		return nil, errors.New("the daemon is of an earlier release, which does not say what its bundles need; upgrade it, or use --config")
+	}
+	if d.Next == "" || d.Unavailable != nil {
+		return d, nil
+	}
+	d.next = lists.Ref(d.Catalogs, func(c status.Graphs) bool { return c.Name == d.Next })
+	if d.next == nil {
+		names := lists.Map(d.Catalogs, func(c status.Graphs) string { return c.Name })
+		return nil, fmt.Errorf("%w: %q; there are: %s", status.ErrUnknownCatalog, d.Next, redact.Line(list(names)))
+	} else if !d.next.Synced {
+		return nil, fmt.Errorf("catalog %s has a source that has never been synced; run `catalogsync sync` first", d.Next)
+	}
+	return d, nil
+}
+
+// ExamineCluster checks a cluster or its dump as it would be with the files applied. The files may be nil. timeout bounds its further reads.
+func (d *Doctor) ExamineCluster(ctx context.Context, c *cluster.Cluster, files *Files, timeout time.Duration) Report {
+	if files != nil {
+		for _, o := range lists.FlatMap(files.sets, (*cluster.Cluster).Objects) {
+			c.Apply(o)
 		}
-		r.Risks = append(r.Risks, risk)
 	}
-}
-
-func (r *Report) skip(format string, args ...any) {
-	if note := redact.Line(fmt.Sprintf(format, args...)); !slices.Contains(r.Skipped, note) {
-		r.Skipped = append(r.Skipped, note)
+	x := &examination{Doctor: d, Cluster: c}
+	if c.Client != nil {
+		reading, cancel := context.WithTimeout(ctx, cmp.Or(timeout, cluster.DefaultTimeout))
+		defer cancel()
+		x.readSurroundings(reading)
 	}
-}
-
-// Examine checks the objects, by themselves and against the catalogs. If the catalogs could not be read, unavailable says why.
-// accountsOf is asked only about the bundles that could share a ServiceAccount, and whose catalog names none.
-func Examine(objects *Objects, catalogs []status.Graphs, unavailable error, accountsOf AccountReader) Report {
-	report := Report{Subscriptions: len(objects.subscriptions), InstallPlans: len(objects.plans), Risks: []Risk{}, Skipped: []string{}}
-	report.NotInFiles = objects.kindsNotInFiles()
-	report.add(objects.unreadable...)
-	for _, note := range objects.skipped {
-		report.skip("%s", note)
+	report := x.run(ctx)
+	if d.Several {
+		report.label(c.Name)
+		report.Skipped = lists.Map(report.Skipped, func(note string) string { return fmt.Sprintf("%s (cluster %s)", note, redact.Line(c.Name)) })
 	}
-	if unavailable != nil {
-		report.skip("the checks of packages, channels, startingCSVs, upgrade paths and ServiceAccounts, which need the catalogs: %v", unavailable)
-	}
-
-	accounts := accountFinder{read: accountsOf, known: map[*catalog.Bundle]foundAccounts{}}
-	namespaces := map[string][]*subscription{}
-	for _, s := range objects.subscriptions {
-		namespaces[s.namespace] = append(namespaces[s.namespace], s)
-	}
-	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
-		neighbours := namespaces[namespace]
-		slices.SortStableFunc(neighbours, func(a, b *subscription) int { return cmp.Compare(a.name, b.name) })
-		claims := accountClaims{}
-		for _, s := range neighbours {
-			report.add(s.shapeRisks()...)
-			report.noteUndecided(objects, s)
-			if unavailable != nil || s.malformed != nil {
-				continue
-			}
-			if served := report.catalogOf(s, catalogs); served != nil {
-				bundles, risks := s.resolve(served, objects.installedVersion(s))
-				report.add(risks...)
-				if pkg := s.packageIn(served); pkg != nil {
-					report.add(s.deprecationRisks(pkg)...)
-				}
-				if len(neighbours) > 1 {
-					names, err := accounts.of(s, bundles)
-					claims.add(s, names)
-					if err != nil {
-						report.skip("the ServiceAccounts of package %s, which only its bundles' images name: %v", s.spec.Package, err)
-					}
-				}
-			}
-		}
-		report.add(sharedApproval(namespace, neighbours)...)
-		report.add(claims.risks(namespace)...)
-		report.add(objects.groupRisks(namespace)...)
-	}
-	for _, p := range objects.plans {
-		report.add(p.risks()...)
-	}
-	// OLM's own words come last, since they often only repeat a cause that is named above.
-	report.examineUnowned(objects)
-	report.examineCatalogSources(objects)
-	report.add(objects.unpackRisks()...)
-	report.add(objects.reportedRisks()...)
 	return report
 }
 
-// catalogOf returns nil, and notes why, if none of our catalogs can judge the Subscription.
-func (r *Report) catalogOf(s *subscription, catalogs []status.Graphs) *status.Graphs {
-	i := slices.IndexFunc(catalogs, func(c status.Graphs) bool {
-		return c.Name == s.spec.Source && (c.Namespace == "" || c.Namespace == s.spec.SourceNamespace)
-	})
-	switch {
-	case i < 0:
-		r.skip("the content of Subscriptions to %s/%s, which is not one of our catalogs", s.spec.SourceNamespace, s.spec.Source)
-	case !catalogs[i].Synced:
-		r.skip("the content of Subscriptions to %s, which has a source that has never been synced, or has yet to learn what it served before", s.spec.Source)
-		if !slices.Contains(r.Unsynced, s.spec.Source) {
-			r.Unsynced = append(r.Unsynced, s.spec.Source)
+// ExamineFiles checks each set of files as a cluster of its own.
+func (d *Doctor) ExamineFiles(ctx context.Context, files *Files) Report {
+	var reports []Report
+	for _, set := range files.sets {
+		x := &examination{Doctor: d, Cluster: set, isAllThereIs: len(files.sets) == 1 && len(files.Report.Skipped) == 0}
+		report := x.run(ctx)
+		if len(files.sets) > 1 {
+			report.label(set.Name)
 		}
-	default:
-		return &catalogs[i]
+		reports = append(reports, report)
 	}
-	return nil
+	return Join(reports...)
 }
 
-// list joins words as a sentence does.
-func list(words []string) string { return english.WordSeries(words, "and") }
-
-func describeNamespace(name string) string {
-	if name == "" {
-		return "Subscriptions with no namespace"
+// Report has what holds for every cluster.
+func (d *Doctor) Report() (report Report) {
+	if d.Unavailable != nil {
+		report.skip("the checks of packages, channels, versions, upgrade paths and bundles, which need the catalogs: %v", d.Unavailable)
 	}
-	return "Namespace " + name
+	return report
+}
+
+// examination is the work on one cluster.
+type examination struct {
+	*Doctor
+	*cluster.Cluster
+	surroundings
+	report Report
+	// isAllThereIs is set for manifests beside which nothing else was found.
+	isAllThereIs bool
+
+	// These are by namespace.
+	subscriptionsIn map[string][]*cluster.Subscription
+	csvsIn          map[string][]*cluster.CSV
+	groupsIn        map[string][]*group
+	sourcesIn       map[string][]*cluster.CatalogSource
+	plansIn         map[string][]*cluster.Plan
+}
+
+func (x *examination) run(ctx context.Context) Report {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.report = Report{Subscriptions: len(x.Subscriptions), Extensions: len(x.Extensions), InstallPlans: len(x.Plans), NotInFiles: x.kindsNotInFiles()}
+	x.report.addUnreadable(x.Unreadable)
+	for _, each := range x.Skipped {
+		x.report.skip("%s: %v", each.What, each.Err)
+	}
+	x.index()
+
+	var operators []*operator
+	for _, namespace := range slices.Sorted(maps.Keys(x.subscriptionsIn)) {
+		operators = append(operators, x.examineNamespace(ctx, namespace)...)
+	}
+	x.examineSharedAPIs(operators)
+	operators = append(operators, x.examineExtensions()...)
+	x.examineOpenShift(operators)
+	for _, p := range x.Plans {
+		x.report.add(planRisks(p)...)
+	}
+	// OLM's own words come last, since they often only repeat a cause that is named above.
+	x.examineUnowned()
+	x.examineCatalogSources()
+	x.report.add(x.unpackRisks()...)
+	x.report.add(x.reportedRisks()...)
+	return x.report
+}
+
+func (x *examination) index() {
+	x.subscriptionsIn = lists.Group(x.Subscriptions, func(s *cluster.Subscription) string { return s.Namespace })
+	x.csvsIn = lists.Group(x.CSVs, func(c *cluster.CSV) string { return c.Namespace })
+	x.sourcesIn = lists.Group(x.CatalogSources, func(c *cluster.CatalogSource) string { return c.Namespace })
+	x.plansIn = lists.Group(x.Plans, func(p *cluster.Plan) string { return p.Namespace })
+	x.indexSurroundings()
+	x.indexGroups()
 }

@@ -1,13 +1,23 @@
 package doctor
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+
 	"catalogsync/catalog"
+	"catalogsync/internal/cluster"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/status"
 )
 
@@ -30,8 +40,8 @@ func job(name, created, conditions string) string {
 		"spec: {template: {spec: {initContainers: [{image: example.com/db, command: [/util/cpb]}]}}}}\n", name, created, conditions)
 }
 
-// operator has 1.0.0 and 2.0.0 in its default channel stable, and 3.0.0 alone in fast.
-func operator(t *testing.T, name, account string, deprecations ...catalog.Deprecation) *catalog.Package {
+// twoChannels has 1.0.0 and 2.0.0 in its default channel stable, and 3.0.0 alone in fast.
+func twoChannels(t *testing.T, name, account string, deprecations ...catalog.Deprecation) *catalog.Package {
 	t.Helper()
 	draft := catalog.Package{Name: name, DefaultChannel: "stable", Deprecations: deprecations, Channels: []catalog.Channel{
 		{Name: "stable", Entries: []catalog.Entry{{Name: name + ".v1.0.0"}, {Name: name + ".v2.0.0", Replaces: name + ".v1.0.0"}}},
@@ -49,23 +59,82 @@ func operator(t *testing.T, name, account string, deprecations ...catalog.Deprec
 
 func mainCatalog(t *testing.T) status.Graphs {
 	t.Helper()
-	return status.Graphs{Name: "main", Namespace: "ns", Synced: true, Packages: []*catalog.Package{
-		operator(t, "db", "shared"),
-		operator(t, "twin", "shared"),
-		operator(t, "web", "default"),
-		operator(t, "api", "default"),
-		operator(t, "retired", "retired", catalog.Deprecation{Message: "gone"}),
-		operator(t, "aging", "aging", catalog.Deprecation{Channel: "fast", Message: "closed"}, catalog.Deprecation{Bundle: "aging.v1.0.0", Message: "old"}),
-	}}
+	return catalogOf("main",
+		twoChannels(t, "db", "shared"),
+		twoChannels(t, "twin", "shared"),
+		twoChannels(t, "web", "default"),
+		twoChannels(t, "api", "default"),
+		twoChannels(t, "retired", "retired", catalog.Deprecation{Message: "gone"}),
+		twoChannels(t, "aging", "aging", catalog.Deprecation{Channel: "fast", Message: "closed"}, catalog.Deprecation{Bundle: "aging.v1.0.0", Message: "old"}),
+	)
 }
 
-func read(t *testing.T, documents string) *Objects {
+func catalogOf(name string, packages ...*catalog.Package) status.Graphs {
+	slices.SortFunc(packages, func(a, b *catalog.Package) int { return strings.Compare(a.Name, b.Name) })
+	return status.Graphs{Name: name, Namespace: "ns", Synced: true, Packages: packages, KeptOut: &status.KeptOut{}}
+}
+
+// declarations stands in for a backend. It has what is declared by bundle, and any other bundle supports every install mode.
+type declarations map[string]status.Declared
+
+func (d declarations) Declared(_ context.Context, _, _, bundle string) (status.Declared, error) {
+	declared, found := d[bundle]
+	if !found {
+		declared.InstallModes = modes("OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces")
+	}
+	declared.Bundle = bundle
+	return declared, nil
+}
+
+func (declarations) ServiceAccounts(context.Context, string, string, string) ([]string, error) {
+	return nil, nil
+}
+
+func modes(names ...v1alpha1.InstallModeType) []v1alpha1.InstallMode {
+	return lists.Map(names, func(name v1alpha1.InstallModeType) v1alpha1.InstallMode {
+		return v1alpha1.InstallMode{Type: name, Supported: true}
+	})
+}
+
+// writeTree writes files into a new folder, and makes that the current one.
+func writeTree(t *testing.T, files map[string]string) {
 	t.Helper()
-	objects, err := ReadFiles([]string{"-"}, strings.NewReader(documents), "")
+	t.Chdir(t.TempDir())
+	for name, text := range files {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func examinePaths(t *testing.T, options Options, paths ...string) Report {
+	t.Helper()
+	if options.Bundles == nil {
+		options.Bundles = declarations{}
+	}
+	files, err := ReadFiles(paths, FileOptions{Command: "doctor"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return objects
+	d, err := New(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Join(files.Report, d.Report(), d.ExamineFiles(t.Context(), files))
+}
+
+func examine(t *testing.T, options Options, documents string) Report {
+	t.Helper()
+	writeTree(t, map[string]string{"all.yaml": documents})
+	return examinePaths(t, options, "all.yaml")
+}
+
+// expect wants just these codes, and the text somewhere in the report.
+func expect(t *testing.T, report Report, codes, says string) {
+	t.Helper()
+	if got := codesOf(report); got != codes || !strings.Contains(fmt.Sprint(report), says) {
+		t.Errorf("got the risks %q, want %q and the text %q: %+v", got, codes, says, report)
+	}
 }
 
 func codesOf(report Report) string {
@@ -147,7 +216,7 @@ func TestRisks(t *testing.T) {
 		{"a failed Job that nobody awaits", subscribe("db", "", installed) + job("a", "2026-01-01", holds("Failed")), "", ""},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			report := Examine(read(t, test.documents), []status.Graphs{mainCatalog(t)}, nil, nil)
+			report := examine(t, Options{Catalogs: []status.Graphs{mainCatalog(t)}}, test.documents)
 			if got := codesOf(report); got != test.codes {
 				t.Fatalf("got the risks %q, want %q: %+v", got, test.codes, report.Risks)
 			}
@@ -159,15 +228,35 @@ func TestRisks(t *testing.T) {
 }
 
 func TestAnAbsentObjectIsARiskOnlyIfItsKindWasListed(t *testing.T) {
-	for kind, code := range map[string]string{"ClusterServiceVersion": "csv-missing", "OperatorGroup": "operator-group", "CatalogSource": "catalog-missing"} {
-		objects := read(t, subscribe("db", "", "installedCSV: db.v1.0.0"))
-		if got := codesOf(Examine(objects, nil, nil, nil)); got != "" {
-			t.Errorf("with no list of %s, got the risks %q", kind, got)
+	const subscription = `{"apiVersion": "operators.coreos.com/v1alpha1", "kind": "Subscription", "metadata": {"name": "db", "namespace": "ns"},
+		"spec": {"name": "db", "source": "main", "sourceNamespace": "ns"}, "status": {"installedCSV": "db.v1.0.0"}}`
+	for listed, code := range map[string]string{"": "", "clusterserviceversions": "csv-missing", "operatorgroups": "operator-group", "catalogsources": "catalog-missing"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			switch path.Base(request.URL.Path) {
+			case "subscriptions":
+				fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "List", "items": [%s]}`, subscription)
+			case listed:
+				fmt.Fprint(w, `{"apiVersion": "v1", "kind": "List", "items": []}`)
+			case "db.v1.0.0":
+				w.WriteHeader(map[bool]int{true: http.StatusNotFound, false: http.StatusForbidden}[code == "csv-missing"])
+			default:
+				w.WriteHeader(http.StatusForbidden)
+			}
+		}))
+		t.Cleanup(server.Close)
+		writeTree(t, map[string]string{"kubeconfig": fmt.Sprintf(
+			"{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: %q}}]}", server.URL)})
+		d, err := New(Options{})
+		if err != nil {
+			t.Fatal(err)
 		}
-		objects.listed[listing{kind, "ns"}] = true
-		if got := codesOf(Examine(objects, nil, nil, nil)); got != code {
-			t.Errorf("with an empty list of %s, got the risks %q, want %q", kind, got, code)
+		reports, failures := cluster.Each(t.Context(), []cluster.Target{{}}, cluster.Options{Kubeconfig: "kubeconfig", Surroundings: true},
+			func(c *cluster.Cluster) (Report, error) { return d.ExamineCluster(t.Context(), c, nil, 0), nil })
+		if failures != nil {
+			t.Fatal(failures)
 		}
+		expect(t, reports[0], code, "")
 	}
 }
 
@@ -185,7 +274,7 @@ func TestACatalogThatCannotJudgeIsSkipped(t *testing.T) {
 		{"unreadable", status.Graphs{Name: "main", Synced: true}, errors.New("no daemon"), "no daemon", nil},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			report := Examine(read(t, subscribe("db", "", "")), []status.Graphs{test.served}, test.unavailable, nil)
+			report := examine(t, Options{Catalogs: []status.Graphs{test.served}, Unavailable: test.unavailable}, subscribe("db", "", ""))
 			if len(report.Risks) > 0 || !strings.Contains(strings.Join(report.Skipped, "\n"), test.skipped) || !slices.Equal(report.Unsynced, test.unsynced) {
 				t.Errorf("got %+v, want no risk, a skip that says %q, and unsynced %q", report, test.skipped, test.unsynced)
 			}

@@ -3,10 +3,12 @@ package doctor
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"catalogsync/internal/cluster"
+	"catalogsync/internal/lists"
 )
 
 // This file turns what OLM reports of a Subscription into risks.
@@ -51,13 +53,13 @@ const (
 )
 
 // reportedRisks names a failure to resolve or to unpack once for each namespace, since OLM writes it on all the Subscriptions there.
-func (o *Objects) reportedRisks() []Risk {
+func (x *examination) reportedRisks() []Risk {
 	type failure struct{ namespace, code, object string }
 	var risks []Risk
 	seen := map[failure]bool{}
-	for _, s := range o.subscriptions {
-		for _, risk := range o.reportedOf(s) {
-			key := failure{s.namespace, risk.Code, risk.Object}
+	for _, s := range x.Subscriptions {
+		for _, risk := range x.reportedOf(s) {
+			key := failure{s.Namespace, risk.Code, risk.Object}
 			if risk.Code == resolutionFailed || risk.Code == unpackFailed {
 				key.object = ""
 			}
@@ -71,41 +73,41 @@ func (o *Objects) reportedRisks() []Risk {
 }
 
 // reportedOf returns the failures that OLM has written on the Subscription, on its InstallPlan and on its CSVs.
-func (o *Objects) reportedOf(s *subscription) []Risk {
+func (x *examination) reportedOf(s *cluster.Subscription) []Risk {
 	var risks []Risk
-	p := o.planOf(s)
+	p := x.planOf(s)
 	for _, f := range failures {
-		reported, holds := s.status.holds(f.condition)
-		if f.condition == v1alpha1.SubscriptionInstallPlanMissing && s.status.InstalledCSV != "" && s.status.InstalledCSV == s.status.CurrentCSV {
+		reported, holds := conditionOf(s, f.condition)
+		if f.condition == v1alpha1.SubscriptionInstallPlanMissing && s.Status.InstalledCSV != "" && s.Status.InstalledCSV == s.Status.CurrentCSV {
 			continue // OLM prunes old plans, and a Subscription that has arrived needs none.
 		}
 		if p != nil && p.Status.Phase == v1alpha1.InstallPlanPhaseFailed && f.condition == v1alpha1.SubscriptionInstallPlanFailed {
-			trouble, _ := p.trouble()
-			reported, holds = condition{Reason: p.name, Message: trouble.cause()}, true
+			trouble, _ := troubleOf(p)
+			reported, holds = cluster.Condition{Reason: p.Name, Message: causeOf(trouble)}, true
 		}
 		if holds {
-			problem := fmt.Sprintf("OLM reports that %s: %s.", f.what, reported.cause())
+			problem := fmt.Sprintf("OLM reports that %s: %s.", f.what, causeOf(reported))
 			risks = append(risks, Risk{Code: f.code, Object: s.String(), Problem: problem, Consequence: f.consequence, Fix: f.fix})
 		}
 	}
 	if p != nil && p.Status.Phase == v1alpha1.InstallPlanPhaseInstalling {
-		if trouble, isStuck := p.trouble(); isStuck {
+		if trouble, isStuck := troubleOf(p); isStuck {
 			risks = append(risks, Risk{
-				Code: "plan-stuck", Object: p.String(), Problem: fmt.Sprintf("OLM reports that it cannot be carried out: %s.", trouble.cause()),
+				Code: "plan-stuck", Object: p.String(), Problem: fmt.Sprintf("OLM reports that it cannot be carried out: %s.", causeOf(trouble)),
 				Consequence: "The operator is not installed or upgraded.", Fix: "Mend the cause. OLM keeps trying.",
 			})
 		}
 	}
-	if s.status.InstalledCSV != "" && o.listed[listing{v1alpha1.ClusterServiceVersionKind, s.namespace}] && !o.isInstalling(s) &&
-		o.csvNamed(s.namespace, s.status.InstalledCSV) == nil && o.csvNamed(s.namespace, s.status.CurrentCSV) == nil {
+	if s.Status.InstalledCSV != "" && x.Listed(cluster.CSVKind, s.Namespace) && !x.isInstalling(s) &&
+		x.CSV(s.Namespace, s.Status.InstalledCSV) == nil && x.CSV(s.Namespace, s.Status.CurrentCSV) == nil {
 		risks = append(risks, Risk{
-			Code: "csv-missing", Object: s.String(), Problem: fmt.Sprintf("Its CSV %s does not exist.", s.status.InstalledCSV),
+			Code: "csv-missing", Object: s.String(), Problem: fmt.Sprintf("Its CSV %s does not exist.", s.Status.InstalledCSV),
 			Consequence: "The operator is not running, and OLM does not install it again.",
 			Fix:         "Delete the Subscription, and subscribe again if the operator is wanted.",
 		})
 	}
-	for _, c := range o.csvs {
-		if c.namespace == s.namespace && s.status.names(c.name) && c.Status.Phase == v1alpha1.CSVPhaseFailed {
+	for _, c := range x.csvsIn[s.Namespace] {
+		if namesCSV(s, c.Name) && c.Status.Phase == v1alpha1.CSVPhaseFailed {
 			risks = append(risks, Risk{
 				Code: "csv-failed", Object: c.String(), Problem: fmt.Sprintf("OLM reports that it has failed: %s.", cause(c.Status.Reason, c.Status.Message)),
 				Consequence: "The operator may not be running, and OLM does not upgrade from a failed CSV.",
@@ -117,67 +119,37 @@ func (o *Objects) reportedOf(s *subscription) []Risk {
 }
 
 // planOf returns the plan that the Subscription names, or nil. Any other is history.
-func (o *Objects) planOf(s *subscription) *plan {
-	if i := slices.IndexFunc(o.plans, func(p plan) bool { return p.namespace == s.namespace && p.name == s.status.InstallPlan.Name }); i >= 0 {
-		return &o.plans[i]
-	}
-	return nil
+func (x *examination) planOf(s *cluster.Subscription) *cluster.Plan {
+	return lists.First(x.plansIn[s.Namespace], func(p *cluster.Plan) bool { return p.Name == s.Status.InstallPlan.Name })
 }
 
-// trouble returns why the plan does not go on. For an error that OLM retries, such as a refusal, it sets only a message.
-func (p *plan) trouble() (condition, bool) {
-	if failed, found := p.Status.Conditions.find(string(v1alpha1.InstallPlanInstalled), metav1.ConditionFalse); found {
+// troubleOf returns why the plan does not go on. For an error that OLM retries, such as a refusal, it sets only a message.
+func troubleOf(p *cluster.Plan) (cluster.Condition, bool) {
+	if failed, found := p.Status.Conditions.Find(string(v1alpha1.InstallPlanInstalled), metav1.ConditionFalse); found {
 		return failed, true
 	}
-	return condition{Message: p.Status.Message}, p.Status.Message != ""
+	return cluster.Condition{Message: p.Status.Message}, p.Status.Message != ""
 }
 
-func (o *Objects) isInstalling(s *subscription) bool {
-	p := o.planOf(s)
+func (x *examination) isInstalling(s *cluster.Subscription) bool {
+	p := x.planOf(s)
 	return p != nil && p.Status.Phase == v1alpha1.InstallPlanPhaseInstalling
 }
 
-// groupRisks names a namespace in which OLM waits in silence for exactly one OperatorGroup.
-func (o *Objects) groupRisks(namespace string) []Risk {
-	groups := map[string]bool{}
-	for _, group := range o.operatorGroups {
-		if group.namespace == namespace {
-			groups[group.name] = true
-		}
-	}
-	// Manifests that name no namespace may each be meant for another.
-	if namespace == "" || len(groups) == 1 || (len(groups) == 0 && !o.listed[listing{operatorGroupKind, namespace}]) {
-		return nil
-	}
-	return []Risk{{
-		Code: "operator-group", Object: describeNamespace(namespace), Problem: fmt.Sprintf("It has Subscriptions, and %d OperatorGroups.", len(groups)),
-		Consequence: "OLM installs nothing there.", Fix: "Give it exactly one OperatorGroup.",
-	}}
-}
-
 // noteUndecided says where OLM has yet to give its verdict, so that silence is not taken for health.
-func (r *Report) noteUndecided(o *Objects, s *subscription) {
-	_, unpacking := s.status.holds(v1alpha1.SubscriptionBundleUnpacking)
+func (x *examination) noteUndecided(s *cluster.Subscription) {
+	_, unpacking := conditionOf(s, v1alpha1.SubscriptionBundleUnpacking)
 	switch {
 	case unpacking:
-		r.skip("the outcome of %s, whose bundle OLM is still unpacking. An image that cannot be pulled looks so until the Job times out", s)
-	case s.file != "" && s.top["status"] == nil:
-		r.Unapplied++
-	case s.file == "" && s.status.InstalledCSV == "":
-		r.skip("the outcome of %s, which OLM has not installed yet", s)
-	case s.status.CurrentCSV != "" && s.status.CurrentCSV != s.status.InstalledCSV:
-		r.skip("the outcome of %s, which is on its way to %s", s, s.status.CurrentCSV)
+		x.report.skip("the outcome of %s, whose bundle OLM is still unpacking. An image that cannot be pulled looks so until the Job times out", s)
+	case s.File != "" && !s.HasStatus():
+		x.report.Unapplied++
+	case s.File == "" && s.Status.InstalledCSV == "":
+		x.report.skip("the outcome of %s, which OLM has not installed yet", s)
+	case s.Status.CurrentCSV != "" && s.Status.CurrentCSV != s.Status.InstalledCSV:
+		x.report.skip("the outcome of %s, which is on its way to %s", s, s.Status.CurrentCSV)
 	}
-	if c := o.csvNamed(s.namespace, cmp.Or(s.status.CurrentCSV, s.status.InstalledCSV)); c != nil && c.isUndecided() {
-		r.skip("the outcome of %s, which is %s: %s", c, cmp.Or(c.Status.Phase, "new"), cause(c.Status.Reason, c.Status.Message))
+	if c := x.CSV(s.Namespace, cmp.Or(s.Status.CurrentCSV, s.Status.InstalledCSV)); c != nil && isUndecided(c) {
+		x.report.skip("the outcome of %s, which is %s: %s", c, cmp.Or(c.Status.Phase, "new"), cause(c.Status.Reason, c.Status.Message))
 	}
-}
-
-// kindsNotInFiles returns what a dump of a cluster lacks. Manifests that were never applied are no dump.
-func (o *Objects) kindsNotInFiles() []string {
-	if !slices.ContainsFunc(o.subscriptions, func(s *subscription) bool { return s.file != "" && s.top["status"] != nil }) {
-		return nil
-	}
-	kinds := []string{v1alpha1.InstallPlanKind, v1alpha1.ClusterServiceVersionKind, v1alpha1.CatalogSourceKind, jobKind}
-	return slices.DeleteFunc(kinds, func(kind string) bool { return o.kindsInFiles[kind] })
 }

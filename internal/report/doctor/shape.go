@@ -12,6 +12,9 @@ import (
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	kubejson "sigs.k8s.io/json"
+
+	"catalogsync/internal/cluster"
+	"catalogsync/internal/manifest"
 )
 
 const configExample = `spec:
@@ -35,40 +38,51 @@ func configKeys() []string {
 	return keys
 }
 
+func malformed(o cluster.Object, err error) Risk {
+	return Risk{
+		Code: "malformed", Object: o.String(), Problem: err.Error() + ".",
+		Consequence: "The API server refuses the object. It was not held against the catalogs.",
+		Fix:         `Mend the field. Put text that looks like a number in quotes, as in channel: "4.10".`,
+	}
+}
+
 // shapeRisks are those that the object shows by itself.
-func (s *subscription) shapeRisks() []Risk {
+func shapeRisks(s *cluster.Subscription) []Risk {
 	var risks []Risk
-	if s.malformed != nil {
-		risks = append(risks, Risk{
-			Code: "malformed", Object: s.String(), Problem: s.malformed.Error() + ".",
-			Consequence: "The API server refuses the object. It was not held against the catalogs.",
-			Fix:         `Mend the field. Put text that looks like a number in quotes, as in channel: "4.10".`,
-		})
+	if s.Malformed != nil {
+		risks = append(risks, malformed(s.Object, s.Malformed))
 	}
 	wrongShape := func(problem, consequence, fix string) {
-		risks = append(risks, Risk{"config-shape", s.String(), problem + ".", consequence, fix, configExample})
+		risks = append(risks, Risk{Code: "config-shape", Object: s.String(), Problem: problem + ".", Consequence: consequence, Fix: fix, Example: configExample})
 	}
-	if s.top["config"] != nil {
+	if _, isMisplaced := s.Manifest["config"]; isMisplaced {
 		wrongShape("config is beside spec, and not inside it", dropped, "Indent config under spec.")
 	}
 	for _, key := range configKeys() {
-		if s.specFields[key] != nil {
+		if _, isMisplaced := manifest.Field[manifest.Object](s.Manifest, "spec")[key]; isMisplaced {
 			wrongShape(fmt.Sprintf("spec.%s is beside spec.config, and not inside it", key), dropped, fmt.Sprintf("Indent %s under config.", key))
 		}
 	}
-	var given fields
-	if err := decodeAt("spec.config", s.spec.Config, &given); err != nil {
+	var written struct {
+		Spec struct {
+			Config manifest.Object `json:"config"`
+		} `json:"spec"`
+	}
+	if err := s.Decode(&written); err != nil && manifest.Field[manifest.Object](s.Manifest, "spec") != nil {
 		wrongShape(err.Error(), refused, "Write config as one mapping, with no dash before its keys. It applies to all the operator's Deployments.")
 		return risks
 	}
 
 	// Decoding stops at the first fault, so each key is decoded separately.
 	var config v1alpha1.SubscriptionConfig
+	given := written.Spec.Config
 	for _, key := range slices.Sorted(maps.Keys(given)) {
-		alone, _ := json.Marshal(fields{key: given[key]}) // It was JSON a moment ago.
+		alone, _ := json.Marshal(manifest.Object{key: given[key]}) // It was parsed a moment ago.
 		unknown, err := kubejson.UnmarshalStrict(alone, &config, kubejson.DisallowUnknownFields)
-		if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
-			wrongShape(inYAMLTerms("spec.config", err).Error(), refused,
+		if err != nil && !s.IsFromCluster() && hasPlaceholder(given[key]) {
+			continue
+		} else if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
+			wrongShape("spec.config."+cluster.InYAMLTerms(err).Error(), refused,
 				"Write the field as in a pod's spec, with numbers and booleans in quotes where text is wanted.")
 		} else if err != nil {
 			wrongShape(fmt.Sprintf("spec.config.%s: %v", key, err), refused, "Write the field as in a pod's spec.")
@@ -77,10 +91,10 @@ func (s *subscription) shapeRisks() []Risk {
 			wrongShape("spec.config has an "+field.Error(), dropped, "Check its spelling and indentation. config takes "+list(configKeys())+".")
 		}
 	}
-	return slices.Concat(risks, s.ignoredSelector(config), s.partialProxy(config.Env))
+	return slices.Concat(risks, ignoredSelector(s, config), partialProxy(s, config.Env))
 }
 
-func (s *subscription) ignoredSelector(config v1alpha1.SubscriptionConfig) []Risk {
+func ignoredSelector(s *cluster.Subscription, config v1alpha1.SubscriptionConfig) []Risk {
 	if config.Selector == nil || len(config.Selector.MatchLabels)+len(config.Selector.MatchExpressions) == 0 {
 		return nil
 	}
@@ -91,7 +105,7 @@ func (s *subscription) ignoredSelector(config v1alpha1.SubscriptionConfig) []Ris
 	}}
 }
 
-func (s *subscription) partialProxy(env []corev1.EnvVar) []Risk {
+func partialProxy(s *cluster.Subscription, env []corev1.EnvVar) []Risk {
 	var set, unset []string
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
 		if slices.ContainsFunc(env, func(variable corev1.EnvVar) bool { return variable.Name == name }) {
