@@ -100,6 +100,13 @@ func TestTheDaemonReportsInstallsAsFarAsItCan(t *testing.T) {
 	_, _, metrics = d.Do(http.MethodGet, "/metrics", "X-Forwarded-For", "192.0.2.1", "Authorization", "Bearer secret")
 	h.Equal(t, "with it", installsIn(metrics), []string{blocked, current, "b cache blocked 1.0.0 1"})
 
+	for _, path := range []string{"/", "/catalogs/prod/packages/cache"} {
+		h.Contains(t, d.Get(path), "in <bdi>a<")
+		_, _, page := d.Do(http.MethodGet, path, "X-Forwarded-For", "192.0.2.1")
+		expectEqual(t, path+" names a namespace", strings.Contains(page, "<bdi>a<"), false)
+		h.Contains(t, page, ">blocked<")
+	}
+
 	t.Log("OLM v1 goes again, and a CSV's version counts for more than its name.")
 	c.Kubectl(t, "delete", "-f", crd)
 	c.Create(t, cluster.CSVs, `{apiVersion: operators.coreos.com/v1alpha1, kind: ClusterServiceVersion, metadata: {name: cache.v7.0.0, namespace: a},
@@ -108,6 +115,13 @@ func TestTheDaemonReportsInstallsAsFarAsItCan(t *testing.T) {
 	const old = "a cache blocked 0.9.0 1"
 	expect(d, "", old, current)
 	expectEqual(t, "the requests for CSVs", countRequests("clusterserviceversions"), 3)
+
+	t.Log("An upgrade that has only begun changes nothing.")
+	c.Create(t, cluster.CSVs, `{apiVersion: operators.coreos.com/v1alpha1, kind: ClusterServiceVersion, metadata: {name: cache.v1.1.0, namespace: a},
+		spec: {displayName: Cache, version: 1.1.0, replaces: cache.v7.0.0, install: {strategy: deployment}}}`)
+	setInstalled("a", "cache", "cache.v1.1.0")
+	h.Eventually(t, "it has read both CSVs", func() bool { return countRequests("clusterserviceversions") >= 5 })
+	expect(d, "", old, current)
 
 	t.Log("An outage keeps only the bad news, and what changed meanwhile shows afterwards.")
 	account.Cut()

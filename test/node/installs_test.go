@@ -5,9 +5,8 @@ package node
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,9 +49,12 @@ func TestEverybodyIsToldOfABlockedVersionAndOfARemovedPackage(t *testing.T) {
 		listed := map[string]float64{}
 		for _, v := range report.Installs {
 			listed[fmt.Sprint(v.Namespace, " ", v.Package, " ", v.Version, " ", v.State)]++
-			h.Contains(t, in.page("/catalogs/prod/packages/"+v.Package), v.Namespace, v.Version, string(v.State))
-			h.Equal(t, "the front page names "+v.Namespace, strings.Contains(in.page("/"), v.Namespace), v.State.NeedsAttention())
+			h.Contains(t, in.get("/catalogs/prod/packages/"+v.Package), "Installed in this cluster", v.Version,
+				fmt.Sprintf(`>%s</span> <span class="where">in <bdi>%s`, v.State, v.Namespace))
+			h.Equal(t, "the front page names "+v.Namespace, strings.Contains(in.get("/"), v.Namespace), v.State.NeedsAttention())
 		}
+		isWell := !slices.ContainsFunc(report.Installs, func(v installs.Verdict) bool { return v.State.NeedsAttention() })
+		h.Equal(t, "the front page is green", strings.Contains(in.get("/"), `class="verdict good"`), isWell)
 		h.Equal(t, "what `installs` lists", listed, wanted)
 	}
 	expectAlerts := func(selector string, want map[string]float64) {
@@ -80,17 +82,4 @@ func TestEverybodyIsToldOfABlockedVersionAndOfARemovedPackage(t *testing.T) {
 	expectStates("cache 1.1.0 current", "queue 1.0.0 current")
 	expectAlerts("", nil)
 	in.onlyPod()
-}
-
-// page returns a page whatever its status, since that of a removed package is a 404.
-func (in *installation) page(path string) string {
-	in.t.Helper()
-	request, err := http.NewRequestWithContext(in.t.Context(), http.MethodGet, "http://catalogsync."+namespace+".svc:8080"+path, nil)
-	h.Check(in.t, err)
-	response, err := http.DefaultClient.Do(request)
-	h.Check(in.t, err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	h.Check(in.t, err)
-	return string(body)
 }

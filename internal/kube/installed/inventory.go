@@ -11,6 +11,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/cluster"
+	"catalogsync/internal/graph"
 	"catalogsync/internal/report/installs"
 	"catalogsync/internal/status"
 )
@@ -43,13 +44,17 @@ type entry struct {
 	// install has only what the object itself says. An extension is kept too, for its selector.
 	install   cluster.Install
 	extension *cluster.Extension
-	// csv is nil until the Subscription's CSV has been asked for.
-	csv     *csvVersion
+	// csv is a guess until isRead is set.
+	csv     csvFacts
+	isRead  bool
 	verdict installs.Verdict
 }
 
-// csvVersion is empty for a CSV that is gone.
-type csvVersion struct{ version, release string }
+// csvFacts is what an install takes from its CSV. It is empty for one that is gone.
+type csvFacts struct {
+	version, release string
+	leaving          graph.Node
+}
 
 func newInventory() *inventory {
 	return &inventory{
@@ -88,7 +93,10 @@ func (v *inventory) putEntry(k key, next *entry, malformed error) {
 		return
 	}
 	if previous := v.entries[k]; previous != nil && previous.install.Bundle == next.install.Bundle {
-		next.csv = previous.csv
+		next.csv, next.isRead = previous.csv, previous.isRead
+	} else if previous != nil && next.extension == nil {
+		// An upgrade counts as unfinished until the new CSV says otherwise, so that an alert does not end for a moment.
+		next.csv.leaving = graph.Node{Name: previous.install.Bundle, Version: previous.csv.version, Release: previous.csv.release}
 	}
 	v.entries[k], v.outdated[k] = next, true
 }
@@ -119,9 +127,18 @@ func (v *inventory) nextUnread() (k key, csv string, found bool) {
 }
 
 // setCSV does nothing if the Subscription has moved on to another CSV meanwhile.
-func (v *inventory) setCSV(k key, name string, csv csvVersion) {
+func (v *inventory) setCSV(k key, name string, csv csvFacts) {
 	if e := v.entries[k]; e != nil && e.install.Bundle == name {
-		e.csv, v.outdated[k] = &csv, true
+		e.csv, e.isRead, v.outdated[k] = csv, true, true
+	}
+}
+
+// doubtUpgrades has the CSV of each unfinished upgrade read again, since its Subscription may not change when the upgrade ends.
+func (v *inventory) doubtUpgrades() {
+	for k, e := range v.entries {
+		if e.isRead && e.csv.leaving.Name != "" {
+			e.isRead, v.outdated[k] = false, true
+		}
 	}
 }
 
@@ -172,7 +189,7 @@ func (v *inventory) judgeOutdated() {
 	for k := range v.outdated {
 		e := v.entries[k]
 		e.verdict = v.judge.Judge(v.installOf(e))
-		if e.verdict.Catalog != "" && e.extension == nil && e.csv == nil {
+		if e.verdict.Catalog != "" && e.extension == nil && !e.isRead {
 			v.unread[k] = true
 		} else {
 			delete(v.unread, k)
@@ -190,9 +207,7 @@ func (v *inventory) installOf(e *entry) cluster.Install {
 	}
 	install := e.install
 	install.SourceImage = v.images[types.NamespacedName{Namespace: install.SourceNamespace, Name: install.Source}]
-	if e.csv != nil {
-		install.Version, install.Release = e.csv.version, e.csv.release
-	}
+	install.Version, install.Release, install.Leaving = e.csv.version, e.csv.release, e.csv.leaving
 	return install
 }
 

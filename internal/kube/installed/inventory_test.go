@@ -13,6 +13,7 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/cluster"
+	"catalogsync/internal/graph"
 	"catalogsync/internal/lists"
 	"catalogsync/internal/manifest"
 	"catalogsync/internal/report/installs"
@@ -110,6 +111,27 @@ func TestCatalogObjectsDecideWhoseInstallItIs(t *testing.T) {
 	expect(t, v, "a b")
 }
 
+func TestABlockedInstallStaysSoUntilItsUpgradeHasEnded(t *testing.T) {
+	v, graphs := newInventory(), prod(t, "a@1.1.0")
+	graphs[0].KeptOut.Blocks = []catalog.Block{{Catalog: "prod", Package: "a", Versions: []string{"1.0.0"}}}
+	v.setCatalogs(graphs)
+	v.put(subscription(t, "a", "prod", "1.0.0"))
+	v.put(subscription(t, "a", "prod", "1.1.0"))
+	expect(t, v, "a", "a 1.0.0 blocked")
+
+	k, name, _ := v.nextUnread()
+	v.setCSV(k, name, csvFacts{version: "1.1.0", leaving: graph.Node{Name: "a.v1.0.0", Version: "1.0.0"}})
+	expect(t, v, "a", "a 1.0.0 blocked")
+	v.doubtUpgrades()
+	expect(t, v, "a", "a 1.0.0 blocked")
+
+	k, name, _ = v.nextUnread()
+	v.setCSV(k, name, csvFacts{version: "1.1.0"})
+	expect(t, v, "a", "a 1.1.0 current")
+	v.doubtUpgrades()
+	expect(t, v, "", "a 1.1.0 current")
+}
+
 func TestACSVThatArrivesAfterAnUpgradeIsIgnored(t *testing.T) {
 	v := newInventory()
 	v.setCatalogs(prod(t, "a@1.1.0"))
@@ -117,7 +139,7 @@ func TestACSVThatArrivesAfterAnUpgradeIsIgnored(t *testing.T) {
 	v.judgeOutdated()
 	k, name, _ := v.nextUnread()
 	v.put(subscription(t, "a", "prod", "1.1.0"))
-	v.setCSV(k, name, csvVersion{version: "1.0.0"})
+	v.setCSV(k, name, csvFacts{version: "1.0.0"})
 	expect(t, v, "a", "a 1.1.0 current")
 	if _, name, _ := v.nextUnread(); name != "a.v1.1.0" {
 		t.Errorf("the next CSV to read is %q", name)

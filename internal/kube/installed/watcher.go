@@ -1,8 +1,8 @@
 // Package installed follows what the daemon's own cluster has installed, and keeps the verdict on each install up to date. It only reads.
 //
 // It watches Subscriptions and ClusterExtensions, and the CatalogSources and ClusterCatalogs that tell whose catalog those use.
-// It does not watch CSVs, of which a cluster may have thousands of large copies. For an install from our catalogs it reads the one CSV, once.
-// Until then the verdict goes by the version that the catalog gives that name.
+// It does not watch CSVs, of which a cluster may have thousands of large copies. For an install from our catalogs it reads the one CSV,
+// and does so again only during an upgrade. Until the first reading, the verdict goes by the version that the catalog gives that name.
 package installed
 
 import (
@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -28,6 +29,9 @@ import (
 	"catalogsync/internal/report/installs"
 	"catalogsync/internal/status"
 )
+
+// A CSV is asked for again this often while its upgrade is unfinished, or while it cannot be read.
+const recheckPeriod = 10 * time.Second
 
 var watchedKinds = [...]string{cluster.SubscriptionKind, cluster.ExtensionKind, cluster.CatalogSourceKind, cluster.ClusterCatalogKind}
 
@@ -69,25 +73,32 @@ func (w *Watcher) Run(ctx context.Context) {
 	for _, kind := range watchedKinds {
 		watches.Go(func() { w.client.Follow(ctx, cluster.Resource(kind), follower{w, kind}) })
 	}
-	backoff := loop.Backoff{First: time.Second, Longest: 30 * time.Second}
-	for loop.Wait(ctx, w.wake, nil) {
+	recheck := time.NewTicker(recheckPeriod)
+	defer recheck.Stop()
+	for wake := w.wake; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-wake:
+		case <-recheck.C:
+			w.mu.Lock()
+			w.inventory.doubtUpgrades()
+			w.mu.Unlock()
+		}
 		err := w.readCSVs(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		w.setProblem(cluster.CSVKind, err)
-		if err == nil {
-			backoff.Reset()
-		} else if loop.Wait(ctx, nil, time.After(backoff.Next())) {
-			w.Wake()
+		wake = w.wake
+		if err != nil {
+			wake = nil // Otherwise every change would repeat the request that has failed.
 		}
 	}
 }
 
 // readCSVs asks for one at a time, which leaves room under the client's rate limit for the daemon's writes.
 func (w *Watcher) readCSVs(ctx context.Context) error {
-	resource := cluster.Resource(cluster.CSVKind)
-	kind := kube.Kind{APIVersion: resource.GroupVersion().String(), Name: cluster.CSVKind, Plural: resource.Resource}
 	for {
 		w.mu.Lock()
 		w.catchUp()
@@ -96,22 +107,41 @@ func (w *Watcher) readCSVs(ctx context.Context) error {
 		if !found {
 			return nil
 		}
-		var version csvVersion
-		// Whoever may write a Subscription's status could give a name that the client refuses, and so stop the report for everybody.
-		if len(validation.IsDNS1123Subdomain(name)) == 0 {
-			object, err := w.client.Get(ctx, kind.Ref(subscription.Namespace, name))
-			if err != nil {
-				return err
-			}
-			if object != nil {
-				csv := cluster.CSVOf(cluster.ObjectOf(object.Object))
-				version = csvVersion{csv.Spec.Version, csv.Spec.Release}
-			}
+		facts, err := w.readFacts(ctx, subscription.Namespace, name)
+		if err != nil {
+			return err
 		}
 		w.mu.Lock()
-		w.inventory.setCSV(subscription, name, version)
+		w.inventory.setCSV(subscription, name, facts)
 		w.mu.Unlock()
 	}
+}
+
+func (w *Watcher) readFacts(ctx context.Context, namespace, name string) (csvFacts, error) {
+	csv, err := w.readCSV(ctx, namespace, name)
+	if csv == nil {
+		return csvFacts{}, err
+	}
+	var replaced *cluster.CSV
+	if csv.Status.Phase != v1alpha1.CSVPhaseSucceeded {
+		replaced, err = w.readCSV(ctx, namespace, csv.Spec.Replaces)
+	}
+	return csvFacts{csv.Spec.Version, csv.Spec.Release, csv.Leaving(replaced)}, err
+}
+
+// readCSV returns nil if there is none of that name.
+func (w *Watcher) readCSV(ctx context.Context, namespace, name string) (*cluster.CSV, error) {
+	// The client would refuse some such names, and one odd object would then stop the report for the whole cluster.
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return nil, nil
+	}
+	resource := cluster.Resource(cluster.CSVKind)
+	kind := kube.Kind{APIVersion: resource.GroupVersion().String(), Name: cluster.CSVKind, Plural: resource.Resource}
+	object, err := w.client.Get(ctx, kind.Ref(namespace, name))
+	if object == nil || err != nil {
+		return nil, err
+	}
+	return cluster.CSVOf(cluster.ObjectOf(object.Object)), nil
 }
 
 // catchUp judges by the build that is being served. The caller holds the lock.
