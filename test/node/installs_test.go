@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"catalogsync/internal/report/installs"
 	h "catalogsync/test/harness"
@@ -73,7 +72,6 @@ func TestEverybodyIsToldOfABlockedVersionAndOfARemovedPackage(t *testing.T) {
 	alerts := map[string]float64{"CatalogsyncInstallBlocked " + teams["cache"]: 1, "CatalogsyncInstallRemoved " + teams["queue"]: 1}
 	expectAlerts("", alerts)
 	if long {
-		time.Sleep(time.Minute)
 		expectAlerts(`, alertstate="firing"`, alerts)
 	}
 
