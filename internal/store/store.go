@@ -1,5 +1,9 @@
 // Package store keeps what was synced: a small transactional index, and the content that it names.
 // Content is written before the commit that names it, so a crash leaves only content that nothing uses.
+//
+// In dataDir, index.db has the records, ages and history, with a checksum on each entry. archives/ has the originals, and compiled/ the
+// served form, which can be made again from them. shelf/ lists what each fbc source keeps, and may be deleted. journal/ has the downloads
+// of a sync that has not ended. A pack is rewritten once an eighth of it is unused, so a little deleted content can stay on the disk.
 package store
 
 import (
