@@ -14,6 +14,7 @@ import (
 	"catalogsync/internal/app"
 	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/installs"
 	"catalogsync/internal/status"
 	"catalogsync/internal/words"
 )
@@ -97,6 +98,9 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 			fmt.Fprintf(w, "\nCatalog %s lets nothing through its holds until this store has learnt what was served before; `catalogsync pending` says why.\n", c.Name)
 		}
 	}
+	if state.Installs != nil {
+		fmt.Fprintln(w, "\n"+describeInstallStates(*state.Installs))
+	}
 	if state.Kubernetes != nil {
 		for _, problem := range state.Kubernetes.Problems {
 			fmt.Fprintln(w, "\nKubernetes:", problem)
@@ -125,6 +129,19 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 	for _, c := range state.Catalogs {
 		list(c.Name, c.Findings)
 	}
+}
+
+func describeInstallStates(reported status.Installs) string {
+	if reported.Problem != "" {
+		return "Installs cannot be reported: " + redact.Line(reported.Problem)
+	}
+	var counts []string
+	for _, state := range append(installs.States(), "unknown") {
+		if count := reported.States[string(state)]; count > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", count, state))
+		}
+	}
+	return "Installs: " + cmp.Or(strings.Join(counts, ", "), "none")
 }
 
 // digestOf returns the digest that a user would pull, if the catalog has an image.

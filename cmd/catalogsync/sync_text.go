@@ -108,7 +108,11 @@ func (p *syncPrinter) state(source app.SyncedSource, own status.Catalog) {
 func (p *syncPrinter) content(r app.SyncReport, source app.SyncedSource, own status.Catalog) {
 	changes, findings := r.ChangesTo(source.Name), slices.Concat(source.Findings, own.Findings)
 	used := lists.Filter(changes, func(change diff.Package) bool { return p.all || r.Scope.Uses(source.Name, change.Name, change.Name) })
-	p.changes(used)
+	if p.all || !r.Scope.OnlyFeeds(source.Name) {
+		p.changes(used)
+	} else {
+		p.changes(notPassedOn(used, r))
+	}
 	printHeld(p.w, source.Held)
 	// An error may be why the command fails, whatever it is about.
 	told := lists.Filter(findings, func(f catalog.Finding) bool {
@@ -123,6 +127,25 @@ func (p *syncPrinter) content(r app.SyncReport, source app.SyncedSource, own sta
 	if source.Publish != nil {
 		printPublished(p.w, *source.Publish, source.KeptInImage)
 	}
+}
+
+// notPassedOn returns the changes to a source that no derived catalog shows in full, such as those that wait.
+func notPassedOn(changes []diff.Package, r app.SyncReport) []diff.Package {
+	type part struct {
+		pkg, bundle string
+		kind        diff.Kind
+	}
+	partsOf := func(change diff.Package) []part {
+		if change.Kind != diff.Updated || len(change.Bundles) == 0 {
+			return []part{{change.Name, "", change.Kind}}
+		}
+		return lists.Map(change.Bundles, func(b diff.Bundle) part { return part{change.Name, b.Name, b.Kind} })
+	}
+	derived := lists.FlatMap(r.Catalogs[len(r.Sources):], func(c status.Catalog) []diff.Package { return r.ChangesTo(c.Name) })
+	isShown := lists.Set(lists.FlatMap(derived, partsOf), func(each part) part { return each })
+	return lists.Filter(changes, func(change diff.Package) bool {
+		return slices.ContainsFunc(partsOf(change), func(each part) bool { return !isShown[each] })
+	})
 }
 
 // derived writes a derived catalog's part. Held removals come first, since they show in no change.

@@ -1,0 +1,78 @@
+# Plans each pull request, and publishes from main. Copy it to .github/workflows/catalogs.yaml, beside a config.yaml at the top of the repository.
+#
+# Variables: CATALOGSYNC_URL and CATALOGSYNC_SHA256 name the Linux archive that `make dist` builds.
+# Secret: REGISTRY_AUTH, in the environment `publish`, is a Docker config for `authorizationToken: {env: REGISTRY_AUTH}`. Limit that environment to main.
+#
+# A config can send any variable to any host, and a pull request can change the config. So the plan gets no secret,
+# and must never run on pull_request_target.
+name: catalogs
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 * * * *"
+  workflow_dispatch:
+    inputs:
+      accept:
+        description: Publish what the gate has refused
+        type: boolean
+
+permissions:
+  contents: read
+
+env:
+  FAIL_ON: stranded,package-removed,channel-removed
+
+jobs:
+  plan:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    steps:
+      - &checkout
+        uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          fetch-depth: 2
+          persist-credentials: false
+      - &install
+        name: Install
+        env:
+          URL: ${{ vars.CATALOGSYNC_URL }}
+          SHA256: ${{ vars.CATALOGSYNC_SHA256 }}
+        run: |
+          cd "$RUNNER_TEMP"
+          curl --fail --silent --show-error --location --output archive.tar.gz "$URL"
+          echo "$SHA256  archive.tar.gz" | sha256sum --check
+          mkdir tool
+          tar -xzf archive.tar.gz -C tool --strip-components 1
+          echo "$RUNNER_TEMP/tool" >> "$GITHUB_PATH"
+      - name: Check
+        run: catalogsync check --config config.yaml --skip-files
+      - name: Plan
+        # The commit is the pull request's merge, so its first parent is the base. The first pull request finds no config there.
+        run: |
+          git worktree add --detach "$RUNNER_TEMP/base" HEAD^1
+          touch "$RUNNER_TEMP/base/config.yaml"
+          catalogsync plan --config config.yaml --base "$RUNNER_TEMP/base/config.yaml" \
+            --fail-on "$FAIL_ON,removals-held,rule-unmet" -o markdown >> "$GITHUB_STEP_SUMMARY"
+
+  publish:
+    if: github.event_name != 'pull_request' && github.ref == 'refs/heads/main'
+    runs-on: ubuntu-latest
+    environment: publish
+    concurrency: publish
+    steps:
+      - *checkout
+      - *install
+      - name: Sync
+        # The runner keeps no store. The gate and the holds go by the published images.
+        env:
+          REGISTRY_AUTH: ${{ secrets.REGISTRY_AUTH }}
+          ACCEPT: ${{ inputs.accept }}
+        run: |
+          if [ "$ACCEPT" = true ]; then
+            catalogsync sync --config config.yaml --allow-removals -o markdown >> "$GITHUB_STEP_SUMMARY"
+          else
+            catalogsync sync --config config.yaml --fail-on "$FAIL_ON" -o markdown >> "$GITHUB_STEP_SUMMARY"
+          fi
