@@ -14,6 +14,7 @@ import (
 	"catalogsync/internal/app"
 	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
+	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/installs"
 	"catalogsync/internal/status"
 	"catalogsync/internal/words"
@@ -38,7 +39,7 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printReport(output, state, func(w io.Writer) { printStatus(w, state, *findings) })
+		return printReport(output, state, withServer(*server, func(w io.Writer) { printStatus(w, state, *findings) }))
 	}
 	return command
 }
@@ -56,8 +57,9 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 		if s.Loading() {
 			s.Message = "still loading: " + s.Progress.String()
 		}
+		errors, warnings := explain.CountFindings(state, s.Name)
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n",
-			s.Name, s.Phase, when(s.LastSuccess), when(s.NextPoll), s.Count(catalog.Error), s.Count(catalog.Warning), s.Message)
+			s.Name, s.Phase, when(s.LastSuccess), when(s.NextPoll), errors, warnings, s.Message)
 	}
 	fmt.Fprintln(table, "\nCATALOG\tPACKAGES\tBUNDLES\tDIGEST\tMISSING\tWAITING\tRETAINED")
 	publishings := state.Publishings()
@@ -78,6 +80,12 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 		if len(s.Held) > 0 {
 			fmt.Fprintf(w, "\nGone from %s, and still served:\n", s.Name)
 			printHeld(w, s.Held)
+			step := "run"
+			if s.Paused {
+				step = "take `paused` out of its config, and run"
+			}
+			fmt.Fprintln(w, "If that is a mistake, mend the source, and the next poll ends the hold.")
+			fmt.Fprintf(w, "If it is meant, %s `catalogsync trigger %s --allow-removals`.\n", step, s.Name)
 		}
 	}
 	for _, c := range state.Catalogs {

@@ -24,7 +24,6 @@ import (
 	"catalogsync/internal/report/gate"
 	"catalogsync/internal/report/upgrade"
 	"catalogsync/internal/review"
-	"catalogsync/internal/status"
 	"catalogsync/internal/store"
 )
 
@@ -55,6 +54,7 @@ func (c *Core) forgetGate() error { return c.store.SetNote(unpassedNote, nil) }
 // no hold retains it, and the next run finds the same changes and refuses them again.
 type Sync struct {
 	*Core
+	*Outputs
 	codes gate.Codes
 	scope gate.Scope
 	// record is the history that builds are being recorded in, and fork is the store of those that must not last.
@@ -63,7 +63,6 @@ type Sync struct {
 	releaseFork func()
 	// unpolled has the earlier forms of the sources' bundles.
 	unpolled *build.Build
-	outputs  []output.Service
 	// published has the packages of each image that has been read, by catalog. The writer keeps their content in the store.
 	published map[string]map[string]*catalog.Package
 	writer    *store.Writer
@@ -85,7 +84,7 @@ func OpenSync(cfg *config.Config, codes gate.Codes, log *slog.Logger, options Op
 		return nil, err
 	}
 	s.unpolled = s.Build()
-	s.outputs = s.newOutputs(func() time.Time { return s.opened })
+	s.Outputs = s.NewOutputs()
 	return s, nil
 }
 
@@ -238,9 +237,6 @@ func changesFrom(published map[string]*catalog.Package, now *catalog.Snapshot) (
 	return changes
 }
 
-// FillMirrors copies the images that bundles wait for.
-func (s *Sync) FillMirrors(ctx context.Context) { s.fillMirrors(ctx) }
-
 // Pass makes what has been polled count as served.
 func (s *Sync) Pass(ctx context.Context) error {
 	if s.record != s.history {
@@ -252,32 +248,4 @@ func (s *Sync) Pass(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	return s.forgetGate()
-}
-
-// Publish brings each output up to date, once, and reports whether all went well. The mirrors must have been filled.
-func (s *Sync) Publish(ctx context.Context) bool {
-	succeeded := true
-	for _, each := range s.outputs {
-		succeeded = each.Once(ctx) && succeeded
-	}
-	notes := store.Notes{}
-	for _, outcome := range s.Described().Publishings() {
-		if outcome.Error == "" && outcome.Image != "" {
-			notes[publishedNote+outcome.Catalog] = publishedAs(s.Catalog(outcome.Catalog), s.History())
-		}
-	}
-	if err := s.store.SetNotes(notes); err != nil {
-		s.log.Warn("cannot store what was published, so the next gate will read it from the registry", "error", err)
-	}
-	s.served.Rebuild(ctx) // The bundle images that were pushed may now be served.
-	return succeeded
-}
-
-// Described is Status with what the outputs have to say.
-func (s *Sync) Described() status.Status {
-	state := s.Status()
-	for _, each := range s.outputs {
-		each.Describe(&state)
-	}
-	return state
 }

@@ -25,22 +25,6 @@ func (c *Core) newOutputs(leadingSince func() time.Time) []output.Service {
 	return []output.Service{c.copier, publish.NewService(env)}
 }
 
-// Publish brings each output up to date, once. It returns the status, with the outcomes, and whether all went well.
-func (c *Core) Publish(ctx context.Context) (status.Status, bool) {
-	succeeded := true
-	outputs := c.newOutputs(func() time.Time { return c.opened })
-	c.fillMirrors(ctx)
-	for _, each := range outputs {
-		succeeded = each.Once(ctx) && succeeded
-	}
-	c.served.Rebuild(ctx) // The bundle images that were pushed may now be served.
-	state := c.Status()
-	for _, each := range outputs {
-		each.Describe(&state)
-	}
-	return state, succeeded
-}
-
 // maxMirrorRounds is far more than any chain of dependencies needs.
 const maxMirrorRounds = 200
 

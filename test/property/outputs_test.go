@@ -319,8 +319,9 @@ func (r *run) sync(allowRemovals bool) {
 	}
 	r.checkServed()
 
-	state, _ := r.core.Publish(r.t.Context())
-	problems := state.Publishings()
+	outputs := r.core.NewOutputs()
+	outputs.Publish(r.t.Context())
+	problems := outputs.Described().Publishings()
 	for _, name := range []string{"latest", "derived latest"} {
 		r.held[name] = r.held[name].asOf(r.openedAt)
 	}

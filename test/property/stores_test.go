@@ -295,8 +295,9 @@ func (s *site) poll() {
 	s.t.Log("sync")
 	s.core.PollAll(s.t.Context(), sync.Request{Recheck: true})
 	s.isUpToDate = s.first.outage == (outage{}) && s.second.outage == (outage{})
-	state, _ := s.core.Publish(s.t.Context())
-	publishings := state.Publishings()
+	outputs := s.core.NewOutputs()
+	outputs.Publish(s.t.Context())
+	publishings := outputs.Described().Publishings()
 	for n, name := range []string{"first", merged} {
 		s.check("latest of "+name, readPublished(s.t, s.target, "out/"+name, s.pulled), publishings[n].Error)
 	}
