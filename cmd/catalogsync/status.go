@@ -103,7 +103,8 @@ func printStatus(w io.Writer, state status.Status, findings bool) {
 			printMirrorFailures(w, *c.Mirror, findings)
 		}
 		if c.AwaitsMemory {
-			fmt.Fprintf(w, "\nCatalog %s lets nothing through its holds until this store has learnt what was served before; `catalogsync pending` says why.\n", c.Name)
+			fmt.Fprintf(w, "\nCatalog %s lets nothing through its holds until this store has learnt what was served before; "+
+				"`catalogsync pending` says why.\n", c.Name)
 		}
 	}
 	if state.Installs != nil {

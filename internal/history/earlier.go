@@ -27,7 +27,8 @@ func (s State) Blocks(name string) (blocks []catalog.Block) {
 			var keys Settings
 			_ = json.Unmarshal([]byte(rule.Value), &keys.Values) // A rule that is unreadable blocks nothing.
 			if versions := keys.Names("block"); len(versions) > 0 {
-				blocks = append(blocks, catalog.Block{Catalog: stages[0], Rule: i, Package: rule.Package, InChannels: keys.Names("inChannels"), Versions: versions})
+				block := catalog.Block{Catalog: stages[0], Rule: i, Package: rule.Package, InChannels: keys.Names("inChannels"), Versions: versions}
+				blocks = append(blocks, block)
 			}
 		}
 		for _, from := range settings.Names("sources") {

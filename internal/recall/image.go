@@ -35,8 +35,8 @@ type Image interface {
 }
 
 // Published returns the packages that a catalog's image holds, by name. They can be read for as long as the writer is open.
-func Published(ctx context.Context, b *build.Build, c *build.Catalog, image Image, into *store.Store, writer *store.Writer) (map[string]*catalog.Package, error) {
-	r := &restorer{build: b, store: into, writer: writer, log: slog.New(slog.DiscardHandler), fetched: map[string][]*catalog.Package{}}
+func Published(ctx context.Context, b *build.Build, c *build.Catalog, image Image, s *store.Store, w *store.Writer) (map[string]*catalog.Package, error) {
+	r := &restorer{build: b, store: s, writer: w, log: slog.New(slog.DiscardHandler), fetched: map[string][]*catalog.Package{}}
 	record, err := r.readRecord(ctx, c, image)
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/report/plan"
 	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
@@ -105,6 +106,20 @@ func TestAPlanThatCannotKnowFailsAnyGate(t *testing.T) {
 	s := newSite(t)
 	s.run(0, "plan")
 	h.Equal(t, "what it fails on", failedOn(t, s.run(1, "plan", "--fail-on", "stranded", "-o", "json")), []string{"unknown"})
+}
+
+func TestAPlanFailsOnWhatASourceWouldReject(t *testing.T) {
+	t.Parallel()
+	operator := sample.New("db", "1.0.0")
+	operator.Versions[0].Replaces = "0.9.0"
+	source := "sources:\n  - {name: up, type: directory, path: " + h.WriteFiles(t, t.TempDir(), operator.Files())
+	config := h.WriteConfig(t, source+"}\n")
+	h.Run(t, 0, "sync", "--config", config)
+	h.WriteFile(t, config, source+", strict: true}\n")
+	for _, against := range [][]string{nil, {"--base", h.WriteConfig(t, source+"}\n")}} {
+		report := h.Run(t, 1, append([]string{"plan", "--config", config, "--fail-on", "error", "-o", "json"}, against...)...).Stdout
+		h.Contains(t, strings.Join(failedOn(t, report), " "), "dangling-replaces")
+	}
 }
 
 func TestMarkdownFitsACommentWithTheGravestFirst(t *testing.T) {

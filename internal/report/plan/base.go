@@ -129,7 +129,8 @@ func (o *Outcome) addWaiting(before, after Side) {
 		}
 		o.Changed = true
 		names := lists.Map(waiting, func(item pending.Item) string { return cmp.Or(item.Bundle, item.Package) + " (" + item.Reason + ")" })
-		o.Notes = append(o.Notes, redact.Line(fmt.Sprintf("in catalog %s, %s would wait: %s", c.Name, words.Count(len(waiting), "more bundle"), redact.FirstFew(names))))
+		note := fmt.Sprintf("in catalog %s, %s would wait: %s", c.Name, words.Count(len(waiting), "more bundle"), redact.FirstFew(names))
+		o.Notes = append(o.Notes, redact.Line(note))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
@@ -16,6 +17,7 @@ import (
 	"catalogsync/internal/recall"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
+	"catalogsync/internal/report/gate"
 	"catalogsync/internal/store"
 	"catalogsync/internal/words"
 	"catalogsync/sync"
@@ -52,12 +54,22 @@ func (t *trial) reportSince(before history.State, addRisks func([]diff.Catalog))
 			report.Changed = report.Changed || byConfig
 			report.Unknowns = append(report.Unknowns, t.unknownUntilPolled(state.Config, why))
 		}
+		if known && history.SettingsOf(state).Differ(earlier) {
+			report.Findings = append(report.Findings, t.errorsOf(state)...)
+		}
 	}
 	t.addRecalls(&report, before)
 	t.addOpenReviews(&report)
 	t.addAwaitedImages(&report)
 	t.side().addSettings(&report, before)
 	return report, nil
+}
+
+// errorsOf returns those of a source that bear on what is served. A change to `strict`, to the limits or to the keys may be their cause.
+func (t *trial) errorsOf(state *sync.State) []catalog.Finding {
+	return lists.Filter(state.Findings, func(found catalog.Finding) bool {
+		return found.Severity == catalog.Error && gate.Scope{Config: t.Config}.HasFinding(state.Config.Name, found)
+	})
 }
 
 func (t *trial) side() Side { return Side{Build: t.Build, Served: t.history.State()} }
