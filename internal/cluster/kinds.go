@@ -192,7 +192,7 @@ type CatalogSource struct {
 }
 
 // ClusterCatalog is a catalog of OLM v1.
-type ClusterCatalog struct {
+type ClusterCatalog struct { //nolint:revive // This is the name of the kind.
 	Object   `json:"-"`
 	Metadata Metadata `json:"metadata"`
 	Spec     struct {
@@ -207,7 +207,7 @@ type ClusterCatalog struct {
 }
 
 // ClusterCatalogOf decodes an object. One that is malformed only lacks some fields here.
-func ClusterCatalogOf(o Object) *ClusterCatalog {
+func ClusterCatalogOf(o Object) *ClusterCatalog { //nolint:revive // This is the name of the kind.
 	c := new(ClusterCatalog)
 	_ = o.Decode(c)
 	c.Object = o

@@ -40,7 +40,7 @@ func described(pkg *fbctest.Package, provider string) *fbctest.Package {
 			"annotations": map[string]string{"description": strings.Repeat(longSummary, 4) + "Summary of " + version},
 			"description": "## Text of " + version + "\n\n- [a link](https://example.com)\n- ![a picture](https://example.com/a.png)\n\n" + hostileText,
 		})
-		pkg.Bundles[i].Properties = append(bundle.Properties, fbctest.Property("olm.csv.metadata", string(metadata)))
+		pkg.Bundles[i].Properties = append(pkg.Bundles[i].Properties, fbctest.Property("olm.csv.metadata", string(metadata)))
 	}
 	return pkg
 }
@@ -102,14 +102,14 @@ func TestThePagesGiveTheWholeAnswer(t *testing.T) {
 		{"one count and whole messages", checkCounts}, {"what a rule said", checkRuleInHistory}, {"held removals", checkHeldRemovals},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			s.browser.t = t
+			s.t = t
 			test.check(t, s)
 		})
 	}
 }
 
 func (s scene) visit(path string) {
-	s.browser.t.Helper()
+	s.t.Helper()
 	s.open(s.URL + path)
 }
 

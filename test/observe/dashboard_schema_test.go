@@ -26,17 +26,20 @@ func unlessEmpty(err error) error {
 	return err
 }
 
+// classicDashboard is the form that every release of Grafana imports.
+type classicDashboard = grafana.Dashboard //nolint:staticcheck // Its successor is for the newest releases only.
+
 func checkAgainstGrafanasSchema(data []byte) error {
 	runtime := cog.NewRuntime()
 	runtime.RegisterDataqueryVariant(prometheus.VariantConfig())
 	for _, kind := range []variants.PanelcfgConfig{stat.VariantConfig(), table.VariantConfig(), timeseries.VariantConfig()} {
 		runtime.RegisterPanelcfgVariant(kind)
 	}
-	var board grafana.Dashboard
+	var board classicDashboard
 	if err := json.Unmarshal(data, &board); err != nil {
 		return err
 	}
-	faults := errors.Join(unlessEmpty(new(grafana.Dashboard).UnmarshalJSONStrict(data)), unlessEmpty(board.Validate()))
+	faults := errors.Join(unlessEmpty(new(classicDashboard).UnmarshalJSONStrict(data)), unlessEmpty(board.Validate()))
 	for _, each := range board.Panels {
 		if each.Panel == nil {
 			continue

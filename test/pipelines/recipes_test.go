@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -104,8 +105,8 @@ func TestTheExampleWorkflow(t *testing.T) {
 		temporary := t.TempDir()
 		s.loseStore()
 		runner := *shell
-		runner.Env = append(env, "RUNNER_TEMP="+temporary, "GITHUB_STEP_SUMMARY="+temporary+"/summary", "FAIL_ON="+workflow.Env["FAIL_ON"])
-		runner.Env = append(runner.Env, shell.Env...)
+		runner.Env = []string{"RUNNER_TEMP=" + temporary, "GITHUB_STEP_SUMMARY=" + temporary + "/summary", "FAIL_ON=" + workflow.Env["FAIL_ON"]}
+		runner.Env = slices.Concat(env, runner.Env, shell.Env)
 		for _, step := range workflow.Jobs[name].Steps {
 			// An expression in a script would let a pull request's text be run, and its job must have no secret.
 			lacks(t, step.Run, "${{")

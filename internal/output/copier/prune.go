@@ -135,11 +135,12 @@ func (p *pruning) choose(w *wanted, spared map[string]bool, running *Running, cu
 	for _, record := range records {
 		isForCatalog := record.Catalog == w.config.Name || imageref.IsUnder(record.Repository, w.config.Mirror.To)
 		isSpared := spared[record.Digest] || spared[record.Name()] || spared[record.Source] || p.images[record.ByDigest()] != nil
-		if record.Unneeded.IsZero() || !isForCatalog || isSpared {
+		switch {
+		case record.Unneeded.IsZero() || !isForCatalog || isSpared:
 			needed[record.ByDigest()] = true
-		} else if record.Unneeded.After(cutoff) && record.Created() {
+		case record.Unneeded.After(cutoff) && record.Created():
 			retained[record.ByDigest()] = true
-		} else if clustersNeed(record.NeededBy, record.Digest, record.Name(), record.Source) {
+		case clustersNeed(record.NeededBy, record.Digest, record.Name(), record.Source):
 			inClusters[record.ByDigest()] = true
 		}
 	}

@@ -65,10 +65,10 @@ func (s site) match(q search.Query, member catalog.Member) (search.Match, bool) 
 
 // bundle returns the one that matched, or else the default channel's head.
 func (h hit) bundle() *catalog.Bundle {
-	if channel := h.Member.Channel(h.Match.Channel); channel != nil {
+	if channel := h.Member.Channel(h.Channel); channel != nil {
 		return channel.Head().Bundle
 	}
-	return cmp.Or(h.Member.Bundle(h.Match.Bundle), h.Head())
+	return cmp.Or(h.Member.Bundle(h.Bundle), h.Head())
 }
 
 // cardsOf returns the first n hits, and links each card to the channel or the version that matched.
