@@ -5,7 +5,6 @@ import (
 
 	"github.com/operator-framework/operator-registry/alpha/property"
 
-	"catalogsync/internal/artifact"
 	"catalogsync/internal/manifest"
 )
 
@@ -58,46 +57,4 @@ func crdFlaw(fields manifest.Object) string {
 		return "spec.versions must have exactly one entry with `storage: true`"
 	}
 	return ""
-}
-
-// withoutDescriptions returns a CRD whose schemas validate the same objects, and explain nothing.
-func (o object) withoutDescriptions() (artifact.Content, error) {
-	if o.trimmed != nil && o.trimmed.Load() != nil {
-		return *o.trimmed.Load(), nil
-	}
-	fields, err := manifest.DecodeObject(o.Data)
-	if err != nil {
-		return artifact.Content{}, err
-	}
-	dropDescriptions(manifest.Field[any](fields, "spec", "validation", "openAPIV3Schema"))
-	for _, version := range manifest.Objects(fields, "spec", "versions") {
-		dropDescriptions(manifest.Field[any](version, "schema", "openAPIV3Schema"))
-	}
-	data, err := manifest.Encode(fields)
-	content := artifact.NewContent(data)
-	if err == nil && o.trimmed != nil {
-		o.trimmed.Store(&content)
-	}
-	return content, err
-}
-
-// dropDescriptions takes a schema or a list of them. It follows only the keywords that hold schemas,
-// so a property named `description` stays, and so does all that is in a default, an example or an enum.
-func dropDescriptions(value any) {
-	switch schema := value.(type) {
-	case []any:
-		for _, each := range schema {
-			dropDescriptions(each)
-		}
-	case manifest.Object:
-		delete(schema, "description")
-		for _, keyword := range []string{"items", "additionalItems", "additionalProperties", "allOf", "anyOf", "oneOf", "not"} {
-			dropDescriptions(schema[keyword])
-		}
-		for _, keyword := range []string{"properties", "patternProperties", "definitions", "dependencies"} {
-			for _, each := range manifest.Field[manifest.Object](schema, keyword) {
-				dropDescriptions(each)
-			}
-		}
-	}
 }

@@ -1,4 +1,4 @@
-// Package compat holds the code to what each release promised: its Go API, commands, config keys, routes and metrics.
+// Package compat holds the code to what each release promised: its commands, config keys, routes and metrics.
 //
 // Each folder of testdata lists the facts of one release, one to a line. Every line must stay true, and new facts are free.
 // Never change a folder. At a release, add one with
