@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/dustin/go-humanize"
 	"github.com/maruel/natural"
 
 	"catalogsync/internal/lists"
@@ -92,11 +93,11 @@ func summaryOfInstalls(report installs.Report) string {
 	var counts []string
 	for _, state := range installs.States() {
 		if len(byState[state]) > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", len(byState[state]), state))
+			counts = append(counts, humanize.Comma(int64(len(byState[state])))+" "+string(state))
 		}
 	}
 	if len(report.NotJudged) > 0 {
-		counts = append(counts, fmt.Sprintf("%d not judged", len(report.NotJudged)))
+		counts = append(counts, humanize.Comma(int64(len(report.NotJudged)))+" not judged")
 	}
 	text := fmt.Sprintf("%s in %s", words.Count(len(report.Installs)+len(report.NotJudged), "install"), words.Count(len(report.Clusters), "cluster"))
 	if len(counts) > 0 {

@@ -63,7 +63,7 @@ func BenchmarkInstalls(b *testing.B) {
 			began = time.Now()
 			printed := h.Run(b, 0, args...).Stdout
 			got.add(name, time.Since(began).Seconds())
-			h.Contains(b, printed, "20000 installs in 200 clusters: 1000 blocked, 18000 behind, 1000 current.")
+			h.Contains(b, printed, "20,000 installs in 200 clusters: 1,000 blocked, 18,000 behind, 1,000 current.")
 		}
 	}
 	reportRatios(b.Name(), got, []ratio{
