@@ -37,11 +37,14 @@ func installsCommand() *cobra.Command {
 		if unknown, found := lists.Find(*failOn, func(word string) bool { return !slices.Contains(states, word) }); found {
 			return app.Usage(fmt.Errorf("--fail-on: %q is none of %s", unknown, strings.Join(states, ", ")))
 		}
+		// The clusters are read while the store is opened.
+		read := make(chan cluster.Fleet, 1)
+		go func() { read <- clusters.fleet(command.Context()) }()
 		catalogs, err := graphsToJudgeBy(command.Context(), backend)
 		if err != nil {
 			return err
 		}
-		fleet := clusters.fleet(command.Context())
+		fleet := <-read
 		if len(args) > 0 {
 			fleet.Installs = slices.DeleteFunc(fleet.Installs, func(install cluster.Install) bool { return install.Package != args[0] })
 			if len(fleet.Installs) == 0 && len(fleet.Failures) == 0 && !isKnownPackage(catalogs, args[0]) {

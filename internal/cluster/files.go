@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -99,20 +100,29 @@ func (c *Cluster) AddFile(path string) {
 		return
 	}
 	defer file.Close()
+	var text bytes.Buffer
 	if info, err := file.Stat(); err == nil && info.Size() > int64(maxFileSize) {
 		c.cannotRead(path, path, errTooLarge)
 		return
+	} else if err == nil {
+		text.Grow(int(info.Size()) + bytes.MinRead)
 	}
-	c.AddStream(file, path)
+	c.addThrough(&text, file, path)
 }
 
 // AddStream reads YAML or JSON, in UTF-8 or in the UTF-16 that PowerShell writes.
 func (c *Cluster) AddStream(stream io.Reader, file string) {
-	data, err := io.ReadAll(io.LimitReader(stream, int64(maxFileSize)+1))
-	if len(data) > int(maxFileSize) {
+	c.addThrough(new(bytes.Buffer), stream, file)
+}
+
+func (c *Cluster) addThrough(text *bytes.Buffer, stream io.Reader, file string) {
+	size, err := text.ReadFrom(io.LimitReader(stream, int64(maxFileSize)+1))
+	data := text.Bytes()
+	if size > int64(maxFileSize) {
 		err = errTooLarge
 	}
-	if err == nil {
+	// A byte order mark is not ASCII, and without one there is nothing to convert.
+	if err == nil && size > 0 && data[0] >= utf8.RuneSelf {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -139,6 +140,6 @@ func ReadFleet(ctx context.Context, targets []Target, options Options) Fleet {
 	return Fleet{
 		Clusters: lists.FlatMap(parts, func(part Fleet) []string { return part.Clusters }),
 		Failures: failures,
-		Installs: lists.FlatMap(parts, func(part Fleet) []Install { return part.Installs }),
+		Installs: slices.Concat(lists.Map(parts, func(part Fleet) []Install { return part.Installs })...),
 	}
 }

@@ -117,7 +117,7 @@ func (c *CSV) Package() string {
 
 // Installs returns each operator once, sorted by namespace and package. See Incomplete for whether there may be more.
 func (c *Cluster) Installs() []Install {
-	var installs []Install
+	installs := make([]Install, 0, len(c.Subscriptions)+len(c.Extensions))
 	isNamed, images := map[place]bool{}, map[place]string{}
 	for _, source := range c.CatalogSources {
 		images[place{source.Namespace, source.Name}] = own(source.Spec.Image)
@@ -148,8 +148,7 @@ func (c *Cluster) Installs() []Install {
 		installs[i].Cluster = c.Name
 	}
 	order := func(a, b Install) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Package, b.Package),
-			cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Bundle, b.Bundle))
+		return slices.Compare([]string{a.Namespace, a.Package, a.Kind, a.Name, a.Bundle}, []string{b.Namespace, b.Package, b.Kind, b.Name, b.Bundle})
 	}
 	slices.SortFunc(installs, order)
 	// A must-gather has some objects twice.
