@@ -24,16 +24,21 @@ type alike struct {
 	pkg, version, catalog, reason, next string
 }
 
-func alikeOf(v installs.Verdict) alike {
+func alikeOf(v *installs.Verdict) alike {
 	return alike{v.State, v.Package, cmp.Or(v.Version, v.Bundle), v.Catalog, v.Reason, v.Next}
 }
 
 func (a alike) stateInWords() string { return cmp.Or(string(a.state), "not judged") }
 
 // groupAlike puts the worst state first.
-func groupAlike(verdicts []installs.Verdict) [][]installs.Verdict {
-	groups := slices.Collect(maps.Values(lists.Group(verdicts, alikeOf)))
-	slices.SortFunc(groups, func(x, y []installs.Verdict) int {
+func groupAlike(verdicts []installs.Verdict) [][]*installs.Verdict {
+	byKind := map[alike][]*installs.Verdict{}
+	for i := range verdicts {
+		kind := alikeOf(&verdicts[i])
+		byKind[kind] = append(byKind[kind], &verdicts[i])
+	}
+	groups := slices.Collect(maps.Values(byKind))
+	slices.SortFunc(groups, func(x, y []*installs.Verdict) int {
 		a, b := alikeOf(x[0]), alikeOf(y[0])
 		return cmp.Or(a.state.Compare(b.state), cmp.Compare(a.pkg, b.pkg), natural.Compare(a.version, b.version),
 			cmp.Compare(a.catalog, b.catalog), cmp.Compare(a.reason, b.reason), cmp.Compare(a.next, b.next))
@@ -43,7 +48,7 @@ func groupAlike(verdicts []installs.Verdict) [][]installs.Verdict {
 
 // printInstalls gives one row to each kind of install that nobody has to act on, unless all are wanted in full.
 func printInstalls(w io.Writer, report installs.Report, inFull bool) {
-	var rows [][]installs.Verdict
+	var rows [][]*installs.Verdict
 	for _, group := range slices.Concat(groupAlike(report.Installs), groupAlike(report.NotJudged)) {
 		if v := group[0]; inFull || v.State.NeedsAttention() || v.State == installs.Deprecated || v.InDoubt || v.BlockedIn != "" {
 			printAlike(w, group)
@@ -65,9 +70,9 @@ func printInstalls(w io.Writer, report installs.Report, inFull bool) {
 	fmt.Fprintln(w, summaryOfInstalls(report))
 }
 
-func placeOfInstall(v installs.Verdict) string { return redact.Line(v.Cluster + "/" + v.Namespace) }
+func placeOfInstall(v *installs.Verdict) string { return redact.Line(v.Cluster + "/" + v.Namespace) }
 
-func firstPlace(group []installs.Verdict) string {
+func firstPlace(group []*installs.Verdict) string {
 	if len(group) > 1 {
 		return fmt.Sprintf("%s and %d more", placeOfInstall(group[0]), len(group)-1)
 	}
@@ -75,7 +80,7 @@ func firstPlace(group []installs.Verdict) string {
 }
 
 // printAlike names every place, since somebody has to go to each.
-func printAlike(w io.Writer, group []installs.Verdict) {
+func printAlike(w io.Writer, group []*installs.Verdict) {
 	kind := alikeOf(group[0])
 	heading := fmt.Sprintf("%s: %s %s", kind.stateInWords(), kind.pkg, kind.version)
 	if kind.catalog != "" {
@@ -89,11 +94,14 @@ func printAlike(w io.Writer, group []installs.Verdict) {
 }
 
 func summaryOfInstalls(report installs.Report) string {
-	byState := lists.Group(report.Installs, func(v installs.Verdict) installs.State { return v.State })
+	byState := map[installs.State]int64{}
+	for _, verdict := range report.Installs {
+		byState[verdict.State]++
+	}
 	var counts []string
 	for _, state := range installs.States() {
-		if len(byState[state]) > 0 {
-			counts = append(counts, humanize.Comma(int64(len(byState[state])))+" "+string(state))
+		if byState[state] > 0 {
+			counts = append(counts, humanize.Comma(byState[state])+" "+string(state))
 		}
 	}
 	if len(report.NotJudged) > 0 {

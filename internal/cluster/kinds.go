@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"catalogsync/internal/lists"
+	"catalogsync/internal/manifest"
 )
 
 // This file has the parts of OLM's objects that are read. Object.Decode gives any other.
@@ -119,26 +120,36 @@ func ExtensionOf(o Object) *Extension {
 
 // CSV is a ClusterServiceVersion.
 type CSV struct {
-	Object   `json:"-"`
-	Metadata Metadata `json:"metadata"`
-	Spec     struct {
-		Version  string `json:"version"`
-		Release  string `json:"release"`
-		Replaces string `json:"replaces"`
-	} `json:"spec"`
-	Status struct {
-		Phase   v1alpha1.ClusterServiceVersionPhase `json:"phase"`
-		Reason  string                              `json:"reason"`
-		Message string                              `json:"message"`
-	} `json:"status"`
+	Object
+	Metadata struct{ Labels, Annotations map[string]string }
+	Spec     struct{ Version, Release, Replaces string }
+	Status   struct {
+		Phase           v1alpha1.ClusterServiceVersionPhase
+		Reason, Message string
+	}
 }
 
-// CSVOf decodes an object. One that is malformed only lacks some fields here, since finding its faults is the job of `lint`.
+// CSVOf picks the fields one by one, which is quicker than Decode for the most numerous kind.
+// A CSV that is malformed only lacks some here, since finding its faults is the job of `lint`.
 func CSVOf(o Object) *CSV {
-	c := new(CSV)
-	_ = o.Decode(c)
-	c.Object = o
+	c := &CSV{Object: o}
+	text := func(keys ...string) string { return manifest.Field[string](o.Manifest, keys...) }
+	c.Metadata.Labels, c.Metadata.Annotations = o.texts("metadata", "labels"), o.texts("metadata", "annotations")
+	c.Spec.Version, c.Spec.Release, c.Spec.Replaces = text("spec", "version"), text("spec", "release"), text("spec", "replaces")
+	c.Status.Phase = v1alpha1.ClusterServiceVersionPhase(text("status", "phase"))
+	c.Status.Reason, c.Status.Message = text("status", "reason"), text("status", "message")
 	return c
+}
+
+// texts returns the entries of a mapping whose values are text.
+func (o Object) texts(keys ...string) map[string]string {
+	texts := map[string]string{}
+	for key, value := range manifest.Field[manifest.Object](o.Manifest, keys...) {
+		if text, isText := value.(string); isText {
+			texts[key] = text
+		}
+	}
+	return texts
 }
 
 // NotCopied is the label selector that leaves out the CSVs for which IsCopy holds.

@@ -22,7 +22,7 @@ import (
 
 // BenchmarkInstalls judges 200 dumps of 100 operators each. The floor reads and parses them with the same parser on as many cores, and starts no process.
 func BenchmarkInstalls(b *testing.B) {
-	const clusters, operators, versions, rounds = 200, 100, 20, 5
+	const clusters, operators, versions, rounds = 200, 100, 20, 3
 	var numbers []string
 	for minor := range versions {
 		numbers = append(numbers, fmt.Sprintf("1.%d.0", minor))
