@@ -15,11 +15,12 @@ import (
 type clusterFlags struct {
 	targets clusterTargets
 	options cluster.Options
+	command *cobra.Command
 }
 
 // addClusterFlags adds --cluster, --kubeconfig and --cluster-timeout. purpose begins the help of the first, as in "check this".
 func addClusterFlags(command *cobra.Command, purpose string) *clusterFlags {
-	var flags clusterFlags
+	flags := clusterFlags{command: command}
 	command.Flags().Var(&flags.targets, "cluster", purpose+" `cluster`: a kubeconfig context, or NAME=DUMP for a file, a folder or - (repeatable)")
 	command.Flags().StringVar(&flags.options.Kubeconfig, "kubeconfig", "", "the kubeconfig `file` (default: as kubectl, or the pod's account)")
 	command.Flags().DurationVar(&flags.options.Timeout, "cluster-timeout", cluster.DefaultTimeout, "the `time` after which a cluster counts as unreadable")
@@ -27,7 +28,10 @@ func addClusterFlags(command *cobra.Command, purpose string) *clusterFlags {
 }
 
 // given reports whether the user has named a cluster. A kubeconfig alone names its current context.
-func (f *clusterFlags) given() bool { return len(f.targets) > 0 || f.options.Kubeconfig != "" }
+// An empty one counts, so that a shell variable which is unset does not turn the check of clusters off.
+func (f *clusterFlags) given() bool {
+	return len(f.targets) > 0 || f.command.Flags().Changed("kubeconfig")
+}
 
 // orCurrent returns the clusters that were named, or else the current context.
 func (f *clusterFlags) orCurrent() []cluster.Target {

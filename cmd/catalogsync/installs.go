@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"catalogsync/catalog"
 	"catalogsync/internal/app"
 	"catalogsync/internal/cluster"
 	"catalogsync/internal/lists"
@@ -70,13 +69,13 @@ func graphsToJudgeBy(ctx context.Context, flags *backendFlags) ([]status.Graphs,
 		return nil, err
 	}
 	defer backend.Close()
-	return app.GraphsToJudgeBy(ctx, backend)
+	return backend.GraphsToJudgeBy(ctx)
 }
 
 // isKnownPackage keeps a mistyped name from passing for a package that nobody runs.
 func isKnownPackage(catalogs []status.Graphs, name string) bool {
 	return slices.ContainsFunc(catalogs, func(c status.Graphs) bool {
-		return len(c.KeptOut.Absences[name]) > 0 || slices.ContainsFunc(c.Packages, func(p *catalog.Package) bool { return p.Name == name })
+		return len(c.KeptOut.Absences[name]) > 0 || c.Package(name) != nil || slices.Contains(c.Dropped, name)
 	})
 }
 

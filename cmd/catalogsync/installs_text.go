@@ -50,7 +50,7 @@ func groupAlike(verdicts []installs.Verdict) [][]*installs.Verdict {
 func printInstalls(w io.Writer, report installs.Report, inFull bool) {
 	var rows [][]*installs.Verdict
 	for _, group := range slices.Concat(groupAlike(report.Installs), groupAlike(report.NotJudged)) {
-		if v := group[0]; inFull || v.State.NeedsAttention() || v.State == installs.Deprecated || v.InDoubt || v.BlockedIn != "" {
+		if inFull || isNoteworthy(group[0]) {
 			printAlike(w, group)
 		} else {
 			rows = append(rows, group)
@@ -68,6 +68,10 @@ func printInstalls(w io.Writer, report installs.Report, inFull bool) {
 		fmt.Fprintln(w)
 	}
 	fmt.Fprintln(w, summaryOfInstalls(report))
+}
+
+func isNoteworthy(v *installs.Verdict) bool {
+	return v.State.NeedsAttention() || v.State == installs.Deprecated || v.InDoubt || v.BlockedIn != "" || v.BlockedPlan != ""
 }
 
 func placeOfInstall(v *installs.Verdict) string { return redact.Line(v.Cluster + "/" + v.Namespace) }

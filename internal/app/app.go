@@ -26,6 +26,8 @@ import (
 type Backend interface {
 	// Graphs returns every catalog's upgrade graphs.
 	Graphs(ctx context.Context) ([]status.Graphs, error)
+	// GraphsToJudgeBy also has what they block, and the packages and catalogs that were removed.
+	GraphsToJudgeBy(ctx context.Context) ([]status.Graphs, error)
 	// Declared says what a bundle's CSV asks of a cluster. It fetches nothing.
 	Declared(ctx context.Context, catalog, pkg, bundle string) (status.Declared, error)
 	// Explain says why a package or a version is or is not served.
@@ -94,6 +96,10 @@ func (t Target) client(ctx context.Context, server string) (*Client, error) {
 type local struct{ *daemon.Core }
 
 func (l local) Graphs(context.Context) ([]status.Graphs, error) { return l.Core.Graphs(), nil }
+
+func (l local) GraphsToJudgeBy(context.Context) ([]status.Graphs, error) {
+	return l.GraphsWithPast(), nil
+}
 
 func (l local) Declared(_ context.Context, catalog, pkg, bundle string) (status.Declared, error) {
 	return l.Core.Declared(catalog, pkg, bundle)

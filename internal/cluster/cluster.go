@@ -6,6 +6,7 @@ package cluster
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
 	"catalogsync/internal/manifest"
@@ -43,6 +44,8 @@ type Cluster struct {
 	seen   map[string]bool
 	// isGathered is set if a folder is laid out as `oc adm must-gather` and `oc adm inspect` do it.
 	isGathered bool
+	// passedOver has the files in folders that were not read, for their names.
+	passedOver []string
 }
 
 // place is a name, or a kind, in a namespace.
@@ -115,6 +118,9 @@ func (c *Cluster) addList(list Object) {
 	if manifest.Field[string](list.Manifest, "metadata", "continue") != "" {
 		c.cannotRead(list.File, list.File, errOnePage)
 	}
+	if complaint := complaintIn(list.Manifest); complaint != "" {
+		c.cannotRead(list.File, list.File, fmt.Errorf("kubectl failed while it was written: %s", complaint))
+	}
 	list.Kind = strings.TrimSuffix(list.Kind, "List")
 	if list.Kind == "" {
 		list.APIVersion = ""
@@ -126,6 +132,19 @@ func (c *Cluster) addList(list Object) {
 		document, _ := item.(manifest.Object)
 		c.add(document, list)
 	}
+}
+
+// complaintIn returns an error of kubectl's that was saved with its output. YAML takes such a line for another field of the list.
+// A cluster that lacks one of the two OLMs is no failure.
+func complaintIn(list manifest.Object) string {
+	for key, value := range list {
+		text, _ := value.(string)
+		isError := strings.HasPrefix(strings.ToLower(key), "error") || strings.Contains(key, "to the server")
+		if isError && !strings.Contains(text, "doesn't have a resource type") {
+			return key + ": " + text
+		}
+	}
+	return ""
 }
 
 func (c *Cluster) addObject(o Object) {

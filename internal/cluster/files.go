@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,6 +78,8 @@ func (c *Cluster) addFolder(root string) {
 			c.AddFile(path)
 		case entry.Name() == "cluster-scoped-resources":
 			c.isGathered = true
+		case !entry.IsDir():
+			c.passedOver = append(c.passedOver, path)
 		}
 		return nil
 	})
@@ -127,10 +130,18 @@ func (c *Cluster) addThrough(text *bytes.Buffer, stream io.Reader, file string) 
 	}
 	if err != nil {
 		c.cannotRead(file, file, err)
-	} else if c.addText(data, file) != nil {
+		return
+	}
+	switch {
+	case c.addText(data, file) == nil:
+	case !isText(data):
+		c.cannotRead(file, file, errors.New("it is not text; if it is compressed or an archive, unpack it"))
+	default:
 		c.addOneByOne(data, file)
 	}
 }
+
+func isText(data []byte) bool { return strings.HasPrefix(http.DetectContentType(data), "text/") }
 
 // addOneByOne splits the documents before it parses any, so that a broken one costs only itself.
 func (c *Cluster) addOneByOne(data []byte, file string) {
@@ -188,15 +199,23 @@ func parseJSON(data []byte) (documents []manifest.Object, err error) {
 func parseYAML(data []byte) (documents []manifest.Object, err error) {
 	parser := manifest.Parser{Limits: limit.Default()}
 	parser.Limits.YAMLNodes = maxValues
-	isItems := func(key string) bool { return strings.HasPrefix(key, "items ") }
 	parsed, err := parser.Parse(separateLists(data))
 	for _, each := range parsed {
-		if _, isList := each.Object["items"]; isList && slices.ContainsFunc(each.RepeatedKeys, isItems) {
-			return nil, errors.New("it has several lists in one document; put a line of --- between them")
+		if isJoined(each) {
+			return nil, errors.New("it has several lists or objects in one document; put a line of --- between them")
 		}
 		documents = append(documents, each.Object)
 	}
 	return documents, err
+}
+
+// isJoined reports whether a document is several that were appended to each other. YAML would keep only the last.
+func isJoined(document manifest.Document) bool {
+	repeats := func(key string) bool {
+		_, isAtTop := document.Object[key]
+		return isAtTop && slices.ContainsFunc(document.RepeatedKeys, func(repeated string) bool { return strings.HasPrefix(repeated, key+" ") })
+	}
+	return repeats("items") || repeats("metadata")
 }
 
 // separateLists gives a document of its own to each List that kubectl has appended to a file. YAML would keep only the items of the last.

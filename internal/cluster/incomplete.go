@@ -1,12 +1,17 @@
 package cluster
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"catalogsync/internal/lists"
@@ -21,6 +26,11 @@ func (c *Cluster) Incomplete() error {
 	for _, each := range c.Unreadable {
 		if !c.isBystander(each.File) {
 			return fmt.Errorf("%s: %w", each.What, each.Err)
+		}
+	}
+	if !c.isGathered {
+		if file, found := lists.Find(c.passedOver, mayBeDump); found {
+			return fmt.Errorf("%s may be part of the dump, and only files named .yaml, .yml or .json are read; rename, unpack or remove it", file)
 		}
 	}
 	for _, each := range c.Skipped {
@@ -53,6 +63,17 @@ func (c *Cluster) Incomplete() error {
 func (c *Cluster) isBystander(file string) bool {
 	isOfOLM := strings.Contains(file, v1alpha1.GroupName) || strings.Contains(file, groupOfV1)
 	return c.isGathered && !isOfOLM && isManifestName(file)
+}
+
+// mayBeDump is false only for text that does not begin as a dump does, such as a note. A link to a folder cannot be read as a file.
+func mayBeDump(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), 512))
+	return err != nil || !isText(start) || bytes.Contains(start, []byte("apiVersion"))
 }
 
 // request is a Subscription or a ClusterExtension.

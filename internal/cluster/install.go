@@ -33,6 +33,10 @@ type Install struct {
 
 	// Source and SourceNamespace name a Subscription's CatalogSource. SourceImage is that one's image, if it has one and was read.
 	Source, SourceNamespace, SourceImage string `json:"-"`
+	// SourceIsMissing is set if the cluster's CatalogSources were read, and that one is not among them.
+	SourceIsMissing bool `json:"-"`
+	// Planned is the CSV that a Subscription's InstallPlan is about to install. OLM does not revise a plan when the catalog changes.
+	Planned string `json:"-"`
 	// Manual is set if a Subscription's upgrades wait for approval.
 	Manual bool `json:"-"`
 	// Leaving is the CSV that still runs while an upgrade from it is unfinished. A Subscription names the new one as soon as that exists.
@@ -41,6 +45,8 @@ type Install struct {
 	// Range has the versions that an extension allows. SelfCertified is set if it needs no upgrade edge to get to one.
 	Range         string `json:"-"`
 	SelfCertified bool   `json:"-"`
+	// Resolves is set if OLM has looked for the extension's package in the cluster's catalogs, and has not said that it found nothing.
+	Resolves bool `json:"-"`
 	// Selection has the ClusterCatalogs that an extension may use.
 	Selection Selection `json:"-"`
 }
@@ -65,6 +71,9 @@ func (s *Subscription) Install(csv *CSV) Install {
 	if s.Spec.Channel != "" {
 		install.Channels = []string{own(s.Spec.Channel)}
 	}
+	if s.Status.CurrentCSV != s.Status.InstalledCSV {
+		install.Planned = own(s.Status.CurrentCSV)
+	}
 	if csv != nil {
 		install.Version, install.Release = own(csv.Spec.Version), own(csv.Spec.Release)
 	}
@@ -86,7 +95,15 @@ func (e *Extension) Install(catalogs []*ClusterCatalog) Install {
 		Namespace: own(e.Spec.Namespace), Kind: ExtensionKind, Name: own(e.Name), Package: own(wanted.Package),
 		Bundle: own(bundle.Name), Version: own(bundle.Version), Release: own(bundle.Release), Channels: lists.Map(wanted.Channels, own),
 		Range: own(wanted.Version), SelfCertified: wanted.Policy == "SelfCertified", Selection: selectionOf(wanted.Selector, catalogs),
+		Resolves: e.resolves(),
 	}
+}
+
+// resolves goes by the message, since OLM v1 gives every failure the same reason.
+func (e *Extension) resolves() bool {
+	return slices.ContainsFunc(e.Status.Conditions, func(c Condition) bool {
+		return c.Type == "Progressing" && !strings.Contains(c.Message, "no bundles found for package")
+	})
 }
 
 // Install is for a CSV that no Subscription names.
@@ -130,7 +147,9 @@ func (c *Cluster) Installs() []Install {
 			if csv != nil {
 				install.Leaving = csv.Leaving(c.CSV(s.Namespace, csv.Spec.Replaces))
 			}
-			install.SourceImage = images[place{install.SourceNamespace, install.Source}]
+			image, exists := images[place{install.SourceNamespace, install.Source}]
+			install.SourceImage = image
+			install.SourceIsMissing = !exists && (c.Has(CatalogSourceKind) || c.Listed(CatalogSourceKind, install.SourceNamespace))
 			installs = append(installs, install)
 		}
 	}

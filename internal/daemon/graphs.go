@@ -12,6 +12,9 @@ func (c *Core) Graphs() []status.Graphs {
 	return installs.GraphsOf(c.served.Current(), c.config.Load())
 }
 
+// GraphsWithPast also has the packages and the catalogs that were removed.
+func (c *Core) GraphsWithPast() []status.Graphs { return installs.WithPast(c.Graphs(), c.History()) }
+
 func (d *daemon) Unannounced(served *build.Catalog) bool {
 	return source.Unannounced(d.config.Load().Sources, served.Name)
 }

@@ -18,6 +18,8 @@ type Graphs struct {
 	Namespace string `json:"namespace,omitempty"`
 	// Unannounced is set if it has no CatalogSource, so that no Subscription can use it.
 	Unannounced bool `json:"unannounced,omitempty"`
+	// Removed is set if it has left the config within `retention`. It is then Unannounced too, and has no packages.
+	Removed bool `json:"removed,omitempty"`
 	// Repository is where its image is published, if it is.
 	Repository string `json:"repository,omitempty"`
 	// OpenShiftVersion is that of the clusters that it is for, if the config says.
@@ -29,8 +31,18 @@ type Graphs struct {
 	// Doubts are those of all its sources.
 	Doubts   Doubts             `json:"doubts,omitempty"`
 	Packages []*catalog.Package `json:"packages"`
+	// Dropped names the packages that it has served within `retention`, and no longer does.
+	Dropped []string `json:"dropped,omitempty"`
 	// SkipRangesOnEntries is always true. It tells a reader that OLM is given an entry's skipRange, and not its bundle's.
 	SkipRangesOnEntries bool `json:"skipRangesOnEntries"`
+}
+
+// Package returns nil if the catalog lacks the package.
+func (g *Graphs) Package(name string) *catalog.Package {
+	if i, found := slices.BinarySearchFunc(g.Packages, name, func(p *catalog.Package, name string) int { return strings.Compare(p.Name, name) }); found {
+		return g.Packages[i]
+	}
+	return nil
 }
 
 // KeptOut is what a catalog's rules, and those of its earlier stages, do not let in.

@@ -101,9 +101,9 @@ func TestTheDaemonReportsInstallsAsFarAsItCan(t *testing.T) {
 	h.Equal(t, "with it", installsIn(metrics), []string{blocked, current, "b cache blocked 1.0.0 1"})
 
 	for _, path := range []string{"/", "/catalogs/prod/packages/cache"} {
-		h.Contains(t, d.Get(path), "in <bdi>a<")
+		h.Contains(t, d.Get(path), "in <bdi>a, b<")
 		_, _, page := d.Do(http.MethodGet, path, "X-Forwarded-For", "192.0.2.1")
-		expectEqual(t, path+" names a namespace", strings.Contains(page, "<bdi>a<"), false)
+		expectEqual(t, path+" names a namespace", strings.Contains(page, "<bdi>a, b<"), false)
 		h.Contains(t, page, ">blocked<")
 	}
 
@@ -128,6 +128,13 @@ func TestTheDaemonReportsInstallsAsFarAsItCan(t *testing.T) {
 	expect(d, "cannot watch", old)
 	c.Delete(t, cluster.Subscriptions, "a", "cache")
 	account.Restore()
+	expect(d, "", current)
+
+	t.Log("A catalog that leaves the config takes its CatalogSource along, and not the news of who depends on it.")
+	withoutProd, _, _ := strings.Cut(config, "catalogs:")
+	d.Reload(withoutProd)
+	expect(d, "", "a queue removed 1.0.0 1")
+	d.Reload(config)
 	expect(d, "", current)
 
 	t.Log("The key waits for a restart.")

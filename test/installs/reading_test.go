@@ -59,6 +59,7 @@ func TestADumpGivesOneResultHoweverItWasSaved(t *testing.T) {
 		dumpFlag(t, "documents", document(t, objects[0])+"---\n"+document(t, objects[1])),
 		dumpFlag(t, "joined JSON", d.JSON(objects[0])+d.JSON(objects[1])),
 		dumpFlag(t, "joined YAML", d.YAML(objects[0])+d.YAML(objects[1])),
+		dumpFlag(t, "no OLM v1", d.YAML(objects...)+"error: the server doesn't have a resource type \"clusterextensions\"\n"),
 		dumpFlag(t, "another project's kind", d.YAML(append(objects, knative)...)),
 	}
 	got := judge(t, 0, append(args, "--config", kettleConfig(t))...)
@@ -90,6 +91,10 @@ func TestABadDumpIsNamedAndTheOthersAreReported(t *testing.T) {
 		{asJSON[:len(asJSON)/2], "cut short"},
 		{document(t, typedList("Subscription", objects[0]).With("metadata.continue", "abc")), "one page"},
 		{asYAML + "---\n{broken\n", "document 2"},
+		{asYAML + "Error from server (Forbidden): clusterextensions.olm.operatorframework.io is forbidden\n", "kubectl failed"},
+		{asYAML + "error: You must be logged in to the server (Unauthorized)\n", "kubectl failed"},
+		{document(t, objects[0]) + document(t, objects[2]), "--- between them"},
+		{"\x1f\x8b\x08\x00", "unpack it"},
 		{d.YAML(manifest), "no dump"},
 		{d.YAML(twice("1"), twice("2")), "two clusters"},
 		{d.YAML(d.Subscription("a", "prod", "kettle", "kettle.v1.2.0").With("spec.channel", 4.1)), "spec.channel is a number"},
@@ -114,6 +119,22 @@ func TestABadDumpIsNamedAndTheOthersAreReported(t *testing.T) {
 	h.Contains(t, h.Run(t, 2, "installs", "--cluster=a=x", "--cluster=a=y").Stderr, "twice")
 }
 
+func TestAFolderIsNotReadInPart(t *testing.T) {
+	t.Parallel()
+	folder := func(name, text string) string {
+		dir := t.TempDir()
+		h.WriteFile(t, filepath.Join(dir, "first.yaml"), d.YAML(d.Installed("prod", "kettle", "1.2.0")...))
+		h.WriteFile(t, filepath.Join(dir, name), text)
+		return "--cluster=" + name + "=" + dir
+	}
+	got := judge(t, 1, "--config", kettleConfig(t), folder("notes.txt", "Saved on Monday.\n"),
+		folder("more.txt", d.YAML(d.Extension("kettle", "1.1.0"))), folder("more.yaml.gz", "\x1f\x8b\x08\x00"))
+	h.Equal(t, "the clusters that were read", got.Clusters, []string{"notes.txt"})
+	for _, each := range got.Unreadable {
+		h.Contains(t, each.Error, each.Cluster+" may be part of the dump")
+	}
+}
+
 func TestAContextThatHangsOrRefusesIsNamed(t *testing.T) {
 	t.Parallel()
 	config := kettleConfig(t)
@@ -122,7 +143,7 @@ func TestAContextThatHangsOrRefusesIsNamed(t *testing.T) {
 		switch path := request.URL.Path; {
 		case strings.HasPrefix(path, "/hanging/"):
 			<-request.Context().Done()
-		case strings.HasPrefix(path, "/refusing/"):
+		case strings.HasPrefix(path, "/refusing/"), strings.HasPrefix(path, "/no-sources/") && strings.HasSuffix(path, "/catalogsources"):
 			w.WriteHeader(http.StatusForbidden)
 		case strings.Contains(path, "olm.operatorframework.io"), strings.HasSuffix(path, "kettle.v1.1.0"), strings.HasPrefix(path, "/bare/"):
 			w.WriteHeader(http.StatusNotFound)
@@ -134,7 +155,7 @@ func TestAContextThatHangsOrRefusesIsNamed(t *testing.T) {
 	}))
 	t.Cleanup(server.Close)
 	clusters, contexts, args := "clusters:\n", "contexts:\n", []string{"--cluster=unknown", "--cluster-timeout=3s"}
-	for _, name := range []string{"hanging", "refusing", "bare", "good"} {
+	for _, name := range []string{"hanging", "refusing", "bare", "good", "no-sources"} {
 		clusters += fmt.Sprintf("- {name: %s, cluster: {server: %s/%[1]s}}\n", name, server.URL)
 		contexts += fmt.Sprintf("- {name: %s, context: {cluster: %[1]s}}\n", name)
 		args = append(args, "--cluster="+name)
@@ -145,8 +166,11 @@ func TestAContextThatHangsOrRefusesIsNamed(t *testing.T) {
 	for i, says := range []string{"unknown: the kubeconfig has no such context", "hanging: it was not read within 3s", "refusing: list Subscriptions", "is OLM installed?"} {
 		h.Contains(t, got.Unreadable[i].Cluster+": "+got.Unreadable[i].Error, says)
 	}
+	h.Contains(t, h.Run(t, 1, "prune", "--catalog=prod", "--config", config, "--kubeconfig", kubeconfig, "--cluster=no-sources").Stderr,
+		"nothing is pruned", "list CatalogSources")
 	h.Equal(t, "the good one", []string{got.Installs[0].Cluster, got.Installs[0].State}, []string{"good", "blocked"})
-	h.Equal(t, "the current context's", judge(t, 0, "--config", config, "--kubeconfig", kubeconfig).Installs, got.Installs)
+	h.Equal(t, "the one whose CatalogSources may not be read", got.Clusters, []string{"good", "no-sources"})
+	h.Equal(t, "the current context's", judge(t, 0, "--config", config, "--kubeconfig", kubeconfig).Installs, got.Installs[:1])
 }
 
 func TestADaemonThatDoesNotSayWhatItBlocksIsRefused(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"catalogsync/internal/lists"
 	d "catalogsync/test/dumptest"
 	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
@@ -76,6 +77,11 @@ func TestEachInstallHasTheFirstStateThatFits(t *testing.T) {
 		objects[1].With("status.phase", phase).With("spec.replaces", "kettle.v1.1.0")
 		return append(objects, d.CSV("kettle", "kettle.v1.1.0", "1.1.0").With("status.phase", "Replacing"))
 	}
+	planning := func(from, to string) []d.Object {
+		objects := withSpec(d.Installed("prod", "kettle", from), "installPlanApproval", "Manual")
+		objects[0].With("status.currentCSV", "kettle.v"+to)
+		return objects
+	}
 	cases := []struct {
 		name    string
 		objects []d.Object
@@ -89,7 +95,10 @@ func TestEachInstallHasTheFirstStateThatFits(t *testing.T) {
 		{"no channel", withSpec(d.Installed("prod", "lamp", "1.0.0"), "channel", ""), "behind", "2.0.0"},
 		{"a block", d.Installed("stage", "kettle", "1.1.0"), "blocked", "OLM upgrades it to 1.2.0."},
 		{"an earlier stage's block", d.Installed("prod", "kettle", "1.1.0"), "blocked", "rules[0].block of catalog stage"},
-		{"a block, in the source's own catalog", d.Installed("up", "kettle", "1.1.0"), "behind", ""},
+		{"a block, in the source's own catalog", d.Installed("up", "kettle", "1.1.0"), "behind", "Catalog stage blocks this version."},
+		{"a plan for a blocked version", planning("1.0.0", "1.1.0"), "behind", "Delete its InstallPlan, which would install the blocked version 1.1.0."},
+		{"a plan for a sound version", planning("1.0.0", "1.2.0"), "behind", "Approve the upgrade to 1.2.0."},
+		{"a first plan for a blocked version", []d.Object{d.Subscription("a", "prod", "kettle", "").With("status.currentCSV", "kettle.v1.1.0")}, "", "Delete its"},
 		{"a blocked version that upstream lacks", d.Installed("prod", "kettle", "0.9.3"), "blocked", "Publish a version"},
 		{"an unfinished upgrade from a blocked version", upgrading("Pending"), "blocked", "The upgrade to 1.2.0 has begun."},
 		{"a finished one", upgrading("Succeeded"), "current", ""},
@@ -187,6 +196,48 @@ func TestARetainedVersionIsCurrent(t *testing.T) {
 		d.Flag(t, "retained", d.Installed("prod", "kettle", "1.0.0")...), d.Flag(t, "ahead", d.Installed("prod", "kettle", "2.0.0")...)).Installs
 	h.Equal(t, "the states", []string{got[0].State, got[1].State}, []string{"current", "current"})
 	h.Contains(t, got[1].Reason, "still waiting")
+}
+
+func TestAWaitingVersionCanBeStranded(t *testing.T) {
+	t.Parallel()
+	dir := h.WriteFiles(t, t.TempDir(), fbctest.Files(fbctest.New("kettle", "2.0.0")))
+	config := synced(t, "sources:\n"+fbctest.PathSource("up", dir)+"catalogs: [{name: prod, sources: [up], rules: [{package: kettle, minAge: 7d}]}]\n")
+	h.WriteFiles(t, dir, fbctest.Files(fbctest.New("kettle", "1.0.0", "2.0.0", "3.0.0")))
+	h.Run(t, 0, "sync", "--config", config)
+	got := judge(t, 0, "--config", config,
+		d.Flag(t, "pinned below the head", withSpec(extension("prod", "kettle", "1.0.0"), "source.catalog.version", "1.0.0")...),
+		d.Flag(t, "in a channel that is gone", withSpec(d.Installed("prod", "kettle", "3.0.0"), "channel", "beta")...)).Installs
+	h.Equal(t, "the states", []string{got[0].State, got[1].State}, []string{"stranded", "stranded"})
+}
+
+func TestWhatWasOursIsNotTakenForSomebodyElses(t *testing.T) {
+	t.Parallel()
+	kettle := fbctest.New("kettle", "1.0.0")
+	config := synced(t, "sources:\n"+source(t, "prod", kettle, fbctest.New("lamp", "1.0.0"))+source(t, "old", kettle))
+	h.WriteFile(t, config, "sources:\n"+source(t, "prod", kettle))
+	h.Run(t, 0, "sync", "--config", config)
+
+	catalogSource := func(name string) d.Object {
+		return d.Parse("{apiVersion: operators.coreos.com/v1alpha1, kind: CatalogSource, metadata: {name: %s, namespace: openshift-marketplace}}", name)
+	}
+	amongOthers := func(pkg, message string) []d.Object {
+		e := d.Extension(pkg, "1.0.0").With("status.conditions", []d.Object{{"type": "Progressing", "status": "True", "message": message}})
+		return []d.Object{e, clusterCatalog("prod", "example.com/ours:1"), clusterCatalog("vendor", "example.com/theirs:1")}
+	}
+	clusters := []string{
+		d.Flag(t, "its catalog is gone", append(d.Installed("old", "kettle", "1.0.0"), catalogSource("prod"))...),
+		d.Flag(t, "another has taken the name", append(d.Installed("old", "kettle", "1.0.0"), catalogSource("old"))...),
+		d.Flag(t, "somebody else's is gone", append(d.Installed("vendor", "kettle", "1.0.0"), catalogSource("prod"))...),
+		d.Flag(t, "no catalog has it", amongOthers("lamp", `no bundles found for package "lamp"`)...),
+		d.Flag(t, "another catalog has it", amongOthers("lamp", "Desired state reached")...),
+		d.Flag(t, "ours never had it", amongOthers("stove", `no bundles found for package "stove"`)...),
+	}
+	got := judge(t, 0, append(clusters, "--config", config)...)
+	h.Equal(t, "those with a state", lists.Map(got.Installs, func(v verdict) string { return v.Cluster + ": " + v.State }),
+		[]string{"its catalog is gone: removed", "no catalog has it: removed"})
+	daemon := h.StartDaemonAt(t, config)
+	daemon.Settle("prod")
+	h.Equal(t, "the daemon's report", judge(t, 0, append(clusters, "--server", daemon.URL)...), got)
 }
 
 func TestABlockDoesNotReachAnotherSourcesPackage(t *testing.T) {

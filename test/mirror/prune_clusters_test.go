@@ -46,6 +46,10 @@ func TestPruneSparesWhatClustersRun(t *testing.T) {
 	refused := h.Run(t, 1, append([]string{"prune", "--config", config, "--catalog", "prod", "--delete", cut}, clusters...)...)
 	h.Contains(t, refused.Stderr, "nothing is pruned", "cannot read cluster cut")
 
+	unset := h.Exec(t, "env", "KUBECONFIG="+filepath.Join(t.TempDir(), "none"), "KUBERNETES_SERVICE_HOST=", h.Binary(),
+		"prune", "--config", config, "--catalog", "prod", "--delete", "--kubeconfig=").Expect(t, 1)
+	h.Contains(t, unset.Stderr, "nothing is pruned")
+
 	daemon := h.StartDaemonAt(t, config)
 	daemon.Settle("up")
 	m.expectPruned(append([]string{"--server", daemon.URL}, clusters...), own("1.4.0", "1.5.0")...)

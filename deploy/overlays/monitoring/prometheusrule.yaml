@@ -111,8 +111,11 @@ spec:
           annotations:
             summary: "Replicas serve different content as catalog {{ $labels.catalog }}."
             runbook_url: docs/guides/runbook.md#catalogsyncreplicasdisagree
+        # In a fleet, the other clusters would hide one that has fallen silent, and whose other alerts have ended with that.
         - alert: CatalogsyncAbsent
-          expr: absent(catalogsync_build_info)
+          expr: |
+            absent(catalogsync_build_info)
+            or (group by (cluster) (last_over_time(catalogsync_build_info{cluster!=""}[1d])) unless group by (cluster) (catalogsync_build_info))
           for: 5m
           labels: {severity: critical}
           annotations:

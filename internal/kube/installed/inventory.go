@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"catalogsync/catalog"
 	"catalogsync/internal/cluster"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/report/installs"
@@ -72,12 +71,13 @@ func (v *inventory) put(o cluster.Object) {
 		v.putEntry(key{o.Kind, name}, &entry{install: s.Install(nil)}, s.Malformed)
 	case cluster.ExtensionKind:
 		e := cluster.ExtensionOf(o)
-		e.Manifest, e.Metadata, e.Status.Conditions = nil, cluster.Metadata{}, nil
+		e.Manifest, e.Metadata = nil, cluster.Metadata{}
 		v.putEntry(key{o.Kind, name}, &entry{install: e.Install(nil), extension: e}, e.Malformed)
 	case cluster.CatalogSourceKind:
 		var source cluster.CatalogSource
 		_ = o.Decode(&source) // One that is malformed has no image.
-		v.allOutdated = v.allOutdated || v.images[name] != source.Spec.Image
+		image, isKnown := v.images[name]
+		v.allOutdated = v.allOutdated || !isKnown || image != source.Spec.Image
 		v.images[name] = source.Spec.Image
 	case cluster.ClusterCatalogKind:
 		c := cluster.ClusterCatalogOf(o)
@@ -104,7 +104,7 @@ func (v *inventory) putEntry(k key, next *entry, malformed error) {
 func (v *inventory) delete(k key) {
 	switch k.kind {
 	case cluster.CatalogSourceKind:
-		v.allOutdated = v.allOutdated || v.images[k.NamespacedName] != ""
+		v.allOutdated = true
 		delete(v.images, k.NamespacedName)
 	case cluster.ClusterCatalogKind:
 		v.allOutdated = true
@@ -158,22 +158,21 @@ func (v *inventory) setCatalogs(graphs []status.Graphs) {
 }
 
 func isSameButForPackages(a, b status.Graphs) bool {
-	a.Packages, a.KeptOut = nil, &status.KeptOut{Blocks: a.KeptOut.Blocks}
-	b.Packages, b.KeptOut = nil, &status.KeptOut{Blocks: b.KeptOut.Blocks}
+	a.Packages, a.Dropped, a.KeptOut = nil, nil, &status.KeptOut{Blocks: a.KeptOut.Blocks}
+	b.Packages, b.Dropped, b.KeptOut = nil, nil, &status.KeptOut{Blocks: b.KeptOut.Blocks}
 	return reflect.DeepEqual(a, b)
 }
 
 func isSameFor(pkg string, a, b status.Graphs) bool {
 	return digestOf(pkg, a) == digestOf(pkg, b) && a.KeptOut.Sources[pkg] == b.KeptOut.Sources[pkg] &&
-		reflect.DeepEqual(a.KeptOut.Absences[pkg], b.KeptOut.Absences[pkg])
+		reflect.DeepEqual(a.KeptOut.Absences[pkg], b.KeptOut.Absences[pkg]) && slices.Contains(a.Dropped, pkg) == slices.Contains(b.Dropped, pkg)
 }
 
 func digestOf(pkg string, in status.Graphs) string {
-	i, found := slices.BinarySearchFunc(in.Packages, pkg, func(p *catalog.Package, name string) int { return strings.Compare(p.Name, name) })
-	if !found {
-		return ""
+	if served := in.Package(pkg); served != nil {
+		return served.Digest()
 	}
-	return in.Packages[i].Digest()
+	return ""
 }
 
 func (v *inventory) judgeOutdated() {
@@ -206,7 +205,8 @@ func (v *inventory) installOf(e *entry) cluster.Install {
 		return e.extension.Install(slices.SortedFunc(maps.Values(v.clusterCatalogs), byName))
 	}
 	install := e.install
-	install.SourceImage = v.images[types.NamespacedName{Namespace: install.SourceNamespace, Name: install.Source}]
+	image, exists := v.images[types.NamespacedName{Namespace: install.SourceNamespace, Name: install.Source}]
+	install.SourceImage, install.SourceIsMissing = image, !exists
 	install.Version, install.Release, install.Leaving = e.csv.version, e.csv.release, e.csv.leaving
 	return install
 }

@@ -23,6 +23,7 @@ import (
 	"catalogsync/config"
 	"catalogsync/internal/build"
 	"catalogsync/internal/cluster"
+	"catalogsync/internal/history"
 	"catalogsync/internal/kube"
 	"catalogsync/internal/loop"
 	"catalogsync/internal/redact"
@@ -40,6 +41,7 @@ type Daemon interface {
 	Build() *build.Build
 	// Config returns the config file's content, without the legacy objects.
 	Config() *config.Config
+	History() history.State
 }
 
 // Watcher runs on every replica, since it writes nothing.
@@ -148,7 +150,7 @@ func (w *Watcher) readCSV(ctx context.Context, namespace, name string) (*cluster
 func (w *Watcher) catchUp() {
 	if b, cfg := w.daemon.Build(), w.daemon.Config(); b != w.build || cfg != w.config {
 		w.build, w.config = b, cfg
-		w.inventory.setCatalogs(installs.GraphsOf(b, cfg))
+		w.inventory.setCatalogs(installs.WithPast(installs.GraphsOf(b, cfg), w.daemon.History()))
 	}
 	w.inventory.judgeOutdated()
 }

@@ -41,6 +41,10 @@ func runningIn(c *cluster.Cluster) (Running, error) {
 	if err := c.Incomplete(); err != nil {
 		return Running{}, err
 	}
+	// Installs can be judged without the cluster's catalogs, but the images of those have to be spared too.
+	if len(c.Skipped) > 0 {
+		return Running{}, fmt.Errorf("list %ss: %w", c.Skipped[0].Kind, c.Skipped[0].Err)
+	}
 	var bundles, images []string
 	for _, s := range c.Subscriptions {
 		bundles = append(bundles, s.Status.InstalledCSV, s.Status.CurrentCSV)

@@ -6,6 +6,8 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/build"
+	"catalogsync/internal/history"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/source"
 	"catalogsync/internal/status"
 )
@@ -34,6 +36,20 @@ func GraphsOf(b *build.Build, file *config.Config) []status.Graphs {
 		all = append(all, graphs)
 	}
 	return all
+}
+
+// WithPast adds the packages and the catalogs that are gone. Otherwise what was installed from those would pass for somebody else's.
+func WithPast(catalogs []status.Graphs, past history.State) []status.Graphs {
+	for _, name := range past.Catalogs() {
+		if in := lists.Ref(catalogs, func(c status.Graphs) bool { return c.Name == name }); in != nil {
+			in.Dropped = lists.Filter(past.Served(name), func(pkg string) bool { return in.Package(pkg) == nil })
+			continue
+		}
+		catalogs = append(catalogs, status.Graphs{
+			Name: name, Removed: true, Unannounced: true, Synced: true, Packages: []*catalog.Package{}, KeptOut: &status.KeptOut{}, SkipRangesOnEntries: true,
+		})
+	}
+	return catalogs
 }
 
 func keptOutOf(served *build.Catalog) *status.KeptOut {

@@ -49,8 +49,10 @@ type Verdict struct {
 	// UpgradesTo is the version that OLM takes next, and Head is that of the channel's head.
 	UpgradesTo string `json:"upgradesTo,omitempty"`
 	Head       string `json:"head,omitempty"`
-	// BlockedIn names a catalog of ours that blocks the version, if it was not judged because it follows none of them.
+	// BlockedIn names a catalog of ours that blocks the version, and that the install does not follow.
 	BlockedIn string `json:"blockedIn,omitempty"`
+	// BlockedPlan is the version that its InstallPlan is about to install, if that is blocked.
+	BlockedPlan string `json:"blockedPlan,omitempty"`
 	// InDoubt is set if it is installed from one of our catalogs, and the facts to judge it by are lacking.
 	InDoubt bool `json:"inDoubt,omitempty"`
 }

@@ -38,19 +38,74 @@ func (j *Judge) Judge(install cluster.Install) Verdict {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	ours := j.CatalogsOf(install)
+	verdict := j.judge(install, ours)
+	if install.Planned != "" && len(ours) > 0 {
+		j.offer(ours[0], install.Package).noteBlockedPlan(&verdict)
+	}
+	if install.Bundle != "" && verdict.State != Blocked {
+		j.noteBlockElsewhere(&verdict, ours)
+	}
+	if verdict.Version == "" {
+		verdict.Version = versionInName(verdict.Bundle)
+	}
+	return verdict
+}
+
+func (j *Judge) judge(install cluster.Install, ours []*status.Graphs) Verdict {
 	switch {
 	case install.Bundle == "":
-		return Verdict{Install: install, Reason: "OLM has not installed it yet."}
+		return passOver(install, "OLM has not installed it yet.")
 	case install.Kind == cluster.CSVKind:
-		return j.passOver(install, "No Subscription owns it, so it follows no catalog.")
+		return passOver(install, "No Subscription owns it, so it follows no catalog.")
 	case len(ours) == 0 && install.Kind == cluster.SubscriptionKind:
-		return j.passOver(install, fmt.Sprintf("Its catalog, %s/%s, is not one of ours.", install.SourceNamespace, install.Source))
+		return j.judgeWithoutCatalog(install)
 	case len(ours) == 0:
-		return j.passOver(install, "It selects none of our catalogs.")
+		return passOver(install, "It selects none of our catalogs.")
 	case install.Kind == cluster.SubscriptionKind:
 		return j.offer(ours[0], install.Package).judgeSubscription(install)
 	}
 	return j.judgeExtension(install, ours)
+}
+
+// passOver gives no state.
+func passOver(install cluster.Install, reason string) Verdict {
+	return Verdict{Install: install, Reason: redact.Line(reason)}
+}
+
+// judgeWithoutCatalog tells a Subscription whose catalog we have taken away from one that follows somebody else's, which may have the same name.
+func (j *Judge) judgeWithoutCatalog(install cluster.Install) Verdict {
+	isWithdrawn := slices.ContainsFunc(j.catalogs, func(c *status.Graphs) bool { return c.Name == install.Source && c.Unannounced })
+	if !isWithdrawn || !install.SourceIsMissing {
+		return passOver(install, fmt.Sprintf("Its catalog, %s/%s, is not one of ours.", install.SourceNamespace, install.Source))
+	}
+	return Verdict{
+		Install: install, Catalog: install.Source, State: Removed,
+		Reason: redact.Line(fmt.Sprintf("Catalog %s has left the config or is not announced, and its CatalogSource is gone.", install.Source)),
+		Next:   "Restore the catalog, move to another, or uninstall the operator.",
+	}
+}
+
+// noteBlockedPlan replaces the next step, since whoever approved the upgrade would install the blocked version.
+func (o *offer) noteBlockedPlan(verdict *Verdict) {
+	planned := o.nodeOf(cluster.Install{Bundle: verdict.Planned})
+	if o.blockOn(planned, verdict.Channels) != "" {
+		verdict.BlockedPlan = label(planned)
+		verdict.Next = redact.Line(fmt.Sprintf("Delete its InstallPlan, which would install the blocked version %s. OLM then plans again.", label(planned)))
+	}
+}
+
+// noteBlockElsewhere changes no state. Whoever has blocked a version still wants to know of all who run it.
+func (j *Judge) noteBlockElsewhere(verdict *Verdict, ours []*status.Graphs) {
+	for _, each := range j.catalogs {
+		if each.KeptOut == nil || len(each.KeptOut.Blocks) == 0 || slices.Contains(ours, each) {
+			continue
+		}
+		if o := j.offer(each, verdict.Package); (o.knowsPackage() || o.namesPackage) && o.blockOn(o.nodeOf(verdict.Install), nil) != "" {
+			verdict.BlockedIn = each.Name
+			verdict.Reason = redact.Line(fmt.Sprintf("%s Catalog %s blocks this version.", verdict.Reason, each.Name))
+			return
+		}
+	}
 }
 
 // judgeSubscription does not call an install free of a blocked version until the upgrade from that has ended.
@@ -82,33 +137,19 @@ func (j *Judge) judgeExtension(install cluster.Install, ours []*status.Graphs) V
 		case verdict.State == Blocked && (o.knowsPackage() || o.namesPackage || !mayHaveOthers):
 			return verdict
 		case !o.knowsPackage() && mayHaveOthers && each.Synced:
+		case verdict.State == Removed && hasOthers && install.Resolves:
 		case verdict.State == Stranded && hasOthers && !o.knows(install.Bundle):
 		default:
 			verdicts = append(verdicts, verdict)
 		}
 	}
 	if len(verdicts) == 0 {
-		return Verdict{Install: install, Reason: "It may use catalogs that are not ours, and ours do not know this version."}
+		return passOver(install, "It may use catalogs that are not ours, and ours do not have this version.")
 	}
 	return slices.MaxFunc(verdicts, func(a, b Verdict) int {
 		// A catalog that has never been synced may have what another lacks.
 		return cmp.Or(lists.TrueFirst(a.State.NeedsAttention(), b.State.NeedsAttention()), a.State.Compare(b.State))
 	})
-}
-
-// passOver gives no state. It does mention a block, since whoever has blocked a version wants to know of all who run it.
-func (j *Judge) passOver(install cluster.Install, reason string) Verdict {
-	var blockedIn string
-	for _, each := range j.catalogs {
-		o := j.offer(each, install.Package)
-		if node := o.nodeOf(install); (o.knowsPackage() || o.namesPackage) && o.blockOn(node, nil) != "" {
-			blockedIn = each.Name
-			reason += fmt.Sprintf(" Catalog %s blocks this version.", each.Name)
-			break
-		}
-	}
-	install.Version = cmp.Or(install.Version, versionInName(install.Bundle))
-	return Verdict{Install: install, Reason: redact.Line(reason), BlockedIn: blockedIn}
 }
 
 func (j *Judge) offer(in *status.Graphs, pkg string) *offer {

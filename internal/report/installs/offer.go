@@ -46,9 +46,8 @@ type question struct {
 }
 
 func newOffer(in *status.Graphs, name string) *offer {
-	o := &offer{catalog: in, name: name, verdicts: map[question]Verdict{}}
-	if i, found := slices.BinarySearchFunc(in.Packages, name, func(p *catalog.Package, name string) int { return strings.Compare(p.Name, name) }); found {
-		o.served = in.Packages[i]
+	o := &offer{catalog: in, name: name, served: in.Package(name), verdicts: map[question]Verdict{}}
+	if o.served != nil {
 		for i := range o.served.Channels {
 			o.channels = append(o.channels, channel{&o.served.Channels[i], o.served.Channels[i].Graph()})
 		}
@@ -64,7 +63,10 @@ func newOffer(in *status.Graphs, name string) *offer {
 	return o
 }
 
-func (o *offer) knowsPackage() bool { return o.served != nil || len(o.absences) > 0 }
+// knowsPackage reports whether the catalog serves the package, keeps it out, or has dropped it.
+func (o *offer) knowsPackage() bool {
+	return o.served != nil || len(o.absences) > 0 || slices.Contains(o.catalog.Dropped, o.name)
+}
 
 // knows reports whether the catalog serves a bundle or keeps it out.
 func (o *offer) knows(bundle string) bool {
@@ -116,8 +118,7 @@ func (o *offer) blockOn(node graph.Node, channels []string) string {
 	}
 	// The catalog has seen the bundle's release, which an older OLM drops from the CSV.
 	absence := lists.First(o.absences, func(a catalog.Absence) bool {
-		isFollowed := len(channels) == 0 || slices.ContainsFunc(a.Channels, func(name string) bool { return slices.Contains(channels, name) })
-		return a.Bundle == node.Name && a.Reason == curate.Blocked && isFollowed
+		return a.Bundle == node.Name && a.Reason == curate.Blocked && isFromAny(a, channels)
 	})
 	return cmp.Or(o.blocker.Why(node, channels), absence.Message)
 }
@@ -168,7 +169,7 @@ func (o *offer) decide(install cluster.Install) Verdict {
 	case node.Version == "" && !o.knows(node.Name) && (way.stuck != "" || !o.blocker.IsEmpty()):
 		return inDoubt("Its version is not known, since its CSV was not read and the catalog does not have it.",
 			"Check that its CSV exists, and is in the dump if there is one.")
-	case way.stuck != "" && o.isWaiting(node):
+	case way.stuck != "" && o.isAhead(node, install.Channels):
 		verdict.Next = ""
 		return with(Current, "It is ahead of the catalog, where this version is still waiting.")
 	case way.stuck != "":
@@ -182,9 +183,17 @@ func (o *offer) decide(install cluster.Install) Verdict {
 	return with(Current, "It is the head.")
 }
 
-func (o *offer) isWaiting(node graph.Node) bool {
-	absence := o.absenceOf(node.Name)
-	return absence != nil && slices.Contains(curate.WaitReasons(), absence.Reason)
+// isAhead reports whether a version is above all that some channels serve, and is only waiting to enter one of them.
+func (o *offer) isAhead(node graph.Node, channels []string) bool {
+	isWaiting := slices.ContainsFunc(o.absences, func(a catalog.Absence) bool {
+		return a.Bundle == node.Name && slices.Contains(curate.WaitReasons(), a.Reason) && isFromAny(a, channels)
+	})
+	return isWaiting && !slices.ContainsFunc(o.followed(channels), func(c channel) bool { return graph.Compare(c.Head().Bundle.Node(), node) > 0 })
+}
+
+// isFromAny reports whether a bundle is kept out of one of some channels or, given none, out of any.
+func isFromAny(a catalog.Absence, channels []string) bool {
+	return len(channels) == 0 || slices.ContainsFunc(a.Channels, func(name string) bool { return slices.Contains(channels, name) })
 }
 
 func (o *offer) whyRemoved() string {

@@ -35,6 +35,7 @@ var errTooSlow = fmt.Errorf("no answer within %s; run the command against a copy
 type Reports interface {
 	Status() status.Status
 	Graphs() []status.Graphs
+	GraphsWithPast() []status.Graphs
 	Declared(catalog, pkg, bundle string) (status.Declared, error)
 	Catalog(name string) *build.Catalog
 	History() history.State
@@ -92,7 +93,12 @@ func codeOf(err error) int {
 
 func (r reportRoutes) status(*http.Request) (status.Status, error) { return r.Status(), nil }
 
-func (r reportRoutes) graphs(*http.Request) ([]status.Graphs, error) { return r.Graphs(), nil }
+func (r reportRoutes) graphs(request *http.Request) ([]status.Graphs, error) {
+	if request.URL.Query().Get("past") == "true" {
+		return r.GraphsWithPast(), nil
+	}
+	return r.Graphs(), nil
+}
 
 func (r reportRoutes) declared(request *http.Request) (status.Declared, error) {
 	query := request.URL.Query()

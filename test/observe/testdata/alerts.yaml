@@ -212,6 +212,24 @@ tests:
               summary: No catalogsync answers Prometheus. While a catalog is down, OLM installs nothing in the namespaces that see it.
               runbook_url: docs/guides/runbook.md#catalogsyncabsent
 
+  - name: one cluster of a fleet falls silent
+    interval: 1m
+    input_series:
+      - series: 'catalogsync_build_info{cluster="east", instance="a"}'
+        values: 1x5 stale
+      - series: 'catalogsync_build_info{cluster="west", instance="a"}'
+        values: 1x5 stale
+      - series: 'catalogsync_build_info{cluster="west", instance="b"}'
+        values: 1x30
+    alert_rule_test:
+      - alertname: CatalogsyncAbsent
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: east}
+            exp_annotations:
+              summary: No catalogsync answers Prometheus. While a catalog is down, OLM installs nothing in the namespaces that see it.
+              runbook_url: docs/guides/runbook.md#catalogsyncabsent
+
   - name: two clusters run a blocked version, and the one with two replicas upgrades
     interval: 1m
     input_series:
