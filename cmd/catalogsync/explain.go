@@ -67,6 +67,9 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 	if answer.IsUnknown() {
 		line(2, "No bundle or edge names it, so check the spelling. What follows holds only if a cluster does run it.")
 	}
+	if answer.IsAwaited() {
+		line(2, "It is waiting, so the upgrades below hold only for a cluster that runs it already.")
+	}
 	if answer.Included != nil {
 		line(2, "%s", answer.Included.Message)
 	}

@@ -63,7 +63,7 @@ func TestBrowseDemoFromFrontPageToGraph(t *testing.T) {
 
 	b.open(url + "catalogs/prod/packages/backup")
 	b.click("#for-a-person a")
-	b.expect("h1 .tag, #state", "1.2.0", "waiting")
+	b.expect("h1 .tag, #state, .stuck", "1.2.0", "waiting")
 	b.checkLayout("demo-review")
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/maruel/natural"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/curate"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
@@ -164,4 +165,10 @@ func (a Answer) OtherChannels() (names []string) {
 func (a Answer) IsUnknown() bool {
 	isNotInSource := func(cause catalog.Absence) bool { return cause.Reason == catalog.NotInSource }
 	return a.Version != "" && a.Bundle == "" && len(a.Channels) > 0 && slices.ContainsFunc(a.KeptOut, isNotInSource)
+}
+
+// IsAwaited reports whether the version only waits. It then lacks its edges, and is stuck only for a cluster that runs it already.
+func (a Answer) IsAwaited() bool {
+	isFilter := func(cause catalog.Absence) bool { return !slices.Contains(curate.WaitReasons(), cause.Reason) }
+	return a.Bundle != "" && !a.Served && len(a.KeptOut) > 0 && !slices.ContainsFunc(a.KeptOut, isFilter)
 }

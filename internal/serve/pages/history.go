@@ -136,12 +136,12 @@ func addDetails(revisions []revision, linesEach int) {
 	for _, r := range revisions {
 		for i := range r.Changes.Items {
 			c := &r.Changes.Items[i]
-			shown := min(linesEach, room)
-			// A first sync would otherwise bury all that came before it.
-			if c.Kind == diff.Added && len(r.Changes.Items) > linesEach {
+			lines, shown := c.Lines(), min(linesEach, room)
+			// A first sync would otherwise bury all that came before it, under the oldest bundles of each package.
+			if c.Kind == diff.Added && max(len(r.Changes.Items), len(lines)) > linesEach {
 				shown = 0
 			}
-			c.Details = first(shown, c.Lines())
+			c.Details = first(shown, lines)
 			c.Risks = first(shown/linesForARisk, c.Risks).Items
 			room -= len(c.Details.Items)
 		}

@@ -53,6 +53,8 @@ type causeCount struct {
 type gapList struct {
 	Filter gapFilter
 	Rows   []gapRow
+	// Inherits is set if the list is a derived catalog's, and has its sources' findings too.
+	Inherits bool
 	// Results counts the packages that pass the filter, on all pages.
 	Results int
 	pager
@@ -262,5 +264,6 @@ func (s site) notServed(w http.ResponseWriter, request *http.Request) {
 	}
 	view.frame = view.Unsettled.whileLoading(frame{Title: "Not served", Section: "not-served"}, request)
 	view.Gaps = listGaps(s.allGaps(chosen), filter, pageNumber(request), perPage)
+	view.Gaps.Inherits = len(chosen) == 1 && chosen[0].Derived
 	s.render(w, request, http.StatusOK, "notserved", view)
 }
