@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,9 +11,6 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/internal/app"
-	"catalogsync/internal/curate"
-	"catalogsync/internal/graph"
-	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/pending"
@@ -64,11 +60,8 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 	if answer.Bundle != "" && answer.Bundle != answer.Version && !strings.HasSuffix(answer.Bundle, "v"+strings.TrimPrefix(answer.Version, "v")) {
 		line(2, "That is the bundle %s.", answer.Bundle)
 	}
-	if answer.IsUnknown() {
-		line(2, "No bundle or edge names it, so check the spelling. What follows holds only if a cluster does run it.")
-	}
-	if answer.IsAwaited() {
-		line(2, "It is waiting, so the upgrades below hold only for a cluster that runs it already.")
+	if caveat := answer.Caveat(); caveat != "" {
+		line(2, "%s", caveat)
 	}
 	if answer.Included != nil {
 		line(2, "%s", answer.Included.Message)
@@ -111,10 +104,14 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 			line(4, "It comes of age %s.", when(cause.Until))
 		}
 	}
-	reviews := reviewCommands(answer)
+	const reviewsShown = 5
+	reviews := answer.WaitingForAPerson()
 	section("For a person to review", len(reviews))
-	for _, command := range reviews {
-		line(2, "%s%s", command, backendFlags)
+	for _, item := range reviews[:min(reviewsShown, len(reviews))] {
+		line(2, "%s%s", pending.ReviewCommand(item.Catalog, item.Package, item.Bundle), backendFlags)
+	}
+	if len(reviews) > reviewsShown {
+		line(2, "and %d more", len(reviews)-reviewsShown)
 	}
 	if answer.Version == "" {
 		section("Channels", len(answer.Channels))
@@ -129,13 +126,16 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 		if answer.Version == "" {
 			line(2, "%s: %s, with the head %s", name, words.Count(channel.Bundles, "bundle"), channel.Head)
 		}
+		if !channel.Concerns() {
+			continue
+		}
 		for _, upgrade := range explain.Distinct(channel.Upgrades) {
 			if upgrade.OLM == "" {
-				line(2, "%s: %s", name, upgrade.Path(answer.Version))
+				line(2, "%s: %s", name, upgrade.Path(answer.Label()))
 			} else {
-				line(2, "%s, under OLM %s: %s", name, upgrade.OLM, upgrade.Path(answer.Version))
+				line(2, "%s, under OLM %s: %s", name, upgrade.OLM, upgrade.Path(answer.Label()))
 			}
-			if upgrade.Stuck != "" && channel.Concerns() {
+			if upgrade.Stuck != "" {
 				line(4, "It is stuck: %s.", upgrade.Stuck)
 			}
 		}
@@ -143,28 +143,13 @@ func printAnswer(w io.Writer, answer explain.Answer, backendFlags string) {
 	if len(answer.LostChannels) > 0 {
 		line(2, "%s: no upgrade, since the catalog has no such channel", strings.Join(answer.LostChannels, ", "))
 	}
+	if others := answer.OtherChannels(); answer.Version != "" && len(others) > 0 {
+		line(2, "No upgrade in %s: %s", words.Count(len(others), "other channel"), strings.Join(others, ", "))
+	}
 	section("Findings", len(answer.Findings))
 	for _, found := range answer.Findings {
 		line(2, "%s %s: %s", found.Severity, found.Code, found.Message)
 	}
-}
-
-// reviewCommands has one for each of the highest few bundles that wait for a person, in the catalog or in an earlier stage.
-func reviewCommands(answer explain.Answer) (commands []string) {
-	const shown = 5
-	items := lists.Filter(answer.Waiting, func(item pending.Item) bool { return item.NeedsApproval })
-	for _, cause := range answer.KeptOut {
-		if cause.Reason == curate.Unapproved && cause.Catalog != "" {
-			items = append(items, pending.Item{Catalog: cause.Catalog, Bundle: cause.Bundle, Version: cause.Version})
-		}
-	}
-	slices.SortStableFunc(items, func(a, b pending.Item) int {
-		return graph.Compare(graph.Node{Version: b.Version}, graph.Node{Version: a.Version})
-	})
-	for _, item := range items[:min(shown, len(items))] {
-		commands = append(commands, pending.ReviewCommand(item.Catalog, answer.Package, item.Bundle))
-	}
-	return slices.Compact(commands)
 }
 
 // retainedHeading is for a group that has one package.

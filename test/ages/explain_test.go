@@ -128,7 +128,7 @@ func TestExplainShowsWhereAVersionUpgradesTo(t *testing.T) {
 		"up/chain@0.4.0":   "  stable (default): 0.4.0 → 1.0.0 → 1.1.0 → 1.2.0 → 1.3.0, the head\n",
 		"up/chain@0.7.0":   "  stable (default): no upgrade\n",
 		"up/fork@1.0.0": lines("  stable (default), under OLM v0: 1.0.0 → 1.1.0 → 2.0.0, the head",
-			"  stable (default), under OLM v1: 1.0.0 → 1.2.0 → 2.0.0, the head", "  next: no upgrade"),
+			"  stable (default), under OLM v1: 1.0.0 → 1.2.0 → 2.0.0, the head", "  No upgrade in 1 other channel: next"),
 	} {
 		harness.Contains(t, harness.Run(t, 0, "explain", subject, "--server", d.URL).Stdout, "Upgrades:\n"+want)
 	}

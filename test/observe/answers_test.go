@@ -79,6 +79,8 @@ func newScene(t *testing.T) scene {
 		fbctest.PathSource("index", index, "exclude: [excluded]") +
 		"  - {name: folder, type: directory, path: " + folder + ", pins: 'pinned:1.0.0'}\n" + `catalogs:
   - {name: lean, sources: [index], rules: [{package: "*", latest: 3}]}
+  - {name: gated, sources: [folder], packages: [bulk-00], rules: [{package: "*", approval: always}]}
+  - {name: later, sources: [gated]}
   - name: prod
     sources: [index, folder]
     packages: [sail, shared, pinned, broken, excluded]
@@ -97,7 +99,8 @@ func TestThePagesGiveTheWholeAnswer(t *testing.T) {
 		name  string
 		check func(*testing.T, scene)
 	}{
-		{"the bad news about a version", checkBadNews}, {"one version to a page", checkOneVersion}, {"the channel stays", checkChannelStays},
+		{"the bad news about a version", checkBadNews}, {"a version that waits", checkWhatWaits},
+		{"one version to a page", checkOneVersion}, {"the channel stays", checkChannelStays},
 		{"search finds what was meant", checkWhatWasMeant}, {"not served agrees with explain", checkNotServed}, {"long pages", checkLongPages},
 		{"one count and whole messages", checkCounts}, {"what a rule said", checkRuleInHistory}, {"held removals", checkHeldRemovals},
 	} {
@@ -137,6 +140,20 @@ func checkBadNews(t *testing.T, s scene) {
 	}
 }
 
+func checkWhatWaits(t *testing.T, s scene) {
+	const caveat = "It is waiting, so the upgrades below hold only for a cluster that runs it already."
+	said := harness.Run(t, 0, "explain", "--server", s.URL, "later/bulk-00@1.1.0").Stdout
+	harness.Contains(t, said, caveat)
+	runAsPrinted(t, regexp.MustCompile(`catalogsync review gated/.*`).FindAllString(said, 1)[0])
+	s.visit("/search?q=later/bulk-00@1.1.0")
+	harness.Contains(t, s.texts(".answer li")[0], caveat)
+	s.click("#for-a-person a")
+	s.expect(".crumbs, #upgrades", "Overview / gated / bulk-00 / 1.1.0")
+	runAsPrinted(t, s.texts("aside .command")[0])
+	s.visit("/pending?catalog=gated")
+	runAsPrinted(t, s.texts("kbd")[0])
+}
+
 func checkOneVersion(t *testing.T, s scene) {
 	for query, want := range map[string][2]string{
 		"": {"1.30.0", "the head of stable"}, "?channel=stable-1.28": {"1.28.2", "the head of stable-1.28"}, "?version=1.27.1": {"1.27.1", "served"},
@@ -147,6 +164,8 @@ func checkOneVersion(t *testing.T, s scene) {
 	}
 	s.visit("/catalogs/prod/packages/sail?version=1.28.3")
 	s.expect("h1 .tag, #which, .description, .facts code", "1.28.3", "not served")
+	s.visit("/catalogs/prod/packages/sail?version=V1.29")
+	s.expect("h1 .tag, #answer bdi, .upgrade", "1.29.0", "1.29.0", "stable: 1.29.0 → 1.30.0, the head")
 	s.visit("/catalogs/prod/packages/pinned")
 	s.expect(".facts dt", "Source", "Repository", "Provider", "Provides")
 }
@@ -174,6 +193,9 @@ func checkWhatWasMeant(t *testing.T, s scene) {
 	}
 	s.search(".bar input", "prod/sail@1.28.2")
 	s.expect(".crumbs, h1 .tag, #which", "Overview / prod / sail", "1.28.2", "served")
+	s.visit("/search?q=sail@1.28.3")
+	s.click(".kept-out a")
+	s.expect("h1 .tag, #which", "1.28.3", "not served")
 	s.visit("/search?q=excluded")
 	harness.Contains(t, s.text(), "exclude of source index leaves out excluded")
 	harness.Contains(t, harness.Run(t, 0, "explain", "--server", s.URL, "prod/sail@V1.28.2").Stdout, "is served")
@@ -224,6 +246,8 @@ func checkCounts(t *testing.T, s scene) {
 	s.click(`.source a[href$="folder&cause=warning"]`)
 	s.expect(".warnings summary", onFront...)
 	harness.Contains(t, s.text(), "extra.yaml")
+	s.visit("/not-served?catalog=prod")
+	harness.Contains(t, s.texts(".warnings summary")[0], "with those of its sources")
 	for _, path := range []string{"/", "/not-served", "/catalogs/prod", "/sources/folder", "/history", "/catalogs/prod?q=unchosen"} {
 		s.visit(path)
 		if s.unfold(); strings.Contains(s.text(), "`") {
@@ -258,7 +282,7 @@ func checkHeldRemovals(t *testing.T, s scene) {
 	s.Settle("folder")
 
 	s.visit("/not-served?cause=removals-held")
-	inFinding := s.texts(".gaps .message code")[0]
+	inFinding := s.texts(".gaps .message kbd")[0]
 	s.visit("/sources/folder#held")
 	s.expect(".held strong", "29 packages would go, and 1 package would lose versions.", "If that is a mistake,", "If it is meant,")
 	s.expect(".held > div > ul > li:first-child, .held details li:last-child, #mend code", "bulk-01 2 versions", "bulk-00 1 of 2 versions", s.folder)

@@ -51,4 +51,13 @@ catalogs:
 	b.click(".names a")
 	b.expect(".versions .retained", "retained: replaced")
 	b.checkLayout("pending-package")
+
+	b.open(d.URL)
+	b.click(`.verdict a[href$="#held"]`)
+	release := b.texts("#release pre")
+	b.open(d.URL + "/pending")
+	b.click(`.pending a[href$="#held"]`)
+	b.expect("#release pre", release...)
+	runAsPrinted(t, release[0])
+	harness.Eventually(t, "the catalog has let them go", func() bool { return d.Catalog("narrow").Packages == 1 })
 }

@@ -74,6 +74,16 @@ func TestHeldRemovalsCanBeReadWhole(t *testing.T) {
 	}
 	d := harness.StartDaemon(t, "sources:\n"+registry.Source("main"))
 	d.Settle("main")
+
+	d.Reload("sources:\n" + strings.Replace(registry.Source("main"), "registryNamespace: main", "registryNamespace: mian", 1))
+	d.Settle("main")
+	b.open(d.URL + "/sources/main")
+	harness.Contains(t, strings.Join(b.texts(".held > div"), " "), "70 packages would go", "mian is spelled as you meant it")
+	d.Reload("sources:\n" + registry.Source("main"))
+	d.Settle("main")
+	b.open(d.URL + "/sources/main")
+	b.expect(".source .pill, .held", "Succeeded")
+
 	for _, name := range gone {
 		registry.Delete("main/" + name)
 	}

@@ -26,10 +26,10 @@ func (d Daemon) Flags(command string) (flags string) {
 }
 
 var quotedCommand = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile("catalogsync (trigger|status|pending)((?: [\\w.-]+)*)(`|</code>)")
+	return regexp.MustCompile("catalogsync (trigger|status|pending)((?: [\\w.-]+)*)(`|</kbd>)")
 })
 
-// Complete adds flags to each command for a daemon that a text has in backticks, or that a page has as code.
+// Complete adds flags to each command for a daemon that a text has in backticks, or that a page has in a kbd element.
 func Complete(text string, flags func(command string) string) string {
 	return quotedCommand().ReplaceAllStringFunc(text, func(quoted string) string {
 		parts := quotedCommand().FindStringSubmatch(quoted)

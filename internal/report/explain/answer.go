@@ -1,11 +1,15 @@
 package explain
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/curate"
+	"catalogsync/internal/graph"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/report/pending"
 )
 
@@ -17,7 +21,9 @@ type Answer struct {
 	Version string `json:"version,omitempty"`
 	// Bundle is the name of that version, if a source has it or an edge names it.
 	Bundle string `json:"bundle,omitempty"`
-	Served bool   `json:"served"`
+	// BundleVersion is that bundle's own version, such as 1.2.0 where V1.2 was asked about.
+	BundleVersion string `json:"bundleVersion,omitempty"`
+	Served        bool   `json:"served"`
 	// Source is the one that the catalog takes the package from, if any.
 	Source string `json:"source,omitempty"`
 	// Stage is the earlier catalog that the package comes through, if any.
@@ -40,6 +46,41 @@ type Answer struct {
 	// Channels are those that are served, the default one first.
 	Channels []Channel         `json:"channels"`
 	Findings []catalog.Finding `json:"findings"`
+}
+
+// Label names the version that the answer is about.
+func (a Answer) Label() string { return cmp.Or(a.BundleVersion, a.Version) }
+
+// IsAwaited reports whether the version only waits. It then lacks its edges, and is stuck only for a cluster that runs it already.
+func (a Answer) IsAwaited() bool {
+	isFilter := func(cause catalog.Absence) bool { return !slices.Contains(curate.WaitReasons(), cause.Reason) }
+	return a.Bundle != "" && !a.Served && len(a.KeptOut) > 0 && !slices.ContainsFunc(a.KeptOut, isFilter)
+}
+
+// Caveat is a sentence to read before the version's upgrades, or "".
+func (a Answer) Caveat() string {
+	isNotInSource := func(cause catalog.Absence) bool { return cause.Reason == catalog.NotInSource }
+	switch {
+	case a.Version != "" && a.Bundle == "" && len(a.Channels) > 0 && slices.ContainsFunc(a.KeptOut, isNotInSource):
+		return "No bundle or edge names it, so check the spelling. What follows holds only if a cluster does run it."
+	case a.IsAwaited():
+		return "It is waiting, so the upgrades below hold only for a cluster that runs it already."
+	}
+	return ""
+}
+
+// WaitingForAPerson returns the bundles that need an approval, in the catalog or in an earlier stage. The newest comes first.
+func (a Answer) WaitingForAPerson() []pending.Item {
+	items := lists.Filter(a.Waiting, func(item pending.Item) bool { return item.NeedsApproval })
+	for _, cause := range a.KeptOut {
+		if cause.Reason == curate.Unapproved && cause.Catalog != "" {
+			items = append(items, pending.Item{Catalog: cause.Catalog, Package: a.Package, Bundle: cause.Bundle, Version: cause.Version})
+		}
+	}
+	slices.SortStableFunc(items, func(x, y pending.Item) int {
+		return graph.Compare(graph.Node{Version: y.Version}, graph.Node{Version: x.Version})
+	})
+	return lists.Distinct(items, func(item pending.Item) [2]string { return [2]string{item.Catalog, item.Bundle} })
 }
 
 // Channel is a channel that is served.

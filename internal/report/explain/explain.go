@@ -62,7 +62,7 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 		}
 		var named bool
 		if in.installed, named = in.asInstalled(bundle); named {
-			answer.Bundle = in.installed.Name
+			answer.Bundle, answer.BundleVersion = in.installed.Name, in.installed.Version
 		}
 	}
 	for _, cause := range in.causes(answer.Served) {

@@ -10,7 +10,6 @@ import (
 	"github.com/maruel/natural"
 
 	"catalogsync/catalog"
-	"catalogsync/internal/curate"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
@@ -159,16 +158,4 @@ func (a Answer) OtherChannels() (names []string) {
 		}
 	}
 	return names
-}
-
-// IsUnknown reports whether the catalog has the package, and nothing at all is known of the version. That is most often a slip in typing.
-func (a Answer) IsUnknown() bool {
-	isNotInSource := func(cause catalog.Absence) bool { return cause.Reason == catalog.NotInSource }
-	return a.Version != "" && a.Bundle == "" && len(a.Channels) > 0 && slices.ContainsFunc(a.KeptOut, isNotInSource)
-}
-
-// IsAwaited reports whether the version only waits. It then lacks its edges, and is stuck only for a cluster that runs it already.
-func (a Answer) IsAwaited() bool {
-	isFilter := func(cause catalog.Absence) bool { return !slices.Contains(curate.WaitReasons(), cause.Reason) }
-	return a.Bundle != "" && !a.Served && len(a.KeptOut) > 0 && !slices.ContainsFunc(a.KeptOut, isFilter)
 }

@@ -72,9 +72,15 @@ func isModest(description string) bool {
 func tame(document ast.Node, source []byte) (linkText int) {
 	var links []ast.Node
 	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) { // The function returns no error.
-		if heading, isHeading := node.(*ast.Heading); isHeading && entering {
-			heading.Level = min(heading.Level+2, 6)
-		} else if entering && slices.Contains([]ast.NodeKind{ast.KindLink, ast.KindImage, ast.KindAutoLink}, node.Kind()) {
+		if !entering {
+			return ast.WalkContinue, nil
+		}
+		switch written := node.(type) {
+		case *ast.Heading:
+			written.Level = min(written.Level+2, 6)
+		case *ast.FencedCodeBlock:
+			written.Info = nil // It would become a class, and so could take on the look of the page's own parts.
+		case *ast.Link, *ast.Image, *ast.AutoLink:
 			links = append(links, node)
 		}
 		return ast.WalkContinue, nil
@@ -85,10 +91,7 @@ func tame(document ast.Node, source []byte) (linkText int) {
 		case *ast.Link:
 			link.Destination = written.Destination
 		case *ast.Image:
-			// A badge is an image within a link, and one link cannot hold another.
-			if written.Parent().Kind() != ast.KindLink {
-				link.Destination = written.Destination
-			}
+			link.Destination = written.Destination
 		case *ast.AutoLink:
 			link.Destination = written.URL(source)
 			if written.AutoLinkType == ast.AutoLinkEmail {
@@ -104,9 +107,8 @@ func tame(document ast.Node, source []byte) (linkText int) {
 
 // replace puts a link in a node's place, around the node's children. If the link may not be followed, they stand alone.
 func replace(node ast.Node, link *ast.Link) {
-	address, err := url.Parse(string(link.Destination))
-	mayFollow := err == nil && slices.Contains([]string{"http", "https", "mailto"}, address.Scheme)
-	parent := node.Parent()
+	// A badge is an image within a link, and one link cannot hold another.
+	parent, mayFollow := node.Parent(), leadsOutside(string(link.Destination)) && !isInLink(node)
 	if mayFollow {
 		link.SetAttributeString("rel", []byte("nofollow noreferrer"))
 		parent.InsertBefore(parent, node, link)
@@ -119,4 +121,19 @@ func replace(node ast.Node, link *ast.Link) {
 		}
 	}
 	parent.RemoveChild(parent, node)
+}
+
+// leadsOutside wants a host, since a browser takes http:/path for a path of the page's own server.
+func leadsOutside(destination string) bool {
+	address, err := url.Parse(destination)
+	return err == nil && (address.Scheme == "mailto" || (address.Host != "" && slices.Contains([]string{"http", "https"}, address.Scheme)))
+}
+
+func isInLink(node ast.Node) bool {
+	for above := node.Parent(); above != nil; above = above.Parent() {
+		if above.Kind() == ast.KindLink {
+			return true
+		}
+	}
+	return false
 }

@@ -81,13 +81,20 @@ func nameIn(request *http.Request, wildcard string) string {
 	return strings.TrimSuffix(request.PathValue(wildcard), "/")
 }
 
-// withCode escapes a message, and sets what it has between backticks as code.
+// withCode escapes a message, and sets what it has between backticks as code or, if that is one of our commands, as something to type.
 func withCode(message string) template.HTML {
-	return template.HTML(ticked.ReplaceAllString(template.HTMLEscapeString(message), "<code>$1</code>"))
+	return template.HTML(ticked.ReplaceAllStringFunc(template.HTMLEscapeString(message), func(quoted string) string {
+		text := strings.Trim(quoted, "`")
+		if strings.HasPrefix(text, "catalogsync ") {
+			return "<kbd>" + text + "</kbd>"
+		}
+		return "<code>" + text + "</code>"
+	}))
 }
 
 var (
-	ticked       = regexp.MustCompile("`([^`]+)`")
+	ticked       = regexp.MustCompile("`[^`]+`")
+	typed        = regexp.MustCompile(`<kbd>[^<]*</kbd>`)
 	digestInText = regexp.MustCompile(`(@sha256:[0-9a-f]{12})[0-9a-f]{52}`)
 )
 

@@ -6,8 +6,10 @@ import (
 	"net/url"
 	"slices"
 
+	"catalogsync/internal/build"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/history"
+	"catalogsync/internal/lists"
 )
 
 type change struct {
@@ -16,6 +18,8 @@ type change struct {
 	Served bool
 	// Details has the bundles and edges.
 	Details capped[diff.Line]
+	// Warnings has the risks.
+	Warnings capped[diff.Risk]
 }
 
 type revision struct {
@@ -33,18 +37,23 @@ func historyURL(catalog, pkg string) string {
 	return "/history?" + url.Values{"catalog": {catalog}, "package": {pkg}}.Encode()
 }
 
-// briefRevisions is for the lists on other pages than the history. It names the first few bundles that came or went.
+// briefRevisions is for the lists on other pages than the history.
 func (s site) briefRevisions(query history.Query, changesEach int) []revision {
-	const bundlesEach = 3
 	revisions := s.revisions(query, changesEach).Items
+	addBriefDetails(revisions)
+	return revisions
+}
+
+// addBriefDetails gives each update its first risk, and the first few bundles that came or went.
+func addBriefDetails(revisions []revision) {
+	const bundlesEach = 3
 	for _, r := range revisions {
 		for i := range r.Changes.Items {
 			if c := &r.Changes.Items[i]; c.Kind == diff.Updated {
-				c.Details, c.Risks = first(bundlesEach, c.BundleLines()), first(1, c.Risks).Items
+				c.Details, c.Warnings = first(bundlesEach, c.BundleLines()), first(1, c.Risks)
 			}
 		}
 	}
-	return revisions
 }
 
 // packageChanges are the last few changes to one package.
@@ -67,17 +76,23 @@ func (s site) revisions(query history.Query, changesEach int) capped[revision] {
 	}
 	shown := capped[revision]{More: more}
 	for _, stored := range found {
-		c := s.daemon.Catalog(stored.Catalog)
-		changes := firstAs(changesEach, stored.Packages, func(p diff.Package) change {
-			linked := change{Package: p}
-			if c != nil {
-				_, linked.Served = c.Package(p.Name)
-			}
-			return linked
-		})
-		shown.Items = append(shown.Items, revision{stored, changes})
+		shown.Items = append(shown.Items, revisionOf(stored, s.daemon.Catalog(stored.Catalog), changesEach))
 	}
 	return shown
+}
+
+// revisionOf puts the changes with a risk first, so that they are among those shown. c is nil if the catalog has left the config.
+func revisionOf(stored history.Revision, c *build.Catalog, changesShown int) revision {
+	packages := slices.SortedStableFunc(slices.Values(stored.Packages), func(a, b diff.Package) int {
+		return lists.TrueFirst(len(a.Risks) > 0, len(b.Risks) > 0)
+	})
+	return revision{stored, firstAs(changesShown, packages, func(p diff.Package) change {
+		linked := change{Package: p}
+		if c != nil {
+			_, linked.Served = c.Package(p.Name)
+		}
+		return linked
+	})}
 }
 
 type historyView struct {
@@ -137,13 +152,13 @@ func addDetails(revisions []revision, linesEach int) {
 		for i := range r.Changes.Items {
 			c := &r.Changes.Items[i]
 			lines, shown := c.Lines(), min(linesEach, room)
-			// A first sync would otherwise bury all that came before it, under the oldest bundles of each package.
-			if c.Kind == diff.Added && max(len(r.Changes.Items), len(lines)) > linesEach {
+			c.Warnings = first(shown/linesForARisk, c.Risks)
+			// Packages that come or go whole would otherwise bury all else under their oldest bundles.
+			if c.Kind != diff.Updated && max(len(r.Changes.Items), len(lines)) > linesEach {
 				shown = 0
 			}
 			c.Details = first(shown, lines)
-			c.Risks = first(shown/linesForARisk, c.Risks).Items
-			room -= len(c.Details.Items)
+			room -= len(c.Details.Items) + linesForARisk*len(c.Warnings.Items)
 		}
 	}
 }

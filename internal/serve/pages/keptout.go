@@ -153,16 +153,9 @@ func (e explanation) DeprecationOf(channel string) string {
 
 // ForAPerson has the versions that wait for an approval, the newest first.
 func (e explanation) ForAPerson() capped[versionLink] {
-	var items []pending.Item
-	for _, item := range e.Waiting {
-		if item.NeedsApproval {
-			items = append(items, pending.Item{Package: item.Package, Bundle: item.Bundle, Version: item.Version})
-		}
-	}
-	if len(items) == 0 {
-		return capped[versionLink]{}
-	}
-	return linksTo(e.Catalog, pending.Groups(items)[0].Packages[0])
+	return firstAs(linksShown, e.WaitingForAPerson(), func(item pending.Item) versionLink {
+		return versionLink{cmp.Or(item.Version, item.Bundle), versionURL(item.Catalog, item.Package, item.Bundle)}
+	})
 }
 
 func (s site) explanationOf(question explain.Question) explanation {

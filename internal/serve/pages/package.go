@@ -9,7 +9,6 @@ import (
 
 	"catalogsync/catalog"
 	"catalogsync/config"
-	"catalogsync/internal/graph"
 	"catalogsync/internal/lists"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/pending"
@@ -150,8 +149,7 @@ func (s site) describe(view *packageView, channel *catalog.Channel) {
 		view.Bundle = view.Member.Bundle(asked.Bundle)
 	}
 	if view.Bundle == nil {
-		version := cmp.Or(strings.TrimPrefix(graph.NodeFromName(view.OfVersion.Bundle).Version, "v"), view.OfVersion.Version)
-		view.Card = cardOf(view.Catalog, view.Member, &catalog.Bundle{Version: version})
+		view.Card = cardOf(view.Catalog, view.Member, &catalog.Bundle{Version: view.OfVersion.Label()})
 		return
 	}
 	view.Card = cardOf(view.Catalog, view.Member, view.Bundle)

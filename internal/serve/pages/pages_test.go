@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/diff"
+	"catalogsync/internal/history"
+	"catalogsync/internal/report/advice"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/report/installs"
 	"catalogsync/internal/status"
@@ -98,16 +101,20 @@ func TestVersionsAreBounded(t *testing.T) {
 		t.Errorf("%d rows, and %d more", len(list.Rows), list.More)
 	}
 }
+
 func TestADescriptionIsRenderedAndStaysHarmless(t *testing.T) {
 	const rel = ` rel="nofollow noreferrer"`
 	for markdown, want := range map[string]string{
-		"# Use\n- **one**\n- `two`":              "<h3>Use</h3><ul><li><strong>one</strong></li><li><code>two</code></li></ul>",
-		"a|b\n-|-:\n1|2":                         `<table><thead><tr><th>a</th><th align="right">b</th></tr></thead><tbody><tr><td>1</td><td align="right">2</td></tr></tbody></table>`,
-		"[docs](https://example.com/a)":          `<p><a href="https://example.com/a"` + rel + `>docs</a></p>`,
-		"<team@example.com>":                     `<p><a href="mailto:team@example.com"` + rel + `>team@example.com</a></p>`,
-		"![chart](https://example.com/a.png)":    `<p><a href="https://example.com/a.png"` + rel + `>chart</a></p>`,
-		"[![ci](https://a.test)](http://b.test)": `<p><a href="http://b.test"` + rel + `>ci</a></p>`,
-		"![](data:image/png;base64,AAAA)":        "<p></p>",
+		"# Use\n- **one**\n- `two`":                  "<h3>Use</h3><ul><li><strong>one</strong></li><li><code>two</code></li></ul>",
+		"a|b\n-|-:\n1|2":                             `<table><thead><tr><th>a</th><th align="right">b</th></tr></thead><tbody><tr><td>1</td><td align="right">2</td></tr></tbody></table>`,
+		"[docs](https://example.com/a)":              `<p><a href="https://example.com/a"` + rel + `>docs</a></p>`,
+		"<team@example.com>":                         `<p><a href="mailto:team@example.com"` + rel + `>team@example.com</a></p>`,
+		"![chart](https://example.com/a.png)":        `<p><a href="https://example.com/a.png"` + rel + `>chart</a></p>`,
+		"[![ci](https://a.test)](http://b.test)":     `<p><a href="http://b.test"` + rel + `>ci</a></p>`,
+		"[*![ci](https://a.test)*](http://b.test)":   `<p><a href="http://b.test"` + rel + `><em>ci</em></a></p>`,
+		"```sh\tcopy\nls\n```":                       "<pre><code>ls</code></pre>",
+		"[a](http:/metrics) <https://a.test/\"&gt;>": `<p>a <a href="https://a.test/%22%3E"` + rel + `>https://a.test/&quot;&gt;</a></p>`,
+		"![](data:image/png;base64,AAAA)":            "<p></p>",
 		"[a](JavaScript:x) [b](/metrics) [c](//example.com) [d](java&#115;cript:x) <vbscript:x>": "<p>a b c d vbscript:x</p>",
 		"<script>x</script>\n\nin <namespace>":                                                   "<p>&lt;script&gt;x&lt;/script&gt;</p><p>in &lt;namespace&gt;</p>",
 	} {
@@ -173,5 +180,26 @@ func TestACommandNamesAServerThatWillTakeIt(t *testing.T) {
 		if got.Text != "catalogsync trigger up --allow-removals "+test.flags || !strings.HasPrefix(got.Caveat, test.caveat) || (test.caveat == "" && got.Caveat != "") {
 			t.Errorf("asked for %s: %+v", test.host, got)
 		}
+	}
+}
+
+func TestOnlyOurOwnAdviceGetsTheDaemonsAddress(t *testing.T) {
+	const advised = "`catalogsync trigger up --allow-removals`"
+	r := reach{admin: advice.Daemon{Server: "http://here", TokenFile: "token"}}
+	if got := r.complete(string(withCode(advised))); got != "<kbd>catalogsync trigger up --allow-removals --server http://here --token-file token</kbd>" {
+		t.Errorf("our message is %s", got)
+	}
+	if theirs := string(renderDescription(advised + " <kbd>catalogsync trigger up</kbd>\n\n    " + advised)); r.complete(theirs) != theirs {
+		t.Errorf("an author's description is %s", r.complete(theirs))
+	}
+}
+
+func TestAShortListOfChangesKeepsItsRisks(t *testing.T) {
+	risky := diff.Package{Name: "zoo", Kind: diff.Updated, Risks: []diff.Risk{{Message: "channel beta goes"}, {Message: "the default changes"}}}
+	stored := history.Revision{Catalog: "prod", Packages: []diff.Package{{Name: "ant", Kind: diff.Updated}, risky}}
+	revisions := []revision{revisionOf(stored, nil, 1)}
+	addBriefDetails(revisions)
+	if got, want := textOf(t, "revisions", revisions), "updated zoo channel beta goes and 1 more risk and 1 more"; !strings.HasSuffix(got, want) {
+		t.Errorf("got %q, want it to end in %q", got, want)
 	}
 }

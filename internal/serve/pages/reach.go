@@ -55,14 +55,15 @@ func isLoopback(host string) bool {
 	return host == "" || host == "localhost" || (err == nil && (address.IsLoopback() || address.IsUnspecified()))
 }
 
-// complete adds the flags to the commands that a page's messages suggest.
+// complete adds the flags to the commands that a page's messages suggest. An author's description has no kbd element, and so gets none.
 func (r reach) complete(page string) string {
-	return advice.Complete(page, func(command string) string {
+	flags := func(command string) string {
 		if command == "trigger" {
 			return template.HTMLEscapeString(r.admin.Flags(command))
 		}
 		return template.HTMLEscapeString(r.anybody.Flags(command))
-	})
+	}
+	return typed.ReplaceAllStringFunc(page, func(element string) string { return advice.Complete(element, flags) })
 }
 
 // command is one for an admin to copy.

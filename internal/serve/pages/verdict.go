@@ -80,7 +80,7 @@ func stateOf(source status.Source, own status.Catalog, now time.Time) sourceStat
 		return as("Empty", bad, "serves nothing", cmp.Or(source.Message, "all that it held has been removed, or is left out by its settings"))
 	case len(source.Held) > 0:
 		trouble := "has " + words.Count(len(source.Held), "removal") + " held"
-		return as("Degraded", warning, trouble, "gone from the source, and still served: "+source.Held[0].Reason)
+		return as("Degraded", warning, trouble, "what has gone from the source is still served ("+source.Held[0].Reason+")")
 	case source.Phase == status.Degraded:
 		return as("Degraded", warning, "is degraded", source.Message)
 	case source.Phase == status.Succeeded && incomplete:
@@ -109,16 +109,19 @@ type verdict struct {
 	Troubled []sourceState
 	Loading  []sourceState
 	// Problems are those that belong to no source's row.
-	Problems []string
+	Problems []problem
 	// Installs are those that are blocked, removed or stranded.
 	Installs installList
 }
+
+// problem has a URL if some page tells more of it.
+type problem struct{ Text, URL string }
 
 func judge(all status.Status, sources []sourceState, live installs.Live) verdict {
 	const installsShown = 10
 	v := verdict{Problems: problemsOf(all, sources), Installs: listInstalls(live, live.NeedingAttention(), installsShown)}
 	if live.Problem != "" {
-		v.Problems = append(v.Problems, "Installs cannot be reported: "+live.Problem)
+		v.Problems = append(v.Problems, problem{Text: "Installs cannot be reported: " + live.Problem})
 	}
 	paused, pending := 0, 0
 	for _, source := range sources {
@@ -162,31 +165,33 @@ func judge(all status.Status, sources []sourceState, live installs.Live) verdict
 	return v
 }
 
-func problemsOf(all status.Status, sources []sourceState) []string {
-	var problems []string
+func problemsOf(all status.Status, sources []sourceState) (problems []problem) {
+	add := func(url, format string, args ...any) {
+		problems = append(problems, problem{fmt.Sprintf(format, args...), url})
+	}
 	if all.ConfigError != "" {
-		problems = append(problems, "The config was not reloaded: "+all.ConfigError)
+		add("", "The config was not reloaded: %s", all.ConfigError)
 	}
 	if len(all.RestartNeeded) > 0 {
-		problems = append(problems, "Restart needed: the config has changed "+strings.Join(all.RestartNeeded, " and ")+", which a reload cannot apply.")
+		add("", "Restart needed: the config has changed %s, which a reload cannot apply.", strings.Join(all.RestartNeeded, " and "))
 	}
 	if all.Kubernetes != nil {
-		for _, problem := range all.Kubernetes.Problems {
-			problems = append(problems, "Kubernetes: "+problem)
+		for _, text := range all.Kubernetes.Problems {
+			add("", "Kubernetes: %s", text)
 		}
 	}
 	for _, p := range all.Publishings() {
 		if p.Error != "" {
-			problems = append(problems, fmt.Sprintf("Publishing %s failed: %s", p.Catalog, p.Error))
+			add(catalogURL(p.Catalog)+"#publishing", "Publishing %s failed: %s", p.Catalog, p.Error)
 		}
 	}
 	for _, c := range all.Catalogs {
 		if c.Mirror.IsBehind() {
-			problems = append(problems, mirrorProblem(c.Name, *c.Mirror))
+			add(catalogURL(c.Name)+"#mirror", "%s", mirrorProblem(c.Name, *c.Mirror))
 		}
 		if len(c.Held) > 0 {
-			problems = append(problems, fmt.Sprintf("Catalog %s has %s held, and serves them as they were: %s.",
-				c.Name, words.Count(len(c.Held), "removal"), redact.FirstFew(c.Held)))
+			held := words.Count(len(c.Held), "removal")
+			add(catalogURL(c.Name)+"#held", "Catalog %s has %s held, and serves them as they were: %s.", c.Name, held, redact.FirstFew(c.Held))
 		}
 	}
 	// What a derived catalog lacks may be in a source that has yet to arrive.
@@ -194,32 +199,33 @@ func problemsOf(all status.Status, sources []sourceState) []string {
 		return problems
 	}
 	for _, c := range all.Catalogs {
+		page := catalogURL(c.Name)
 		switch mistake := slices.IndexFunc(c.Findings, explain.IsAboutConfig); {
 		case slices.ContainsFunc(sources, func(s sourceState) bool { return s.Name == c.Name }):
 		case c.AwaitsMemory:
-			problems = append(problems, fmt.Sprintf("Catalog %s lets nothing through its holds until this store has learnt what was served before.", c.Name))
+			add(pendingURL(c.Name), "Catalog %s lets nothing through its holds until this store has learnt what was served before.", c.Name)
 		case c.Packages == 0 && len(c.Waiting) > 0:
-			problems = append(problems, fmt.Sprintf("Catalog %s serves nothing yet: all that it would have is waiting.", c.Name))
+			add(pendingURL(c.Name), "Catalog %s serves nothing yet: all that it would have is waiting.", c.Name)
 		case c.Packages == 0 && len(c.Missing) > 0:
-			problems = append(problems, fmt.Sprintf("Catalog %s serves nothing: %s.", c.Name, unmatchedMessage(c)))
+			add(page, "Catalog %s serves nothing: %s.", c.Name, unmatchedMessage(c))
 		case c.Packages == 0:
-			problems = append(problems, fmt.Sprintf("Catalog %s serves nothing: its sources are empty, or its rules keep everything out.", c.Name))
+			add(page, "Catalog %s serves nothing: its sources are empty, or its rules keep everything out.", c.Name)
 		case len(c.Missing) > 0:
-			problems = append(problems, fmt.Sprintf("Catalog %s lacks what its config names: %s.", c.Name, unmatchedMessage(c)))
+			add(page, "Catalog %s lacks what its config names: %s.", c.Name, unmatchedMessage(c))
 		case mistake >= 0:
-			problems = append(problems, fmt.Sprintf("In catalog %s: %s.", c.Name, c.Findings[mistake].Message))
+			add(page+"#findings", "In catalog %s: %s.", c.Name, c.Findings[mistake].WithoutOrigin())
 		}
 	}
 	return problems
 }
 
 func mirrorProblem(name string, mirror status.Mirror) string {
-	problem := fmt.Sprintf("The mirror of catalog %s is behind: %s has %d of %s.", name, mirror.To, mirror.Copied, words.Count(mirror.Images, "image"))
+	text := fmt.Sprintf("The mirror of catalog %s is behind: %s has %d of %s.", name, mirror.To, mirror.Copied, words.Count(mirror.Images, "image"))
 	if mirror.Lost > 0 {
-		problem += fmt.Sprintf(" It has lost %d.", mirror.Lost)
+		text += fmt.Sprintf(" It has lost %d.", mirror.Lost)
 	}
 	if len(mirror.Failures) > 0 {
-		problem += fmt.Sprintf(" %s cannot be copied. The first failure: %s", words.Count(mirror.Failing, "image"), mirror.Failures[0].Message)
+		text += fmt.Sprintf(" %s cannot be copied. The first failure: %s", words.Count(mirror.Failing, "image"), mirror.Failures[0].Message)
 	}
-	return problem
+	return text
 }

@@ -101,7 +101,6 @@ func (s site) versionPage(w http.ResponseWriter, request *http.Request) {
 	}
 	view := versionView{Review: report, Label: cmp.Or(report.Version, report.Bundle), From: question.From}
 	view.Why = explanationFrom(report.Explanation)
-	view.Why.Version = view.Label
 	view.Installs = installsOf(s.daemon.Installs(request.Context()), report.Catalog, report.Package, report.Bundle)
 	view.Title = report.Package + " " + view.Label
 	if err != nil {
@@ -134,9 +133,10 @@ func (v *versionView) addProfile(profile *review.Profile) {
 // versionLink has no URL if it is not about a bundle.
 type versionLink struct{ Label, URL string }
 
+const linksShown = 5
+
 func linksTo(catalogName string, pkg pending.Package) capped[versionLink] {
-	const shown = 5
-	links := firstAs(shown, pkg.Versions, func(version string) versionLink { return versionLink{Label: version} })
+	links := firstAs(linksShown, pkg.Versions, func(version string) versionLink { return versionLink{Label: version} })
 	for i := range min(len(links.Items), len(pkg.Bundles)) {
 		links.Items[i].URL = versionURL(catalogName, pkg.Name, pkg.Bundles[i])
 	}
