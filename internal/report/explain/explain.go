@@ -62,7 +62,7 @@ func Explain(b *build.Build, statuses []status.Source, q Question) (Answer, erro
 		}
 		var named bool
 		if in.installed, named = in.asInstalled(bundle); named {
-			answer.Bundle, answer.BundleVersion = in.installed.Name, in.installed.Version
+			answer.Bundle, answer.BundleVersion = in.installed.Name, strings.TrimPrefix(in.installed.Version, "v")
 		}
 	}
 	for _, cause := range in.causes(answer.Served) {
