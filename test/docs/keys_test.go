@@ -110,6 +110,8 @@ func TestTheSchemaHasTheLoadersKeysAndTypes(t *testing.T) {
 			inSchema[key] = strings.Replace(fmt.Sprint(n.Type), "[array null]", "array", 1)
 		case "duration", "size", "names", "strings":
 			inSchema[key] = name
+		case "someNames":
+			inSchema[key] = "names"
 		default:
 			inSchema[key] = fmt.Sprint(root.Definitions[name].Type)
 		}
