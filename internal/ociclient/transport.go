@@ -11,13 +11,16 @@ import (
 	"catalogsync/internal/httpclient"
 )
 
+// ErrPlainHTTP means that a registry would have to be asked without TLS, and the config does not allow that.
+var ErrPlainHTTP = errors.New("plain HTTP needs insecure: true")
+
 // guardScheme refuses plain HTTP unless the config allows it, wherever a redirect or a login leads.
 // It also keeps transport.Ping, which tries both schemes on loopback and private addresses, to the configured one.
 func guardScheme(next http.RoundTripper, origin url.URL, insecure bool) httpclient.RoundTripFunc {
 	return func(r *http.Request) (*http.Response, error) {
 		switch {
 		case r.URL.Scheme != "https" && !insecure:
-			return nil, errors.New("plain HTTP needs insecure: true")
+			return nil, ErrPlainHTTP
 		case r.URL.Host == origin.Host && r.URL.Scheme != origin.Scheme && r.Response == nil && r.URL.Path == "/v2/":
 			return nil, fmt.Errorf("not tried, as the config asks for %s", origin.Scheme)
 		}

@@ -143,6 +143,9 @@ func (r *Round) named(ctx context.Context, prefix string, push bool) (client *oc
 	through := r.entryAccess(host, r.config.Registries.For(prefix))
 	through.push = push
 	client, err = r.connect(ctx, through)
+	if errors.Is(err, ociclient.ErrPlainHTTP) {
+		err = fmt.Errorf("%w; set that in an entry for %s under `registries`", err, host)
+	}
 	return client, path, err
 }
 

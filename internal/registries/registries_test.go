@@ -119,3 +119,13 @@ func TestAnyHostMeansAPublicOne(t *testing.T) {
 		t.Errorf("got %v, after %d requests", err, pings.Load())
 	}
 }
+
+func TestAMirrorWithNoTLSIsToldWhereToAllowThat(t *testing.T) {
+	host, _ := startRegistry(t)
+	round := NewRound(&config.Config{Registries: config.Registries{{Host: config.AnyPublicHost}}}, credentials.Reader{})
+	defer round.Close()
+	_, _, err := round.Destination(t.Context(), host+"/olm")
+	if err == nil || !strings.Contains(err.Error(), "an entry for "+host+" under `registries`") {
+		t.Errorf("got %v", err)
+	}
+}
