@@ -21,32 +21,32 @@ const providedAPIs = "olm.providedAPIs"
 // apiName is an API as an OperatorGroup's annotation spells it.
 func apiName(api catalog.GVK) string { return api.Kind + "." + api.Version + "." + api.Group }
 
+func kindOf(api catalog.GVK) metav1.GroupKind {
+	return metav1.GroupKind{Group: api.Group, Kind: api.Kind}
+}
+
 // installedFirst puts the blame for a clash on the operator that comes later.
 func installedFirst(operators []*operator) []*operator {
 	return slices.SortedStableFunc(slices.Values(operators), func(a, b *operator) int { return lists.TrueFirst(a.isInstalled(), b.isInstalled()) })
 }
 
 // ownerRisks names the operators of a namespace that own one kind. The resolver compares versions too, but a CSV then fails on the CRD's name.
-func (x *examination) ownerRisks(namespace string, operators []*operator) []Risk {
-	return kindRisks(slices.Concat(x.unsubscribed(namespace), operators), "OLM does not install both in one namespace.",
-		"Keep one of the two, or put them into namespaces whose OperatorGroups do not overlap.")
-}
-
-func kindRisks(operators []*operator, consequence, fix string) (risks []Risk) {
+func (x *examination) ownerRisks(namespace string, operators []*operator) (risks []Risk) {
 	owners := map[metav1.GroupKind]*operator{}
-	for _, op := range installedFirst(operators) {
+	for _, op := range installedFirst(slices.Concat(x.unsubscribed(namespace), operators)) {
 		bundle, isNamed := op.latest(), false
 		if bundle == nil {
 			continue
 		}
 		for _, api := range bundle.Provides {
-			kind := metav1.GroupKind{Group: api.Group, Kind: api.Kind}
+			kind := kindOf(api)
 			owner := cmp.Or(owners[kind], op)
 			owners[kind] = owner
 			if owner.Package != op.Package && !isNamed {
 				isNamed = true
 				problem := fmt.Sprintf("%s provides %s, and so does %s of %s.", bundle.Name, kind.String(), owner.latest().Name, owner.object)
-				risks = append(risks, op.risk("api-conflict", problem, consequence, fix))
+				risks = append(risks, op.risk("api-conflict", problem, "OLM does not install both in one namespace.",
+					"Keep one of the two, or put them into namespaces whose OperatorGroups do not overlap."))
 			}
 		}
 	}
@@ -125,7 +125,7 @@ func (x *examination) examineSharedAPIs(operators []*operator) {
 			continue
 		}
 		apis := lists.Map(bundle.Provides, apiName)
-		if risk, found := clashOf(op, g, apis, taken, reaches[g]); found {
+		if risk, found := clashOf(op, g, apis, taken, reaches[g]); found && !op.hasPassed(g) {
 			x.report.add(risk)
 			continue
 		}
@@ -144,8 +144,11 @@ func clashOf(op *operator, g *group, apis []string, taken claims, reach []string
 				"Install the operator once, or give the two "+cluster.OperatorGroupKind+"s namespaces that do not overlap. A group's own namespace counts."), true
 		}
 	}
-	claimed := g.claimed()
-	if missing := lists.Filter(apis, func(api string) bool { return !slices.Contains(claimed, api) }); g.Spec.IsStatic && len(missing) > 0 {
+	// A catalog lists each version of a CRD, and OLM wants only those that the CSV owns.
+	claimed, provided := g.claimed(), op.latest().Provides
+	isClaimed := lists.Set(lists.Filter(provided, func(api catalog.GVK) bool { return slices.Contains(claimed, apiName(api)) }), kindOf)
+	missing := lists.Map(lists.Filter(provided, func(api catalog.GVK) bool { return !isClaimed[kindOf(api)] }), apiName)
+	if g.Spec.IsStatic && len(missing) > 0 {
 		problem := fmt.Sprintf("%s provides %s, and the static %s does not.", name, list(missing), g.Object)
 		return op.risk("static-apis", problem, "OLM fails the CSV.",
 			"Install it in another namespace, or add the APIs to the group's annotation "+providedAPIs+"."), true

@@ -213,7 +213,7 @@ func (x *examination) movesToNext(crossings []crossing) (steps []string) {
 		}
 	}
 	if len(asTheyAre) > 0 {
-		steps = append(steps, fmt.Sprintf("Switch %s to catalog %s.", redact.FirstFew(asTheyAre), x.Next))
+		steps = append(steps, fmt.Sprintf("Switch %s to catalog %s.", list(asTheyAre), x.Next))
 	}
 	return steps
 }

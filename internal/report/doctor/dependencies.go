@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/operator-framework/operator-registry/alpha/property"
@@ -24,7 +25,7 @@ type providerKey struct {
 	need    string
 }
 
-// providersIn returns the bundles of a catalog that meet a need.
+// providersIn returns the bundles of a catalog that meet a need. Those of one package are in the order in which OLM tries them.
 func (d *Doctor) providersIn(served *status.Graphs, need curate.Need) []offered {
 	key := providerKey{served, need.String()}
 	providers, isKnown := d.providers[key]
@@ -34,7 +35,7 @@ func (d *Doctor) providersIn(served *status.Graphs, need curate.Need) []offered 
 	for _, pkg := range served.Packages {
 		meets := func(bundle *catalog.Bundle) bool { return need.MetBy(pkg.Name, bundle) }
 		if slices.ContainsFunc(pkg.Bundles, meets) {
-			for _, bundle := range distinct(lists.Filter(lists.FlatMap(pkg.Channels, offeredIn), meets)) {
+			for _, bundle := range distinct(lists.Filter(lists.FlatMap(candidateChannels(pkg, nil), offeredIn), meets)) {
 				providers = append(providers, offered{pkg.Name, bundle})
 			}
 		}
@@ -80,6 +81,48 @@ func (x *examination) examineDependencies(namespace string, operators []*operato
 			x.report.skip("whether another catalog or an installed operator has what %s needs, since ours do not: %s", op.coming.Name, need)
 		}
 	}
+	isForeseen := func(op *operator) bool { return op.latest() != nil }
+	if (areAll || x.Listed(cluster.CSVKind, namespace)) && len(lists.Filter(operators, isForeseen)) == len(operators) {
+		x.dependencies = append(x.dependencies, s.pulledIn(lists.Filter(operators, hasNeeds))...)
+	}
+}
+
+// pulledIn returns what OLM installs for the operators' needs, where it has no choice of package. It looks first in the catalog of the one that asks.
+func (s supply) pulledIn(operators []*operator) []*operator {
+	pulled := map[string]*operator{}
+	for _, op := range operators {
+		for _, requirement := range op.coming.Needs().Requirements {
+			need, isKnown := curate.NeedOf(requirement)
+			if !isKnown || s.isThere(need) {
+				continue
+			}
+			providers := lists.Filter(s.providersIn(op.served, need), func(o offered) bool { return s.firstUnmet(o.bundle) == "" })
+			if len(providers) == 0 || providers[0].pkg != providers[len(providers)-1].pkg || s.subscribed[providers[0].pkg] != nil {
+				continue
+			}
+			name := providers[0].pkg
+			if pulled[name] == nil {
+				pulled[name] = &operator{
+					Install: cluster.Install{Namespace: op.Namespace, Package: name}, object: op.object, isDependency: true,
+					served: op.served, pkg: s.judge.Package(op.served, name), fallbacks: lists.Map(providers, func(o offered) *catalog.Bundle { return o.bundle }),
+				}
+			}
+			dependency := pulled[name]
+			dependency.fallbacks = lists.Filter(dependency.fallbacks, func(bundle *catalog.Bundle) bool { return need.MetBy(name, bundle) })
+			dependency.coming = lists.First(dependency.fallbacks, func(*catalog.Bundle) bool { return true })
+		}
+	}
+	return lists.Map(slices.Sorted(maps.Keys(pulled)), func(name string) *operator { return pulled[name] })
+}
+
+// isThere reports whether one of the namespace's own operators meets a need.
+func (s supply) isThere(need curate.Need) bool {
+	for _, op := range s.subscribed {
+		if bundle := op.latest(); bundle != nil && need.MetBy(op.Package, bundle) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s supply) risk(op *operator, need string) Risk {

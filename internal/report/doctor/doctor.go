@@ -71,7 +71,7 @@ func New(options Options) (*Doctor, error) {
 		Options: options, judge: installs.NewJudge(options.Catalogs), accounts: map[*catalog.Bundle]answer[[]string]{},
 		declared: map[*catalog.Bundle]answer[status.Declared]{}, providers: map[providerKey][]offered{},
 	}
-	if d.OpenShift != nil && slices.ContainsFunc(d.Catalogs, func(c status.Graphs) bool { return c.KeptOut == nil }) {
+	if d.OpenShift != nil && d.isDaemonOld() {
 		return nil, errors.New("the daemon is of an earlier release, which does not say what its bundles need; upgrade it, or use --config")
 	}
 	if d.Next == "" || d.Unavailable != nil {
@@ -126,8 +126,14 @@ func (d *Doctor) ExamineFiles(ctx context.Context, files *Files) Report {
 func (d *Doctor) Report() (report Report) {
 	if d.Unavailable != nil {
 		report.skip("the checks of packages, channels, versions, upgrade paths and bundles, which need the catalogs: %v", d.Unavailable)
+	} else if d.isDaemonOld() {
+		report.skip("blocked versions and what bundles need, of which a daemon of an earlier release says nothing; upgrade it")
 	}
 	return report
+}
+
+func (d *Doctor) isDaemonOld() bool {
+	return slices.ContainsFunc(d.Catalogs, func(c status.Graphs) bool { return c.KeptOut == nil })
 }
 
 // examination is the work on one cluster.
@@ -138,6 +144,8 @@ type examination struct {
 	report Report
 	// isAllThereIs is set for manifests beside which nothing else was found.
 	isAllThereIs bool
+	// dependencies are the operators that OLM v0 will install because others need them.
+	dependencies []*operator
 
 	// These are by namespace.
 	subscriptionsIn map[string][]*cluster.Subscription
@@ -161,8 +169,11 @@ func (x *examination) run(ctx context.Context) Report {
 	for _, namespace := range slices.Sorted(maps.Keys(x.subscriptionsIn)) {
 		operators = append(operators, x.examineNamespace(ctx, namespace)...)
 	}
-	x.examineSharedAPIs(operators)
-	operators = append(operators, x.examineExtensions()...)
+	for _, op := range x.dependencies {
+		x.examineRequirements(ctx, op)
+	}
+	x.examineSharedAPIs(slices.Concat(operators, x.dependencies))
+	operators = append(operators, x.examineExtensions(operators)...)
 	x.examineOpenShift(operators)
 	for _, p := range x.Plans {
 		x.report.add(planRisks(p)...)

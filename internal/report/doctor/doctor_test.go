@@ -168,6 +168,9 @@ func TestRisks(t *testing.T) {
 		{"config as a list", subscribe("db", "config: [{env: []}]", ""), "config-shape", "must be a mapping"},
 		{"env beside config", subscribe("db", "env: []", ""), "config-shape", "Indent env under config"},
 		{"a misspelled key of config", subscribe("db", "config: {envs: []}", ""), "config-shape", "envs"},
+		{"a misspelled key of spec", subscribe("db", "startingCsv: db.v1.0.0", ""), "ignored-field", "startingCsv"},
+		{"manual in lower case", subscribe("db", "installPlanApproval: manual", ""), "ignored-field", "takes for Automatic"},
+		{"automatic in lower case", subscribe("db", "installPlanApproval: automatic", ""), "", ""},
 		{"a selector", subscribe("db", "config: {selector: {matchLabels: {a: b}}}", ""), "ignored-selector", ""},
 		{"an empty selector", subscribe("db", "config: {selector: {}}", ""), "", ""},
 		{"one proxy variable", subscribe("db", "config: {env: [{name: HTTP_PROXY}]}", ""), "partial-proxy", "not HTTPS_PROXY and NO_PROXY"},
@@ -208,6 +211,8 @@ func TestRisks(t *testing.T) {
 		{"OLM's own CSV", db + object("ClusterServiceVersion", "packageserver", running), "", ""},
 		{"a copied CSV", db + object("ClusterServiceVersion", "web.v1.0.0", "status: {phase: Succeeded, reason: Copied}"), "", ""},
 		{"a CSV that blocks its Subscription", subscribe("db", "", holds("ResolutionFailed")) + object("ClusterServiceVersion", "db.v1.0.0", running), "left-over-csv resolution-failed", ""},
+
+		{"a CSV that will block a new Subscription", db + "---\n{kind: ClusterServiceVersion, metadata: {name: db.v1.0.0, namespace: ns, uid: a}, " + running + "}", "left-over-csv", ""},
 
 		{"a catalog that OLM cannot reach", db + object("CatalogSource", "main", "status: {connectionState: {lastObservedState: TRANSIENT_FAILURE}}"), "catalog-unreachable", ""},
 		{"an idle connection", db + object("CatalogSource", "main", "status: {connectionState: {lastObservedState: IDLE}}"), "", ""},
@@ -271,6 +276,7 @@ func TestACatalogThatCannotJudgeIsSkipped(t *testing.T) {
 		{"of another name", status.Graphs{Name: "other", Synced: true}, nil, "not one of our catalogs", nil},
 		{"in another namespace", status.Graphs{Name: "main", Namespace: "other", Synced: true}, nil, "not one of our catalogs", nil},
 		{"never synced", status.Graphs{Name: "main"}, nil, "never been synced", []string{"main"}},
+		{"of an earlier daemon", status.Graphs{Name: "other", Synced: true}, nil, "blocked versions", nil},
 		{"unreadable", status.Graphs{Name: "main", Synced: true}, errors.New("no daemon"), "no daemon", nil},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -9,18 +9,20 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/cluster"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/lists"
+	"catalogsync/internal/manifest"
 	"catalogsync/internal/status"
 )
 
 const resolvesNothing = "OLM v1 cannot resolve it, so it is neither installed nor upgraded."
 
-// examineExtensions returns each operator once.
-func (x *examination) examineExtensions() (operators []*operator) {
+// examineExtensions returns each operator once. subscribed are those of OLM v0.
+func (x *examination) examineExtensions(subscribed []*operator) (operators []*operator) {
 	for _, e := range x.Extensions {
 		if err := cmp.Or(e.Malformed, checkExtension(e)); err != nil {
 			x.report.add(malformed(e.Object, err))
@@ -32,9 +34,30 @@ func (x *examination) examineExtensions() (operators []*operator) {
 		x.examineOutcome(op, e)
 	}
 	operators = lists.Distinct(operators, func(op *operator) string { return op.Name })
-	x.report.add(twinRisks(operators)...)
-	x.report.add(kindRisks(operators, "OLM v1 lets one extension own a CRD, and fails the other.", "Keep one of the two.")...)
+	x.report.add(takenRisks(subscribed, operators)...)
 	return operators
+}
+
+// takenRisks names each extension that brings a CRD which another has, or an operator of OLM v0. A package with no CRD may be installed twice.
+func takenRisks(subscribed, extensions []*operator) (risks []Risk) {
+	owners := map[metav1.GroupKind]*operator{}
+	for _, op := range slices.Concat(lists.Filter(subscribed, (*operator).isInstalled), installedFirst(extensions)) {
+		if op.latest() == nil {
+			continue
+		}
+		kinds := lists.Map(op.latest().Provides, kindOf)
+		kind, isTaken := lists.Find(kinds, func(kind metav1.GroupKind) bool { return owners[kind] != nil })
+		// An extension that has arrived owns its CRDs, whoever else uses them.
+		if isTaken && op.coming != nil && op.Kind == cluster.ExtensionKind && (!op.isInstalled() || owners[kind].Kind == op.Kind) {
+			risks = append(risks, op.risk("api-conflict", fmt.Sprintf("%s provides %s, and so does %s.", op.coming.Name, kind.String(), owners[kind].object),
+				"OLM v1 takes over no CRD that it has not made for this extension, and fails it.", "Keep one of the two."))
+			continue
+		}
+		for _, kind := range kinds {
+			owners[kind] = op
+		}
+	}
+	return risks
 }
 
 // checkExtension finds what the API server refuses, beyond the fields' types.
@@ -42,9 +65,14 @@ func checkExtension(e *cluster.Extension) error {
 	wanted := e.Spec.Source.Catalog
 	_, rangeErr := semver.NewConstraint(cmp.Or(wanted.Version, "*"))
 	_, selectorErr := metav1.LabelSelectorAsSelector(wanted.Selector)
+	badName, hasBadName := lists.Find(append([]string{wanted.Package}, wanted.Channels...), func(name string) bool {
+		return len(validation.IsDNS1123Subdomain(name)) > 0
+	})
 	switch {
-	case e.Spec.Namespace == "":
-		return errors.New("spec.namespace is required")
+	case len(validation.IsDNS1123Label(e.Spec.Namespace)) > 0:
+		return errors.New("spec.namespace must be the name of a namespace")
+	case hasBadName:
+		return fmt.Errorf("spec.source.catalog names %q, and OLM v1 takes only lower-case letters, digits, - and . for a package or a channel", badName)
 	case e.Spec.Source.Type != "Catalog":
 		return errors.New("spec.source.sourceType must be Catalog")
 	case !slices.Contains([]string{"", "CatalogProvided", "SelfCertified"}, wanted.Policy):
@@ -71,6 +99,7 @@ func (x *examination) examineExtension(op *operator, e *cluster.Extension) {
 	} else if !hasAllCatalogs && len(op.Selection.Catalogs) == 0 {
 		op.Install = e.Install(nil)
 	}
+	x.examineServing(op)
 	if x.Unavailable != nil {
 		return
 	}
@@ -86,6 +115,26 @@ func (x *examination) examineExtension(op *operator, e *cluster.Extension) {
 		x.report.add(x.blockRisks(op, op.Package+".v"+pinned, pinned)...)
 	}
 	x.resolveAmong(op, ours, hasAllCatalogs)
+}
+
+// examineServing names the selected catalogs that catalogd does not serve. OLM v1 waits for each, even if another has the package.
+func (x *examination) examineServing(op *operator) {
+	for _, c := range x.ClusterCatalogs {
+		var state struct {
+			Status struct {
+				Conditions cluster.Conditions `json:"conditions"`
+			} `json:"status"`
+		}
+		isSelected := slices.ContainsFunc(op.Selection.Catalogs, func(selected cluster.Selected) bool { return selected.Name == c.Name })
+		if !isSelected || !c.IsFromCluster() || c.Decode(&state) != nil {
+			continue
+		}
+		if _, isServed := state.Status.Conditions.Find("Serving", metav1.ConditionTrue); !isServed && len(state.Status.Conditions) > 0 {
+			progress, _ := lists.Find(state.Status.Conditions, func(c cluster.Condition) bool { return c.Type == "Progressing" })
+			x.report.add(op.risk("catalog-unreachable", fmt.Sprintf("It selects ClusterCatalog %s, which is not served: %s.", c.Name, causeOf(progress)),
+				resolvesNothing, "Mend that catalog, set its spec.availabilityMode to Unavailable, or leave it out with spec.source.catalog.selector."))
+		}
+	}
 }
 
 // resolveAmong names a failure only if no catalog can resolve the extension, since OLM v1 takes its bundle from whichever can.
@@ -177,23 +226,14 @@ func (op *operator) refusalRisks() []Risk {
 	if op.coming == nil || op.coming.RefusedByOLMv1 == "" {
 		return nil
 	}
+	// Whoever sets a namespace to watch has the feature that allows the other install modes.
+	watched := manifest.Field[string](op.object.Manifest, "spec", "config", "inline", "watchNamespace")
+	if watched != "" && op.coming.RefusedByOLMv1 == "it has no AllNamespaces install mode" {
+		return nil
+	}
 	return []Risk{op.risk("refused-by-olmv1", fmt.Sprintf("It resolves to %s, and %s.", op.coming.Name, op.coming.RefusedByOLMv1),
 		"OLM v1 refuses that bundle, unless an alpha feature allows it, and tries no other.",
 		"Choose another version with spec.source.catalog.version, or install it with a Subscription.")}
-}
-
-// twinRisks names a package that is installed twice. One that has no CRD may be.
-func twinRisks(operators []*operator) (risks []Risk) {
-	first := map[string]*operator{}
-	for _, op := range installedFirst(operators) {
-		other := cmp.Or(first[op.Package], op)
-		first[op.Package] = other
-		if bundle := op.latest(); other != op && bundle != nil && len(bundle.Provides) > 0 {
-			risks = append(risks, op.risk("api-conflict", fmt.Sprintf("%s installs package %s too.", other.object, op.Package),
-				"OLM v1 lets one extension own a CRD, and fails the other.", "Keep one of the two."))
-		}
-	}
-	return risks
 }
 
 // examineOutcome gives OLM v1's own words. It keeps Progressing true both while it retries and once it has succeeded.

@@ -20,6 +20,7 @@ func TestARepositoryAsPeopleKeepIt(t *testing.T) {
 	dump := func(pkg, spec string) string { return subscribe(pkg, spec, "installedCSV: "+pkg+".v2.0.0") }
 	const (
 		patch    = "{apiVersion: operators.coreos.com/v1alpha1, kind: Subscription, metadata: {name: db, namespace: ns}, spec: {channel: fast}}"
+		flux     = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: db}, spec: {path: ./apps/db, %s}}"
 		template = "apiVersion: operators.coreos.com/v1alpha1\nkind: Subscription\nmetadata:\n  name: db\nspec:\n  name: db\n  source: main\n  sourceNamespace: ns\n"
 	)
 	manual, web, gone := whole("db", "installPlanApproval: Manual"), whole("web", ""), whole("db", "channel: beta")
@@ -61,6 +62,15 @@ func TestARepositoryAsPeopleKeepIt(t *testing.T) {
 		{"a Policy with a part", files{"p.yaml": policy("musthave", patch)}, "", 0, []string{"only ACM"}},
 		{"a Policy with a template", files{"p.yaml": policy("musthave", whole("db", "channel: '{{hub .a hub}}'"))}, "", 0, []string{"only ACM"}},
 		{"Argo CD", files{"a.yaml": "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}}"}, "", 0, []string{"argocd app manifests"}},
+		{"a secret from Vault", files{"db.yaml": template + "  channel: <path:secret/data/db#channel>\n"}, "", 0, []string{"placeholder"}},
+		{"SOPS", files{"db.yaml": template + "  channel: ENC[AES256_GCM,data:a,type:str]\n"}, "", 0, []string{"placeholder"}},
+		{"a word for sed", files{"db.yaml": template + "  channel: __CHANNEL__\n"}, "", 0, []string{"placeholder"}},
+		{"settings with a kind", files{"values.yaml": "{kind: Subscription, sourceNamespace: olm}", "web.yaml": web}, "", 1, nil},
+		{"a state that a test waits for", files{"web.yaml": web, "assert.yaml": object("Subscription", "db", "status: {state: AtLatestKnown}") +
+			object("ClusterServiceVersion", "db.v1", "status: {phase: Succeeded}")}, "", 1, nil},
+		{"the parts of ZTP's policies", files{"source-crs/a.yaml": gone}, "", 0, []string{"PolicyGenTemplate"}},
+		{"Flux with a patch", files{"clusters/a/db.yaml": fmt.Sprintf(flux, "patches: [{}]"), "apps/db/in/db.yaml": gone}, "", 0, []string{"run: flux build kustomization db"}},
+		{"Flux with none", files{"clusters/a/db.yaml": fmt.Sprintf(flux, ""), "apps/db/in/db.yaml": gone}, "channel-gone", 1, nil},
 		{"no namespace", files{"a.yaml": strings.ReplaceAll(manual+web, ", namespace: ns}", "}")}, "", 2, []string{"give theirs with -n"}},
 
 		{"one folder", files{"db.yaml": manual, "web.yaml": web}, "shared-approval", 2, nil},

@@ -131,7 +131,8 @@ func (x *examination) examineGroupAccount(g *group) {
 	if lacks {
 		x.report.add(Risk{
 			Code: "group-account-missing", Object: g.String(), Problem: fmt.Sprintf("Its ServiceAccount, %s, does not exist.", g.Spec.Account),
-			Consequence: installsNothing, Fix: "Create the account with the rights that the operators need, or remove spec.serviceAccountName.",
+			Consequence: "OLM installs nothing there, and says only that it finds no OperatorGroup.",
+			Fix:         "Create the account with the rights that the operators need, or remove spec.serviceAccountName.",
 		})
 	}
 }

@@ -66,6 +66,8 @@ func TestWhatOLMv0ChecksBeforeAnInstall(t *testing.T) {
 			chain(t, "app", "1.0.0 "+needingPackage("db", ">=2.0.0")), chain(t, "lonely", "1.0.0 "+needingPackage("none", ">=1.0.0")),
 			chain(t, "deep", "1.0.0 "+needingPackage("lonely", ">=1.0.0")), chain(t, "greedy", "1.0.0", "2.0.0 "+needingPackage("none", ">=1.0.0")),
 			chain(t, "hen", "1.0.0 "+needingPackage("egg", ">=1.0.0")), chain(t, "egg", "1.0.0 "+needingPackage("hen", ">=1.0.0")),
+			chain(t, "narrow", "1.0.0 "+needingPackage("wide", ">=1.0.0")), chain(t, "modest", "1.0.0 "+needingPackage("wide", "<2.0.0")),
+			chain(t, "versioned", "1.0.0 provides: [{group: a, version: v1, kind: B}, {group: a, version: v2, kind: B}]"),
 			chain(t, "picky", "1.0.0 "+needing("olm.label.required", "{label: a}")),
 		)},
 		Bundles: declarations{
@@ -83,6 +85,7 @@ func TestWhatOLMv0ChecksBeforeAnInstall(t *testing.T) {
 		return strings.Replace(subscribe("db", spec, state), "{name: db, namespace", "{name: second, namespace", 1)
 	}
 	db, own, all := sub("db"), groupWith("targetNamespaces: [ns]", ""), groupWith("", "")
+	passed := subscribe("wide", "", "installedCSV: wide.v2.0.0") + object("ClusterServiceVersion", "wide.v2.0.0", "status: {phase: Succeeded}")
 	watching := func(namespace, target string) string {
 		return in(namespace, db+groupWith("targetNamespaces: ["+target+"]", ""))
 	}
@@ -91,6 +94,8 @@ func TestWhatOLMv0ChecksBeforeAnInstall(t *testing.T) {
 		{"a mode that it has", sub("wide") + all, "", ""},
 		{"a mode that the upgrade drops", subscribe("wide", "", "installedCSV: wide.v1.0.0") + own, "install-mode", "wide.v2.0.0"},
 		{"a startingCSV that has the mode", subscribe("wide", "startingCSV: wide.v1.0.0", "") + own, "", ""},
+		{"a CSV that OLM has passed in its group", passed + strings.Replace(own, "name: group", "name: group, uid: a", 1), "", ""},
+		{"that CSV in a group that is changed", passed + own, "install-mode", ""},
 		{"no group in the files", sub("wide"), "", "OperatorGroup"},
 		{"variants of the group", sub("wide") + own + all, "", "several versions"},
 		{"a selector, and no cluster", sub("wide") + groupWith("selector: {matchLabels: {a: b}}", ""), "", "what its selector matches"},
@@ -117,6 +122,8 @@ func TestWhatOLMv0ChecksBeforeAnInstall(t *testing.T) {
 		{"a static group without the API", db + groupWith("staticProvidedAPIs: true", ""), "static-apis", "Widget.v1.example.com"},
 		{"a static group with it", db + groupWith("staticProvidedAPIs: true", "olm.providedAPIs: 'A.v1.b, Widget.v1.example.com'"), "", ""},
 
+		{"with one of the CRD's versions", sub("versioned") + groupWith("staticProvidedAPIs: true", "olm.providedAPIs: B.v2.a"), "", ""},
+
 		{"global catalogs hidden", in("a", db+groupWith("", hidesGlobals+": 'true'")), "catalog-not-visible", "hides all"},
 		{"another team's catalog", strings.Replace(db, "sourceNamespace: ns", "sourceNamespace: team", 1), "catalog-not-visible", "namespace team"},
 
@@ -130,6 +137,10 @@ func TestWhatOLMv0ChecksBeforeAnInstall(t *testing.T) {
 		{"a provider held to another channel", dump + sub("app") + subscribe("db", "channel: stable", ""), "dependency-unmet", ""},
 		{"only the head is unmet", dump + sub("greedy"), "dependency-unmet", "installs greedy.v1.0.0 instead"},
 		{"only the upgrade is unmet", dump + subscribe("greedy", "", "installedCSV: greedy.v1.0.0"), "dependency-unmet", "does not upgrade"},
+		{"a dependency that lacks the mode", dump + sub("narrow") + own, "install-mode", "OLM installs wide.v2.0.0 for it"},
+		{"one that another need holds to a version with it", dump + sub("narrow") + sub("modest") + own, "", ""},
+		{"one that a Subscription holds to it", dump + sub("narrow") + subscribe("wide", "startingCSV: wide.v1.0.0", "") + own, "", ""},
+		{"one that a group of all namespaces has", dump + sub("app") + own + in("a", db+all), "api-conflict", "OLM installs db.v2.0.0 for it"},
 		{"a label", dump + sub("picky"), "", "by a label"},
 
 		{"Kubernetes too old", fmt.Sprintf(openShift, "4.18.3") + sub("new"), "kubernetes-too-old", "OpenShift 4.18"},
@@ -166,7 +177,7 @@ const selectsMain = "selector: {matchLabels: {olm.operatorframework.io/metadata.
 func TestWhatOLMv1ChecksAndBlocks(t *testing.T) {
 	db := chain(t, "db", "1.0.0 "+widget, "2.0.0 "+widget, "3.0.0 "+widget)
 	main := catalogOf("main", db, chain(t, "clone", "1.0.0 "+widget), chain(t, "old", "1.0.0", "2.0.0 refusedByOLMv1: it has dependencies"),
-		twoChannels(t, "retired", "", catalog.Deprecation{Message: "gone"}))
+		chain(t, "own", "1.0.0 refusedByOLMv1: it has no AllNamespaces install mode"), twoChannels(t, "retired", "", catalog.Deprecation{Message: "gone"}))
 	main.KeptOut.Blocks = []catalog.Block{{Package: "db", Versions: []string{"0.9.0"}}}
 	options := Options{Catalogs: []status.Graphs{main, catalogOf("second", db)}}
 	anywhere := func(pkg string) string { return strings.Replace(extension(pkg, "", ""), selectsMain, "", 1) }
@@ -191,6 +202,12 @@ func TestWhatOLMv1ChecksAndBlocks(t *testing.T) {
 		{"deprecated", extension("retired", "", ""), "deprecated-package", ""},
 		{"one CRD in two packages", extension("db", "", "") + extension("clone", "", ""), "api-conflict", ""},
 		{"one package twice", extension("db", "", "") + strings.Replace(extension("db", "", ""), "{name: db}", "{name: again}", 1), "api-conflict", ""},
+		{"a CRD that OLM v0 has", extension("db", "", "") + subscribe("clone", "", "installedCSV: clone.v1.0.0"), "api-conflict", "Subscription ns/clone"},
+		{"only its own namespace", extension("own", "", ""), "refused-by-olmv1", "AllNamespaces"},
+		{"with a namespace to watch", strings.Replace(extension("own", "", ""), "spec: {", "spec: {config: {inline: {watchNamespace: ns}}, ", 1), "", ""},
+		{"a catalog that is not served", anywhere("db") + clusterCatalog("main", 0) +
+			"---\n{kind: ClusterCatalog, metadata: {name: theirs, uid: a}, status: {conditions: [{type: Progressing, message: no image}]}}", "catalog-unreachable", "no image"},
+		{"a channel that the API refuses", extension("db", "channels: [Stable]", ""), "malformed", "Stable"},
 		{"two catalogs of one priority", anywhere("db") + clusterCatalog("main", 0) + clusterCatalog("second", 0), "ambiguous-catalog", ""},
 		{"two of different priorities", anywhere("db") + clusterCatalog("main", 0) + clusterCatalog("second", 1), "", ""},
 		{"no catalog selected", extension("db", "", "") + clusterCatalog("second", 0), "catalog-missing", ""},

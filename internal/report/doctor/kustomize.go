@@ -2,9 +2,11 @@ package doctor
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"catalogsync/internal/cluster"
 	"catalogsync/internal/lists"
@@ -37,8 +39,12 @@ func (r *fileReader) passOverKustomized() {
 			r.report.skip("the PolicyGenerator %s and its manifests, which are not rendered", f.Name)
 		}
 	}
+	changedByFlux := lists.FlatMap(r.files, r.passOverFlux)
 	r.files = slices.DeleteFunc(r.files, func(f *file) bool {
 		path := absolute(f.Name)
+		if f.wasFound && slices.ContainsFunc(changedByFlux, func(folder string) bool { return isWithin(path, folder) }) {
+			return true
+		}
 		// A folder that has no kustomization is used whole.
 		return f.wasFound && (k.used[path] || (k.used[filepath.Dir(path)] && k.builds[filepath.Dir(path)] == nil))
 	})
@@ -51,6 +57,35 @@ func (r *fileReader) passOverKustomized() {
 			r.hint("the kustomization "+folder+", which is not rendered", b.command(folder))
 		}
 	}
+}
+
+// passOverFlux returns the folders whose manifests a file's Flux Kustomizations change before they apply them.
+func (r *fileReader) passOverFlux(f *file) (folders []string) {
+	for _, o := range f.Others {
+		spec := manifest.Field[manifest.Object](o.Manifest, "spec")
+		changes := spec["patches"] != nil || spec["components"] != nil || spec["targetNamespace"] != nil
+		if !strings.HasPrefix(o.APIVersion, "kustomize.toolkit.fluxcd.io/") || !changes {
+			continue
+		}
+		// A repository's top holds the Kustomization itself, and all else.
+		if folder := findAbove(f.Name, manifest.Field[string](spec, "path")); folder != "" && !isWithin(absolute(f.Name), folder) {
+			folders = append(folders, folder)
+			r.hint("the folder of Flux's "+o.String()+", which changes what is in it", fmt.Sprintf(
+				"flux build kustomization %s --dry-run --kustomization-file %s --path %s", pathWord(o.Name), pathWord(f.Name), pathWord(folder)))
+		}
+	}
+	return folders
+}
+
+// findAbove returns the folder that a path names from the top of a file's repository, or "".
+func findAbove(file, path string) string {
+	for below := absolute(file); below != filepath.Dir(below); below = filepath.Dir(below) {
+		folder := filepath.Join(filepath.Dir(below), path)
+		if info, err := os.Stat(folder); err == nil && info.IsDir() && filepath.IsLocal(path) {
+			return absolute(folder)
+		}
+	}
+	return ""
 }
 
 func (b *build) command(folder string) string {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/operator-framework/api/pkg/operators/v1alpha1"
+
 	"catalogsync/catalog"
 	"catalogsync/internal/cluster"
 	"catalogsync/internal/manifest"
@@ -27,9 +29,14 @@ type operator struct {
 	fallbacks []*catalog.Bundle
 	// path has the bundles that it has or will get, on its way to the head.
 	path []*catalog.Bundle
+	// isDependency is set if it has no Subscription yet. Its object is then the one that needs it.
+	isDependency bool
 }
 
 func (op *operator) risk(code, problem, consequence, fix string) Risk {
+	if op.isDependency {
+		problem = fmt.Sprintf("OLM installs %s for it. %s", op.coming.Name, problem)
+	}
 	return Risk{Code: code, Object: op.object.String(), Problem: problem, Consequence: consequence, Fix: fix}
 }
 
@@ -52,6 +59,11 @@ func (op *operator) latest() *catalog.Bundle {
 		return op.coming
 	}
 	return op.running()
+}
+
+// hasPassed reports whether OLM has itself found the operator sound in its group, and has nothing further to install for it.
+func (op *operator) hasPassed(g *group) bool {
+	return op.coming == nil && op.csv != nil && op.csv.Status.Phase == v1alpha1.CSVPhaseSucceeded && g != nil && g.IsFromCluster()
 }
 
 // bundleOf returns a CSV's version and the APIs that it owns.

@@ -21,24 +21,21 @@ func (x *examination) examineRequirements(ctx context.Context, op *operator) {
 	if op.pkg == nil || bundle == nil || op.pkg.Bundle(bundle.Name) == nil {
 		return
 	}
-	// A CSV that has passed a check need not pass it again, unless its group has changed.
 	if op.coming != nil {
 		x.examineKubernetes(op)
 	}
-	if g := x.groupOf(op.Namespace); op.coming != nil || g != nil {
-		declared, err := x.declaredBy(ctx, op, bundle)
-		if err != nil {
-			if g != nil {
-				x.report.skip("the install modes of %s: %v", bundle.Name, err)
-			}
-			return
-		}
-		if len(declared.RefusedByOLMv0) > 0 {
-			x.report.add(op.risk("not-installable", fmt.Sprintf("In %s, %s.", bundle.Name, strings.Join(declared.RefusedByOLMv0, "; ")),
-				"OLM fails the CSV, or never runs it.", "Block that version in the catalog, and tell its author."))
-		} else if g != nil {
-			x.examineInstallModes(op, g, declared)
-		}
+	g := x.groupOf(op.Namespace)
+	if op.hasPassed(g) || (op.coming == nil && g == nil) {
+		return
+	}
+	switch declared, err := x.declaredBy(ctx, op, bundle); {
+	case err != nil:
+		x.report.skip("what the CSV of %s declares: %v", bundle.Name, err)
+	case len(declared.RefusedByOLMv0) > 0:
+		x.report.add(op.risk("not-installable", fmt.Sprintf("In %s, %s.", bundle.Name, strings.Join(declared.RefusedByOLMv0, "; ")),
+			"OLM fails the CSV, or never runs it.", "Block that version in the catalog, and tell its author."))
+	case g != nil:
+		x.examineInstallModes(op, g, declared)
 	}
 }
 

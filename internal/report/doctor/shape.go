@@ -29,9 +29,11 @@ const (
 )
 
 // configKeys are the fields of spec.config.
-func configKeys() []string {
+func configKeys() []string { return keysOf[v1alpha1.SubscriptionConfig]() }
+
+func keysOf[T any]() []string {
 	var keys []string
-	for field := range reflect.TypeFor[v1alpha1.SubscriptionConfig]().Fields() {
+	for field := range reflect.TypeFor[T]().Fields() {
 		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		keys = append(keys, key)
 	}
@@ -39,16 +41,19 @@ func configKeys() []string {
 }
 
 func malformed(o cluster.Object, err error) Risk {
+	fix := "Mend the field."
+	if strings.Contains(err.Error(), "a number") {
+		fix += ` Put text that looks like a number in quotes, as in channel: "4.10".`
+	}
 	return Risk{
 		Code: "malformed", Object: o.String(), Problem: err.Error() + ".",
-		Consequence: "The API server refuses the object. It was not held against the catalogs.",
-		Fix:         `Mend the field. Put text that looks like a number in quotes, as in channel: "4.10".`,
+		Consequence: "The API server refuses the object. It was not held against the catalogs.", Fix: fix,
 	}
 }
 
 // shapeRisks are those that the object shows by itself.
 func shapeRisks(s *cluster.Subscription) []Risk {
-	var risks []Risk
+	risks := ignoredFields(s)
 	if s.Malformed != nil {
 		risks = append(risks, malformed(s.Object, s.Malformed))
 	}
@@ -92,6 +97,24 @@ func shapeRisks(s *cluster.Subscription) []Risk {
 		}
 	}
 	return slices.Concat(risks, ignoredSelector(s, config), partialProxy(s, config.Env))
+}
+
+// ignoredFields names the slips of spelling by which an operator that was meant to wait, or to stay at a version, goes to the head.
+func ignoredFields(s *cluster.Subscription) (risks []Risk) {
+	add := func(problem, consequence, fix string) {
+		risks = append(risks, Risk{Code: "ignored-field", Object: s.String(), Problem: problem, Consequence: consequence, Fix: fix})
+	}
+	known := keysOf[v1alpha1.SubscriptionSpec]()
+	for _, key := range slices.Sorted(maps.Keys(manifest.Field[manifest.Object](s.Manifest, "spec"))) {
+		if !slices.Contains(known, key) && !slices.Contains(configKeys(), key) {
+			add(fmt.Sprintf("spec has an unknown field %q.", key), dropped, "Check its spelling and indentation. spec takes "+list(known)+".")
+		}
+	}
+	if approval := string(s.Spec.Approval); approval != "" && s.Spec.Approval != v1alpha1.ApprovalManual && !strings.EqualFold(approval, "Automatic") {
+		add(fmt.Sprintf("spec.installPlanApproval is %q, which OLM takes for Automatic.", approval),
+			"The operator is installed and upgraded with nobody's approval.", "Write Manual or Automatic, with a capital letter.")
+	}
+	return risks
 }
 
 func ignoredSelector(s *cluster.Subscription, config v1alpha1.SubscriptionConfig) []Risk {

@@ -131,7 +131,7 @@ func (x *examination) lacksAccount(namespace, name string) (lacks, isKnown bool)
 
 // kindsNotInFiles returns what a dump of a cluster lacks. Manifests that were never applied are no dump.
 func (x *examination) kindsNotInFiles() []string {
-	if x.Client != nil || !slices.ContainsFunc(x.Subscriptions, (*cluster.Subscription).HasStatus) {
+	if x.Client != nil || !slices.ContainsFunc(x.Subscriptions, (*cluster.Subscription).IsFromCluster) {
 		return nil
 	}
 	return slices.DeleteFunc([]string{cluster.PlanKind, cluster.CSVKind, cluster.CatalogSourceKind, cluster.JobKind}, x.Has)

@@ -24,7 +24,8 @@ func (x *examination) examineUnowned() {
 		wanting := slices.IndexFunc(neighbours, func(s *cluster.Subscription) bool { return isOf(c, s.Spec.Package) })
 		isBlocked := slices.ContainsFunc(neighbours, func(s *cluster.Subscription) bool {
 			_, failed := conditionOf(s, v1alpha1.SubscriptionResolutionFailed)
-			return failed && isOf(c, s.Spec.Package)
+			isNew := s.File != "" && !s.IsFromCluster() && c.IsFromCluster()
+			return (failed || isNew) && isOf(c, s.Spec.Package)
 		})
 		switch {
 		case isBlocked:

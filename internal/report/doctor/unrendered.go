@@ -30,7 +30,8 @@ var (
 	action     = pattern(`(?m)^[^#"'\n]*\{[{%]`)
 	yttComment = pattern(`(?m)(^|\s)#@ `)
 	// placeholder is a value that a tool or a person is meant to replace.
-	placeholder = pattern(`(?i)\{\{|\$[{(a-z]|<[a-z][\w -]*>|^(patch|change|replace)[-_]?me`)
+	// Beside variables, those are the marks of Argo CD's Vault plugin and of SOPS, and words such as OVERRIDE_ME, which no name in Kubernetes can be.
+	placeholder = pattern(`(?i:\{\{|\$[{(a-z]|<[a-z][\w -]*>|<path:|^(patch|change|replace)[-_]?me|^placeholder$)|^ENC\[|^[A-Z]*_[A-Z_]+$`)
 )
 
 // readSome returns the start of a file, in which UTF-16 reads as ASCII. It returns nothing for a file that cannot be read.
@@ -64,7 +65,7 @@ func (r *fileReader) hint(what, render string) {
 	r.report.skip("%s; run: %s | %s -f -", what, render, r.Command)
 }
 
-// passOverFolder reports whether a folder is a Helm chart, or a reference of kube-compare.
+// passOverFolder reports whether a folder is a Helm chart, a reference of kube-compare, or the parts from which policies are generated.
 func (r *fileReader) passOverFolder(folder string) bool {
 	chart := readMapping(filepath.Join(folder, "Chart.yaml"))
 	switch {
@@ -74,6 +75,8 @@ func (r *fileReader) passOverFolder(folder string) bool {
 		r.hint("the Helm chart "+folder+", which is not rendered", "helm template "+pathWord(folder))
 	case readMapping(filepath.Join(folder, "metadata.yaml"))["parts"] != nil:
 		r.report.skip("the kube-compare reference %s, which is compared with clusters, and never applied", folder)
+	case filepath.Base(folder) == "source-crs":
+		r.report.skip("%s, whose manifests are chosen and changed by a PolicyGenTemplate or a PolicyGenerator", folder)
 	default:
 		return false
 	}
@@ -110,7 +113,12 @@ func textsIn(value any) []string {
 
 // isUnfinished notes one of OLM's objects that has a placeholder, or that is a patch which no kustomization uses at present.
 func (r *fileReader) isUnfinished(o cluster.Object, f *file) bool {
-	if o.IsFromCluster() || (!isRequest(o) && o.Kind != cluster.OperatorGroupKind) {
+	switch {
+	case o.IsFromCluster():
+		return false
+	case f.wasFound && isNeverApplied(o):
+		return true
+	case !isRequest(o) && o.Kind != cluster.OperatorGroupKind:
 		return false
 	}
 	// A Subscription's config may well hold such text for the operator.
@@ -126,6 +134,13 @@ func (r *fileReader) isUnfinished(o cluster.Object, f *file) bool {
 		return true
 	}
 	return false
+}
+
+// isNeverApplied is true of settings that happen to have a key kind, and of the state that a test or a policy waits for.
+func isNeverApplied(o cluster.Object) bool {
+	isSettings := o.APIVersion == "" && o.Manifest["metadata"] == nil
+	isPart := isPartial(o) || (o.Kind == cluster.CSVKind && manifest.Field[manifest.Object](o.Manifest, "spec") == nil)
+	return isSettings || (isPart && o.HasStatus())
 }
 
 func isPartial(o cluster.Object) bool {
