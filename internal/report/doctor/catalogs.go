@@ -36,7 +36,8 @@ func (x *examination) examineVisibility(op *operator) {
 	case !slices.Contains(x.globals, op.SourceNamespace):
 		x.report.add(op.risk(code,
 			fmt.Sprintf("Its catalog is in namespace %s, and it sees only those in its own and in %s.", op.SourceNamespace, strings.Join(x.globals, " or ")),
-			blocksNamespace, "Put the CatalogSource into one of those, and name that in spec.sourceNamespace. If OLM has another global namespace, give --global-namespace."))
+			blocksNamespace,
+			"Put the CatalogSource into one of those, and name that in spec.sourceNamespace. If OLM has another global namespace, give --global-namespace."))
 	}
 }
 

@@ -51,7 +51,7 @@ func (x *examination) search(from position, on *semver.Version, suits func(posit
 	for _, at := range slices.Concat(x.ways(from, from.in), x.ways(from, x.next)) {
 		steps, _ := x.judge.Steps(at.in, at.Install)
 		for _, step := range steps {
-			if on != nil && !runsOn(step, *on) {
+			if on != nil && (!runsOn(step, *on) || isForLater(step, *on)) {
 				break
 			}
 			at.Bundle, at.Version, at.Release, at.ceiling = step.Name, step.Version, step.Release, ceilingOf(step)

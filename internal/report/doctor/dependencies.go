@@ -209,5 +209,6 @@ func (x *examination) visibleCatalogs(namespace string, operators []*operator) (
 // hasAllSourcesOf trusts a dump that has the global catalogs, and the CSVs that could meet a need instead.
 func (x *examination) hasAllSourcesOf(namespace string) bool {
 	isDumped := len(x.globals) == 1 && slices.ContainsFunc(x.sourcesIn[x.globals[0]], (*cluster.CatalogSource).IsFromCluster) && x.Has(cluster.CSVKind)
-	return x.Listed(cluster.CatalogSourceKind, namespace) || (x.Client == nil && isDumped) || (x.isMadeByFiles(namespace) && !slices.Contains(x.globals, namespace))
+	isNew := x.isMadeByFiles(namespace) && !slices.Contains(x.globals, namespace)
+	return x.Listed(cluster.CatalogSourceKind, namespace) || (x.Client == nil && isDumped) || isNew
 }

@@ -165,6 +165,10 @@ func TestRisks(t *testing.T) {
 
 		{"a channel that YAML reads as a number", subscribe("db", "channel: 4.10", ""), "malformed", "spec.channel is a number"},
 		{"no source", object("Subscription", "db", "spec: {name: db}"), "malformed", "required"},
+		{"a version that the API lacks", strings.Replace(db, "{kind:", "{apiVersion: operators.coreos.com/v1, kind:", 1), "malformed", "v1alpha1"},
+		{"a misspelled group", strings.Replace(db, "{kind:", "{apiVersion: operator.coreos.com/v1alpha1, kind:", 1), "malformed", "apiVersion must be"},
+		{"a misspelled kind", strings.Replace(db, "Subscription", "subscription", 1), "malformed", "kind must be"},
+		{"no name", strings.Replace(db, "{name: db, namespace", "{namespace", 1), "malformed", "metadata.name"},
 		{"config as a list", subscribe("db", "config: [{env: []}]", ""), "config-shape", "must be a mapping"},
 		{"env beside config", subscribe("db", "env: []", ""), "config-shape", "Indent env under config"},
 		{"a misspelled key of config", subscribe("db", "config: {envs: []}", ""), "config-shape", "envs"},
@@ -198,23 +202,28 @@ func TestRisks(t *testing.T) {
 		{"a waiting plan of two CSVs", object("InstallPlan", "plan", fmt.Sprintf(twoCSVs, false, "RequiresApproval")), "plan-moves-several", "a and b"},
 		{"an approved plan of two CSVs", object("InstallPlan", "plan", fmt.Sprintf(twoCSVs, true, "Installing")), "", ""},
 
-		{"a failed resolution is told once", subscribe("db", "", holds("ResolutionFailed")) + subscribe("web", "", holds("ResolutionFailed")), "resolution-failed", "the cause"},
+		{"a failed resolution is told once", subscribe("db", "", holds("ResolutionFailed")) + subscribe("web", "", holds("ResolutionFailed")),
+			"resolution-failed", "the cause"},
 		{"an unhealthy catalog", subscribe("db", "", holds("CatalogSourcesUnhealthy")), "catalog-unhealthy", ""},
 		{"a plan that is awaited and gone", subscribe("db", "", holds("InstallPlanMissing")), "plan-missing", ""},
 		{"a plan that was pruned", subscribe("db", "", installed+", "+holds("InstallPlanMissing")), "", ""},
 		{"a failed plan", subscribe("db", "", planned) + object("InstallPlan", "plan", "status: {phase: Failed, message: refused}"), "plan-failed", "refused"},
 		{"a failed plan of the past", db + object("InstallPlan", "plan", "status: {phase: Failed}"), "", ""},
 		{"a stuck plan", subscribe("db", "", planned) + object("InstallPlan", "plan", "status: {phase: Installing, message: refused}"), "plan-stuck", "refused"},
-		{"a failed CSV", subscribe("db", "", installed) + object("ClusterServiceVersion", "db.v1.0.0", "status: {phase: Failed, reason: R, message: M}"), "csv-failed", "R: M"},
+		{"a failed CSV", subscribe("db", "", installed) + object("ClusterServiceVersion", "db.v1.0.0", "status: {phase: Failed, reason: R, message: M}"),
+			"csv-failed", "R: M"},
 
 		{"a CSV with no Subscription", db + object("ClusterServiceVersion", "web.v1.0.0", running), "unowned-csv", ""},
 		{"OLM's own CSV", db + object("ClusterServiceVersion", "packageserver", running), "", ""},
 		{"a copied CSV", db + object("ClusterServiceVersion", "web.v1.0.0", "status: {phase: Succeeded, reason: Copied}"), "", ""},
-		{"a CSV that blocks its Subscription", subscribe("db", "", holds("ResolutionFailed")) + object("ClusterServiceVersion", "db.v1.0.0", running), "left-over-csv resolution-failed", ""},
+		{"a CSV that blocks its Subscription", subscribe("db", "", holds("ResolutionFailed")) + object("ClusterServiceVersion", "db.v1.0.0", running),
+			"left-over-csv resolution-failed", ""},
 
-		{"a CSV that will block a new Subscription", db + "---\n{kind: ClusterServiceVersion, metadata: {name: db.v1.0.0, namespace: ns, uid: a}, " + running + "}", "left-over-csv", ""},
+		{"a CSV that will block a new Subscription",
+			db + "---\n{kind: ClusterServiceVersion, metadata: {name: db.v1.0.0, namespace: ns, uid: a}, " + running + "}", "left-over-csv", ""},
 
-		{"a catalog that OLM cannot reach", db + object("CatalogSource", "main", "status: {connectionState: {lastObservedState: TRANSIENT_FAILURE}}"), "catalog-unreachable", ""},
+		{"a catalog that OLM cannot reach", db + object("CatalogSource", "main", "status: {connectionState: {lastObservedState: TRANSIENT_FAILURE}}"),
+			"catalog-unreachable", ""},
 		{"an idle connection", db + object("CatalogSource", "main", "status: {connectionState: {lastObservedState: IDLE}}"), "", ""},
 		{"a failed unpack Job", db + job("a", "2026-01-01", holds("Failed")), "unpack-job-failed", "example.com/db"},
 		{"a failed Job that was retried", db + job("a", "2026-01-01", holds("Failed")) + job("b", "2026-01-02", ""), "", ""},
@@ -235,7 +244,8 @@ func TestRisks(t *testing.T) {
 func TestAnAbsentObjectIsARiskOnlyIfItsKindWasListed(t *testing.T) {
 	const subscription = `{"apiVersion": "operators.coreos.com/v1alpha1", "kind": "Subscription", "metadata": {"name": "db", "namespace": "ns"},
 		"spec": {"name": "db", "source": "main", "sourceNamespace": "ns"}, "status": {"installedCSV": "db.v1.0.0"}}`
-	for listed, code := range map[string]string{"": "", "clusterserviceversions": "csv-missing", "operatorgroups": "operator-group", "catalogsources": "catalog-missing"} {
+	for listed, code := range map[string]string{"": "", "clusterserviceversions": "csv-missing", "operatorgroups": "operator-group",
+		"catalogsources": "catalog-missing"} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
 			switch path.Base(request.URL.Path) {

@@ -38,7 +38,8 @@ var failures = []struct {
 		v1alpha1.SubscriptionInstallPlanFailed, "plan-failed", "its InstallPlan has failed", planConsequence, planFix,
 	},
 	{
-		v1alpha1.SubscriptionInstallPlanMissing, "plan-missing", "the InstallPlan that it waits for is gone", "The install or upgrade that the plan was for does not go on.",
+		v1alpha1.SubscriptionInstallPlanMissing, "plan-missing", "the InstallPlan that it waits for is gone",
+		"The install or upgrade that the plan was for does not go on.",
 		"Delete the Subscription and its CSV, and subscribe again. The operator's own resources stay.",
 	},
 }

@@ -178,8 +178,9 @@ func (x *examination) examinePriorities(op *operator, first, second *status.Grap
 		}
 	}
 	// A catalog of somebody else's may outrank both, and a deprecated bundle yields to one that is not.
-	isCertain := len(x.judge.CatalogsOf(op.Install)) == len(op.Selection.Catalogs) && len(op.pkg.Deprecations)+len(x.judge.Package(second, op.Package).Deprecations) == 0
-	if isCertain && first != second && priorities[first] == priorities[second] {
+	areAllOurs := len(x.judge.CatalogsOf(op.Install)) == len(op.Selection.Catalogs)
+	hasDeprecations := len(op.pkg.Deprecations)+len(x.judge.Package(second, op.Package).Deprecations) > 0
+	if areAllOurs && !hasDeprecations && first != second && priorities[first] == priorities[second] {
 		x.report.add(op.risk("ambiguous-catalog", fmt.Sprintf("Catalogs %s and %s both have it, and have one priority.", first.Name, second.Name),
 			resolvesNothing, "Select one with spec.source.catalog.selector, or give the ClusterCatalogs different priorities."))
 	}

@@ -73,6 +73,7 @@ func ReadFiles(paths []string, options FileOptions) (*Files, error) {
 		if len(f.Unreadable) > 0 && (!f.wasFound || mayConcernOLM(f.Name)) {
 			r.report.addUnreadable(f.Unreadable)
 		}
+		r.report.add(lists.FlatMap(lists.Filter(f.Others, isMeantAsSubscription), headerRisks)...)
 	}
 	sets := r.sortIntoSets()
 	// This is all that a pipe holds when the command before it has failed.

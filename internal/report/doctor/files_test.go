@@ -15,7 +15,8 @@ func TestARepositoryAsPeopleKeepIt(t *testing.T) {
 	}
 	policy := func(compliance, definition string) string {
 		return fmt.Sprintf("{apiVersion: policy.open-cluster-management.io/v1, kind: Policy, metadata: {name: p}, spec: {policy-templates: [{objectDefinition: "+
-			"{kind: ConfigurationPolicy, spec: {object-templates: [{complianceType: %s, objectDefinition: %s}]}}}]}}", compliance, strings.TrimPrefix(definition, "---\n"))
+			"{kind: ConfigurationPolicy, spec: {object-templates: [{complianceType: %s, objectDefinition: %s}]}}}]}}", compliance,
+			strings.TrimPrefix(definition, "---\n"))
 	}
 	dump := func(pkg, spec string) string { return subscribe(pkg, spec, "installedCSV: "+pkg+".v2.0.0") }
 	const (
@@ -69,7 +70,8 @@ func TestARepositoryAsPeopleKeepIt(t *testing.T) {
 		{"a state that a test waits for", files{"web.yaml": web, "assert.yaml": object("Subscription", "db", "status: {state: AtLatestKnown}") +
 			object("ClusterServiceVersion", "db.v1", "status: {phase: Succeeded}")}, "", 1, nil},
 		{"the parts of ZTP's policies", files{"source-crs/a.yaml": gone}, "", 0, []string{"PolicyGenTemplate"}},
-		{"Flux with a patch", files{"clusters/a/db.yaml": fmt.Sprintf(flux, "patches: [{}]"), "apps/db/in/db.yaml": gone}, "", 0, []string{"run: flux build kustomization db"}},
+		{"Flux with a patch", files{"clusters/a/db.yaml": fmt.Sprintf(flux, "patches: [{}]"), "apps/db/in/db.yaml": gone}, "", 0,
+			[]string{"run: flux build kustomization db"}},
 		{"Flux with none", files{"clusters/a/db.yaml": fmt.Sprintf(flux, ""), "apps/db/in/db.yaml": gone}, "channel-gone", 1, nil},
 		{"no namespace", files{"a.yaml": strings.ReplaceAll(manual+web, ", namespace: ns}", "}")}, "", 2, []string{"give theirs with -n"}},
 
@@ -78,7 +80,8 @@ func TestARepositoryAsPeopleKeepIt(t *testing.T) {
 		{"a file for each cluster", files{"east.yaml": manual, "west.yaml": whole("db", "") + web}, "", 3, []string{"east.yaml, west.yaml"}},
 		{"two dumps", files{"east.yaml": dump("db", "installPlanApproval: Manual"), "west.yaml": dump("web", "")}, "", 2, []string{"--cluster NAME=FOLDER"}},
 		{"a must-gather", files{
-			"m/cluster-scoped-resources/a.txt": "", "m/namespaces/ns/a/db.yaml": dump("db", "installPlanApproval: Manual"), "m/namespaces/ns/b/web.yaml": dump("web", ""),
+			"m/cluster-scoped-resources/a.txt": "", "m/namespaces/ns/a/db.yaml": dump("db", "installPlanApproval: Manual"),
+			"m/namespaces/ns/b/web.yaml": dump("web", ""),
 		}, "shared-approval", 2, nil},
 	} {
 		t.Run(test.name, func(t *testing.T) {

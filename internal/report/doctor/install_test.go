@@ -78,7 +78,8 @@ func TestWhatOLMv0ChecksBeforeAnInstall(t *testing.T) {
 		made      = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: ns}}\n"
 		openShift = "---\n{apiVersion: config.openshift.io/v1, kind: ClusterVersion, metadata: {name: version}, status: {desired: {version: %s}}}\n"
 		// dump makes the files a dump that has all catalogs and CSVs.
-		dump = "---\n{kind: CatalogSource, metadata: {name: main, namespace: ns, uid: a}}\n---\n{kind: ClusterServiceVersion, metadata: {name: packageserver, namespace: olm}}\n"
+		dump = "---\n{kind: CatalogSource, metadata: {name: main, namespace: ns, uid: a}}\n" +
+			"---\n{kind: ClusterServiceVersion, metadata: {name: packageserver, namespace: olm}}\n"
 	)
 	sub := func(pkg string) string { return subscribe(pkg, "", "") }
 	second := func(spec, state string) string {
@@ -131,7 +132,8 @@ func TestWhatOLMv0ChecksBeforeAnInstall(t *testing.T) {
 		{"one that is not", dump + sub("lonely"), "dependency-unmet", "cannot resolve it"},
 		{"one that another catalog may have", sub("lonely"), "", "whether another catalog"},
 		{"beside a foreign catalog", dump + object("CatalogSource", "other", "") + sub("lonely"), "", "whether another catalog"},
-		{"one that is installed", dump + sub("lonely") + object("ClusterServiceVersion", "none.v1.0.0", "spec: {version: 1.0.0}, status: {phase: Succeeded}"), "unowned-csv", ""},
+		{"one that is installed", dump + sub("lonely") + object("ClusterServiceVersion", "none.v1.0.0",
+			"spec: {version: 1.0.0}, status: {phase: Succeeded}"), "unowned-csv", ""},
 		{"a dependency's dependency", dump + sub("deep"), "dependency-unmet", "and for that package none"},
 		{"a circle", dump + sub("hen"), "", ""},
 		{"a provider held to another channel", dump + sub("app") + subscribe("db", "channel: stable", ""), "dependency-unmet", ""},
@@ -206,14 +208,16 @@ func TestWhatOLMv1ChecksAndBlocks(t *testing.T) {
 		{"only its own namespace", extension("own", "", ""), "refused-by-olmv1", "AllNamespaces"},
 		{"with a namespace to watch", strings.Replace(extension("own", "", ""), "spec: {", "spec: {config: {inline: {watchNamespace: ns}}, ", 1), "", ""},
 		{"a catalog that is not served", anywhere("db") + clusterCatalog("main", 0) +
-			"---\n{kind: ClusterCatalog, metadata: {name: theirs, uid: a}, status: {conditions: [{type: Progressing, message: no image}]}}", "catalog-unreachable", "no image"},
+			"---\n{kind: ClusterCatalog, metadata: {name: theirs, uid: a}, status: {conditions: [{type: Progressing, message: no image}]}}",
+			"catalog-unreachable", "no image"},
 		{"a channel that the API refuses", extension("db", "channels: [Stable]", ""), "malformed", "Stable"},
 		{"two catalogs of one priority", anywhere("db") + clusterCatalog("main", 0) + clusterCatalog("second", 0), "ambiguous-catalog", ""},
 		{"two of different priorities", anywhere("db") + clusterCatalog("main", 0) + clusterCatalog("second", 1), "", ""},
 		{"no catalog selected", extension("db", "", "") + clusterCatalog("second", 0), "catalog-missing", ""},
 		{"a range that is none", extension("db", "version: latest", ""), "malformed", "latest"},
 		{"a version that YAML reads as a number", extension("db", "version: 1.0", ""), "malformed", "is a number"},
-		{"OLM's own words", strings.Replace(extension("db", "", ""), "status: {}", "status: {conditions: [{type: Progressing, status: 'True', reason: Retrying}]}", 1),
+		{"OLM's own words", strings.Replace(extension("db", "", ""), "status: {}",
+			"status: {conditions: [{type: Progressing, status: 'True', reason: Retrying}]}", 1),
 			"extension-failed", "Retrying"},
 	} {
 		t.Run(test.name, func(t *testing.T) { expect(t, examine(t, options, test.documents), test.codes, test.says) })

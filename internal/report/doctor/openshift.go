@@ -60,6 +60,14 @@ func runsOn(bundle *catalog.Bundle, platform semver.Version) bool {
 	return err != nil || lowest.Major < 1 || lowest.Minor <= kubernetesOf4+ordinal(platform)
 }
 
+var firstRelease = pattern(`\d+\.\d+`)
+
+// isForLater reports whether a bundle's com.redhat.openshift.versions starts after a release. OLM would install it there, but its author has not meant that.
+func isForLater(bundle *catalog.Bundle, platform semver.Version) bool {
+	first, err := ParseOpenShift(firstRelease().FindString(bundle.Needs().OpenShiftVersions))
+	return err == nil && ordinal(*first) > ordinal(platform)
+}
+
 // ceiling is an olm.maxOpenShiftVersion. The zero value allows every release, and one that is invalid allows none.
 type ceiling struct {
 	highest *semver.Version
@@ -138,6 +146,9 @@ func (x *examination) examineOpenShift(operators []*operator) {
 	}
 	var crossings []crossing
 	for _, op := range operators {
+		if op.served != nil && !op.isInstalled() && op.coming == nil {
+			continue // It cannot be resolved, and so blocks nothing.
+		}
 		c, isKnown := op.ceiling()
 		at := position{Install: op.Install, in: op.served, ceiling: c}
 		if !op.isInstalled() && op.coming != nil {

@@ -72,6 +72,7 @@ func TestTheWayAcrossAnUpgradeOfOpenShift(t *testing.T) {
 			chain(t, "db", "1.0.0"+upTo("4.17"), "1.1.0"+upTo("4.18"), "1.2.0"+upTo("4.19"), "1.3.0"),
 			chain(t, "fast", "1.0.0"+upTo("4.18"), "fast/2.0.0"), chain(t, "end", "1.0.0"+upTo("4.18")), chain(t, "later", "1.0.0"+upTo("4.18")),
 			chain(t, "stairs", "1.0.0"+upTo("4.17"), "2.0.0"+upTo("4.18"), "3.0.0 needs: {minKubeVersion: 1.31.0}"),
+			chain(t, "ranged", "1.0.0"+upTo("4.17"), "2.0.0"+upTo("4.18"), "3.0.0 needs: {openshiftVersions: v4.18-v4.20}"),
 			chain(t, "pruned", "1.0.0", "2.0.0"), chain(t, "renamed", "1.0.0"), chain(t, "dropped", "1.0.0")),
 		catalogOf("next", chain(t, "db", "1.2.0", "1.3.0"), chain(t, "later", "1.0.0"+upTo("4.18"), "2.0.0"), chain(t, "pruned", "2.0.0")),
 	}
@@ -84,7 +85,8 @@ func TestTheWayAcrossAnUpgradeOfOpenShift(t *testing.T) {
 		order                              []string
 	}{
 		{"nothing blocks", running("db", "1.2.0"), "", "", "", []string{to419}},
-		{"a later version", running("db", "1.0.0"), "", "blocks-openshift", "Upgrade it to db.v1.2.0, the first", []string{"Upgrade Subscription ns/db to db.v1.2.0.", to419}},
+		{"a later version", running("db", "1.0.0"), "", "blocks-openshift", "Upgrade it to db.v1.2.0, the first",
+			[]string{"Upgrade Subscription ns/db to db.v1.2.0.", to419}},
 		{"an extension", extension("db", "", "1.1.0"), "", "blocks-openshift", "", []string{"Upgrade ClusterExtension db to db.v1.2.0.", to419}},
 		{"another channel", running("fast", "1.0.0"), "", "blocks-openshift", "Switch it to channel fast",
 			[]string{"Switch Subscription ns/fast to channel fast, and upgrade it to fast.v2.0.0.", to419}},
@@ -92,8 +94,12 @@ func TestTheWayAcrossAnUpgradeOfOpenShift(t *testing.T) {
 			[]string{"Uninstall Subscription ns/end, or wait for a version that runs on OpenShift 4.18 and allows 4.19.", to419}},
 		{"two minors, with a version that needs the first", on417 + running("stairs", "1.0.0"), "", "blocks-openshift", "past 4.17",
 			[]string{"Upgrade Subscription ns/stairs to stairs.v2.0.0.", to418, "Upgrade Subscription ns/stairs to stairs.v3.0.0.", to419}},
+		{"two minors, with a version that is meant for the first", on417 + running("ranged", "1.0.0"), "", "blocks-openshift", "",
+			[]string{"Upgrade Subscription ns/ranged to ranged.v2.0.0.", to418, "Upgrade Subscription ns/ranged to ranged.v3.0.0.", to419}},
+		{"one that cannot be installed", running("db", "1.2.0") + extension("end", "channels: [beta]", ""), "", "channel-gone", "", []string{to419}},
 		{"two minors in one move", on417 + running("db", "1.0.0"), "", "blocks-openshift", "", []string{"Upgrade Subscription ns/db to db.v1.2.0.", to418, to419}},
-		{"another's catalog", strings.Replace(running("x", "1.0.0"), "main", "theirs", 1) + csvUpTo("x.v1.0.0", "4.18"), "next", "blocks-openshift", "its own catalog, theirs",
+		{"another's catalog", strings.Replace(running("x", "1.0.0"), "main", "theirs", 1) + csvUpTo("x.v1.0.0", "4.18"), "next", "blocks-openshift",
+			"its own catalog, theirs",
 			[]string{"Upgrade Subscription ns/x to a version that allows OpenShift 4.19, or uninstall it.", to419}},
 		{"another's catalog, and no CSV", strings.Replace(running("x", "1.0.0"), "main", "theirs", 1), "", "", "whether Subscription ns/x",
 			[]string{"Find out whether Subscription ns/x allows OpenShift 4.19.", to419}},

@@ -47,13 +47,31 @@ func malformed(o cluster.Object, err error) Risk {
 	}
 	return Risk{
 		Code: "malformed", Object: o.String(), Problem: err.Error() + ".",
-		Consequence: "The API server refuses the object. It was not held against the catalogs.", Fix: fix,
+		Consequence: "The API server refuses the object. Other risks may show once it is mended.", Fix: fix,
 	}
+}
+
+// isMeantAsSubscription is for an object that is of no kind of OLM's, as it is spelled.
+func isMeantAsSubscription(o cluster.Object) bool {
+	isClose := strings.EqualFold(o.Kind, cluster.SubscriptionKind) || strings.HasPrefix(o.APIVersion, v1alpha1.GroupName+"/")
+	return isClose && manifest.Field[string](o.Manifest, "spec", "sourceNamespace") != ""
+}
+
+// headerRisks takes a Subscription. The items of a typed list have no apiVersion.
+func headerRisks(o cluster.Object) []Risk {
+	const apiVersion = v1alpha1.SubscriptionCRDAPIVersion
+	switch {
+	case o.Kind != cluster.SubscriptionKind || (o.APIVersion != "" && o.APIVersion != apiVersion):
+		return []Risk{malformed(o, fmt.Errorf("apiVersion must be %s, and kind must be %s", apiVersion, cluster.SubscriptionKind))}
+	case o.Name == "" && manifest.Field[string](o.Manifest, "metadata", "generateName") == "":
+		return []Risk{malformed(o, errors.New("metadata.name is required"))}
+	}
+	return nil
 }
 
 // shapeRisks are those that the object shows by itself.
 func shapeRisks(s *cluster.Subscription) []Risk {
-	risks := ignoredFields(s)
+	risks := slices.Concat(headerRisks(s.Object), ignoredFields(s))
 	if s.Malformed != nil {
 		risks = append(risks, malformed(s.Object, s.Malformed))
 	}
