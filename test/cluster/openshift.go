@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"catalogsync/test/harness"
@@ -16,11 +15,12 @@ const OLMOperator = "operator-lifecycle-manager"
 
 func (c *Cluster) startOpenShiftController(t testing.TB) {
 	t.Helper()
-	for _, kind := range []string{"ClusterOperator", "ClusterVersion", "APIServer"} {
+	plurals := map[string]string{"ClusterOperator": "clusteroperators", "ClusterVersion": "clusterversions", "APIServer": "apiservers", "Proxy": "proxies"}
+	for kind, plural := range plurals {
 		c.Create(t, Resource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}, fmt.Sprintf(
 			`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.config.openshift.io},
 			spec: {group: config.openshift.io, scope: Cluster, names: {plural: %[1]s, kind: %s}, versions: [{name: v1, served: true, storage: true,
-			subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, strings.ToLower(kind)+"s", kind))
+			subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, plural, kind))
 	}
 	c.AwaitCRDs(t)
 	c.Create(t, Resource{Group: "config.openshift.io", Version: "v1", Resource: "clusterversions"},

@@ -146,6 +146,8 @@ func TestWhatOLMv0ChecksBeforeAnInstall(t *testing.T) {
 		{"a label", dump + sub("picky"), "", "by a label"},
 
 		{"Kubernetes too old", fmt.Sprintf(openShift, "4.18.3") + sub("new"), "kubernetes-too-old", "OpenShift 4.18"},
+		{"a CSV that waits for Kubernetes", fmt.Sprintf(openShift, "4.18.3") + subscribe("new", "", "installedCSV: new.v1.0.0") +
+			object("ClusterServiceVersion", "new.v1.0.0", "status: {phase: Pending}"), "kubernetes-too-old", ""},
 		{"Kubernetes new enough", fmt.Sprintf(openShift, "4.19.0") + sub("new"), "", ""},
 		{"Kubernetes unknown", sub("new"), "", "minKubeVersion"},
 	} {

@@ -21,8 +21,12 @@ func (x *examination) examineRequirements(ctx context.Context, op *operator) {
 	if op.pkg == nil || bundle == nil || op.pkg.Bundle(bundle.Name) == nil {
 		return
 	}
+	// A Subscription calls its CSV installed while that still waits for its requirements.
+	if op.csv != nil && op.csv.Status.Phase == v1alpha1.CSVPhasePending {
+		x.examineKubernetes(op, op.running())
+	}
 	if op.coming != nil {
-		x.examineKubernetes(op)
+		x.examineKubernetes(op, op.coming)
 	}
 	g := x.groupOf(op.Namespace)
 	if op.hasPassed(g) || (op.coming == nil && g == nil) {
@@ -71,8 +75,8 @@ func (x *examination) examineInstallModes(op *operator, g *group, declared statu
 	x.report.add(op.risk("install-mode", problem, "OLM fails the CSV, with the reason UnsupportedOperatorGroup.", fix))
 }
 
-func (x *examination) examineKubernetes(op *operator) {
-	wanted := op.coming.Needs().MinKubeVersion
+func (x *examination) examineKubernetes(op *operator, bundle *catalog.Bundle) {
+	wanted := bundle.Needs().MinKubeVersion
 	lowest, err := semver.Parse(strings.TrimPrefix(wanted, "v"))
 	if err != nil {
 		return
@@ -81,14 +85,14 @@ func (x *examination) examineKubernetes(op *operator) {
 	core, _, _ := strings.Cut(x.kubernetes, "-")
 	has, err := semver.ParseTolerant(core)
 	switch {
-	case err == nil && lowest.LTE(has), err != nil && x.platform != nil && runsOn(op.coming, *x.platform):
+	case err == nil && lowest.LTE(has), err != nil && x.platform != nil && runsOn(bundle, *x.platform):
 	case err != nil && x.platform == nil:
 		x.report.skip("minKubeVersion, since the cluster's version is not known")
 	default:
 		if err != nil {
 			core = "that of OpenShift " + release(*x.platform)
 		}
-		x.report.add(op.risk("kubernetes-too-old", fmt.Sprintf("%s needs Kubernetes %s, and the cluster has %s.", op.coming.Name, wanted, core),
+		x.report.add(op.risk("kubernetes-too-old", fmt.Sprintf("%s needs Kubernetes %s, and the cluster has %s.", bundle.Name, wanted, core),
 			"OLM keeps the CSV Pending.", "Upgrade the cluster, or set the catalog's kubernetesVersion, so that it serves only what the cluster can run."))
 	}
 }
