@@ -15,14 +15,17 @@ import (
 )
 
 func serveGraphs(t *testing.T, reply string) string {
-	server := httptest.NewServer(harness.Reply(http.StatusOK, reply))
+	routes := http.NewServeMux()
+	routes.Handle("/", harness.Reply(http.StatusOK, reply))
+	routes.Handle("/api/v1/declared", harness.Reply(http.StatusOK, "{}"))
+	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
 	return server.URL
 }
 
 func TestDoctorTakesTheSkipRangeThatOLMIsGiven(t *testing.T) {
 	current := func(onEntry, onBundle string) string {
-		reply, err := json.Marshal([]status.Graphs{{Name: "main", Synced: true, Packages: []*catalog.Package{{
+		reply, err := json.Marshal([]status.Graphs{{Name: "main", Synced: true, KeptOut: &status.KeptOut{}, Packages: []*catalog.Package{{
 			Name: "db", DefaultChannel: "stable",
 			Channels: []catalog.Channel{{Name: "stable", Entries: []catalog.Entry{{Name: "db.v2.0.0", SkipRange: onEntry}}}},
 			Bundles:  []*catalog.Bundle{{Name: "db.v2.0.0", Version: "2.0.0", SkipRange: onBundle}},

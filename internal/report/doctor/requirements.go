@@ -29,7 +29,7 @@ func (x *examination) examineRequirements(ctx context.Context, op *operator) {
 		x.examineKubernetes(op, op.coming)
 	}
 	g := x.groupOf(op.Namespace)
-	if op.hasPassed(g) || (op.coming == nil && g == nil) {
+	if op.hasPassed(g) || (op.coming == nil && g == nil) || x.isDaemonOld() {
 		return
 	}
 	switch declared, err := x.declaredBy(ctx, op, bundle); {

@@ -71,10 +71,11 @@ func headerRisks(o cluster.Object) []Risk {
 
 // shapeRisks are those that the object shows by itself.
 func shapeRisks(s *cluster.Subscription) []Risk {
-	risks := slices.Concat(headerRisks(s.Object), ignoredFields(s))
+	risks := headerRisks(s.Object)
 	if s.Malformed != nil {
-		risks = append(risks, malformed(s.Object, s.Malformed))
+		risks = []Risk{malformed(s.Object, s.Malformed)}
 	}
+	risks = append(risks, ignoredFields(s)...)
 	wrongShape := func(problem, consequence, fix string) {
 		risks = append(risks, Risk{Code: "config-shape", Object: s.String(), Problem: problem + ".", Consequence: consequence, Fix: fix, Example: configExample})
 	}
