@@ -36,6 +36,8 @@ type changeReport struct {
 	*plan.Impact
 	// FailedOn has what --fail-on has found.
 	FailedOn []gate.Reason `json:"failedOn,omitempty"`
+	// server is the daemon that made a plan, if one was named.
+	server string
 }
 
 func addReportFlags(command *cobra.Command, codes gate.Codes) reportFlags {
@@ -66,12 +68,14 @@ func (f reportFlags) print(report changeReport, scope gate.Scope, total, unknown
 	}
 	report.FailedOn = append(report.FailedOn, f.failOn.codes.Report(report.Report, scope)...)
 	report.Graphs = nil
-	if err := printReport(f.output, report, func(w io.Writer) { printChanges(newOutline(w, f.output), report, total, unknowns) }); err != nil {
+	text := withServer(report.server, func(w io.Writer) { printChanges(newOutline(w, f.output), report, total, unknowns) })
+	if err := printReport(f.output, report, text); err != nil {
 		return f.failure(err)
-	} else if len(report.FailedOn) > 0 || (report.Changed && *f.exitCode) {
+	}
+	if len(report.FailedOn) == 0 && report.Changed && *f.exitCode {
 		return errReported
 	}
-	return nil
+	return gate.Failure(report.FailedOn)
 }
 
 func printChanges(o *outline, report changeReport, total, unknowns string) {

@@ -33,13 +33,14 @@ func pendingCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printReport(output, report, func(w io.Writer) {
+		text := func(w io.Writer) {
 			if *approvals {
 				newOutline(w, output).verbatim("yaml", approvalEntries(report))
 			} else {
 				(&pendingPrinter{outline: newOutline(w, output), all: *all, backendFlags: backend.asTyped()}).print(report)
 			}
-		})
+		}
+		return printReport(output, report, withServer(backend.server, withConfig(backend.config, text)))
 	}
 	return command
 }

@@ -33,7 +33,8 @@ func planCommand() *cobra.Command {
 			"With --base, it needs no store. It reads the sources and the published images itself, and fails if a source cannot be\n" +
 			"read. A relative path in the base means what is beside that file if it exists, and otherwise what is beside --config.\n" +
 			"An empty base has no catalogs.\n\n" +
-			"With --cluster, it names the installs that the change harms, as install-blocked, install-removed or install-stranded.",
+			"With --cluster, it names the installs that the change harms, as install-blocked, install-removed or install-stranded.\n\n" +
+			"--fail-on passes over approved bundles. Its package-removed also fails on a catalog that goes, and on held removals.",
 		Example: "catalogsync plan --config config.yaml --base main.yaml -o markdown --fail-on stranded,package-removed",
 		Args:    cobra.NoArgs,
 	}
@@ -63,7 +64,7 @@ func planCommand() *cobra.Command {
 		if err != nil {
 			return report.failure(err)
 		}
-		changes := changeReport{Report: outcome.Report}
+		changes := changeReport{Report: outcome.Report, server: request.server}
 		var incomplete error
 		if outcome.Incomplete {
 			incomplete = errors.New("plan: a source or an image could not be read, so the plan is incomplete")
@@ -72,7 +73,7 @@ func planCommand() *cobra.Command {
 			if outcome.Graphs == nil {
 				return report.failure(errors.New("plan: this daemon's release cannot plan for clusters; upgrade it, or use --base"))
 			}
-			changes.Impact = plan.ImpactOn(clusters.fleet(ctx), *outcome.Graphs)
+			changes.Impact = plan.ImpactOn(clusters.fleet(ctx), outcome.Report, cfg)
 			incomplete = errors.Join(incomplete, changes.Unreadable.Err())
 		}
 		err = report.print(changes, gate.Scope{Config: cfg}, "Plan", request.unknownsTitle())

@@ -25,7 +25,7 @@ func printImpact(o *outline, impact *plan.Impact) {
 		for some := range slices.Chunk(alike, placesInAnItem) {
 			places := strings.Join(lists.Map(some, func(h plan.Harm) string { return o.quote(h.Place()) }), ", ")
 			items = append(items, fmt.Sprintf("! %s: %s in %s. %s [%s]",
-				o.quote(first.Catalog), o.quote(first.Subject()), places, o.quote(first.Reason+" "+first.Next), o.quote(codes)))
+				o.quote(first.Catalog), o.quote(first.Subject()), places, o.quote(strings.TrimSpace(first.Reason+" "+first.Next)), o.quote(codes)))
 		}
 	}
 	o.list("Installs that it harms, by cluster and namespace", items)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-
 	"golang.org/x/term"
 
 	"catalogsync/internal/app"
@@ -50,11 +50,11 @@ func syncCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		err = printReport(output, report, func(w io.Writer) { printSync(newOutline(w, output), report, *all) })
+		err = printReport(output, report, withConfig(*file, func(w io.Writer) { printSync(newOutline(w, output), report, *all) }))
 		if err != nil || !report.Failed {
 			return err
 		}
-		return errReported
+		return cmp.Or(gate.Failure(report.FailedOn), errReported)
 	}
 	return command
 }

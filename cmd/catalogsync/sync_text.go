@@ -167,7 +167,7 @@ func (p *syncPrinter) derived(c status.Catalog, changes []diff.Package) {
 		fmt.Fprintf(p.w, "  %d waiting, %d retained; see `catalogsync pending %s`\n", c.WaitingTotal(), c.RetainedTotal(), c.Name)
 	}
 	if c.NeedsApproval > 0 {
-		fmt.Fprintf(p.w, "  %d waiting for a person; see `catalogsync review`\n", c.NeedsApproval)
+		fmt.Fprintf(p.w, "  %d waiting for a person\n", c.NeedsApproval)
 	}
 	p.findings(others)
 	if c.Mirror != nil {
@@ -218,6 +218,9 @@ func (p *syncPrinter) details(risks []diff.Risk, lines []diff.Line) {
 	shown := 5
 	if p.all {
 		shown = len(risks) + len(lines)
+	} else if len(lines) > shown {
+		// What clusters will upgrade to matters more than the old bundles that a source has pruned.
+		slices.SortStableFunc(lines, func(a, b diff.Line) int { return lists.TrueFirst(a.Kind == diff.Added, b.Kind == diff.Added) })
 	}
 	for _, risk := range risks[:min(shown, len(risks))] {
 		if risk.Bundle != "" {

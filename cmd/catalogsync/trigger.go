@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -29,7 +31,8 @@ For a derived catalog, it polls the sources behind it.
 		if err := client.Trigger(command.Context(), args[0], *allowRemovals); err != nil {
 			return fmt.Errorf("trigger %s: %w", args[0], err)
 		}
-		fmt.Printf("Polling %s; `catalogsync status` shows the result.\n", args[0])
+		// A paused source takes a permission to remove, and is not polled.
+		withServer(*server, func(w io.Writer) { fmt.Fprintf(w, "Triggered %s; `catalogsync status` shows the result.\n", args[0]) })(os.Stdout)
 		return nil
 	}
 	return command

@@ -84,6 +84,13 @@ func Open(cfg *config.Config, log *slog.Logger, options OpenOptions) (*Core, err
 	if options.AsLastServed {
 		return core, nil
 	}
+	// Applying a config records what is stored as served, and the gate would then have nothing left to refuse.
+	if err := core.checkPassed(); err != nil && !options.Dry {
+		core.Close()
+		return nil, err
+	} else if err != nil {
+		log.Warn("what the last `sync --fail-on` did not let through is shown as served, but has not been published")
+	}
 	if options.PollsFirst {
 		core.served.Postpone(core.history.State().FirstDue())
 	}

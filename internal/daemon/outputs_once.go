@@ -32,7 +32,7 @@ func (o *Outputs) Publish(ctx context.Context) bool {
 	notes := store.Notes{}
 	for _, outcome := range o.Described().Publishings() {
 		if outcome.Error == "" && outcome.Image != "" {
-			notes[publishedNote+outcome.Catalog] = publishedAs(o.core.Catalog(outcome.Catalog), o.core.History())
+			notes[publishedNote+outcome.Catalog] = publishedAs(outcome.Image, o.core.History().Digest(outcome.Catalog))
 		}
 	}
 	if err := o.core.store.SetNotes(notes); err != nil {

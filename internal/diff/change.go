@@ -74,6 +74,8 @@ type Bundle struct {
 	// ReviewedAgainst names the bundle that it was compared with. Its risks are among the package's.
 	ReviewedAgainst string      `json:"reviewedAgainst,omitempty"`
 	NotReviewed     NotReviewed `json:"notReviewed,omitempty"`
+	// Approved is set in a plan, and in a sync that has a gate, for a bundle that a person has approved.
+	Approved bool `json:"approved,omitempty"`
 }
 
 // NotReviewed is why a report has no risks of an upgrade, whatever they may be.

@@ -75,8 +75,10 @@ type Risk struct {
 	Installed []string `json:"installed,omitempty"`
 	OLM       []string `json:"olm,omitempty"`
 	// Rule, if it is set, is a derived catalog's rule that would mend the way of those bundles, as YAML.
-	Rule    string `json:"rule,omitempty"`
-	Message string `json:"message"`
+	Rule string `json:"rule,omitempty"`
+	// Held has the packages whose removal is held.
+	Held    []string `json:"held,omitempty"`
+	Message string   `json:"message"`
 }
 
 func risksOf(p Package, old, now side) []Risk {

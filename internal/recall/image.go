@@ -27,6 +27,8 @@ import (
 
 // Image is what a catalog has published.
 type Image interface {
+	// Digest is that of the image's manifest.
+	Digest() string
 	// Record passes the record that is kept beside the image to read, if there is one.
 	Record(ctx context.Context, read func(io.Reader)) error
 	// Packages visits the FBC of each package, with the origins that it records.

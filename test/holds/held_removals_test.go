@@ -34,7 +34,7 @@ func TestARenamedChannelIsHeldForAnAdmin(t *testing.T) {
 	h.Contains(t, d.Get("/"), `class="verdict warning"`, "Catalog prod has 12 removals held")
 	h.Contains(t, h.Run(t, 0, "status", "--server", d.URL).Stdout, "catalogsync trigger prod --allow-removals", "  held: p11\n")
 	h.Contains(t, h.Run(t, 0, "pending", "--server", d.URL).Stdout,
-		"the cause is rules[0].channels;", "catalogsync trigger prod --allow-removals", "24 bundles of 12 packages [removalHeld]")
+		"the cause is rules[0].channels;", "catalogsync trigger prod --allow-removals --server "+d.URL, "24 bundles of 12 packages [removalHeld]")
 	h.Contains(t, h.Run(t, 0, "explain", "prod/p00@1.1.0", "--server", d.URL).Stdout, "Retained:\n  1.1.0: removalHeld")
 	h.Contains(t, h.Run(t, 0, "explain", "prod/p00@2.0.0", "--server", d.URL).Stdout, "is not served", "since its removal is held")
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -105,7 +106,7 @@ func TestAPlanThatCannotKnowFailsAnyGate(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.run(0, "plan")
-	h.Equal(t, "what it fails on", failedOn(t, s.run(1, "plan", "--fail-on", "stranded", "-o", "json")), []string{"unknown"})
+	h.Equal(t, "what it fails on", s.failsOn("plan", "--fail-on", "stranded"), []string{"unknown"})
 }
 
 func TestAPlanFailsOnWhatASourceWouldReject(t *testing.T) {
@@ -120,6 +121,41 @@ func TestAPlanFailsOnWhatASourceWouldReject(t *testing.T) {
 		report := h.Run(t, 1, append([]string{"plan", "--config", config, "--fail-on", "error", "-o", "json"}, against...)...).Stdout
 		h.Contains(t, strings.Join(failedOn(t, report), " "), "dangling-replaces")
 	}
+}
+
+func TestALargerLossFailsAGateOnPackages(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `rules: [{package: "*", channels: [stabel]}]`)
+	s.offer(several(strings.Split("abcdefghijkl", "")...)...)
+	gated := []string{"plan", "--base", s.base(), "--fail-on"}
+	h.Equal(t, "what a typo fails on", s.failsOn(append(gated, "package-removed")...), []string{"removals-held"})
+	east := "east=" + h.WriteFile(t, filepath.Join(t.TempDir(), "east.yaml"), installed("shop", "a", "1.0.0"))
+	h.Equal(t, "what it does to a cluster", s.failsOn(append(gated, "install-removed", "--cluster", east)...), []string{"install-removed"})
+
+	// Here it is the source that holds the removals.
+	s.Push("index:next", fbctest.ImageOf(t, several("b")...))
+	h.WriteFile(t, s.config, strings.Replace(s.text(), "index:latest", "index:next", 1))
+	h.Equal(t, "what another index does to it", s.failsOn(append(gated, "install-removed", "--cluster", east)...), []string{"install-removed"})
+
+	h.WriteFile(t, s.config, strings.Replace(s.text(), "name: prod", "name: renamed", 1))
+	h.Equal(t, "what a new name fails on", s.failsOn(append(gated, "package-removed")...), []string{"catalog-removed"})
+}
+
+func TestAPlanPassesOverWhatIsApprovedOrWasWrongBefore(t *testing.T) {
+	t.Parallel()
+	const rules = `rules: [{package: db, approval: risky}, {package: db, block: 0.1.0}]`
+	s := newSite(t, rules, "approved:")
+	s.offer(s.operator("db", "1.0.0"))
+	s.run(0, "sync")
+	base := s.text(rules, "approved:") + s.run(0, "pending", "--approvals")
+	h.WriteFile(t, s.config, base)
+	s.offer(s.operator("db", "1.0.0", "2.0.0!"))
+	s.run(0, "sync")
+
+	h.WriteFile(t, s.config, base+s.run(0, "pending", "--approvals"))
+	h.Contains(t, s.run(0, "plan", "--base", h.WriteConfig(t, base), "--fail-on", "risk,rule-unmet"), "[new-rights]", "+ bundle db.v2.0.0")
+	h.Contains(t, s.run(0, "plan", "--fail-on", "risk"), "[new-rights]")
+	h.Contains(t, s.run(0, "sync", "--fail-on", "risk"), "+ bundle db.v2.0.0")
 }
 
 func TestMarkdownFitsACommentWithTheGravestFirst(t *testing.T) {
@@ -154,7 +190,7 @@ func TestAPlanNamesTheInstallsThatItHarms(t *testing.T) {
 	west := "west=" + h.WriteFile(t, filepath.Join(t.TempDir(), "west.yaml"), installed("front", "web", "1.0.0")+installed("zoo", "moved", "1.0.0"))
 	clusters := []string{"plan", "--cluster", east, "--cluster", west}
 	for _, against := range [][]string{{"--base", s.base(earlier)}, {"--server", d.URL}, nil} {
-		report := s.run(1, append(append(clusters, against...), "-o", "json", "--fail-on", "install-removed")...)
+		report := h.Run(t, 1, slices.Concat(clusters, against, []string{"--config", s.config, "-o", "json", "--fail-on", "install-removed"})...).Stdout
 		impact := decode[plan.Impact](t, report)
 		var harms []string
 		for _, harm := range impact.Installs {

@@ -3,6 +3,7 @@ package pipelines
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"catalogsync/test/fbctest"
 	h "catalogsync/test/harness"
+	"catalogsync/test/ocitest"
 )
 
 func several(names ...string) (packages []*fbctest.Package) {
@@ -31,8 +33,10 @@ func TestWhatASyncRefusesStaysRefused(t *testing.T) {
 	s.offer(several("a", "b")...)
 	s.refuses("package-removed", gate...)
 	s.refuses("package-removed", gate...)
-	h.Contains(t, s.run(1, "sync", "--fail-on", "package-removed"), "nothing was published", "prod: package c goes")
+	h.Contains(t, s.run(1, "sync", "--fail-on", "package-removed"), "nothing was published", "prod: package c goes", "--fail-on has found package-removed")
 	h.Contains(t, s.run(1, "export", "--catalog", "prod", "--dir", t.TempDir()), "did not let through")
+
+	h.Contains(t, s.run(0, "explain", "prod/a"), "has not been published")
 
 	// Neither a sync that only stores nor a new store opens the gate.
 	s.run(0, "sync", "--no-publish")
@@ -50,6 +54,64 @@ func TestWhatASyncRefusesStaysRefused(t *testing.T) {
 	}
 	s.run(0, "sync", "--fail-on", "risk")
 	s.run(0, "export", "--catalog", "prod", "--dir", t.TempDir())
+}
+
+func TestPruneDoesNotOpenTheGate(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	h.WriteFile(t, s.config, strings.Replace(s.text(), s.Publish("prod"), "mirror: {to: "+s.Host+"/mirror}", 1))
+	a, b := s.operator("a", "1.0.0"), s.operator("b", "1.0.0")
+	s.offer(a, b, s.operator("c", "1.0.0"))
+	s.run(0, "sync")
+	s.offer(a, b)
+	s.refuses("package-removed", "--fail-on", "package-removed")
+	h.Contains(t, s.run(1, "prune", "--catalog", "prod", "--delete"), "did not let through")
+	s.refuses("package-removed", "--fail-on", "package-removed")
+}
+
+// A pipeline's cache may be older than the image.
+func TestAnOldCopyOfTheStoreGoesByThePublishedImage(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.offer(several("a", "b")...)
+	s.run(0, "sync")
+	cache := t.TempDir()
+	h.Check(t, os.CopyFS(cache, os.DirFS(s.dataDir())))
+	s.offer(several("a", "b", "c")...)
+	s.run(0, "sync")
+	s.TakeRequests()
+	s.run(0, "sync", "--fail-on", "package-removed", "--no-publish")
+	h.Equal(t, "the reads of an image that the store knows", len(ocitest.Matching(s.TakeRequests(), "/prod/blobs/")), 0)
+
+	s.loseStore()
+	h.Check(t, os.CopyFS(s.dataDir(), os.DirFS(cache)))
+	s.offer(several("a", "b")...)
+	s.refuses("package-removed", "--fail-on", "package-removed")
+}
+
+func TestANewStoreTellsHowTheImageChanges(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.offer(several("a", "b", "c")...)
+	s.run(0, "sync")
+	s.loseStore()
+	s.offer(fbctest.New("a", "1.0.0", "2.0.0"), fbctest.New("b", "1.0.0"), fbctest.New("d", "1.0.0"))
+	h.Contains(t, s.run(0, "sync", "--fail-on", "stranded"), `catalog prod:
+  - c 1.0.0
+      ! package c goes, so its Subscriptions get no more upgrades and no longer resolve
+  ~ a 1.0.0 → 2.0.0
+      + bundle a.v2.0.0
+  + d 1.0.0
+  published `)
+
+	// A source that is down has removed nothing, and an image that is denied is not absent.
+	for _, path := range []string{"/index/", "/prod/"} {
+		s.loseStore()
+		s.Break(path, h.Reply(http.StatusForbidden, "denied"))
+		report := h.Run(t, 1, "sync", "--config", s.config, "--fail-on", "package-removed", "-o", "json").Stdout
+		h.Equal(t, "what it fails on with no "+path, failedOn(t, report), []string{"unknown"})
+		lacks(t, report, "package-removed")
+	}
 }
 
 func TestANewStoreGoesByThePublishedImage(t *testing.T) {

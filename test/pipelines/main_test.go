@@ -65,12 +65,17 @@ func (s *site) writes() []string {
 	})
 }
 
+// failsOn runs a command that must exit 1, and returns the codes that its gate has found.
+func (s *site) failsOn(args ...string) []string {
+	s.t.Helper()
+	return failedOn(s.t, h.Run(s.t, 1, append(args, "--config", s.config, "-o", "json")...).Stdout)
+}
+
 // refuses runs a sync that must fail on that one code, and must push nothing.
 func (s *site) refuses(code string, args ...string) {
 	s.t.Helper()
 	s.TakeRequests()
-	output := h.Run(s.t, 1, append([]string{"sync", "--config", s.config, "-o", "json"}, args...)...)
-	h.Equal(s.t, "what it fails on", failedOn(s.t, output.Stdout), []string{code})
+	h.Equal(s.t, "what it fails on", s.failsOn(append([]string{"sync"}, args...)...), []string{code})
 	h.Equal(s.t, "the writes", len(s.writes()), 0)
 }
 

@@ -65,4 +65,5 @@ func TestStatusShowsTheDigestThatAUserWouldPull(t *testing.T) {
 	table := strings.Join(strings.Fields(h.Run(t, 0, "status", "--server", d.URL).Stdout), " ")
 	_, digest, _ := strings.Cut(s.Digest("prod:latest"), "@")
 	h.Contains(t, table, "prod 1 1 "+digest[:19]+" ")
+	h.Contains(t, h.Run(t, 0, "trigger", "prod", "--server", d.URL).Stdout, "Triggered prod; `catalogsync status --server "+d.URL+"`")
 }

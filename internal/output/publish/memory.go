@@ -112,6 +112,8 @@ func (i *lastImage) find(ctx context.Context) (err error) {
 	return err
 }
 
+func (i *lastImage) Digest() string { return i.digest }
+
 func (i *lastImage) Record(ctx context.Context, read func(io.Reader)) error {
 	digest, err := i.lookUp(ctx, memoryTag(i.tag))
 	if digest == "" {

@@ -35,6 +35,15 @@ type Reason struct {
 	Message string `json:"message"`
 }
 
+// Failure returns an error that names the codes of some reasons, or nil if there are none. It is for a log, while the report may go to a file.
+func Failure(reasons []Reason) error {
+	if len(reasons) == 0 {
+		return nil
+	}
+	codes := lists.Union(lists.Map(reasons, func(reason Reason) string { return reason.Code }))
+	return fmt.Errorf("--fail-on has found %s; the report says where", strings.Join(codes, ", "))
+}
+
 func textsOf[Code ~string](codes ...Code) Codes {
 	return lists.Map(codes, func(code Code) string { return string(code) })
 }
@@ -93,6 +102,9 @@ func (c Codes) hasAny(codes ...string) bool {
 	return slices.ContainsFunc(codes, func(code string) bool { return slices.Contains(c, code) })
 }
 
+// FailsOn reports whether the gate names a risk.
+func (c Codes) FailsOn(risk diff.RiskCode) bool { return c.hasAny(AnyRisk, string(risk)) }
+
 // NeedsChanges reports whether the gate goes by how a catalog's content changes.
 func (c Codes) NeedsChanges() bool { return c.hasAny(OfContent()...) }
 
@@ -105,7 +117,7 @@ func (c Codes) NeedsReviews() bool {
 func (c Codes) Risks(risks []diff.Risk) (reasons []Reason) {
 	for _, risk := range risks {
 		code := string(risk.Code)
-		if c.hasAny(AnyRisk, code) || (code == string(review.Unreviewed) && c.NeedsReviews()) {
+		if c.FailsOn(risk.Code) || (code == string(review.Unreviewed) && c.NeedsReviews()) {
 			reasons = append(reasons, Reason{code, risk.Catalog, risk.Message})
 		}
 	}
@@ -124,18 +136,42 @@ func (c Codes) Findings(catalogName string, findings []catalog.Finding) (reasons
 	return reasons
 }
 
+// Changes returns the reasons among the changes to some catalogs.
+func (c Codes) Changes(changes []diff.Catalog, scope Scope) []Reason {
+	return c.Risks(thatCount(diff.NewReport(changes).Risks, changes, scope))
+}
+
 // Report returns the reasons in a plan or a comparison. Whatever that does not know may hide anything, and so fails any gate.
 func (c Codes) Report(report diff.Report, scope Scope) []Reason {
 	if len(c) == 0 {
 		return nil
 	}
-	risks := lists.Filter(slices.Concat(report.Risks, NotReviewed(report.Catalogs)), scope.HasRisk)
+	// A plan names no package of a catalog that goes, or of a removal that is held. The larger loss must not pass where the smaller fails.
+	ofRisks := c
+	if c.FailsOn(diff.PackageRemoved) {
+		ofRisks = slices.Concat(c, textsOf(diff.CatalogRemoved, diff.RemovalsHeld))
+	}
 	unknowns := lists.Map(report.Unknowns, func(unknown diff.Unknown) Reason { return Reason{Unknown, unknown.Catalog, unknown.Message} })
-	return slices.Concat(c.Risks(risks), c.Findings("", report.Findings), unknowns)
+	return slices.Concat(ofRisks.Risks(thatCount(report.Risks, report.Catalogs, scope)), c.Findings("", report.Findings), unknowns)
 }
 
-// NotReviewed returns a risk for each upgrade among some changes that has no review.
-func NotReviewed(changes []diff.Catalog) (risks []diff.Risk) {
+// thatCount adds the upgrades that have no review to the risks of some changes. It leaves out what reaches no cluster, and what a person has approved.
+func thatCount(risks []diff.Risk, changes []diff.Catalog, scope Scope) []diff.Risk {
+	approved := map[[3]string]bool{}
+	for _, c := range changes {
+		for _, pkg := range c.Packages {
+			for _, bundle := range pkg.Bundles {
+				approved[[3]string{c.Name, pkg.Name, bundle.Name}] = bundle.Approved
+			}
+		}
+	}
+	return lists.Filter(slices.Concat(risks, notReviewed(changes)), func(risk diff.Risk) bool {
+		return scope.HasRisk(risk) && !approved[[3]string{risk.Catalog, risk.Package, risk.Bundle}]
+	})
+}
+
+// notReviewed returns a risk for each upgrade among some changes that has no review.
+func notReviewed(changes []diff.Catalog) (risks []diff.Risk) {
 	for _, c := range changes {
 		for _, pkg := range c.Packages {
 			for _, bundle := range lists.Filter(pkg.Bundles, func(b diff.Bundle) bool { return b.NotReviewed != "" }) {

@@ -2,8 +2,10 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"catalogsync/catalog"
+	"catalogsync/config"
 	"catalogsync/internal/build"
 	"catalogsync/internal/curate"
 	"catalogsync/internal/diff"
@@ -26,6 +28,21 @@ func (c Codes) Status(state status.Status, scope Scope) (reasons []Reason) {
 		add(each.Name, each.Findings)
 	}
 	return reasons
+}
+
+// MarkApproved marks the bundles among some changes that a person has approved, in their catalog or in an earlier stage.
+func MarkApproved(changes []diff.Catalog, b *build.Build) {
+	for _, c := range changes {
+		stages := b.Config.Stages(c.Name)
+		for _, pkg := range c.Packages {
+			for i, bundle := range pkg.Bundles {
+				pkg.Bundles[i].Approved = bundle.Kind != diff.Removed && slices.ContainsFunc(stages, func(stage *config.Catalog) bool {
+					decision := b.Catalog(stage.Name).Curation.Decision(pkg.Name, bundle.Name)
+					return decision != nil && decision.Approved
+				})
+			}
+		}
+	}
 }
 
 // FailedReviews returns a risk for each bundle that `approval` has tried in vain to review. Such a bundle waits, and so shows in no change.

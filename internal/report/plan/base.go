@@ -39,10 +39,12 @@ type Outcome struct {
 // Between reports on the changes from a base config to the next, for both of which the sources have been read.
 // unreadImages says why a published image could not be read, by its repository.
 func Between(before, after Side, changes []diff.Catalog, unreadImages map[string]error) Outcome {
+	gate.MarkApproved(changes, after.Build)
 	o := Outcome{Report: diff.NewReport(changes)}
 	o.Graphs = &diff.Graphs{Before: graphsOf(before.Build), After: graphsOf(after.Build)}
 	after.addSettings(&o.Report, before.Served)
-	o.Findings = slices.DeleteFunc(o.Findings, after.isOfTheRunner)
+	known := lists.Set(before.findings(), func(found catalog.Finding) catalog.Finding { return found })
+	o.Findings = slices.DeleteFunc(o.Findings, func(found catalog.Finding) bool { return known[found] || after.isOfTheRunner(found) })
 	for _, poll := range after.Polls {
 		o.addNewFindings(poll, before, after)
 	}
@@ -55,6 +57,12 @@ func Between(before, after Side, changes []diff.Catalog, unreadImages map[string
 	o.addAssumptions(after, unreadImages)
 	o.addFolders(before.Config, after.Config)
 	return o
+}
+
+// findings returns those of all catalogs and sources. What a base config has already is no reason to fail a change to it.
+func (s Side) findings() []catalog.Finding {
+	ofCatalogs := lists.FlatMap(s.Catalogs, func(c *build.Catalog) []catalog.Finding { return c.Findings })
+	return append(ofCatalogs, lists.FlatMap(s.Polls, func(poll status.Source) []catalog.Finding { return poll.Findings })...)
 }
 
 // isOfTheRunner is true of a finding that comes only from having no store and copying no image.
@@ -74,7 +82,8 @@ func (o *Outcome) addNewFindings(poll status.Source, before, after Side) {
 		switch {
 		case known[found] || !(gate.Scope{Config: after.Config}).HasFinding(poll.Name, found):
 		case found.Code == finding.RemovalsHeld:
-			o.AddRisk(diff.Risk{Code: diff.RemovalsHeld, Catalog: poll.Name, Message: found.Message})
+			held := lists.Map(poll.Held, func(removal status.HeldRemoval) string { return removal.Item })
+			o.AddRisk(diff.Risk{Code: diff.RemovalsHeld, Catalog: poll.Name, Held: held, Message: found.Message})
 		default:
 			o.Findings = append(o.Findings, found)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"catalogsync/catalog"
+	"catalogsync/config"
 	"catalogsync/internal/cluster"
 	"catalogsync/internal/diff"
 	"catalogsync/internal/lists"
@@ -36,22 +37,27 @@ type Harm struct {
 	Codes []diff.RiskCode `json:"codes"`
 }
 
-// ImpactOn judges each install of a fleet by the catalogs before and after a change.
-func ImpactOn(fleet cluster.Fleet, graphs diff.Graphs) *Impact {
+// ImpactOn judges each install of a fleet by the catalogs before and after the change to a config. The report must have its graphs.
+func ImpactOn(fleet cluster.Fleet, report diff.Report, next *config.Config) *Impact {
 	impact := &Impact{Clusters: append([]string{}, fleet.Clusters...), Unreadable: append(cluster.Failures{}, fleet.Failures...), Installs: []Harm{}}
-	before, after := installs.NewJudge(graphs.Before), installs.NewJudge(graphs.After)
+	before, after := installs.NewJudge(report.Graphs.Before), installs.NewJudge(report.Graphs.After)
+	heldRemovals := lists.Filter(report.Risks, func(risk diff.Risk) bool { return risk.Code == diff.RemovalsHeld })
 	for _, install := range fleet.Installs {
 		was, is := before.Judge(install), after.Judge(install)
 		if is.InDoubt {
 			impact.InDoubt = append(impact.InDoubt, is)
 			continue
 		}
-		if is.State == "" && was.State != "" {
-			is = installs.Verdict{Install: was.Install, Catalog: was.Catalog, State: installs.Removed}
-			is.Reason = fmt.Sprintf("Catalog %s is no longer there for it.", was.Catalog)
-		}
-		if is.State == "" {
+		held, isHeld := lists.Find(heldRemovals, func(risk diff.Risk) bool {
+			return slices.Contains(risk.Held, is.Package) && (risk.Catalog == is.Catalog || derivesFrom(next, is.Catalog, risk.Catalog))
+		})
+		switch {
+		case is.State == "" && was.State == "":
 			continue
+		case is.State == "":
+			is = removed(was, fmt.Sprintf("Catalog %s is no longer there for it.", was.Catalog))
+		case isHeld && is.State != installs.Blocked:
+			is = removed(is, fmt.Sprintf("Its package goes once an admin allows the removals that %s would hold.", held.Catalog))
 		}
 		impact.Judged++
 		codes, earlier := codesOf(is, after), codesOf(was, before)
@@ -65,6 +71,10 @@ func ImpactOn(fleet cluster.Fleet, graphs diff.Graphs) *Impact {
 		return cmp.Or(a.State.Compare(b.State), len(b.Codes)-len(a.Codes), cmp.Compare(a.Package, b.Package))
 	})
 	return impact
+}
+
+func removed(verdict installs.Verdict, reason string) installs.Verdict {
+	return installs.Verdict{Install: verdict.Install, Catalog: verdict.Catalog, State: installs.Removed, Reason: reason}
 }
 
 func codesOf(verdict installs.Verdict, judge *installs.Judge) []diff.RiskCode {

@@ -35,6 +35,7 @@ func (t *trial) reportSince(before history.State, addRisks func([]diff.Catalog))
 		return diff.Report{}, err
 	}
 	addRisks(changed)
+	gate.MarkApproved(changed, t.Build)
 	report := diff.NewReport(changed)
 	if olderStore {
 		report.Changed = true
@@ -100,7 +101,7 @@ func (t *trial) unknownUntilPolled(cfg config.Source, why string) diff.Unknown {
 func (s Side) aboutDerived(name string) string {
 	var derived []string
 	for _, c := range s.Config.Catalogs {
-		if slices.ContainsFunc(s.Config.Stages(c.Name), func(stage *config.Catalog) bool { return slices.Contains(stage.Sources, name) }) {
+		if derivesFrom(s.Config, c.Name, name) {
 			derived = append(derived, c.Name)
 		}
 	}
@@ -108,6 +109,10 @@ func (s Side) aboutDerived(name string) string {
 		return ""
 	}
 	return "; that also holds for what is derived from it: " + redact.FirstFew(derived)
+}
+
+func derivesFrom(cfg *config.Config, derived, name string) bool {
+	return slices.ContainsFunc(cfg.Stages(derived), func(stage *config.Catalog) bool { return slices.Contains(stage.Sources, name) })
 }
 
 // NeedsPoll reports whether only a poll can tell what a source will serve, now that its settings have come from those of an earlier state.
@@ -229,7 +234,7 @@ func (s Side) addHeldRemovals(report *diff.Report, before history.State) {
 		if len(held) > 0 && (stageIsChanged || slices.ContainsFunc(c.Roots, isChanged)) {
 			message := fmt.Sprintf("the removal of %s would be held, so they stay as they are until an admin allows it: %s",
 				words.Count(len(held), "package"), redact.FirstFew(held))
-			report.AddRisk(diff.Risk{Code: diff.RemovalsHeld, Catalog: c.Name, Message: message})
+			report.AddRisk(diff.Risk{Code: diff.RemovalsHeld, Catalog: c.Name, Held: held, Message: message})
 		}
 	}
 }
