@@ -139,6 +139,7 @@ func settle(blank *memory.Catalog, recall Recall) *memory.Catalog {
 	settled.Blank = false
 	if found := recall.Memory; found != nil {
 		settled.Recalled, settled.Keys, settled.Seen = true, found.Keys, found.Seen
+		settled.Recovered = found.Recovered
 		settled.Packages = map[string]*memory.Package{}
 		maps.Copy(settled.Packages, blank.Packages)
 		maps.Copy(settled.Packages, found.Packages)

@@ -32,6 +32,8 @@ type Evidence struct {
 	Waiting map[string][]string `json:"waiting,omitempty"`
 	// LackChannels has the packages of which a whole channel is waiting.
 	LackChannels map[string]bool `json:"lackChannels,omitempty"`
+	// Recovered has, by package, the bundles that the store has from the catalog's image or from a replica, and from no source.
+	Recovered map[string][]string `json:"recovered,omitempty"`
 	// AssumedOld has the packages that a minAge would still hold back had the catalog not begun with them, and until when it would.
 	// Founded is when the catalog began, if there are any.
 	AssumedOld map[string]time.Time `json:"assumedOld,omitempty"`

@@ -17,6 +17,9 @@ func (j *judgement) keepUntilReplaced() {
 			continue
 		}
 		for n, name := range v.item.Bundles {
+			if slices.Contains(j.Recovered[v.item.Package], name) {
+				continue
+			}
 			isKnown := func(o *origin) bool { return o.stored.has(v.item, n) || o.goneForm(v.item, n) != nil }
 			leavesGap := slices.Contains(j.Waiting[v.item.Package], name) || !j.wantedPackages[v.item.Package] || j.LackChannels[v.item.Package]
 			if leavesGap && j.wantedBundles[bundleName{v.item.Package, name}] == nil && !slices.ContainsFunc(j.originsOf(v.item), isKnown) {

@@ -33,6 +33,9 @@ type Standing struct {
 	Blank bool `json:"blank,omitempty"`
 	// Recalled is set if it was, so that the memory came from another replica or from the published image.
 	Recalled bool `json:"recalled,omitempty"`
+	// Recovered names, by package, the bundles that came with that memory although no source offered them any more.
+	// The catalog could retain those, so an output need not keep them for it.
+	Recovered map[string][]string `json:"recovered,omitempty"`
 	// Founded is when each of the catalog's sources had first shown content. It is zero until then.
 	Founded time.Time `json:"founded,omitzero"`
 	// Keys has the fingerprints of the keys that each source trusted, for the sources that checked signatures.

@@ -24,6 +24,7 @@ func (c *Content) addCuration(b *build.Build) {
 	e.Waiting, e.AssumedOld = map[string][]string{}, map[string]time.Time{}
 	e.LackChannels = map[string]bool{}
 	e.AwaitsSource = map[string]bool{}
+	e.Recovered = c.Curation.Memory.Recovered
 	curated := map[string]bool{}
 	for _, stage := range b.Config.Stages(c.Name) {
 		curation := b.Catalog(stage.Name).Curation

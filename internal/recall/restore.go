@@ -91,9 +91,11 @@ func (r *restorer) warn(pkg string, err error) {
 // restore returns the memory of one stage. mayRetain says whether the fetched content may stand for that of a source.
 func (r *restorer) restore(c *build.Catalog, s *stage, mayRetain func(source string) bool) *memory.Catalog {
 	restored := &memory.Catalog{Standing: memory.Standing{Keys: s.Keys}, Packages: map[string]*memory.Package{}, Seen: s.Seen}
+	restored.Recovered = map[string][]string{}
 	var lacking []string
 	for pkg, o := range s.Packages {
-		atHand := offers(r.build, c, pkg, o.Source)
+		offered := offers(r.build, c, pkg, o.Source)
+		atHand := slices.Clone(offered)
 		if mayRetain(o.Source) {
 			atHand = append(atHand, r.fetched[pkg]...)
 		}
@@ -115,8 +117,12 @@ func (r *restorer) restore(c *build.Catalog, s *stage, mayRetain func(source str
 			r.warn(pkg, err)
 			continue
 		}
-		for _, bundle := range lists.Filter(form.Bundles, (*catalog.Bundle).IsPlaceholder) {
-			lacking = append(lacking, bundle.Name)
+		for _, bundle := range form.Bundles {
+			if bundle.IsPlaceholder() {
+				lacking = append(lacking, bundle.Name)
+			} else if find(offered, bundle.Name, bundle.ContentID()) == nil {
+				restored.Recovered[pkg] = append(restored.Recovered[pkg], bundle.Name)
+			}
 		}
 		restored.Packages[pkg] = memory.Of(form, o.Note)
 	}

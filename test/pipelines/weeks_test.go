@@ -56,6 +56,23 @@ catalog prod:
 	lacks(t, said, "unused")
 }
 
+// This happened to sailoperator, which pruned its nightly builds in the week in which it opened a channel.
+func TestANewStoreWithdrawsABundleWhileANewChannelWaits(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `rules: [{package: "*", minAge: 7d}]`)
+	s.offer(fbctest.New("cache", "1.0.0", "1.1.0"))
+	s.run(0, "sync")
+	s.loseStore()
+	next := fbctest.New("cache", "1.1.0", "2.0.0")
+	next.Channels = append(next.Channels, fbctest.New("cache", "2.0.0").Channels[0])
+	next.Channels[1].Name = "fast"
+	s.offer(next)
+	s.run(0, "sync", "--no-publish")
+	s.run(0, "sync")
+	h.Contains(t, s.published(), `"cache.v1.1.0"`)
+	lacks(t, s.published(), `"cache.v1.0.0"`, `"cache.v2.0.0"`)
+}
+
 func TestStatusShowsTheDigestThatAUserWouldPull(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
