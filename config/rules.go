@@ -54,28 +54,27 @@ var bareVersion = regexp.MustCompile(`^v?\d`)
 // Once decoded, it would mean "all".
 func checkRuleValues(value any) error {
 	written, _ := value.(map[string]any)
-	switch versions := written["versions"].(type) {
-	case string:
-		if strings.TrimSpace(versions) == "" {
-			return errors.New("versions is empty; give a range, or leave the key out to keep every version")
+	for _, each := range []struct{ key, advice string }{
+		{"versions", "give a range, or leave the key out to keep every version"},
+		{"approval", "use never, risky or always"},
+		{"minAge", "give a duration such as 7d, or leave the key out"},
+		{"latest", "give a number, or leave the key out to keep every version"},
+		{"channels", "name some, or leave the key out to keep every channel"},
+		{"inChannels", "name some, or leave the key out to apply the rule to every channel"},
+	} {
+		if value, isPresent := written[strings.ToLower(each.key)]; isPresent && isEmpty(value) {
+			return fmt.Errorf("%s is empty; %s", each.key, each.advice)
 		}
-	case []any:
+	}
+	if _, isList := written["versions"].([]any); isList {
 		return errors.New(`versions is a list; write one range, such as "1.2.x || 2.x"`)
 	}
-	isEmpty := func(key string) bool {
-		names, err := decodeNames(written[key])
-		return written[key] != nil && err == nil && len(names) == 0
-	}
-	approval, hasApproval := written["approval"]
-	switch {
-	case hasApproval && (approval == nil || isEmpty("approval")):
-		return errors.New("approval is empty; use never, risky or always")
-	case isEmpty("channels"):
-		return errors.New("channels is empty; name some, or leave the key out to keep every channel")
-	case isEmpty("inchannels"):
-		return errors.New("inChannels is empty; name some, or leave the key out to apply the rule to every channel")
-	}
 	return nil
+}
+
+func isEmpty(value any) bool {
+	names, err := decodeNames(value)
+	return value == nil || (err == nil && len(names) == 0)
 }
 
 func (p *problems) curation(c Catalog) {

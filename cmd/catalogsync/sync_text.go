@@ -218,9 +218,6 @@ func (p *syncPrinter) details(risks []diff.Risk, lines []diff.Line) {
 	shown := 5
 	if p.all {
 		shown = len(risks) + len(lines)
-	} else if len(lines) > shown {
-		// What clusters will upgrade to matters more than the old bundles that a source has pruned.
-		slices.SortStableFunc(lines, func(a, b diff.Line) int { return lists.TrueFirst(a.Kind == diff.Added, b.Kind == diff.Added) })
 	}
 	for _, risk := range risks[:min(shown, len(risks))] {
 		if risk.Bundle != "" {

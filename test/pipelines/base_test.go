@@ -205,6 +205,12 @@ func TestAPlanNamesTheInstallsThatItHarms(t *testing.T) {
 	h.Contains(t, s.run(1, append(clusters, "--cluster", "north=absent.yaml")...),
 		"Clusters that cannot be read:\n  north: ", "web 1.0.0 would be removed in west/front", "cannot read cluster north")
 
+	awaitsApproval := strings.Replace(installed("lab", "db", "1.0.0"),
+		"currentCSV: db.v1.0.0, state: AtLatestKnown", "currentCSV: db.v2.0.0, state: UpgradePending", 1)
+	south := "south=" + h.WriteFile(t, filepath.Join(t.TempDir(), "south.yaml"), awaitsApproval)
+	h.Contains(t, s.run(1, "plan", "--cluster", south, "--fail-on", "install-blocked"),
+		"db 2.0.0 would be blocked, and is about to be installed in south/lab", "Delete its InstallPlan")
+
 	h.WriteFile(t, s.config, strings.Replace(s.text(earlier), "name: prod", "name: renamed", 1))
 	h.Contains(t, s.run(0, clusters...), "db 1.0.0 would be removed in east/lab. Catalog prod is no longer there for it.")
 }

@@ -14,6 +14,9 @@ func TestARuleThatIsEmptyOrCanMatchNothingIsRefused(t *testing.T) {
 	t.Parallel()
 	for rule, want := range map[string]string{
 		`{package: op, versions: ""}`:          "versions is empty",
+		`{package: op, versions: }`:            "versions is empty",
+		`{package: op, minAge: }`:              "minAge is empty",
+		`{package: op, channels: }`:            "channels is empty",
 		`{package: op, versions: [1.x, 2.x]}`:  "versions is a list",
 		`{package: op, channels: [""]}`:        "channels is empty",
 		`{package: op, block: ["1.x, 2.0.0"]}`: "several versions at once",

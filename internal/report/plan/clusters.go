@@ -52,9 +52,9 @@ func ImpactOn(fleet cluster.Fleet, report diff.Report, next *config.Config) *Imp
 			return slices.Contains(risk.Held, is.Package) && (risk.Catalog == is.Catalog || derivesFrom(next, is.Catalog, risk.Catalog))
 		})
 		switch {
-		case is.State == "" && was.State == "":
+		case is.State == "" && was.State == "" && is.BlockedPlan == "":
 			continue
-		case is.State == "":
+		case is.State == "" && was.State != "":
 			is = removed(was, fmt.Sprintf("Catalog %s is no longer there for it.", was.Catalog))
 		case isHeld && is.State != installs.Blocked:
 			is = removed(is, fmt.Sprintf("Its package goes once an admin allows the removals that %s would hold.", held.Catalog))
@@ -82,13 +82,17 @@ func codesOf(verdict installs.Verdict, judge *installs.Judge) []diff.RiskCode {
 		_, has := slices.BinarySearchFunc(in.Packages, verdict.Package, func(pkg *catalog.Package, name string) int { return cmp.Compare(pkg.Name, name) })
 		return has
 	}
+	var ofPlan []diff.RiskCode
+	if verdict.BlockedPlan != "" {
+		ofPlan = append(ofPlan, diff.InstallBlocked)
+	}
 	switch {
 	case verdict.State == installs.Removed:
-		return []diff.RiskCode{diff.InstallRemoved}
+		return append([]diff.RiskCode{diff.InstallRemoved}, ofPlan...)
 	case verdict.State == installs.Stranded:
-		return []diff.RiskCode{diff.InstallStranded}
+		return append([]diff.RiskCode{diff.InstallStranded}, ofPlan...)
 	case verdict.State != installs.Blocked:
-		return nil
+		return ofPlan
 	case verdict.UpgradesTo != "":
 		return []diff.RiskCode{diff.InstallBlocked}
 	case slices.ContainsFunc(judge.CatalogsOf(verdict.Install), hasPackage):
@@ -102,6 +106,9 @@ func (h Harm) Place() string { return h.Cluster + "/" + h.Namespace }
 
 // Subject says what is installed, and how the change leaves it.
 func (h Harm) Subject() string {
+	if h.Codes[0] == diff.InstallBlocked && h.State != installs.Blocked {
+		return fmt.Sprintf("%s %s would be blocked, and is about to be installed", h.Package, h.BlockedPlan)
+	}
 	return fmt.Sprintf("%s %s would be %s", h.Package, cmp.Or(h.Version, h.Bundle), h.State)
 }
 
