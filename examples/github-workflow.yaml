@@ -4,7 +4,7 @@
 # a Docker config, for `authorizationToken: {env: REGISTRY_AUTH}`.
 #
 # A config can send any variable to any host, and a pull request can change the config. So the plan gets no secret,
-# and must never run on pull_request_target. If a source needs a login, give the plan one of its own that can only read.
+# and must never run on pull_request_target. If a source needs a login, give the plan a read-only one, which whoever can push a branch may take.
 name: catalogs
 
 on:

@@ -58,7 +58,8 @@ func TestEveryReportSaysWhatWaitsAndWhatIsRetained(t *testing.T) {
 
 	d.Stop()
 	h.Equal(t, "the store's answer", askPending(t, "prod", "--config", d.Config), report)
-	h.Contains(t, h.Run(t, 0, "sync", "--config", d.Config).Stdout, "4 waiting, 3 retained; see `catalogsync pending prod --config "+d.Config+"`", "[ages-assumed]")
+	h.Contains(t, h.Run(t, 0, "sync", "--config", d.Config).Stdout,
+		"4 waiting, 3 retained; see `catalogsync pending prod --config "+d.Config+"`", "[ages-assumed]")
 }
 
 func TestARebuiltIndexIsAFewLines(t *testing.T) {
