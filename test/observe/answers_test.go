@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -12,9 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
 
 	"catalogsync/internal/demo/sample"
 	"catalogsync/test/fbctest"
@@ -57,6 +53,9 @@ func newScene(t *testing.T) scene {
 	all := sail.Channels[0].Entries
 	sail.Channels = append(sail.Channels, fbctest.Channel{Name: "stable-1.27", Entries: all[:2]}, fbctest.Channel{Name: "stable-1.28", Entries: all[2:4]},
 		fbctest.Channel{Name: "hotfix", Entries: []fbctest.Entry{{Name: sail.CSV("1.28.3")}}})
+	for i := range 12 {
+		sail.Channels = append(sail.Channels, fbctest.Channel{Name: fmt.Sprint("preview-", i), Entries: all[5:]})
+	}
 	sail.Deprecate(fbctest.SchemaChannel, "stable-1.27", "No more fixes.").Deprecate(fbctest.SchemaBundle, sail.CSV("1.27.2"), "It leaks.")
 	var many []string
 	for i := range 170 {
@@ -94,6 +93,7 @@ func newScene(t *testing.T) scene {
 }
 
 func TestThePagesGiveTheWholeAnswer(t *testing.T) {
+	t.Parallel() // It waits for a page to refresh itself.
 	s := newScene(t)
 	for _, test := range []struct {
 		name  string
@@ -165,18 +165,27 @@ func checkOneVersion(t *testing.T, s scene) {
 	s.visit("/catalogs/prod/packages/sail?version=1.28.3")
 	s.expect("h1 .tag, #which, .description, .facts code", "1.28.3", "not served")
 	s.visit("/catalogs/prod/packages/sail?version=V1.29")
-	s.expect("h1 .tag, #answer bdi, .upgrade", "1.29.0", "1.29.0", "stable: 1.29.0 → 1.30.0, the head")
+	s.expect("h1 .tag, #answer bdi, .answer > :nth-child(2)", "1.29.0", "1.29.0", "stable: 1.29.0 → 1.30.0, the head")
 	s.visit("/catalogs/prod/packages/pinned")
 	s.expect(".facts dt", "Source", "Repository", "Provider", "Provides")
 }
 
 func checkChannelStays(t *testing.T, s scene) {
 	s.visit("/catalogs/prod/packages/sail")
+	expectInSight := func() {
+		t.Helper()
+		selected, heading := s.topOf(".channels .selected"), s.topOf(".channels th")
+		if selected < heading+20 || selected > heading+320 {
+			t.Errorf("the selected channel is %.0f pixels below the heading of its list, and out of sight", selected-heading)
+		}
+	}
+	expectInSight()
 	s.click(".channels tr:last-child a")
 	s.search("input[name=version]", "V1.28.2")
+	expectInSight()
 	s.expect("#versions bdi, #which", "served", "stable-1.28")
 	harness.Contains(t, s.texts("#subscription")[0], "channel: stable-1.28")
-	s.click(".channels a")
+	s.load(focusAndEnter(".channels a"))
 	s.expect("h1 .tag, #versions bdi", "1.28.2", "stable")
 }
 
@@ -292,11 +301,7 @@ func checkHeldRemovals(t *testing.T, s scene) {
 	s.expect("#release pre", inFinding)
 	runAsPrinted(t, inFinding)
 	s.Settle("folder")
-	// The browser's clock runs ahead, so that the test need not wait for the refresh.
-	s.load(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
-		_, err := chromedp.Call(ctx, emulation.SetVirtualTimePolicy, emulation.SetVirtualTimePolicyParams{Policy: "advance", Budget: new(45_000.0)})
-		return err
-	}))
+	s.awaitRefresh()
 	s.expect("h1, #held", "folder")
 	harness.Contains(t, s.Get("/history?catalog=folder"), "an admin allowed removals from source folder")
 	harness.Contains(t, s.Get("/search?q=bulk-07"), "an admin allowed its removal")

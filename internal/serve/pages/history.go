@@ -106,15 +106,11 @@ type historyView struct {
 }
 
 func (s site) history(w http.ResponseWriter, request *http.Request) {
-	const revisions, changesEach, changesOfOneCatalog, linesEach, linesOfOnePackage = 100, 24, 1000, 12, 2000
+	const revisions, changesEach, changesOfOneCatalog = 100, 24, 1000
 	parameters := request.URL.Query()
 	view := historyView{
 		frame: frame{Title: "History", Section: "history"}, Catalogs: s.daemon.History().Catalogs(),
 		Selected: cmp.Or(parameters.Get("catalog"), parameters.Get("source")), Package: parameters.Get("package"),
-	}
-	lines := linesEach
-	if view.Package != "" {
-		lines = linesOfOnePackage
 	}
 	switch {
 	case view.Selected == "":
@@ -140,24 +136,35 @@ func (s site) history(w http.ResponseWriter, request *http.Request) {
 			}
 		}
 	}
-	addDetails(view.Revisions.Items, lines)
+	addDetails(view.Revisions.Items, view.Package != "")
 	s.render(w, request, http.StatusOK, "history", view)
 }
 
-// addDetails gives each change its first lines, for as long as the page has room. The rest are a link away.
-func addDetails(revisions []revision, linesEach int) {
+// addDetails gives each change its first lines, for as long as the page has room. The rest are a link away, in the history of its package.
+func addDetails(revisions []revision, ofOnePackage bool) {
 	const linesForARisk = 4
-	room := 5000
+	room, linesEach := 5000, 12
+	if ofOnePackage {
+		linesEach = 2000
+	}
 	for _, r := range revisions {
 		for i := range r.Changes.Items {
 			c := &r.Changes.Items[i]
 			lines, shown := c.Lines(), min(linesEach, room)
 			c.Warnings = first(shown/linesForARisk, c.Risks)
+			switch {
 			// Packages that come or go whole would otherwise bury all else under their oldest bundles.
-			if c.Kind != diff.Updated && max(len(r.Changes.Items), len(lines)) > linesEach {
-				shown = 0
+			case c.Kind != diff.Updated && max(len(r.Changes.Items), len(lines)) > linesEach:
+				c.Details = first(0, lines)
+			// Edges mostly follow from the other lines, and would push out the deprecations after them.
+			case !ofOnePackage && len(lines) > len(c.Edges):
+				withoutEdges := c.Package
+				withoutEdges.Edges = nil
+				c.Details = first(shown, withoutEdges.Lines())
+				c.Details.More += len(c.Edges)
+			default:
+				c.Details = first(shown, lines)
 			}
-			c.Details = first(shown, lines)
 			room -= len(c.Details.Items) + linesForARisk*len(c.Warnings.Items)
 		}
 	}

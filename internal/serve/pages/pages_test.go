@@ -203,3 +203,15 @@ func TestAShortListOfChangesKeepsItsRisks(t *testing.T) {
 		t.Errorf("got %q, want it to end in %q", got, want)
 	}
 }
+
+func TestEdgesDoNotPushADeprecationOutOfTheHistory(t *testing.T) {
+	pkg := diff.Package{Name: "db", Kind: diff.Updated, Edges: make([]diff.Edge, 20), Deprecations: []diff.Deprecation{{Kind: diff.Added}}}
+	for ofOnePackage, want := range map[bool][2]int{false: {1, 20}, true: {21, 0}} {
+		revisions := []revision{revisionOf(history.Revision{Packages: []diff.Package{pkg}}, nil, 1)}
+		addDetails(revisions, ofOnePackage)
+		details := revisions[0].Changes.Items[0].Details
+		if [2]int{len(details.Items), details.More} != want || !strings.HasPrefix(details.Items[want[0]-1].Text, "deprecation") {
+			t.Errorf("for one package, %t: %+v", ofOnePackage, details)
+		}
+	}
+}
