@@ -12,7 +12,7 @@ func TestConfigKeys(t *testing.T) {
 	hold(t, "keys.txt", keyFacts("", reflect.TypeFor[config.Config]()))
 }
 
-// keyFacts names each key under a path, with the Go field that it sets. TestGoAPI holds the field's type.
+// keyFacts names each key under a path, with the Go field that it sets.
 func keyFacts(path string, value reflect.Type) (facts []string) {
 	switch value.Kind() {
 	case reflect.Pointer:
