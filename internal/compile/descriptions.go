@@ -27,7 +27,8 @@ func dropDescriptions(crd []byte) ([]byte, error) {
 	asWritten := []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true)}
 	var trimmed bytes.Buffer
 	err := copyPart(jsontext.NewEncoder(&trimmed, asWritten...), jsontext.NewDecoder(bytes.NewBuffer(crd), asWritten...), wholeCRD)
-	return bytes.TrimSpace(trimmed.Bytes()), err
+	// The buffer has room to spare, which a Memo would keep.
+	return bytes.Clone(bytes.TrimSpace(trimmed.Bytes())), err
 }
 
 // crdPart says what a JSON value is, by its place in a CRD.

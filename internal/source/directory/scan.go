@@ -17,6 +17,7 @@ import (
 	"catalogsync/appregistry"
 	"catalogsync/config"
 	"catalogsync/internal/archive"
+	"catalogsync/internal/intern"
 	"catalogsync/internal/source"
 	"catalogsync/internal/source/checkout"
 )
@@ -132,7 +133,14 @@ func (s *scan) walkSubfolders(ctx context.Context, entries []entry) {
 	}
 }
 
-func (s *scan) add(found *item) { s.items[found.Key] = found }
+// add makes the list of files compact. It is kept for the whole poll, and most versions of a package have the same names in it.
+func (s *scan) add(found *item) {
+	found.files = slices.Clone(found.files)
+	for i := range found.files {
+		intern.Strings(&found.files[i].name)
+	}
+	s.items[found.Key] = found
+}
 
 func (s *scan) isFolder(dir, name string) bool {
 	info, err := fs.Stat(s.folder, path.Join(dir, name))
