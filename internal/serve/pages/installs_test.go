@@ -74,7 +74,9 @@ func TestTheFrontPageIsNotGreenOverAnInstallOrAMirror(t *testing.T) {
 func TestACatalogsPageStartsWithTheTroubleOfItsOutputs(t *testing.T) {
 	mirror := &status.Mirror{To: "m.test", Images: 5, Copied: 1, Lost: 2, Failing: 3}
 	text := textOf(t, "catalog.html", catalogView{Catalog: status.Catalog{Name: "prod", Mirror: mirror, Publish: &status.Publish{Error: "denied"}}})
-	for _, want := range []string{"Its mirror is behind. Publishing it has failed. Search", "m.test has 1 of 5 images. It has lost 2. 3 images cannot be copied."} {
+	for _, want := range []string{
+		"Its mirror is behind. Publishing it has failed. Search", "m.test has 1 of 5 images. It has lost 2. 3 images cannot be copied.",
+	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("%q is missing from %q", want, text)
 		}

@@ -105,8 +105,9 @@ func TestVersionsAreBounded(t *testing.T) {
 func TestADescriptionIsRenderedAndStaysHarmless(t *testing.T) {
 	const rel = ` rel="nofollow noreferrer"`
 	for markdown, want := range map[string]string{
-		"# Use\n- **one**\n- `two`":                  "<h3>Use</h3><ul><li><strong>one</strong></li><li><code>two</code></li></ul>",
-		"a|b\n-|-:\n1|2":                             `<table><thead><tr><th>a</th><th align="right">b</th></tr></thead><tbody><tr><td>1</td><td align="right">2</td></tr></tbody></table>`,
+		"# Use\n- **one**\n- `two`": "<h3>Use</h3><ul><li><strong>one</strong></li><li><code>two</code></li></ul>",
+		"a|b\n-|-:\n1|2": `<table><thead><tr><th>a</th><th align="right">b</th></tr></thead>` +
+			`<tbody><tr><td>1</td><td align="right">2</td></tr></tbody></table>`,
 		"[docs](https://example.com/a)":              `<p><a href="https://example.com/a"` + rel + `>docs</a></p>`,
 		"<team@example.com>":                         `<p><a href="mailto:team@example.com"` + rel + `>team@example.com</a></p>`,
 		"![chart](https://example.com/a.png)":        `<p><a href="https://example.com/a.png"` + rel + `>chart</a></p>`,
@@ -177,7 +178,8 @@ func TestACommandNamesAServerThatWillTakeIt(t *testing.T) {
 		request := httptest.NewRequestWithContext(ctx, http.MethodGet, "http://"+test.host, nil)
 		request.Header.Set("X-Forwarded-Proto", test.through)
 		got := site{daemon: test.daemon}.reachFor(request).release("up")
-		if got.Text != "catalogsync trigger up --allow-removals "+test.flags || !strings.HasPrefix(got.Caveat, test.caveat) || (test.caveat == "" && got.Caveat != "") {
+		hasCaveat := strings.HasPrefix(got.Caveat, test.caveat) && (test.caveat == "") == (got.Caveat == "")
+		if got.Text != "catalogsync trigger up --allow-removals "+test.flags || !hasCaveat {
 			t.Errorf("asked for %s: %+v", test.host, got)
 		}
 	}
