@@ -53,6 +53,22 @@ func (s Sighting) Returning(now Time) Stamp {
 	return s.Stamp
 }
 
+// Earliest returns a source's stamp as the stamps of other sources for the same content correct it.
+// The result is old only if no source saw the bundle arrive by then. That one source began with it says nothing of its age in another.
+func (s Stamp) Earliest(others []Stamp) Stamp {
+	earliest, isOld := s, s.Old
+	for _, other := range others {
+		if other.Start().Before(s.Start()) {
+			isOld = isOld && other.Old
+		}
+		if other.Start().Before(earliest.Start()) {
+			earliest = other
+		}
+	}
+	earliest.Old = isOld
+	return earliest
+}
+
 // compare puts the older stamp first.
 func (s Stamp) compare(other Stamp) int {
 	return cmp.Or(lists.TrueFirst(s.Old, other.Old), cmp.Compare(s.Seen, other.Seen))

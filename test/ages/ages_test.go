@@ -389,3 +389,19 @@ func TestAnIndexInAnotherFormatKeepsItsAges(t *testing.T) {
 	d.Sync("up")
 	expectServed(t, d, "a.v1.0.0")
 }
+
+func TestWhatAnotherSourceBeganWithIsNotOldHere(t *testing.T) {
+	t.Parallel()
+	early := fbctest.PathSource("early", harness.WriteFiles(t, t.TempDir(), fbctest.Files(fbctest.New("a", "1.0.0", "1.1.0"))))
+	dir := harness.WriteFiles(t, t.TempDir(), fbctest.Files(fbctest.New("a", "1.0.0")))
+	d := harness.StartDaemon(t, "sources:\n"+early)
+	d.Settle("early")
+	seen := time.Now()
+	reload(d, cooling("1h", early+fbctest.PathSource("up", dir)))
+	harness.WriteFiles(t, dir, fbctest.Files(fbctest.New("a", "1.0.0", "1.1.0")))
+	d.Sync("up")
+	expectServed(t, d, "a.v1.0.0")
+	if first := d.FirstSeen("prod/a@1.1.0"); first.IsZero() || first.After(seen) {
+		t.Errorf("its age counts from %s, and not from when the other source showed it, before %s", first, seen)
+	}
+}

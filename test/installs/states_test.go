@@ -262,3 +262,14 @@ func TestWhatCannotBeJudgedFailsTheCommand(t *testing.T) {
 	got = judge(t, 1, "--config", kettleConfig(t), d.Flag(t, "a", d.Subscription("a", "prod", "kettle", "kettle-v1.1.0")))
 	h.Contains(t, got.NotJudged[0].Reason, "version is not known")
 }
+
+func TestAPackageThatOnlyWaitsNeedNotBeRestored(t *testing.T) {
+	t.Parallel()
+	dir := h.WriteFiles(t, t.TempDir(), fbctest.Files(fbctest.New("lamp", "1.0.0")))
+	config := synced(t, "sources:\n"+fbctest.PathSource("up", dir)+"catalogs: [{name: prod, sources: [up], rules: [{package: kettle, minAge: 7d}]}]\n")
+	h.WriteFiles(t, dir, fbctest.Files(fbctest.New("kettle", "1.0.0")))
+	h.Run(t, 0, "sync", "--config", config)
+	got := judge(t, 0, "--config", config, d.Flag(t, "east", d.Installed("prod", "kettle", "1.0.0")...)).Installs[0]
+	h.Equal(t, "the state", got.State, "removed")
+	h.Contains(t, got.Next, "`catalogsync pending`")
+}

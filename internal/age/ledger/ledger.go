@@ -131,16 +131,16 @@ func (l *Ledger) FirstSeen(source, pkg string, bundle *catalog.Bundle) age.Stamp
 	}
 	stamp := sighting.Stamp
 	// The Lease, or a source that has left the config, may have the age as an earlier release wrote it.
+	var elsewhere []age.Stamp
 	for _, known := range slices.Compact([]age.Identity{identity, FormerIdentityOf(bundle)}) {
 		if len(shared.Seen) > 0 {
 			stamp = shared.Settle(source, stored.Listings.Began, age.KeyOf(source, pkg, known), stamp)
 		}
 		for _, other := range l.store.SightingsElsewhere(source, pkg, known) {
-			if earlier := other.Returning(sighting.Seen); earlier.Start().Before(stamp.Start()) {
-				stamp = earlier
-			}
+			elsewhere = append(elsewhere, other.Returning(sighting.Seen))
 		}
 	}
+	stamp = stamp.Earliest(elsewhere)
 	stamp.Seen = age.At(l.clock.plausible(stamp.Seen.UTC()))
 	return stamp
 }

@@ -165,6 +165,9 @@ func (o *offer) decide(install cluster.Install) Verdict {
 			"Run `catalogsync sync`, or wait for the daemon.")
 	case o.served == nil:
 		verdict.Next = "Restore the package, move to another catalog, or uninstall the operator."
+		if slices.ContainsFunc(o.absences, waits) {
+			verdict.Next = "The package is waiting to be served. `catalogsync pending` says what for."
+		}
 		return with(Removed, o.whyRemoved())
 	case node.Version == "" && !o.knows(node.Name) && (way.stuck != "" || !o.blocker.IsEmpty()):
 		return inDoubt("Its version is not known, since its CSV was not read and the catalog does not have it.",
@@ -186,10 +189,12 @@ func (o *offer) decide(install cluster.Install) Verdict {
 // isAhead reports whether a version is above all that some channels serve, and is only waiting to enter one of them.
 func (o *offer) isAhead(node graph.Node, channels []string) bool {
 	isWaiting := slices.ContainsFunc(o.absences, func(a catalog.Absence) bool {
-		return a.Bundle == node.Name && slices.Contains(curate.WaitReasons(), a.Reason) && isFromAny(a, channels)
+		return a.Bundle == node.Name && waits(a) && isFromAny(a, channels)
 	})
 	return isWaiting && !slices.ContainsFunc(o.followed(channels), func(c channel) bool { return graph.Compare(c.Head().Bundle.Node(), node) > 0 })
 }
+
+func waits(a catalog.Absence) bool { return slices.Contains(curate.WaitReasons(), a.Reason) }
 
 // isFromAny reports whether a bundle is kept out of one of some channels or, given none, out of any.
 func isFromAny(a catalog.Absence, channels []string) bool {
