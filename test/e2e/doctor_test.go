@@ -165,7 +165,7 @@ func TestDoctorOnRealObjects(t *testing.T) {
 	run("OperatorGroups", func(t *testing.T, in place) {
 		c.Patch(t, cluster.OperatorGroups, in.namespace, "own", `{"spec": {"serviceAccountName": "absent"}}`)
 		in.subscribe("first")
-		harness.Contains(t, in.finds("plan-stuck").Risks[0].Problem, "service account")
+		harness.Contains(t, in.finds("group-account-missing", "plan-stuck").Risks[1].Problem, "service account")
 		c.Delete(t, cluster.OperatorGroups, in.namespace, "own")
 		in.finds("operator-group", "plan-stuck")
 	})

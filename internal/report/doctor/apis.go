@@ -140,7 +140,7 @@ func clashOf(op *operator, g *group, apis []string, taken claims, reach []string
 	for _, api := range apis {
 		if rival := taken.rival(api, g, reach); rival != nil {
 			problem := fmt.Sprintf("%s provides %s, and so does %s, whose namespaces overlap with those of its own group.", name, api, rival.Object)
-			return op.risk("api-conflict", problem, "OLM fails the CSV that comes second.",
+			return op.risk("api-conflict", problem, "OLM fails the CSV that comes second, or never creates it.",
 				"Install the operator once, or give the two "+cluster.OperatorGroupKind+"s namespaces that do not overlap. A group's own namespace counts."), true
 		}
 	}
