@@ -23,7 +23,7 @@ NO_RACE = internal/(compile|graph|history|manifest|review)|test/(bench|changes|c
 # The binary goes into an image that has no C library.
 NODE_TEST = PATH="$(TOOLS):$$PATH" CGO_ENABLED=0 test/node/isolate go test -vet=off -count 1 -timeout 45m -v
 
-.PHONY: build demo modules crds test-binary test test-race test-all e2e e2e-node e2e-node-short install-corpus parity soak fuzz bench lint tools node-tools dist image clean
+.PHONY: build demo modules crds test-binary test test-race test-all e2e e2e-node e2e-node-short install-corpus parity olmv1-parity soak fuzz bench lint tools node-tools dist image clean
 
 build:
 	$(BUILD) -o bin/catalogsync ./cmd/catalogsync
@@ -70,6 +70,9 @@ install-corpus: modules tools
 parity: modules tools
 	CATALOGSYNC_PARITY=full $(GO_TEST) -count 1 -timeout 2h -v ./test/parity
 
+olmv1-parity: modules crds $(TOOLS)/olmv1-resolve
+	$(GO_TEST) -count 1 -tags e2e,long -v -run TestDoctorAgreesWithOLMv1 ./test/e2e
+
 soak: modules
 	$(GO_TEST) -count 1 -timeout 30m -run 'TestOutputs|TestNoStore' ./test/property -seeds 200
 	$(GO_TEST) -count 1 -timeout 30m -run TestAPlanIs ./test/changes -seeds 100
@@ -110,6 +113,10 @@ $(TOOLS)/opm:
 # OLM's resolver as a program, against which test/resolver holds internal/graph.
 $(TOOLS)/olm-resolve: test/tools/go.mod $(wildcard test/tools/olm-resolve/*.go)
 	$(BUILD_TOOL) ./olm-resolve
+
+# OLM v1's resolver as a program, against which doctor's checks of ClusterExtensions are held.
+$(TOOLS)/olmv1-resolve: $(wildcard test/tools/olmv1-resolve/*)
+	cd test/tools/olmv1-resolve && CGO_ENABLED=0 go build -ldflags '-s -w' -o $@ .
 
 node-tools: tools $(addprefix $(TOOLS)/,cpb package-server grpc-health-probe catalogd kube-router catalogsync-$(FIRST_RELEASE))
 
