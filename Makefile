@@ -23,7 +23,7 @@ NO_RACE = internal/(compile|graph|history|manifest|review)|test/(bench|changes|c
 # The binary goes into an image that has no C library.
 NODE_TEST = PATH="$(TOOLS):$$PATH" CGO_ENABLED=0 test/node/isolate go test -vet=off -count 1 -timeout 45m -v
 
-.PHONY: build demo modules crds test-binary test test-race test-all e2e e2e-node e2e-node-short install-corpus parity olmv1-parity soak fuzz bench lint tools node-tools dist image clean
+.PHONY: build demo modules crds test-binary test test-race test-all e2e e2e-node e2e-node-short install-corpus parity doctor-parity soak fuzz bench lint tools node-tools dist image clean
 
 build:
 	$(BUILD) -o bin/catalogsync ./cmd/catalogsync
@@ -70,8 +70,8 @@ install-corpus: modules tools
 parity: modules tools
 	CATALOGSYNC_PARITY=full $(GO_TEST) -count 1 -timeout 2h -v ./test/parity
 
-olmv1-parity: modules crds $(TOOLS)/olmv1-resolve
-	$(GO_TEST) -count 1 -tags e2e,long -v -run TestDoctorAgreesWithOLMv1 ./test/e2e
+doctor-parity: modules tools crds $(TOOLS)/olmv1-resolve
+	$(GO_TEST) -count 1 -timeout 30m -tags e2e,long -v -run TestDoctor ./test/e2e
 
 soak: modules
 	$(GO_TEST) -count 1 -timeout 30m -run 'TestOutputs|TestNoStore' ./test/property -seeds 200

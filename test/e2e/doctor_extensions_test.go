@@ -22,7 +22,7 @@ import (
 // The objects pass through a real API server with OLM v1's CRDs, and then through OLM v1's own resolver. Nothing is installed.
 func TestDoctorAgreesWithOLMv1sResolver(t *testing.T) {
 	t.Parallel()
-	resolver := h.Tool(t, "olmv1-resolve", "run `make olmv1-parity`")
+	resolver := h.Tool(t, "olmv1-resolve", "run `make doctor-parity`")
 	cases := []struct {
 		// wanted has keys of spec.source.catalog, and selects the names of the ClusterCatalogs.
 		name, selects, wanted, installed string
