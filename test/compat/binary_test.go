@@ -60,6 +60,9 @@ var requests = []string{
 	"GET /api/v1/explain?catalog=main&package=db", "GET /api/v1/explain?catalog=main&package=db&version=1.0.0",
 	"GET /api/v1/history?catalog=main", "GET /api/v1/history?catalog=main&package=db&limit=1", "GET /api/v1/images?catalog=main",
 	"GET /api/v1/catalogs/main/export/fbc", "GET /api/v1/catalogs/main/export/archives", "POST /api/v1/plan",
+	"GET /pending", "GET /catalogs/main/packages/db/versions/db.v1.0.0", "GET /api/v1/pending", "GET /api/v1/pending?catalog=main", "GET /api/v1/graphs?past=true",
+	"GET /api/v1/review?catalog=main&package=db&version=1.0.0", "POST /api/v1/review?catalog=main&package=db&version=1.0.0",
+	"GET /api/v1/declared?catalog=main&package=db&bundle=db.v1.0.0", "GET /api/v1/catalogs/main/prune", "POST /api/v1/catalogs/main/prune",
 	// These show that the parameters are still read, and that an unknown name is no success.
 	"GET /api/v1/catalogs/main/archives?removed=perhaps", "POST /api/v1/sources/main/sync?allowRemovals=perhaps",
 	"GET /api/v1/history?catalog=main&limit=none", "GET /api/v1/history?catalog=none", "GET /api/v1/explain?catalog=none&package=db", "GET /api/v1/images?catalog=none",

@@ -49,7 +49,7 @@ func TestARewrittenBundleImageNeedsNoDigest(t *testing.T) {
 	t.Parallel()
 	source := folderSource(t, operator("db", "r.example.com/db:1", "r.example.com/operand:1"))
 	output := images(t, 0, synced(t, configOf(source, "r.example.com", "m.example.com")), "-o", "idms")
-	expectLines(t, "the warnings", output.Stderr, "warning by-tag: r.example.com/operand:1, of db, is named by tag, which a digest mirror does not cover")
+	expectLines(t, "the warnings", output.Stderr, "warning by-tag: r.example.com/operand:1, of db, is named by tag, which a digest mirror does not cover; nodes need a tag mirror too, such as an ImageTagMirrorSet")
 	h.Contains(t, output.Stdout, "imageDigestMirrors: []\n")
 }
 

@@ -100,8 +100,8 @@ func TestEachImageComesOnceHoweverItIsWritten(t *testing.T) {
 	expectLines(t, "the list", output.Stdout, "docker.io/library/nginx:latest", "r.example.com/db"+digest("1"),
 		"r.example.com/tool:v1", "r.example.com/tool"+digest("3"), "r.example.com:5000/mail"+digest("2"))
 	expectLines(t, "the warnings", output.Stderr,
-		"warning by-tag: docker.io/library/nginx:latest, of mail, is named by tag, which a digest mirror does not cover",
-		"warning by-tag: r.example.com/tool:v1, of db, is named by tag, which a digest mirror does not cover",
+		"warning by-tag: docker.io/library/nginx:latest, of mail, is named by tag, which a digest mirror does not cover; nodes need a tag mirror too, such as an ImageTagMirrorSet",
+		"warning by-tag: r.example.com/tool:v1, of db, is named by tag, which a digest mirror does not cover; nodes need a tag mirror too, such as an ImageTagMirrorSet",
 		"warning short-name: nginx, of mail, names no registry; it is listed as Docker Hub's, but a node may search others")
 
 	related, both := []string{"related"}, []string{"db", "mail"}

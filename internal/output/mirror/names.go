@@ -19,7 +19,7 @@ func (r *Report) checkNames(cfg config.Catalog) {
 		}
 		packages := cmp.Or(redact.FirstFew(image.Packages), "`additionalImages`")
 		if image.Source.byTag() && !image.isInMirror() {
-			r.warn(ByTag, "%s, of %s, is named by tag, which a digest mirror does not cover", image.Source, packages)
+			r.warn(ByTag, "%s, of %s, is named by tag, which a digest mirror does not cover; nodes need a tag mirror too, such as an ImageTagMirrorSet", image.Source, packages)
 		}
 		for _, written := range image.WrittenAs {
 			if !imageref.HasHost(written) {
