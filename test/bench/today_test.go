@@ -181,14 +181,19 @@ func measureFolders(b *testing.B, whole, tenth string) {
 		fmt.Printf("%s: %d files, %.0f MiB, of which %.0f MiB are distinct\n", name, len(paths), mebibytes(size), mebibytes(distinctBytes(b, paths)))
 	}
 	refused := 0
+	var d *h.Daemon
+	// The runs take turns, since a machine's speed drifts by more than the margins of these ratios.
 	for range 3 {
+		if d != nil {
+			d.Stop()
+		}
 		got.time("opm render", func() { refused = renderWithOpm(b, tenth) })
-		d := firstSync(b, got, "tenth", folderSource(tenth), tenth)
+		d = firstSync(b, got, "tenth", folderSource(tenth), tenth)
 		d.Stop()
 		configs["tenth"] = d.Config
+		d = firstSync(b, got, "whole", folderSource(whole), whole)
+		configs["whole"] = d.Config
 	}
-	d := firstSync(b, got, "whole", folderSource(whole), whole)
-	configs["whole"] = d.Config
 	slowest := measurePages(b, d)
 	for i := range runs {
 		d.Stop()
