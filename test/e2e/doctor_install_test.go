@@ -155,11 +155,12 @@ func TestDoctorForeseesWhatOLMRefuses(t *testing.T) {
 	var surroundings, subscriptions []string
 	for _, each := range cases {
 		for document := range strings.SplitSeq(strings.NewReplacer("NS", namespaceOf(each), "HOME", home).Replace(each.manifests), "---\n") {
-			if strings.Contains(document, "kind: Subscription") {
+			switch {
+			case strings.Contains(document, "kind: Subscription"):
 				subscriptions = append(subscriptions, document)
-			} else if strings.Contains(document, "kind: Namespace") {
+			case strings.Contains(document, "kind: Namespace"):
 				surroundings = slices.Insert(surroundings, 0, document)
-			} else if document != "" {
+			case document != "":
 				surroundings = append(surroundings, document)
 			}
 		}
