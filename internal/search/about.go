@@ -1,10 +1,10 @@
 package search
 
 import (
-	"encoding/json"
 	"strings"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/manifest"
 )
 
 // About is the part of a CSV's spec that the catalog's index leaves on disk.
@@ -22,7 +22,7 @@ func ReadAbout(pkg *catalog.Package, bundle *catalog.Bundle) (About, error) {
 	}
 	data, err := bundle.CSV()
 	if err == nil && data != nil { // An index's bundle may have no CSV.
-		err = json.Unmarshal(data, &csv)
+		err = manifest.Decode(data, &csv)
 	}
 	if err == nil && csv.Spec.Description == "" && bundle.Name == pkg.Head().Name {
 		csv.Spec.Description, err = pkg.Description()

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"net/url"
 	"slices"
-	stdsync "sync"
 
 	"catalogsync/catalog"
 	"catalogsync/internal/build"
-	"catalogsync/internal/redact"
 	"catalogsync/internal/report/explain"
 	"catalogsync/internal/search"
 )
@@ -39,6 +37,9 @@ type hit struct {
 
 // find returns the packages that match, the best first.
 func (s site) find(q search.Query, c *build.Catalog) []hit {
+	if !q.Empty() {
+		s.terms.gather(c.Packages())
+	}
 	var hits []hit
 	for _, member := range c.Packages() {
 		if q.Empty() {
@@ -86,34 +87,4 @@ func (s site) cardsOf(catalogName string, n int, hits []hit) capped[packageCard]
 		}
 		return card
 	})
-}
-
-// termsCache spares each search from gathering every package's terms again, which may read from the disk.
-type termsCache struct {
-	mu stdsync.Mutex
-	// byName has the last few forms of each package, since catalogs may serve different ones.
-	byName map[string][]cachedTerms
-}
-
-type cachedTerms struct {
-	digest string
-	search.Terms
-}
-
-func (c *termsCache) of(member catalog.Member) search.Terms {
-	const formsKept, namesKept = 8, 20_000
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	forms := c.byName[member.Name]
-	if i := slices.IndexFunc(forms, func(t cachedTerms) bool { return t.digest == member.Digest() && t.Repository == member.Repository }); i >= 0 {
-		return forms[i].Terms
-	}
-	if c.byName == nil || len(c.byName) > namesKept {
-		c.byName = map[string][]cachedTerms{}
-	}
-	terms := search.TermsOf(member)
-	about, _ := search.ReadAbout(member.Package, member.Head()) // A package whose files are damaged is still found by all the rest.
-	terms.Provider = redact.Line(about.Provider.Name)
-	c.byName[member.Name] = slices.Concat([]cachedTerms{{member.Digest(), terms}}, first(formsKept-1, forms).Items)
-	return terms
 }
