@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/pager"
+
+	"catalogsync/internal/manifest"
 )
 
 // An InstallPlan can hold over a megabyte of manifests.
@@ -193,12 +195,16 @@ func (c *Cluster) listKind(ctx context.Context, kind, namespace string) error {
 
 // List adds the objects of a resource that match a label selector, in a namespace or with "" in all. The cluster must have a Client.
 func (c *Cluster) List(ctx context.Context, resource schema.GroupVersionResource, namespace, selector string) error {
+	return c.Client.each(ctx, resource, namespace, selector, func(o manifest.Object) { c.Add(o, "") })
+}
+
+func (c *Client) each(ctx context.Context, resource schema.GroupVersionResource, namespace, selector string, visit func(manifest.Object)) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return c.Client.Resource(resource).Namespace(namespace).List(ctx, options)
+		return c.Resource(resource).Namespace(namespace).List(ctx, options)
 	})
 	pages.PageSize, pages.PageBufferSize = pageSize, 1
 	return pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
-		c.Add(item.(*unstructured.Unstructured).Object, "")
+		visit(item.(*unstructured.Unstructured).Object)
 		return nil
 	})
 }

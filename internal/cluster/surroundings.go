@@ -24,6 +24,7 @@ const (
 	NamespaceKind      = "Namespace"
 	ServiceAccountKind = "ServiceAccount"
 	ClusterVersionKind = "ClusterVersion"
+	CRDKind            = "CustomResourceDefinition"
 )
 
 // Objects returns all that was read.
@@ -85,6 +86,17 @@ func (c *Cluster) ReadPlatform(ctx context.Context) (kubernetes string) {
 		return ""
 	}
 	return info.GitVersion
+}
+
+// ReadCRDs adds them to Others without their schemas, which can take hundreds of megabytes. Listed says whether that worked.
+func (c *Cluster) ReadCRDs(ctx context.Context) {
+	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+	err := c.Client.each(ctx, crds, "", "", func(crd manifest.Object) {
+		delete(manifest.Field[manifest.Object](crd, "spec"), "versions")
+		delete(manifest.Field[manifest.Object](crd, "metadata", "annotations"), corev1.LastAppliedConfigAnnotation)
+		c.Add(crd, "")
+	})
+	c.listed[place{"", CRDKind}] = err == nil
 }
 
 // ReadMore lists one of OLM's kinds in a namespace, or with "" in all, if that has not been tried. It keeps the objects that it has.

@@ -2,7 +2,8 @@
 //
 // It makes OLM's own checks ahead of OLM, and names a risk only where it has all the facts. What it cannot tell, it lists as skipped.
 // For OLM v0 the checks follow the resolver (resolve.go, dependencies.go, catalogs.go), the OperatorGroup controller (groups.go, apis.go),
-// a CSV's way from Pending to Installing (requirements.go) and the openshift controller (openshift.go). extensions.go follows OLM v1's resolver.
+// a CSV's way from Pending to Installing (requirements.go) and the openshift controller (openshift.go).
+// For OLM v1 they follow its resolver (extensions.go) and its installer (crds.go).
 // It leaves to OLM a CSV's native APIs, the rights of a group's ServiceAccount, and whether a CRD's upgrade suits the resources that exist.
 package doctor
 

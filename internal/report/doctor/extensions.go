@@ -34,30 +34,8 @@ func (x *examination) examineExtensions(subscribed []*operator) (operators []*op
 		x.examineOutcome(op, e)
 	}
 	operators = lists.Distinct(operators, func(op *operator) string { return op.Name })
-	x.report.add(takenRisks(subscribed, operators)...)
+	x.examineCRDs(subscribed, operators)
 	return operators
-}
-
-// takenRisks names each extension that brings a CRD which another has, or an operator of OLM v0. A package with no CRD may be installed twice.
-func takenRisks(subscribed, extensions []*operator) (risks []Risk) {
-	owners := map[metav1.GroupKind]*operator{}
-	for _, op := range slices.Concat(lists.Filter(subscribed, (*operator).isInstalled), installedFirst(extensions)) {
-		if op.latest() == nil {
-			continue
-		}
-		kinds := lists.Map(op.latest().Provides, kindOf)
-		kind, isTaken := lists.Find(kinds, func(kind metav1.GroupKind) bool { return owners[kind] != nil })
-		// An extension that has arrived owns its CRDs, whoever else uses them.
-		if isTaken && op.coming != nil && op.Kind == cluster.ExtensionKind && (!op.isInstalled() || owners[kind].Kind == op.Kind) {
-			risks = append(risks, op.risk("api-conflict", fmt.Sprintf("%s provides %s, and so does %s.", op.coming.Name, kind.String(), owners[kind].object),
-				"OLM v1 takes over no CRD that it has not made for this extension, and fails it.", "Keep one of the two."))
-			continue
-		}
-		for _, kind := range kinds {
-			owners[kind] = op
-		}
-	}
-	return risks
 }
 
 // checkExtension finds what the API server refuses, beyond the fields' types.
@@ -150,6 +128,10 @@ func (x *examination) resolveAmong(op *operator, ours []*status.Graphs, hasAllCa
 		return a
 	})
 	resolving := lists.Filter(attempts, func(a *attempt) bool { return len(a.path) > 0 })
+	// A deprecated bundle yields to one that is not, whatever the priorities of their catalogs.
+	if current := lists.Filter(resolving, func(a *attempt) bool { return !a.resolvesToDeprecated() }); len(current) > 0 {
+		resolving = current
+	}
 	knowing := lists.Filter(attempts, func(a *attempt) bool { return a.pkg != nil })
 	best := slices.Concat(resolving, knowing, attempts)[0]
 	// With no word on which catalogs there are, a package that we have is taken to come from us.
@@ -167,6 +149,10 @@ func (x *examination) resolveAmong(op *operator, ours []*status.Graphs, hasAllCa
 	}
 }
 
+func (op *operator) resolvesToDeprecated() bool {
+	return slices.ContainsFunc(op.pkg.Deprecations, func(d catalog.Deprecation) bool { return d.Bundle == op.latest().Name })
+}
+
 // examinePriorities takes the two catalogs of the highest priority that can resolve the extension.
 func (x *examination) examinePriorities(op *operator, first, second *status.Graphs) {
 	priorities := map[*status.Graphs]int{}
@@ -177,10 +163,9 @@ func (x *examination) examinePriorities(op *operator, first, second *status.Grap
 			priorities[served] = c.Spec.Priority
 		}
 	}
-	// A catalog of somebody else's may outrank both, and a deprecated bundle yields to one that is not.
+	// A catalog of somebody else's may outrank both.
 	areAllOurs := len(x.judge.CatalogsOf(op.Install)) == len(op.Selection.Catalogs)
-	hasDeprecations := len(op.pkg.Deprecations)+len(x.judge.Package(second, op.Package).Deprecations) > 0
-	if areAllOurs && !hasDeprecations && first != second && priorities[first] == priorities[second] {
+	if areAllOurs && first != second && priorities[first] == priorities[second] {
 		x.report.add(op.risk("ambiguous-catalog", fmt.Sprintf("Catalogs %s and %s both have it, and have one priority.", first.Name, second.Name),
 			resolvesNothing, "Select one with spec.source.catalog.selector, or give the ClusterCatalogs different priorities."))
 	}
@@ -223,16 +208,22 @@ func (x *examination) resolveExtension(op *operator) []Risk {
 	return risks
 }
 
+// refusalRisks looks along the whole path, since OLM v1 takes each step as soon as it has made the last.
 func (op *operator) refusalRisks() []Risk {
-	if op.coming == nil || op.coming.RefusedByOLMv1 == "" {
-		return nil
-	}
 	// Whoever sets a namespace to watch has the feature that allows the other install modes.
 	watched := manifest.Field[string](op.object.Manifest, "spec", "config", "inline", "watchNamespace")
-	if watched != "" && op.coming.RefusedByOLMv1 == "it has no AllNamespaces install mode" {
+	refused, found := lists.Find(op.path, func(b *catalog.Bundle) bool {
+		isExcused := watched != "" && b.RefusedByOLMv1 == "it has no AllNamespaces install mode"
+		return b.Name != op.Bundle && b.RefusedByOLMv1 != "" && !isExcused
+	})
+	if !found {
 		return nil
 	}
-	return []Risk{op.risk("refused-by-olmv1", fmt.Sprintf("It resolves to %s, and %s.", op.coming.Name, op.coming.RefusedByOLMv1),
+	verb := "It resolves to"
+	if refused != op.coming {
+		verb = "Its upgrades lead to"
+	}
+	return []Risk{op.risk("refused-by-olmv1", fmt.Sprintf("%s %s, and %s.", verb, refused.Name, refused.RefusedByOLMv1),
 		"OLM v1 refuses that bundle, unless an alpha feature allows it, and tries no other.",
 		"Choose another version with spec.source.catalog.version, or install it with a Subscription.")}
 }

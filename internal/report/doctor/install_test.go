@@ -2,12 +2,14 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/status"
 )
 
@@ -180,10 +182,21 @@ const selectsMain = "selector: {matchLabels: {olm.operatorframework.io/metadata.
 
 func TestWhatOLMv1ChecksAndBlocks(t *testing.T) {
 	db := chain(t, "db", "1.0.0 "+widget, "2.0.0 "+widget, "3.0.0 "+widget)
-	main := catalogOf("main", db, chain(t, "clone", "1.0.0 "+widget), chain(t, "old", "1.0.0", "2.0.0 refusedByOLMv1: it has dependencies"),
+	main := catalogOf("main", db, chain(t, "clone", "1.0.0 "+widget), chain(t, "old", "0.5.0", "1.0.0", "2.0.0 refusedByOLMv1: it has dependencies"),
 		chain(t, "own", "1.0.0 refusedByOLMv1: it has no AllNamespaces install mode"), twoChannels(t, "retired", "", catalog.Deprecation{Message: "gone"}))
 	main.KeptOut.Blocks = []catalog.Block{{Package: "db", Versions: []string{"0.9.0"}}}
-	options := Options{Catalogs: []status.Graphs{main, catalogOf("second", db)}}
+	aging := func(versions ...string) *catalog.Package {
+		deprecate := func(version string) catalog.Deprecation {
+			return catalog.Deprecation{Bundle: "aging.v" + version, Message: "old"}
+		}
+		return twoChannels(t, "aging", "", lists.Map(versions, deprecate)...)
+	}
+	main.Packages = slices.Insert(main.Packages, 0, aging("3.0.0"))
+	options := Options{Catalogs: []status.Graphs{main, catalogOf("second", db, aging("1.0.0", "2.0.0", "3.0.0")), catalogOf("third", aging("3.0.0"))}}
+	crd := func(metadata string) string {
+		return "---\n{kind: CustomResourceDefinition, metadata: {name: widgets.example.com, " + metadata + "}, spec: {group: example.com, names: {kind: Widget}}}\n"
+	}
+	const handedTo = "uid: a, labels: {app.kubernetes.io/managed-by: Helm}, annotations: {meta.helm.sh/release-namespace: ns, meta.helm.sh/release-name: "
 	anywhere := func(pkg string) string { return strings.Replace(extension(pkg, "", ""), selectsMain, "", 1) }
 	clusterCatalog := func(name string, priority int) string {
 		return fmt.Sprintf("---\n{kind: ClusterCatalog, metadata: {name: %s, uid: a}, spec: {priority: %d}}\n", name, priority)
@@ -202,11 +215,17 @@ func TestWhatOLMv1ChecksAndBlocks(t *testing.T) {
 		{"a jump that is certified", extension("db", "version: 3.0.0, upgradeConstraintPolicy: SelfCertified", "1.0.0"), "", ""},
 		{"a version with no way on", extension("db", "", "0.5.0"), "no-upgrade-path", ""},
 		{"a refused head", extension("old", "", ""), "refused-by-olmv1", "it has dependencies"},
+		{"a refused head two steps on", extension("old", "", "0.5.0"), "refused-by-olmv1", "Its upgrades lead to old.v2.0.0"},
 		{"a range below it", extension("old", "version: <2", ""), "", ""},
 		{"deprecated", extension("retired", "", ""), "deprecated-package", ""},
 		{"one CRD in two packages", extension("db", "", "") + extension("clone", "", ""), "api-conflict", ""},
 		{"one package twice", extension("db", "", "") + strings.Replace(extension("db", "", ""), "{name: db}", "{name: again}", 1), "api-conflict", ""},
 		{"a CRD that OLM v0 has", extension("db", "", "") + subscribe("clone", "", "installedCSV: clone.v1.0.0"), "api-conflict", "Subscription ns/clone"},
+		{"a CRD that was left behind", extension("db", "", "") + crd("uid: a"), "api-conflict", "release-name=db"},
+		{"a CRD that is handed over", extension("db", "", "") + crd(handedTo+"db}"), "", ""},
+		{"a CRD of another release", extension("db", "", "") + crd(handedTo+"other}"), "api-conflict", ""},
+		{"a CRD of its own", extension("db", "", "1.0.0") + crd("uid: a, labels: {olm.operatorframework.io/owner-name: db}"), "", ""},
+		{"a CRD that is only a manifest", extension("db", "", "") + crd(""), "", ""},
 		{"only its own namespace", extension("own", "", ""), "refused-by-olmv1", "AllNamespaces"},
 		{"with a namespace to watch", strings.Replace(extension("own", "", ""), "spec: {", "spec: {config: {inline: {watchNamespace: ns}}, ", 1), "", ""},
 		{"a catalog that is not served", anywhere("db") + clusterCatalog("main", 0) +
@@ -215,6 +234,8 @@ func TestWhatOLMv1ChecksAndBlocks(t *testing.T) {
 		{"a channel that the API refuses", extension("db", "channels: [Stable]", ""), "malformed", "Stable"},
 		{"two catalogs of one priority", anywhere("db") + clusterCatalog("main", 0) + clusterCatalog("second", 0), "ambiguous-catalog", ""},
 		{"two of different priorities", anywhere("db") + clusterCatalog("main", 0) + clusterCatalog("second", 1), "", ""},
+		{"two that deprecate the same", anywhere("aging") + clusterCatalog("main", 0) + clusterCatalog("third", 0), "ambiguous-catalog", ""},
+		{"a higher one that deprecates all", anywhere("aging") + clusterCatalog("main", 0) + clusterCatalog("second", 1), "", ""},
 		{"no catalog selected", extension("db", "", "") + clusterCatalog("second", 0), "catalog-missing", ""},
 		{"a range that is none", extension("db", "version: latest", ""), "malformed", "latest"},
 		{"a version that YAML reads as a number", extension("db", "version: 1.0", ""), "malformed", "is a number"},

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"catalogsync/internal/cluster"
 	"catalogsync/internal/lists"
@@ -30,6 +31,8 @@ type surroundings struct {
 	// globals has the namespace of the global catalogs. It has none if that is not known, and two if it may be either.
 	globals []string
 	others  map[cluster.Identity]cluster.Object
+	// crds has those that are in the cluster, by the kind that they define.
+	crds map[metav1.GroupKind]cluster.Object
 	// askedFor has the ServiceAccounts of which the API server has said whether they exist.
 	askedFor map[cluster.Identity]bool
 	// groupsAreDumped is set if the files have OperatorGroups from a cluster.
@@ -46,6 +49,7 @@ func (x *examination) readSurroundings(ctx context.Context) {
 	x.ReadMore(ctx, cluster.CatalogSourceKind, "")
 	if len(x.Extensions) > 0 {
 		x.ReadMore(ctx, cluster.ClusterCatalogKind, "")
+		x.ReadCRDs(ctx)
 	}
 	x.askedFor = map[cluster.Identity]bool{}
 	subscribed := lists.Set(x.Subscriptions, func(s *cluster.Subscription) string { return s.Namespace })
@@ -62,10 +66,15 @@ func serviceAccount(namespace, name string) cluster.Identity {
 
 func (x *examination) indexSurroundings() {
 	x.others = map[cluster.Identity]cluster.Object{}
+	x.crds = map[metav1.GroupKind]cluster.Object{}
 	for _, o := range x.Others {
 		// A manifest of what the cluster has already adds nothing.
 		if _, isKnown := x.others[o.Identity()]; !isKnown {
 			x.others[o.Identity()] = o
+		}
+		if o.Kind == cluster.CRDKind && o.IsFromCluster() {
+			group, kind := manifest.Field[string](o.Manifest, "spec", "group"), manifest.Field[string](o.Manifest, "spec", "names", "kind")
+			x.crds[metav1.GroupKind{Group: group, Kind: kind}] = o
 		}
 		if o.Kind == cluster.ClusterVersionKind && strings.HasPrefix(o.APIVersion, "config.openshift.io/") {
 			if release, err := ParseOpenShift(manifest.Field[string](o.Manifest, "status", "desired", "version")); err == nil {
