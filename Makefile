@@ -70,7 +70,7 @@ install-corpus: modules tools
 parity: modules tools
 	CATALOGSYNC_PARITY=full $(GO_TEST) -count 1 -timeout 2h -v ./test/parity
 
-doctor-parity: modules tools crds $(TOOLS)/olmv1-resolve
+doctor-parity: modules tools $(TOOLS)/olmv1-catalogd $(TOOLS)/olmv1-operator-controller
 	$(GO_TEST) -count 1 -timeout 30m -tags e2e,long -v -run TestDoctor ./test/e2e
 
 soak: modules
@@ -114,9 +114,9 @@ $(TOOLS)/opm:
 $(TOOLS)/olm-resolve: test/tools/go.mod $(wildcard test/tools/olm-resolve/*.go)
 	$(BUILD_TOOL) ./olm-resolve
 
-# OLM v1's resolver as a program, against which doctor's checks of ClusterExtensions are held.
-$(TOOLS)/olmv1-resolve: $(wildcard test/tools/olmv1-resolve/*)
-	cd test/tools/olmv1-resolve && CGO_ENABLED=0 go build -ldflags '-s -w' -o $@ .
+# OLM v1's two programs, against which doctor's checks of ClusterExtensions are held.
+$(TOOLS)/olmv1-%: test/tools/olmv1/go.mod
+	cd test/tools/olmv1 && CGO_ENABLED=0 go build -ldflags '-s -w' -tags containers_image_openpgp -o $@ github.com/operator-framework/operator-controller/cmd/$*
 
 node-tools: tools $(addprefix $(TOOLS)/,cpb package-server grpc-health-probe catalogd kube-router catalogsync-$(FIRST_RELEASE))
 
