@@ -36,7 +36,8 @@ func TestTheHistoryNamesBundlesEdgesAndCauses(t *testing.T) {
 	rules := prod(`{package: web, latest: 1}`, `{package: db, block: ["3.0.0"]}`)
 	d.Reload(upstream(dir) + rules)
 	expectNewest(t, d, "prod", history.Config, "the config changed rules[1]", "- bundle db.v3.0.0 (rules[1].block)", "db.v2.0.0 → db.v4.0.0 (replaces, bridged)")
-	h.Contains(t, d.Get("/history?catalog=prod"), "the config changed rules[1]", "bundle db.v3.0.0", "bridged", "db.v1.0.0 loses its way")
+	h.Contains(t, d.Get("/history?catalog=prod"), "the config changed rules[1]", "bundle db.v3.0.0", "db.v1.0.0 loses its way")
+	h.Contains(t, d.Get("/history?catalog=prod&package=db"), "bundle db.v3.0.0", "bridged", "db.v1.0.0 loses its way")
 
 	before := d.Get("/api/v1/history?catalog=prod")
 	d = d.Restart()
