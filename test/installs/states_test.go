@@ -128,6 +128,7 @@ func TestEachInstallHasTheFirstStateThatFits(t *testing.T) {
 		{"v1, a block and no selector", extension("", "kettle", "1.1.0"), "blocked", ""},
 		{"v1, our catalog by label", byTier("mine"), "blocked", ""},
 		{"v1, another catalog by label", byTier("vendor"), "", "selects none of our catalogs"},
+		{"v1, a block that another catalog undoes", append(extension("", "kettle", "1.1.0"), ours, clusterCatalog("up", "example.com/up:1")), "blocked", "Select only catalog prod"},
 		{"v1, another catalog by name", extension("vendor", "kettle", "1.0.0"), "", "selects none of our catalogs"},
 		{"v1, a package that is gone", extension("prod", "gone", "1.0.0"), "removed", ""},
 		{"v1, a package that the only catalog lacks", append(extension("", "gone", "1.0.0"), ours), "removed", ""},

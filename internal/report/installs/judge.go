@@ -135,6 +135,7 @@ func (j *Judge) judgeExtension(install cluster.Install, ours []*status.Graphs) V
 		verdict := o.judge(install)
 		switch {
 		case verdict.State == Blocked && (o.knowsPackage() || o.namesPackage || !mayHaveOthers):
+			j.noteOtherOffer(&verdict, each, ours)
 			return verdict
 		case !o.knowsPackage() && mayHaveOthers && each.Synced:
 		case verdict.State == Removed && hasOthers && install.Resolves:
@@ -150,6 +151,17 @@ func (j *Judge) judgeExtension(install cluster.Install, ours []*status.Graphs) V
 		// A catalog that has never been synced may have what another lacks.
 		return cmp.Or(lists.TrueFirst(a.State.NeedsAttention(), b.State.NeedsAttention()), a.State.Compare(b.State))
 	})
+}
+
+// noteOtherOffer replaces the next step, since the way out that one catalog has need not be the one that OLM v1 takes.
+func (j *Judge) noteOtherOffer(verdict *Verdict, blocking *status.Graphs, ours []*status.Graphs) {
+	other := lists.First(ours, func(each *status.Graphs) bool {
+		served := j.offer(each, verdict.Package).served
+		return each != blocking && served != nil && served.Bundle(verdict.Bundle) != nil
+	})
+	if other != nil && verdict.Selection.Known {
+		verdict.Next = fmt.Sprintf("Select only catalog %s. It also selects %s, which serves this version, so OLM may stay on it.", blocking.Name, other.Name)
+	}
 }
 
 func (j *Judge) offer(in *status.Graphs, pkg string) *offer {
