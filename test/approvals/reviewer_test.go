@@ -161,7 +161,10 @@ func TestHarmlessUpgradesFlowFromEachKindOfSource(t *testing.T) {
 			d.Sync("up")
 			awaitWaiting(t, d, "kettle.v1.2.0", "against kettle.v1.0.0 it has new-rights")
 			awaitServed(t, d, "kettle.v1.0.0", "kettle.v1.1.0")
-			h.Contains(t, d.Get("/api/v1/history?catalog=prod&limit=1"), `"kind":"review"`)
+			// A change is recorded a moment after it is served.
+			h.Eventually(t, "the newest revision is caused by a review", func() bool {
+				return strings.Contains(d.Get("/api/v1/history?catalog=prod&limit=1"), `"kind":"review"`)
+			})
 
 			// Upstream prunes the approved base, and the store is swept and opened again.
 			up.offer(plain("1.1.0"))
