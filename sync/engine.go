@@ -152,7 +152,7 @@ func (e *Engine) PollAll(ctx context.Context, request Request) []Result {
 	})
 	defer e.collect(AllSources)
 	request.allowedUnder = e.Sources().selection
-	return inParallel(-1, followers, func(f *follower) Result {
+	return lists.MapInParallel(-1, followers, func(f *follower) Result {
 		defer f.source.Close()
 		return f.poll(ctx, request)
 	})

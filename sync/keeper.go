@@ -18,6 +18,7 @@ import (
 	"catalogsync/internal/age/ledger"
 	"catalogsync/internal/ingest"
 	"catalogsync/internal/intern"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
@@ -168,7 +169,7 @@ func (k *keeper) assemble(next *revision) *Content {
 }
 
 func fromStore(ctx context.Context, batch *ingest.Batch, keys []string) []ingest.Outcome {
-	return inParallel(runtime.GOMAXPROCS(0), keys, func(key string) ingest.Outcome { return batch.FromStore(ctx, key) })
+	return lists.MapInParallel(runtime.GOMAXPROCS(0), keys, func(key string) ingest.Outcome { return batch.FromStore(ctx, key) })
 }
 
 // trimJournal drops the downloads that keep does not want, and reports whether there were any.

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"catalogsync/catalog"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/ingest"
@@ -318,19 +316,4 @@ func (p *activePoll) reportFailure(repository, key string, err error) {
 	if last := len(p.result.findings) - 1; last < 0 || p.result.findings[last].Message != failure.Message {
 		p.result.findings = append(p.result.findings, failure)
 	}
-}
-
-// inParallel returns the result of work for each input, in order.
-func inParallel[In, Out any](limit int, inputs []In, work func(In) Out) []Out {
-	outputs := make([]Out, len(inputs))
-	var group errgroup.Group
-	group.SetLimit(limit)
-	for i, input := range inputs {
-		group.Go(func() error {
-			outputs[i] = work(input)
-			return nil
-		})
-	}
-	_ = group.Wait()
-	return outputs
 }

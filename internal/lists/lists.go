@@ -1,7 +1,11 @@
 // Package lists has the few operations on slices that package slices lacks. None changes its input, and an empty list comes back as nil.
 package lists
 
-import "slices"
+import (
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
 
 // Map returns the result of convert for each item.
 func Map[T, U any](items []T, convert func(T) U) []U {
@@ -9,6 +13,21 @@ func Map[T, U any](items []T, convert func(T) U) []U {
 	for _, item := range items {
 		converted = append(converted, convert(item))
 	}
+	return converted
+}
+
+// MapInParallel is Map with up to limit calls of convert at once, or with any number if limit is negative.
+func MapInParallel[T, U any](limit int, items []T, convert func(T) U) []U {
+	converted := slices.Grow([]U(nil), len(items))[:len(items)]
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i, item := range items {
+		group.Go(func() error {
+			converted[i] = convert(item)
+			return nil
+		})
+	}
+	_ = group.Wait()
 	return converted
 }
 

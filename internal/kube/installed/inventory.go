@@ -168,9 +168,9 @@ func isSameFor(pkg string, a, b status.Graphs) bool {
 		reflect.DeepEqual(a.KeptOut.Absences[pkg], b.KeptOut.Absences[pkg]) && slices.Contains(a.Dropped, pkg) == slices.Contains(b.Dropped, pkg)
 }
 
-func digestOf(pkg string, in status.Graphs) string {
-	if served := in.Package(pkg); served != nil {
-		return served.Digest()
+func digestOf(name string, in status.Graphs) string {
+	if pkg := in.Package(name); pkg != nil {
+		return pkg.Digest()
 	}
 	return ""
 }

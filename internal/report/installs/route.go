@@ -120,11 +120,7 @@ func (r resolver) walk(from graph.Node) (steps []graph.Node, last graph.Node) {
 }
 
 func (o *offer) routeOfV1(channels []channel, install cluster.Install, node graph.Node) route {
-	free := resolver{channels: channels, needsNoEdges: install.SelfCertified}
-	for _, c := range channels {
-		free.choices = append(free.choices, lists.Map(c.Entries, func(e catalog.Entry) graph.Node { return e.Bundle.Node() })...)
-	}
-	slices.SortStableFunc(free.choices, func(a, b graph.Node) int { return graph.Compare(b, a) })
+	free := resolver{channels: channels, choices: highestFirst(channels), needsNoEdges: install.SelfCertified}
 	bound := free
 	bound.choices = o.allowed(free.choices, install.Range)
 
@@ -147,6 +143,15 @@ func (o *offer) routeOfV1(channels []channel, install cluster.Install, node grap
 		way.next = fmt.Sprintf("OLM passes over %s, which is deprecated.", label(beyond[0]))
 	}
 	return way
+}
+
+// highestFirst returns the bundles of some channels. One that is in several comes several times.
+func highestFirst(channels []channel) (nodes []graph.Node) {
+	for _, c := range channels {
+		nodes = append(nodes, lists.Map(c.Entries, func(e catalog.Entry) graph.Node { return e.Bundle.Node() })...)
+	}
+	slices.SortStableFunc(nodes, func(a, b graph.Node) int { return graph.Compare(b, a) })
+	return nodes
 }
 
 // allowed returns the bundles within a range, the deprecated ones last. A range that does not parse allows none.

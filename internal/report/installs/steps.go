@@ -39,10 +39,6 @@ func (j *Judge) Matching(in *status.Graphs, install cluster.Install) []*catalog.
 	if o.served == nil {
 		return nil
 	}
-	var nodes []graph.Node
-	for _, c := range o.followed(install.Channels) {
-		nodes = append(nodes, lists.Map(c.Entries, func(e catalog.Entry) graph.Node { return e.Bundle.Node() })...)
-	}
-	slices.SortStableFunc(nodes, func(a, b graph.Node) int { return graph.Compare(b, a) })
+	nodes := highestFirst(o.followed(install.Channels))
 	return lists.Map(o.allowed(slices.Compact(nodes), install.Range), func(node graph.Node) *catalog.Bundle { return o.served.Bundle(node.Name) })
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/cluster"
 	"catalogsync/internal/diff"
@@ -78,10 +77,7 @@ func removed(verdict installs.Verdict, reason string) installs.Verdict {
 }
 
 func codesOf(verdict installs.Verdict, judge *installs.Judge) []diff.RiskCode {
-	hasPackage := func(in *status.Graphs) bool {
-		_, has := slices.BinarySearchFunc(in.Packages, verdict.Package, func(pkg *catalog.Package, name string) int { return cmp.Compare(pkg.Name, name) })
-		return has
-	}
+	hasPackage := func(in *status.Graphs) bool { return in.Package(verdict.Package) != nil }
 	var ofPlan []diff.RiskCode
 	if verdict.BlockedPlan != "" {
 		ofPlan = append(ofPlan, diff.InstallBlocked)

@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"catalogsync/internal/serve/pages"
 )
 
 // access decides who may call a route.
@@ -49,16 +51,12 @@ func hasToken(request *http.Request, want string) bool {
 	return subtle.ConstantTimeCompare(wantSum[:], givenSum[:]) == 1
 }
 
-// proxyHeaders show that the caller is not the peer of the connection.
-var proxyHeaders = []string{"Via", "Forwarded", "X-Forwarded-For", "X-Real-Ip"}
-
 // isLoopbackCaller needs more than the peer's address, since a browser and a proxy connect from loopback on behalf of others.
 func isLoopbackCaller(request *http.Request) bool {
 	peer, _ := netip.ParseAddrPort(request.RemoteAddr)
 	origin := request.Header.Get("Origin")
 	isForeign := origin != "" && !strings.EqualFold(origin, "http://"+request.Host)
-	isProxied := slices.ContainsFunc(proxyHeaders, func(name string) bool { return request.Header.Get(name) != "" })
-	return peer.Addr().IsLoopback() && arrivedOnLoopback(request) && isLoopbackHost(hostOf(request)) && !isForeign && !isProxied
+	return peer.Addr().IsLoopback() && arrivedOnLoopback(request) && isLoopbackHost(hostOf(request)) && !isForeign && !pages.IsProxied(request)
 }
 
 // refuseRebinding keeps a web page from reading a loopback port, or a port-forward, by pointing its own name at that address.

@@ -3,7 +3,8 @@ package httpserver
 import (
 	"context"
 	"net/http"
-	"slices"
+
+	"catalogsync/internal/serve/pages"
 )
 
 type audienceKey struct{}
@@ -11,10 +12,7 @@ type audienceKey struct{}
 // noteAudience lets MaySeeNamespaces answer for a request.
 func (a access) noteAudience(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		maySee := func() bool {
-			isProxied := slices.ContainsFunc(proxyHeaders, func(name string) bool { return request.Header.Get(name) != "" })
-			return !isProxied || a.holdsToken(request)
-		}
+		maySee := func() bool { return !pages.IsProxied(request) || a.holdsToken(request) }
 		next.ServeHTTP(w, request.WithContext(context.WithValue(request.Context(), audienceKey{}, maySee)))
 	})
 }

@@ -35,7 +35,7 @@ func (s site) reachFor(request *http.Request) reach {
 	switch {
 	case tokenFile != "":
 		r.Caveat = "The file is the daemon's `webhookTokenFile`. On another machine, name a copy of it."
-	case !isTCP || (local.IP.IsLoopback() && !isProxied(request) && isLoopback((&url.URL{Host: request.Host}).Hostname())):
+	case !isTCP || (local.IP.IsLoopback() && !IsProxied(request) && isLoopback((&url.URL{Host: request.Host}).Hostname())):
 	case isLoopback(host):
 		r.admin.Server = "http://localhost:" + strconv.Itoa(local.Port)
 		r.Caveat = "Run it where the daemon runs, as with `kubectl exec`. Other callers need a `webhookTokenFile`."
@@ -45,7 +45,8 @@ func (s site) reachFor(request *http.Request) reach {
 	return r
 }
 
-func isProxied(request *http.Request) bool {
+// IsProxied reports whether a header shows that the caller is not the peer of the connection.
+func IsProxied(request *http.Request) bool {
 	return slices.ContainsFunc([]string{"Via", "Forwarded", "X-Forwarded-For", "X-Real-Ip"}, func(name string) bool { return request.Header.Get(name) != "" })
 }
 

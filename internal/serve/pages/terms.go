@@ -5,9 +5,8 @@ import (
 	"slices"
 	stdsync "sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"catalogsync/catalog"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/redact"
 	"catalogsync/internal/search"
 )
@@ -28,15 +27,7 @@ func (c *termsCache) of(member catalog.Member) search.Terms { return c.entry(mem
 
 // gather reads the terms of many packages on all cores, since the first search after a start needs them all.
 func (c *termsCache) gather(members []catalog.Member) {
-	var readers errgroup.Group
-	readers.SetLimit(runtime.GOMAXPROCS(0))
-	for _, member := range members {
-		readers.Go(func() error {
-			c.of(member)
-			return nil
-		})
-	}
-	_ = readers.Wait() // No reader fails.
+	lists.MapInParallel(runtime.GOMAXPROCS(0), members, c.of)
 }
 
 func (c *termsCache) entry(member catalog.Member) cachedTerms {
