@@ -206,6 +206,19 @@ func TestALoadThatFailedLeavesTheCatalogAndGoesOn(t *testing.T) {
 
 func TestCosignVerifiesAnImageBehindTheGap(t *testing.T) {
 	s := newSite(t)
+	s.expectVerifiedAfter(func() { s.load(s.save()) })
+}
+
+func TestCosignVerifiesAnImageAtTheMirror(t *testing.T) {
+	s := newSite(t)
+	h.WriteFile(t, s.config, fmt.Sprintf("sources:\n%scatalogs: [{name: prod, sources: [up], mirror: {to: %q}}]\n%s  - {host: %[2]q, insecure: true}\n",
+		fbctest.PathSource("up", s.folder), s.prefix, s.registries()))
+	s.expectVerifiedAfter(func() {})
+}
+
+// expectVerifiedAfter signs an operator's images in both of cosign's formats, syncs, carries, and verifies them with the source stopped.
+func (s *site) expectVerifiedAfter(carry func()) {
+	t := s.t
 	cosign := h.NewShell(t, h.Tool(t, "cosign", "install cosign 3"))
 	cosign.Env = append(cosign.Env, "COSIGN_PASSWORD=", "HOME="+t.TempDir())
 	cosign.Run("cosign generate-key-pair")
@@ -215,7 +228,7 @@ func TestCosignVerifiesAnImageBehindTheGap(t *testing.T) {
 			i == 0, strings.Replace(image.Image, vendor, s.outside.Host, 1)))
 	}
 	s.sync(db)
-	s.load(s.save())
+	carry()
 	s.outside.Server.Close()
 	for i, image := range db.Bundles[0].RelatedImages {
 		cosign.Run(fmt.Sprintf("cosign verify --key cosign.pub --insecure-ignore-tlog --new-bundle-format=%t %s/%s", i == 0, s.prefix, image.Image))
