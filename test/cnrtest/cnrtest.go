@@ -111,18 +111,27 @@ func (r *Registry) mayRead(user, name string) bool {
 	return !isPrivate || slices.Contains(readers, user)
 }
 
+// listItem spells the names out again, so that a mistake in the client's own type cannot agree with itself.
+type listItem struct {
+	Name       string   `json:"name"`
+	Default    string   `json:"default"`
+	Releases   []string `json:"releases"`
+	Manifests  []string `json:"manifests"`
+	Visibility string   `json:"visibility"`
+	UpdatedAt  string   `json:"updated_at,omitempty"`
+}
+
 func (r *Registry) list(w http.ResponseWriter, request *http.Request) {
-	// The names are spelt out, so that a mistake in the client's own type cannot agree with itself.
-	items := []map[string]any{}
+	items := []listItem{}
 	r.mu.Lock()
 	user := r.user(request)
 	for _, listed := range r.content.List(request.URL.Query().Get("namespace")) {
-		item := map[string]any{"name": listed.Name, "default": listed.Default, "releases": listed.Releases, "manifests": listed.MediaTypes, "visibility": "public"}
+		item := listItem{Name: listed.Name, Default: listed.Default, Releases: listed.Releases, Manifests: listed.MediaTypes, Visibility: "public"}
 		if _, isPrivate := r.readers[listed.Name]; isPrivate {
-			item["visibility"] = "private"
+			item.Visibility = "private"
 		}
 		if !r.Standalone {
-			item["updated_at"] = listed.UpdatedAt
+			item.UpdatedAt = listed.UpdatedAt
 		}
 		if r.mayRead(user, listed.Name) {
 			items = append(items, item)
