@@ -69,12 +69,14 @@ func (c *Client) List(ctx context.Context) ([]Repository, error) {
 
 // SortReleases returns the distinct releases from the highest version down; those that are no version come last.
 func SortReleases(releases []string) []string {
-	return slices.Compact(slices.SortedFunc(slices.Values(releases), func(a, b string) int {
+	sorted := slices.Clone(releases)
+	slices.SortFunc(sorted, func(a, b string) int {
 		versionA, errA := semver.ParseTolerant(a)
 		versionB, errB := semver.ParseTolerant(b)
 		// What does not parse is the zero version.
 		return cmp.Or(lists.TrueFirst(errA == nil, errB == nil), versionB.Compare(versionA), strings.Compare(b, a))
-	}))
+	})
+	return slices.Compact(sorted)
 }
 
 // Release reads one release. The name "default" gives the highest.

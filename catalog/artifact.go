@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"slices"
 
 	"catalogsync/internal/artifact"
 	"catalogsync/internal/finding"
@@ -60,6 +61,12 @@ func (a *Artifact) Findings() []Finding { return a.findings }
 // PackageNames returns the packages that the artifact holds, or holds a bundle of.
 func (a *Artifact) PackageNames() []string {
 	return lists.Map(a.Parts(), func(part ArtifactPart) string { return part.Package })
+}
+
+// GivesTo reports whether the artifact has bundles for a package that is wanted.
+func (a *Artifact) GivesTo(wanted func(pkg string) bool) bool {
+	return slices.ContainsFunc(a.packages, func(pkg *Package) bool { return wanted(pkg.Name) }) ||
+		slices.ContainsFunc(a.singles, func(bundle *singleBundle) bool { return wanted(bundle.placement.Package) })
 }
 
 // ArtifactPart is what an artifact gives to one package.

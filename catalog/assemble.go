@@ -90,10 +90,13 @@ func (a *Assembler) Assemble(source string, parts []Part) Assembly {
 // settleClashes keeps one package of each name: that of the repository with this name, or else of the first in the alphabet.
 func (a *Assembly) settleClashes() {
 	slices.SortFunc(a.Members, func(a, b Member) int {
-		return cmp.Or(strings.Compare(a.Name, b.Name), lists.TrueFirst(a.Repository == a.Name, b.Repository == b.Name),
+		if a.Name != b.Name {
+			return strings.Compare(a.Name, b.Name)
+		}
+		return cmp.Or(lists.TrueFirst(a.Repository == a.Name, b.Repository == b.Name),
 			strings.Compare(a.Repository, b.Repository), strings.Compare(a.digest, b.digest))
 	})
-	winners := make([]Member, 0, len(a.Members))
+	winners := a.Members[:0]
 	for _, member := range a.Members {
 		if len(winners) == 0 || winners[len(winners)-1].Name != member.Name {
 			winners = append(winners, member)

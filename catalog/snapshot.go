@@ -18,7 +18,8 @@ type Snapshot struct {
 
 // NewSnapshot returns a catalog of packages with distinct names.
 func NewSnapshot(members []Member) *Snapshot {
-	s := &Snapshot{members: slices.SortedFunc(slices.Values(members), func(a, b Member) int { return strings.Compare(a.Name, b.Name) })}
+	s := &Snapshot{members: append([]Member(nil), members...)}
+	slices.SortFunc(s.members, func(a, b Member) int { return strings.Compare(a.Name, b.Name) })
 	sum := sha256.New()
 	for _, member := range s.members {
 		_, _ = io.WriteString(sum, member.digest)

@@ -25,13 +25,17 @@ func (k *keeper) agesAfter(next *Content, progress *store.Progress) map[string]a
 	for _, pkg := range k.touchedPackages(next, stored) {
 		shown[pkg] = nil
 	}
+	isTouched := func(pkg string) bool {
+		_, touched := shown[pkg]
+		return touched
+	}
 	for key, record := range next.Records {
 		artifact := next.ArtifactOf(record)
-		if artifact == nil || !source.Selects(k.Config, key, record.Repository) {
+		if artifact == nil || !artifact.GivesTo(isTouched) || !source.Selects(k.Config, key, record.Repository) {
 			continue
 		}
 		for _, part := range artifact.Parts() {
-			if _, touched := shown[part.Package]; !touched {
+			if !isTouched(part.Package) {
 				continue
 			}
 			before, isKnown := stored.Records[key], func(release store.Release) bool { return sameDownload(release, *record.Served) }

@@ -72,7 +72,9 @@ func (s *State) Selected() iter.Seq2[string, store.Record] { return selected(s.C
 
 func selected(cfg config.Source, records map[string]store.Record) iter.Seq2[string, store.Record] {
 	return func(yield func(string, store.Record) bool) {
-		for _, key := range slices.Sorted(maps.Keys(records)) {
+		keys := slices.AppendSeq(make([]string, 0, len(records)), maps.Keys(records))
+		slices.Sort(keys)
+		for _, key := range keys {
 			if record := records[key]; source.Selects(cfg, key, record.Repository) && !yield(key, record) {
 				return
 			}

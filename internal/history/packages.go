@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -116,8 +115,14 @@ func (s State) DamagedPackages(source *sync.State) map[string]bool {
 
 // comparePackages returns the changes by package name. It unpacks only the outlines whose digests differ.
 func comparePackages(before, after map[string]packageRecord) (changes []diff.Package, failures error) {
-	names := sets.KeySet(before).Union(sets.KeySet(after))
-	maps.DeleteFunc(names, func(name string, _ sets.Empty) bool { return before[name].Digest == after[name].Digest })
+	names := sets.New[string]()
+	for _, packages := range []map[string]packageRecord{before, after} {
+		for name := range packages {
+			if before[name].Digest != after[name].Digest {
+				names.Insert(name)
+			}
+		}
+	}
 	for _, name := range sets.List(names) {
 		old, oldErr := before[name].unpack()
 		now, nowErr := after[name].unpack()

@@ -51,8 +51,10 @@ type Batch struct {
 	buffered *semaphore.Weighted
 	memo     *compile.Memo
 
-	mu      sync.Mutex
-	digests map[string]*knownDigest
+	mu sync.Mutex
+	// recorded has the releases of the records, and digests those that have been asked for or are in the journal.
+	recorded map[downloadKey][]*store.Release
+	digests  map[downloadKey]*knownDigest
 }
 
 // NewBatch starts from the records and artifacts that are being served. With a nil view, only FromStore may be called.

@@ -46,8 +46,12 @@ func New(settings Settings) *Ingester {
 
 // Fingerprint sums up all that decides what is served of a listed item. A record that has it needs no work.
 func (in *Ingester) Fingerprint(item source.Item) string {
-	parts := []string{in.settingsKey, in.Config.Pin(item.Repository), item.Fingerprint, strings.Join(item.Releases, "\x00")}
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	// Every poll sums every item, and a buffer of this size stays on the stack.
+	text := make([]byte, 0, 512)
+	for _, part := range []string{in.settingsKey, in.Config.Pin(item.Repository), item.Fingerprint} {
+		text = append(append(text, part...), 0)
+	}
+	sum := sha256.Sum256(append(text, strings.Join(item.Releases, "\x00")...))
 	return hex.EncodeToString(sum[:12])
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/lists"
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
@@ -35,31 +36,53 @@ type knownDigest struct {
 	inRecord bool
 }
 
+// downloadKey is the same for the releases that can share one download.
+type downloadKey struct{ repository, digest string }
+
+func downloadKeyOf(release *store.Release) downloadKey {
+	repository, _, _ := strings.Cut(release.Image, "@")
+	return downloadKey{repository, release.Digest}
+}
+
+// known returns the one entry that all who want a digest share.
 func (b *Batch) known(wanted store.Release) *knownDigest {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	entry := func(release store.Release) *knownDigest {
-		repository, _, _ := strings.Cut(release.Image, "@")
-		digest := repository + "@" + release.Digest
-		if b.digests[digest] == nil {
-			b.digests[digest] = new(knownDigest)
-		}
-		return b.digests[digest]
-	}
 	if b.digests == nil {
-		b.digests = make(map[string]*knownDigest, len(b.records))
-		for _, record := range b.records {
-			for _, release := range record.Releases() {
-				known := entry(release)
-				known.releases, known.inRecord = append(known.releases, release), true
-			}
-		}
+		b.recorded, b.digests = byDownload(b.records), map[downloadKey]*knownDigest{}
 		for _, noted := range b.Store.Journal(b.Config.Name) {
-			known := entry(noted.Release)
+			known := b.entry(downloadKeyOf(&noted.Release))
 			known.releases = append(known.releases, noted.Release)
 		}
 	}
-	return entry(wanted)
+	return b.entry(downloadKeyOf(&wanted))
+}
+
+// entry needs b.mu to be held.
+func (b *Batch) entry(key downloadKey) *knownDigest {
+	if b.digests[key] == nil {
+		releases := lists.Map(b.recorded[key], func(release *store.Release) store.Release { return *release })
+		b.digests[key] = &knownDigest{releases: releases, inRecord: len(releases) > 0}
+	}
+	return b.digests[key]
+}
+
+// byDownload copies no release, since a batch as a rule asks for very few of a source's digests.
+func byDownload(records map[string]store.Record) map[downloadKey][]*store.Release {
+	index := make(map[downloadKey][]*store.Release, len(records))
+	add := func(release *store.Release) {
+		key := downloadKeyOf(release)
+		index[key] = append(index[key], release)
+	}
+	for _, record := range records {
+		for i := range record.Rejected {
+			add(&record.Rejected[i])
+		}
+		if last := record.LastGood(); last != nil {
+			add(last)
+		}
+	}
+	return index
 }
 
 // obtain finds out what an offered release comes to, by the cheapest way that is open:

@@ -118,6 +118,9 @@ func stepsOf(pkg *catalog.Package, stages []Stage) steps {
 }
 
 func (r *Result) snapshot(step func(steps) *catalog.Package) *catalog.Snapshot {
+	if len(r.packages) == 0 {
+		return r.curated
+	}
 	members, changed := slices.Clone(r.curated.Packages()), false
 	for i, member := range members {
 		if s, found := r.packages[member.Package]; found && step(s) != member.Package {

@@ -56,6 +56,7 @@ func (n *namespace) View(ctx context.Context, _ source.Poll) (source.View, error
 		}
 		repositories = append(repositories, public...)
 	}
+	v.listing.Items = make([]source.Item, 0, len(repositories))
 	for _, r := range repositories {
 		if len(r.Releases) > 0 && (len(r.MediaTypes) == 0 || slices.Contains(r.MediaTypes, "helm")) {
 			v.listing.Items = append(v.listing.Items, source.Item{Key: r.Name, Repository: r.Name, Releases: r.Releases, Fingerprint: r.UpdatedAt})
