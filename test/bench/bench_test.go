@@ -18,6 +18,7 @@ import (
 const (
 	runs     = 5
 	listings = 20
+	updates  = 41
 	rest     = 5 * time.Second
 )
 
@@ -46,26 +47,25 @@ func measureServing(b *testing.B, got samples, who string, launch func() *server
 	warm.stop()
 }
 
-// measureUpdates times a push of one package, from the trigger until gRPC returns the new content.
-func measureUpdates(b *testing.B, got samples, name string, registry *h.Registry, o ours, entries int, suffix string) {
-	s := o.start(b, entries)
-	defer s.stop()
+// updater returns a function that pushes one package, and returns the seconds from the trigger until gRPC has the new content.
+func updater(b *testing.B, registry *h.Registry, o ours, s *server, suffix string) func(round int) float64 {
 	daemon := o.api(s)
+	daemon.Settle(ns)
 	repository, original := typical(b)
-	for i := range 11 {
-		mark := fmt.Sprintf("update-%d-done", i)
+	return func(round int) float64 {
+		mark := fmt.Sprintf("update-%d-done", round)
 		blob, pkgName := altered(b, original, mark, suffix)
-		registry.Push(ns+"/"+repository+suffix, fmt.Sprintf("2.0.%d", i), blob)
+		registry.Push(ns+"/"+repository+suffix, fmt.Sprintf("2.0.%d", round), blob)
 		pkg, err := s.client.GetPackage(b.Context(), &api.GetPackageRequest{Name: pkgName})
 		h.Check(b, err)
 		head := &api.GetBundleRequest{PkgName: pkgName, ChannelName: pkg.Channels[0].Name, CsvName: pkg.Channels[0].CsvName}
-		daemon.Settle(ns)
 
 		began := time.Now()
 		daemon.Do(http.MethodPost, "/api/v1/sources/"+ns+"/sync")
 		awaitMark(b, s, head, mark)
-		got.add(name, time.Since(began).Seconds())
+		took := time.Since(began)
 		daemon.Settle(ns)
+		return took.Seconds()
 	}
 }
 
@@ -112,8 +112,15 @@ func BenchmarkAgainstOpm(b *testing.B) {
 		got.add("large peak", mebibytes(h.PeakMemory(b, big.PID())))
 		big.stop()
 	}
-	measureUpdates(b, got, "update", plain, last, corpusEntries, "")
-	measureUpdates(b, got, "large update", large, lastLarge, 10*corpusEntries, "-0")
+	small, big := last.start(b, corpusEntries), lastLarge.start(b, 10*corpusEntries)
+	defer small.stop()
+	defer big.stop()
+	// The two take turns, since the machine's speed drifts and one is judged against the other.
+	updatePlain, updateLarge := updater(b, plain, last, small, ""), updater(b, large, lastLarge, big, "-0")
+	for round := range updates {
+		got.add("update", updatePlain(round))
+		got.add("large update", updateLarge(round))
+	}
 	report(got)
 }
 
