@@ -2,6 +2,8 @@ package sources
 
 import (
 	"html"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -170,4 +172,19 @@ func TestACatalogThatWasNeverSyncedIsNotSentAsEmpty(t *testing.T) {
 	r.SetFault(nil)
 	d.Sync("ops")
 	harness.Contains(t, d.Get("/catalogs/ops/api/v1/all"), "alpha")
+}
+
+func TestAProxyThatAddsNoHeaderIsToldByItsProtocol(t *testing.T) {
+	t.Parallel()
+	_, entry := folderWith(t)
+	address := strings.TrimPrefix(start(t, entry).URL, "http://")
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
+	harness.Check(t, err)
+	defer conn.Close()
+	// This is what nginx sends by default.
+	_, err = io.WriteString(conn, "POST /api/v1/sources/ops/sync HTTP/1.0\r\nHost: "+address+"\r\nConnection: close\r\n\r\n")
+	harness.Check(t, err)
+	reply, err := io.ReadAll(conn)
+	harness.Check(t, err)
+	harness.Contains(t, string(reply), "403 Forbidden")
 }

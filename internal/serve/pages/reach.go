@@ -45,8 +45,12 @@ func (s site) reachFor(request *http.Request) reach {
 	return r
 }
 
-// IsProxied reports whether a header shows that the caller is not the peer of the connection.
+// IsProxied reports whether a request shows that the caller is not the peer of the connection.
 func IsProxied(request *http.Request) bool {
+	// A bare proxy_pass of nginx adds no header, and asks for the loopback address. It speaks HTTP/1.0, as no client of ours does.
+	if !request.ProtoAtLeast(1, 1) {
+		return true
+	}
 	return slices.ContainsFunc([]string{"Via", "Forwarded", "X-Forwarded-For", "X-Real-Ip"}, func(name string) bool { return request.Header.Get(name) != "" })
 }
 
