@@ -175,6 +175,8 @@ func (r *doctorRequest) outcome(report doctor.Report) error {
 	case len(report.Unsynced) > 0:
 		return fmt.Errorf("the Subscriptions to %s were not checked, since a source has never been synced; run `catalogsync sync` first",
 			strings.Join(report.Unsynced, ", "))
+	case report.Incomplete:
+		return errors.New("not all of the manifests were checked; see what was skipped")
 	case len(report.Risks) > 0:
 		return errReported
 	}

@@ -92,7 +92,7 @@ func TestDoctorsHintForKustomizeWorksAsPrinted(t *testing.T) {
 		{Path: "Bob's cluster/kustomization.yaml", Data: []byte("{namespace: kitchen, resources: [../base], patches: [{path: manual.yaml}]}")},
 		{Path: "Bob's cluster/manual.yaml", Data: fmt.Appendf(nil, subscription, "kettle", "installPlanApproval: Manual")},
 	})
-	said := harness.Run(t, 0, "doctor", "-f", tree).Stdout
+	said := harness.Run(t, 1, "doctor", "-f", tree).Stdout
 	harness.Contains(t, said, "Nothing was checked")
 	_, hint, _ := strings.Cut(said, "run: ")
 	hint, _, _ = strings.Cut(hint, "\n")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -91,7 +92,17 @@ func TestDoctorDoesNotPassWhatItHasNotSeen(t *testing.T) {
 		harness.Contains(t, examine(t, []string{"unreadable"}, "-f", path).Risks[0].Problem, "no Kubernetes object")
 	}
 	examine(t, nil, "-f", writeManifest(t, "{apiVersion: v1, kind: List, items: []}"))
-	harness.Contains(t, fmt.Sprint(examine(t, nil, "-f", writeManifest(t, subscribe("team", "db")), "-n", "taem").Skipped), "none is in namespace taem")
+	harness.Contains(t, harness.Run(t, 1, "doctor", "-f", writeManifest(t, subscribe("team", "db")), "-n", "taem").Stdout, "none is in namespace taem")
+
+	tree := t.TempDir()
+	write := func(name, text string) { harness.WriteFile(t, filepath.Join(tree, name), text) }
+	write("argo.yaml", "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}}")
+	harness.Contains(t, harness.Run(t, 1, "doctor", "-f", tree).Stdout, "Nothing was checked")
+	write("plain.yaml", subscribe("a", "db"))
+	harness.Run(t, 0, "doctor", "-f", tree)
+	write("kustomization.yaml", "resources: [base.yaml]")
+	write("base.yaml", subscribe("b", "db"))
+	harness.Contains(t, harness.Run(t, 1, "doctor", "-f", tree).Stderr, "not all of the manifests were checked")
 
 	for status, code := range map[int]int{http.StatusForbidden: 0, http.StatusInternalServerError: 1} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {

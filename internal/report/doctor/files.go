@@ -83,6 +83,9 @@ func ReadFiles(paths []string, options FileOptions) (*Files, error) {
 	if !slices.ContainsFunc(sets, hasRequests) && slices.ContainsFunc(r.files, func(f *file) bool { return f.LeftOut }) {
 		r.report.skip("every Subscription and ClusterExtension in the files, since none is in namespace %s", r.Namespace)
 	}
+	if len(r.report.Skipped) > 0 && !slices.ContainsFunc(sets, hasRequests) {
+		r.report.Incomplete = true
+	}
 	return &Files{r.report, sets}, nil
 }
 

@@ -36,7 +36,7 @@ func (r *fileReader) passOverKustomized() {
 	for _, f := range r.files {
 		if slices.ContainsFunc(f.Others, func(o cluster.Object) bool { return o.Kind == "PolicyGenerator" }) && !k.used[absolute(f.Name)] {
 			k.useManifests(absolute(filepath.Dir(f.Name)), absolute(f.Name), new(build))
-			r.report.skip("the PolicyGenerator %s and its manifests, which are not rendered", f.Name)
+			r.report.skipUnrendered("the PolicyGenerator %s and its manifests, which are not rendered", f.Name)
 		}
 	}
 	changedByFlux := lists.FlatMap(r.files, r.passOverFlux)

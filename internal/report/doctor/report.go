@@ -43,6 +43,8 @@ type Report struct {
 	NotInFiles []string `json:"notInFiles,omitempty"`
 	// Skipped says what was not checked, and why.
 	Skipped []string `json:"skipped"`
+	// Incomplete is set if files were skipped that may hold a Subscription or a ClusterExtension, or if all were.
+	Incomplete bool `json:"incomplete,omitempty"`
 	// Unsynced has those of our catalogs that an operator uses, and that could not judge it because they have never been synced.
 	Unsynced []string `json:"unsynced,omitempty"`
 	// Unreadable has the clusters that could not be read, or only in part.
@@ -57,6 +59,7 @@ func Join(reports ...Report) Report {
 		all.Extensions += each.Extensions
 		all.InstallPlans += each.InstallPlans
 		all.Unapplied += each.Unapplied
+		all.Incomplete = all.Incomplete || each.Incomplete
 		all.Risks = append(all.Risks, each.Risks...)
 		all.Order = append(all.Order, each.Order...)
 		all.NotInFiles = append(all.NotInFiles, each.NotInFiles...)
@@ -80,6 +83,12 @@ func (r *Report) add(risks ...Risk) {
 
 func (r *Report) skip(format string, args ...any) {
 	r.Skipped = append(r.Skipped, redact.Line(fmt.Sprintf(format, args...)))
+}
+
+// skipUnrendered is skip for manifests that could be checked once they are rendered.
+func (r *Report) skipUnrendered(format string, args ...any) {
+	r.skip(format, args...)
+	r.Incomplete = true
 }
 
 func (r *Report) addUnreadable(all []cluster.Unreadable) {

@@ -3,6 +3,7 @@ package doctor
 import (
 	"bytes"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -56,13 +57,22 @@ func mayConcernOLM(path string) bool {
 		func(word string) bool { return bytes.Contains(data, []byte(word)) })
 }
 
+// anyMayConcernOLM is mayConcernOLM for the files of a chart. Those that are packed may hold anything.
+func anyMayConcernOLM(folder string) (may bool) {
+	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		may = may || (err == nil && !entry.IsDir() && (filepath.Ext(path) == ".tgz" || mayConcernOLM(path)))
+		return err
+	})
+	return may || err != nil
+}
+
 func readMapping(path string) (mapping manifest.Object) {
 	_ = yaml.Unmarshal(readSome(path), &mapping) // The tool that owns the file reports its faults.
 	return mapping
 }
 
 func (r *fileReader) hint(what, render string) {
-	r.report.skip("%s; run: %s | %s -f -", what, render, r.Command)
+	r.report.skipUnrendered("%s; run: %s | %s -f -", what, render, r.Command)
 }
 
 // passOverFolder reports whether a folder is a Helm chart, a reference of kube-compare, or the parts from which policies are generated.
@@ -71,6 +81,8 @@ func (r *fileReader) passOverFolder(folder string) bool {
 	switch {
 	case chart["type"] == "library":
 		r.report.skip("the Helm library %s, which only another chart can render", folder)
+	case chart != nil && chart["dependencies"] == nil && !anyMayConcernOLM(folder):
+		r.report.skip("the Helm chart %s, which has nothing of OLM's", folder)
 	case chart != nil:
 		r.hint("the Helm chart "+folder+", which is not rendered", "helm template "+pathWord(folder))
 	case readMapping(filepath.Join(folder, "metadata.yaml"))["parts"] != nil:
@@ -89,7 +101,7 @@ func (r *fileReader) isTemplate(f *file) bool {
 		slices.ContainsFunc(f.Extensions, func(e *cluster.Extension) bool { return e.Malformed != nil })
 	isTemplate := (len(f.Unreadable) > 0 && action().Match(readSome(f.Name))) || (isMalformed && yttComment().Match(readSome(f.Name)))
 	if isTemplate && (!f.wasFound || mayConcernOLM(f.Name)) {
-		r.report.skip("the template %s; pipe what it renders to: %s -f -", f.Name, r.Command)
+		r.report.skipUnrendered("the template %s; pipe what it renders to: %s -f -", f.Name, r.Command)
 	}
 	return isTemplate
 }
@@ -125,7 +137,7 @@ func (r *fileReader) isUnfinished(o cluster.Object, f *file) bool {
 	spec := maps.Clone(manifest.Field[manifest.Object](o.Manifest, "spec"))
 	delete(spec, "config")
 	if hasPlaceholder([]any{o.Namespace, o.Name, spec}) {
-		r.report.skip("%s, which has a placeholder; pipe the finished manifest to: %s -f -", o, r.Command)
+		r.report.skipUnrendered("%s, which has a placeholder; pipe the finished manifest to: %s -f -", o, r.Command)
 		return true
 	}
 	isNearKustomize := f.wasFound && slices.ContainsFunc(r.kustomizations, func(folder string) bool { return isWithin(f.Name, folder) })
