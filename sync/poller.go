@@ -137,6 +137,7 @@ func (p *activePoll) run(ctx context.Context) error {
 		p.progress.Listed = len(listing.Items)
 	}
 	if recheck {
+		p.result.Rechecked = true
 		p.progress.NextRecheck = p.started.Add(store.RecheckEvery)
 		if p.progress.CachedUntil.After(p.started) {
 			p.progress.NextRecheck = p.progress.CachedUntil

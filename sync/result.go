@@ -40,6 +40,8 @@ type Result struct {
 	Err         error
 	// Updated is set if the source serves something else than before the poll.
 	Updated bool
+	// Rechecked is set if the poll was a re-check, asked for or due, and ran to its end.
+	Rechecked bool
 	// Incomplete means that some fetch failed, and will be tried again.
 	Incomplete bool
 

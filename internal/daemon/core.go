@@ -202,6 +202,13 @@ func (r relay) Committed(source string) {
 	}
 }
 
+func (r relay) Polled(result sync.Result) {
+	if result.Rechecked && r.core.copier != nil {
+		r.core.copier.RecheckSignatures(result.Source)
+	}
+	r.observer.Polled(result)
+}
+
 func (r relay) Expiring(cutoff time.Time) {
 	if err := r.core.history.Expire(cutoff); err != nil {
 		r.core.log.Error("cannot store the history", "error", err)

@@ -3,7 +3,9 @@ package transfer
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -33,6 +35,34 @@ func Check(ctx context.Context, at Destination, record Copy) error {
 		})
 	}
 	return group.Wait()
+}
+
+// hasMoreAttached reports whether a source may have a signature or a referrer that a copy lacks. It reads no manifest of the image.
+func hasMoreAttached(ctx context.Context, from Source, record Copy) (bool, error) {
+	isNew := func(digest string) bool {
+		return !slices.ContainsFunc(record.Parts, func(part Part) bool { return part.Digest == digest })
+	}
+	r := &reader{from: from}
+	for _, part := range record.Parts {
+		if part.Tag != "" {
+			continue
+		}
+		for _, suffix := range cosignSuffixes {
+			digest, err := from.Digest(ctx, referrersTag(part.Digest)+suffix)
+			if err != nil && !isMissing(err) {
+				return false, err
+			} else if err == nil && isNew(digest) {
+				return true, nil
+			}
+		}
+		listed, err := r.listReferrers(ctx, part.Digest)
+		if err != nil {
+			return false, err
+		} else if slices.ContainsFunc(listed, func(entry v1.Descriptor) bool { return isNew(entry.Digest.String()) }) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // checkTag takes any digest if none is wanted.

@@ -83,13 +83,13 @@ func (c *Copier) hasCreated(at Destination, digest string) bool {
 	return c.created[keyOf(at, digest)]
 }
 
-// Copy copies one image. If the image is named by digest and the destination has all of an earlier copy, the source is not asked.
+// Copy copies one image. If the image is named by digest and the destination has all of an earlier copy, the source is asked only for a Refresh or an Update.
 func (c *Copier) Copy(ctx context.Context, job Job) (Copy, error) {
 	_, digest, isPinned := strings.Cut(job.Image, "@")
 	var found finding
 	if isPinned {
 		var err error
-		if found, err = c.find(ctx, job, digest); err != nil || found.isWhole {
+		if found, err = c.find(ctx, job, digest); err != nil || (found.isWhole && !job.Update) {
 			return found.record, err
 		}
 	}
@@ -102,7 +102,11 @@ func (c *Copier) Copy(ctx context.Context, job Job) (Copy, error) {
 			}
 			found, err = c.find(ctx, job, digest)
 		}
-		if record = found.record; err == nil && !found.isWhole {
+		mustCopy := !found.isWhole
+		if err == nil && found.isWhole && job.Update {
+			mustCopy, err = hasMoreAttached(ctx, from, found.record)
+		}
+		if record = found.record; err == nil && mustCopy {
 			record, err = c.copyFrom(ctx, job, from, digest, found.isAbsent)
 		}
 		// Another source would fare no better.

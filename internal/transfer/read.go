@@ -87,21 +87,26 @@ func (r *reader) readLevel(ctx context.Context, level []*node) ([]*node, error) 
 	return next, err
 }
 
-func (r *reader) readReferrers(ctx context.Context, n *node, next *[]*node) error {
-	listed, _, err := r.from.Referrers(ctx, n.digest)
+func (r *reader) listReferrers(ctx context.Context, digest string) ([]v1.Descriptor, error) {
+	listed, _, err := r.from.Referrers(ctx, digest)
 	if err != nil {
-		return fmt.Errorf("list the referrers of %s: %w", n.digest, err)
+		return nil, fmt.Errorf("list the referrers of %s: %w", digest, err)
+	} else if len(listed) > 0 {
+		return listed, nil
 	}
 	// A registry that has gained the API may list nothing of what was attached before.
-	if len(listed) == 0 {
-		list, err := r.tagged(ctx, referrersTag(n.digest))
-		if err != nil || list == nil {
-			return err
-		}
-		// oc-mirror gives this tag to the image itself.
-		if list.digest != n.digest {
-			listed = list.content.Manifests
-		}
+	list, err := r.tagged(ctx, referrersTag(digest))
+	// oc-mirror gives this tag to the image itself.
+	if err != nil || list == nil || list.digest == digest {
+		return nil, err
+	}
+	return list.content.Manifests, nil
+}
+
+func (r *reader) readReferrers(ctx context.Context, n *node, next *[]*node) error {
+	listed, err := r.listReferrers(ctx, n.digest)
+	if err != nil {
+		return err
 	}
 	if len(listed) > maxEntries {
 		return invalidf("%s has more than %d referrers", n.digest, maxEntries)

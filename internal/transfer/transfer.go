@@ -60,6 +60,8 @@ type Job struct {
 	Tag string
 	// Refresh reads the source although the destination has the image. That brings signatures which are new, or were lost.
 	Refresh bool
+	// Update does the same only if something has been attached at the source that the destination lacks. To ask takes no pull from a quota.
+	Update bool
 	// Creating, if set, is called before the first new manifest is written, and can stop that. A caller that stores
 	// the record then still knows after a crash what it has created.
 	Creating func(Copy) error

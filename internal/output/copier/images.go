@@ -114,6 +114,7 @@ func (b *batch) jobFor(t task, to transfer.Repository) transfer.Job {
 		Image: t.label(), From: b.placesOf(t, to), To: to, Tag: t.name.Tag(),
 		// Only the source can restore a lost signature. Every other try does without it, in case it has lost the image too.
 		Refresh: t.record != nil && t.record.Lost && t.failures%2 == 0,
+		Update:  t.readsSignatures(),
 		Creating: func(record transfer.Copy) error {
 			b.ledger.Put(t.recordOf(record))
 			_ = b.ledger.Save() // The loop reports it. Without the record, a crash only leaves an image that is never pruned.
@@ -170,6 +171,9 @@ func (readOnly) PutManifest(context.Context, string, transfer.Manifest) error { 
 func (b *batch) noteCopy(t task, record transfer.Copy, err error) {
 	b.finish(&t.of.attempt, func() error {
 		_, isUnreachable := errors.AsType[unreachable](err)
+		if t.readsSignatures() && b.shift.ctx.Err() == nil {
+			t.of.mustReadSignatures = false
+		}
 		switch {
 		case err == nil:
 			b.noteWhole(t, record)
@@ -177,6 +181,9 @@ func (b *batch) noteCopy(t task, record transfer.Copy, err error) {
 		case !b.leads && (errors.Is(err, errAwaited) || errors.Is(err, ociclient.ErrMissing)):
 			b.noteLacking(t.of)
 			return errAwaited
+		case t.readsSignatures() && !t.mustReadTag:
+			b.env.Log.Warn("cannot copy the signatures that an image may have gained; the next re-check tries again", "image", t.label(), "error", redact.Error(err))
+			return nil
 		case t.isWhole() && !t.inDoubt && !isUnreachable && !transfer.AtDestination(err):
 			b.warnOfTag(t, err)
 			t.of.mustReadTag = false

@@ -36,7 +36,9 @@ type Service struct {
 	// summary is what Describe reads, so that it never waits for a pass.
 	summary    atomic.Pointer[summary]
 	recheckDue atomic.Bool
-	workers    sync.WaitGroup
+	// rechecked has the name of each source whose images are due to be asked for new signatures.
+	rechecked sync.Map
+	workers   sync.WaitGroup
 
 	// mu guards the rest, and every image and bundle.
 	mu       sync.Mutex
@@ -75,6 +77,9 @@ func (s *Service) Wake() { loop.Wake(s.wake) }
 
 // Recheck has the mirrors asked about every image at the next Wake.
 func (s *Service) Recheck(string) { s.recheckDue.Store(true) }
+
+// RecheckSignatures has what was attached to a source's images since their copies copied too, at the next Wake.
+func (s *Service) RecheckSignatures(source string) { s.rechecked.Store(source, true) }
 
 // Run keeps the mirrors up to date until ctx ends.
 func (s *Service) Run(ctx context.Context) {
@@ -128,6 +133,7 @@ func (s *Service) pass(ctx context.Context) (next time.Time, isBusy bool) {
 		return now.Add(verifyEvery), false
 	}
 	s.verifyIfDue(now)
+	s.markRechecked()
 	s.answer()
 	if s.shift != nil && s.shift.running == 0 && s.shift.ctx.Err() != nil {
 		s.endShift()
@@ -171,6 +177,19 @@ func (s *Service) verifyIfDue(now time.Time) {
 	s.verified = now
 	for _, each := range s.queue {
 		each.doubt()
+	}
+}
+
+// markRechecked takes the images that the config names along with those of any source.
+func (s *Service) markRechecked() {
+	for source := range s.rechecked.Range {
+		s.rechecked.Delete(source)
+		isFromThere := func(from origin) bool { return from.source == source || from.source == "" }
+		for _, each := range s.queue {
+			if s.leads && slices.ContainsFunc(each.origins, isFromThere) {
+				each.mustReadSignatures = true
+			}
+		}
 	}
 }
 

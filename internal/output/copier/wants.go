@@ -52,7 +52,9 @@ type image struct {
 	record *copies.Record
 	// inDoubt is set until the mirror has been asked about it again. mustReadTag is set while its source is to be asked too.
 	inDoubt, mustReadTag bool
-	isWanted             bool
+	// mustReadSignatures is set until its source has been asked for any that are newer than the copy.
+	mustReadSignatures bool
+	isWanted           bool
 }
 
 // origin is an image that a source names. The source's name is empty for one that the config names.
@@ -62,6 +64,11 @@ type origin struct {
 }
 
 func (i *image) isWhole() bool { return i.record != nil && i.record.Whole }
+
+// readsSignatures reports whether the next copy looks for new ones. That comes last, so that a source which is down keeps no bundle waiting.
+func (i *image) readsSignatures() bool {
+	return i.mustReadSignatures && len(i.origins) > 0 && i.isWhole() && !i.inDoubt
+}
 
 func (i *image) doubt() { i.inDoubt = true }
 

@@ -145,7 +145,7 @@ func (s *Service) start(ctx context.Context, now time.Time) (next time.Time) {
 		return true
 	}
 	for _, each := range s.queue {
-		if each.isWanted && (each.inDoubt || each.mustReadTag || !each.isWhole()) && take(&each.attempt) {
+		if each.isWanted && (each.inDoubt || each.mustReadTag || each.readsSignatures() || !each.isWhole()) && take(&each.attempt) {
 			each.onlyLooks = !s.leads || len(each.origins) == 0
 			b.addImage(task{*each, each})
 		}
