@@ -92,6 +92,7 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) error {
 		}
 	}
 	e.options.Ages.Configure(cfg)
+	var unchecked []*follower
 	for _, f := range created {
 		var earlier *State
 		if old := replaced[f.Config.Name]; old != nil {
@@ -100,7 +101,11 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) error {
 		if err := f.load(ctx, earlier); err != nil {
 			return err
 		}
+		if e.running && f.beginsToVerify(earlier) {
+			unchecked = append(unchecked, f)
+		}
 	}
+	pollForSignatures(ctx, unchecked)
 
 	e.mu.Lock()
 	e.config, e.followers, e.selection = cfg, followers, selectionOf(followers, cfg.Catalogs)

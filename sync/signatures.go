@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	stdsync "sync"
+	"time"
 
 	"catalogsync/catalog"
 	"catalogsync/config"
@@ -13,6 +15,9 @@ import (
 	"catalogsync/internal/source"
 	"catalogsync/internal/store"
 )
+
+// longestWaitForSignatures bounds how long a slow registry can put off a reload that turns `verify` on.
+const longestWaitForSignatures = 20 * time.Second
 
 // keyReader reads the files that a policy names.
 type keyReader func(policy *signature.Policy) (*signature.Keys, error)
@@ -37,6 +42,32 @@ func keysInUse(sources Sources) keyReader {
 		loaded = append(loaded, state.Keys)
 	}
 	return func(policy *signature.Policy) (*signature.Keys, error) { return signature.KeysAmong(loaded, policy) }
+}
+
+// beginsToVerify reports whether the source withholds what its earlier state, which may be nil, served with no check.
+// A change of keys does not count, since a withdrawal must not wait for a registry.
+func (f *follower) beginsToVerify(earlier *State) bool {
+	return earlier != nil && earlier.Keys == nil && len(f.content().Withheld) > 0 && !f.Keys.TrustNobody() && !f.Config.Paused
+}
+
+// pollForSignatures polls followers before they take their place, so that what is signed is served with no gap.
+func pollForSignatures(ctx context.Context, followers []*follower) {
+	ctx, cancel := context.WithTimeout(ctx, longestWaitForSignatures)
+	defer cancel()
+	var polls stdsync.WaitGroup
+	for _, f := range followers {
+		polls.Go(func() { f.poll(ctx, Request{}) })
+	}
+	polls.Wait()
+}
+
+// UntrustedArtifact returns the content of a release that was rejected because none of its signers is trusted, or nil.
+func (s *State) UntrustedArtifact(rejected store.Release) *catalog.Artifact {
+	if rejected.Artifact == "" || len(rejected.Findings) == 0 || rejected.Findings[0].Code != finding.UntrustedSignature {
+		return nil
+	}
+	artifact, _ := s.store.OpenArtifact(rejected.Artifact) // Without it, the release is only known to be rejected.
+	return artifact
 }
 
 // keepLastVerified is all that a poll does if the source's one image is refused, and it always fails.

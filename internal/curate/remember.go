@@ -24,7 +24,11 @@ func (c *curation) remember() *memory.Catalog {
 	}
 	for name, last := range c.Memory.Packages {
 		isOffered := c.result.packages[name] != nil && c.result.packages[name].keptFor == ""
-		if next.Packages[name] == nil && !isOffered && (c.isInDoubt(last) || c.mayHave(last, (*Source).isUnread)) && c.isStillTrusted(last) {
+		if next.Packages[name] == nil && !isOffered && (c.isInDoubt(last) || c.mayHave(last, (*Source).isUnread)) {
+			// Today's keys may never vouch for it, so it cannot be retained. If they do, it must not have to pass the holds again.
+			if !c.isStillTrusted(last) {
+				last = last.WithoutContent()
+			}
 			next.Packages[name] = last
 		}
 	}

@@ -30,7 +30,7 @@ func (c *Core) newSource(cfg config.Source, limits config.Limits) source.Source 
 		Whole: func() *config.Config { return c.engine.Sources().Config },
 	})
 	if cfg.Verify.IsSet() {
-		return cautious{from, c.keysInDoubt.Load}
+		return cautious{from, func() bool { return c.doubtsKeysOf(cfg.Name) }}
 	}
 	return from
 }

@@ -3,7 +3,9 @@ package daemon
 import (
 	"context"
 	"errors"
+	"slices"
 
+	"catalogsync/config"
 	"catalogsync/internal/source"
 	"catalogsync/sync"
 )
@@ -23,6 +25,12 @@ func (c cautious) View(ctx context.Context, poll source.Poll) (source.View, erro
 		return nil, errKeysInDoubt
 	}
 	return c.Source.View(ctx, poll)
+}
+
+// doubtsKeysOf is false while a reload is turning `verify` on for a source, since its keys have only just been read.
+func (c *Core) doubtsKeysOf(name string) bool {
+	verifies := func(s config.Source) bool { return s.Name == name && s.Verify.IsSet() }
+	return c.keysInDoubt.Load() && slices.ContainsFunc(c.config.Load().Sources, verifies)
 }
 
 // doubtKeys follows each reload. One that is refused may have been meant to withdraw a key.

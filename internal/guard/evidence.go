@@ -69,6 +69,8 @@ type SourceEvidence struct {
 	Withheld []Release `json:"withheld,omitempty"`
 	// Distrusted has those of them whose signatures have been fetched, so that there is no doubt about it.
 	Distrusted []Release `json:"distrusted,omitempty"`
+	// Untrusted has the releases that this store has never served, because only others than the trusted keys have signed them.
+	Untrusted []Item `json:"untrusted,omitempty"`
 	// TrustsNoKey is set if the config has withdrawn every key.
 	TrustsNoKey bool `json:"trustsNoKey,omitempty"`
 	// Unconfirmed has the stored releases that are served only because the last poll could not read, accept or remove them.

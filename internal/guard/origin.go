@@ -56,8 +56,20 @@ func newOrigin(source SourceEvidence, held []Item) *origin {
 		}
 	}
 	o.goneBundles = lists.Group(source.GoneBundles, func(gone GoneBundle) bundleName { return bundleName{gone.Package, gone.Name} })
+	o.distrustSame(held)
 	o.knownToOutput = slices.ContainsFunc(held, func(item Item) bool { return item.Source == source.Name && !item.Late })
 	return o
+}
+
+// distrustSame lets a new store, which has nothing to withhold, see that the signer of an output's item has been withdrawn.
+// An item that has other content than the untrusted release may be the last that was verified under that name.
+func (o *origin) distrustSame(held []Item) {
+	untrusted := lists.Group(o.Untrusted, func(item Item) Release { return item.Release })
+	for _, item := range held {
+		if same := untrusted[item.Release]; same != nil && len(item.Contents) > 0 && bundlesOf(same).holds(item) {
+			o.distrusted.Insert(item.Release)
+		}
+	}
 }
 
 func (o *origin) countInOutput(item Item, written time.Time) {

@@ -13,6 +13,7 @@ import (
 	"catalogsync/catalog"
 	"catalogsync/config"
 	"catalogsync/internal/age"
+	"catalogsync/internal/lists"
 )
 
 // Catalog is the memory of one catalog.
@@ -64,6 +65,18 @@ type Package struct {
 // Of returns the memory of a package that is at hand.
 func Of(form *catalog.Package, note Note) *Package {
 	return &Package{Note: note, Digest: form.Digest(), Form: func() *catalog.Package { return form }}
+}
+
+// WithoutContent returns a memory that says which bundles were served, and from which none can be served again.
+func (p *Package) WithoutContent() *Package {
+	form := p.Form()
+	if form == nil {
+		return p
+	}
+	draft := *form
+	draft.Bundles = lists.Map(form.Bundles, func(b *catalog.Bundle) *catalog.Bundle { return catalog.Placeholder(b.Node(), b.ContentID()) })
+	outline, _ := catalog.NewPackage(draft) // If it fails, nothing is remembered.
+	return &Package{Note: p.Note, Digest: p.Digest, Form: func() *catalog.Package { return outline }}
 }
 
 // Note is what is remembered of a package beside its form.

@@ -35,6 +35,8 @@ func (c *Content) addSource(s *sync.State, removalsAllowed time.Time) {
 			if !record.SignaturesDue {
 				evidence.Distrusted = append(evidence.Distrusted, release)
 			}
+		} else {
+			evidence.Untrusted = append(evidence.Untrusted, untrustedItems(s, record)...)
 		}
 		if record.Served == nil {
 			continue
@@ -88,6 +90,18 @@ func (c *Content) addRecord(s *sync.State, key string, record store.Record) (ite
 			original.Items = []guard.Item{origin}
 		}
 		c.Originals = append(c.Originals, original)
+	}
+	return items
+}
+
+func untrustedItems(s *sync.State, record store.Record) (items []guard.Item) {
+	for _, rejected := range record.Rejected {
+		if artifact := s.UntrustedArtifact(rejected); artifact != nil {
+			origin := guard.Item{Release: guard.Release{Repository: record.Repository, Name: rejected.Name}}
+			for _, part := range artifact.Parts() {
+				items = append(items, itemOf(origin, part))
+			}
+		}
 	}
 	return items
 }

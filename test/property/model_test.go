@@ -280,8 +280,9 @@ func (m *model) protected(held output, given stamps, allowed bool) stamps {
 }
 
 func (m *model) protectedItems(held output, given stamps, allowed bool) stamps {
+	distrusted := m.distrustedIn(held.stamps)
 	unexplained := held.where(func(i item) bool {
-		return m.selects(i) && !m.pastPin(i) && (m.inDoubt(i) || (!m.accountsFor(held, i) && !m.isDistrusted(i)))
+		return m.selects(i) && !m.pastPin(i) && (m.inDoubt(i) || (!m.accountsFor(held, i) && !distrusted.has(i)))
 	})
 	hidden := unexplained.where(func(i item) bool {
 		nothingUsable := !m.singleBundles && len(m.stored.of(i.repository)) == 0 && len(m.listed.of(i.repository)) > 0

@@ -94,7 +94,7 @@ func (m *model) mayBeOlder(held output, given, protected stamps, byPackage bool)
 	return given.where(func(i item) bool {
 		file := held
 		file.stamps = held.where(func(other item) bool { return other.unit(byPackage) == i.unit(byPackage) })
-		makesWay := losing[i.repository] && (len(file.stamps) == 0 || len(file.where(m.isDistrusted)) > 0 || m.standsIn(held, given, i))
+		makesWay := losing[i.repository] && (len(file.stamps) == 0 || len(m.distrustedIn(file.stamps)) > 0 || m.standsIn(held, given, i))
 		return !held.has(i) && !makesWay && (len(file.stamps) == 0 || m.mayBeNewer(file))
 	})
 }

@@ -52,9 +52,19 @@ func (m *model) inDoubt(i item) bool { return m.isWithheld(i) && m.proofs[i].fet
 
 func (m *model) isDistrusted(i item) bool { return m.isWithheld(i) && !m.inDoubt(i) }
 
+// distrustedIn returns what an output holds that is withheld for certain, or that the source still has just so, signed only by others.
+func (m *model) distrustedIn(held stamps) stamps {
+	return held.where(func(i item) bool {
+		offered := m.awaiting[i]
+		isUntrusted := offered.stamps[i] == held[i] && offered.signers != 0 && offered.fetchedFor == m.trusted
+		return m.isDistrusted(i) || (isUntrusted && m.selects(i) && !m.isWithheld(i))
+	})
+}
+
 // lostToAWrongKey returns what an output holds of a source whose keys admit nothing that is stored.
 func (m *model) lostToAWrongKey(held stamps) stamps {
 	distrusted := m.stored.where(m.isDistrusted)
+	maps.Copy(distrusted, m.distrustedIn(held))
 	return held.where(func(i item) bool {
 		return len(m.originals()) == 0 && m.selects(i) && (m.wholePackages && len(distrusted.of(i.repository)) > 0 || distrusted.has(i) && !m.pastPin(i))
 	})

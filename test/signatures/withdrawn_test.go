@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"catalogsync/internal/demo/sample"
 	"catalogsync/internal/status"
 	h "catalogsync/test/harness"
 	"catalogsync/test/ocitest"
@@ -17,8 +18,8 @@ func TestAKeyThatMayHaveBeenWithdrawnAdmitsNothingNewAndLosesNothing(t *testing.
 		"an empty file":        func(s scene, _ *h.Daemon) { h.WriteFile(s.t, s.key.File, "") },
 		"half a file":          func(s scene, _ *h.Daemon) { h.WriteFile(s.t, s.key.File, s.key.PEM[:80]) },
 		"a deleted file":       func(s scene, _ *h.Daemon) { h.Check(s.t, os.Remove(s.key.File)) },
-		"a wrong path":         func(s scene, d *h.Daemon) { editConfig(s.t, d, s.key.File, "absent.pub") },
-		"a list with no entry": func(s scene, d *h.Daemon) { editConfig(s.t, d, "["+s.key.File+"]", "") },
+		"a wrong path":         func(s scene, d *h.Daemon) { editFile(s.t, d.Config, s.key.File, "absent.pub") },
+		"a list with no entry": func(s scene, d *h.Daemon) { editFile(s.t, d.Config, "["+s.key.File+"]", "") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			forEachKind(t, func(t *testing.T, s scene) {
@@ -42,17 +43,17 @@ func TestAKeyThatMayHaveBeenWithdrawnAdmitsNothingNewAndLosesNothing(t *testing.
 	}
 }
 
-func editConfig(t *testing.T, d *h.Daemon, from, to string) {
-	text, err := os.ReadFile(d.Config)
+func editFile(t *testing.T, path, from, to string) {
+	text, err := os.ReadFile(path)
 	h.Check(t, err)
-	h.WriteFile(t, d.Config, strings.Replace(string(text), from, to, 1))
+	h.WriteFile(t, path, strings.Replace(string(text), from, to, 1))
 }
 
 func TestAKeyIsWithdrawnWhileSomethingElseIsBroken(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string]func(t *testing.T, d *h.Daemon, other *ocitest.Key){
 		"another key file": func(t *testing.T, _ *h.Daemon, other *ocitest.Key) { h.WriteFile(t, other.File, "") },
-		"the config":       func(t *testing.T, d *h.Daemon, _ *ocitest.Key) { editConfig(t, d, "sources:", "sauces:") },
+		"the config":       func(t *testing.T, d *h.Daemon, _ *ocitest.Key) { editFile(t, d.Config, "sources:", "sauces:") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -93,4 +94,27 @@ func TestWithdrawingTheLastKeyEmptiesWhatIsServedAndPublished(t *testing.T) {
 		h.Equal(t, "the head once the key is back", d.Head("ops", "db"), "db.v1.0.0")
 		h.Eventually(t, "the package is published again", isPublished)
 	})
+}
+
+func TestANewStoreTakesOutOfAnImageWhatOnlyAWithdrawnKeySigned(t *testing.T) {
+	t.Parallel()
+	s, withdrawn, target := scene{ocitest.New(t), t, kinds[0], ocitest.NewKey(t)}, ocitest.NewKey(t), ocitest.New(t)
+	push := func(key *ocitest.Key, tag, version string) {
+		files := sample.Operator{Name: "db"}.Bundle(sample.Version{Version: version}, "stable")
+		s.Sign(key, ocitest.SigTag, s.Push("ops/db:"+tag, ocitest.Bundle(t, files)))
+	}
+	publishesSecond := func(code int, key ...string) bool {
+		h.Run(t, code, "sync", "--config", h.WriteConfig(t, s.config(ocitest.Verify(key...), target.Publish("out/ops"))))
+		files, _ := target.Pull("out/ops:latest")
+		return strings.Contains(fmt.Sprint(files), "db.v2.0.0")
+	}
+	push(s.key, "first", "1.0.0")
+	push(withdrawn, "second", "2.0.0")
+	h.Equal(t, "it is published under both keys", publishesSecond(0, s.key.File, withdrawn.File), true)
+	h.Equal(t, "it is published under a wrong key", publishesSecond(1, ocitest.NewKey(t).File), true)
+	h.Equal(t, "it is published once its key is withdrawn", publishesSecond(0, s.key.File), false)
+
+	h.Equal(t, "it is published once its key is back", publishesSecond(0, s.key.File, withdrawn.File), true)
+	push(ocitest.NewKey(t), "second", "3.0.0")
+	h.Equal(t, "it is published after a stranger has moved its tag", publishesSecond(1, s.key.File, withdrawn.File), true)
 }
