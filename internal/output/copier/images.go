@@ -182,7 +182,7 @@ func (b *batch) noteCopy(t task, record transfer.Copy, err error) {
 			b.noteLacking(t.of)
 			return errAwaited
 		case t.readsSignatures() && !t.mustReadTag:
-			b.env.Log.Warn("cannot copy the signatures that an image may have gained; the next re-check tries again", "image", t.label(), "error", redact.Error(err))
+			b.env.Log.Warn("cannot copy new signatures; the next re-check tries again", "image", t.label(), "error", redact.Error(err))
 			return nil
 		case t.isWhole() && !t.inDoubt && !isUnreachable && !transfer.AtDestination(err):
 			b.warnOfTag(t, err)

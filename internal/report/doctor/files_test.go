@@ -50,7 +50,7 @@ func TestARepositoryAsPeopleKeepIt(t *testing.T) {
 			"generator.yaml": "{apiVersion: policy.open-cluster-management.io/v1, kind: PolicyGenerator, policies: [{manifests: [{path: crs}]}]}",
 		}, "", 0, []string{"--enable-alpha-plugins"}},
 		{"a chart", files{"charts/db/Chart.yaml": "name: db", "charts/db/templates/db.yaml": gone}, "", 0, []string{"run: helm template charts/db | doctor -f -"}},
-		{"a chart with no operator", files{"app/Chart.yaml": "name: app", "app/templates/a.yaml": "kind: Pod", "web.yaml": web}, "", 1, []string{"nothing of OLM's"}},
+		{"another chart", files{"a/Chart.yaml": "name: a", "a/templates/a.yaml": "kind: Pod", "web.yaml": web}, "", 1, []string{"nothing of OLM's"}},
 		{"kube-compare", files{"ref/metadata.yaml": "parts: []", "ref/a/db.yaml": patch}, "", 0, []string{"kube-compare"}},
 		{"a condition", files{"db.yaml": "{{- if .a }}\n" + template + "{{- end }}\n" + gone}, "", 0, []string{"the template db.yaml"}},
 		{"a value", files{"db.yaml": template + "  channel: {{ .channel }}\n"}, "", 0, []string{"the template db.yaml"}},
