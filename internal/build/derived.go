@@ -67,7 +67,13 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 	}
 	for _, from := range c.inputs {
 		c.source.Roots = append(c.source.Roots, from.Roots...)
+		for _, absence := range from.Pinned {
+			if curate.Chooses(cfg, absence.Package, absence.Package) {
+				c.source.Pinned = append(c.source.Pinned, absence)
+			}
+		}
 	}
+	c.source.Pinned.Sort()
 	return c, nil
 }
 

@@ -38,7 +38,9 @@ func (b *Build) ofSource(state *sync.State, earlier *Catalog, previous *Build) *
 		Roots:    config.Names{cfg.Name},
 		Curation: &curate.Result{Snapshot: state.Snapshot, Absences: state.PinnedEntries, Missing: cfg.Packages.Unmatched(repositories)},
 		KeptOut:  state.PinnedEntries.CountKeptOut(),
-		source:   &curate.Source{Name: cfg.Name, Snapshot: state.Snapshot, FirstSeen: firstSeen, Roots: []curate.Root{root}, Blocks: state.Stored.Blocks},
+		source: &curate.Source{
+			Name: cfg.Name, Snapshot: state.Snapshot, FirstSeen: firstSeen, Roots: []curate.Root{root}, Blocks: state.Stored.Blocks, Pinned: state.PinnedEntries,
+		},
 	}
 }
 

@@ -61,7 +61,7 @@ func (c *curation) choose() []string {
 		c.report(finding.AwaitsSource, "catalog %s takes no new package from a later source until it has read source %s, which may have the same: %s",
 			c.Config.Name, source, redact.FirstFew(waiting[source]))
 	}
-	for _, kept := range c.keepForUnreadSources() {
+	for _, kept := range c.keepFromMemory() {
 		if Chooses(c.Config, kept.Name, kept.Repository) {
 			matched = append(matched, kept.Repository, kept.Name)
 			chosen[kept.Name] = true
@@ -108,19 +108,23 @@ func (c *curation) recordWait(offered offer, by claim) {
 	c.result.Waiting = append(c.result.Waiting, absence)
 }
 
-// keepForUnreadSources makes available what the catalog served from a source that has not been read yet, as after a rename.
-func (c *curation) keepForUnreadSources() (kept []offer) {
-	if !slices.ContainsFunc(c.Sources, (*Source).isUnread) {
-		return nil
-	}
+// keepFromMemory makes available what the catalog served and no source offers, if its source has not been read yet,
+// as after a rename, or keeps its successor out by a block or a pin.
+func (c *curation) keepFromMemory() (kept []offer) {
 	for name, last := range c.Memory.Packages {
-		if _, offered := c.available[name]; offered || !c.mayHave(last, (*Source).isUnread) {
+		if _, offered := c.available[name]; offered {
 			continue
 		}
-		if form := last.Form(); form != nil {
-			c.available[name] = offerOf(last, form)
-			kept = append(kept, c.available[name])
+		if c.mayHave(last, (*Source).isUnread) {
+			if form := last.Form(); form != nil {
+				kept = append(kept, offerOf(last, form))
+			}
+		} else if offered, found := c.offerDespiteBlock(name, last); found {
+			kept = append(kept, offered)
 		}
+	}
+	for _, offered := range kept {
+		c.available[offered.Name] = offered
 	}
 	return kept
 }

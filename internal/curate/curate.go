@@ -2,7 +2,8 @@
 // It is pure: the time, the ages of bundles, their reviews and what the mirror has are part of its input.
 //
 // A filter says what is unwanted (filter.go), and a hold says what is not ready yet (hold.go). A filter always wins.
-// A hold only delays a change, so the catalog retains what it served while the replacement waits (retain.go).
+// A hold only delays a change, so the catalog retains what it served while the replacement waits (retain.go)
+// or is blocked (successors.go).
 package curate
 
 import (
@@ -126,6 +127,10 @@ func (c *curation) curate(name string) *curated {
 		} else {
 			req.keptFor = SourceUnread
 			req.last = c.lastServed(name, nil)
+			if !c.mayHave(c.Memory.Packages[name], (*Source).isUnread) {
+				req.keptFor = Replaced
+				req.successors = c.blockedSuccessors(req)
+			}
 		}
 		c.result.packages[name] = curatePackage(req, c.Previous.packages[name], c.Cuts)
 	}

@@ -28,7 +28,8 @@ func (c *curation) applyHolds(req *request) {
 			}
 		}
 	}
-	if len(req.unready) > 0 || c.Copies != nil {
+	req.successors = c.blockedSuccessors(*req)
+	if len(req.unready)+len(req.successors) > 0 || c.Copies != nil {
 		req.last = c.lastServed(req.Name, req.Package)
 	}
 	if c.Copies != nil {

@@ -25,6 +25,8 @@ type request struct {
 	unready map[string]cause
 	// passedOver has the bundles that are not in the mirror and are not going to be, since `latest` keeps newer ones.
 	passedOver map[string]bool
+	// successors has the blocked bundles that may keep a channel retained.
+	successors []successor
 	// last is set only where it can make a difference.
 	last lastServed
 	// keptFor is set if the offer is no source's, and comes from the memory.
@@ -36,7 +38,7 @@ func (r request) equal(other request) bool {
 		return a.index == b.index && a.origin == b.origin && reflect.DeepEqual(a.Rule, b.Rule)
 	}
 	return r.offer == other.offer && r.catalog == other.catalog && r.cluster == other.cluster && r.keptFor == other.keptFor &&
-		maps.Equal(r.unready, other.unready) && maps.Equal(r.passedOver, other.passedOver) &&
+		maps.Equal(r.unready, other.unready) && maps.Equal(r.passedOver, other.passedOver) && slices.Equal(r.successors, other.successors) &&
 		r.last.equal(other.last) && slices.EqualFunc(r.rules, other.rules, sameRule)
 }
 
@@ -95,7 +97,7 @@ func (d *draft) defaults() (names []string) {
 			names = append(names, r.DefaultChannel)
 		}
 	}
-	if d.awaited.Channel != "" {
+	if d.awaited.Channel != "" || (len(d.successors) > 0 && len(d.retained) > 0 && !d.isReady(d.DefaultChannel)) {
 		names = append(names, d.last.form.DefaultChannel)
 	}
 	return names
@@ -114,7 +116,7 @@ func (c *curated) describe(d *draft, causes map[place]cause) {
 	}
 	c.absences, c.waiting = absences.items, waiting.items
 	c.retained = d.describeRetained(c.served)
-	if len(c.retained) > 0 && c.keptFor == "" {
+	if len(c.retained) > 0 && (c.keptFor == "" || c.keptFor == Replaced) {
 		c.reportRetained()
 	}
 	if len(c.rules) > 0 {
@@ -138,7 +140,7 @@ func (c *curated) reportRetained() {
 		bundles = append(bundles, item.Bundle)
 		what = append(what, item.Bundle)
 	}
-	c.warn(finding.Retained, bundles, "while its source's changes wait, package %s retains %s", c.Name, redact.FirstFew(what))
+	c.warn(finding.Retained, bundles, "while its source's changes wait or are kept out, package %s retains %s", c.Name, redact.FirstFew(what))
 }
 
 func (c *curated) reportUnclearLimits() {

@@ -35,13 +35,16 @@ func newDraft(req request) *draft {
 	for _, channel := range d.Channels {
 		d.filter(channel, d.causes)
 		d.leaveOutPassedOver(channel)
+		if d.keptFor == Replaced {
+			d.leaveOutUnreplaced(channel)
+		}
 		if d.keptFor != "" {
 			d.leaveOutLost(channel, d.causes)
 		} else if len(d.unready) > 0 {
 			d.holdBack(channel)
 		}
 	}
-	if len(d.waits) > 0 && d.last.form != nil {
+	if d.keptFor == "" && len(d.waits)+len(d.successors) > 0 && d.last.form != nil {
 		d.awaitDefault()
 		d.retainChannels()
 	}
@@ -108,12 +111,14 @@ func (d *draft) passOver(name string) {
 	}
 }
 
-// retainChannels takes from the memory each channel that would be left with nothing while its replacement waits.
+// retainChannels takes from the memory each channel that would be left with nothing while its replacement waits or is blocked.
 func (d *draft) retainChannels() {
 	isAnyReady := slices.ContainsFunc(d.Channels, func(c catalog.Channel) bool { return d.isReady(c.Name) })
 	for _, served := range d.last.form.Channels {
 		staysDefault := d.awaited.Channel != "" && served.Name == d.last.form.DefaultChannel
-		if (d.isReady(served.Name) && !d.wouldGoBack(served)) || (isAnyReady && !staysDefault && !d.waitsIn(served.Name)) {
+		isAwaited := d.waitsIn(served.Name) || (!isAnyReady && len(d.waits) > 0)
+		isReplaced := staysDefault || isAwaited || d.successorOf(served, !isAnyReady) != nil
+		if !isReplaced || (d.isReady(served.Name) && !d.wouldGoBack(served)) {
 			continue
 		}
 		served.Entries = slices.Clone(served.Entries)
@@ -198,7 +203,7 @@ func (d *draft) withEarlierForms(channel catalog.Channel) catalog.Channel {
 
 // describeRetained lists what a served package has that its source does not.
 func (d *draft) describeRetained(served *catalog.Package) []Retained {
-	if served == nil || (d.keptFor == "" && len(d.waits) == 0) {
+	if served == nil || (d.keptFor == "" && len(d.waits)+len(d.retained) == 0) {
 		return nil
 	}
 	var all []Retained
@@ -238,19 +243,24 @@ func (d *draft) whyRetained(channel string, entry catalog.Entry, next cause) (it
 	case d.earlier[entry.Name] == entry.Bundle:
 		why := d.unready[entry.Name]
 		return Retained{Reason: Rebuilt, Until: why.until, Message: "its source has rebuilt it, and the earlier form is served while the new one waits: " + why.text}, true
+	case next.reason == Blocked:
+		return Retained{Reason: Replaced, Message: "its source has replaced it, and it is served until a later release is, since " + next.text}, true
 	case inRetainedChannel:
 		return Retained{Reason: Replaced, Until: next.until, Message: "its source has replaced it, and it is served while what replaces it waits: " + next.text}, true
 	}
 	return Retained{}, false
 }
 
-// nextReady returns the wait that ends first among those that keep a channel retained.
+// nextReady returns the wait that ends first among those that keep a channel retained. If there is none, it returns the block that does.
 func (d *draft) nextReady(channel string) (next cause) {
 	_, isRetained := d.retained[channel]
-	if !isRetained {
+	if !isRetained && d.keptFor != Replaced {
 		return cause{}
 	}
 	hasOwn := d.waitsIn(channel)
+	if blocked := d.blockedCause(channel, len(d.waits) == 0); !hasOwn && blocked.reason != "" {
+		return blocked
+	}
 	if !hasOwn && d.awaited.Channel != "" && channel == d.last.form.DefaultChannel {
 		return d.waits[place{d.awaited.Channel, d.awaited.Head}]
 	}

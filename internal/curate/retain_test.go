@@ -226,6 +226,51 @@ func TestAFilterAlwaysWins(t *testing.T) {
 	}
 }
 
+func TestBlockingASuccessorTakesNothingAway(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, after, served string
+		retained              []RetainReason
+	}{
+		"the only version replaced": {"stable: 1", "stable: 3", "stable: 1", []RetainReason{Replaced}},
+		"a channel replaced":        {"stable: 1; fast: 2", "stable: 1; fast: 3", "stable: 1; fast: 2", []RetainReason{Replaced}},
+		"the package replaced":      {"alpha: 1; beta: 2", "stable: 3", "alpha: 1; beta: 2", []RetainReason{Replaced}},
+		"one of several withdrawn":  {"stable: 1 2", "stable: 1 3", "stable: 1", nil},
+		"a channel removed":         {"stable: 1; fast: 2", "stable: 1 3", "stable: 1", nil},
+		"an older one is left":      {"stable: 4", "stable: 3", "", nil},
+		"the served one is blocked": {"stable: 2 3", "stable: 3", "", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStory(t)
+			other := parse(t, "other", "stable: 1")
+			s.poll(0, parse(t, "op", c.before), other)
+			s.poll(1, parse(t, "op", c.after), other)
+			s.cfg.Rules = append(s.cfg.Rules, config.Rule{Package: "op", Block: config.Ranges{"3.0.0"}})
+			s.expect(1, c.after, c.served, c.retained...)
+			s.expect(30, c.after, c.served, c.retained...)
+		})
+	}
+}
+
+func TestWhatABlockedSuccessorRetainsGoes(t *testing.T) {
+	retaining := func() *story {
+		s := newStory(t, config.Rule{Package: "op", Block: config.Ranges{"2.0.0"}})
+		s.expect(0, "stable: 1", "stable: 1")
+		s.expect(1, "stable: 2", "stable: 1", Replaced)
+		return s
+	}
+	s := retaining()
+	s.expect(1, "stable: 2 3", "stable: 1", Replaced)
+	s.expect(7, "stable: 2 3", "stable: 3")
+
+	s = retaining()
+	s.cfg.Rules = append(s.cfg.Rules, config.Rule{Package: "op", Block: config.Ranges{"1.0.0"}})
+	s.expect(0, "stable: 2", "")
+
+	s = retaining()
+	s.cfg.Rules, s.root.RemovalsAllowed = s.cfg.Rules[1:], s.now
+	s.expect(0, "stable: 2", "")
+}
+
 func TestTurningAHoldOnTakesNothingAway(t *testing.T) {
 	s := newStory(t)
 	held := s.cfg

@@ -19,6 +19,8 @@ type Source struct {
 	Roots []Root
 	// Blocks are those of the catalogs that the content has passed through.
 	Blocks []catalog.Block
+	// Pinned has what the pins of its roots keep out, of the packages that it would otherwise offer.
+	Pinned catalog.Absences
 	// Stage is set if the source is another catalog.
 	Stage *Result
 }

@@ -39,6 +39,7 @@ func TestHoldsKeepTheirRulesWhateverHappens(t *testing.T) {
 					m.tick, m.tick, m.block, m.block, m.unblock, m.renameSource, m.restart, m.loseStore,
 				})()
 			}
+			m.unblock()
 			for range m.stage.minAge + m.prod.minAge {
 				m.tick()
 			}
@@ -127,7 +128,7 @@ func (m *holdModel) changeAndTick() {
 	m.tick()
 }
 
-// block mostly picks what is retained, since the catalog alone still has that.
+// block mostly picks what is retained, since the catalog alone still has that, or what is to replace it.
 func (m *holdModel) block() {
 	r := oneOf(m.Rand, m.referees())
 	var all, retained []bundleForm
@@ -136,6 +137,9 @@ func (m *holdModel) block() {
 			for _, bundle := range slices.Sorted(maps.Keys(pkg.Bundles)) {
 				all = append(all, pkg.Bundles[bundle])
 				if r.retained[bundle] != "" {
+					retained = append(retained, pkg.Bundles[bundle])
+				}
+				if r.served[name].Bundles[bundle].Name == "" && r.retainsOf(name) {
 					retained = append(retained, pkg.Bundles[bundle])
 				}
 			}
@@ -227,6 +231,7 @@ func (m *holdModel) poll() {
 		})
 	}
 	offered := m.reader.folder(t, m.dir)
+	m.stage.upstream, m.prod.upstream = offered, offered
 	for _, r := range m.referees() {
 		if m.isPipeline {
 			r.look(t, offered, m.published(r.name))

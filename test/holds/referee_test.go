@@ -19,6 +19,8 @@ type referee struct {
 	// blocked has the names of bundles.
 	blocked         map[string]bool
 	offered, served outlines
+	// upstream is what the first stage is offered. It is needed only if something is blocked.
+	upstream outlines
 	// shown is for how many ticks each bundle has been offered, and known is how many of those the catalog must know of.
 	shown, known map[bundleForm]int
 	// heads has, by package, the default channel and each head that it has had since the source made it the default.
@@ -50,6 +52,11 @@ func (r *referee) tick() {
 
 // forgetAges is for a lost store, after which whatever was not served may have to wait again.
 func (r *referee) forgetAges() { clear(r.known) }
+
+// retainsOf reports whether any bundle of a package is retained.
+func (r *referee) retainsOf(pkg string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(r.served[pkg].Bundles)), func(name string) bool { return r.retained[name] != "" })
+}
 
 // look fails the test unless the catalog may go from what it last served to this.
 func (r *referee) look(t *testing.T, offered, served outlines) {
@@ -126,6 +133,29 @@ func (v *verdict) isReplaced(channel string) bool {
 	return waits
 }
 
+// hasBlockedSuccessor reports whether a channel would be empty because something newer than its head is blocked: in that channel or,
+// if the catalog serves nothing that its source has, in any.
+func (v *verdict) hasBlockedSuccessor(channel string) bool {
+	isAnyServed := false
+	for name := range v.source.Channels {
+		if slices.ContainsFunc(v.wanted(v.source, name), func(form bundleForm) bool { return v.now.has(name, form.Name) }) {
+			isAnyServed = true
+			if name == channel {
+				return false
+			}
+		}
+	}
+	upstream, head := v.upstream[v.pkg], v.before.Bundles[v.before.headOf(channel).Name]
+	for name, entries := range upstream.Channels {
+		for bundle := range entries {
+			if (name == channel || !isAnyServed) && v.blocked[bundle] && upstream.Bundles[bundle].compare(head) > 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // keepsDefault reports whether the earlier default stays although the source wants another, of which something can be served.
 func (v *verdict) keepsDefault() bool {
 	return v.now.Default != "" && v.now.Default == v.before.Default && v.now.Default != v.source.Default && len(v.wanted(v.source, v.source.Default)) > 0
@@ -152,6 +182,8 @@ func (v *verdict) checkWhatIsServed() {
 				v.fault("%s was never in channel %s", name, channel)
 			case v.isReplaced(channel), v.isReplaced(""):
 				v.retained[name] = "replaced"
+			case v.hasBlockedSuccessor(channel):
+				v.retained[name] = "replaced by what is blocked"
 			case channel == v.now.Default && v.keepsDefault() && len(v.wanted(v.source, channel)) == 0:
 				v.retained[name] = "replaced"
 			default:
@@ -199,6 +231,8 @@ func (v *verdict) checkWhatStays() {
 				v.fault("%s is taken away, and the source still has it", form.Name)
 			case v.isReplaced(channel), v.isReplaced(""):
 				v.fault("%s is taken out of channel %s while all that replaces it is waiting", form.Name, channel)
+			case !v.isLater && v.hasBlockedSuccessor(channel):
+				v.fault("%s is taken out of channel %s because what replaces it is blocked", form.Name, channel)
 			default:
 				v.tally["withdrawn"]++
 			}

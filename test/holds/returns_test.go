@@ -19,11 +19,13 @@ import (
 type keptStore struct {
 	t           *testing.T
 	dir, config string
+	// settings are further ones of the source.
+	settings []string
 }
 
 func newKeptStore(t *testing.T) keptStore {
 	t.Parallel()
-	return keptStore{t, t.TempDir(), h.WriteConfig(t, "")}
+	return keptStore{t: t, dir: t.TempDir(), config: h.WriteConfig(t, "")}
 }
 
 func replaceIndex(t *testing.T, dir string, packages ...*fbctest.Package) {
@@ -34,7 +36,7 @@ func replaceIndex(t *testing.T, dir string, packages ...*fbctest.Package) {
 // serves syncs under some catalogs, and checks whether `prod` then has a version of `db`.
 func (k keptStore) serves(catalogs, version string, want bool) {
 	k.t.Helper()
-	h.WriteFile(k.t, k.config, "sources:\n"+fbctest.PathSource("up", k.dir)+"catalogs: ["+catalogs+"]\n")
+	h.WriteFile(k.t, k.config, "sources:\n"+fbctest.PathSource("up", k.dir, k.settings...)+"catalogs: ["+catalogs+"]\n")
 	h.Run(k.t, 0, "sync", "--config", k.config)
 	answer := h.Exec(k.t, h.Binary(), "explain", "prod/db@"+version, "--config", k.config).Stdout
 	h.Equal(k.t, "whether "+version+" is served", strings.Contains(answer, " is served"), want)
@@ -59,6 +61,38 @@ func TestALaterStageFallsBackWithAnEarlierOne(t *testing.T) {
 	replaceIndex(t, k.dir, fbctest.New("db", "1.0.0", "2.0.0"))
 	k.serves("{name: dev, sources: [up], rules: [{package: db, latest: 1}]}, "+coolingProd, "2.0.0", true)
 	k.serves("{name: dev, sources: [up], rules: [{package: db, latest: 1, block: [2.0.0]}]}, "+coolingProd, "1.0.0", true)
+}
+
+func TestABlockInAnEarlierStageLeavesWhatTheReleaseWasToReplace(t *testing.T) {
+	k := newKeptStore(t)
+	dev := func(rule string) string {
+		return "{name: dev, sources: [up], rules: [{package: db, " + rule + "}]}, " + coolingProd
+	}
+	replaceIndex(t, k.dir, fbctest.New("db", "1.0.0"))
+	k.serves(dev("block: [0.1.0]"), "1.0.0", true)
+	replaceIndex(t, k.dir, fbctest.New("db", "2.0.0"))
+	k.serves(dev("block: [0.1.0]"), "1.0.0", true)
+	k.serves(dev("block: [2.0.0]"), "1.0.0", true)
+	h.Contains(t, h.Run(t, 0, "pending", "prod", "--config", k.config).Stdout, `in catalog dev, rules[0].block has "2.0.0"`)
+	k.serves(dev("block: [0.1.0]"), "1.0.0", true)
+	replaceIndex(t, k.dir, fbctest.New("db", "1.0.0", "2.0.0"))
+	k.serves(dev("block: [2.0.0], versions: '>=2'"), "1.0.0", false)
+}
+
+func TestAPinAtARetainedVersionKeepsIt(t *testing.T) {
+	k := newKeptStore(t)
+	const stages = "{name: dev, sources: [up]}, " + coolingProd
+	replaceIndex(t, k.dir, fbctest.New("db", "1.0.0"))
+	k.serves(stages, "1.0.0", true)
+	replaceIndex(t, k.dir, fbctest.New("db", "2.0.0"))
+	k.serves(stages, "1.0.0", true)
+	k.settings = []string{"pins: ['db:1.0.0']"}
+	k.serves(stages, "1.0.0", true)
+	k.serves("{name: dev, sources: [up], packages: [other]}, "+coolingProd, "1.0.0", false)
+
+	replaceIndex(t, k.dir, fbctest.New("db", "1.0.0", "2.0.0"))
+	k.serves(stages, "1.0.0", true)
+	k.serves("{name: dev, sources: [up], rules: [{package: db, versions: '>=2'}]}, "+coolingProd, "1.0.0", false)
 }
 
 func TestAStageThatIsPutInFrontTakesNothingAway(t *testing.T) {
