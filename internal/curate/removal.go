@@ -4,13 +4,15 @@ import (
 	"maps"
 	"slices"
 
+	"catalogsync/catalog"
 	"catalogsync/internal/finding"
 	"catalogsync/internal/limit"
 	"catalogsync/internal/memory"
 	"catalogsync/internal/redact"
 )
 
-// holdRemovals goes on serving the packages that the catalog would lose, if they are so many that it looks like an accident.
+// holdRemovals goes on serving the packages that the catalog would lose, if it looks like an accident:
+// they are too many, or its own settings would leave it with nothing.
 // What a block, `exclude` or a lack of signatures takes away is never held, and does not count.
 func (c *curation) holdRemovals() {
 	var missing []string
@@ -20,7 +22,8 @@ func (c *curation) holdRemovals() {
 			missing = append(missing, name)
 		}
 	}
-	if !c.isAccident(missing) {
+	isEmptied := c.isEmptied()
+	if !isEmptied && !c.areTooMany(len(missing)) {
 		return
 	}
 	held := map[string]*curated{}
@@ -29,7 +32,10 @@ func (c *curation) holdRemovals() {
 			held[name] = kept
 		}
 	}
-	if !c.isAccident(slices.Collect(maps.Keys(held))) {
+	if !c.areTooMany(len(held)) {
+		maps.DeleteFunc(held, func(name string, _ *curated) bool { return !isEmptied || !c.isFilteredOut(name) })
+	}
+	if len(held) == 0 {
 		return
 	}
 	causes := c.causesOfLosing(held)
@@ -46,7 +52,7 @@ func (c *curation) causesOfLosing(packages map[string]*curated) []string {
 	for name, pkg := range packages {
 		switch chosen := c.chosen[name]; {
 		case chosen != nil:
-			causes[placesOf(chosen.absences)] = true
+			causes[placesOf(chosen.absences)+chosen.prereleaseHint()+chosen.channelsHint()] = true
 		case !Chooses(c.Config, name, pkg.Repository):
 			causes["`packages`"] = true
 		default:
@@ -56,16 +62,30 @@ func (c *curation) causesOfLosing(packages map[string]*curated) []string {
 	return slices.Sorted(maps.Keys(causes))
 }
 
-// isAccident goes by the strictest bound among the catalog's sources.
-func (c *curation) isAccident(lost []string) bool {
-	isGone := func(name string) bool { return c.chosen[name] == nil }
-	isEmptied := !slices.ContainsFunc(lost, isGone)
-	for _, pkg := range c.chosen {
-		isEmptied = isEmptied && pkg.served == nil
-	}
+// areTooMany goes by the strictest bound among the catalog's sources.
+func (c *curation) areTooMany(lost int) bool {
 	return slices.ContainsFunc(c.roots, func(root Root) bool {
-		return limit.TooManyLost(len(lost), len(c.Memory.Packages), root.Config.MaxRemovalPercent, isEmptied)
+		return limit.TooManyRemovals(lost, len(c.Memory.Packages), root.Config.MaxRemovalPercent)
 	})
+}
+
+// isEmptied reports whether the catalog would serve nothing, and its bound does not allow that.
+func (c *curation) isEmptied() bool {
+	for _, pkg := range c.chosen {
+		if pkg.served != nil {
+			return false
+		}
+	}
+	return slices.ContainsFunc(c.roots, func(root Root) bool { return limit.HoldsEmptying(root.Config.MaxRemovalPercent) })
+}
+
+// isFilteredOut reports whether a source still offers a package that is not served, and something other than a block leaves it out.
+func (c *curation) isFilteredOut(name string) bool {
+	if chosen := c.chosen[name]; chosen != nil {
+		return slices.ContainsFunc(chosen.absences, func(absence catalog.Absence) bool { return absence.Reason != Blocked })
+	}
+	offered, isOffered := c.available[name]
+	return isOffered && !Chooses(c.Config, name, offered.Repository)
 }
 
 // isInDoubt reports whether a failure of its source may be all that keeps a package from being served.

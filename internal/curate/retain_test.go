@@ -267,7 +267,7 @@ func TestWhatABlockedSuccessorRetainsGoes(t *testing.T) {
 	s.expect(0, "stable: 2", "")
 
 	s = retaining()
-	s.cfg.Rules, s.root.RemovalsAllowed = s.cfg.Rules[1:], s.now
+	s.cfg.Rules = s.cfg.Rules[1:]
 	s.expect(0, "stable: 2", "")
 }
 
@@ -372,5 +372,33 @@ func TestRulesEmptyNoSmallCatalogUnasked(t *testing.T) {
 	s.poll(1)
 	if s.result.Held != nil {
 		t.Errorf("what the source has removed is held: %v", s.result.Held)
+	}
+}
+
+func TestOnlyWhatItsSettingsTakeFromAnEmptiedCatalogIsHeld(t *testing.T) {
+	a, b := parse(t, "a", "stable: 1"), parse(t, "b", "stable: 1")
+	typo, block := config.Rule{Package: "*", Channels: config.Names{"stabel"}}, config.Rule{Package: "a", Block: config.Ranges{"1.0.0"}}
+	blockNext := config.Rule{Package: "a", Block: config.Ranges{"2.0.0"}}
+	type packages = []*catalog.Package
+	for name, c := range map[string]struct {
+		before, after packages
+		cfg           config.Catalog
+		held          []string
+	}{
+		"a typo in the only package's channel": {packages{a}, packages{a}, config.Catalog{Rules: []config.Rule{typo}}, []string{"a"}},
+		"a typo in packages":                   {packages{a, b}, packages{a, b}, config.Catalog{Packages: config.Names{"aa"}}, []string{"a", "b"}},
+		"a typo and a block":                   {packages{a, b}, packages{a, b}, config.Catalog{Rules: []config.Rule{typo, block}}, []string{"b"}},
+		"a typo and a removal":                 {packages{a, b}, packages{b}, config.Catalog{Rules: []config.Rule{typo}}, []string{"b"}},
+		"a shorter list":                       {packages{a, b}, packages{a, b}, config.Catalog{Packages: config.Names{"a"}}, nil},
+		"a block":                              {packages{a}, packages{a}, config.Catalog{Rules: []config.Rule{block}}, nil},
+		"replaced by what is blocked":          {packages{a}, packages{parse(t, "a", "stable: 2")}, config.Catalog{Rules: []config.Rule{blockNext}}, nil},
+	} {
+		s := newStory(t)
+		s.poll(0, c.before...)
+		s.cfg = c.cfg
+		s.poll(1, c.after...)
+		if !slices.Equal(s.result.Held, c.held) {
+			t.Errorf("%s: held are %v, want %v", name, s.result.Held, c.held)
+		}
 	}
 }

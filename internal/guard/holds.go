@@ -54,7 +54,7 @@ func (j *judgement) keepFromAssumedAges() {
 		j.waits[file] = wait{key, until}
 		if j.before.Now.Before(until) {
 			j.keepPackage(file, item, "this store is newer than the folder and cannot tell how old the new bundles are, so minAge holds them until "+
-				until.UTC().Format(time.RFC3339))
+				until.UTC().Format(time.RFC3339)+"; the folder records that time, so keep or commit it")
 		}
 	}
 }

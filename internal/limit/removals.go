@@ -8,8 +8,5 @@ func TooManyRemovals(removals, among, maxPercent int) bool {
 	return removals > freeRemovals && removals*100 > among*maxPercent
 }
 
-// TooManyLost is TooManyRemovals for the packages of a derived catalog. As with a source, a catalog of any size is not emptied unasked.
-// emptiedByRules says that it would serve nothing, and that its sources still offer all that it loses.
-func TooManyLost(lost, among, maxPercent int, emptiedByRules bool) bool {
-	return TooManyRemovals(lost, among, maxPercent) || (emptiedByRules && lost > 1 && lost == among && maxPercent < 100)
-}
+// HoldsEmptying reports whether a bound keeps a derived catalog of any size from being emptied unasked by its own settings.
+func HoldsEmptying(maxPercent int) bool { return maxPercent < 100 }

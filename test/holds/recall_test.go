@@ -100,6 +100,21 @@ func longerThanNow() string {
 	return minAge.String()
 }
 
+func TestATypoDoesNotEmptyTheImageOfASmallCatalog(t *testing.T) {
+	p := newStorelessOfIndex(t)
+	p.push("1.0.0")
+	p.settings = "packages: [db], "
+	p.publishes(p.config(""), "1.0.0")
+	before := p.Digest(prodImage)
+	for _, p.settings = range []string{"packages: [bd], ", "packages: [db], rules: [{package: db, channels: [stabel]}], "} {
+		h.Contains(t, p.run(1, p.config("")).Stdout, "kept package db", "--allow-removals")
+		h.Equal(t, "the image", p.Digest(prodImage), before)
+	}
+	p.push("2.0.0")
+	p.settings = "packages: [db], rules: [{package: db, block: [2.0.0]}], "
+	p.publishes(p.config(""))
+}
+
 func TestAPipelineWithNoStoreHasACoolingOffPeriod(t *testing.T) {
 	for name, start := range map[string]func(*testing.T) *storeless{"index": newStorelessOfIndex, "manifests": newStorelessOfManifests} {
 		t.Run(name, func(t *testing.T) {

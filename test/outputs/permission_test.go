@@ -26,21 +26,18 @@ func TestAllowingRemovalsDoesNotCoverALaterTypo(t *testing.T) {
 	h.Run(t, 0, "trigger", "ops", "--server", d.URL, "--allow-removals")
 	d.Settle("ops")
 
-	// Either the hold is reported, or another image is.
-	awaitPush := func(state func() (image, problem string), change func()) {
-		before, _ := state()
-		change()
-		h.Eventually(t, "the typo is judged", func() bool {
-			image, problem := state()
-			return image != before || strings.Contains(problem, "the config selects nothing")
-		})
-	}
-	awaitPush(func() (string, string) { p := d.Catalog("derived").Publish; return p.Image, p.Error },
-		func() { d.Reload(config("packages: '*'", "packages: alhpa")) })
+	d.Reload(config("packages: '*'", "packages: alhpa"))
+	d.Settle("ops")
+	h.Equal(t, "the removals that the catalog holds", d.Metric(`catalogsync_removals_held{source="derived"}`), 1)
 	same(t, "the derived image", bundlesIn(t, published(s.target, "out/derived:latest")), "alpha:1.0.0")
 
-	awaitPush(func() (string, string) { p := d.Source("ops").Publish; return p.Image, p.Error },
-		func() { d.Reload(config("packages: alhpa", "packages: alpha")) })
+	// Either the hold is reported, or another image is.
+	before := d.Source("ops").Publish.Image
+	d.Reload(config("packages: alhpa", "packages: alpha"))
+	h.Eventually(t, "the typo is judged", func() bool {
+		p := d.Source("ops").Publish
+		return p.Image != before || strings.Contains(p.Error, "the config selects nothing")
+	})
 	d.Settle("ops")
 	s.export(1, "--server", d.URL)
 	s.expect("alpha:1.0.0", "beta:1.0.0")

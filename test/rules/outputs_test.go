@@ -50,7 +50,8 @@ func TestWhatRulesLeaveOutGoesFromAnExportAtOnce(t *testing.T) {
 	h.Equal(t, "once that is blocked", exportAnew(t, 0, from, into, "packages: [op]", "rules: [{package: op, latest: 1, block: [1.13.0]}]"), "op.v1.12.0")
 
 	h.Equal(t, "after a typo", exportAnew(t, 1, from, into, "packages: [po]"), "op.v1.12.0")
-	h.Equal(t, "after a rule that leaves nothing", exportAnew(t, 0, from, into, "packages: [op]", "rules: [{package: op, channels: [fast]}]"), "")
+	h.Equal(t, "after a rule that leaves nothing", exportAnew(t, 1, from, into, "packages: [op]", "rules: [{package: op, channels: [fast]}]"), "op.v1.12.0")
+	h.Equal(t, "after a block of all", exportAnew(t, 0, from, into, "packages: [op]", "rules: [{package: op, block: ['>=1']}]"), "")
 }
 
 func TestAnExportKeepsADependencyWhileEitherSideIsFailing(t *testing.T) {

@@ -37,8 +37,11 @@ func TestAPackageThatOnlySuffixesEmptySaysSo(t *testing.T) {
 	s.set(`rules: [{package: op, versions: "2.1.x-0"}]`)
 	s.expectBundles("op.v2.1.0-build.1")
 
+	s.set(`rules: [{package: op, versions: "3.0.x"}]`)
+	s.expectFindings("removals-held | only a suffix keeps out 3.0.0-build.1: | names one")
+
 	s.set(`rules: [{package: op, versions: "9.x"}]`)
-	s.expectFindings("emptied-package")
+	s.expectFindings("removals-held | the cause is rules[0].versions;")
 	h.Equal(t, "a suffix is blamed", strings.Contains(s.Catalog("prod").Findings[0].Message, "suffix"), false)
 }
 
