@@ -15,8 +15,10 @@ type Evidence struct {
 	Derived bool `json:"derived,omitempty"`
 	// Filter is a derived catalog's own, and Curated has the packages of which its curation leaves anything out.
 	Filter
-	Curated []string         `json:"curated,omitempty"`
-	Sources []SourceEvidence `json:"sources"`
+	Curated []string `json:"curated,omitempty"`
+	// RuledOut has those of which something other than a block does that.
+	RuledOut map[string]bool  `json:"ruledOut,omitempty"`
+	Sources  []SourceEvidence `json:"sources"`
 	// sound is set by AddPolls if the last poll of every source met no problem.
 	sound bool
 

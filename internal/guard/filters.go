@@ -96,13 +96,6 @@ func (j *judgement) onlyStandsIn(file string) bool {
 		slices.ContainsFunc(j.verdicts, func(v verdict) bool { return v.item.Package == pkg && j.CountBlocked(v.item) > 0 })
 }
 
-// isFilteredOut reports whether a source still has something of the item's package that no block names, and the catalog's rules leave that out.
-func (j *judgement) isFilteredOut(item Item) bool {
-	isWanted := func(stored Item) bool { return !j.isBlocked(stored) }
-	isOffered := slices.ContainsFunc(j.originsOf(item), func(o *origin) bool { return slices.ContainsFunc(o.byPackage[item.Package], isWanted) })
-	return isOffered && slices.Contains(j.Curated, item.Package)
-}
-
 // holdMassFiltering holds the packages that a derived catalog no longer chooses, if they are too many, or if none would be left.
 // The catalog has the same rule, but in a new store it does not know what it served.
 func (j *judgement) holdMassFiltering() {
@@ -126,7 +119,7 @@ func (j *judgement) holdMassFiltering() {
 		if len(j.wantedPackages) > 0 || !slices.ContainsFunc(j.origins, holdsEmptying) {
 			return
 		}
-		losses = lists.Filter(losses, func(v *verdict) bool { return j.isFilteredOut(v.item) })
+		losses = lists.Filter(losses, func(v *verdict) bool { return j.RuledOut[v.item.Package] })
 		lost = lists.Set(losses, func(v *verdict) string { return v.item.Package })
 	}
 	why := fmt.Sprintf("the catalog leaves out %d of %d packages, which is more than maxRemovalPercent allows, "+

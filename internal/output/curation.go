@@ -52,6 +52,12 @@ func (c *Content) addCuration(b *build.Build) {
 		}
 	}
 	e.Curated = slices.Sorted(maps.Keys(curated))
+	e.RuledOut = map[string]bool{}
+	for _, absence := range c.Curation.Absences {
+		if absence.Reason != curate.Blocked {
+			e.RuledOut[absence.Package] = true
+		}
+	}
 	c.addBlocked()
 	c.addRetained()
 }
