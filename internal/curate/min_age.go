@@ -40,6 +40,7 @@ func (c *curation) minAge(offered offer, rules []*rule) hold {
 		}
 		if stamp.Old {
 			c.assumeOld(offered.Name, until)
+			c.result.AssumedAt = max(c.result.AssumedAt, stamp.Seen)
 			return cause{}
 		}
 		why := longest.cause(TooYoung, "is %s, which holds it back until %s", config.FormatDuration(longest.MinAge), until.Format(time.RFC3339))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"catalogsync/catalog"
+	"catalogsync/internal/age"
 	"catalogsync/internal/graph"
 	"catalogsync/internal/memory"
 )
@@ -29,6 +30,8 @@ type Result struct {
 	Held []string
 	// AssumedOld has the packages that a minAge would still hold back, had the catalog not begun with them, and until when it would.
 	AssumedOld map[string]time.Time
+	// AssumedAt is when the last of those bundles was first seen. If the memory was recalled, that was in an earlier store.
+	AssumedAt age.Time
 	// Memory is what the next curation is to start from. It is nil for a source's own catalog.
 	Memory *memory.Catalog
 	// Inclusions has one item for each package that is served only as a dependency, sorted by package.

@@ -46,9 +46,14 @@ func (c *Content) addCuration(b *build.Build) {
 				e.AwaitsSource[item.Package] = true
 			}
 		}
+		// A store that has recalled its ages has assumed nothing itself.
+		founded := curation.Memory.Founded
+		if curation.Memory.Recalled {
+			founded = curation.AssumedAt.UTC()
+		}
 		for pkg, until := range curation.AssumedOld {
 			e.AssumedOld[pkg] = later(e.AssumedOld[pkg], until)
-			e.Founded = later(e.Founded, curation.Memory.Founded)
+			e.Founded = later(e.Founded, founded)
 		}
 	}
 	e.Curated = slices.Sorted(maps.Keys(curated))

@@ -259,6 +259,10 @@ func (m *holdModel) checkMarks() {
 }
 
 func (m *holdModel) export() {
+	// While ages are assumed, a folder knows its own store by a mark, and it does not believe one from the stopped clock, which is ahead.
+	if m.clock.ticks < max(m.stage.minAge, m.prod.minAge) {
+		m.exported = m.t.TempDir()
+	}
 	args := []string{"export", "--config", m.config, "--catalog", "prod", "--dir", m.exported}
 	if !m.isPipeline {
 		args = append(args, "--server", m.daemon.URL)

@@ -115,6 +115,19 @@ func TestATypoDoesNotEmptyTheImageOfASmallCatalog(t *testing.T) {
 	p.publishes(p.config(""))
 }
 
+func TestAnExportTrustsTheAgesThatANewStoreHasRecalled(t *testing.T) {
+	p := newStorelessOfIndex(t)
+	p.push("1.0.0", "1.1.0")
+	dir := t.TempDir()
+	for _, blocked := range []string{"1.1.0", "0.1.0"} {
+		p.settings = "rules: [{package: db, minAge: 1h, block: [" + blocked + "]}], "
+		config := h.WriteConfig(t, p.config(""))
+		h.Run(t, 0, "sync", "--config", config)
+		h.Run(t, 0, "export", "--config", config, "--catalog", "prod", "--dir", dir)
+	}
+	h.Equal(t, "the exported bundles", len(outlineReader{}.folder(t, dir)["db"].Bundles), 2)
+}
+
 func TestAPipelineWithNoStoreHasACoolingOffPeriod(t *testing.T) {
 	for name, start := range map[string]func(*testing.T) *storeless{"index": newStorelessOfIndex, "manifests": newStorelessOfManifests} {
 		t.Run(name, func(t *testing.T) {
