@@ -128,6 +128,16 @@ func TestAnExportTrustsTheAgesThatANewStoreHasRecalled(t *testing.T) {
 	h.Equal(t, "the exported bundles", len(outlineReader{}.folder(t, dir)["db"].Bundles), 2)
 }
 
+func TestAnImageThatBlocksEmptiedIsNotCalledCurrentBeforeAnySync(t *testing.T) {
+	p := newStorelessOfIndex(t)
+	p.push("1.0.0")
+	p.publishes(p.config(""), "1.0.0")
+	p.settings = "rules: [{package: '*', block: [1.0.0]}], "
+	p.publishes(p.config(""))
+	p.source = fbctest.PathSource("up", t.TempDir()+"/missing")
+	h.Contains(t, p.run(1, p.config("")).Stdout, "not published", "has never been synced")
+}
+
 func TestAPipelineWithNoStoreHasACoolingOffPeriod(t *testing.T) {
 	for name, start := range map[string]func(*testing.T) *storeless{"index": newStorelessOfIndex, "manifests": newStorelessOfManifests} {
 		t.Run(name, func(t *testing.T) {

@@ -10,6 +10,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -178,6 +179,8 @@ func (p *publisher) prepare(ctx context.Context, content *output.Content, before
 		}
 		return "package " + pkg, "is kept as it was"
 	})}
+	// An image that has no package to keep is no more current for that.
+	result.guarded = cmp.Or(result.guarded, content.Evidence.Refusal())
 	unrecorded := p.settleBundles(ctx, content.Curated(), decision.Write)
 	d := &draft{write: decision.Write, keep: decision.Keep, bundles: p.bundles, data: map[string][]byte{}, labels: labelsOf(content)}
 	d.layers = p.planLayers(content, d)
