@@ -35,7 +35,7 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 	}
 	c.reviews, c.copies = b.reviewsFor(cfg), b.copiesFor(cfg)
 	input := curate.Input{
-		Config: cfg, Sources: c.inputs, Now: b.Facts.Now, Postponed: b.Facts.Postponed, Damaged: b.Facts.Damaged,
+		Config: cfg, Now: b.Facts.Now, Postponed: b.Facts.Postponed, Damaged: b.Facts.Damaged,
 		Retention: b.Config.Retention, Cuts: b.Facts.Cuts, Reviews: c.reviews, Copies: c.copies,
 	}
 	if earlier != nil && earlier.Derived {
@@ -52,6 +52,8 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 			input.Memory = catchUp(input.Memory, found)
 		}
 	}
+	b.setAsideOutdated(c, input.Memory)
+	input.Sources = c.inputs
 	if b.mayKeep(earlier, previous) && slices.Equal(earlier.inputs, c.inputs) && input.Memory == earlier.Curation.Memory &&
 		earlier.recall == c.recall && earlier.reviews == c.reviews && earlier.copies == c.copies {
 		return earlier, nil
@@ -75,6 +77,26 @@ func (b *Build) derive(ctx context.Context, cfg config.Catalog, earlier *Catalog
 	}
 	c.source.Pinned.Sort()
 	return c, nil
+}
+
+// setAsideOutdated treats a source as unread if it has been renamed back, and has not been polled since. What the store
+// still has under that name is older than what the catalog serves, and a hold would go on to retain it.
+func (b *Build) setAsideOutdated(c *Catalog, served *memory.Catalog) {
+	hasLostSource := func() bool {
+		for _, pkg := range served.Packages {
+			if pkg.Source != "" && !slices.Contains(c.Roots, pkg.Source) {
+				return true
+			}
+		}
+		return false
+	}
+	for i, from := range c.inputs {
+		if from.Stage == nil && hasLostSource() && awaitsRereading(b.Source(from.Name)) {
+			root := from.Roots[0]
+			root.Unread = true
+			c.inputs[i] = &curate.Source{Name: from.Name, Snapshot: catalog.NewSnapshot(nil), Roots: []curate.Root{root}, Blocks: from.Blocks}
+		}
+	}
 }
 
 // reviewsFor returns nil for a catalog that asks for none, so that the reviews of others do not have it curated again.

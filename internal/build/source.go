@@ -44,6 +44,16 @@ func (b *Build) ofSource(state *sync.State, earlier *Catalog, previous *Build) *
 	}
 }
 
+// awaitsRereading reports whether the next poll is to read all that is stored of a source, as when that has been out of the config.
+func awaitsRereading(state *sync.State) bool {
+	for _, record := range state.Selected() {
+		if record.Fingerprint != "" {
+			return false
+		}
+	}
+	return len(state.Records) > 0 && !state.Config.Paused
+}
+
 func (b *Build) rootOf(state *sync.State) curate.Root {
 	doubts := state.Doubts()
 	root := curate.Root{

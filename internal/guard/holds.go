@@ -17,7 +17,9 @@ func (j *judgement) keepUntilReplaced() {
 			continue
 		}
 		for n, name := range v.item.Bundles {
-			if slices.Contains(j.Recovered[v.item.Package], name) {
+			alone := v.item
+			alone.Bundles = []string{name}
+			if slices.Contains(j.Recovered[v.item.Package], name) || j.isBlocked(alone) {
 				continue
 			}
 			isKnown := func(o *origin) bool { return o.stored.has(v.item, n) || o.goneForm(v.item, n) != nil }

@@ -145,11 +145,14 @@ func (v *verdict) hasBlockedSuccessor(channel string) bool {
 			}
 		}
 	}
-	upstream, head := v.upstream[v.pkg], v.before.Bundles[v.before.headOf(channel).Name]
-	for name, entries := range upstream.Channels {
-		for bundle := range entries {
-			if (name == channel || !isAnyServed) && v.blocked[bundle] && upstream.Bundles[bundle].compare(head) > 0 {
-				return true
+	head := v.before.Bundles[v.before.headOf(channel).Name]
+	// An earlier stage lacks what it blocks, and may retain what upstream lacks.
+	for _, pkg := range []outline{v.upstream[v.pkg], v.source} {
+		for name, entries := range pkg.Channels {
+			for bundle := range entries {
+				if (name == channel || !isAnyServed) && v.blocked[bundle] && pkg.Bundles[bundle].compare(head) > 0 {
+					return true
+				}
 			}
 		}
 	}

@@ -95,6 +95,23 @@ func TestAPinAtARetainedVersionKeepsIt(t *testing.T) {
 	k.serves("{name: dev, sources: [up], rules: [{package: db, versions: '>=2'}]}, "+coolingProd, "1.0.0", false)
 }
 
+func TestASourceThatIsRenamedBackBringsNothingOutdated(t *testing.T) {
+	k := newKeptStore(t)
+	syncAs := func(name, rules string) {
+		catalogs := "catalogs: [{name: prod, sources: [" + name + "], rules: [" + rules + "]}]\n"
+		h.WriteFile(t, k.config, "sources:\n"+fbctest.PathSource(name, k.dir)+catalogs)
+		h.Run(t, 0, "sync", "--config", k.config)
+	}
+	replaceIndex(t, k.dir, fbctest.New("db", "1.0.0"))
+	syncAs("up", "")
+	replaceIndex(t, k.dir, fbctest.New("db", "2.0.0"))
+	syncAs("vendor", "")
+	replaceIndex(t, k.dir, fbctest.New("db", "3.0.0"))
+	const cooling = "{name: prod, sources: [up], rules: [{package: '*', minAge: 1w}]}"
+	k.serves(cooling, "2.0.0", true)
+	k.serves(cooling, "1.0.0", false)
+}
+
 func TestAStageThatIsPutInFrontTakesNothingAway(t *testing.T) {
 	k := newKeptStore(t)
 	replaceIndex(t, k.dir, fbctest.New("db", "1.0.0"))
