@@ -3,6 +3,7 @@ package sync
 import (
 	"time"
 
+	"catalogsync/internal/age"
 	"catalogsync/internal/lists"
 	"catalogsync/internal/store"
 )
@@ -21,6 +22,11 @@ func (e *Engine) retireRemovedSources() {
 		}
 		if len(update.Put) == 0 {
 			continue
+		}
+		// Nobody sees what the source withdraws from now on, so its bundles get no older.
+		update.Ages = map[string]age.Sightings{}
+		for pkg, sightings := range e.options.Store.Source(name).Ages {
+			update.Ages[pkg] = sightings.After(e.options.Ages.NewLook())
 		}
 		if err := e.options.Store.Commit(name, update); err != nil {
 			e.options.Log.Error("a removed source is no longer served, but its retention has not started", "source", name, "error", err)

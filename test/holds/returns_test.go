@@ -112,6 +112,25 @@ func TestASourceThatIsRenamedBackBringsNothingOutdated(t *testing.T) {
 	k.serves(cooling, "1.0.0", false)
 }
 
+func TestABundleGetsNoOlderUnderTheFormerNameOfItsSource(t *testing.T) {
+	k, clock := newKeptStore(t), newStoppedClock()
+	syncAs := func(name string, versions ...string) {
+		replaceIndex(t, k.dir, fbctest.New("db", versions...))
+		clock.setIn(t, k.config)
+		catalogs := "catalogs: [{name: prod, sources: [" + name + "], rules: [{package: '*', minAge: 2m}]}]\n"
+		h.WriteFile(t, k.config, "sources:\n"+fbctest.PathSource(name, k.dir)+catalogs)
+		h.Run(t, 0, "sync", "--config", k.config)
+	}
+	syncAs("vendor", "1.0.0")
+	clock.ticks++
+	syncAs("vendor", "1.0.0", "2.0.0")
+	syncAs("up", "1.0.0", "2.0.0")
+	syncAs("up", "1.0.0")
+	clock.ticks += 3
+	syncAs("up", "1.0.0", "2.0.0")
+	h.Contains(t, h.Run(t, 0, "explain", "prod/db@2.0.0", "--config", k.config).Stdout, "is not served", "minAge")
+}
+
 func TestAStageThatIsPutInFrontTakesNothingAway(t *testing.T) {
 	k := newKeptStore(t)
 	replaceIndex(t, k.dir, fbctest.New("db", "1.0.0"))

@@ -137,6 +137,10 @@ func (l *Ledger) FirstSeen(source, pkg string, bundle *catalog.Bundle) age.Stamp
 			stamp = shared.Settle(source, stored.Listings.Began, age.KeyOf(source, pkg, known), stamp)
 		}
 		for _, other := range l.store.SightingsElsewhere(source, pkg, known) {
+			if other.Gone != 0 {
+				// That source no longer shows it, so it was nowhere to be had while this one had withdrawn it.
+				other.Away += sighting.Away
+			}
 			elsewhere = append(elsewhere, other.Returning(sighting.Seen))
 		}
 	}
