@@ -72,7 +72,9 @@ func (m *model) protectedPackages(held output, allowed bool) stamps {
 	hidden := unexplained.where(func(i item) bool {
 		listed, stored := m.listed.of(i.repository), m.stored.of(i.repository)
 		isRejected := len(listed.where(func(i item) bool { return listed[i] == 0 })) > 0
-		return !m.synced || m.failedPollHides(held, i) || m.unreadable != "" || isRejected || len(stored.where(m.inDoubt)) > 0
+		// A store that had served the pinned version would have kept it, so the output does.
+		isPinWithdrawn := i == m.pin && len(stored) > 0 && !stored.has(i)
+		return !m.synced || m.failedPollHides(held, i) || m.unreadable != "" || isRejected || isPinWithdrawn || len(stored.where(m.inDoubt)) > 0
 	})
 	deleted := unexplained.where(func(i item) bool {
 		return !hidden.has(i) && !m.onceHad(held, i) && len(m.stored.of(i.repository)) == 0
