@@ -61,7 +61,8 @@ func (in *installation) useClusterFiles(dir string) {
 
 func TestAnOperatorInstallsAndUpgradesFromTheMirrorAlone(t *testing.T) {
 	in := newInstallation(t)
-	v := in.newVendor("mirrored", 5001)
+	// The daemon's NetworkPolicy allows this port.
+	v := in.newVendor("mirrored", 8443)
 	v.release("1.0.0")
 	in.install(v.source() + "catalogs: [{name: prod, sources: [vendor], mirror: {to: " + cluster.RegistryHost + "/olm}}]\n")
 	in.awaitServed("prod", "mirrored")
