@@ -48,6 +48,10 @@ func (k *keeper) agesAfter(next *Content, progress *store.Progress) map[string]a
 			}
 			for _, each := range part.Bundles {
 				bundle.Identity, bundle.Former = ledger.IdentityOf(each), ledger.FormerIdentityOf(each)
+				bundle.Elsewhere = nil
+				if known, _ := stored.Ages[part.Package].Find(bundle.Identity); known.Gone != 0 {
+					bundle.Elsewhere = k.Store.SightingsElsewhere(k.Config.Name, part.Package, bundle.Identity)
+				}
 				shown[part.Package] = append(shown[part.Package], bundle)
 			}
 		}

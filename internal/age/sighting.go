@@ -53,6 +53,20 @@ func (s Sighting) Returning(now Time) Stamp {
 	return s.Stamp
 }
 
+// returningFrom is Returning for a bundle that was not away while another source showed it, such as the same one under another name.
+func (s Sighting) returningFrom(elsewhere []Sighting, now Time) Stamp {
+	var shown Time
+	for _, other := range elsewhere {
+		shown = max(shown, other.shownBetween(s.Gone, now))
+	}
+	return s.Returning(now - shown)
+}
+
+// shownBetween returns the least number of milliseconds for which the bundle was shown from one time until now.
+func (s Sighting) shownBetween(from, now Time) Time {
+	return max(0, min(cmp.Or(s.Gone, now), now)-max(s.Seen, from)-Time(s.Away))
+}
+
 // Earliest returns a source's stamp as the stamps of other sources for the same content correct it.
 // The result is old only if no source saw the bundle arrive by then. That one source began with it says nothing of its age in another.
 func (s Stamp) Earliest(others []Stamp) Stamp {
@@ -123,6 +137,8 @@ type Shown struct {
 	IfNew Stamp
 	// SameOriginal is set if its files were served before. Its identity is then new only if the compiler has changed.
 	SameOriginal bool
+	// Elsewhere has its sightings in other sources. They matter only if it is returning to this one.
+	Elsewhere []Sighting
 }
 
 // Look is all that a source shows of one package at one moment.
@@ -167,7 +183,7 @@ func (s Sightings) After(look Look) Sightings {
 func (s Sightings) stampOf(bundle Shown, look Look) Stamp {
 	for _, identity := range []Identity{bundle.Identity, bundle.Former} {
 		if known, found := s.Find(identity); found && (bundle.SameOriginal || !known.Expired(look.Cutoff)) {
-			return known.Returning(look.Now)
+			return known.returningFrom(bundle.Elsewhere, look.Now)
 		}
 	}
 	if !bundle.SameOriginal {

@@ -112,15 +112,20 @@ func TestASourceThatIsRenamedBackBringsNothingOutdated(t *testing.T) {
 	k.serves(cooling, "1.0.0", false)
 }
 
+// syncUnder returns a function that syncs some versions of db from a source of the given name, into a catalog with that minAge.
+func (k keptStore) syncUnder(clock *stoppedClock, minAge string) func(name string, versions ...string) {
+	return func(name string, versions ...string) {
+		replaceIndex(k.t, k.dir, fbctest.New("db", versions...))
+		clock.setIn(k.t, k.config)
+		catalogs := "catalogs: [{name: prod, sources: [" + name + "], rules: [{package: '*', minAge: " + minAge + "}]}]\n"
+		h.WriteFile(k.t, k.config, "sources:\n"+fbctest.PathSource(name, k.dir)+catalogs)
+		h.Run(k.t, 0, "sync", "--config", k.config)
+	}
+}
+
 func TestABundleGetsNoOlderUnderTheFormerNameOfItsSource(t *testing.T) {
 	k, clock := newKeptStore(t), newStoppedClock()
-	syncAs := func(name string, versions ...string) {
-		replaceIndex(t, k.dir, fbctest.New("db", versions...))
-		clock.setIn(t, k.config)
-		catalogs := "catalogs: [{name: prod, sources: [" + name + "], rules: [{package: '*', minAge: 2m}]}]\n"
-		h.WriteFile(t, k.config, "sources:\n"+fbctest.PathSource(name, k.dir)+catalogs)
-		h.Run(t, 0, "sync", "--config", k.config)
-	}
+	syncAs := k.syncUnder(clock, "2m")
 	syncAs("vendor", "1.0.0")
 	clock.ticks++
 	syncAs("vendor", "1.0.0", "2.0.0")
@@ -129,6 +134,24 @@ func TestABundleGetsNoOlderUnderTheFormerNameOfItsSource(t *testing.T) {
 	clock.ticks += 3
 	syncAs("up", "1.0.0", "2.0.0")
 	h.Contains(t, h.Run(t, 0, "explain", "prod/db@2.0.0", "--config", k.config).Stdout, "is not served", "minAge")
+}
+
+func TestABundleGoesOnAgeingWhileItsSourceHasAnotherName(t *testing.T) {
+	k, clock := newKeptStore(t), newStoppedClock()
+	syncAs := k.syncUnder(clock, "3m")
+	isServed := func() bool {
+		return !strings.Contains(h.Run(t, 0, "explain", "prod/db@2.0.0", "--config", k.config).Stdout, "is not served")
+	}
+	syncAs("up", "1.0.0")
+	clock.ticks++
+	syncAs("up", "1.0.0", "2.0.0")
+	syncAs("vendor", "1.0.0", "2.0.0")
+	clock.ticks += 2
+	syncAs("up", "1.0.0", "2.0.0")
+	h.Equal(t, "served after two minutes", isServed(), false)
+	clock.ticks++
+	syncAs("up", "1.0.0", "2.0.0")
+	h.Equal(t, "served after three minutes", isServed(), true)
 }
 
 func TestAStageThatIsPutInFrontTakesNothingAway(t *testing.T) {
