@@ -12,18 +12,15 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/go-resty/resty/v2"
 
 	"catalogsync/internal/httpclient"
 	"catalogsync/internal/limit"
+	"catalogsync/internal/manifest"
 	"catalogsync/internal/redact"
 )
 
 const maxErrorBody = 4096
-
-// lenient accepts what encoding/json accepts, but reads a reply once where that reads it twice.
-var lenient = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 
 // Client reads one namespace. No error that it returns holds the token.
 type Client struct {
@@ -95,7 +92,7 @@ func sendJSON[T any](c *Client, request *resty.Request, method, route string) (r
 	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("<")) {
 		return result, errors.New("the reply is HTML, not JSON; check that the endpoint ends in /cnr and that no proxy answers in its place")
 	}
-	if err := json.Unmarshal(data, &result, lenient); err != nil {
+	if err := json.Unmarshal(data, &result, manifest.AsEncodingJSON); err != nil {
 		return result, fmt.Errorf("the reply is not what CNR sends: %w", err)
 	}
 	return result, nil
