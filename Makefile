@@ -95,8 +95,11 @@ fuzz:
 	go test -run '^$$' -fuzz FuzzParseNames $(FUZZFLAGS) ./config
 	go test -run '^$$' -fuzz FuzzList $(FUZZFLAGS) ./appregistry
 
+# The linker leaves its output in the page cache in such large pieces that 7 MiB more of it count as resident.
+# A pod runs a file that was unpacked from an image, so the benchmark runs a copy.
 bench: build modules tools
-	CATALOGSYNC_BINARY=$(CURDIR)/bin/catalogsync $(GO_TEST) -timeout 2h -run '^$$' -bench . -benchtime 1x ./test/bench $(TESTFLAGS)
+	install bin/catalogsync bin/catalogsync-bench
+	CATALOGSYNC_BINARY=$(CURDIR)/bin/catalogsync-bench $(GO_TEST) -timeout 2h -run '^$$' -bench . -benchtime 1x ./test/bench $(TESTFLAGS)
 
 # The linter's cache names files by their full paths, so one that is shared would report on other checkouts.
 lint:
